@@ -1,0 +1,3 @@
+//! Parsing and compression.
+
+pub fn run() {}

@@ -1,0 +1,3 @@
+//! Many chains beside their compressors alone.
+
+pub fn run() {}

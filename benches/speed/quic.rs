@@ -1,0 +1,3 @@
+//! QUIC trials beside TCP trials.
+
+pub fn run() {}

@@ -1,0 +1,3 @@
+//! Reading a capture beside tshark.
+
+pub fn run() {}

@@ -1,0 +1,1 @@
+//! Findings, and fixes that are simulated again.

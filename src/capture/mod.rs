@@ -1,0 +1,1 @@
+//! From capture files to flows to handshakes.

@@ -1,0 +1,257 @@
+//! The scenario flags, which `analyze`, `sweep`, `replay` and `lab` share.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    input::{self, ChainReader},
+    values::{Codec, Rate, Switch, Values},
+};
+use crate::{
+    algorithm::Group,
+    chain::Omit,
+    device::Profile,
+    error::{Error, Result},
+    issue::{Scts, Target},
+    network::{CongestionControl, DropList, Preset, Side, Transport},
+    scenario::{FromFile, Scenario, Setting},
+    tls::{App, Stack},
+    units::{Bytes, Chance, Nanos, Segments},
+};
+
+#[derive(clap::Args)]
+pub(super) struct ScenarioFlags {
+    /// Re-issue the chain: an algorithm, leaf=A,ca=B,root=C or custom:pk=N,sig=N
+    #[arg(long, help_heading = "Chain", value_name = "SPEC")]
+    to: Vec<Target>,
+    /// The leaf's SCTs: keep, resign or none [default: keep]
+    #[arg(long, help_heading = "Chain", value_name = "HOW")]
+    scts: Option<Values<Scts>>,
+    /// Leave out the root, intermediates or duplicates
+    #[arg(long, help_heading = "Chain", value_name = "WHAT")]
+    omit: Option<Omit>,
+    /// Staple this OCSP response, or one of this size
+    #[arg(long, help_heading = "Chain", value_name = "FILE|BYTES")]
+    staple: Option<String>,
+    /// The password of a PKCS#12 or JKS file
+    #[arg(long, help_heading = "Chain", value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// A group, or custom:client=N,server=N [default: X25519MLKEM768]
+    #[arg(long, help_heading = "TLS", value_name = "GROUP")]
+    kex: Vec<Group>,
+    /// zlib, brotli, zstd or none [default: none]
+    #[arg(long, help_heading = "TLS", value_name = "ALG")]
+    compress: Option<Values<Codec>>,
+    /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
+    #[arg(long, help_heading = "TLS", value_name = "NAME")]
+    stack: Option<Values<Stack>>,
+    /// The length of the last ClientHello, with its header [default: the stack's]
+    #[arg(long, help_heading = "TLS", value_name = "BYTES")]
+    client_hello: Option<Values<Bytes>>,
+    /// The first ClientHello has only an X25519 share
+    #[arg(long, help_heading = "TLS", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    hello_retry: Option<Values<Switch>>,
+    /// The server name that the client asks for
+    #[arg(long, help_heading = "TLS", value_name = "NAME")]
+    sni: Option<String>,
+    /// Mutual TLS with this chain
+    #[arg(long, help_heading = "TLS", value_name = "FILE")]
+    client_chain: Option<PathBuf>,
+    /// Re-issue the client's chain, as --to does the server's
+    #[arg(long, help_heading = "TLS", value_name = "SPEC")]
+    client_to: Option<Target>,
+    /// The CAs that the CertificateRequest names
+    #[arg(long, help_heading = "TLS", value_name = "FILE|COUNT")]
+    ca_list: Option<String>,
+    /// Session tickets that the server sends [default: the stack's]
+    #[arg(long, help_heading = "TLS", value_name = "N")]
+    tickets: Option<u8>,
+    /// Resume an earlier session
+    #[arg(long, help_heading = "TLS", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    resume: Option<Values<Switch>>,
+    /// tcp or quic [default: tcp]
+    #[arg(long, help_heading = "Network", value_name = "NAME")]
+    transport: Option<Values<Transport>>,
+    /// ethernet, pppoe, wireguard, ipv6-minimum, mobile, satellite, lte-m or nb-iot; other flags override it
+    #[arg(long, help_heading = "Network", value_name = "NAME")]
+    path: Option<Values<Preset>>,
+    /// In IP bytes [default: 1500]
+    #[arg(long, help_heading = "Network", value_name = "BYTES")]
+    mtu: Option<Values<Bytes>>,
+    /// IPv6 instead of IPv4
+    #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    ipv6: Option<Values<Switch>>,
+    /// The round-trip time [default: 50ms]
+    #[arg(long, help_heading = "Network", value_name = "TIME")]
+    rtt: Option<Values<Nanos>>,
+    /// Each direction's rate in IP bits, such as 256kbit [default: unlimited]
+    #[arg(long, help_heading = "Network", value_name = "RATE")]
+    rate: Option<Values<Rate>>,
+    /// The packets that may wait for the limited link [default: unbounded]
+    #[arg(long, help_heading = "Network", value_name = "PACKETS")]
+    queue: Option<Values<Segments>>,
+    /// Both directions take turns on the limited link
+    #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    shared_link: Option<Values<Switch>>,
+    /// The chance of losing each packet, in each direction, such as 1%
+    #[arg(long, help_heading = "Network", value_name = "PERCENT")]
+    loss: Option<Values<Chance>>,
+    /// Lose packets in runs of this mean length
+    #[arg(long, help_heading = "Network", value_name = "PACKETS")]
+    burst: Option<Values<Segments>>,
+    /// Drop by name: syn, synack, c or s (data), ca or sa (bare ACKs), with an ordinal, as in syn1,s12
+    #[arg(long, help_heading = "Network", value_name = "PACKETS")]
+    drop: Option<DropList>,
+    /// A narrower hop in the middle of the path, which answers with ICMP
+    #[arg(long, help_heading = "Network", value_name = "BYTES")]
+    path_mtu: Option<Values<Bytes>>,
+    /// That hop sends no ICMP
+    #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    black_hole: Option<Values<Switch>>,
+    /// The server's initial congestion window, in segments [default: 10]
+    #[arg(long, help_heading = "Hosts", value_name = "N")]
+    initcwnd: Option<Values<Segments>>,
+    /// The client's [default: 10]
+    #[arg(long, help_heading = "Hosts", value_name = "N")]
+    client_initcwnd: Option<Values<Segments>>,
+    /// A fixed TCP receive window at the client [default: Linux's, which grows]
+    #[arg(long, help_heading = "Hosts", value_name = "BYTES")]
+    receive_window: Option<Values<Bytes>>,
+    /// The server's congestion control: cubic, reno or bbr [default: cubic]
+    #[arg(long, help_heading = "Hosts", value_name = "NAME")]
+    cc: Option<Values<CongestionControl>>,
+    /// The server has not set TCP_NODELAY (--nagle=off: it has)
+    #[arg(long, help_heading = "Hosts", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    nagle: Option<Values<Switch>>,
+    /// The client's compute time, from a profile that `measure` wrote
+    #[arg(long, help_heading = "Hosts", value_name = "FILE")]
+    client_device: Option<PathBuf>,
+    /// The server's
+    #[arg(long, help_heading = "Hosts", value_name = "FILE")]
+    server_device: Option<PathBuf>,
+    /// The UDP payload of the client's Initial datagrams [default: 1200]
+    #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
+    initial_datagram: Option<Values<Bytes>>,
+    /// The server validates the address with a Retry
+    #[arg(long, help_heading = "QUIC", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    quic_retry: Option<Values<Switch>>,
+    /// The client holds an address token
+    #[arg(long, help_heading = "QUIC", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    quic_token: Option<Values<Switch>>,
+    /// Go on after the handshake: mqtt, https or none [default: none]
+    #[arg(long, help_heading = "Application", value_name = "NAME")]
+    app: Option<Values<App>>,
+    /// The size of the request or of MQTT's CONNECT
+    #[arg(long, help_heading = "Application", value_name = "BYTES")]
+    request: Option<Values<Bytes>>,
+    /// The size of the response
+    #[arg(long, help_heading = "Application", value_name = "BYTES")]
+    response: Option<Values<Bytes>>,
+}
+
+impl ScenarioFlags {
+    pub(super) fn chain_reader(&self) -> Result<ChainReader> {
+        ChainReader::new(self.password_file.as_deref())
+    }
+
+    /// The one scenario that the flags describe, validated. Its `given` lists them.
+    pub(super) fn scenario(&self, reader: &ChainReader) -> Result<Scenario> {
+        let mut settings = Vec::new();
+        for mut axis in self.axes(reader)? {
+            // A repeated --to or --kex replaces the earlier one, so that a fix's flags can be appended.
+            if let [first, _, ..] = &axis[..]
+                && !matches!(first, Setting::To(_) | Setting::Kex(_))
+            {
+                return Err(Error::usage(format!(
+                    "{} takes one value here: `certflight sweep` takes lists and ranges",
+                    first.flag()
+                )));
+            }
+            settings.extend(axis.pop());
+        }
+        let scenario = Scenario::default().with(&settings);
+        scenario.network.validate()?;
+        Ok(scenario)
+    }
+
+    /// The values of each flag that was given. A preset comes first, so that other flags override it.
+    pub(super) fn axes(&self, reader: &ChainReader) -> Result<Vec<Vec<Setting>>> {
+        let mut axes = vec![
+            listed(&self.path, Setting::Path),
+            each(&self.to, Setting::To),
+            listed(&self.scts, Setting::Scts),
+            each(&self.omit, Setting::Omit),
+            each(&self.client_to, Setting::ClientTo),
+            each(&self.kex, Setting::Kex),
+            listed(&self.compress, |codec| Setting::Compress(codec.0)),
+            each(&self.sni, Setting::ServerName),
+            each(&self.tickets, Setting::Tickets),
+            each(&self.drop, Setting::Drop),
+            listed(&self.stack, Setting::Stack),
+            listed(&self.client_hello, Setting::ClientHello),
+            listed(&self.hello_retry, |switch| Setting::HelloRetry(switch.0)),
+            listed(&self.resume, |switch| Setting::Resume(switch.0)),
+            listed(&self.app, Setting::App),
+            listed(&self.request, Setting::Request),
+            listed(&self.response, Setting::Response),
+            listed(&self.transport, Setting::Transport),
+            listed(&self.initial_datagram, Setting::InitialDatagram),
+            listed(&self.quic_retry, |switch| Setting::QuicRetry(switch.0)),
+            listed(&self.quic_token, |switch| Setting::QuicToken(switch.0)),
+            listed(&self.ipv6, |switch| Setting::Ipv6(switch.0)),
+            listed(&self.cc, Setting::Cc),
+            listed(&self.nagle, |switch| Setting::Nagle(switch.0)),
+            listed(&self.client_initcwnd, Setting::ClientInitcwnd),
+            listed(&self.receive_window, Setting::ReceiveWindow),
+            listed(&self.path_mtu, Setting::PathMtu),
+            listed(&self.black_hole, |switch| Setting::BlackHole(switch.0)),
+            listed(&self.rate, |rate| Setting::Rate(rate.0)),
+            listed(&self.queue, Setting::Queue),
+            listed(&self.shared_link, |switch| Setting::SharedLink(switch.0)),
+            listed(&self.rtt, Setting::Rtt),
+            listed(&self.mtu, Setting::Mtu),
+            listed(&self.initcwnd, Setting::Initcwnd),
+            listed(&self.burst, Setting::Burst),
+            listed(&self.loss, Setting::Loss),
+        ];
+        axes.extend(self.files(reader)?.into_iter().map(|setting| vec![setting]));
+        axes.retain(|axis| !axis.is_empty());
+        Ok(axes)
+    }
+
+    fn files(&self, reader: &ChainReader) -> Result<Vec<Setting>> {
+        let mut settings = Vec::new();
+        if let Some(path) = &self.client_chain {
+            settings.push(Setting::ClientChain(from_file(path, reader.chain(path)?)));
+        } else if self.client_to.is_some() {
+            return Err(Error::usage("--client-to needs --client-chain"));
+        }
+        if let Some(argument) = &self.staple {
+            settings.push(Setting::Staple(from_file(argument.as_ref(), reader.staple(argument)?)));
+        }
+        if let Some(argument) = &self.ca_list {
+            settings.push(Setting::CaList(from_file(argument.as_ref(), reader.ca_names(argument)?)));
+        }
+        for (side, path) in [(Side::Client, &self.client_device), (Side::Server, &self.server_device)] {
+            if let Some(path) = path {
+                let profile = Profile::parse(&input::read(path)?).map_err(|error| error.at(path.display()))?;
+                settings.push(Setting::Device(side, from_file(path, profile)));
+            }
+        }
+        Ok(settings)
+    }
+}
+
+fn listed<T: Clone>(values: &Option<Values<T>>, setting: impl Fn(T) -> Setting) -> Vec<Setting> {
+    each(values.iter().flat_map(|values| &values.0), setting)
+}
+
+fn each<'a, T: Clone + 'a>(values: impl IntoIterator<Item = &'a T>, setting: impl Fn(T) -> Setting) -> Vec<Setting> {
+    values.into_iter().cloned().map(setting).collect()
+}
+
+fn from_file<T>(path: &Path, value: T) -> FromFile<T> {
+    FromFile { argument: path.display().to_string(), value: Arc::new(value) }
+}

@@ -1,0 +1,1 @@
+//! A captured handshake beside the model, and the causes of its time.

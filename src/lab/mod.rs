@@ -1,0 +1,1 @@
+//! Real handshakes through the kernel.

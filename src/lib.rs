@@ -1,0 +1,43 @@
+//! What post-quantum certificates do to a TLS or QUIC handshake, packet by packet.
+
+#![allow(dead_code, unused_imports)]
+
+// One group for each layer. A module imports only from earlier groups: see tests/layers.rs.
+mod error;
+mod text;
+mod units;
+
+mod algorithm;
+mod compress;
+mod network;
+
+mod chain;
+mod handshake;
+
+mod device;
+mod issue;
+mod tls;
+mod trace;
+
+mod capture;
+mod compare;
+mod measure;
+mod peer;
+mod scenario;
+mod sim;
+
+mod advice;
+mod diagnose;
+mod lab;
+mod probe;
+mod sweep;
+
+mod report;
+
+mod render;
+mod study;
+
+mod cli;
+
+pub use cli::run_cli;
+pub use error::{Error, ErrorKind};

@@ -1,0 +1,5 @@
+//! The `certflight` command.
+
+fn main() -> std::process::ExitCode {
+    certflight::run_cli()
+}

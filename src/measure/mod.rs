@@ -1,0 +1,1 @@
+//! Timing the cryptography on this machine.

@@ -1,0 +1,1 @@
+//! Real rustls and quinn endpoints, set up as a scenario says.

@@ -1,0 +1,1 @@
+//! `analyze` as text.

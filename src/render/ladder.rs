@@ -1,0 +1,1 @@
+//! The packet ladder in a terminal.

@@ -1,0 +1,1 @@
+//! `replay` as text.

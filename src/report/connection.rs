@@ -1,0 +1,1 @@
+//! What a whole connection costs in bytes, compute and energy.

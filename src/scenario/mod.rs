@@ -1,0 +1,80 @@
+//! A question about a chain: how it is changed, how TLS is set up, and over which network it goes.
+
+mod setting;
+
+use std::sync::Arc;
+
+pub(crate) use setting::{FromFile, Setting};
+
+use crate::{
+    chain::{Chain, Omit},
+    device::{self, Profile},
+    error::Result,
+    handshake::Handshake,
+    issue::{self, Scts, Target},
+    network::{BySide, Network},
+    tls,
+};
+
+/// The defaults, changed by the settings that were given.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scenario {
+    pub(crate) target: Option<Target>,
+    pub(crate) scts: Scts,
+    pub(crate) omit: Omit,
+    pub(crate) client_chain: Option<Arc<Chain>>,
+    pub(crate) client_target: Option<Target>,
+    pub(crate) tls: tls::Options,
+    pub(crate) network: Network,
+    pub(crate) devices: BySide<Option<Arc<Profile>>>,
+    /// In the order applied. Whatever is not here was assumed.
+    pub(crate) given: Vec<Setting>,
+}
+
+/// The chains as they go on the wire. Making them is the slow step, so keep them while only other settings change.
+#[derive(Clone, Debug)]
+pub(crate) struct SentChains {
+    pub(crate) server: Chain,
+    pub(crate) client: Option<Chain>,
+}
+
+impl Scenario {
+    /// This scenario with further settings; a later one replaces an earlier one of its kind.
+    pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Self {
+        let mut scenario = self.clone();
+        for setting in settings {
+            setting.apply(&mut scenario);
+            scenario.given.retain(|earlier| earlier.flag() != setting.flag());
+            scenario.given.push(setting.clone());
+        }
+        scenario
+    }
+
+    /// Whether the user gave `flag`, such as `--rtt`.
+    pub(crate) fn is_given(&self, flag: &str) -> bool {
+        self.given.iter().any(|setting| setting.flag() == flag)
+    }
+
+    /// Re-issues and trims `chain` and the client's chain.
+    pub(crate) fn chains(&self, chain: &Chain) -> Result<SentChains> {
+        let reissued = |chain: &Chain, target: Option<&Target>, scts| match (target, scts) {
+            (None, Scts::Keep) => Ok(chain.clone()),
+            _ => issue::reissue(chain, target, scts).map(|issued| issued.chain),
+        };
+        let client = self.client_chain.as_deref();
+        Ok(SentChains {
+            server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
+            client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
+        })
+    }
+
+    /// The flights of both sides, with the devices' compute time.
+    pub(crate) fn plan(&self, chains: &SentChains) -> Result<Handshake> {
+        self.network.validate()?;
+        let client = chains.client.as_ref();
+        let mut handshake = tls::plan(&chains.server, client, &self.tls, &self.network)?;
+        let devices = BySide::from_fn(|side| self.devices[side].as_deref());
+        device::charge(&mut handshake, devices, self.tls.group, &chains.server, client)?;
+        Ok(handshake)
+    }
+}

@@ -1,0 +1,1 @@
+//! Grids of scenarios, and many trials of each.

@@ -1,0 +1,1 @@
+//! Reading TLS records and messages from the wire.

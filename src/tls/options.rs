@@ -1,0 +1,57 @@
+//! The choices above the transport that decide what the two sides send.
+
+use super::Stack;
+use crate::{algorithm::Group, compress::Compression, text::named_enum, units::Bytes};
+
+named_enum! {
+    /// What the connection goes on to do after the handshake.
+    App {
+        None = "none",
+        Mqtt = "mqtt",
+        Https = "https",
+    }
+}
+
+/// How TLS is set up on both sides.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Options {
+    pub(crate) stack: Stack,
+    pub(crate) group: Group,
+    pub(crate) compression: Option<Compression>,
+    /// The length of the last ClientHello with its header; `None` is the stack's.
+    pub(crate) client_hello: Option<Bytes>,
+    pub(crate) hello_retry: bool,
+    /// `None` is the leaf's first DNS name.
+    pub(crate) server_name: Option<String>,
+    /// The DER of a stapled OCSP response.
+    pub(crate) staple: Option<Vec<u8>>,
+    /// The length of each distinguished name that the CertificateRequest lists.
+    pub(crate) ca_names: Vec<Bytes>,
+    /// `None` is the stack's number.
+    pub(crate) tickets: Option<u8>,
+    pub(crate) resume: bool,
+    pub(crate) app: App,
+    /// The application's request and response; `None` is the application's usual size.
+    pub(crate) request: Option<Bytes>,
+    pub(crate) response: Option<Bytes>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            stack: Stack::OpenSsl,
+            group: Group::X25519_MLKEM768,
+            compression: None,
+            client_hello: None,
+            hello_retry: false,
+            server_name: None,
+            staple: None,
+            ca_names: Vec::new(),
+            tickets: None,
+            resume: false,
+            app: App::None,
+            request: None,
+            response: None,
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The HTML reports in headless Chromium.
+
+pub fn tests() -> Vec<libtest_mimic::Trial> {
+    Vec::new()
+}

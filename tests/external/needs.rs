@@ -1,0 +1,36 @@
+//! What a test needs of the machine, and skipping it where that is missing.
+
+#![allow(dead_code, reason = "a platform may use only a part of this")]
+
+use std::{env, path::PathBuf, process::Command};
+
+use libtest_mimic::Trial;
+
+/// Something that the machine has, or the reason why not.
+pub type Need<T> = Result<T, String>;
+
+/// A test that runs with what it needs, and is otherwise ignored with the reason.
+pub fn test<T: Clone + Send + 'static>(name: &str, need: &Need<T>, body: fn(T)) -> Trial {
+    let need = need.clone();
+    let excuse = need.clone().err().filter(|_| env::var_os("CERTFLIGHT_REQUIRE_TOOLS").is_none());
+    let trial = Trial::test(name, move || Ok(need.map(body)?));
+    match excuse {
+        Some(reason) => trial.with_kind(reason).with_ignored_flag(true),
+        None => trial,
+    }
+}
+
+/// The first program of that name on PATH.
+pub fn program(name: &str) -> Need<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    found.ok_or_else(|| format!("needs {name}"))
+}
+
+/// An `openssl` that knows ML-DSA.
+pub fn openssl() -> Need<PathBuf> {
+    let openssl = program("openssl")?;
+    let listed = Command::new(&openssl).args(["list", "-signature-algorithms"]).output();
+    let has_ml_dsa = listed.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("ML-DSA-65"));
+    has_ml_dsa.then_some(openssl).ok_or_else(|| "needs OpenSSL 3.5 or later".into())
+}
