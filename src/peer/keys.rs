@@ -1,0 +1,21 @@
+//! TLS secrets, gathered for a capture.
+
+use std::sync::{Mutex, PoisonError};
+
+/// Secrets in the SSLKEYLOGFILE format.
+#[derive(Debug, Default)]
+pub(crate) struct KeyLog(Mutex<String>);
+
+impl KeyLog {
+    /// The lines logged since the last call.
+    pub(crate) fn take(&self) -> String {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl rustls::KeyLog for KeyLog {
+    fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
+        let line = format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push_str(&line);
+    }
+}
