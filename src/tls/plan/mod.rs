@@ -1,14 +1,137 @@
 //! From a chain and options to the exact flights of both sides.
 
-use super::Options;
-use crate::{chain::Chain, error::Result, handshake::Handshake, network::Network};
+mod application;
+mod hello;
+mod messages;
+mod wire;
+
+use std::net::IpAddr;
+
+pub(crate) use hello::{NamePlace, server_name_place};
+pub(super) use messages::MESSAGE_HEADER;
+pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
+use wire::{Part, Wire};
+
+use super::{Options, Profile, Session, TicketTiming, Writes};
+use crate::{
+    algorithm::Group,
+    chain::Chain,
+    error::Result,
+    handshake::{FlightKind, Handshake, MessageKind, Position},
+    network::{Network, Side, Transport},
+    units::Bytes,
+};
+
+/// Everything that decides the messages of one connection.
+struct Planner<'a> {
+    chain: &'a Chain,
+    client_chain: Option<&'a Chain>,
+    options: &'a Options,
+    network: &'a Network,
+    profile: &'static Profile,
+    /// Zero without a name.
+    server_name: Bytes,
+}
 
 /// What the two sides send. Only `network.transport` and `network.quic` matter here.
-pub(crate) fn plan(
-    _chain: &Chain,
-    _client_chain: Option<&Chain>,
-    _options: &Options,
-    _network: &Network,
-) -> Result<Handshake> {
-    todo!()
+pub(crate) fn plan(chain: &Chain, client_chain: Option<&Chain>, options: &Options, network: &Network) -> Result<Handshake> {
+    let planner = Planner::new(chain, client_chain, options, network);
+    let mut wire = Wire::new(&planner.profile.framing, network.transport);
+    let hello = planner.send_hellos(&mut wire)?;
+    planner.send_handshake(&mut wire, hello)?;
+    application::send(&planner, &mut wire)?;
+    Ok(wire.finish())
+}
+
+/// Whether a full handshake leaves the client with a ticket that it can offer.
+pub(crate) fn can_resume(chain: &Chain, client_chain: Option<&Chain>, options: &Options, network: &Network) -> bool {
+    let resumed = Options { resume: true, client_hello: None, ..options.clone() };
+    options.tickets != Some(0) && Planner::new(chain, client_chain, &resumed, network).hellos().is_ok()
+}
+
+/// The name in the ClientHello: the one given, or the leaf's first. An address is not sent (RFC 6066, 3).
+pub(crate) fn server_name(chain: &Chain, options: &Options) -> Option<String> {
+    let of_the_leaf = || chain.leaf().dns_names().first().map(|name| name.replacen('*', "www", 1));
+    let name = options.server_name.clone().or_else(of_the_leaf)?;
+    let name = name.strip_suffix('.').unwrap_or(&name);
+    (!name.is_empty() && name.parse::<IpAddr>().is_err()).then(|| name.to_owned())
+}
+
+impl<'a> Planner<'a> {
+    fn new(chain: &'a Chain, client_chain: Option<&'a Chain>, options: &'a Options, network: &'a Network) -> Self {
+        let server_name = server_name(chain, options).map_or(Bytes::ZERO, |name| Bytes::of(name.as_bytes()));
+        Self { chain, client_chain, options, network, profile: options.stack.profile(), server_name }
+    }
+
+    /// Everything before the ServerHello. Returns where the last ClientHello ends.
+    fn send_hellos(&self, wire: &mut Wire) -> Result<Option<Position>> {
+        let writes = self.profile.framing.hellos;
+        let hellos = self.hellos()?;
+        let first = [(MessageKind::ClientHello, hellos.first)];
+        let first = wire.send(Side::Client, FlightKind::Hello, None, &first, writes);
+        let Some(second) = hellos.second else { return Ok(first) };
+
+        let mut retry = vec![(MessageKind::HelloRetryRequest, self.hello_retry_request())];
+        retry.extend(self.cipher_spec(true));
+        let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, writes);
+        let mut again = Vec::from_iter(self.cipher_spec(!self.profile.framing.eager_cipher_spec));
+        again.push((MessageKind::ClientHello, second));
+        Ok(wire.send(Side::Client, FlightKind::Hello, retry, &again, writes))
+    }
+
+    /// From the ServerHello through the client's Finished, and the tickets that do not wait for the application.
+    fn send_handshake(&self, wire: &mut Wire, hello: Option<Position>) -> Result<()> {
+        let framing = &self.profile.framing;
+        let mut server = vec![(MessageKind::ServerHello, self.server_hello()?)];
+        server.extend(self.cipher_spec(framing.eager_cipher_spec || !self.retries()));
+        server.extend(self.server_messages()?);
+        let server = wire.send(Side::Server, FlightKind::Server, hello, &server, framing.handshake);
+        if self.ticket_timing() == TicketTiming::WithServerFlight {
+            wire.send(Side::Server, FlightKind::Tickets, hello, &self.tickets()?, Writes::WholeFlight);
+            wire.join_last_two();
+        }
+
+        let early = Vec::from_iter(self.cipher_spec(framing.eager_cipher_spec));
+        wire.send(Side::Client, FlightKind::Client, wire.end_of(MessageKind::ServerHello), &early, framing.handshake);
+        let mut client = Vec::from_iter(self.cipher_spec(!framing.eager_cipher_spec && !self.retries()));
+        client.extend(self.client_messages()?);
+        let client = wire.send(Side::Client, FlightKind::Client, server, &client, framing.handshake);
+        if self.ticket_timing() == TicketTiming::AfterFinished {
+            wire.send(Side::Server, FlightKind::Tickets, client, &self.tickets()?, framing.traffic);
+        }
+        Ok(())
+    }
+
+    /// QUIC has no ChangeCipherSpec (RFC 9001, 8.4).
+    fn cipher_spec(&self, due: bool) -> Option<Part> {
+        (due && !self.is_quic()).then_some((MessageKind::ChangeCipherSpec, Bytes(1)))
+    }
+
+    /// Over QUIC the transport does the writing, and tickets follow the handshake.
+    fn ticket_timing(&self) -> TicketTiming {
+        match self.profile.tickets.timing {
+            _ if self.is_quic() => TicketTiming::AfterFinished,
+            TicketTiming::WithServerFlight if self.requests_certificate() => TicketTiming::AfterFinished,
+            timing => timing,
+        }
+    }
+
+    fn is_quic(&self) -> bool {
+        self.network.transport == Transport::Quic
+    }
+
+    /// A server that wants X25519 is content with the first hello's share.
+    fn retries(&self) -> bool {
+        self.options.hello_retry && self.options.group != Group::X25519
+    }
+
+    /// A CA list without a client chain is a request that the client declines.
+    fn requests_certificate(&self) -> bool {
+        !self.options.resume && (self.client_chain.is_some() || !self.options.ca_names.is_empty())
+    }
+
+    fn ticket(&self) -> Result<Bytes> {
+        let session = Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain };
+        (self.profile.tickets.length)(&session)
+    }
 }

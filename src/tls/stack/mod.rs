@@ -1,6 +1,21 @@
-//! What differs between TLS implementations.
+//! What differs between TLS implementations. A stack is one file of constants and a capture in `pcaps/stacks/`.
 
-use crate::text::named_enum;
+mod boringssl;
+mod go;
+mod jdk;
+mod limit;
+mod obstacle;
+mod openssl;
+mod profile;
+mod rustls;
+mod writes;
+
+pub(crate) use limit::*;
+pub(crate) use obstacle::compression_obstacles;
+pub(super) use profile::*;
+pub(super) use writes::Writes;
+
+use crate::{compress::Compression, network::Transport, text::named_enum, units::Bytes};
 
 named_enum! {
     /// A TLS implementation whose records and writes are modelled.
@@ -10,5 +25,40 @@ named_enum! {
         BoringSsl = "boringssl",
         Go = "go",
         Jdk = "jdk",
+    }
+}
+
+impl Stack {
+    pub(crate) const fn profile(self) -> &'static Profile {
+        match self {
+            Self::OpenSsl => &openssl::PROFILE,
+            Self::Rustls => &rustls::PROFILE,
+            Self::BoringSsl => &boringssl::PROFILE,
+            Self::Go => &go::PROFILE,
+            Self::Jdk => &jdk::PROFILE,
+        }
+    }
+
+    /// Whether a test holds the plan against the real stack over this transport.
+    pub(crate) fn is_verified(self, transport: Transport) -> bool {
+        self.profile().verified.contains(&transport)
+    }
+
+    /// Whether the stack can send its chain under `algorithm`. If not, the plan sends it plain.
+    pub(crate) fn compresses(self, _algorithm: Compression) -> bool {
+        self.profile().compression.is_some()
+    }
+
+    /// The lengths of the writes in which these records of a server or client flight leave.
+    pub(crate) fn writes(self, records: &[Bytes]) -> Vec<Bytes> {
+        self.profile().framing.handshake.cut(records)
+    }
+
+    /// The buffer that cuts a flight into writes, where the stack has one.
+    pub(crate) fn write_buffer(self) -> Option<Bytes> {
+        match self.profile().framing.handshake {
+            Writes::Buffered(size) => Some(size),
+            Writes::EachRecord | Writes::WholeFlight => None,
+        }
     }
 }

@@ -1,6 +1,10 @@
 //! The codecs of RFC 8879.
 
+mod encoder;
+
 use std::io::{self, Read, Write};
+
+pub(crate) use encoder::Encoder;
 
 use crate::{
     error::{Error, Result},

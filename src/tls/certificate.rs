@@ -1,0 +1,99 @@
+//! The Certificate message, plain (RFC 8446, 4.4.2) and compressed (RFC 8879, 4).
+
+use super::{Compressors, Stack, extension, plan::MESSAGE_HEADER};
+use crate::{
+    chain::{Certificate, Chain},
+    compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder},
+    error::{Error, Result},
+    units::Bytes,
+};
+
+const STATUS_REQUEST: u64 = 5;
+const OCSP: u8 = 1;
+/// The status type and the response's length (RFC 6066, 8).
+const STATUS_HEADER: Bytes = Bytes(1 + 3);
+/// The most that the length fields of three bytes can say.
+const LARGEST_BODY: Bytes = Bytes((1 << 24) - 1);
+/// A certificate's extensions have a length field of two bytes.
+const LARGEST_STAPLE: Bytes = Bytes(65_535 - extension::HEADER.0 - STATUS_HEADER.0);
+
+/// A chain as one side sends it, with a staple for its first certificate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CertificateMessage<'a> {
+    chain: &'a Chain,
+    staple: Option<&'a [u8]>,
+}
+
+impl<'a> CertificateMessage<'a> {
+    /// The message with no certificate: its header, an empty context and an empty list.
+    pub(super) const EMPTY: Bytes = Bytes(MESSAGE_HEADER.0 + 1 + 3);
+
+    pub(crate) fn new(chain: &'a Chain, staple: Option<&'a [u8]>) -> Self {
+        Self { chain, staple }
+    }
+
+    /// Uncompressed, with the header.
+    pub(crate) fn bytes(&self) -> Bytes {
+        let entries = self.chain.certificates().iter().map(|certificate| Bytes(3 + 2) + Bytes::of(certificate.der()));
+        Self::EMPTY + entries.sum() + self.staple_extension()
+    }
+
+    /// The CompressedCertificate with its header, at the stack's settings or, where it has none, the codec's own.
+    pub(crate) fn compressed(&self, algorithm: Compression, stack: Stack) -> Result<Bytes> {
+        let compressors = stack.profile().compression.as_ref().unwrap_or(&Compressors::DEFAULT);
+        Ok(MESSAGE_HEADER + COMPRESSED_CERTIFICATE_OVERHEAD + self.encoded(compressors.encoder(algorithm))?)
+    }
+
+    /// What the body comes to under `encoder`.
+    pub(super) fn encoded(&self, encoder: Encoder) -> Result<Bytes> {
+        self.validate()?;
+        encoder.length_of(&self.body())
+    }
+
+    /// Refuses what the message's length fields cannot express.
+    pub(super) fn validate(&self) -> Result<()> {
+        if let Some(staple) = self.staple.map(Bytes::of).filter(|&staple| staple > LARGEST_STAPLE) {
+            return Err(Error::limit(format!("the staple has {staple}, and TLS 1.3 carries {LARGEST_STAPLE} at most")));
+        }
+        match self.bytes() - MESSAGE_HEADER {
+            body if body > LARGEST_BODY => {
+                Err(Error::limit(format!("the chain has {body}, and a TLS message holds {LARGEST_BODY} at most")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn staple_extension(&self) -> Bytes {
+        self.staple.map_or(Bytes::ZERO, |staple| extension::HEADER + STATUS_HEADER + Bytes::of(staple))
+    }
+
+    fn body(&self) -> Vec<u8> {
+        fn put(body: &mut Vec<u8>, number: u64, width: usize) {
+            body.extend_from_slice(&number.to_be_bytes()[8 - width..]);
+        }
+        let mut body = Vec::with_capacity(self.bytes().as_usize());
+        put(&mut body, 0, 1);
+        put(&mut body, (self.bytes() - Self::EMPTY).0, 3);
+        let mut staple = self.staple;
+        for certificate in self.chain.certificates() {
+            put(&mut body, Bytes::of(certificate.der()).0, 3);
+            body.extend_from_slice(certificate.der());
+            let Some(response) = staple.take() else {
+                put(&mut body, 0, 2);
+                continue;
+            };
+            put(&mut body, self.staple_extension().0, 2);
+            put(&mut body, STATUS_REQUEST, 2);
+            put(&mut body, (STATUS_HEADER + Bytes::of(response)).0, 2);
+            body.push(OCSP);
+            put(&mut body, Bytes::of(response).0, 3);
+            body.extend_from_slice(response);
+        }
+        body
+    }
+}
+
+/// The chain's keys and signatures, which look random to a compressor.
+pub(crate) fn incompressible_bytes(chain: &Chain) -> Bytes {
+    chain.certificates().iter().map(Certificate::incompressible_bytes).sum()
+}

@@ -1,0 +1,117 @@
+//! The lengths of the encrypted handshake messages (RFC 8446, 4.3, 4.4 and 4.6.1).
+
+use super::{Planner, wire::Part};
+use crate::{
+    chain::Chain,
+    compress::Compression,
+    error::{Error, Result},
+    handshake::MessageKind,
+    network::Side,
+    tls::{CertificateMessage, ca_list_bytes, extension},
+    units::Bytes,
+};
+
+/// The type and the length.
+pub(crate) const MESSAGE_HEADER: Bytes = Bytes(4);
+/// The most that a length field of two bytes can say.
+const LARGEST_FIELD: Bytes = Bytes(65_535);
+/// A CA list is planned far past what TLS can carry, so that the excess can be reported.
+const LARGEST_CA_LIST: Bytes = Bytes(16_000_000);
+
+impl Planner<'_> {
+    /// From the EncryptedExtensions through the Finished.
+    pub(super) fn server_messages(&self) -> Result<Vec<Part>> {
+        let mut parts = vec![(MessageKind::EncryptedExtensions, self.encrypted_extensions())];
+        if self.requests_certificate() {
+            parts.push((MessageKind::CertificateRequest, self.certificate_request()?));
+        }
+        if !self.options.resume {
+            parts.extend(self.authentication(Side::Server, self.chain, self.options.staple.as_deref())?);
+        }
+        parts.push(self.finished());
+        Ok(parts)
+    }
+
+    pub(super) fn client_messages(&self) -> Result<Vec<Part>> {
+        let mut parts = match self.client_chain {
+            _ if !self.requests_certificate() => Vec::new(),
+            Some(chain) => self.authentication(Side::Client, chain, None).map_err(|error| error.at("--client-chain"))?.into(),
+            None => vec![(MessageKind::Certificate, CertificateMessage::EMPTY)],
+        };
+        parts.push(self.finished());
+        Ok(parts)
+    }
+
+    /// None are sent where the session is too large for a ticket.
+    pub(super) fn tickets(&self) -> Result<Vec<Part>> {
+        let tickets = &self.profile.tickets;
+        let ticket = self.ticket()?;
+        let count = match self.options.tickets.unwrap_or(tickets.count) {
+            _ if ticket > LARGEST_FIELD => 0,
+            count if self.options.resume && tickets.one_when_resumed => count.min(1),
+            count => count,
+        };
+        // The lifetime, the age's offset, and the lengths of the nonce, the ticket and the extensions.
+        let fields = Bytes(4 + 4 + 1 + 2 + 2);
+        let length = MESSAGE_HEADER + fields + tickets.nonce + ticket + tickets.extensions.iter().copied().sum();
+        Ok(vec![(MessageKind::NewSessionTicket, length); count.into()])
+    }
+
+    /// The algorithm under which `side` sends its chain.
+    pub(super) fn compression(&self, side: Side) -> Option<Compression> {
+        let compressors = self.profile.compression.as_ref()?;
+        self.options.compression.filter(|_| side == Side::Server || compressors.both_ways)
+    }
+
+    fn encrypted_extensions(&self) -> Bytes {
+        let server = &self.profile.server;
+        let acknowledges = server.acknowledges_name && self.server_name > Bytes::ZERO && !self.options.resume;
+        MESSAGE_HEADER
+            + Bytes(2)
+            + when(acknowledges, extension::EMPTY)
+            + when(server.lists_groups, extension::supported_groups(1))
+            + self.quic_extensions(Side::Server)
+    }
+
+    fn certificate_request(&self) -> Result<Bytes> {
+        let names = ca_list_bytes(&self.options.ca_names);
+        if names > LARGEST_CA_LIST {
+            return Err(Error::limit(format!("--ca-list comes to {names}, past the limit of {LARGEST_CA_LIST}")));
+        }
+        // An empty context, and the length of the extensions.
+        Ok(MESSAGE_HEADER
+            + Bytes(1 + 2)
+            + self.profile.server.request_extensions.iter().copied().sum()
+            + when(self.compression(Side::Client).is_some(), extension::COMPRESS_CERTIFICATE)
+            + when(names > Bytes::ZERO, extension::holding(2 + names.0)))
+    }
+
+    /// The Certificate and the CertificateVerify.
+    fn authentication(&self, side: Side, chain: &Chain, staple: Option<&[u8]>) -> Result<[Part; 2]> {
+        let message = CertificateMessage::new(chain, staple);
+        message.validate()?;
+        let certificate = match self.compression(side) {
+            Some(algorithm) => (MessageKind::CompressedCertificate, message.compressed(algorithm, self.options.stack)?),
+            None => (MessageKind::Certificate, message.bytes()),
+        };
+        let signature = chain.leaf().key_signature_bytes();
+        fits_two_bytes("a signature by the leaf's key", signature)?;
+        // The scheme and the signature's length.
+        Ok([certificate, (MessageKind::CertificateVerify, MESSAGE_HEADER + Bytes(2 + 2) + signature)])
+    }
+
+    fn finished(&self) -> Part {
+        (MessageKind::Finished, MESSAGE_HEADER + self.profile.hash)
+    }
+}
+
+pub(super) fn when(present: bool, length: Bytes) -> Bytes {
+    if present { length } else { Bytes::ZERO }
+}
+
+pub(super) fn fits_two_bytes(what: &str, length: Bytes) -> Result<()> {
+    if length <= LARGEST_FIELD {
+        return Ok(());
+    }
+    Err(Error::limit(format!("{what} would take {length}, and TLS has room for {LARGEST_FIELD}")))
+}

@@ -1,0 +1,168 @@
+//! From messages to records and writes, and to their places in each side's streams.
+
+use super::messages::when;
+use crate::{
+    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, Stream, Write},
+    network::{BySide, Side, Transport},
+    tls::{Framing, Writes},
+    units::Bytes,
+};
+
+/// RFC 8446, 5.1.
+pub(super) const RECORD_HEADER: Bytes = Bytes(5);
+/// The true content type and the AEAD's tag (RFC 8446, 5.2).
+const RECORD_TRAILER: Bytes = Bytes(1 + 16);
+pub(crate) const ENCRYPTED_RECORD_OVERHEAD: Bytes = Bytes(RECORD_HEADER.0 + RECORD_TRAILER.0);
+
+/// A message and its length, before it has a place.
+pub(super) type Part = (MessageKind, Bytes);
+
+/// The flights so far, and how much each side has sent.
+pub(super) struct Wire<'a> {
+    framing: &'a Framing,
+    transport: Transport,
+    flights: Vec<Flight>,
+    sent: BySide<[Bytes; Stream::ALL.len()]>,
+    data_records: BySide<u64>,
+}
+
+/// What sort of record carries a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Plain,
+    Handshake,
+    Ticket,
+    Alert,
+    Data,
+}
+
+impl<'a> Wire<'a> {
+    pub(super) fn new(framing: &'a Framing, transport: Transport) -> Self {
+        Self { framing, transport, flights: Vec::new(), sent: BySide::default(), data_records: BySide::default() }
+    }
+
+    /// Adds a flight, unless it is empty, and returns where it ends.
+    pub(super) fn send(
+        &mut self,
+        from: Side,
+        kind: FlightKind,
+        after: Option<Position>,
+        parts: &[Part],
+        writes: Writes,
+    ) -> Option<Position> {
+        let mut flight = Flight::new(from, kind, after);
+        match self.transport {
+            Transport::Tcp => self.pack_records(&mut flight, parts, writes),
+            Transport::Quic => self.pack_streams(&mut flight, parts),
+        }
+        let end = flight.end()?;
+        self.flights.push(flight);
+        Some(end)
+    }
+
+    /// Makes one call of the writes where the last two flights meet, if they are one side's answer to the same bytes.
+    pub(super) fn join_last_two(&mut self) {
+        if let [.., earlier, later] = &mut self.flights[..] {
+            later.joined = (earlier.from, earlier.after) == (later.from, later.after);
+        }
+    }
+
+    pub(super) fn end_of(&self, kind: MessageKind) -> Option<Position> {
+        let message = self.flights.iter().flat_map(|flight| &flight.messages).rfind(|message| message.kind == kind)?;
+        Some(Position { stream: message.stream, offset: message.wire.end })
+    }
+
+    pub(super) fn end_of_flight(&self, kind: FlightKind) -> Option<Position> {
+        self.flights.iter().rfind(|flight| flight.kind == kind)?.end()
+    }
+
+    pub(super) fn finish(self) -> Handshake {
+        Handshake { flights: self.flights }
+    }
+
+    /// QUIC carries messages bare, on the stream of their keys (RFC 9001, 4.1.3).
+    fn pack_streams(&mut self, flight: &mut Flight, parts: &[Part]) {
+        for &(kind, length) in parts {
+            let stream = match Content::of(kind) {
+                Content::Plain => Stream::Initial,
+                Content::Handshake => Stream::Handshake,
+                Content::Ticket | Content::Alert | Content::Data => Stream::OneRtt,
+            };
+            let sent = &mut self.sent[flight.from][stream as usize];
+            let wire = *sent..*sent + length;
+            *sent = wire.end;
+            match flight.writes.last_mut() {
+                Some(write) if write.stream == stream => write.wire.end = wire.end,
+                _ => flight.writes.push(Write { stream, wire: wire.clone() }),
+            }
+            flight.messages.push(Message { kind, length, stream, wire });
+        }
+    }
+
+    fn pack_records(&mut self, flight: &mut Flight, parts: &[Part], writes: Writes) {
+        let mut offset = self.sent[flight.from][Stream::Tcp as usize];
+        let joins = self.framing.joins_messages;
+        let share_records = |a: &Part, b: &Part| {
+            let content = Content::of(a.0);
+            joins && content == Content::of(b.0) && matches!(content, Content::Handshake | Content::Ticket)
+        };
+        for run in parts.chunk_by(share_records) {
+            self.pack_run(flight, run);
+        }
+        for length in writes.cut(&flight.records) {
+            flight.writes.push(Write { stream: Stream::Tcp, wire: offset..offset + length });
+            offset += length;
+        }
+    }
+
+    /// Fills records with messages that may share them. A record's header is charged to the message that opens it,
+    /// and its trailer to the one that closes it.
+    fn pack_run(&mut self, flight: &mut Flight, run: &[Part]) {
+        let mut offset = self.sent[flight.from][Stream::Tcp as usize];
+        let mut unpacked: Bytes = run.iter().map(|&(_, length)| length).sum();
+        let mut room = Bytes::ZERO;
+        for &(kind, length) in run {
+            let content = Content::of(kind);
+            let trailer = when(content != Content::Plain, RECORD_TRAILER + self.framing.padding);
+            let start = offset;
+            let mut rest = length;
+            while rest > Bytes::ZERO {
+                if room == Bytes::ZERO {
+                    room = self.next_fragment(flight.from, content, offset).min(unpacked);
+                    unpacked -= room;
+                    flight.records.push(RECORD_HEADER + room + trailer);
+                    offset += RECORD_HEADER;
+                }
+                let taken = rest.min(room);
+                (rest, room) = (rest - taken, room - taken);
+                offset += taken + when(room == Bytes::ZERO, trailer);
+            }
+            flight.messages.push(Message { kind, length, stream: Stream::Tcp, wire: start..offset });
+        }
+        self.sent[flight.from][Stream::Tcp as usize] = offset;
+    }
+
+    /// The most that the record which starts at `offset` may hold.
+    fn next_fragment(&mut self, from: Side, content: Content, offset: Bytes) -> Bytes {
+        match self.framing.ramp {
+            Some(ramp) if content == Content::Data && offset < ramp.until => {
+                self.data_records[from] += 1;
+                self.framing.fragment.min(ramp.step * self.data_records[from])
+            }
+            _ => self.framing.fragment,
+        }
+    }
+}
+
+impl Content {
+    fn of(kind: MessageKind) -> Self {
+        use MessageKind::*;
+        match kind {
+            ClientHello | HelloRetryRequest | ServerHello | ChangeCipherSpec => Self::Plain,
+            NewSessionTicket => Self::Ticket,
+            Alert => Self::Alert,
+            MqttConnect | MqttConnack | MqttDisconnect | HttpRequest | HttpResponse => Self::Data,
+            _ => Self::Handshake,
+        }
+    }
+}

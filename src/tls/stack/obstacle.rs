@@ -1,0 +1,33 @@
+//! Why compression that is configured may go unused.
+
+use super::Stack;
+use crate::{chain::Chain, compress::Compression, tls::Options};
+
+/// The clients that offer only some of the algorithms.
+const NARROW_OFFERS: [(&str, Compression); 2] = [("Chrome", Compression::Brotli), ("Safari 16", Compression::Zlib)];
+
+/// Sentences on why the stack would not send `chain` under `algorithm`, or which clients would not ask for it.
+pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm: Compression) -> Vec<String> {
+    let stack = options.stack;
+    if !stack.compresses(algorithm) {
+        return vec![format!("{} has no certificate compression, so the chain is sent plain.", stack.profile().title)];
+    }
+    let is_openssl = stack == Stack::OpenSsl;
+    let of_the_server = [
+        (
+            is_openssl && chain.leaf().key_algorithm_name().starts_with("ML-DSA"),
+            "OpenSSL 4.1.0 cannot pre-compress a chain whose leaf key is ML-DSA, and sends it plain.",
+        ),
+        (is_openssl, "OpenSSL compresses only when it is built with the codec, and a default build has none."),
+        (is_openssl && options.staple.is_some(), "nginx refuses ssl_certificate_compression together with stapling."),
+        (
+            stack == Stack::Rustls && algorithm == Compression::Zstd,
+            "rustls brings zlib and brotli only: zstd needs a CertCompressor of your own.",
+        ),
+        (stack == Stack::BoringSsl, "BoringSSL needs a compressor from SSL_CTX_add_cert_compression_alg."),
+    ];
+    let of_the_server = of_the_server.into_iter().filter(|(applies, _)| *applies).map(|(_, why)| why.to_owned());
+    let narrow = NARROW_OFFERS.into_iter().filter(|&(_, offer)| offer != algorithm);
+    let narrow: String = narrow.map(|(client, offer)| format!("{client} offers only {offer}; ")).collect();
+    of_the_server.chain([format!("{narrow}Go and JDK clients offer no compression.")]).collect()
+}

@@ -1,0 +1,56 @@
+//! OpenSSL 3.6, as `s_server` and `s_client` use it. Captures: `pcaps/stacks/openssl-*.pcap` and `pcaps/kernel/`.
+
+use super::*;
+use crate::{error::Result, tls::extension};
+
+/// BIO_f_buffer's default size. libssl writes through it during a handshake.
+const BUFFER: Writes = Writes::Buffered(Bytes(4_096));
+/// Those of TLS 1.3, ML-DSA among them.
+const SCHEMES: Bytes = extension::signature_algorithms(20);
+
+pub(super) const PROFILE: Profile = Profile {
+    title: "OpenSSL 3.6",
+    verified: &[Transport::Tcp],
+    stock_hello: Some(Bytes(1_541)),
+    hash: SHA384,
+    client: Client {
+        cipher_suites: 1,
+        extensions: &[extension::SESSION_TICKET, extension::ENCRYPT_THEN_MAC, extension::EXTENDED_MASTER_SECRET, SCHEMES],
+        point_formats_with_curves: true,
+        always_asks_status: false,
+        shuffles_extensions: false,
+    },
+    // A server with a name callback, such as nginx, acknowledges the name in four more bytes.
+    server: Server { acknowledges_name: false, lists_groups: false, cookie: None, request_extensions: &[SCHEMES] },
+    framing: Framing {
+        joins_messages: false,
+        fragment: FULL_FRAGMENT,
+        padding: Bytes::ZERO,
+        ramp: None,
+        hellos: BUFFER,
+        handshake: BUFFER,
+        traffic: Writes::EachRecord,
+        eager_cipher_spec: false,
+    },
+    compression: Some(Compressors::DEFAULT),
+    tickets: Tickets {
+        count: 2,
+        one_when_resumed: true,
+        nonce: Bytes(8),
+        extensions: &[],
+        timing: TicketTiming::AfterFinished,
+        length: ticket,
+    },
+};
+
+/// The session as i2d_SSL_SESSION encodes it. It keeps the client's first certificate only.
+fn ticket(session: &Session) -> Result<Bytes> {
+    let plain = |content| der_element(Bytes(content));
+    let tagged = |content| der_element(plain(content));
+    let (format, version, suite, id, secret) = (plain(1), plain(2), plain(2), plain(32), plain(SHA384.0));
+    // The application names the context: `s_server` in four bytes.
+    let (time, lifetime, context, age_add, group) = (tagged(4), tagged(2), tagged(4), tagged(4), tagged(2));
+    let peer = session.client_certificates().next().map_or(Bytes::ZERO, der_element);
+    let fields = [format, version, suite, id, secret, time, lifetime, peer, context, age_add, group];
+    Ok(sealed_with_cbc(der_element(fields.into_iter().sum())))
+}
