@@ -29,7 +29,8 @@ const LARGEST_MESSAGE: Bytes = Bytes(100_000_000);
 pub(super) fn send(planner: &Planner, wire: &mut Wire) -> Result<()> {
     let Some([request, response]) = exchange(planner.options)? else { return Ok(()) };
     let writes = planner.profile.framing.traffic;
-    let request = wire.send(Side::Client, FlightKind::Request, wire.end_of_flight(FlightKind::Server), &[request], writes);
+    let request =
+        wire.send(Side::Client, FlightKind::Request, wire.end_of_flight(FlightKind::Server), &[request], writes);
     let deferred = planner.ticket_timing() == TicketTiming::WithResponse
         && wire.send(Side::Server, FlightKind::Tickets, request, &planner.tickets()?, Writes::WholeFlight).is_some();
     let response = wire.send(Side::Server, FlightKind::Response, request, &[response], writes);

@@ -39,7 +39,8 @@ pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Netw
     let planner = Planner::new(chain, None, options, network);
     let name = Some(planner.server_name).filter(|&name| name > Bytes::ZERO)?;
     let hello = planner.hellos().ok()?.first;
-    let earliest = (planner.before_extensions(planner.profile.client.cipher_suites) + extension::server_name(name)).min(hello);
+    let earliest =
+        (planner.before_extensions(planner.profile.client.cipher_suites) + extension::server_name(name)).min(hello);
     // A hello of a given length is some other client's. Only a PSK has to come after the name.
     let anywhere = planner.profile.client.shuffles_extensions || options.client_hello.is_some();
     let latest = if anywhere { earliest.max(hello - planner.pre_shared_key().ok()?) } else { earliest };
@@ -53,7 +54,10 @@ pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Netw
 impl Planner<'_> {
     pub(super) fn hellos(&self) -> Result<Hellos> {
         if self.server_name > LONGEST_NAME {
-            return Err(Error::usage(format!("the server name has {}, and DNS allows {LONGEST_NAME}", self.server_name)));
+            return Err(Error::usage(format!(
+                "the server name has {}, and DNS allows {LONGEST_NAME}",
+                self.server_name
+            )));
         }
         let required = self.required_extensions()?;
         let fixed = self.before_extensions(self.profile.client.cipher_suites);

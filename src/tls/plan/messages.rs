@@ -35,7 +35,9 @@ impl Planner<'_> {
     pub(super) fn client_messages(&self) -> Result<Vec<Part>> {
         let mut parts = match self.client_chain {
             _ if !self.requests_certificate() => Vec::new(),
-            Some(chain) => self.authentication(Side::Client, chain, None).map_err(|error| error.at("--client-chain"))?.into(),
+            Some(chain) => {
+                self.authentication(Side::Client, chain, None).map_err(|error| error.at("--client-chain"))?.into()
+            }
             None => vec![(MessageKind::Certificate, CertificateMessage::EMPTY)],
         };
         parts.push(self.finished());

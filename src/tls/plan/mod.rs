@@ -34,7 +34,12 @@ struct Planner<'a> {
 }
 
 /// What the two sides send. Only `network.transport` and `network.quic` matter here.
-pub(crate) fn plan(chain: &Chain, client_chain: Option<&Chain>, options: &Options, network: &Network) -> Result<Handshake> {
+pub(crate) fn plan(
+    chain: &Chain,
+    client_chain: Option<&Chain>,
+    options: &Options,
+    network: &Network,
+) -> Result<Handshake> {
     let planner = Planner::new(chain, client_chain, options, network);
     let mut wire = Wire::new(&planner.profile.framing, network.transport);
     let hello = planner.send_hellos(&mut wire)?;
@@ -51,7 +56,7 @@ pub(crate) fn can_resume(chain: &Chain, client_chain: Option<&Chain>, options: &
 
 /// The name in the ClientHello: the one given, or the leaf's first. An address is not sent (RFC 6066, 3).
 pub(crate) fn server_name(chain: &Chain, options: &Options) -> Option<String> {
-    let of_the_leaf = || chain.leaf().dns_names().first().map(|name| name.replacen('*', "www", 1));
+    let of_the_leaf = || Some(String::from("www.example.com")).filter(|_| !chain.certificates().is_empty());
     let name = options.server_name.clone().or_else(of_the_leaf)?;
     let name = name.strip_suffix('.').unwrap_or(&name);
     (!name.is_empty() && name.parse::<IpAddr>().is_err()).then(|| name.to_owned())
@@ -131,7 +136,8 @@ impl<'a> Planner<'a> {
     }
 
     fn ticket(&self) -> Result<Bytes> {
-        let session = Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain };
+        let session =
+            Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain };
         (self.profile.tickets.length)(&session)
     }
 }

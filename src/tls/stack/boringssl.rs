@@ -52,6 +52,7 @@ fn ticket(session: &Session) -> Result<Bytes> {
     let mut certificates = session.client_certificates();
     let leaf_and_scheme = certificates.next().map_or(Bytes::ZERO, |leaf| der_element(leaf) + tagged(2));
     let issuers = certificates.reduce(std::ops::Add::add).map_or(Bytes::ZERO, der_element);
-    let fields = [format, version, suite, id, secret, time, lifetimes, context, group, age_add, leaf_and_scheme, issuers];
+    let fields =
+        [format, version, suite, id, secret, time, lifetimes, context, group, age_add, leaf_and_scheme, issuers];
     Ok(sealed_with_cbc(der_element(fields.into_iter().sum())))
 }

@@ -73,7 +73,12 @@ pub(crate) const LIMITS: &[Limit] = &[
     limit("NSS", 131_071, "SSL_ERROR_RX_MALFORMED_HANDSHAKE", None),
     Limit {
         counts: Counts::Message,
-        ..limit("GnuTLS", 131_072, "The handshake data size is too large.", Some("gnutls_handshake_set_max_packet_length"))
+        ..limit(
+            "GnuTLS",
+            131_072,
+            "The handshake data size is too large.",
+            Some("gnutls_handshake_set_max_packet_length"),
+        )
     },
     Limit {
         other_bytes: Some(Bytes(65_536)),

@@ -15,7 +15,12 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA384,
     client: Client {
         cipher_suites: 1,
-        extensions: &[extension::SESSION_TICKET, extension::ENCRYPT_THEN_MAC, extension::EXTENDED_MASTER_SECRET, SCHEMES],
+        extensions: &[
+            extension::SESSION_TICKET,
+            extension::ENCRYPT_THEN_MAC,
+            extension::EXTENDED_MASTER_SECRET,
+            SCHEMES,
+        ],
         point_formats_with_curves: true,
         always_asks_status: false,
         shuffles_extensions: false,
