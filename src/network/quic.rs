@@ -34,7 +34,9 @@ pub(crate) struct QuicProfile {
     /// The ID that a client makes up for the server, until the server has chosen its own.
     pub(crate) first_connection_id: Bytes,
     /// The NEW_CONNECTION_ID frames that each side sends as soon as it has 1-RTT keys.
-    pub(crate) spare_connection_ids: u64,
+    pub(crate) spare_connection_ids: u8,
+    /// Whether the server moves to one of the client's spare IDs at once, and the client replaces the old one.
+    pub(crate) switches_connection_id: bool,
     /// The transport parameters that both sides send, without those that hold a connection ID.
     common_parameters: Bytes,
     /// An address token without the address and, in a Retry, the port and the first connection ID.
@@ -67,6 +69,8 @@ const QUINN: QuicProfile = QuicProfile {
     first_connection_id: Bytes(20),
     // Connection::issue_first_cids
     spare_connection_ids: 4,
+    // Connection::process_payload
+    switches_connection_id: true,
     // TransportParameters::new: 69 B, and a reserved parameter of 9 to 24 B at random.
     common_parameters: Bytes(69 + 17),
     // Token::encode: kind, address family, time, tag and nonce.

@@ -3,6 +3,7 @@
 mod codec;
 mod identity;
 mod keys;
+mod quinn;
 mod verifier;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 pub(crate) use codec::decompressor;
 pub(crate) use identity::Identity;
 pub(crate) use keys::KeyLog;
+pub(crate) use quinn::{QuinnPeer, QuinnSetup};
 use rustls::{
     ClientConfig, ClientConnection, Connection, ServerConfig, ServerConnection,
     client::{KeyShareSelection, KeyShareSelector},
