@@ -94,6 +94,8 @@ pub(crate) struct Flight {
     pub(crate) after: Option<Position>,
     /// The sender's compute time from then until its first write.
     pub(crate) delay: Nanos,
+    /// Whether its first write is the tail of the call that ended the sender's previous flight.
+    pub(crate) joined: bool,
     pub(crate) messages: Vec<Message>,
     /// TLS records with their headers. QUIC has none.
     pub(crate) records: Vec<Bytes>,
@@ -142,7 +144,16 @@ impl Handshake {
 impl Flight {
     /// An empty flight that waits for `after`.
     pub(crate) fn new(from: Side, kind: FlightKind, after: Option<Position>) -> Self {
-        Self { from, kind, after, delay: Nanos::ZERO, messages: Vec::new(), records: Vec::new(), writes: Vec::new() }
+        Self {
+            from,
+            kind,
+            after,
+            delay: Nanos::ZERO,
+            joined: false,
+            messages: Vec::new(),
+            records: Vec::new(),
+            writes: Vec::new(),
+        }
     }
 
     pub(crate) fn bytes(&self) -> Bytes {

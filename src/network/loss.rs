@@ -41,6 +41,11 @@ impl DropList {
         self.0.is_empty()
     }
 
+    /// Whether it names only `c` and `s` packets.
+    pub(crate) fn only_data(&self) -> bool {
+        self.0.iter().all(|&(_, class, _)| class == PacketClass::Data)
+    }
+
     pub(crate) fn push(&mut self, from: Side, class: PacketClass, ordinal: u32) {
         self.0.push((from, class, ordinal));
     }

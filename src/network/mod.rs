@@ -227,6 +227,12 @@ impl<T> BySide<T> {
     pub(crate) fn from_fn(make: impl FnMut(Side) -> T) -> Self {
         Self(Side::BOTH.map(make))
     }
+
+    /// The value of `side`, and its peer's.
+    pub(crate) fn split(&mut self, side: Side) -> (&mut T, &T) {
+        let [client, server] = &mut self.0;
+        if side == Side::Client { (client, server) } else { (server, client) }
+    }
 }
 
 impl<T> Index<Side> for BySide<T> {

@@ -1,0 +1,155 @@
+//! TCP as Linux runs it with default settings. Comments name the kernel function that a rule comes from.
+
+mod acknowledgment;
+mod congestion;
+mod opening;
+mod receiver;
+mod recovery;
+mod rtt;
+mod scoreboard;
+mod sender;
+mod timer;
+mod wire;
+
+use opening::{Opened, Opening};
+use receiver::Receiver;
+use sender::Sender;
+use wire::{Framing, Output, Segment, Seq};
+
+use super::{engine::Endpoint, link::Link};
+use crate::{
+    handshake::{Flight, FlightKind, Handshake, Stream},
+    network::{Network, Side},
+    units::{Bytes, Nanos},
+};
+
+/// One end of a TCP connection, with an application that reads at once.
+pub(super) struct Socket {
+    framing: Framing,
+    state: State,
+    opening: Opening,
+    sender: Sender,
+    receiver: Receiver,
+    /// Whether the last write has yet to be pushed: the next flight may belong to the same call.
+    is_mid_write: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Opening,
+    Established,
+    TimedOut,
+}
+
+impl Endpoint for Socket {
+    type Packet = Segment;
+
+    fn new(side: Side, _: &Handshake, network: &Network) -> Self {
+        Self {
+            framing: Framing::new(side, network),
+            state: State::Opening,
+            opening: Opening::new(side),
+            sender: Sender::new(network.hosts[side], network.mss()),
+            receiver: Receiver::new(side, network),
+            is_mid_write: false,
+        }
+    }
+
+    fn restart(&mut self, link: &mut Link<Segment>) {
+        self.state = State::Opening;
+        self.is_mid_write = false;
+        self.receiver.restart();
+        self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
+    }
+
+    #[inline]
+    fn receive(&mut self, segment: Segment, _: &Self, link: &mut Link<Segment>) {
+        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        match self.state {
+            State::Established if segment.is_syn => return self.opening.challenge(out),
+            State::Established => {}
+            State::Opening => {
+                let Some(opened) = self.opening.receive(&segment, out) else { return };
+                self.state = State::Established;
+                self.sender.establish(opened, out.now());
+                if segment.is_syn {
+                    return out.send_ack();
+                }
+            }
+            State::TimedOut => return,
+        }
+        // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
+        if out.receiver.admits(&segment) {
+            self.sender.take_ack(&segment, out);
+        }
+        if segment.end > segment.start {
+            out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());
+        }
+        self.sender.push(out);
+        if out.receiver.must_ack(out.link.now(), self.sender.rtt()) {
+            out.send_ack();
+        }
+    }
+
+    fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
+        if self.state == State::Established {
+            let mss = (mtu - self.framing.headers()).0 as Seq;
+            self.sender.shrink_segments(mss, &mut Output::new(&self.framing, &mut self.receiver, link));
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.state == State::Established
+    }
+
+    #[inline]
+    fn held(&self, _: Stream) -> Bytes {
+        self.receiver.held()
+    }
+
+    fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
+        for (index, write) in flight.writes.iter().enumerate() {
+            if index > 0 || !flight.joined {
+                self.flush(link);
+            }
+            self.sender.append(write.bytes(), link.now());
+            self.is_mid_write = true;
+        }
+        if flight.kind == FlightKind::Close {
+            self.flush(link);
+            self.sender.close();
+            self.receiver.note_own_fin();
+            self.is_mid_write = true;
+        }
+    }
+
+    #[inline]
+    fn deadline(&self) -> Nanos {
+        match self.state {
+            State::Opening => self.opening.deadline(),
+            State::Established => self.sender.deadline().min(self.receiver.deadline()),
+            State::TimedOut => Nanos::NEVER,
+        }
+    }
+
+    fn expire(&mut self, link: &mut Link<Segment>) {
+        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        if self.state == State::Opening {
+            self.opening.expire(out);
+        } else if out.receiver.deadline() <= out.now() {
+            out.receiver.expire(self.sender.rtt());
+            out.send_ack();
+        } else if self.sender.has_given_up(out.now()) {
+            self.state = State::TimedOut;
+        } else {
+            self.sender.expire(out);
+        }
+    }
+
+    #[inline]
+    fn flush(&mut self, link: &mut Link<Segment>) {
+        if std::mem::take(&mut self.is_mid_write) {
+            self.sender.push(&mut Output::new(&self.framing, &mut self.receiver, link));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Properties of the engine, and Linux's behaviour in short cases.
