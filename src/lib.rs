@@ -38,6 +38,9 @@ mod render;
 mod study;
 
 mod cli;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 
 pub use cli::run_cli;
 pub use error::{Error, ErrorKind};

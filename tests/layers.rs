@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 10] = [
     &["advice", "diagnose", "lab", "probe", "sweep"],
     &["report"],
     &["render", "study"],
-    &["api", "cli"],
+    &["api", "cli", "fuzzing"],
 ];
 
 /// Pairs that the layers would allow and the design does not: the engine never sees a certificate.

@@ -15,7 +15,7 @@ use crate::{
     device::Profile,
     error::{Error, Result},
     issue::{Scts, Target},
-    network::{CongestionControl, DropList, Preset, Side, Transport},
+    network::{CongestionControl, DropList, Preset, QuicStack, Side, Transport},
     scenario::{FromFile, Scenario, Setting},
     tls::{App, Stack},
     units::{Bytes, Chance, Nanos, Segments},
@@ -134,6 +134,12 @@ pub(super) struct ScenarioFlags {
     /// The UDP payload of the client's Initial datagrams [default: 1200]
     #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
     initial_datagram: Option<Values<Bytes>>,
+    /// The UDP payload of the server's full datagrams [default: 1200]
+    #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
+    server_datagram: Option<Values<Bytes>>,
+    /// quinn, which finishes the datagram that crosses the amplification limit, or strict [default: quinn]
+    #[arg(long, help_heading = "QUIC", value_name = "NAME")]
+    quic_stack: Option<Values<QuicStack>>,
     /// The server validates the address with a Retry
     #[arg(long, help_heading = "QUIC", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     quic_retry: Option<Values<Switch>>,
@@ -198,6 +204,8 @@ impl ScenarioFlags {
             listed(&self.response, Setting::Response),
             listed(&self.transport, Setting::Transport),
             listed(&self.initial_datagram, Setting::InitialDatagram),
+            listed(&self.server_datagram, Setting::ServerDatagram),
+            listed(&self.quic_stack, Setting::QuicStack),
             listed(&self.quic_retry, |switch| Setting::QuicRetry(switch.0)),
             listed(&self.quic_token, |switch| Setting::QuicToken(switch.0)),
             listed(&self.ipv6, |switch| Setting::Ipv6(switch.0)),

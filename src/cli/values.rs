@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::{
     compress::Compression,
     issue::Scts,
-    network::{CongestionControl, Preset, Transport},
+    network::{CongestionControl, Preset, QuicStack, Transport},
     text::thousands,
     tls::{App, Stack},
     units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -97,6 +97,7 @@ impl Listed for Switch {}
 impl Listed for App {}
 impl Listed for CongestionControl {}
 impl Listed for Preset {}
+impl Listed for QuicStack {}
 impl Listed for Scts {}
 impl Listed for Stack {}
 impl Listed for Transport {}
