@@ -1,1 +1,46 @@
-//! From capture files to flows to handshakes.
+//! From a capture's bytes to observed connections: files, frames, flows, handshakes.
+
+mod connection;
+mod quic;
+mod summary;
+
+use std::{io::Read, net::SocketAddr};
+
+pub(crate) use connection::*;
+pub(crate) use summary::{Notice, Notices, Summary, Warning};
+
+use crate::{
+    error::Result,
+    tls::dissect::KeyLog,
+    units::{Bytes, Nanos},
+};
+
+/// Reads a capture as a stream, and hands each connection with a handshake to `each` when it is over.
+/// They come in no set order: sort them by `first_frame`. Keys embedded in the file join `keys`.
+pub(crate) fn read(_input: impl Read, _keys: KeyLog, _each: impl FnMut(Connection)) -> Result<Summary> {
+    todo!()
+}
+
+/// Where and when an IP packet was seen, and what its header says.
+#[derive(Clone, Copy, Debug)]
+struct Envelope {
+    frame: u64,
+    /// Since 1970.
+    at: Nanos,
+    /// Tells apart the places at which one packet may be recorded.
+    interface: u32,
+    ip_bytes: Bytes,
+    ip_id: Option<u16>,
+    ttl: u8,
+}
+
+/// One UDP datagram, or several that offload joined.
+struct Datagram<'a> {
+    envelope: Envelope,
+    source: SocketAddr,
+    destination: SocketAddr,
+    /// As much as the snap length left.
+    payload: &'a [u8],
+    /// The payload's length on the wire.
+    length: Bytes,
+}

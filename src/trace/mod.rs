@@ -1,9 +1,11 @@
 //! Packets, modelled or captured, and what they add up to.
 
+mod amplification;
 mod outcome;
 
 use std::ops::Range;
 
+pub(crate) use amplification::Amplification;
 pub(crate) use outcome::{Outcome, Timing};
 use smallvec::SmallVec;
 

@@ -1,0 +1,137 @@
+//! One observed connection: what the capture shows, with nothing yet concluded about the path.
+
+use std::{net::SocketAddr, ops::Range};
+
+use smallvec::SmallVec;
+
+use crate::{
+    handshake::Handshake,
+    network::{BySide, Transport},
+    tls::dissect::TlsFacts,
+    trace::Packet,
+    units::{Bytes, Nanos},
+};
+
+/// A TLS handshake with the packets that carried it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Connection {
+    pub(crate) transport: Transport,
+    /// The end that sent the ClientHello.
+    pub(crate) client: SocketAddr,
+    pub(crate) server: SocketAddr,
+    /// Wireshark's `tcp.stream`, or for QUIC the count of QUIC connections before this one.
+    pub(crate) stream: u64,
+    pub(crate) first_frame: u64,
+    /// The time of the first packet, since 1970.
+    pub(crate) started: Nanos,
+    /// How long the capture watched it: from `started` to the file's last frame, or until it was given up as idle.
+    pub(crate) watched: Nanos,
+    /// Each flight has one write for each stream, and no delay. `tls.progress` says which flights are whole.
+    pub(crate) handshake: Handshake,
+    pub(crate) tls: TlsFacts,
+    /// In the order seen, without the capture's duplicates, and with offloaded frames split.
+    pub(crate) packets: Vec<Sighting>,
+    /// The options of each side's SYN or SYN-ACK, where the capture has it.
+    pub(crate) syn: BySide<Option<SynOptions>>,
+    pub(crate) blemishes: Blemishes,
+}
+
+/// One packet as the capture saw it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Sighting {
+    /// `sent` and `arrived` both hold the capture's time, from the connection's first packet.
+    /// `resend` is `Unknown` for a [`Novelty::Repair`] or a [`Novelty::Repeat`].
+    pub(crate) packet: Packet,
+    pub(crate) novelty: Novelty,
+    /// IPv4's identification. The pieces of an offloaded frame count up from the frame's.
+    pub(crate) ip_id: Option<u16>,
+    /// The TTL or hop limit.
+    pub(crate) ttl: u8,
+    /// Whether it was cut from a frame that held several packets.
+    pub(crate) offloaded: bool,
+    pub(crate) detail: Detail,
+}
+
+/// How a packet's bytes relate to those seen before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Novelty {
+    /// Sent for the first time, or without bytes.
+    New,
+    /// Sent for the first time, and overtaken by later packets.
+    Reordered,
+    /// Sent again, and seen for the first time: the first copy was lost before the capture point.
+    Repair,
+    /// Sent again, and seen again.
+    Repeat,
+    /// Acknowledged, yet not in the file: the capture missed it. It has no frame, and its size and time are inferred.
+    Missed,
+}
+
+/// What only one kind of packet has.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Detail {
+    Tcp(TcpDetail),
+    Quic(super::quic::QuicDetail),
+    /// The MTU that an ICMP message names.
+    TooBig(Bytes),
+}
+
+/// A segment's header. Offsets count from the first byte of the peer's stream.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TcpDetail {
+    pub(crate) push: bool,
+    /// A segment with both data and a FIN has the kind `Data`.
+    pub(crate) fin: bool,
+    /// `None` if the SYNs that give the scale are missing.
+    pub(crate) window: Option<Bytes>,
+    pub(crate) timestamps: Option<Timestamps>,
+    /// Without the block that reports a duplicate.
+    pub(crate) sack: SmallVec<[Range<Bytes>; 1]>,
+    /// Bytes that arrived twice (RFC 2883).
+    pub(crate) dsack: Option<Range<Bytes>>,
+}
+
+/// TSval and TSecr (RFC 7323, 3.2).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Timestamps {
+    pub(crate) value: u32,
+    pub(crate) echo: u32,
+}
+
+/// What a side announces in its SYN or SYN-ACK.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SynOptions {
+    pub(crate) mss: Option<Bytes>,
+    pub(crate) window: Bytes,
+    pub(crate) window_scale: Option<u8>,
+    pub(crate) sack_permitted: bool,
+    pub(crate) timestamps: bool,
+}
+
+/// What the capture did to this connection, as against what the network did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Blemishes {
+    /// Further copies of one packet, as from `-i any`. They are left out.
+    pub(crate) duplicates: u32,
+    /// Frames that were split at the segment size.
+    pub(crate) offloaded_frames: u32,
+    /// Packets cut by the snap length.
+    pub(crate) cut_packets: u32,
+    /// Packets that are [`Novelty::Missed`].
+    pub(crate) missed_packets: u32,
+    /// Whether a limit ended the reading before the handshake did.
+    pub(crate) limited: bool,
+}
+
+impl Sighting {
+    pub(crate) fn at(&self) -> Nanos {
+        self.packet.sent
+    }
+
+    pub(crate) fn tcp(&self) -> Option<&TcpDetail> {
+        match &self.detail {
+            Detail::Tcp(detail) => Some(detail),
+            Detail::Quic(_) | Detail::TooBig(_) => None,
+        }
+    }
+}
