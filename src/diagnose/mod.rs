@@ -1,1 +1,5 @@
-//! A captured handshake beside the model, and the causes of its time.
+//! From an observed connection to its path, its model and the causes of its time.
+
+mod verdict;
+
+pub(crate) use verdict::*;

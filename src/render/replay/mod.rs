@@ -1,1 +1,7 @@
-//! `replay` as text.
+//! A replay as text and CSV.
+
+use crate::report::replay::Replay;
+
+pub(crate) fn text(_replay: &Replay) -> String {
+    todo!()
+}
