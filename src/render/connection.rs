@@ -1,1 +1,104 @@
-//! The cost of a whole connection, as text.
+//! What a connection costs, for the terminal.
+
+use super::{
+    style::{STRONG, paint},
+    table::Table,
+};
+use crate::{
+    report::connection::{Connection, Cost},
+    text::{counted, thousands},
+    tls::App,
+    units::Bytes,
+};
+
+/// The verdict, the table, and what explains it.
+pub(crate) fn text(connection: &Connection) -> String {
+    let mut table = Table::new("lr");
+    let mut rows = rows(connection).into_iter().map(|mut row| {
+        row[0].insert_str(0, "  ");
+        row
+    });
+    table.header(rows.next().unwrap_or_default());
+    rows.for_each(|row| table.row(row));
+    let notes: String = notes(connection).iter().map(|note| format!("  {note}\n")).collect();
+    format!("{}\n{table}{notes}", paint(STRONG, verdict(connection)))
+}
+
+pub(crate) fn verdict(connection: &Connection) -> String {
+    let app = if connection.app == App::Mqtt { "MQTT" } else { "HTTPS" };
+    if connection.asked.response_ms.is_none() {
+        return format!("The {app} connection fails, after {} of IP traffic.", connection.asked.ip_bytes);
+    }
+    let resumed = connection.resumed.as_ref().map(|resumed| format!(", and {} resumed", resumed.ip_bytes));
+    format!("An {app} connection costs {} of IP traffic{}.", connection.full.ip_bytes, resumed.unwrap_or_default())
+}
+
+/// The table's cells, headings first, with a column for each kind of handshake.
+pub(crate) fn rows(connection: &Connection) -> Vec<Vec<String>> {
+    let columns = [("full", Some(&connection.full)), ("resumed", connection.resumed.as_ref())];
+    let columns: Vec<(&str, &Cost)> = columns.into_iter().filter_map(|(name, cost)| Some((name, cost?))).collect();
+    let row = |label: &str, cell: fn(&Cost) -> String| -> Vec<String> {
+        [label.to_owned()].into_iter().chain(columns.iter().map(|(_, cost)| cell(cost))).collect()
+    };
+    let milestone = if connection.app == App::Mqtt { "time to CONNACK" } else { "time to the last byte" };
+    let mut rows = vec![
+        [""].into_iter().chain(columns.iter().map(|&(name, _)| name)).map(str::to_owned).collect(),
+        row("client to server", |cost| cost.client_ip_bytes.to_string()),
+        row("server to client", |cost| cost.server_ip_bytes.to_string()),
+        row("packets", |cost| thousands(cost.packets.into())),
+    ];
+    if columns.iter().any(|(_, cost)| cost.retransmissions > 0) {
+        rows.push(row("retransmitted", |cost| thousands(cost.retransmissions.into())));
+    }
+    rows.push(row("ClientHello", |cost| cost.client_hello_bytes.to_string()));
+    rows.push(row("tickets", |cost| cost.ticket_bytes.to_string()));
+    rows.push(row(milestone, |cost| cost.response_ms.map_or("never".into(), |time| time.to_string())));
+    if let Some(connections) = connection.connections_per_month {
+        let label = format!("a month of {}", counted(connections.round() as u64, "connection"));
+        rows.push(row(&label, |cost| cost.ip_bytes_per_month.map(volume).unwrap_or_default()));
+    }
+    rows
+}
+
+pub(crate) fn notes(connection: &Connection) -> Vec<String> {
+    let mut notes = Vec::new();
+    if connection.resumed.is_none() {
+        notes.push("The client gets no ticket that it could offer, so every connection is a full one.".into());
+    } else if connection.ticket_holds_certificate {
+        notes.push("Each ticket holds the client's certificate, and a resumed ClientHello carries it back.".into());
+    }
+    let (request, response) = (connection.request_bytes, connection.response_bytes);
+    notes.push(match connection.app {
+        App::Mqtt => {
+            format!("Counted from the first packet to the close, with a CONNECT of {request} and nothing published.")
+        }
+        _ => format!(
+            "Counted from the first packet to the close, with a request of {request} and a response of {response}."
+        ),
+    });
+    if connection.connections_per_month.is_none() {
+        notes.push("--reconnect-every 1h gives the bytes a month.".into());
+    }
+    notes
+}
+
+/// In the decimal units of a data plan.
+fn volume(bytes: Bytes) -> String {
+    let (scale, unit) = match bytes.0 {
+        999_950_000.. => (1e9, "GB"),
+        999_950.. => (1e6, "MB"),
+        _ => (1e3, "kB"),
+    };
+    format!("{:.1} {unit}", bytes.0 as f64 / scale)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_volume_takes_the_next_unit_before_it_rounds_to_a_thousand() {
+        let volumes = [999_949, 999_950, 34_500_240, 2_070_014_400].map(|bytes| volume(Bytes(bytes)));
+        assert_eq!(volumes, ["999.9 kB", "1.0 MB", "34.5 MB", "2.1 GB"]);
+    }
+}

@@ -1,1 +1,82 @@
-//! The cost of a whole connection.
+//! What a connection costs: the same scenario run to its close, with a full and with a resumed handshake.
+
+use crate::{
+    error::{Error, Result},
+    handshake::{FlightKind, Handshake, MessageKind},
+    network::{Side, Trial},
+    report::connection::{Connection, Cost},
+    scenario::{Scenario, SentChains},
+    sim,
+    tls::{self, App},
+    units::{Bytes, Nanos},
+};
+
+const MONTH: Nanos = Nanos::secs(30 * 24 * 60 * 60);
+const SHORTEST_INTERVAL: Nanos = Nanos::secs(1);
+
+/// `None` without an application. Where the path loses packets, both connections meet the losses of `trial`.
+pub(crate) fn cost(
+    scenario: &Scenario,
+    chains: &SentChains,
+    trial: Trial,
+    reconnect_every: Option<Nanos>,
+) -> Result<Option<Connection>> {
+    match (scenario.tls.app, reconnect_every) {
+        (App::None, None) => return Ok(None),
+        (App::None, Some(_)) => return Err(Error::usage("--reconnect-every needs --app mqtt or --app https")),
+        (_, Some(interval)) if interval < SHORTEST_INTERVAL => {
+            return Err(Error::usage(format!("--reconnect-every must be 1s or more, not {interval}")));
+        }
+        _ => {}
+    }
+    let per_month = reconnect_every.map(|interval| MONTH.0 as f64 / interval.0 as f64);
+    let run = |handshake: &Handshake| simulate(handshake, scenario, trial, per_month);
+    let handshake = scenario.plan(chains)?;
+    let asked = run(&handshake);
+    let other = || -> Result<Cost> { Ok(run(&counterpart(scenario, chains)?.plan(chains)?)) };
+    let client = chains.client.as_ref();
+    let (full, resumed) = if scenario.tls.resume {
+        (other()?, Some(asked.clone()))
+    } else {
+        let can_resume = tls::can_resume(&chains.server, client, &scenario.tls, &scenario.network);
+        (asked.clone(), can_resume.then(other).transpose()?)
+    };
+    Ok(Some(Connection {
+        app: scenario.tls.app,
+        request_bytes: message_bytes(&handshake, FlightKind::Request),
+        response_bytes: message_bytes(&handshake, FlightKind::Response),
+        ticket_holds_certificate: client.is_some() && scenario.tls.stack.keeps_certificate_in_ticket(),
+        asked,
+        full,
+        resumed,
+        reconnect_every_ms: reconnect_every,
+        connections_per_month: per_month,
+    }))
+}
+
+/// The resumed connection for a full one, and the reverse.
+fn counterpart(scenario: &Scenario, chains: &SentChains) -> Result<Scenario> {
+    let tls = tls::toggle_resumption(&chains.server, chains.client.as_ref(), &scenario.tls, &scenario.network)?;
+    Ok(Scenario { tls, ..scenario.clone() })
+}
+
+fn simulate(handshake: &Handshake, scenario: &Scenario, trial: Trial, per_month: Option<f64>) -> Cost {
+    let outcome = sim::simulate(handshake, &scenario.network, trial).outcome();
+    let ip_bytes = outcome.ip_bytes[Side::Client] + outcome.ip_bytes[Side::Server];
+    let hello = handshake.messages_from(Side::Client).rfind(|message| message.kind == MessageKind::ClientHello);
+    Cost {
+        ip_bytes,
+        client_ip_bytes: outcome.ip_bytes[Side::Client],
+        server_ip_bytes: outcome.ip_bytes[Side::Server],
+        packets: outcome.packets[Side::Client] + outcome.packets[Side::Server],
+        retransmissions: outcome.retransmissions,
+        client_hello_bytes: hello.map_or(Bytes::ZERO, |hello| hello.length),
+        ticket_bytes: message_bytes(handshake, FlightKind::Tickets),
+        response_ms: outcome.timing.response,
+        ip_bytes_per_month: per_month.map(|connections| Bytes((ip_bytes.0 as f64 * connections).round() as u64)),
+    }
+}
+
+fn message_bytes(handshake: &Handshake, kind: FlightKind) -> Bytes {
+    handshake.flights_of(kind).flat_map(|flight| &flight.messages).map(|message| message.length).sum()
+}

@@ -118,7 +118,7 @@ impl Planner<'_> {
             + self.quic_extensions(Side::Client)
     }
 
-    fn pre_shared_key(&self) -> Result<Bytes> {
+    pub(super) fn pre_shared_key(&self) -> Result<Bytes> {
         if !self.options.resume {
             return Ok(Bytes::ZERO);
         }

@@ -48,10 +48,24 @@ pub(crate) fn plan(
     Ok(wire.finish())
 }
 
-/// Whether a full handshake leaves the client with a ticket that it can offer.
+/// Whether a full handshake leaves the client with a ticket that fits in its next hello.
 pub(crate) fn can_resume(chain: &Chain, client_chain: Option<&Chain>, options: &Options, network: &Network) -> bool {
-    let resumed = Options { resume: true, client_hello: None, ..options.clone() };
-    options.tickets != Some(0) && Planner::new(chain, client_chain, &resumed, network).hellos().is_ok()
+    let fits = |resumed: Options| Planner::new(chain, client_chain, &resumed, network).hellos().is_ok();
+    options.tickets != Some(0) && toggle_resumption(chain, client_chain, options, network).is_ok_and(fits)
+}
+
+/// The options of the resumed handshake for a full one, and the reverse. A hello of a given length gains or loses the ticket.
+pub(crate) fn toggle_resumption(
+    chain: &Chain,
+    client_chain: Option<&Chain>,
+    options: &Options,
+    network: &Network,
+) -> Result<Options> {
+    let resumed = Options { resume: true, ..options.clone() };
+    let offer = Planner::new(chain, client_chain, &resumed, network).pre_shared_key()?;
+    let client_hello =
+        options.client_hello.map(|hello| if options.resume { hello.saturating_sub(offer) } else { hello + offer });
+    Ok(Options { resume: !options.resume, client_hello, ..resumed })
 }
 
 /// The name in the ClientHello: the one given, or the leaf's first. An address is not sent (RFC 6066, 3).

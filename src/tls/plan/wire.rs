@@ -63,7 +63,7 @@ impl<'a> Wire<'a> {
     /// Makes one call of the writes where the last two flights meet, if they are one side's answer to the same bytes.
     pub(super) fn join_last_two(&mut self) {
         if let [.., earlier, later] = &mut self.flights[..] {
-            let _joined = (earlier.from, earlier.after) == (later.from, later.after);
+            later.joined = (earlier.from, earlier.after) == (later.from, later.after);
         }
     }
 

@@ -39,6 +39,7 @@ pub(super) const PROFILE: Profile = Profile {
         // GREASE.
         extensions: &[extension::EMPTY],
         timing: TicketTiming::WithResponse,
+        holds_session: true,
         length: ticket,
     },
 };

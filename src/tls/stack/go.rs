@@ -50,6 +50,7 @@ pub(super) const PROFILE: Profile = Profile {
         nonce: Bytes::ZERO,
         extensions: &[],
         timing: TicketTiming::WithServerFlight,
+        holds_session: true,
         length: ticket,
     },
 };

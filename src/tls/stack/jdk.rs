@@ -50,6 +50,7 @@ pub(super) const PROFILE: Profile = Profile {
         nonce: Bytes(1),
         extensions: &[],
         timing: TicketTiming::AfterFinished,
+        holds_session: true,
         length: ticket,
     },
 };

@@ -49,6 +49,11 @@ impl Stack {
         self.profile().compression.is_some()
     }
 
+    /// Whether a ticket grows with the client's certificate.
+    pub(crate) fn keeps_certificate_in_ticket(self) -> bool {
+        self.profile().tickets.holds_session
+    }
+
     /// The lengths of the writes in which these records of a server or client flight leave.
     pub(crate) fn writes(self, records: &[Bytes]) -> Vec<Bytes> {
         self.profile().framing.handshake.cut(records)

@@ -44,6 +44,7 @@ pub(super) const PROFILE: Profile = Profile {
         nonce: Bytes(8),
         extensions: &[],
         timing: TicketTiming::AfterFinished,
+        holds_session: true,
         length: ticket,
     },
 };

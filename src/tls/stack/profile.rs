@@ -106,6 +106,8 @@ pub(crate) struct Tickets {
     pub(crate) nonce: Bytes,
     pub(crate) extensions: &'static [Bytes],
     pub(crate) timing: TicketTiming,
+    /// If not, the ticket only names a session that the server keeps.
+    pub(crate) holds_session: bool,
     /// The length of the ticket itself.
     pub(crate) length: fn(&Session) -> Result<Bytes>,
 }

@@ -37,7 +37,8 @@ pub(super) const PROFILE: Profile = Profile {
         nonce: Bytes(32),
         extensions: &[],
         timing: TicketTiming::AfterFinished,
-        // Without a `Ticketer` the session stays on the server, and the ticket is its key.
+        // There is no `Ticketer` by default.
+        holds_session: false,
         length: |_| Ok(Bytes(32)),
     },
 };
