@@ -1,17 +1,40 @@
 //! Certificates as they were read, and where their bytes go.
 
-use crate::{error::Result, units::Bytes};
+pub(crate) mod ber;
+mod certificate;
+mod identify;
+pub(crate) mod layout;
+mod name;
+mod path;
+mod read;
+pub(crate) mod sct;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+pub(crate) use certificate::Certificate;
+pub(crate) use identify::EC_PUBLIC_KEY;
+pub(crate) use layout::FieldSizes;
+pub(crate) use path::Level;
+
+use crate::{
+    error::{Error, Result},
+    text::thousands,
+};
+
+/// Several times the largest trust store.
+const CERTIFICATE_LIMIT: usize = 2_000;
+
+const BUILT_IN: [(&str, &str); 3] = [
+    ("P-256", include_str!("../../chains/p256.pem")),
+    ("RSA-2048", include_str!("../../chains/rsa2048.pem")),
+    ("ML-DSA-65", include_str!("../../chains/mldsa65.pem")),
+];
 
 /// Certificates in the order in which a server would send them. Never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Chain {
     certificates: Vec<Certificate>,
-}
-
-/// One certificate, with its original DER.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Certificate {
-    der: Vec<u8>,
+    links: Vec<path::Link>,
+    leaf: usize,
 }
 
 /// Which certificates of a file are left out: `--omit`.
@@ -24,17 +47,36 @@ pub(crate) struct Omit {
 
 impl Chain {
     /// Reads any form of chain, told by its content.
-    pub(crate) fn parse(_content: &[u8], _password: Option<&str>) -> Result<Self> {
-        todo!()
+    pub(crate) fn parse(content: &[u8], password: Option<&str>) -> Result<Self> {
+        Self::parse_asking(content, &|| Ok(password.map(String::from)))
     }
 
-    pub(crate) fn from_ders(_ders: Vec<Vec<u8>>) -> Result<Self> {
-        todo!()
+    /// As `parse`, but `password` is called only if the content turns out to need one.
+    pub(crate) fn parse_asking(content: &[u8], password: &dyn Fn() -> Result<Option<String>>) -> Result<Self> {
+        Self::new(read::certificates(content, password)?)
+    }
+
+    pub(crate) fn from_ders(ders: Vec<Vec<u8>>) -> Result<Self> {
+        let mut certificates = Vec::new();
+        ders.iter().try_for_each(|der| push(&mut certificates, der))?;
+        Self::new(certificates)
+    }
+
+    pub(crate) fn new(certificates: Vec<Certificate>) -> Result<Self> {
+        if certificates.is_empty() {
+            return Err(Error::input("there is no certificate"));
+        }
+        Ok(Self::linked(certificates))
+    }
+
+    fn linked(certificates: Vec<Certificate>) -> Self {
+        let links = path::links(&certificates);
+        Self { leaf: path::leaf(&certificates, &links), certificates, links }
     }
 
     /// The built-in P-256, RSA-2048 and ML-DSA-65 chains, with their names.
     pub(crate) fn built_in() -> Result<Vec<(&'static str, Self)>> {
-        todo!()
+        BUILT_IN.iter().map(|&(name, pem)| Ok((name, Self::parse(pem.as_bytes(), None)?))).collect()
     }
 
     pub(crate) fn certificates(&self) -> &[Certificate] {
@@ -43,37 +85,46 @@ impl Chain {
 
     /// The end-entity certificate, wherever it stands.
     pub(crate) fn leaf(&self) -> &Certificate {
-        todo!()
+        &self.certificates[self.leaf]
     }
 
-    pub(crate) fn without(&self, _omit: Omit) -> Self {
-        todo!()
+    pub(crate) fn leaf_index(&self) -> usize {
+        self.leaf
+    }
+
+    /// The chain with its order kept. The leaf always stays.
+    pub(crate) fn without(&self, omit: Omit) -> Self {
+        let is_omitted = |index| match self.level(index) {
+            _ if omit.duplicates && self.duplicate_of(index).is_some() => true,
+            Level::Leaf => false,
+            Level::Ca => omit.intermediates,
+            Level::Root => omit.root,
+        };
+        let kept = (0..self.certificates.len()).filter(|&index| !is_omitted(index));
+        Self::linked(kept.map(|index| self.certificates[index].clone()).collect())
     }
 
     pub(crate) fn to_pem(&self) -> String {
-        todo!()
+        self.certificates.iter().map(|certificate| pem("CERTIFICATE", certificate.der())).collect()
     }
 }
 
-impl Certificate {
-    pub(crate) fn der(&self) -> &[u8] {
-        &self.der
+/// Adds the certificate in `der`, with its number on any error.
+fn push(certificates: &mut Vec<Certificate>, der: &[u8]) -> Result<()> {
+    let number = certificates.len() + 1;
+    if number > CERTIFICATE_LIMIT {
+        let limit = thousands(CERTIFICATE_LIMIT as u64);
+        return Err(Error::limit(format!("it holds more than the limit of {limit} certificates")));
     }
+    certificates.push(Certificate::from_der(der).map_err(|error| error.at(format_args!("certificate {number}")))?);
+    Ok(())
+}
 
-    /// The usual length of a signature made with this certificate's key, as in a CertificateVerify.
-    pub(crate) fn key_signature_bytes(&self) -> Bytes {
-        todo!()
-    }
-
-    /// The catalogue's name for the subject's key, or its OID.
-    pub(crate) fn key_algorithm_name(&self) -> String {
-        todo!()
-    }
-
-    /// The catalogue's name for the issuer's key as its signature shows it, or the signature's OID.
-    pub(crate) fn signer_algorithm_name(&self) -> String {
-        todo!()
-    }
+/// One block of RFC 7468.
+pub(crate) fn pem(label: &str, der: &[u8]) -> String {
+    const BYTES_IN_A_LINE: usize = 48;
+    let lines: String = der.chunks(BYTES_IN_A_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
 }
 
 impl std::str::FromStr for Omit {

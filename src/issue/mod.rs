@@ -1,10 +1,29 @@
 //! Real keys and certificates: new chains, and a user's chain under other algorithms.
 
-use crate::{chain::Chain, error::Result, text::named_enum};
+mod draft;
+mod filler;
+mod key;
+mod merkle;
+mod reissue;
+mod signers;
+mod stand_in;
+mod target;
+mod template;
+#[cfg(test)]
+mod tests;
 
-/// The algorithm of each level's key: `--to` and `--alg`. It displays as it is parsed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Target(String);
+pub(crate) use filler::{filler, seeded};
+pub(crate) use key::{Key, has_signer};
+pub(crate) use reissue::{reissue, resize};
+pub(crate) use signers::verify;
+pub(crate) use stand_in::stand_in;
+pub(crate) use target::Target;
+pub(crate) use template::{Order, Validity, build};
+
+use crate::{
+    chain::{Certificate, Chain},
+    text::named_enum,
+};
 
 named_enum! {
     /// What becomes of the leaf's embedded signed certificate timestamps.
@@ -24,24 +43,6 @@ pub(crate) struct Issued {
     pub(crate) chain: Chain,
     /// PKCS#8 DER; `None` for a size-only algorithm.
     pub(crate) leaf_key: Option<Vec<u8>>,
-}
-
-/// `chain` with the same names and extensions under other keys. `None` keeps each level's algorithm.
-/// The same inputs give the same bytes.
-pub(crate) fn reissue(_chain: &Chain, _target: Option<&Target>, _scts: Scts) -> Result<Issued> {
-    todo!()
-}
-
-impl std::str::FromStr for Target {
-    type Err = String;
-
-    fn from_str(spec: &str) -> std::result::Result<Self, String> {
-        Ok(Self(spec.into()))
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(&self.0)
-    }
+    /// The trust anchor, from `build` and `stand_in`.
+    pub(crate) root: Option<Certificate>,
 }

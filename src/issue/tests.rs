@@ -1,0 +1,1 @@
+//! Issuing, checked with aws-lc.
