@@ -1,11 +1,207 @@
 //! The `analyze` command.
 
-use super::Status;
-use crate::error::Result;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::{
+    Status,
+    flags::ScenarioFlags,
+    input::ChainReader,
+    output::{self, NewFile},
+};
+use crate::{
+    advice::UserLimit,
+    error::{Error, Result},
+    network::Trial,
+    probe,
+    render::analyze as render,
+    report::analyze::{Analysis, BadSource, Fleet, Gate, Severity},
+    study::analyze::{self as study, Checks, Question, Subject},
+    units::{Bytes, Nanos},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  certflight analyze fullchain.pem --to ml-dsa-65 --rtt 80ms
+  certflight analyze www.example.com:443
+  certflight analyze certs/ --to ml-dsa-65 --csv
+  certflight analyze fullchain.pem --max-round-trips 2 --markdown";
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {}
+#[command(after_help = EXAMPLES)]
+pub(super) struct Arguments {
+    /// A file, - for standard input, a folder or host:port [default: the built-in chains]
+    #[arg(value_name = "CHAIN")]
+    chains: Vec<PathBuf>,
+    /// The largest message or record that a client of yours can hold, as in modem=4kB; may be repeated
+    #[arg(long, value_name = "[NAME=]BYTES")]
+    limit: Vec<UserLimit>,
+    /// With --app: how often a device reconnects, such as 15min, for the bytes a month
+    #[arg(long, value_name = "TIME")]
+    reconnect_every: Option<Nanos>,
+    /// With --loss: the seed of the random losses, as in sweep
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// With --loss: which trial of that seed to draw
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    trial: u64,
+    /// How long to wait for a live server
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    timeout: Nanos,
+    #[command(flatten)]
+    format: Format,
+    /// Draw every packet, with the messages that it carries
+    #[arg(long, help_heading = "Output", conflicts_with = "csv")]
+    packets: bool,
+    /// Also write a self-contained page
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, help_heading = "Output")]
+    force: bool,
+    /// Exit with 1 if the handshake takes more round trips
+    #[arg(long, help_heading = "Gate", value_name = "N")]
+    max_round_trips: Option<u32>,
+    /// Exit with 1 if the server flight is larger
+    #[arg(long, help_heading = "Gate", value_name = "BYTES")]
+    max_flight_bytes: Option<Bytes>,
+    /// Exit with 1 on a finding at least this severe: info, warning or error
+    #[arg(long, help_heading = "Gate", value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    #[command(flatten)]
+    scenario: Box<ScenarioFlags>,
+}
 
-pub(super) fn run(_arguments: Arguments) -> Result<Status> {
-    todo!()
+#[derive(clap::Args)]
+#[group(multiple = false)]
+struct Format {
+    /// Print JSON
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Print CSV, a row for each chain
+    #[arg(long, help_heading = "Output")]
+    csv: bool,
+    /// Print Markdown, for a pull request
+    #[arg(long, help_heading = "Output")]
+    markdown: bool,
+}
+
+/// The work on each source.
+struct Job {
+    reader: ChainReader,
+    question: Question,
+    timeout: Nanos,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let job = Job::new(&arguments)?;
+    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
+    let sources = arguments.chains.iter().cloned().map(Source::File).collect::<Vec<_>>();
+    // A folder is a fleet however few files it has, so that a script meets one shape of output.
+    let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
+    match &sources[..] {
+        [source] if is_one => show_one(&job.on(source, study::analyze)?, &arguments, page),
+        _ if arguments.chains.is_empty() => show_many(&study::built_in(&job.question)?, &arguments, page),
+        _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
+        _ if arguments.reconnect_every.is_some() => Err(Error::usage("--reconnect-every is for a single chain")),
+        _ => show_many(&job.on_all(&sources), &arguments, page),
+    }
+}
+
+impl Job {
+    fn new(arguments: &Arguments) -> Result<Self> {
+        let reader = arguments.scenario.chain_reader()?;
+        let question = Question {
+            scenario: arguments.scenario.scenario(&reader)?,
+            trial: Trial { seed: arguments.seed, number: arguments.trial },
+            limits: arguments.limit.clone(),
+            checks: Checks {
+                max_round_trips: arguments.max_round_trips,
+                max_flight: arguments.max_flight_bytes,
+                fail_on: arguments.fail_on,
+            },
+            reconnect_every: arguments.reconnect_every,
+            wants_ladder: arguments.packets || arguments.html.is_some(),
+            wants_distribution: arguments.html.is_some(),
+        };
+        Ok(Self { reader, question, timeout: arguments.timeout })
+    }
+
+    fn on(&self, source: &Source, analyze: fn(&str, Subject, &Question) -> Result<Analysis>) -> Result<Analysis> {
+        let name = source.to_string();
+        let analyzed = |subject: Subject| analyze(&name, subject, &self.question).map_err(|error| error.at(&name));
+        match source {
+            Source::File(path) => analyzed(Subject::Stored(&self.reader.chain(path)?)),
+            Source::Server(address) => {
+                let server_name = self.question.scenario.tls.server_name.as_deref();
+                analyzed(Subject::Live(&probe::fetch(address, server_name, self.timeout)?))
+            }
+        }
+    }
+
+    fn on_all(&self, sources: &[Source]) -> Fleet {
+        let progress = output::progress(sources.len() as u64, "analyzing");
+        let one = |source: &Source| {
+            let result = self.on(source, study::analyze_briefly);
+            progress.inc(1);
+            match result {
+                Ok(analysis) => rayon::iter::Either::Left(analysis),
+                Err(error) => {
+                    rayon::iter::Either::Right(BadSource { source: source.to_string(), message: error.to_string() })
+                }
+            }
+        };
+        let (chains, errors) = sources.par_iter().partition_map(one);
+        progress.finish_and_clear();
+        study::fleet(chains, errors, &self.question)
+    }
+}
+
+fn show_one(analysis: &Analysis, arguments: &Arguments, _page: Option<NewFile>) -> Result<Status> {
+    match arguments.format {
+        Format { json: true, .. } => output::json(analysis),
+        Format { csv: true, .. } => output::data(|out| render::csv(std::slice::from_ref(analysis), &[], out)),
+        Format { markdown: true, .. } => output::text(&render::markdown(analysis)),
+        _ => output::text(&render::text(analysis)),
+    }?;
+    Ok(judged(analysis.gate.as_ref(), &arguments.format))
+}
+
+fn show_many(fleet: &Fleet, arguments: &Arguments, _page: Option<NewFile>) -> Result<Status> {
+    match arguments.format {
+        Format { json: true, .. } => output::json(fleet),
+        Format { csv: true, .. } => output::data(|out| render::csv(&fleet.chains, &fleet.errors, out)),
+        Format { markdown: true, .. } => output::text(&render::fleet_markdown(fleet)),
+        _ => output::text(&render::fleet_text(fleet)),
+    }?;
+    if fleet.built_in && (arguments.format.json || arguments.format.csv) {
+        output::note("no CHAIN was given, so these are the built-in chains");
+    }
+    fleet.errors.iter().for_each(|error| output::error(&error.message));
+    let status = judged(fleet.gate.as_ref(), &arguments.format);
+    Ok(if fleet.errors.is_empty() { status } else { Status::BadInput })
+}
+
+/// Output for a program usually goes to a file, so the reasons go to the log as well.
+fn judged(gate: Option<&Gate>, format: &Format) -> Status {
+    let failures = gate.map_or(&[][..], |gate| &gate.failures);
+    if format.json || format.csv || format.markdown {
+        failures.iter().for_each(|failure| output::error(format_args!("gate failed: {failure}")));
+    }
+    if failures.is_empty() { Status::Done } else { Status::CheckFailed }
+}
+
+enum Source {
+    File(PathBuf),
+    Server(probe::Address),
+}
+
+impl std::fmt::Display for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Server(address) => address.fmt(f),
+        }
+    }
 }

@@ -1,1 +1,141 @@
 //! What `analyze` reports.
+
+mod figures;
+mod fleet;
+
+pub(crate) use figures::*;
+pub(crate) use fleet::*;
+use serde::Serialize;
+
+use super::{Versions, connection::Connection, ladder::Ladder};
+pub(crate) use crate::advice::{Actor, Code, Finding, Recipe, Severity};
+use crate::{
+    compress::Compression,
+    text::named_enum,
+    units::{Bytes, Nanos},
+};
+
+/// Everything about one chain.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Analysis {
+    #[serde(flatten)]
+    pub(crate) versions: Versions,
+    /// The file, the server or the built-in chain's name. Foreign text.
+    pub(crate) source: String,
+    /// One sentence, with the margin.
+    pub(crate) verdict: String,
+    /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.
+    pub(crate) notes: Vec<String>,
+    /// Whether the handshake takes the least round trips that its transport allows, and waits for nothing.
+    pub(crate) fits: bool,
+    #[serde(flatten)]
+    pub(crate) figures: Figures,
+    /// The chain as it was given, where `--to` re-issued it.
+    pub(crate) baseline: Option<Figures>,
+    /// The same handshake over QUIC, in an analysis of TCP.
+    pub(crate) quic: Option<QuicGlance>,
+    /// What a live server did.
+    pub(crate) server: Option<LiveServer>,
+    /// With `--app`.
+    pub(crate) connection: Option<Box<Connection>>,
+    /// The most severe first.
+    pub(crate) findings: Vec<Finding>,
+    /// Not searched for in a fleet.
+    #[serde(flatten)]
+    pub(crate) remedies: Option<Remedies>,
+    /// Only where they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ladder: Option<Ladder>,
+    /// `None` where no check was asked for.
+    pub(crate) gate: Option<Gate>,
+    /// A fleet states them once for all its chains.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) assumptions: Vec<Assumption>,
+}
+
+impl Analysis {
+    /// The sentences that follow the verdict.
+    pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().chain(self.quic.as_ref().map(|quic| &quic.verdict)).map(String::as_str)
+    }
+
+    /// The codes of its findings, each once.
+    pub(crate) fn codes(&self) -> Vec<Code> {
+        let mut codes: Vec<Code> = self.findings.iter().map(|finding| finding.code).collect();
+        codes.dedup();
+        codes
+    }
+}
+
+/// The changes that were simulated, least disruptive first.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Remedies {
+    pub(crate) fixes: Vec<Fix>,
+    pub(crate) not_enough: Vec<Fix>,
+    /// Changes that could not be simulated, each with the reason.
+    pub(crate) untried: Vec<String>,
+}
+
+/// A change, and the figures that the same command gives with its `flags` added.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Fix {
+    pub(crate) title: String,
+    pub(crate) flags: Vec<String>,
+    pub(crate) who: Vec<Actor>,
+    pub(crate) server_flight_bytes: Bytes,
+    pub(crate) server_segments: usize,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) handshake_ms: Option<Nanos>,
+    pub(crate) complete_ms: Option<Nanos>,
+    /// What it gains, in a few words.
+    pub(crate) effect: String,
+    pub(crate) lowers_security: bool,
+    /// What it costs or needs.
+    pub(crate) caveats: Vec<String>,
+    pub(crate) settings: Vec<Recipe>,
+}
+
+/// The verdict for QUIC, with every other setting unchanged.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct QuicGlance {
+    pub(crate) verdict: String,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) amplification: Option<Amplification>,
+}
+
+/// What was measured of a live server.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct LiveServer {
+    pub(crate) version: String,
+    pub(crate) group: Option<String>,
+    /// What it chose when offered all three.
+    pub(crate) compression: Option<Compression>,
+    pub(crate) staple_bytes: Option<Bytes>,
+}
+
+/// The result of `--max-round-trips`, `--max-flight-bytes` and `--fail-on`.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Gate {
+    pub(crate) passed: bool,
+    pub(crate) failures: Vec<String>,
+}
+
+/// One input of the model.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Assumption {
+    /// The flag that changes it, if one does.
+    pub(crate) flag: Option<&'static str>,
+    /// Such as `MTU 1500`. May hold a file's name.
+    pub(crate) text: String,
+    pub(crate) origin: Origin,
+}
+
+named_enum! {
+    /// Where an input's value came from.
+    Origin {
+        Given = "given",
+        /// Seen at a live server.
+        Measured = "measured",
+        Assumed = "assumed",
+    }
+}

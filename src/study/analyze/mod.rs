@@ -1,1 +1,192 @@
 //! The work of `analyze`.
+
+mod assumptions;
+mod figures;
+mod fleet;
+mod gate;
+mod live;
+mod verdict;
+
+use std::sync::Arc;
+
+pub(crate) use fleet::{built_in, fleet};
+pub(crate) use gate::Checks;
+
+use super::connection;
+use crate::{
+    advice::{Attempt, Case, Prediction, UserLimit, Waits},
+    chain::{Chain, Omit},
+    error::Result,
+    issue::Scts,
+    network::Trial,
+    probe::Probed,
+    report::{
+        Versions,
+        analyze::{Analysis, Figures, Fix, QuicGlance, Remedies},
+        ladder::Ladder,
+    },
+    scenario::{Scenario, SentChains, Setting},
+    units::Nanos,
+};
+
+/// What is asked about each chain.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Question {
+    pub(crate) scenario: Scenario,
+    /// The draw that is run under random loss.
+    pub(crate) trial: Trial,
+    pub(crate) limits: Vec<UserLimit>,
+    pub(crate) checks: Checks,
+    pub(crate) reconnect_every: Option<Nanos>,
+    pub(crate) wants_ladder: bool,
+    /// Whether to run many trials as well, under random loss.
+    pub(crate) wants_distribution: bool,
+}
+
+/// A chain, and where it came from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Subject<'a> {
+    Stored(&'a Chain),
+    Live(&'a Probed),
+}
+
+/// Everything about one chain.
+pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Exam::new(subject, question)?;
+    // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
+    let (_, rest) = rayon::join(
+        || figures::compress_ahead(&exam.prediction),
+        || Ok::<_, crate::Error>((exam.baseline()?, exam.remedies())),
+    );
+    let (baseline, remedies) = rest?;
+    let Prediction { scenario, chains, .. } = &exam.prediction;
+    let exchange = exam.prediction.trial(question.trial);
+    Ok(Analysis {
+        remedies: Some(remedies),
+        connection: connection::cost(scenario, chains, question.trial, question.reconnect_every)?.map(Box::new),
+        ladder: question.wants_ladder.then(|| Ladder::of(&exchange)),
+        assumptions: assumptions::of_chain(&exam.prediction, question, subject),
+        ..exam.report(source, baseline)?
+    })
+}
+
+/// The figures and findings of one chain among many, on this thread alone.
+pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Exam::new(subject, question)?;
+    exam.report(source, exam.baseline()?)
+}
+
+/// One chain, planned and run.
+struct Exam<'a> {
+    subject: Subject<'a>,
+    question: &'a Question,
+    prediction: Prediction,
+    waits: Waits,
+}
+
+impl<'a> Subject<'a> {
+    fn chain(self) -> &'a Chain {
+        match self {
+            Self::Stored(chain) => chain,
+            Self::Live(probed) => &probed.chain,
+        }
+    }
+
+    fn live(self) -> Option<&'a Probed> {
+        match self {
+            Self::Stored(_) => None,
+            Self::Live(probed) => Some(probed),
+        }
+    }
+}
+
+impl<'a> Exam<'a> {
+    fn new(subject: Subject<'a>, question: &'a Question) -> Result<Self> {
+        let measured = subject.live().map(|probed| live::settings(probed, &question.scenario)).unwrap_or_default();
+        let scenario = question.scenario.with(&measured);
+        let chains = Arc::new(scenario.chains(subject.chain())?);
+        let prediction = Prediction::new(scenario, chains)?;
+        Ok(Self { subject, question, waits: Waits::of(&prediction)?, prediction })
+    }
+
+    fn case(&self) -> Case<'_> {
+        let (given, limits) = (self.subject.chain(), &self.question.limits);
+        Case { given, prediction: &self.prediction, waits: &self.waits, limits }
+    }
+
+    /// The same scenario before any chain was re-issued.
+    fn baseline(&self) -> Result<Option<Figures>> {
+        let scenario = &self.prediction.scenario;
+        if scenario.target.is_none() && scenario.client_target.is_none() {
+            return Ok(None);
+        }
+        let scenario = Scenario { target: None, client_target: None, scts: Scts::Keep, ..scenario.clone() };
+        let chains = Arc::new(scenario.chains(self.subject.chain())?);
+        figures::of(&Prediction::new(scenario, chains)?, self.question.trial).map(Some)
+    }
+
+    fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
+        let case = self.case();
+        let figures = figures::of(&self.prediction, self.question.trial)?;
+        let mut findings = case.findings();
+        findings.extend(self.subject.live().and_then(|probed| live::unused_compression(probed, &figures)));
+        let mut notes = verdict::notes(&case, &figures);
+        notes.extend(self.subject.live().and_then(live::old_version));
+        Ok(Analysis {
+            versions: Versions::CURRENT,
+            source: source.into(),
+            verdict: verdict::of(&case, &figures, baseline.as_ref()),
+            notes,
+            fits: self.waits.is_best(&self.prediction),
+            quic: self.over_quic(),
+            server: self.subject.live().map(live::report),
+            gate: self.question.checks.judge(&figures, &findings),
+            figures,
+            baseline,
+            findings,
+            remedies: None,
+            connection: None,
+            ladder: None,
+            assumptions: Vec::new(),
+        })
+    }
+
+    /// `None` over QUIC itself, and where QUIC could not run, as under an MTU of 1,228.
+    fn over_quic(&self) -> Option<QuicGlance> {
+        if self.prediction.is_quic() {
+            return None;
+        }
+        let scenario = Scenario { network: self.prediction.network().over_quic(), ..self.prediction.scenario.clone() };
+        let prediction = Prediction::new(scenario, Arc::clone(&self.prediction.chains)).ok()?;
+        Some(QuicGlance {
+            verdict: verdict::over_quic(&prediction),
+            round_trips: prediction.round_trips,
+            amplification: figures::amplification(&prediction),
+        })
+    }
+
+    fn remedies(&self) -> Remedies {
+        let attempts = self.case().attempts();
+        let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(|it| fix(it, self.question.trial)).collect();
+        Remedies { fixes: fixes(attempts.fixes), not_enough: fixes(attempts.not_enough), untried: attempts.untried }
+    }
+}
+
+fn fix(attempt: Attempt, trial: Trial) -> Fix {
+    let prediction = &attempt.prediction;
+    let timing = prediction.trial(trial).outcome().timing;
+    Fix {
+        flags: attempt.settings.iter().flat_map(Setting::words).collect(),
+        server_flight_bytes: prediction.flight_bytes(),
+        server_segments: prediction.segments(),
+        round_trips: prediction.round_trips,
+        handshake_ms: timing.handshake,
+        complete_ms: timing.complete,
+        title: attempt.title,
+        who: attempt.who,
+        effect: attempt.effect,
+        lowers_security: attempt.lowers_security,
+        caveats: attempt.caveats,
+        settings: attempt.recipes,
+    }
+}

@@ -1,0 +1,158 @@
+//! Findings about the path and the transport: what the handshake waits for.
+
+use crate::{
+    advice::{Case, Code, Finding, Obstacle, Prediction, Severity, Wait, smallest_window},
+    handshake::{FlightKind, Stream},
+    network::Side,
+    text::counted,
+    tls,
+    trace::{Amplification, Packet},
+    units::{Bytes, Nanos},
+};
+
+pub(super) fn findings(case: &Case) -> Vec<Finding> {
+    let prediction = case.prediction;
+    let waits = case.waits.all.iter().map(|wait| explained(wait, prediction));
+    waits.chain(link_rate(prediction)).chain(split_hello(prediction)).collect()
+}
+
+fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
+    let network = prediction.network();
+    let (code, cause) = match wait.obstacle {
+        Obstacle::PathMtu if network.black_hole => return black_hole(prediction),
+        Obstacle::Amplification => (Code::AmplificationLimit, amplification(prediction)),
+        Obstacle::Window => (Code::InitialWindow, window(prediction, Side::Server)),
+        Obstacle::ClientWindow => (Code::ClientWindow, window(prediction, Side::Client)),
+        Obstacle::ReceiveWindow => (
+            Code::ReceiveWindow,
+            format!("The flight of {} is more than the client's first receive window.", prediction.flight_bytes()),
+        ),
+        Obstacle::Nagle => (
+            Code::Nagle,
+            "The flight leaves in several writes, and Nagle's algorithm holds its tail for an ACK even where the \
+             window is not full. Set TCP_NODELAY before the handshake."
+                .into(),
+        ),
+        Obstacle::PathMtu => (
+            Code::PathMtu,
+            "Full segments are too large for the path, and are sent again after its ICMP message.".into(),
+        ),
+        Obstacle::HelloRetry => (
+            Code::HelloRetry,
+            format!("The first ClientHello has no {} share, so the server asks again.", prediction.scenario.tls.group),
+        ),
+        Obstacle::QuicRetry => (Code::QuicRetry, "The server answers the first Initial with a Retry.".into()),
+    };
+    code.found(Severity::Warning, format!("{cause} {}", cost(wait, network.rtt)))
+}
+
+fn cost(wait: &Wait, rtt: Nanos) -> String {
+    let trips = (wait.time + rtt / 2).0 / rtt.0;
+    let is_whole = trips > 0 && (rtt * trips).0.abs_diff(wait.time.0) < rtt.0 / 20;
+    let time =
+        if is_whole { format!("{} ({})", counted(trips, "round trip"), wait.time) } else { wait.time.to_string() };
+    if wait.hidden {
+        format!("That would cost {time} even with the other causes gone.")
+    } else {
+        format!("That costs {time}.")
+    }
+}
+
+fn window(prediction: &Prediction, side: Side) -> String {
+    let outcome = &prediction.ideal_outcome;
+    let segments = if side == Side::Server { &outcome.server_segments } else { &outcome.client_segments };
+    let packets = counted(segments.len() as u64, prediction.packet_noun());
+    let network = prediction.network();
+    let window = if prediction.is_quic() {
+        network.quic_window(side).to_string()
+    } else {
+        network.hosts[side].initcwnd.to_string()
+    };
+    let enough = smallest_window(prediction, side).map(|least| format!("; it fits from initcwnd {least}"));
+    format!("The {side}'s flight takes {packets} and its initial window is {window}{}.", enough.unwrap_or_default())
+}
+
+fn amplification(prediction: &Prediction) -> String {
+    let Some(seen) = Amplification::of(&prediction.ideal) else {
+        return "The server may not send its whole flight until the client's address is validated.".into();
+    };
+    let largest = prediction.network().largest_datagram();
+    let padded = prediction.with([&crate::scenario::Setting::InitialDatagram(largest)]).ok();
+    let bought = padded.and_then(|padded| Amplification::of(&padded.ideal)).filter(|it| it.budget() > seen.budget());
+    let larger = bought.map(|it| format!(" Initials of {largest} would raise the budget to {}.", it.budget()));
+    format!(
+        "Until the client's address is validated, the server may send {} (three times the {} received), and its \
+         flight is {}: {} over.{}",
+        seen.budget(),
+        seen.received,
+        seen.flight,
+        seen.flight.saturating_sub(seen.budget()),
+        larger.unwrap_or_default()
+    )
+}
+
+fn black_hole(prediction: &Prediction) -> Finding {
+    let network = prediction.network();
+    let passes = network.path_mtu.unwrap_or(network.mtu);
+    let message = format!(
+        "Packets over {passes} vanish without an ICMP message, so small hellos work and full segments hang. Clamp \
+         the MSS, or lower the MTU to {}.",
+        passes.0
+    );
+    Code::BlackHole.found(Severity::Error, message)
+}
+
+fn link_rate(prediction: &Prediction) -> Option<Finding> {
+    let (rate, time) = (prediction.network().rate?, prediction.link_time());
+    (time >= prediction.network().rtt).then(|| {
+        let message = format!("At {rate} the bytes themselves take {time}, more than a round trip: every byte counts.");
+        Code::LinkRate.found(Severity::Info, message)
+    })
+}
+
+/// A ClientHello over several packets, which a name filter that reads only the first may drop.
+fn split_hello(prediction: &Prediction) -> Option<Finding> {
+    let hellos: Vec<_> = prediction.handshake.flights_of(FlightKind::Hello).collect();
+    let write = hellos.first()?.writes.first()?;
+    let wire = write.wire.start..hellos[0].end()?.offset;
+    let carries =
+        |packet: &&Packet| packet.resend.is_none() && packet.spans.iter().any(|it| it.overlaps(write.stream, &wire));
+    let packets: Vec<&Packet> = prediction.ideal.trace.sent_by(Side::Client).filter(carries).collect();
+    let starts = packet_starts(&packets, write.stream);
+    if starts.len() < 2 {
+        return None;
+    }
+    let noun = prediction.packet_noun();
+    let message = format!(
+        "The ClientHello is {} and spans {}{}. A proxy or name filter that reads only the first may drop it; a \
+         small first hello avoids that, for one round trip (--hello-retry).",
+        hellos[0].messages.first()?.length,
+        counted(starts.len() as u64, noun),
+        name_place(prediction, &starts).unwrap_or_default(),
+    );
+    // Every QUIC hello with a post-quantum share is split, so there is nothing to mend.
+    let severity = if prediction.is_quic() { Severity::Info } else { Severity::Warning };
+    Some(Code::SplitClientHello.found(severity, message))
+}
+
+/// The stream offsets at which the packets begin. A hello that is sent again after a Retry counts once.
+fn packet_starts(packets: &[&Packet], stream: Stream) -> Vec<Bytes> {
+    let start = |packet: &&Packet| packet.spans.iter().find(|span| span.stream == stream).map(|span| span.wire.start);
+    let mut starts: Vec<Bytes> = packets.iter().filter_map(start).collect();
+    starts.drain(..starts.iter().rposition(|&start| start == starts[0]).unwrap_or(0));
+    starts
+}
+
+fn name_place(prediction: &Prediction, starts: &[Bytes]) -> Option<String> {
+    let place = tls::server_name_place(&prediction.chains.server, &prediction.scenario.tls, prediction.network())?;
+    let holder = |offset: Bytes| starts.partition_point(|&start| start <= offset);
+    let (first, last) = (holder(place.earliest.start), holder(place.latest.end.saturating_sub(Bytes(1))));
+    let noun = prediction.packet_noun();
+    Some(match (first == last, place.earliest == place.latest) {
+        (true, _) => format!(", with the server name in {noun} {first}"),
+        (false, true) => format!(", with the server name cut between {noun}s {first} and {last}"),
+        (false, false) => format!(
+            ", with the server name anywhere from {noun} {first} to {last}, by the client's order of extensions"
+        ),
+    })
+}

@@ -1,0 +1,213 @@
+//! A change in words: its name, what it gains and costs, and the real settings that make it.
+
+use super::{
+    Attempt,
+    change::{Applied, Change},
+};
+use crate::{
+    advice::{Case, Prediction, Recipe, limit},
+    algorithm::{SecurityLevel, Signature},
+    chain::{Certificate, Level},
+    compress::Compression,
+    error::Error,
+    network::{IpVersion, Side, TCP_HEADER},
+    text::counted,
+    tls,
+    units::Nanos,
+};
+
+pub(super) fn attempt(case: &Case, refusers: &[String], applied: Applied) -> Attempt {
+    let Applied { changes, settings, prediction } = applied;
+    let mut who: Vec<_> = changes.iter().flat_map(|change| change.who()).copied().collect();
+    who.sort();
+    who.dedup();
+    let lowered = lowered(case.prediction, &prediction);
+    let warning = lowered.map(|(from, to)| format!("Lowers the security level from {from} to {to}."));
+    Attempt {
+        title: changes.iter().map(|change| change.title(&prediction)).collect::<Vec<_>>().join(" + "),
+        who,
+        effect: effect(case, refusers, &prediction),
+        lowers_security: lowered.is_some(),
+        caveats: warning.into_iter().chain(changes.iter().flat_map(|change| change.caveats(&prediction))).collect(),
+        recipes: changes.iter().flat_map(|change| change.recipes(&prediction)).collect(),
+        settings,
+        prediction,
+    }
+}
+
+pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
+    format!("{}: {cause}", change.title(case.prediction))
+}
+
+fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
+    let before = case.prediction;
+    if before.round_trips.is_none() {
+        return if after.round_trips.is_some() { "the handshake completes" } else { "it still hangs" }.into();
+    }
+    let trips = before.round_trips.zip(after.round_trips).map_or(0, |(before, after)| before.saturating_sub(after));
+    let client_time = |it: &Prediction| it.ideal_complete().saturating_sub(it.ideal_handshake());
+    let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
+    let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
+    let is_stall = |time: Nanos| crate::advice::obstacle::is_stall(time, before);
+    let savings = [
+        (trips > 0).then(|| counted(trips.into(), "round trip")),
+        (trips == 0 && is_stall(stall)).then(|| stall.to_string()),
+        Some(client_time(before).saturating_sub(client_time(after)))
+            .filter(|&time| is_stall(time))
+            .map(|time| format!("{time} of the client's flight")),
+        (bytes.0 > 0).then(|| bytes.to_string()),
+    ];
+    let savings: Vec<String> = savings.into_iter().flatten().collect();
+    let remaining = limit::refusers(after, case.limits);
+    let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();
+    let saves = if savings.is_empty() { "saves nothing alone".into() } else { format!("saves {}", savings.join(", ")) };
+    if cleared.is_empty() { saves } else { format!("{saves}; fits {}", cleared.join(", ")) }
+}
+
+/// The level of each key and signature before and after, where the certificates are the same ones.
+fn levels<'a>(before: &'a Prediction, after: &'a Prediction) -> impl Iterator<Item = (SecurityLevel, SecurityLevel)> {
+    let of = |prediction: &'a Prediction| {
+        let chain = &prediction.chains.server;
+        let parts = |it: &Certificate| [it.key_algorithm(), it.signer_algorithm()].map(|it| it.and_then(|it| it.level));
+        chain.path().into_iter().flat_map(move |index| parts(&chain.certificates()[index]))
+    };
+    of(before).zip(of(after)).filter_map(|(before, after)| before.zip(after))
+}
+
+/// The weakest level that a change brings a key down to, and the one that it had.
+pub(super) fn lowered(before: &Prediction, after: &Prediction) -> Option<(SecurityLevel, SecurityLevel)> {
+    levels(before, after).filter(|(before, after)| after < before).min_by_key(|&(_, after)| after)
+}
+
+pub(super) fn keeps_post_quantum(before: &Prediction, after: &Prediction) -> bool {
+    levels(before, after).all(|(before, after)| after.is_post_quantum() || !before.is_post_quantum())
+}
+
+impl Change {
+    fn title(self, after: &Prediction) -> String {
+        let window = |side: Side| after.network().hosts[side].initcwnd;
+        match self {
+            Self::OmitDuplicates => "drop the duplicate".into(),
+            Self::OmitRoot => "drop the root".into(),
+            Self::NoDelay => "TCP_NODELAY".into(),
+            Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
+            Self::NoRetry => "no Retry".into(),
+            Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
+            Self::Window(Side::Client) => format!("client initcwnd {}", window(Side::Client)),
+            Self::Compress(algorithm) => algorithm.to_string(),
+            Self::Token => "address tokens".into(),
+            Self::NoCaList => "send no CA names".into(),
+            Self::NoStaple => "drop the staple".into(),
+            Self::KeyShare => "key share in the first hello".into(),
+            Self::ReceiveWindow => "larger receive window".into(),
+            Self::LargerInitials(size) => format!("Initials of {size}"),
+            Self::OmitIntermediates => "omit intermediates".into(),
+            Self::Reissue([Level::Leaf], algorithm) => format!("{algorithm} leaf"),
+            Self::Reissue([Level::Ca], algorithm) => format!("{algorithm} intermediate"),
+            Self::Reissue([Level::Root], algorithm) => format!("{algorithm} root"),
+            Self::Reissue([_, _], algorithm) => format!("{algorithm} CAs"),
+            Self::Reissue(_, algorithm) => format!("{algorithm} throughout"),
+        }
+    }
+
+    fn caveats(self, after: &Prediction) -> Vec<String> {
+        let caveat = match self {
+            Self::Compress(algorithm) => {
+                return tls::compression_obstacles(&after.chains.server, &after.scenario.tls, algorithm);
+            }
+            Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
+            Self::NoRetry => "Keep Retry for times of attack.",
+            Self::Token => "Helps only clients that return from the same address.",
+            Self::NoCaList => "A client with several certificates must then choose without a hint.",
+            Self::NoStaple => "Clients that check revocation will ask the responder themselves.",
+            Self::KeyShare => "The larger hello may span two packets, which some middleboxes drop.",
+            Self::LargerInitials(_) => "On a path with a smaller MTU the handshake fails.",
+            Self::OmitIntermediates => "Works only with clients that already hold them.",
+            _ if self.is_unstandardized() => "FN-DSA is not a final standard yet: these are sizes only.",
+            _ => return Vec::new(),
+        };
+        vec![caveat.into()]
+    }
+
+    /// `docs/configuration.md` says which of these the tests run.
+    fn recipes(self, after: &Prediction) -> Vec<Recipe> {
+        let network = after.network();
+        let route = |option: String| {
+            let ip = if network.ip == IpVersion::V6 { "ip -6" } else { "ip" };
+            vec![("Linux", format!("{ip} route change $({ip} route show default | head -n 1) {option}"))]
+        };
+        let fixed = |rows: &[(&'static str, &str)]| rows.iter().map(|&(name, text)| (name, text.into())).collect();
+        let rows: Vec<(&'static str, String)> = match self {
+            Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
+            Self::OmitIntermediates => chain_file("the leaf alone"),
+            Self::NoDelay => fixed(&[
+                ("nginx", "tcp_nodelay on;"),
+                (
+                    "OpenSSL",
+                    "setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* before SSL_accept */",
+                ),
+                ("BoringSSL", "the same, before SSL_do_handshake"),
+                ("rustls", "stream.set_nodelay(true)?;"),
+            ]),
+            Self::ClampMss(mtu) => {
+                route(format!("mtu {} advmss {}", mtu.0, (mtu - network.ip.header() - TCP_HEADER).0))
+            }
+            Self::NoRetry => {
+                fixed(&[("nginx", "quic_retry off;"), ("quinn", "incoming.accept(), not incoming.retry()")])
+            }
+            Self::Window(side) if after.is_quic() => {
+                vec![("quinn", format!("CubicConfig::default().initial_window({})", network.quic_window(side).0))]
+            }
+            Self::Window(side) => route(format!("initcwnd {}", network.hosts[side].initcwnd)),
+            Self::ReceiveWindow => route(format!("initrwnd {}", after.segments() + 1)),
+            Self::Compress(algorithm) => compression(algorithm),
+            Self::Token => fixed(&[("quinn", "ValidationTokenConfig::default().sent(2), with the bloom feature")]),
+            Self::NoCaList => fixed(&[
+                ("nginx", "ssl_trusted_certificate in place of ssl_client_certificate"),
+                ("OpenSSL", "SSL_CTX_set_client_CA_list(ctx, sk_X509_NAME_new_null());"),
+                ("rustls", "WebPkiClientVerifier::builder(roots).clear_root_hint_subjects()"),
+            ]),
+            Self::NoStaple => fixed(&[("nginx", "ssl_stapling off;")]),
+            Self::KeyShare => vec![("OpenSSL", format!("Groups = *{}:X25519", after.scenario.tls.group))],
+            Self::LargerInitials(size) => {
+                vec![("quinn", format!("TransportConfig::default().initial_mtu({})", size.0))]
+            }
+            Self::Reissue(levels, algorithm) => new_keys(levels, algorithm),
+        };
+        rows.into_iter().map(|(software, setting)| Recipe { software, setting }).collect()
+    }
+}
+
+fn chain_file(content: &str) -> Vec<(&'static str, String)> {
+    vec![
+        ("nginx", format!("ssl_certificate chain.pem;  # {content}")),
+        (
+            "OpenSSL",
+            "SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN); /* or it fills the chain up from its store */".into(),
+        ),
+    ]
+}
+
+fn compression(algorithm: Compression) -> Vec<(&'static str, String)> {
+    let rustls = match algorithm {
+        Compression::Zstd => "an own CertCompressor for zstd".into(),
+        _ => format!("rustls::compress::{}_COMPRESSOR", algorithm.name().to_uppercase()),
+    };
+    vec![
+        ("nginx", "ssl_certificate_compression on;".into()),
+        ("OpenSSL", format!("SSL_CTX_compress_certs(ctx, TLSEXT_comp_cert_{algorithm});")),
+        ("rustls", format!("config.cert_compressors = vec![{rustls}];")),
+        ("BoringSSL", format!("SSL_CTX_add_cert_compression_alg(ctx, {}, compress, NULL);", algorithm.code_point())),
+    ]
+}
+
+fn new_keys(levels: &[Level], algorithm: Signature) -> Vec<(&'static str, String)> {
+    let option = match algorithm {
+        Signature::P256 => "EC -pkeyopt ec_paramgen_curve:P-256".into(),
+        _ if algorithm.code_point.is_some() && algorithm.family == crate::algorithm::Family::MlDsa => {
+            algorithm.to_string()
+        }
+        _ => return Vec::new(),
+    };
+    vec![("OpenSSL", format!("openssl genpkey -algorithm {option} -out {}.key", levels[0]))]
+}

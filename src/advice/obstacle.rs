@@ -1,0 +1,153 @@
+//! Why a handshake waits. Each cause is found by running the engine again without it.
+
+use super::Prediction;
+use crate::{
+    error::Result,
+    network::Side,
+    scenario::Setting,
+    sim,
+    units::{Bytes, Nanos, Segments},
+};
+
+/// Windows that no handshake fills.
+const ENDLESS_WINDOW: Segments = Segments(100_000);
+const ENDLESS_RECEIVE_WINDOW: Bytes = Bytes(1 << 30);
+
+/// Linux's shortest delayed ACK (`TCP_DELACK_MIN`), and so the shortest stall that is not a round trip.
+const DELAYED_ACK: Nanos = Nanos::millis(40);
+
+/// Something that can hold a flight back on a path without loss.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    Amplification,
+    Window,
+    ReceiveWindow,
+    ClientWindow,
+    Nagle,
+    PathMtu,
+    HelloRetry,
+    QuicRetry,
+}
+
+/// An obstacle that costs time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wait {
+    pub(crate) obstacle: Obstacle,
+    /// What it would cost as the only obstacle, or what removing only it would save, whichever is more.
+    pub(crate) time: Nanos,
+    /// Whether removing only this one saves nothing, since another holds the flight back as long.
+    pub(crate) hidden: bool,
+}
+
+/// What holds one handshake back.
+#[derive(Clone, Debug)]
+pub(crate) struct Waits {
+    pub(crate) all: Vec<Wait>,
+    /// When the handshake would be complete on the ideal path without any of them.
+    pub(super) best: Nanos,
+}
+
+impl Obstacle {
+    const ALL: [Self; 8] = [
+        Self::Amplification,
+        Self::Window,
+        Self::ReceiveWindow,
+        Self::ClientWindow,
+        Self::Nagle,
+        Self::PathMtu,
+        Self::HelloRetry,
+        Self::QuicRetry,
+    ];
+
+    /// The setting that takes this obstacle away, if the scenario has it at all.
+    pub(super) fn removal(self, prediction: &Prediction) -> Option<Setting> {
+        let (network, is_quic) = (prediction.network(), prediction.is_quic());
+        match self {
+            Self::Amplification => (is_quic && !network.quic.token).then_some(Setting::QuicToken(true)),
+            Self::Window => Some(Setting::Initcwnd(ENDLESS_WINDOW)),
+            Self::ReceiveWindow => (!is_quic).then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
+            Self::ClientWindow => Some(Setting::ClientInitcwnd(ENDLESS_WINDOW)),
+            Self::Nagle => network.hosts[Side::Server].nagle.then_some(Setting::Nagle(false)),
+            Self::PathMtu => network.path_mtu.filter(|&mtu| !is_quic && mtu < network.mtu).map(Setting::Mtu),
+            Self::HelloRetry => prediction.scenario.tls.hello_retry.then_some(Setting::HelloRetry(false)),
+            Self::QuicRetry => (is_quic && network.quic.retries()).then_some(Setting::QuicRetry(false)),
+        }
+    }
+
+    /// The milestone that this obstacle delays.
+    fn milestone(self, prediction: &Prediction) -> Nanos {
+        match self {
+            Self::ClientWindow => prediction.ideal_complete(),
+            _ => prediction.ideal_handshake(),
+        }
+    }
+}
+
+impl Waits {
+    pub(crate) fn of(prediction: &Prediction) -> Result<Self> {
+        let removals: Vec<(Obstacle, Setting)> =
+            Obstacle::ALL.into_iter().filter_map(|obstacle| Some((obstacle, obstacle.removal(prediction)?))).collect();
+        let free = prediction.with(removals.iter().map(|(_, removal)| removal))?;
+        let mut waits = Self { all: Vec::new(), best: free.ideal_complete() };
+        if waits.is_best(prediction) {
+            return Ok(waits);
+        }
+        for (obstacle, removal) in &removals {
+            let others = removals.iter().filter(|(other, _)| other != obstacle).map(|(_, removal)| removal);
+            let (without, alone) = (prediction.with([removal])?, prediction.with(others)?);
+            let saved = obstacle.milestone(prediction).saturating_sub(obstacle.milestone(&without));
+            let time = saved.max(obstacle.milestone(&alone).saturating_sub(obstacle.milestone(&free)));
+            if is_stall(time, prediction) {
+                waits.all.push(Wait { obstacle: *obstacle, time, hidden: !is_stall(saved, prediction) });
+            }
+        }
+        Ok(waits)
+    }
+
+    pub(crate) fn has(&self, obstacle: Obstacle) -> bool {
+        self.all.iter().any(|wait| wait.obstacle == obstacle)
+    }
+
+    /// Whether `prediction` waits for nothing.
+    pub(crate) fn is_best(&self, prediction: &Prediction) -> bool {
+        let complete = prediction.ideal_complete();
+        complete != Nanos::NEVER
+            && prediction.round_trips == Some(prediction.least_round_trips())
+            && !is_stall(complete.saturating_sub(self.best), prediction)
+    }
+}
+
+/// Whether `time` is a wait for the peer or a timer, rather than the small gaps that pacing leaves.
+pub(super) fn is_stall(time: Nanos, prediction: &Prediction) -> bool {
+    let half = prediction.network().rtt / 2;
+    time > Nanos::ZERO && time >= if prediction.is_quic() { half } else { half.min(DELAYED_ACK) }
+}
+
+/// The least initial window with which `side` never waits for its window, whatever else holds it back.
+pub(crate) fn smallest_window(prediction: &Prediction, side: Side) -> Option<Segments> {
+    let others = [Obstacle::Amplification, Obstacle::ReceiveWindow, Obstacle::Nagle];
+    let removals: Vec<Setting> = others.iter().filter_map(|obstacle| obstacle.removal(prediction)).collect();
+    let mut network = prediction.scenario.with(&removals).network.ideal();
+    let mut time_with = |window: u32| {
+        network.hosts[side].initcwnd = Segments(window);
+        let timing = sim::summarize(&prediction.ideal.handshake, &network, Default::default()).timing;
+        if side == Side::Server { timing.handshake } else { timing.complete }
+    };
+    let best = time_with(ENDLESS_WINDOW.0)?;
+    let mut fits = |window| time_with(window).is_some_and(|time| !is_stall(time.saturating_sub(best), prediction));
+    // QUIC's window is never below two datagrams (RFC 9002, 7.2).
+    let mut least = if prediction.is_quic() { 2 } else { 1 };
+    let mut most = least.max(prediction.ideal_outcome.packets[side]);
+    while !fits(most) {
+        most = (most * 2).min(ENDLESS_WINDOW.0);
+    }
+    while least < most {
+        let middle = least.midpoint(most);
+        if fits(middle) {
+            most = middle;
+        } else {
+            least = middle + 1;
+        }
+    }
+    Some(Segments(most))
+}

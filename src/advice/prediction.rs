@@ -1,0 +1,113 @@
+//! A chain in a scenario, planned and run. Every "what if" is another one of these.
+
+use std::sync::Arc;
+
+use crate::{
+    error::Result,
+    handshake::{FlightKind, Handshake, MessageKind},
+    network::{Network, Side, Transport, Trial},
+    scenario::{Scenario, SentChains, Setting},
+    sim,
+    trace::{Exchange, Outcome},
+    units::{Bytes, Nanos},
+};
+
+/// What the model says of one chain in one scenario.
+#[derive(Clone, Debug)]
+pub(crate) struct Prediction {
+    pub(crate) scenario: Scenario,
+    pub(crate) chains: Arc<SentChains>,
+    pub(crate) handshake: Handshake,
+    pub(crate) round_trips: Option<u32>,
+    /// Without loss, rate limit or compute time: only the protocols make it wait.
+    pub(crate) ideal: Exchange,
+    pub(crate) ideal_outcome: Outcome,
+}
+
+impl Prediction {
+    pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
+        let handshake = scenario.plan(&chains)?;
+        let mut instant = handshake.clone();
+        instant.flights.iter_mut().for_each(|flight| flight.delay = Nanos::ZERO);
+        let ideal = sim::simulate(&instant, &scenario.network.ideal(), Trial::default());
+        let round_trips = sim::round_trips(&handshake, &scenario.network);
+        Ok(Self { scenario, chains, handshake, round_trips, ideal_outcome: ideal.outcome(), ideal })
+    }
+
+    /// The same chains under further settings, which must not be ones that change a chain.
+    pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self> {
+        Self::new(self.scenario.with(settings), Arc::clone(&self.chains))
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        &self.scenario.network
+    }
+
+    pub(crate) fn is_quic(&self) -> bool {
+        self.network().transport == Transport::Quic
+    }
+
+    /// When the client holds the server flight if nothing is lost.
+    pub(crate) fn lossless_time(&self) -> Option<Nanos> {
+        sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing.handshake
+    }
+
+    /// One run on the scenario's own path, with its losses.
+    pub(crate) fn trial(&self, trial: Trial) -> Exchange {
+        sim::simulate(&self.handshake, self.network(), trial)
+    }
+
+    pub(crate) fn flight_bytes(&self) -> Bytes {
+        self.handshake.bytes_of(FlightKind::Server)
+    }
+
+    /// The last ClientHello, with its header.
+    pub(crate) fn client_hello_bytes(&self) -> Bytes {
+        let hello = self.handshake.messages_from(Side::Client).rfind(|it| it.kind == MessageKind::ClientHello);
+        hello.map(|message| message.length).unwrap_or_default()
+    }
+
+    /// The segments or datagrams of the server flight.
+    pub(crate) fn segments(&self) -> usize {
+        self.ideal_outcome.server_segments.len()
+    }
+
+    /// What this transport calls a packet.
+    pub(crate) fn packet_noun(&self) -> &'static str {
+        if self.is_quic() { "datagram" } else { "segment" }
+    }
+
+    pub(crate) fn least_round_trips(&self) -> u32 {
+        if self.is_quic() { 1 } else { 2 }
+    }
+
+    /// The largest message or record that `side` receives before the handshake is over.
+    pub(crate) fn buffer_needed(&self, side: Side) -> Bytes {
+        use FlightKind::{Client, Hello, HelloRetry, Server, Tickets};
+        let flights = self.handshake.flights.iter().filter(|flight| flight.from == side.peer());
+        let flights = flights.filter(|flight| matches!(flight.kind, Hello | HelloRetry | Server | Client | Tickets));
+        let sizes = flights.flat_map(|flight| {
+            flight.messages.iter().map(|message| message.length).chain(flight.records.iter().copied())
+        });
+        sizes.max().unwrap_or_default()
+    }
+
+    /// When the client holds the server flight on the ideal path; [`Nanos::NEVER`] if it does not.
+    pub(super) fn ideal_handshake(&self) -> Nanos {
+        self.ideal_outcome.timing.handshake.unwrap_or(Nanos::NEVER)
+    }
+
+    /// When the server holds the client's Finished on the ideal path.
+    pub(super) fn ideal_complete(&self) -> Nanos {
+        self.ideal_outcome.timing.complete.unwrap_or(Nanos::NEVER)
+    }
+
+    /// The time that a limited link adds until the server holds the client's Finished.
+    pub(super) fn link_time(&self) -> Nanos {
+        if self.network().rate.is_none() {
+            return Nanos::ZERO;
+        }
+        let limited = sim::summarize(&self.ideal.handshake, &self.network().lossless(), Trial::default());
+        limited.timing.complete.map_or(Nanos::ZERO, |time| time.saturating_sub(self.ideal_complete()))
+    }
+}

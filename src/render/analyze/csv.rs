@@ -1,0 +1,74 @@
+//! A row for each chain. A column's name and place stay; new ones are added at the end.
+
+use std::io;
+
+use crate::{
+    report::analyze::{Analysis, BadSource, Figures},
+    text::spreadsheet_cell,
+    units::Nanos,
+};
+
+type Cell = fn(&Analysis) -> Option<String>;
+
+/// Between the first column, `source`, and the one after these, `error`.
+const COLUMNS: [(&str, Cell); 21] = [
+    ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
+    ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
+    ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
+    ("certificate_message_bytes", |it| Some(it.figures.chain.certificate_message_bytes.0.to_string())),
+    ("zlib_bytes", |it| compressed(it, "zlib")),
+    ("brotli_bytes", |it| compressed(it, "brotli")),
+    ("zstd_bytes", |it| compressed(it, "zstd")),
+    ("server_flight_bytes", |it| flight(&it.figures)),
+    ("server_segments", |it| segments(&it.figures)),
+    ("smallest_initcwnd", |it| it.figures.transport.smallest_initcwnd.map(|window| window.to_string())),
+    ("round_trips", |it| round_trips(&it.figures)),
+    ("handshake_ms", |it| millis(it.figures.transport.handshake_ms)),
+    ("complete_ms", |it| millis(it.figures.transport.complete_ms)),
+    ("quic_round_trips", |it| it.quic.as_ref()?.round_trips.map(|trips| trips.to_string())),
+    ("baseline_algorithms", |it| Some(spreadsheet_cell(&it.baseline.as_ref()?.chain.algorithms))),
+    ("baseline_server_flight_bytes", |it| flight(it.baseline.as_ref()?)),
+    ("baseline_server_segments", |it| segments(it.baseline.as_ref()?)),
+    ("baseline_round_trips", |it| round_trips(it.baseline.as_ref()?)),
+    ("baseline_handshake_ms", |it| millis(it.baseline.as_ref()?.transport.handshake_ms)),
+    ("findings", |it| Some(super::fleet::codes(it).join(" "))),
+    ("gate", |it| Some(if it.gate.as_ref()?.passed { "passed" } else { "failed" }.into())),
+];
+
+/// An input that gave no result has a row too, with only its `source` and `error`.
+pub(crate) fn csv(chains: &[Analysis], errors: &[BadSource], out: &mut dyn io::Write) -> io::Result<()> {
+    // In memory first: the crate's errors would hide a closed pipe.
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(["source"].into_iter().chain(COLUMNS.map(|(name, _)| name)).chain(["error"]))?;
+    let mut row = |source: &str, cells: [String; COLUMNS.len()], error: &str| {
+        writer.write_record([spreadsheet_cell(source)].into_iter().chain(cells).chain([spreadsheet_cell(error)]))
+    };
+    for analysis in chains {
+        row(&analysis.source, COLUMNS.map(|(_, cell)| cell(analysis).unwrap_or_default()), "")?;
+    }
+    for error in errors {
+        row(&error.source, Default::default(), &error.message)?;
+    }
+    out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+fn compressed(analysis: &Analysis, algorithm: &str) -> Option<String> {
+    let row = analysis.figures.compression.iter().find(|row| row.algorithm.name() == algorithm)?;
+    Some(row.message_bytes.0.to_string())
+}
+
+fn flight(figures: &Figures) -> Option<String> {
+    Some(figures.handshake.server_flight_bytes.0.to_string())
+}
+
+fn segments(figures: &Figures) -> Option<String> {
+    Some(figures.transport.server_segment_sizes.len().to_string())
+}
+
+fn round_trips(figures: &Figures) -> Option<String> {
+    figures.transport.round_trips.map(|trips| trips.to_string())
+}
+
+fn millis(time: Option<Nanos>) -> Option<String> {
+    time.map(|time| time.as_millis().to_string())
+}

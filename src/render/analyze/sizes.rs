@@ -1,0 +1,133 @@
+//! The evidence: bytes by field, flights, segments and compression.
+
+use super::sheet::{Sheet, or_dash, paragraph, time};
+use crate::{
+    network::Transport,
+    render::style::{STRONG, paint},
+    report::analyze::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
+    text::thousands,
+    units::Bytes,
+};
+
+/// A longer bar of segments would push the table off the screen.
+const LONGEST_BAR: usize = 30;
+
+/// Figures with their heading.
+pub(in crate::render) struct Column<'a> {
+    pub(in crate::render) title: String,
+    pub(in crate::render) figures: &'a Figures,
+}
+
+/// The chain, after its baseline if it has one.
+pub(in crate::render) fn columns(analysis: &Analysis) -> Vec<Column<'_>> {
+    let before = analysis.baseline.iter().map(|figures| (format!("now ({})", figures.chain.algorithms), figures));
+    let after = (analysis.figures.chain.algorithms.clone(), &analysis.figures);
+    before.chain([after]).map(|(title, figures)| Column { title, figures }).collect()
+}
+
+/// Where the bytes go in each certificate.
+pub(in crate::render) fn certificates(columns: &[Column]) -> Sheet {
+    let fields = FieldSizes::default().parts().map(|(label, _)| label.replace("extensions", "ext."));
+    let header = ["Certificate bytes", "role", "key", "total"].map(String::from);
+    let mut sheet = Sheet::new("lllr", header.into_iter().chain(fields));
+    for certificate in columns.iter().flat_map(|column| &column.figures.chain.certificates) {
+        let labels = [shortened(&certificate.subject), certificate.role.to_string(), certificate.key_algorithm.clone()];
+        let parts = certificate.fields.parts().map(|(_, bytes)| bytes);
+        let sizes = [certificate.der_bytes].into_iter().chain(parts).map(|bytes| thousands(bytes.0));
+        sheet.row(labels.into_iter().chain(sizes));
+    }
+    sheet
+}
+
+fn shortened(name: &str) -> String {
+    const MOST: usize = 40;
+    match name.char_indices().nth(MOST) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.into(),
+    }
+}
+
+/// The columns side by side, from the Certificate message to the time.
+pub(in crate::render) fn comparison(columns: &[Column]) -> Sheet {
+    let titles = columns.iter().map(|column| column.title.as_str());
+    let mut sheet = Sheet::new("lr", ["Handshake"].into_iter().chain(titles));
+    let mut row = |label: &str, cell: fn(&Figures) -> String| {
+        sheet.row([label.into()].into_iter().chain(columns.iter().map(|column| cell(column.figures))));
+    };
+    let any = |holds: fn(&Figures) -> bool| columns.iter().any(|column| holds(column.figures));
+    row("ClientHello", |figures| figures.handshake.client_hello_bytes.to_string());
+    row("Certificate message", |figures| figures.chain.certificate_message_bytes.to_string());
+    if any(|figures| figures.chain.staple_bytes > Bytes::ZERO) {
+        row("of that, OCSP staple", |figures| figures.chain.staple_bytes.to_string());
+    }
+    row("server flight", |figures| figures.handshake.server_flight_bytes.to_string());
+    row("client flight", |figures| figures.handshake.client_flight_bytes.to_string());
+    let is_quic = any(|figures| figures.transport.protocol == Transport::Quic);
+    if any(|figures| figures.transport.amplification.is_some()) {
+        row("flight in datagrams", |figures| or_dash(figures.transport.amplification.map(|it| it.flight_bytes)));
+        row("amplification budget", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
+        row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
+    }
+    row(if is_quic { "datagrams" } else { "segments" }, |figures| bar(&figures.transport));
+    row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
+    row("round trips", |figures| or_dash(figures.transport.round_trips));
+    row("client holds the flight", |figures| time(figures.transport.handshake_ms));
+    row("server holds the Finished", |figures| time(figures.transport.complete_ms));
+    sheet
+}
+
+/// A mark for each segment, with a `|` where the window ends, and their number.
+fn bar(delivery: &Delivery) -> String {
+    let (count, window) = (delivery.server_segment_sizes.len(), delivery.initcwnd.0 as usize);
+    if count > LONGEST_BAR || delivery.protocol == Transport::Quic {
+        return thousands(count as u64);
+    }
+    let beyond = if count > window { format!("|{}", "#".repeat(count - window)) } else { String::new() };
+    format!("{}{beyond} {count}", "#".repeat(count.min(window)))
+}
+
+pub(super) fn signed_bytes(bytes: i64) -> String {
+    format!("{}{}", if bytes < 0 { "-" } else { "" }, Bytes(bytes.unsigned_abs()))
+}
+
+pub(in crate::render) fn compression(figures: &Figures) -> Sheet {
+    let packets = if figures.transport.protocol == Transport::Quic { "datagrams" } else { "segments" };
+    let mut sheet = Sheet::new("lr", ["Compression", "message", "saves", "share", packets, "round trips"]);
+    for row in &figures.compression {
+        sheet.row([
+            row.algorithm.to_string(),
+            row.message_bytes.to_string(),
+            signed_bytes(row.saved_bytes),
+            format!("{:.1}%", row.saved_percent),
+            or_dash(Some(row.saved_segments).filter(|_| row.supported)),
+            or_dash(row.saved_round_trips.filter(|_| row.supported)),
+        ]);
+    }
+    let (random, message) = (figures.chain.incompressible_bytes, figures.chain.certificate_message_bytes);
+    let share = random.0 as f64 * 100.0 / message.0 as f64;
+    sheet.notes.push(format!("Keys and signatures are {random} of {message} ({share:.0}%), and do not compress."));
+    if figures.compression.iter().any(|row| !row.supported) {
+        sheet.notes.push("A dash: this stack cannot send that algorithm.".into());
+    }
+    sheet
+}
+
+/// Each flight as messages, and as records and writes where it has several.
+pub(super) fn flights(figures: &Figures) -> String {
+    let flights = figures.handshake.flights.iter().filter(|flight| !flight.messages.is_empty());
+    flights.fold(paint(STRONG, "Flights") + "\n", |text, flight| text + &flight_lines(flight))
+}
+
+fn flight_lines(flight: &FlightSizes) -> String {
+    let messages: Vec<String> = flight.messages.iter().map(|it| format!("{} {}", it.name, it.bytes)).collect();
+    let lead = format!("  {}  {:>9}  ", flight.from, flight.bytes);
+    let mut text = paragraph(&lead, &messages.join(", "));
+    if flight.write_sizes.len() > 1 || flight.record_sizes.len() > 2 {
+        let parts = [("records", &flight.record_sizes), ("writes", &flight.write_sizes)];
+        let listed = parts.into_iter().filter(|(_, sizes)| !sizes.is_empty()).map(|(label, sizes)| {
+            format!("{label} {}", sizes.iter().map(|size| thousands(size.0)).collect::<Vec<_>>().join(" + "))
+        });
+        text += &paragraph(&" ".repeat(lead.len()), &listed.collect::<Vec<_>>().join("; "));
+    }
+    text
+}

@@ -1,0 +1,101 @@
+//! The sentences that open a report.
+
+use super::figures;
+use crate::{
+    advice::{Case, Obstacle, Prediction},
+    network::Side,
+    report::analyze::Figures,
+    text::counted,
+    units::Chance,
+};
+
+/// Round trips and time without loss, then the margin.
+pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
+    let (name, now) = (&figures.chain.algorithms, &figures.transport);
+    let (Some(trips), Some(time)) = (now.round_trips, now.lossless_handshake_ms) else {
+        return format!("{name}: the handshake never finishes{}.", never(case.prediction));
+    };
+    let before = baseline.and_then(|it| it.transport.round_trips.zip(it.transport.lossless_handshake_ms));
+    let extra = trips.saturating_sub(now.least_round_trips);
+    let outcome = match before {
+        Some((earlier, was)) if earlier != trips => {
+            let verb = if trips > earlier { "adds" } else { "saves" };
+            format!("{verb} {} ({was} -> {time})", round_trips(trips.abs_diff(earlier)))
+        }
+        Some((_, was)) => {
+            let times = if was.to_string() == time.to_string() { time.to_string() } else { format!("{was} -> {time}") };
+            let still = if extra > 0 { format!(", and still takes {trips}") } else { String::new() };
+            format!("adds no round trip ({times}){still}")
+        }
+        None if extra == 0 => format!("fits in {} ({time})", round_trips(trips)),
+        None => format!("takes {} ({time}) where {} would do", round_trips(trips), now.least_round_trips),
+    };
+    format!("{name} {outcome}: {}{}.", margin(case.prediction), other_causes(case))
+}
+
+pub(super) fn over_quic(prediction: &Prediction) -> String {
+    match prediction.round_trips {
+        None => "Over QUIC the handshake never finishes.".into(),
+        Some(1) => format!("Over QUIC it fits in one round trip: {}.", margin(prediction)),
+        Some(trips) => format!("Over QUIC it takes {trips} round trips where 1 would do: {}.", margin(prediction)),
+    }
+}
+
+pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
+    let refusers = case.refusers();
+    let refusal = (!refusers.is_empty()).then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
+    refusal.into_iter().chain(losses(case.prediction, figures)).collect()
+}
+
+fn round_trips(count: u32) -> String {
+    if count == 1 { "one round trip".into() } else { counted(count.into(), "round trip") }
+}
+
+fn never(prediction: &Prediction) -> String {
+    let network = prediction.network();
+    let passes = network.path_mtu.filter(|_| network.black_hole);
+    passes.map_or_else(|| " before a side gives up".into(), |mtu| format!(", since packets over {mtu} vanish"))
+}
+
+/// The flight beside the tightest thing that limits it.
+fn margin(prediction: &Prediction) -> String {
+    let network = prediction.network();
+    let packets = counted(prediction.segments() as u64, prediction.packet_noun());
+    if !prediction.is_quic() {
+        return format!("{packets}, window {}", network.hosts[Side::Server].initcwnd);
+    }
+    let window = network.quic_window(Side::Server);
+    match figures::amplification(prediction).filter(|limit| limit.budget_bytes <= window) {
+        Some(limit) => format!("flight {}, amplification budget {}", limit.flight_bytes, limit.budget_bytes),
+        None => format!("{packets} of up to {}, window {window}", network.quic.datagram(Side::Server)),
+    }
+}
+
+/// What costs time and does not show in the margin.
+fn other_causes(case: &Case) -> String {
+    let cause = |obstacle| match obstacle {
+        Obstacle::Window | Obstacle::Amplification => None,
+        Obstacle::ReceiveWindow => Some("the client's receive window fills"),
+        Obstacle::ClientWindow => Some("the client's own flight waits for its window"),
+        Obstacle::Nagle => Some("Nagle's algorithm holds the tail"),
+        Obstacle::PathMtu => Some("the path's MTU is smaller"),
+        Obstacle::HelloRetry => Some("the hello is retried"),
+        Obstacle::QuicRetry => Some("the server sends a Retry"),
+    };
+    case.waits.all.iter().filter_map(|wait| cause(wait.obstacle)).map(|cause| format!("; {cause}")).collect()
+}
+
+fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
+    let (draw, loss) = (figures.transport.trial?, prediction.network().loss);
+    let lost = counted(draw.lost_packets as u64, "packet");
+    let result = figures.transport.handshake_ms.map_or_else(|| "never finishes".into(), |time| format!("takes {time}"));
+    Some(if loss == Chance::ZERO {
+        format!("That is without loss. With {lost} dropped it {result}, as the times below show.")
+    } else {
+        format!(
+            "That is without loss. The times below are ONE random trial at {loss} loss (--seed {} --trial {}), which \
+             loses {lost} and {result}. For percentiles, run `certflight sweep` with the same flags.",
+            draw.seed, draw.number
+        )
+    })
+}
