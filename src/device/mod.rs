@@ -1,24 +1,11 @@
-//! What cryptography costs on a device.
+//! What cryptography costs on a device: its profile, and the bill for one connection.
 
-use crate::{algorithm::Group, chain::Chain, error::Result, handshake::Handshake, network::BySide};
+mod bill;
+mod energy;
+mod profile;
+mod read;
+mod write;
 
-/// A device's times and power: the TOML file that `measure` writes.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Profile {}
-
-impl Profile {
-    pub(crate) fn parse(_content: &[u8]) -> Result<Self> {
-        todo!()
-    }
-}
-
-/// Puts each side's compute time into the delays of its flights. A missing entry is an error.
-pub(crate) fn charge(
-    _handshake: &mut Handshake,
-    _devices: BySide<Option<&Profile>>,
-    _group: Group,
-    _chain: &Chain,
-    _client_chain: Option<&Chain>,
-) -> Result<()> {
-    Ok(())
-}
+pub(crate) use bill::{Bill, Item, charge};
+pub(crate) use energy::{Energy, Millijoules, Power, three_digits};
+pub(crate) use profile::{CycleCounter, Entry, Machine, Operation, Profile, Timing, parts};

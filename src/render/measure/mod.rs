@@ -1,0 +1,108 @@
+//! `measure` in a terminal.
+
+mod compare;
+mod compute;
+mod leakage;
+
+use std::fmt;
+
+pub(crate) use compare::comparison;
+pub(crate) use compute::{compute, device_summary, energy_sentence, milestones, operation_cells};
+pub(crate) use leakage::leakage;
+
+use super::{
+    style::{FAINT, STRONG, paint},
+    table::Table,
+};
+use crate::{
+    algorithm::Group,
+    device::{CycleCounter, Machine, three_digits},
+    report::measure::{Measurement, Micros, TimedOperation},
+    text::{printable, thousands},
+};
+
+pub(crate) fn measurement(report: &Measurement) -> String {
+    let mut sections = vec![machine_line(&report.machine) + "\n", operations(report).to_string()];
+    if let Some(verdict) = verdict(report) {
+        sections[0].insert_str(0, &(paint(STRONG, verdict) + "\n"));
+    }
+    if !report.key_exchanges.is_empty() {
+        sections.push(key_exchanges(report).to_string());
+    }
+    let counter = match report.machine.cycle_counter {
+        Some(CycleCounter::Core) => "Cycles are the core's own, in user space.",
+        Some(CycleCounter::TimeStamp) => {
+            "Cycles are time-stamp ticks at the nominal frequency: the core's own counter is not open here."
+        }
+        None => "This machine offers no cycle counter.",
+    };
+    let method = format!("Times are medians. The spread is the range of the middle half of the samples.\n{counter}");
+    sections.push(paint(FAINT, method) + "\n");
+    sections.join("\n")
+}
+
+fn verdict(report: &Measurement) -> Option<String> {
+    let total = |group: Group| Some(report.key_exchanges.iter().find(|found| found.group == group.name)?.total_us);
+    let (hybrid, classical) = (total(Group::X25519_MLKEM768)?, total(Group::X25519)?);
+    let added = Micros(hybrid.0.saturating_sub(classical.0));
+    Some(format!("X25519MLKEM768 takes {hybrid} for both sides together, {added} more than X25519."))
+}
+
+fn machine_line(machine: &Machine) -> String {
+    let names = [&machine.cpu, &machine.architecture, &machine.system];
+    let names: Vec<&str> = names.into_iter().filter_map(Option::as_deref).collect();
+    let features = if machine.vector_features.is_empty() { "none".into() } else { machine.vector_features.join(" ") };
+    printable(&format!("{}. Vector features: {features}", names.join(", "))).into_owned()
+}
+
+fn operations(report: &Measurement) -> Table {
+    let mut table = Table::new("lllrrrrl");
+    table.header(["Algorithm", "code", "operation", "median", "spread", "cycles", "samples", ""]);
+    let same_code =
+        |a: &TimedOperation, b: &TimedOperation| (&a.algorithm, &a.implementation) == (&b.algorithm, &b.implementation);
+    for rows in report.operations.chunk_by(same_code) {
+        for (index, row) in rows.iter().enumerate() {
+            let once = |text: &str| if index == 0 { text.into() } else { String::new() };
+            let number = |number: Option<u64>| number.map_or("-".into(), thousands);
+            table.row([
+                once(&row.algorithm),
+                once(row.implementation.as_deref().unwrap_or_default()),
+                row.operation.to_string(),
+                row.median_us.to_string(),
+                row.spread_percent.map_or("-".into(), |spread| format!("{spread:.1}%")),
+                number(row.cycles),
+                number(row.samples),
+                against_tuned(report, row),
+            ]);
+        }
+    }
+    table
+}
+
+fn against_tuned(report: &Measurement, row: &TimedOperation) -> String {
+    use crate::measure::{PORTABLE, TUNED};
+    let mut speedups = report.speedups.iter().filter(|_| row.implementation.as_deref() == Some(PORTABLE));
+    let speedup = speedups.find(|speedup| speedup.algorithm == row.algorithm && speedup.operation == row.operation);
+    speedup.map_or(String::new(), |speedup| format!("{}x {TUNED}", three_digits(speedup.ratio)))
+}
+
+fn key_exchanges(report: &Measurement) -> Table {
+    let mut table = Table::new("lr");
+    table.header(["Key exchange", "client", "server", "both"]);
+    for exchange in &report.key_exchanges {
+        let times = [exchange.client_us, exchange.server_us, exchange.total_us].map(|time| time.to_string());
+        table.row([exchange.group.to_string()].into_iter().chain(times));
+    }
+    table
+}
+
+impl fmt::Display for Micros {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scale, unit) = match self.0.0 {
+            ..999_500 => (1e3, "µs"),
+            999_500..999_500_000 => (1e6, "ms"),
+            _ => (1e9, "s"),
+        };
+        f.pad(&format!("{} {unit}", three_digits(self.0.0 as f64 / scale)))
+    }
+}
