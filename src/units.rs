@@ -110,6 +110,11 @@ impl From<usize> for Bytes {
     }
 }
 
+impl Segments {
+    /// The largest initial window that is taken: no handshake fills it.
+    pub(crate) const UNLIMITED: Self = Self(100_000);
+}
+
 impl Nanos {
     /// Later than any event: an unset timer.
     pub(crate) const NEVER: Self = Self(u64::MAX);

@@ -30,6 +30,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
     /// Sizes, compression, segments, time, findings and fixes for a chain
     Analyze(analyze::Arguments),

@@ -135,7 +135,7 @@ impl Network {
         }
         within("--rtt", self.rtt, Nanos::micros(1), Nanos::secs(30))?;
         for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {
-            within(flag, self.hosts[side].initcwnd, Segments(1), Segments(100_000))?;
+            within(flag, self.hosts[side].initcwnd, Segments(1), Segments::UNLIMITED)?;
         }
         if let Some(window) = self.hosts[Side::Client].receive_window {
             within("--receive-window", window, Bytes(256), Bytes(1 << 30))?;
@@ -226,6 +226,11 @@ impl IpVersion {
 impl<T> BySide<T> {
     pub(crate) fn from_fn(make: impl FnMut(Side) -> T) -> Self {
         Self(Side::BOTH.map(make))
+    }
+
+    /// The client's, then the server's.
+    pub(crate) fn into_array(self) -> [T; 2] {
+        self.0
     }
 
     /// The value of `side`, and its peer's.

@@ -8,14 +8,14 @@ use super::style::{STRONG, paint};
 
 /// Rows of cells, which may be painted. Foreign text must already be `printable`.
 pub(crate) struct Table {
-    alignment: &'static str,
+    alignment: String,
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
     /// `alignment` has an `l` or an `r` for each column; its last letter also serves any further ones.
-    pub(crate) fn new(alignment: &'static str) -> Self {
-        Self { alignment, rows: Vec::new() }
+    pub(crate) fn new(alignment: impl Into<String>) -> Self {
+        Self { alignment: alignment.into(), rows: Vec::new() }
     }
 
     pub(crate) fn header<T: fmt::Display>(&mut self, cells: impl IntoIterator<Item = T>) {

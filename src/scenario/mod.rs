@@ -1,10 +1,11 @@
 //! A question about a chain: how it is changed, how TLS is set up, and over which network it goes.
 
+mod defaults;
 mod setting;
 
 use std::sync::Arc;
 
-pub(crate) use setting::{FromFile, Setting};
+pub(crate) use setting::{FromFile, Reach, Setting};
 
 use crate::{
     chain::{Chain, Omit},

@@ -68,7 +68,37 @@ pub(crate) enum Setting {
     Drop(DropList),
 }
 
+/// The earliest stage of the work that a setting changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    Chain,
+    Handshake,
+    Network,
+}
+
 impl Setting {
+    pub(crate) fn reach(&self) -> Reach {
+        match self {
+            Self::To(_) | Self::Scts(_) | Self::Omit(_) | Self::ClientChain(_) | Self::ClientTo(_) => Reach::Chain,
+            Self::Mtu(_)
+            | Self::PathMtu(_)
+            | Self::BlackHole(_)
+            | Self::Rtt(_)
+            | Self::Rate(_)
+            | Self::Queue(_)
+            | Self::SharedLink(_)
+            | Self::Loss(_)
+            | Self::Burst(_)
+            | Self::Drop(_)
+            | Self::Initcwnd(_)
+            | Self::ClientInitcwnd(_)
+            | Self::ReceiveWindow(_)
+            | Self::Cc(_)
+            | Self::Nagle(_) => Reach::Network,
+            _ => Reach::Handshake,
+        }
+    }
+
     pub(super) fn apply(&self, scenario: &mut Scenario) {
         let Scenario { tls, network, .. } = scenario;
         match self.clone() {

@@ -1,1 +1,12 @@
-//! Grids of scenarios, and many trials of each.
+//! Many trials of one scenario, and grids of scenarios.
+
+mod grid;
+mod histogram;
+mod percentile;
+mod reuse;
+mod trials;
+
+pub(crate) use grid::{Grid, NamedChain};
+pub(crate) use histogram::{Estimate, Histogram, Spread};
+pub(crate) use percentile::{Percentile, Ranks};
+pub(crate) use trials::{Clock, Tally, Trials};

@@ -1,1 +1,0 @@
-//! `sweep` as text.

@@ -1,0 +1,73 @@
+//! One record for each cell. An unknown figure is an empty field.
+
+use std::{fmt::Display, io};
+
+use crate::{
+    report::sweep::{Cell, Sweep},
+    text::spreadsheet_cell,
+    units::Nanos,
+};
+
+/// The axes that have a column of their own, whether or not they were given.
+const NAMED_AXES: [&str; 11] =
+    ["chain", "to", "kex", "compress", "stack", "transport", "mtu", "initcwnd", "rtt", "rate", "loss"];
+
+pub(crate) fn write_csv(sweep: &Sweep, out: &mut dyn io::Write) -> io::Result<()> {
+    let mut writer = ::csv::Writer::from_writer(out);
+    for (index, cell) in sweep.cells.iter().enumerate() {
+        let (names, values): (Vec<String>, Vec<String>) = fields(sweep, cell).into_iter().unzip();
+        for record in (index == 0).then_some(names).into_iter().chain([values]) {
+            writer.write_record(record).map_err(|error| match error.into_kind() {
+                ::csv::ErrorKind::Io(error) => error,
+                other => io::Error::other(format!("{other:?}")),
+            })?;
+        }
+    }
+    writer.flush()
+}
+
+fn fields(sweep: &Sweep, cell: &Cell) -> Vec<(String, String)> {
+    let mut fields = Vec::new();
+    let mut add = |name: &str, value: String| fields.push((name.replace('-', "_"), value));
+    add("chain", spreadsheet_cell(&cell.chain));
+    add("to", known(cell.to.as_ref()));
+    add("kex", cell.kex.clone());
+    add("compress", cell.compress.into());
+    add("stack", cell.stack.to_string());
+    add("transport", cell.transport.to_string());
+    add("mtu", cell.mtu.0.to_string());
+    add("initcwnd", cell.initcwnd.to_string());
+    add("rtt_ms", millis(Some(cell.rtt_ms)));
+    add("rate_bps", known(cell.rate_bps.map(|rate| rate.0)));
+    add("loss_percent", cell.loss_percent.as_percent().to_string());
+    for (axis, &index) in sweep.axes.iter().zip(&cell.position).filter(|(axis, _)| !NAMED_AXES.contains(&axis.name)) {
+        add(axis.name, spreadsheet_cell(&axis.values[index]));
+    }
+    add("server_flight_bytes", cell.server_flight_bytes.0.to_string());
+    add("server_segments", cell.server_segments.to_string());
+    add("round_trips", known(cell.round_trips));
+    let latency = &cell.latency;
+    add("trials", latency.trials.to_string());
+    add("failed", latency.failed.to_string());
+    add("trials_with_timeouts", latency.with_timeouts.to_string());
+    add("mean_ip_bytes", latency.mean_ip_bytes.0.to_string());
+    add("handshake_mean_ms", millis(latency.handshake.mean));
+    for (index, estimate) in latency.handshake.estimates.iter().enumerate() {
+        let percentile = estimate.percentile;
+        add(&format!("handshake_{percentile}_ms"), millis(estimate.time));
+        add(&format!("handshake_{percentile}_low_ms"), millis(estimate.interval[0]));
+        add(&format!("handshake_{percentile}_high_ms"), millis(estimate.interval[1]));
+        add(&format!("complete_{percentile}_ms"), millis(latency.complete.estimates[index].time));
+        let response = latency.response.as_ref().and_then(|spread| spread.estimates[index].time);
+        add(&format!("response_{percentile}_ms"), millis(response));
+    }
+    fields
+}
+
+fn known(value: Option<impl Display>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn millis(time: Option<Nanos>) -> String {
+    known(time.map(Nanos::as_millis))
+}

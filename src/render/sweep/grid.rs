@@ -1,0 +1,196 @@
+//! Cells laid out with one flag across and all others down.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::{
+    render::{
+        style::{BAD, GOOD, WARNING, paint},
+        table::Table,
+    },
+    report::sweep::{Cell, Sweep},
+    text::{counted, printable, thousands},
+    units::Nanos,
+};
+
+/// The flags that go across, by preference.
+const ACROSS: [&str; 6] = ["initcwnd", "mtu", "loss", "rtt", "rate", "client-hello"];
+pub(super) const MAX_ROWS: usize = 120;
+/// More columns than this are merged where they agree, or drawn as bare shades.
+const WIDE_COLUMNS: usize = 20;
+const NUMBERED_COLUMNS: usize = 10;
+const SHADED_COLUMNS: usize = 64;
+
+/// From the shortest time to the longest. The glyphs carry the meaning where there is no colour.
+const SHADES: [(&str, Style); 5] = [
+    ("·", GOOD),
+    ("░", AnsiColor::Cyan.on_default()),
+    ("▒", WARNING),
+    ("▓", AnsiColor::Magenta.on_default()),
+    ("█", BAD),
+];
+
+pub(super) struct Layout<'a> {
+    sweep: &'a Sweep,
+    across: usize,
+    down: Vec<usize>,
+}
+
+type Row<'a> = Vec<&'a Cell>;
+
+impl<'a> Layout<'a> {
+    /// `None` if no quantity varies.
+    pub(super) fn of(sweep: &'a Sweep) -> Option<Self> {
+        let mut down = sweep.varied_axes();
+        let place = ACROSS.iter().find_map(|&name| down.iter().position(|&axis| sweep.axes[axis].name == name))?;
+        Some(Self { sweep, across: down.remove(place), down })
+    }
+
+    /// Round trips, with a bar wherever they change.
+    pub(super) fn round_trips(&self) -> Option<String> {
+        let axis = &self.sweep.axes[self.across];
+        // Round trips are counted without loss and on an unlimited link.
+        let is_idle = |axis: usize| matches!(self.sweep.axes[axis].name, "loss" | "burst" | "rate" | "queue");
+        if is_idle(self.across) || axis.name == "rtt" {
+            return None;
+        }
+        let down: Vec<usize> = self.down.iter().copied().filter(|&axis| !is_idle(axis)).collect();
+        let rows = self.rows(&down);
+        let columns = self.merged_columns(&rows);
+        let mut table = Table::new("l".repeat(down.len()) + &"r".repeat(columns.len()) + "l");
+        let title = |run: &Range<usize>| match run.len() {
+            1 => axis.values[run.start].clone(),
+            _ => format!("{}..{}", axis.values[run.start], axis.values[run.end - 1]),
+        };
+        table.header(self.names(&down).chain(columns.iter().map(title)));
+        for row in rows.iter().take(MAX_ROWS) {
+            let entries = columns.iter().map(|run| trips_entry(row, run.start));
+            table.row(self.labels(&down, row).chain(entries).chain([self.threshold(row)]));
+        }
+        Some(format!("Round trips, by {}\n{table}{}", axis.name, left_out(rows.len())))
+    }
+
+    /// Times, unless the round trips tell them all.
+    pub(super) fn heat_map(&self) -> Option<String> {
+        let (sweep, headline) = (self.sweep, super::headline(self.sweep));
+        let time = |cell: &Cell| cell.latency.handshake.estimates[headline].time;
+        let whole_trips = |cell: &Cell| cell.round_trips.map(|trips| sweep.cells[0].rtt_ms * trips.into());
+        if self.round_trips().is_some() && sweep.cells.iter().all(|cell| time(cell) == whole_trips(cell)) {
+            return None;
+        }
+        let scale = Scale(sweep.cells.iter().filter_map(time).min()?, sweep.cells.iter().filter_map(time).max()?);
+        let (axis, rows) = (&sweep.axes[self.across], self.rows(&self.down));
+        let (count, mut table) = (axis.values.len(), Table::new("l".repeat(self.down.len()) + "r"));
+        let step = count.div_ceil(SHADED_COLUMNS);
+        let titles = match count {
+            ..=NUMBERED_COLUMNS => axis.values.clone(),
+            _ if step == 1 => vec![format!("{} to {}", axis.values[0], axis.values[count - 1])],
+            _ => vec![format!("{} to {}, one in {step}", axis.values[0], axis.values[count - 1])],
+        };
+        table.header(self.names(&self.down).chain(titles));
+        for row in rows.iter().take(MAX_ROWS) {
+            let entries: Vec<String> = match count {
+                ..=NUMBERED_COLUMNS => row.iter().map(|cell| scale.numbered(time(cell))).collect(),
+                _ => vec![row.iter().step_by(step).map(|cell| scale.shade(time(cell))).collect()],
+            };
+            table.row(self.labels(&self.down, row).chain(entries));
+        }
+        let what = if sweep.has_loss() { sweep.percentiles[headline].to_string() } else { "Time".into() };
+        Some(format!("{what} in ms, by {}\n{table}{}{}\n", axis.name, left_out(rows.len()), scale.legend()))
+    }
+
+    /// One row for each combination of `down`, from the first value of any other axis.
+    fn rows(&self, down: &[usize]) -> Vec<Row<'a>> {
+        let is_shown = |cell: &&Cell| self.down.iter().all(|axis| down.contains(axis) || cell.position[*axis] == 0);
+        let mut rows: BTreeMap<Vec<usize>, Row> = BTreeMap::new();
+        for cell in self.sweep.cells.iter().filter(is_shown) {
+            rows.entry(down.iter().map(|&axis| cell.position[axis]).collect()).or_default().push(cell);
+        }
+        rows.into_values().collect()
+    }
+
+    fn merged_columns(&self, rows: &[Row]) -> Vec<Range<usize>> {
+        let count = self.sweep.axes[self.across].values.len();
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for column in 0..count {
+            let repeats = || rows.iter().all(|row| row[column].round_trips == row[column - 1].round_trips);
+            match runs.last_mut() {
+                Some(run) if count > WIDE_COLUMNS && repeats() => run.end += 1,
+                _ => runs.push(column..column + 1),
+            }
+        }
+        runs
+    }
+
+    /// From which value on the initial window costs no round trip.
+    fn threshold(&self, row: &Row) -> String {
+        let axis = &self.sweep.axes[self.across];
+        let size = |cell: &&&Cell| (cell.initcwnd, cell.mtu);
+        let largest_miss = row.iter().filter(|cell| !cell.fits_window).max_by_key(size);
+        let first_fit =
+            row.iter().filter(|cell| largest_miss.is_none_or(|miss| size(cell) > size(&miss))).min_by_key(size);
+        match (axis.name, largest_miss, first_fit) {
+            _ if row.iter().all(|cell| cell.round_trips.is_none()) => "never completes".into(),
+            ("initcwnd" | "mtu", None, _) => "fits throughout".into(),
+            ("initcwnd" | "mtu", _, None) => "does not fit in this range".into(),
+            ("initcwnd" | "mtu", _, Some(cell)) => {
+                format!("fits from {} {}", axis.name, axis.values[cell.position[self.across]])
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn names(&self, down: &[usize]) -> impl Iterator<Item = String> {
+        down.iter().map(|&axis| self.sweep.axes[axis].name.into())
+    }
+
+    fn labels(&self, down: &[usize], row: &Row) -> impl Iterator<Item = String> {
+        down.iter().map(|&axis| printable(&self.sweep.axes[axis].values[row[0].position[axis]]).into())
+    }
+}
+
+fn trips_entry(row: &Row, column: usize) -> String {
+    let cell = row[column];
+    let bar = if column > 0 && row[column - 1].round_trips != cell.round_trips { "|" } else { "" };
+    match cell.round_trips {
+        Some(trips) => format!("{bar}{}", paint(if cell.fits_window { GOOD } else { WARNING }, trips)),
+        None => format!("{bar}{}", paint(BAD, "x")),
+    }
+}
+
+pub(super) fn left_out(rows: usize) -> String {
+    match rows.saturating_sub(MAX_ROWS) {
+        0 => String::new(),
+        more => format!("and {}: --csv and --json have them all\n", counted(more as u64, "more row")),
+    }
+}
+
+/// Shades of equal width in the logarithm of the time.
+struct Scale(Nanos, Nanos);
+
+impl Scale {
+    fn shade(&self, time: Option<Nanos>) -> String {
+        let Some(time) = time else { return paint(BAD, "x") };
+        let level = (1..SHADES.len()).filter(|&level| time > self.floor(level)).count();
+        paint(SHADES[level].1, SHADES[level].0)
+    }
+
+    fn floor(&self, level: usize) -> Nanos {
+        let ratio = self.1.0 as f64 / self.0.0.max(1) as f64;
+        Nanos((self.0.0 as f64 * ratio.powf(level as f64 / SHADES.len() as f64)) as u64)
+    }
+
+    fn numbered(&self, time: Option<Nanos>) -> String {
+        let number = time.map(|time| match time.as_millis() {
+            millis @ ..10.0 => format!("{millis:.2}"),
+            millis => thousands(millis.round() as u64),
+        });
+        format!("{} {}", number.unwrap_or_default(), self.shade(time))
+    }
+
+    fn legend(&self) -> String {
+        let shades: String = SHADES.iter().map(|(glyph, style)| paint(*style, glyph)).collect();
+        format!("{} {shades} {}, on a log scale; x: no figure", self.0, self.1)
+    }
+}
