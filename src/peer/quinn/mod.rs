@@ -1,5 +1,8 @@
 //! One end of a real quinn connection, without sockets or a clock of its own.
 
+#[cfg(test)]
+mod in_memory;
+
 use std::{
     net::SocketAddr,
     sync::{Arc, Mutex, PoisonError},
