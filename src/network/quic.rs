@@ -53,6 +53,9 @@ pub(crate) struct QuicProfile {
     pub(crate) burst: u64,
     /// The datagrams sent when the probe timer runs out with packets in flight.
     pub(crate) probes: u8,
+    /// Whether a probe carries waiting bytes of a lower level than the one that timed out. Without that, a lost
+    /// ServerHello can wait for ever behind a window full of packets that the client cannot read.
+    pub(crate) probes_lowest_level: bool,
     /// A receiver closes the connection on CRYPTO bytes that lie further than this beyond a gap.
     pub(crate) crypto_buffer: Option<Bytes>,
     pub(crate) idle_timeout: Nanos,
@@ -86,6 +89,7 @@ const QUINN: QuicProfile = QuicProfile {
     burst: 10,
     // Connection::on_loss_detection_timeout
     probes: 2,
+    probes_lowest_level: false,
     // TransportConfig::default
     crypto_buffer: Some(Bytes(16_384)),
     idle_timeout: Nanos::secs(30),
@@ -99,6 +103,8 @@ const STRICT: QuicProfile = QuicProfile {
     fills_window: true,
     // RFC 9001, 4.1.4.
     keeps_early_packets: true,
+    // RFC 9002, 6.2.4.
+    probes_lowest_level: true,
     // RFC 9000, 7.5, lets the buffer grow during the handshake.
     crypto_buffer: None,
     ..QUINN
@@ -172,6 +178,10 @@ impl QuicSettings {
     pub(super) fn validate(&self, network: &Network) -> Result<()> {
         let server = network.hosts[Side::Server];
         let tcp_only = [
+            (
+                !network.drops.only_data(),
+                "QUIC has no SYN or bare TCP ACK: --drop takes c and s, which count every datagram",
+            ),
             (server.nagle, "--nagle is a TCP setting: QUIC has no such rule"),
             (network.hosts[Side::Client].receive_window.is_some(), "--receive-window is a TCP setting"),
             (

@@ -1,6 +1,9 @@
 //! A real quinn connection on a virtual clock. It shares the rules of loss and rate with the model, and nothing else.
 
-use std::{collections::VecDeque, time::Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::{QuinnPeer, QuinnSetup};
 use crate::{
@@ -43,15 +46,17 @@ struct Path<'a> {
 impl QuinnPeer {
     /// Runs a connection until both ends have timed out.
     pub(crate) fn run_in_memory(peers: &Peers, setup: QuinnSetup<'_>, trial: Trial) -> Run {
+        // A connection is always older than its first packet. quinn's NewReno ignores packets that are not younger.
+        const MOMENT: Duration = Duration::from_nanos(1);
         let start = Instant::now();
-        let mut ends = Self::pair(peers, setup, start).unwrap();
+        let mut ends = Self::pair(peers, setup, start - MOMENT).unwrap();
         let mut path = Path::new(setup.network, trial);
         let mut next = Some((Nanos::ZERO, Side::Client));
         while let Some((now, side)) = next {
-            let (end, clock) = (&mut ends[side], start + now.into());
+            let (end, clock) = (&mut ends[side], start + Duration::from(now));
             if let Some(payload) = path.take_arrival(side, now) {
                 // A failed end has still to say so.
-                let _ = end.receive(clock, payload);
+                let _ = end.receive(if end.connection.is_some() { clock } else { clock - MOMENT }, payload);
             }
             if end.is_connected() && path.run.connected[side].is_none() {
                 path.run.connected[side] = Some(now);

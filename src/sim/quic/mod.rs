@@ -1,31 +1,318 @@
-//! QUIC (RFC 9000, 9001 and 9002).
+//! QUIC's handshake, datagram by datagram (RFC 9000, 9001 and 9002).
+//!
+//! Where those leave a choice, it is a value of the [`QuicProfile`] or, named as such, quinn's.
 
-use super::{engine::Endpoint, link::Link};
+mod congestion;
+mod receive;
+mod recovery;
+mod rtt;
+mod space;
+#[cfg(test)]
+mod tests;
+mod transmit;
+mod wire;
+
+use std::collections::VecDeque;
+
+use congestion::{Pacer, Window};
+use rtt::Rtt;
+use space::{Keys, Space};
+use wire::{ByLevel, Datagram, Level, QuicPacket};
+
+use super::engine::Endpoint;
 use crate::{
-    handshake::{Flight, Handshake, Stream},
-    network::{Network, Side},
+    handshake::{Flight, FlightKind, Handshake, Position, Stream},
+    network::{Network, QuicProfile, Side},
     units::{Bytes, Nanos},
 };
 
-pub(super) struct Connection;
+type Link = super::link::Link<Datagram>;
+
+/// The default of the max_ack_delay transport parameter (RFC 9000, 18.2).
+const MAX_ACK_DELAY: Nanos = Nanos::millis(25);
+
+/// One end. It answers each datagram before it reads the next, and does neither while it computes a flight.
+pub(super) struct Connection {
+    setup: Setup,
+    /// The state in which every trial starts.
+    start: State,
+    state: State,
+    spaces: ByLevel<Space>,
+    /// Datagrams that arrived during compute time.
+    unread: VecDeque<Datagram>,
+    /// Packets that arrived before their keys.
+    early: Vec<QuicPacket>,
+}
+
+/// What no trial changes.
+struct Setup {
+    side: Side,
+    profile: &'static QuicProfile,
+    datagram: Bytes,
+    udp_overhead: Bytes,
+    token: Bytes,
+    retries: bool,
+    /// What each of this side's flights waits for, and its compute time.
+    cues: Vec<(Option<Position>, Nanos)>,
+    /// Where the ServerHello ends in the server's Initial stream.
+    server_hello_end: Bytes,
+    /// Where the peer's Finished ends in its Handshake stream.
+    peer_finished_end: Bytes,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    phase: Phase,
+    flights_written: usize,
+    is_computing: bool,
+    /// Whether the application has closed, and waits for its bytes to be acknowledged.
+    is_closing: bool,
+    /// Whether a packet or a Retry of the peer has been taken.
+    has_heard: bool,
+    has_token: bool,
+    /// Whether the first connection ID has been replaced.
+    has_switched_id: bool,
+
+    /// Whether the amplification limit is lifted. A client never has one.
+    is_validated: bool,
+    bytes_received: Bytes,
+    bytes_sent: Bytes,
+
+    rtt: Rtt,
+    window: Window,
+    pacer: Pacer,
+    /// Whether the window or the pacer stopped the last sending: only then does an ACK grow the window.
+    is_congestion_limited: bool,
+    eliciting_in_flight: u32,
+    probe_count: u32,
+
+    loss_timer: Nanos,
+    pacing_timer: Nanos,
+    ack_timer: Nanos,
+    /// Whether one 1-RTT packet waits for its ACK.
+    delays_ack: bool,
+    /// From when an ACK that is not owed rides along with other frames.
+    ack_rides_from: Nanos,
+    idle_since: Nanos,
+    /// Whether the next packet that asks for an ACK restarts the idle time (RFC 9000, 10.1).
+    sending_ends_idle: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    /// A server before it has accepted an Initial.
+    Listening,
+    Handshaking,
+    /// The peer's Finished has arrived.
+    Established,
+    Closed,
+}
 
 impl Endpoint for Connection {
-    type Packet = ();
+    type Packet = Datagram;
 
-    fn new(_: Side, _: &Handshake, _: &Network) -> Self {
-        Self
+    fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
+        let setup = Setup::new(side, handshake, network);
+        let start = State::new(&setup, network);
+        Self { setup, start, state: start, spaces: ByLevel::default(), unread: VecDeque::new(), early: Vec::new() }
     }
-    fn restart(&mut self, _: &mut Link<()>) {}
-    fn receive(&mut self, (): (), _: &Self, _: &mut Link<()>) {}
+
+    fn restart(&mut self, _link: &mut Link) {
+        self.state = self.start;
+        self.spaces.0.iter_mut().for_each(Space::clear);
+        self.spaces[Level::Initial].keys = Keys::Ready;
+        self.unread.clear();
+        self.early.clear();
+    }
+
+    #[inline]
+    fn receive(&mut self, datagram: Datagram, _peer: &Self, link: &mut Link) {
+        if self.state.is_computing {
+            self.unread.push_back(datagram);
+        } else {
+            self.serve(&datagram, link);
+        }
+    }
+
     fn is_open(&self) -> bool {
-        false
+        matches!(self.state.phase, Phase::Handshaking | Phase::Established)
     }
-    fn held(&self, _: Stream) -> Bytes {
-        Bytes::ZERO
+
+    #[inline]
+    fn held(&self, stream: Stream) -> Bytes {
+        self.spaces[Level::of(stream)].held
     }
-    fn write(&mut self, _: &Flight, _: &mut Link<()>) {}
+
+    fn write(&mut self, flight: &Flight, link: &mut Link) {
+        for write in &flight.writes {
+            self.spaces[Level::of(write.stream)].fresh.end = write.wire.end;
+        }
+        match flight.kind {
+            FlightKind::Server => {
+                self.spaces[Level::Handshake].keys = Keys::Ready;
+                self.install_application_keys();
+            }
+            FlightKind::Close => self.state.is_closing = true,
+            _ => {}
+        }
+        self.state.flights_written += 1;
+        self.state.is_computing = false;
+        // A next flight that is ready at once shares this one's last datagram.
+        if self.setup.cues.get(self.state.flights_written).is_some_and(|&(_, delay)| delay > Nanos::ZERO) {
+            self.transmit(link);
+        }
+        self.respond(link);
+        while !self.state.is_computing
+            && let Some(datagram) = self.unread.pop_front()
+        {
+            self.serve(&datagram, link);
+        }
+    }
+
+    #[inline]
     fn deadline(&self) -> Nanos {
-        Nanos::NEVER
+        let state = &self.state;
+        if state.is_computing { Nanos::NEVER } else { state.loss_timer.min(state.pacing_timer).min(state.ack_timer) }
     }
-    fn expire(&mut self, _: &mut Link<()>) {}
+
+    fn expire(&mut self, link: &mut Link) {
+        let now = link.now();
+        if self.has_closed(now) {
+            return;
+        }
+        // Whichever timer has woken it, quinn sends what the pacer allows by now before it looks at the timers.
+        if std::mem::replace(&mut self.state.pacing_timer, Nanos::NEVER) != Nanos::NEVER {
+            self.transmit(link);
+        }
+        if self.state.loss_timer <= now {
+            self.on_loss_timer(now);
+        }
+        if self.state.ack_timer <= now {
+            self.state.ack_timer = Nanos::NEVER;
+            self.spaces[Level::OneRtt].owes_ack = true;
+        }
+        self.transmit(link);
+    }
+}
+
+impl Connection {
+    #[inline]
+    fn serve(&mut self, datagram: &Datagram, link: &mut Link) {
+        if !self.has_closed(link.now()) {
+            self.read(datagram, link);
+            self.respond(link);
+        }
+    }
+
+    /// Sends what is due, unless the application has a flight to compute first.
+    #[inline]
+    fn respond(&mut self, link: &mut Link) {
+        if !self.is_open() {
+            return;
+        }
+        self.state.is_computing = self.is_cued();
+        if !self.state.is_computing {
+            self.transmit(link);
+            while self.deadline() <= link.now() {
+                self.expire(link);
+            }
+        }
+    }
+
+    /// Whether this side holds what its next flight waits for.
+    #[inline]
+    fn is_cued(&self) -> bool {
+        let cue = self.setup.cues.get(self.state.flights_written);
+        cue.is_some_and(|(after, _)| after.is_none_or(|position| self.held(position.stream) >= position.offset))
+    }
+
+    fn install_application_keys(&mut self) {
+        let space = &mut self.spaces[Level::OneRtt];
+        space.keys = Keys::Ready;
+        space.control.new_ids = self.setup.profile.spare_connection_ids;
+    }
+
+    /// RFC 9001, 4.9, and RFC 9002, 6.4.
+    fn discard(&mut self, level: Level, now: Nanos) {
+        if self.spaces[level].keys == Keys::Ready {
+            self.spaces[level].keys = Keys::Discarded;
+            self.state.eliciting_in_flight -= self.spaces[level].abandon();
+            self.arm_loss_timer(now);
+        }
+    }
+
+    /// Whether the connection is over. It ends in silence after the idle time-out (RFC 9000, 10.1).
+    #[inline]
+    fn has_closed(&mut self, now: Nanos) -> bool {
+        let idle = now - self.state.idle_since;
+        if idle >= self.setup.profile.idle_timeout && self.is_open() && idle >= self.state.rtt.probe_timeout() * 3 {
+            self.stop();
+        }
+        self.state.phase == Phase::Closed
+    }
+
+    fn stop(&mut self) {
+        let state = &mut self.state;
+        state.phase = Phase::Closed;
+        (state.loss_timer, state.pacing_timer, state.ack_timer) = (Nanos::NEVER, Nanos::NEVER, Nanos::NEVER);
+    }
+}
+
+impl Setup {
+    fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
+        let end_in = |kind, stream| {
+            let writes = handshake.flights_of(kind).flat_map(|flight| &flight.writes);
+            let ends = writes.filter(|write| write.stream == stream).map(|write| write.wire.end);
+            ends.max().unwrap_or(Bytes(u64::MAX))
+        };
+        let peer_flight = if side == Side::Client { FlightKind::Server } else { FlightKind::Client };
+        Self {
+            side,
+            profile: network.quic.profile(),
+            datagram: network.quic.datagram(side),
+            udp_overhead: network.udp_overhead(),
+            token: network.quic.token_bytes(network.ip),
+            retries: network.quic.retries(),
+            cues: handshake
+                .flights
+                .iter()
+                .filter(|flight| flight.from == side)
+                .map(|flight| (flight.after, flight.delay))
+                .collect(),
+            server_hello_end: end_in(FlightKind::Server, Stream::Initial),
+            peer_finished_end: end_in(peer_flight, Stream::Handshake),
+        }
+    }
+}
+
+impl State {
+    fn new(setup: &Setup, network: &Network) -> Self {
+        let is_client = setup.side == Side::Client;
+        let (window, control) = (network.quic_window(setup.side), network.hosts[setup.side].congestion_control);
+        Self {
+            phase: if is_client { Phase::Handshaking } else { Phase::Listening },
+            flights_written: 0,
+            is_computing: false,
+            is_closing: false,
+            has_heard: false,
+            has_token: is_client && network.quic.token,
+            has_switched_id: false,
+            is_validated: is_client,
+            bytes_received: Bytes::ZERO,
+            bytes_sent: Bytes::ZERO,
+            rtt: Rtt::UNKNOWN,
+            window: Window::new(window, setup.datagram, control),
+            pacer: Pacer::new(setup.datagram, setup.profile.burst, window),
+            is_congestion_limited: false,
+            eliciting_in_flight: 0,
+            probe_count: 0,
+            loss_timer: Nanos::NEVER,
+            pacing_timer: Nanos::NEVER,
+            ack_timer: Nanos::NEVER,
+            delays_ack: false,
+            ack_rides_from: Nanos::NEVER,
+            idle_since: Nanos::ZERO,
+            sending_ends_idle: true,
+        }
+    }
 }

@@ -1,0 +1,177 @@
+//! What a datagram does to its receiver.
+
+use super::{
+    Connection, Link, MAX_ACK_DELAY, Phase,
+    space::Keys,
+    wire::{Control, Datagram, Level, QuicPacket},
+};
+use crate::{
+    network::Side,
+    sim::engine::Endpoint,
+    units::{Bytes, Nanos},
+};
+
+impl Connection {
+    #[inline]
+    pub(super) fn read(&mut self, datagram: &Datagram, link: &mut Link) {
+        let now = link.now();
+        if datagram.is_retry() {
+            return self.follow_retry(now);
+        }
+        // The server keeps no state for these, so each one draws a Retry.
+        if self.setup.retries && self.setup.side == Side::Server && !datagram.has_token {
+            return self.send_retry(link);
+        }
+        if self.state.phase == Phase::Listening {
+            self.state.phase = Phase::Handshaking;
+            self.state.is_validated = datagram.has_token;
+            self.state.pacer.filled_at = now;
+        }
+        let was_silenced = self.is_silenced();
+        // Packets that are discarded count too (RFC 9000, 8.1).
+        self.state.bytes_received += datagram.size();
+        for packet in datagram.packets() {
+            self.read_packet(packet, link);
+        }
+        if !self.early.is_empty() {
+            self.read_early_packets(link);
+        }
+        // RFC 9002, 6.2.2.1.
+        if was_silenced && self.is_open() {
+            self.arm_loss_timer(now);
+        }
+    }
+
+    /// The client starts over with the token, and goes on counting its packets (RFC 9000, 17.2.5).
+    fn follow_retry(&mut self, now: Nanos) {
+        if self.state.has_heard {
+            return;
+        }
+        self.note_life(now);
+        self.state.has_token = true;
+        let initial = &mut self.spaces[Level::Initial];
+        self.state.eliciting_in_flight -= initial.abandon();
+        initial.fresh.start = Bytes::ZERO;
+    }
+
+    fn note_life(&mut self, now: Nanos) {
+        let state = &mut self.state;
+        (state.has_heard, state.idle_since, state.sending_ends_idle) = (true, now, true);
+    }
+
+    /// A server has its 1-RTT keys early, and must not read with them before the client's Finished (RFC 9001, 5.7).
+    fn keys_for_reading(&self, level: Level) -> Keys {
+        match (self.state.phase, level) {
+            (Phase::Closed, _) => Keys::Discarded,
+            (Phase::Handshaking, Level::OneRtt) => Keys::Awaited,
+            _ => self.spaces[level].keys,
+        }
+    }
+
+    #[cold]
+    fn read_early_packets(&mut self, link: &mut Link) {
+        while let Some(index) =
+            self.early.iter().position(|packet| self.keys_for_reading(packet.level) != Keys::Awaited)
+        {
+            let packet = self.early.remove(index);
+            self.read_frames_if_possible(&packet, link);
+        }
+    }
+
+    #[inline]
+    fn read_packet(&mut self, packet: &QuicPacket, link: &mut Link) {
+        let must_wait = || !self.early.is_empty() || self.keys_for_reading(packet.level) == Keys::Awaited;
+        if self.setup.profile.keeps_early_packets && must_wait() {
+            self.early.push(*packet);
+        } else {
+            self.read_frames_if_possible(packet, link);
+        }
+    }
+
+    #[inline]
+    fn read_frames_if_possible(&mut self, packet: &QuicPacket, link: &mut Link) {
+        let (now, level) = (link.now(), packet.level);
+        if self.keys_for_reading(level) != Keys::Ready {
+            return;
+        }
+        if packet.closes {
+            return self.stop();
+        }
+        self.note_life(now);
+        if level == Level::Handshake && self.setup.side == Side::Server {
+            self.state.is_validated = true;
+            self.discard(Level::Initial, now);
+        }
+        let space = &mut self.spaces[level];
+        let follows_gap = packet.number > space.received.largest + 1;
+        space.received.push(packet.number);
+        space.received_at = now;
+        if !packet.ack.is_empty() {
+            self.on_ack(packet, now);
+        }
+        if level == Level::OneRtt {
+            self.read_application_frames(packet, follows_gap, now);
+        } else if packet.elicits_ack {
+            self.read_handshake_frames(packet, link);
+        }
+    }
+
+    #[inline]
+    fn read_handshake_frames(&mut self, packet: &QuicPacket, link: &mut Link) {
+        let space = &mut self.spaces[packet.level];
+        // These are acknowledged at once (RFC 9000, 13.2.1).
+        space.owes_ack = true;
+        for chunk in packet.content.chunks() {
+            // CRYPTO_BUFFER_EXCEEDED (RFC 9000, 7.5).
+            if self.setup.profile.crypto_buffer.is_some_and(|buffer| chunk.wire().end > space.held + buffer) {
+                return self.close(packet.level, link);
+            }
+            space.reassemble(chunk.wire());
+        }
+        let held = space.held;
+        if packet.level == Level::Handshake {
+            if held >= self.setup.peer_finished_end && self.state.phase == Phase::Handshaking {
+                self.establish(link.now());
+            }
+        } else if self.setup.side == Side::Client && held >= self.setup.server_hello_end {
+            self.spaces[Level::Handshake].keys = Keys::Ready;
+        }
+    }
+
+    fn establish(&mut self, now: Nanos) {
+        self.state.phase = Phase::Established;
+        match self.setup.side {
+            Side::Client => self.install_application_keys(),
+            // The handshake is confirmed (RFC 9001, 4.1.2).
+            Side::Server => {
+                self.spaces[Level::OneRtt].control.handshake_done = 1;
+                self.discard(Level::Handshake, now);
+            }
+        }
+    }
+
+    fn read_application_frames(&mut self, packet: &QuicPacket, follows_gap: bool, now: Nanos) {
+        let (state, space) = (&mut self.state, &mut self.spaces[Level::OneRtt]);
+        packet.content.chunks().for_each(|chunk| space.reassemble(chunk.wire()));
+        let Control { handshake_done, new_ids, retired_ids } = packet.content.control;
+        // The server moves to a spare ID at once, and the client replaces the one retired.
+        let cause = if self.setup.side == Side::Server { new_ids } else { retired_ids };
+        if cause > 0 && self.setup.profile.switches_connection_id && !state.has_switched_id {
+            state.has_switched_id = true;
+            match self.setup.side {
+                Side::Server => space.control.retired_ids += 1,
+                Side::Client => space.control.new_ids += 1,
+            }
+        }
+        // Every second packet is acknowledged at once, as is one after a gap (RFC 9000, 13.2.1 and 13.2.2).
+        if packet.elicits_ack {
+            space.owes_ack |= follows_gap || packet.is_probe || state.delays_ack;
+            if !space.owes_ack {
+                (state.delays_ack, state.ack_timer, state.ack_rides_from) = (true, now + MAX_ACK_DELAY, now);
+            }
+        }
+        if handshake_done > 0 {
+            self.discard(Level::Handshake, now);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Acknowledgments, loss detection and the probe timer (RFC 9002, 6).
+
+use super::{
+    Connection, MAX_ACK_DELAY, Phase,
+    space::Keys,
+    wire::{Level, QuicPacket},
+};
+use crate::{
+    network::{AMPLIFICATION_FACTOR, Side},
+    trace::Resend,
+    units::{Bytes, Nanos},
+};
+
+/// RFC 9002, 6.1.1.
+const PACKET_THRESHOLD: u32 = 3;
+/// In probe time-outs (RFC 9002, 7.6.1).
+const PERSISTENT_CONGESTION: u64 = 3;
+/// Keeps the back-off in range. The idle time-out comes first.
+const MOST_DOUBLINGS: u32 = 16;
+
+impl Connection {
+    #[inline]
+    pub(super) fn on_ack(&mut self, packet: &QuicPacket, now: Nanos) {
+        let (state, space, ack) = (&mut self.state, &mut self.spaces[packet.level], packet.ack);
+        let is_new_largest = space.largest_acknowledged.replace(ack.largest) < Some(ack.largest);
+        let (mut any_settled, mut any_eliciting, mut any_passed_over) = (false, false, false);
+        for number in space.oldest..ack.largest + 1 {
+            let sent = &mut space.sent[number as usize];
+            if !sent.is_settled && ack.contains(number) {
+                (sent.is_settled, any_settled) = (true, true);
+                space.in_flight -= Bytes(sent.size.into());
+                // The peer has seen that ACK frame, so later ones leave its ranges out (RFC 9000, 13.2.4).
+                if let Some(largest) = sent.acknowledged {
+                    space.received.forget_through(largest);
+                }
+                any_eliciting |= sent.elicits_ack;
+                state.eliciting_in_flight -= u32::from(sent.elicits_ack);
+                // RFC 9002, 7.8.
+                if sent.elicits_ack && state.is_congestion_limited {
+                    state.window.grow(Bytes(sent.size.into()), sent.at, state.rtt.smoothed, now);
+                }
+            }
+            any_passed_over |= !sent.is_settled;
+        }
+        if !any_settled {
+            return;
+        }
+        if is_new_largest && any_eliciting {
+            let delay = if packet.level == Level::OneRtt { packet.ack_delay().min(MAX_ACK_DELAY) } else { Nanos::ZERO };
+            state.rtt.update(now - space.sent[ack.largest as usize].at, delay, now);
+        }
+        if any_passed_over {
+            self.detect_losses(packet.level, true, now);
+        } else {
+            (space.oldest, space.loss_time) = (ack.largest + 1, None);
+        }
+        // A client keeps its back-off until it knows that the server may send freely (RFC 9002, 6.2.1).
+        if self.state.probe_count > 0 && self.peer_is_free() {
+            self.state.probe_count = 0;
+        }
+        self.arm_loss_timer(now);
+    }
+
+    /// Declares the packets lost that later ones have passed by too many or for too long (RFC 9002, 6.1).
+    fn detect_losses(&mut self, level: Level, after_ack: bool, now: Nanos) {
+        let (state, space) = (&mut self.state, &mut self.spaces[level]);
+        let largest = space.largest_acknowledged.unwrap_or_default();
+        let delay = state.rtt.loss_delay();
+        let persistent_span = (state.rtt.probe_timeout() + MAX_ACK_DELAY) * PERSISTENT_CONGESTION;
+        let (mut last_lost, mut run_start, mut is_persistent) = (None, None, false);
+        space.loss_time = None;
+        while space.oldest <= largest {
+            let sent = space.sent[space.oldest as usize];
+            if sent.is_settled {
+                run_start = None;
+            } else if sent.at + delay > now && space.oldest + PACKET_THRESHOLD > largest {
+                space.loss_time = Some(sent.at + delay);
+                break;
+            } else {
+                space.in_flight -= Bytes(sent.size.into());
+                state.eliciting_in_flight -= u32::from(sent.elicits_ack);
+                space.send_again(sent.content, Resend::Fast);
+                last_lost = if sent.size > 0 { Some(sent.at) } else { last_lost };
+                if after_ack && sent.elicits_ack && sent.at >= state.rtt.known_since {
+                    is_persistent |= sent.at - *run_start.get_or_insert(sent.at) > persistent_span;
+                }
+            }
+            space.oldest += 1;
+        }
+        if let Some(sent) = last_lost {
+            state.window.shrink(sent, is_persistent, now);
+        }
+    }
+
+    pub(super) fn on_loss_timer(&mut self, now: Nanos) {
+        if let Some((_, level)) = self.earliest(|level| self.spaces[level].loss_time) {
+            self.detect_losses(level, false, now);
+        } else if self.state.eliciting_in_flight == 0 {
+            // The client's probe against deadlock gives the server more budget (RFC 9002, 6.2.2.1).
+            let level =
+                if self.spaces[Level::Handshake].keys == Keys::Ready { Level::Handshake } else { Level::Initial };
+            self.ask_for_probes(level, 1);
+        } else if let Some((_, level)) = self.earliest(|level| self.probe_time(level)) {
+            let waiting = Level::ALL.into_iter().find(|&level| self.spaces[level].has_frames());
+            let lower = waiting.filter(|&lower| self.setup.profile.probes_lowest_level && lower < level);
+            self.ask_for_probes(lower.unwrap_or(level), self.setup.profile.probes);
+        }
+        self.arm_loss_timer(now);
+    }
+
+    fn ask_for_probes(&mut self, level: Level, count: u8) {
+        self.spaces[level].probes = self.spaces[level].probes.saturating_add(count);
+        self.state.probe_count += 1;
+    }
+
+    /// RFC 9002, A.8.
+    #[inline]
+    pub(super) fn arm_loss_timer(&mut self, now: Nanos) {
+        let least = |time: &dyn Fn(Level) -> Option<Nanos>| Level::ALL.into_iter().filter_map(time).min();
+        let timer = least(&|level| self.spaces[level].loss_time).or_else(|| {
+            if self.is_silenced() {
+                None
+            } else if self.state.eliciting_in_flight > 0 {
+                least(&|level| self.probe_time(level))
+            } else {
+                (!self.peer_is_free()).then(|| now + self.backed_off(self.state.rtt.probe_timeout()))
+            }
+        });
+        self.state.loss_timer = timer.unwrap_or(Nanos::NEVER);
+    }
+
+    fn earliest(&self, time: impl Fn(Level) -> Option<Nanos>) -> Option<(Nanos, Level)> {
+        Level::ALL.into_iter().filter_map(|level| Some((time(level)?, level))).min_by_key(|&(time, _)| time)
+    }
+
+    /// RFC 9002, 6.2.1.
+    #[inline]
+    fn probe_time(&self, level: Level) -> Option<Nanos> {
+        let space = &self.spaces[level];
+        let last = space.last_eliciting.filter(|_| space.in_flight > Bytes::ZERO)?;
+        let ack_delay = match (level, self.state.phase) {
+            (Level::OneRtt, Phase::Handshaking) => return None,
+            (Level::OneRtt, _) => MAX_ACK_DELAY,
+            _ => Nanos::ZERO,
+        };
+        Some(last + self.backed_off(self.state.rtt.probe_timeout() + ack_delay))
+    }
+
+    fn backed_off(&self, timeout: Nanos) -> Nanos {
+        Nanos(timeout.0 << self.state.probe_count.min(MOST_DOUBLINGS))
+    }
+
+    /// Whether this end knows that the peer is not waiting at its amplification limit (RFC 9002, A.8).
+    fn peer_is_free(&self) -> bool {
+        let handshake = &self.spaces[Level::Handshake];
+        self.setup.side == Side::Server
+            || handshake.largest_acknowledged.is_some()
+            || handshake.keys == Keys::Discarded
+            || self.spaces[Level::OneRtt].largest_acknowledged.is_some()
+    }
+
+    /// The largest datagram that the amplification limit allows now (RFC 9000, 8.1).
+    #[inline]
+    pub(super) fn allowance(&self) -> Bytes {
+        if self.state.is_validated {
+            return self.setup.datagram;
+        }
+        let left = (self.state.bytes_received * AMPLIFICATION_FACTOR).saturating_sub(self.state.bytes_sent);
+        if left > Bytes::ZERO && self.setup.profile.overshoots_budget {
+            self.setup.datagram
+        } else {
+            left.min(self.setup.datagram)
+        }
+    }
+
+    /// Whether the amplification limit leaves no room for a packet.
+    #[inline]
+    pub(super) fn is_silenced(&self) -> bool {
+        !self.state.is_validated && self.allowance() < self.setup.profile.coalescing_room
+    }
+}
