@@ -1,8 +1,15 @@
 //! From a capture's bytes to observed connections: files, frames, flows, handshakes.
 
 mod connection;
+mod file;
+mod fragments;
+mod ip;
+mod limits;
+mod link;
 mod quic;
+mod reading;
 mod summary;
+mod tcp;
 
 use std::{io::Read, net::SocketAddr};
 
@@ -17,8 +24,10 @@ use crate::{
 
 /// Reads a capture as a stream, and hands each connection with a handshake to `each` when it is over.
 /// They come in no set order: sort them by `first_frame`. Keys embedded in the file join `keys`.
-pub(crate) fn read(_input: impl Read, _keys: KeyLog, _each: impl FnMut(Connection)) -> Result<Summary> {
-    todo!()
+pub(crate) fn read(input: impl Read, keys: KeyLog, each: impl FnMut(Connection)) -> Result<Summary> {
+    let mut reading = reading::Reading::new(keys, each);
+    file::read(input, &mut |item| reading.take(item))?;
+    Ok(reading.finish())
 }
 
 /// Where and when an IP packet was seen, and what its header says.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::{counted, thousands};
+use super::tcp::Tally;
+use crate::text::counted;
 
 /// Something that the user should hear once, however often it happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,32 +31,67 @@ pub(crate) struct Warning {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Summary {
     pub(crate) frames: u64,
-    /// With or without TLS.
-    pub(crate) tcp_connections: u64,
     pub(crate) handshakes: u64,
+    pub(crate) tcp: Tally,
+    pub(super) quic_datagrams: u64,
+    pub(super) other_udp: u64,
+    pub(super) other_ip: u64,
+    pub(super) not_ip: u64,
+    /// Frames by their link type.
+    pub(super) unknown_links: BTreeMap<u16, u64>,
     pub(super) notices: Notices,
 }
 
 impl Notices {
     pub(super) fn note(&mut self, notice: Notice, frame: u64) {
+        self.add(notice, 1, frame);
+    }
+
+    pub(super) fn join(&mut self, others: Self) {
+        for (notice, (count, frame)) in others.0 {
+            self.add(notice, count, frame);
+        }
+    }
+
+    fn add(&mut self, notice: Notice, more: u64, frame: u64) {
         let (count, first_frame) = self.0.entry(notice).or_insert((0, frame));
-        *count += 1;
+        *count += more;
         *first_frame = frame.min(*first_frame);
     }
 }
 
 impl Summary {
-    /// Damage, limits that were hit, and keys that did not fit.
+    /// Damage, limits that were hit, and frames that could not be read.
     pub(crate) fn warnings(&self) -> Vec<Warning> {
-        let warning = |(notice, &(count, frame)): (&Notice, &(u64, u64))| {
-            let message = format!("{} {} (frame {frame})", counted(count, notice.noun), notice.text);
+        let notices = self.notices.0.iter().map(|(notice, &(count, frame))| {
+            let place = if count == 1 { "frame" } else { "first at frame" };
+            let message = format!("{} {} ({place} {frame})", counted(count, notice.noun), notice.text);
             Warning { code: notice.code, message }
-        };
-        self.notices.0.iter().map(warning).collect()
+        });
+        let links = self.unknown_links.iter().map(|(link_type, &count)| {
+            let message = format!("{} skipped: link type {link_type} is not supported", counted(count, "frame"));
+            Warning { code: "unknown-link-type", message }
+        });
+        notices.chain(links).collect()
     }
 
     /// What the file held, to follow "it holds": `12 frames: 2 TCP connections without TLS, 4 UDP datagrams`.
     pub(crate) fn contents(&self) -> String {
-        counted(self.frames, "frame")
+        let kinds = [
+            (self.handshakes, "handshake", ""),
+            (self.tcp.already_encrypted, "TLS connection", " that began before the capture did"),
+            (self.tcp.payload_cut, "TCP connection", " whose payload the snap length cut off (capture with `-s 0`)"),
+            (self.tcp.not_tls, "TCP connection", " without TLS"),
+            (self.tcp.without_data, "TCP connection", " without data"),
+            (self.quic_datagrams, "QUIC datagram", ""),
+            (self.other_udp, "UDP datagram", ""),
+            (self.other_ip, "IP packet", " of other protocols"),
+            (self.not_ip, "frame", " without readable IP"),
+            (self.unknown_links.values().sum(), "frame", " of an unsupported link type"),
+        ];
+        let present = kinds.iter().filter(|&&(count, ..)| count > 0);
+        let parts: Vec<String> = present.map(|&(count, noun, rest)| counted(count, noun) + rest).collect();
+        let frames = counted(self.frames, "frame");
+        if parts.is_empty() { frames } else { format!("{frames}: {}", parts.join(", ")) }
     }
 }

@@ -2,12 +2,49 @@
 
 mod cipher;
 mod facts;
+mod flights;
 mod hello;
+mod infer;
 mod keylog;
 mod message;
 mod reader;
+mod record;
+mod sent;
+mod transcript;
 
 pub(crate) use cipher::{Aead, Cipher, Suite};
 pub(crate) use facts::*;
 pub(crate) use keylog::{KeyLog, SecretKind};
 pub(crate) use message::{MAX_MESSAGE, MESSAGE_HEADER, message_length};
+pub(crate) use record::{HELLO_SIGNATURE, is_record};
+pub(crate) use sent::{Piece, Runs, Sent, Turn};
+use transcript::Transcript;
+
+use crate::{
+    handshake::Handshake,
+    network::{BySide, Side},
+};
+
+/// Reads the handshake in two TCP streams, if one starts within their first `max_preamble` bytes.
+pub(crate) fn read_streams(
+    sent: &BySide<Sent<'_>>,
+    max_preamble: usize,
+    keys: &KeyLog,
+) -> Option<(Handshake, TlsFacts)> {
+    let starts = record::starts(sent, max_preamble)?;
+    let mut facts = TlsFacts::default();
+    let [mut client, mut server] =
+        Side::BOTH.map(|side| Transcript::new(side, &sent[side], &sent[side.peer()], starts[side]));
+    // How the rest is read depends on both hellos.
+    client.read_hello(&mut facts);
+    server.read_hello(&mut facts);
+    if facts.version.is_none() && !server.entries.is_empty() {
+        facts.version = server.version_by_records().or_else(|| client.version_by_records());
+        facts.version_inferred = facts.version.is_some();
+    }
+    server.read_rest(&mut facts, keys);
+    client.read_rest(&mut facts, keys);
+    infer::name_encrypted(&mut client, &mut server, &mut facts);
+    let handshake = flights::assemble(&client, &server, &mut facts);
+    Some((handshake, facts))
+}

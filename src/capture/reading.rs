@@ -1,0 +1,198 @@
+//! One pass over a capture: each frame is unwrapped down to TCP or UDP and handed to its flow.
+
+use std::net::SocketAddr;
+
+use pnet_packet::{ip::IpNextHeaderProtocols as Protocols, udp::UdpPacket};
+
+use super::{
+    Connection, Datagram, Envelope, Notice, Notices, Summary,
+    file::{Frame, Item},
+    fragments::Fragments,
+    ip::IpPacket,
+    limits::{MAX_LAYERS, MESSAGE_LIMIT},
+    link::{self, Layer, Step},
+    quic, tcp,
+};
+use crate::{
+    tls::dissect::{KeyLog, Progress},
+    units::Nanos,
+};
+
+/// Frames between two looks for flows that are over. Keys embedded anywhere in a shorter file are in time.
+const SWEEP_INTERVAL: u64 = 4_096;
+
+const MALFORMED: Notice = Notice { code: "malformed-packet", noun: "packet", text: "skipped for malformed headers" };
+const HEADERS_CUT: Notice =
+    Notice { code: "headers-cut", noun: "packet", text: "skipped, as the snap length cut into the headers" };
+const MALFORMED_TLS: Notice =
+    Notice { code: "malformed-handshake", noun: "handshake", text: "with a malformed message, read as far as it goes" };
+const LATE_KEYS: Notice = Notice {
+    code: "late-keys",
+    noun: "block",
+    text: "of keys came after some handshakes had been read: give the key log with --keylog",
+};
+
+pub(super) struct Reading<F> {
+    each: F,
+    keys: KeyLog,
+    fragments: Fragments,
+    tcp: tcp::Flows,
+    quic: quic::Flows,
+    summary: Summary,
+    /// The time of the latest frame.
+    now: Nanos,
+    next_sweep: u64,
+    /// Handshakes that were handed on without the keys that would have opened them.
+    unopened: u64,
+}
+
+/// Where unwrapping a frame has got to.
+#[derive(Clone, Copy)]
+struct Wrapped<'a> {
+    layer: Layer,
+    bytes: &'a [u8],
+    missing: usize,
+    interface: u32,
+    depth: usize,
+}
+
+impl<F: FnMut(Connection)> Reading<F> {
+    pub(super) fn new(keys: KeyLog, each: F) -> Self {
+        let (fragments, tcp, quic, summary) = Default::default();
+        Self { each, keys, fragments, tcp, quic, summary, now: Nanos::ZERO, next_sweep: SWEEP_INTERVAL, unopened: 0 }
+    }
+
+    pub(super) fn take(&mut self, item: Item<'_>) {
+        match item {
+            Item::Frame(frame) => self.take_frame(&frame),
+            Item::Numbered => self.summary.frames += 1,
+            Item::KeyLog(lines) => {
+                self.keys.add(lines);
+                if std::mem::take(&mut self.unopened) > 0 {
+                    self.summary.notices.note(LATE_KEYS, self.summary.frames);
+                }
+            }
+            Item::Damage(notice) => self.summary.notices.note(notice, self.summary.frames + 1),
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Summary {
+        self.sweep(Nanos::NEVER);
+        Summary { tcp: self.tcp.tally(), ..self.summary }
+    }
+
+    fn take_frame(&mut self, frame: &Frame<'_>) {
+        self.summary.frames += 1;
+        self.now = frame.at;
+        let interface = frame.interface << 20 ^ link::cooked_place(frame.link_type, frame.bytes).unwrap_or(0);
+        let (layer, bytes, missing) = (Layer::Link(frame.link_type), frame.bytes, frame.missing);
+        if self.unwrap(Wrapped { layer, bytes, missing, interface, depth: 0 }).is_none() {
+            self.summary.notices.note(if missing > 0 { HEADERS_CUT } else { MALFORMED }, self.summary.frames);
+        }
+        if self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() {
+            self.sweep(self.now);
+            // A sweep looks at every open flow, so it must be rarer when there are more.
+            self.next_sweep = self.summary.frames + SWEEP_INTERVAL.max(self.tcp.open_count() as u64);
+        }
+    }
+
+    /// `None` if a header is cut or malformed.
+    fn unwrap(&mut self, mut wrapped: Wrapped<'_>) -> Option<()> {
+        loop {
+            match (wrapped.layer, link::step(wrapped.layer, wrapped.bytes)) {
+                (Layer::Ip, _) if matches!(wrapped.bytes.first()? >> 4, 4 | 6) => {
+                    return self.take_ip(IpPacket::parse(wrapped.bytes, wrapped.missing)?, wrapped);
+                }
+                (Layer::Link(link_type), Some((Layer::UnknownLink, _))) => {
+                    *self.summary.unknown_links.entry(link_type).or_default() += 1;
+                    return Some(());
+                }
+                (_, Some((Layer::Other, _))) => {
+                    self.summary.not_ip += 1;
+                    return Some(());
+                }
+                (_, step) => wrapped = wrapped.inside(step)?,
+            }
+        }
+    }
+
+    fn take_ip(&mut self, packet: IpPacket<'_>, outer: Wrapped<'_>) -> Option<()> {
+        let (frame, at) = (self.summary.frames, self.now);
+        if let Some(fragment) = packet.fragment {
+            let Some(joined) = self.fragments.add(&packet, fragment, (frame, at), &mut self.summary.notices) else {
+                return Some(());
+            };
+            let (payload, missing, ip_bytes) = (&joined.payload, joined.missing, joined.ip_bytes);
+            let whole = IpPacket { fragment: None, payload, missing, ip_bytes, ..packet }.past_extensions()?;
+            return self.take_ip(whole, outer.inside(Some((Layer::Ip, 0)))?);
+        }
+        // A packet may be recorded both inside a tunnel and out of it.
+        let interface = outer.interface ^ (outer.depth as u32).rotate_right(5);
+        let envelope = Envelope { frame, at, interface, ip_bytes: packet.ip_bytes, ip_id: packet.id, ttl: packet.ttl };
+        let tunnel = match packet.protocol {
+            Protocols::Tcp => return self.tcp.take(envelope, &packet),
+            Protocols::Udp => self.take_udp(envelope, &packet)?,
+            Protocols::Ipv4 | Protocols::Ipv6 => Some((Layer::Ip, 0)),
+            Protocols::Gre => Some((Layer::Gre, 0)),
+            Protocols::Etherip => Some((link::ETHERNET, 2)),
+            Protocols::MplsInIp => Some((link::MPLS, 0)),
+            _ => {
+                if let Some((mtu, quoted)) = packet.too_big().filter(|(_, quoted)| quoted.protocol == Protocols::Tcp) {
+                    self.tcp.take_too_big(envelope, mtu, &quoted);
+                }
+                self.summary.other_ip += 1;
+                None
+            }
+        };
+        if tunnel.is_some() {
+            self.unwrap(Wrapped { bytes: packet.payload, missing: packet.missing, ..outer }.inside(tunnel)?)?;
+        }
+        Some(())
+    }
+
+    /// Gives the step into the tunnel, if the datagram belongs to one.
+    fn take_udp(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<Step> {
+        const HEADER: usize = UdpPacket::minimum_packet_size();
+        let (header, payload) = (UdpPacket::new(packet.payload)?, &packet.payload[HEADER..]);
+        if let Some((layer, length)) = link::udp_tunnel(header.get_destination(), payload) {
+            return Some(Some((layer, HEADER + length)));
+        }
+        let source = SocketAddr::new(packet.source, header.get_source());
+        let destination = SocketAddr::new(packet.destination, header.get_destination());
+        let datagram =
+            Datagram { envelope, source, destination, payload, length: (payload.len() + packet.missing).into() };
+        match self.quic.take(&datagram, &self.keys, &mut self.summary.notices) {
+            true => self.summary.quic_datagrams += 1,
+            false => self.summary.other_udp += 1,
+        }
+        Some(None)
+    }
+
+    /// Hands on the connections that are over by `until`.
+    fn sweep(&mut self, until: Nanos) {
+        let mut about_handshakes = Notices::default();
+        let mut hand_on = |mut connection: Connection| {
+            let tls = &connection.tls;
+            for (holds, notice) in [(tls.malformed, MALFORMED_TLS), (tls.oversized, MESSAGE_LIMIT)] {
+                if holds {
+                    about_handshakes.note(notice, connection.first_frame);
+                }
+            }
+            self.unopened += u64::from(tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied);
+            self.summary.handshakes += 1;
+            let last = connection.packets.last().map_or(Nanos::ZERO, super::Sighting::at);
+            connection.watched = connection.watched.max(last).max(self.now.saturating_sub(connection.started));
+            (self.each)(connection);
+        };
+        self.tcp.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);
+        self.quic.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);
+        self.summary.notices.join(about_handshakes);
+    }
+}
+
+impl Wrapped<'_> {
+    fn inside(self, step: Step) -> Option<Self> {
+        let (layer, length) = step.filter(|_| self.depth < MAX_LAYERS)?;
+        Some(Self { layer, bytes: self.bytes.get(length..)?, depth: self.depth + 1, ..self })
+    }
+}

@@ -1,0 +1,177 @@
+//! One TCP connection: its segments as they came, and the decision that its handshake is over.
+
+use super::{Ends, Identity, Segment, timeline::Timeline};
+use crate::{
+    capture::{
+        Connection,
+        limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
+    },
+    handshake::FlightKind,
+    network::{BySide, Side, Transport},
+    tls::dissect::{self, KeyLog, Progress},
+    units::{Bytes, Nanos},
+};
+
+/// After this silence, a connection is examined. One whose handshake is not over stays open.
+const QUIET: Nanos = Nanos::secs(1);
+/// A busy connection is first examined at this size, and then whenever it has doubled.
+const FIRST_BUSY_BYTES: usize = 256 << 10;
+/// The packets kept after the handshake is acknowledged: enough for tickets and a short exchange.
+const AFTERMATH: usize = 128;
+
+pub(super) struct Flow {
+    pub(super) stream: u64,
+    pub(super) identity: Identity,
+    ends: Ends,
+    /// The end taken to be the client, until a hello says otherwise.
+    client: usize,
+    segments: Vec<Segment>,
+    /// Each end's payload, in the order captured.
+    stores: [Vec<u8>; 2],
+    finished: [bool; 2],
+    /// Whether segments were turned away.
+    full: bool,
+    /// What it held when it was last examined.
+    examined_bytes: usize,
+}
+
+/// What a connection turned out to be.
+pub(super) enum Verdict {
+    Handshake(Box<Connection>),
+    WithoutData,
+    PayloadCut,
+    AlreadyEncrypted,
+    NotTls,
+}
+
+impl Flow {
+    pub(super) fn new(ends: Ends, stream: u64, identity: Identity, first: &Segment) -> Self {
+        let client = if first.is_syn() && first.ack.is_some() { 1 - first.end } else { first.end };
+        let (segments, stores) = Default::default();
+        Self { stream, identity, ends, client, segments, stores, finished: [false; 2], full: false, examined_bytes: 0 }
+    }
+
+    /// Keeps a segment, and says how many more bytes are now held.
+    pub(super) fn push(&mut self, mut segment: Segment, payload: &[u8]) -> usize {
+        let before = self.held_bytes();
+        self.finished[segment.end] |= segment.is_fin();
+        if segment.is_reset() {
+            self.finished = [true; 2];
+        }
+        self.full |= self.segments.len() >= MAX_FLOW_PACKETS || self.stored() + payload.len() > MAX_FLOW_BYTES;
+        if !self.full {
+            let store = &mut self.stores[segment.end];
+            segment.stored = store.len()..store.len() + payload.len();
+            store.extend_from_slice(payload);
+            self.segments.push(segment);
+        }
+        self.held_bytes() - before
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.stored() + self.segments.len() * size_of::<Segment>()
+    }
+
+    pub(super) fn first_frame(&self) -> u64 {
+        self.segments.first().map_or(0, |segment| segment.envelope.frame)
+    }
+
+    /// The verdict, if it is `forced` or later packets cannot change it.
+    pub(super) fn examine(&mut self, now: Nanos, forced: bool, keys: &KeyLog) -> Option<Verdict> {
+        let (held, is_quiet) = (self.held_bytes(), self.identity.idle(now) >= QUIET);
+        let is_final = forced || self.full || is_quiet && self.finished == [true; 2];
+        // Examining only after a share of growth keeps the work linear.
+        let has_grown = held > self.examined_bytes + self.examined_bytes / 16;
+        let is_busy = held >= FIRST_BUSY_BYTES.max(2 * self.examined_bytes);
+        if !(is_final || is_busy || is_quiet && has_grown) {
+            return None;
+        }
+        self.examined_bytes = held;
+        let Some(mut connection) = self.observe_either_way(keys) else {
+            let is_hopeless = self.stores.iter().any(|store| store.len() > 2 * MAX_PREAMBLE);
+            return (is_final || is_hopeless).then(|| self.without_handshake());
+        };
+        match settled_at(&connection) {
+            Some(settled) => {
+                let last_frame = connection.packets.iter().skip(settled + AFTERMATH).find_map(|seen| seen.packet.frame);
+                if let Some(last_frame) = last_frame {
+                    let kept = self.segments.partition_point(|segment| segment.envelope.frame < last_frame);
+                    connection = self.observe(&self.segments[..kept], keys).unwrap_or(connection);
+                }
+                connection.blemishes.limited = false;
+            }
+            None if is_final => connection.blemishes.limited |= self.full,
+            None => return None,
+        }
+        Some(Verdict::Handshake(Box::new(connection)))
+    }
+
+    fn stored(&self) -> usize {
+        self.stores.iter().map(Vec::len).sum()
+    }
+
+    /// Without SYNs the first packet may be the server's, and in FTP's active mode the TLS client is the listener.
+    fn observe_either_way(&mut self, keys: &KeyLog) -> Option<Connection> {
+        if self.stored() == 0 {
+            return None;
+        }
+        self.observe(&self.segments, keys).or_else(|| {
+            self.client = 1 - self.client;
+            self.observe(&self.segments, keys)
+        })
+    }
+
+    fn observe(&self, segments: &[Segment], keys: &KeyLog) -> Option<Connection> {
+        let end_of = BySide::from_fn(|side| if side == Side::Client { self.client } else { 1 - self.client });
+        let timeline = Timeline::new(segments, self.client)?;
+        let sent = BySide::from_fn(|side| timeline.sent_by(side, &self.stores[end_of[side]]));
+        let (handshake, tls) = dissect::read_streams(&sent, MAX_PREAMBLE, keys)?;
+        Some(Connection {
+            transport: Transport::Tcp,
+            client: self.ends[end_of[Side::Client]],
+            server: self.ends[end_of[Side::Server]],
+            stream: self.stream,
+            first_frame: self.first_frame(),
+            started: timeline.started,
+            watched: Nanos::ZERO,
+            handshake,
+            tls,
+            syn: timeline.syn,
+            blemishes: timeline.blemishes,
+            packets: timeline.packets,
+        })
+    }
+
+    fn without_handshake(&self) -> Verdict {
+        if self.segments.iter().all(|segment| segment.length == 0) {
+            Verdict::WithoutData
+        } else if self.segments.iter().all(|segment| segment.stored.len() < dissect::HELLO_SIGNATURE)
+            && self.segments.iter().any(|segment| segment.stored.len() < segment.length)
+        {
+            Verdict::PayloadCut
+        } else if self
+            .segments
+            .iter()
+            .any(|segment| dissect::is_record(&self.stores[segment.end][segment.stored.clone()]))
+        {
+            Verdict::AlreadyEncrypted
+        } else {
+            Verdict::NotTls
+        }
+    }
+}
+
+/// The packet by which each side's Finished was acknowledged, as far as the capture has that side's peer.
+fn settled_at(connection: &Connection) -> Option<usize> {
+    let from = |side: Side| connection.packets.iter().enumerate().filter(move |(_, seen)| seen.packet.from == side);
+    let acknowledged = |side: Side, kind: FlightKind| {
+        let end = connection.handshake.end_of(kind).map_or(Bytes::ZERO, |end| end.offset);
+        let found = match from(side.peer()).next() {
+            Some(_) => from(side.peer()).find(|(_, seen)| seen.packet.ack >= Some(end)),
+            None => from(side).find(|(_, seen)| seen.packet.spans.iter().any(|span| span.wire.end >= end)),
+        };
+        found.map(|(index, _)| index)
+    };
+    (connection.tls.progress == Progress::Finished).then_some(())?;
+    Some(acknowledged(Side::Client, FlightKind::Client)?.max(acknowledged(Side::Server, FlightKind::Server)?))
+}

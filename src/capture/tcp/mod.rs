@@ -1,0 +1,195 @@
+//! The table of TCP connections: each is kept until its handshake is over, then read and handed on.
+
+mod flow;
+mod missed;
+mod novelty;
+mod offload;
+mod segment;
+mod timeline;
+
+use std::net::SocketAddr;
+
+use flow::{Flow, Verdict};
+use rustc_hash::FxHashMap;
+use segment::Segment;
+
+use super::{
+    Connection, Envelope, Notices,
+    ip::IpPacket,
+    limits::{FLOW_LIMIT, IDLE_LIFE, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, OPEN_LIMIT},
+    link::big,
+};
+use crate::{
+    tls::dissect::KeyLog,
+    units::{Bytes, Nanos},
+};
+
+/// A connection's two addresses, the lesser first.
+type Ends = [SocketAddr; 2];
+
+#[derive(Default)]
+pub(super) struct Flows {
+    open: FxHashMap<Ends, Box<Flow>>,
+    past: FxHashMap<Ends, Identity>,
+    /// Flows whose addresses a new connection has taken over.
+    displaced: Vec<Flow>,
+    /// The size of `past` when it was last pruned.
+    pruned_at: usize,
+    held_bytes: usize,
+    tally: Tally,
+}
+
+/// The TCP connections of a capture, and why some show no handshake.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    pub(crate) connections: u64,
+    pub(crate) without_data: u64,
+    pub(crate) payload_cut: u64,
+    pub(crate) already_encrypted: u64,
+    pub(crate) not_tls: u64,
+}
+
+/// What tells a connection from the next one between the same addresses.
+#[derive(Clone, Copy)]
+struct Identity {
+    initial_sequence: [Option<u32>; 2],
+    has_data: bool,
+    last_seen: Nanos,
+}
+
+impl Flows {
+    /// `None` if the header is cut or malformed.
+    pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<()> {
+        let (ends, end) = ends_of(packet)?;
+        let (segment, payload) = Segment::parse(envelope, end, packet)?;
+        if let Some(flow) = self.open.get_mut(&ends) {
+            if flow.identity.admits(&segment) {
+                self.held_bytes += flow.push(segment, payload);
+                return Some(());
+            }
+        } else if self.past.get_mut(&ends).is_some_and(|identity| identity.admits(&segment)) {
+            return Some(());
+        }
+        let mut identity = Identity { initial_sequence: [None; 2], has_data: false, last_seen: envelope.at };
+        identity.admits(&segment);
+        let mut flow = Box::new(Flow::new(ends, self.tally.connections, identity, &segment));
+        self.tally.connections += 1;
+        self.held_bytes += flow.push(segment, payload);
+        self.displaced.extend(self.open.insert(ends, flow).map(|flow| *flow));
+        Some(())
+    }
+
+    /// Files an ICMP message under the connection that it quotes, as if the peer had sent it.
+    pub(super) fn take_too_big(&mut self, envelope: Envelope, mtu: Bytes, quoted: &IpPacket<'_>) {
+        if let Some((ends, end)) = ends_of(quoted)
+            && let Some(flow) = self.open.get_mut(&ends)
+        {
+            let mut message = Segment::empty(envelope, 1 - end);
+            message.too_big = Some(mtu);
+            self.held_bytes += flow.push(message, &[]);
+        }
+    }
+
+    /// Hands on the connections that are over by `now`.
+    pub(super) fn sweep(&mut self, now: Nanos, keys: &KeyLog, notices: &mut Notices, each: &mut dyn FnMut(Connection)) {
+        let cutoff = self.eviction_cutoff();
+        let mut conclude = |flow: &mut Flow, forced: bool, notices: &mut Notices| {
+            let Some(verdict) = flow.examine(now, forced, keys) else { return false };
+            self.held_bytes -= flow.held_bytes();
+            match verdict {
+                Verdict::Handshake(connection) => {
+                    if connection.blemishes.limited {
+                        notices.note(FLOW_LIMIT, connection.first_frame);
+                    }
+                    each(*connection);
+                }
+                Verdict::WithoutData => self.tally.without_data += 1,
+                Verdict::PayloadCut => self.tally.payload_cut += 1,
+                Verdict::AlreadyEncrypted => self.tally.already_encrypted += 1,
+                Verdict::NotTls => self.tally.not_tls += 1,
+            }
+            true
+        };
+        for mut flow in self.displaced.drain(..) {
+            conclude(&mut flow, true, notices);
+        }
+        self.open.retain(|ends, flow| {
+            let mut is_over = conclude(flow, flow.identity.idle(now) >= IDLE_LIFE, notices);
+            if !is_over && flow.stream < cutoff && now != Nanos::NEVER {
+                notices.note(OPEN_LIMIT, flow.first_frame());
+                is_over = conclude(flow, true, notices);
+            }
+            if is_over {
+                self.past.insert(*ends, flow.identity);
+            }
+            !is_over
+        });
+        self.prune_past(now);
+    }
+
+    pub(super) fn needs_sweep(&self) -> bool {
+        self.open.len() > MAX_OPEN_FLOWS || self.held_bytes > MAX_OPEN_BYTES
+    }
+
+    pub(super) fn open_count(&self) -> usize {
+        self.open.len()
+    }
+
+    pub(super) fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    /// Past a limit, the older half of the streams must go: those below this number.
+    fn eviction_cutoff(&self) -> u64 {
+        let mut streams: Vec<u64> = Vec::new();
+        if self.needs_sweep() {
+            streams.extend(self.open.values().map(|flow| flow.stream));
+            streams.sort_unstable();
+        }
+        streams.get(streams.len() / 2).map_or(0, |stream| stream + 1)
+    }
+
+    /// Forgets silent connections only when there are many, so that stream numbers stay Wireshark's.
+    fn prune_past(&mut self, now: Nanos) {
+        if self.past.len() > (2 * self.pruned_at).clamp(MAX_OPEN_FLOWS, MAX_PAST_FLOWS) {
+            self.past.retain(|_, identity| identity.idle(now) < IDLE_LIFE);
+            if self.past.len() > MAX_PAST_FLOWS / 2 {
+                let mut times: Vec<Nanos> = self.past.values().map(|identity| identity.last_seen).collect();
+                let (_, &mut median, _) = times.select_nth_unstable(self.past.len() / 2);
+                self.past.retain(|_, identity| identity.last_seen > median);
+            }
+            self.pruned_at = self.past.len();
+        }
+    }
+}
+
+impl Identity {
+    /// Whether the segment belongs to this connection, which then learns from it.
+    fn admits(&mut self, segment: &Segment) -> bool {
+        if segment.is_syn() {
+            let known = self.initial_sequence[segment.end];
+            // A server that keeps no state may answer each copy of a SYN with another number.
+            let is_fresh = self.has_data || known.is_some() && segment.ack.is_none();
+            if known != Some(segment.sequence) && is_fresh {
+                return false;
+            }
+            self.initial_sequence[segment.end] = Some(segment.sequence);
+        } else {
+            self.has_data |= segment.length > 0;
+        }
+        self.last_seen = segment.envelope.at;
+        true
+    }
+
+    /// Time may also jump back, where files were appended to one another.
+    fn idle(&self, now: Nanos) -> Nanos {
+        Nanos(now.0.abs_diff(self.last_seen.0))
+    }
+}
+
+/// The connection of a segment, and which of its ends sent it.
+fn ends_of(packet: &IpPacket<'_>) -> Option<(Ends, usize)> {
+    let source = SocketAddr::new(packet.source, big(packet.payload, 0)?);
+    let destination = SocketAddr::new(packet.destination, big(packet.payload, 2)?);
+    Some(if source <= destination { ([source, destination], 0) } else { ([destination, source], 1) })
+}

@@ -1,0 +1,140 @@
+//! A TCP header (RFC 9293, 3.1), kept with its raw sequence numbers.
+
+use std::ops::Range;
+
+use pnet_packet::tcp::{TcpFlags, TcpPacket};
+
+use crate::{
+    capture::{Envelope, SynOptions, Timestamps, ip::IpPacket},
+    units::Bytes,
+};
+
+const BARE_HEADER: usize = TcpPacket::minimum_packet_size();
+/// RFC 7323, 2.3.
+const MAX_WINDOW_SCALE: u8 = 14;
+
+/// One frame's segment, or an ICMP message about one.
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub(super) envelope: Envelope,
+    /// Which of the flow's two addresses sent it.
+    pub(super) end: usize,
+    pub(super) sequence: u32,
+    pub(super) ack: Option<u32>,
+    pub(super) window: u16,
+    /// The payload on the wire.
+    pub(super) length: usize,
+    /// Where the flow keeps what was captured of the payload.
+    pub(super) stored: Range<usize>,
+    pub(super) options: Options,
+    pub(super) too_big: Option<Bytes>,
+    flags: u8,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    pub(super) length: u8,
+    pub(super) timestamps: Option<Timestamps>,
+    pub(super) sack: Vec<[u32; 2]>,
+    mss: Option<u16>,
+    window_scale: Option<u8>,
+    sack_permitted: bool,
+}
+
+impl Segment {
+    /// The segment, and what was captured of its payload.
+    pub(super) fn parse<'a>(envelope: Envelope, end: usize, packet: &IpPacket<'a>) -> Option<(Self, &'a [u8])> {
+        let header = TcpPacket::new(packet.payload)?;
+        let header_length = usize::from(header.get_data_offset()) * 4;
+        let (captured_header, payload) = packet.payload.split_at(header_length.min(packet.payload.len()));
+        let flags = header.get_flags();
+        let segment = Self {
+            sequence: header.get_sequence(),
+            ack: (flags & TcpFlags::ACK != 0).then(|| header.get_acknowledgement()),
+            window: header.get_window(),
+            length: (packet.payload.len() + packet.missing).checked_sub(header_length)?,
+            options: Options::parse(captured_header.get(BARE_HEADER..)?, (header_length - BARE_HEADER) as u8),
+            flags,
+            ..Self::empty(envelope, end)
+        };
+        Some((segment, payload))
+    }
+
+    pub(super) fn empty(envelope: Envelope, end: usize) -> Self {
+        let options = Options::default();
+        Self {
+            envelope,
+            end,
+            sequence: 0,
+            ack: None,
+            window: 0,
+            length: 0,
+            stored: 0..0,
+            options,
+            too_big: None,
+            flags: 0,
+        }
+    }
+
+    pub(super) fn is_syn(&self) -> bool {
+        self.flags & TcpFlags::SYN != 0
+    }
+
+    pub(super) fn is_fin(&self) -> bool {
+        self.flags & TcpFlags::FIN != 0
+    }
+
+    pub(super) fn is_reset(&self) -> bool {
+        self.flags & TcpFlags::RST != 0
+    }
+
+    pub(super) fn is_push(&self) -> bool {
+        self.flags & TcpFlags::PSH != 0
+    }
+
+    /// The sequence number of its first byte of payload.
+    pub(super) fn first_byte(&self) -> u32 {
+        self.sequence.wrapping_add(self.is_syn().into())
+    }
+
+    pub(super) fn syn_options(&self) -> SynOptions {
+        SynOptions {
+            mss: self.options.mss.map(|mss| Bytes(mss.into())),
+            window: Bytes(self.window.into()),
+            window_scale: self.options.window_scale,
+            sack_permitted: self.options.sack_permitted,
+            timestamps: self.options.timestamps.is_some(),
+        }
+    }
+}
+
+impl Options {
+    /// Reads up to the first option that is cut or malformed. `pnet`'s own reader allocates for each.
+    fn parse(mut bytes: &[u8], length: u8) -> Self {
+        let words = |data: &[u8; 8]| {
+            let both = u64::from_be_bytes(*data);
+            [(both >> 32) as u32, both as u32]
+        };
+        let mut options = Self { length, ..Self::default() };
+        loop {
+            let (kind, size) = match *bytes {
+                [1, ..] => (1, 1),
+                [kind @ 2..=255, size @ 2..=255, ..] if usize::from(size) <= bytes.len() => (kind, usize::from(size)),
+                _ => return options,
+            };
+            let data = bytes.get(2..size).unwrap_or_default();
+            match (kind, data, data.as_chunks::<8>()) {
+                (2, &[high, low], _) => options.mss = Some(u16::from_be_bytes([high, low])),
+                (3, &[shift], _) => options.window_scale = Some(shift.min(MAX_WINDOW_SCALE)),
+                (4, ..) => options.sack_permitted = true,
+                (5, _, (blocks, _)) => options.sack = blocks.iter().map(words).collect(),
+                (8, _, ([stamps], _)) => {
+                    let [value, echo] = words(stamps);
+                    options.timestamps = Some(Timestamps { value, echo });
+                }
+                _ => {}
+            }
+            bytes = &bytes[size..];
+        }
+    }
+}
