@@ -48,8 +48,24 @@ impl Preset {
             Self::Ipv6Minimum => (Bytes(1_280), None),
             Self::Mobile => (Bytes(1_358), Some((Nanos::millis(150), BitRate(1_600_000)))),
             Self::Satellite => (Bytes(1_500), Some((Nanos::millis(600), BitRate(10_000_000)))),
-            Self::LteM => (Bytes(1_358), Some((Nanos::millis(200), BitRate(300_000)))),
+            Self::LteM => (Bytes(1_358), Some((Nanos::millis(100), BitRate(375_000)))),
             Self::NbIot => (Bytes(1_358), Some((Nanos::millis(1_600), BitRate(30_000)))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_preset_is_a_valid_network_and_stands_in_the_manual_with_its_values() {
+        let manual = include_str!("../../docs/scenarios.md");
+        for &preset in Preset::ALL {
+            let mut network = Network::default();
+            preset.apply(&mut network);
+            assert_eq!(network.validate(), Ok(()));
+            assert!(manual.contains(&format!("| `{preset}` | `{}` |", preset.meaning())), "{preset}");
         }
     }
 }

@@ -95,5 +95,5 @@ impl<'a> CertificateMessage<'a> {
 
 /// The chain's keys and signatures, which look random to a compressor.
 pub(crate) fn incompressible_bytes(chain: &Chain) -> Bytes {
-    chain.certificates().iter().map(Certificate::key_signature_bytes).sum()
+    chain.certificates().iter().map(Certificate::incompressible_bytes).sum()
 }

@@ -39,8 +39,7 @@ pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Netw
     let planner = Planner::new(chain, None, options, network);
     let name = Some(planner.server_name).filter(|&name| name > Bytes::ZERO)?;
     let hello = planner.hellos().ok()?.first;
-    let earliest =
-        (planner.before_extensions(planner.profile.client.cipher_suites) + extension::server_name(name)).min(hello);
+    let earliest = (planner.before_extensions(planner.cipher_suites()) + extension::server_name(name)).min(hello);
     // A hello of a given length is some other client's. Only a PSK has to come after the name.
     let anywhere = planner.profile.client.shuffles_extensions || options.client_hello.is_some();
     let latest = if anywhere { earliest.max(hello - planner.pre_shared_key().ok()?) } else { earliest };
@@ -60,7 +59,7 @@ impl Planner<'_> {
             )));
         }
         let required = self.required_extensions()?;
-        let fixed = self.before_extensions(self.profile.client.cipher_suites);
+        let fixed = self.before_extensions(self.cipher_suites());
         let last = self.options.client_hello.unwrap_or_else(|| fixed + required + self.optional_extensions());
         // The least that a client could send offers one suite and one signature scheme.
         let least = self.before_extensions(1) + required + extension::signature_algorithms(1);
@@ -125,6 +124,10 @@ impl Planner<'_> {
         let ticket = self.ticket()?;
         fits_two_bytes("--resume: a ticket with the client's certificates", ticket)?;
         Ok(extension::pre_shared_key(ticket, self.profile.hash))
+    }
+
+    fn cipher_suites(&self) -> u64 {
+        self.profile.client.cipher_suites + self.profile.client.older_suites * u64::from(!self.is_quic())
     }
 
     fn cookie(&self) -> Bytes {

@@ -3,6 +3,8 @@
 mod application;
 mod hello;
 mod messages;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::net::IpAddr;
@@ -70,7 +72,7 @@ pub(crate) fn toggle_resumption(
 
 /// The name in the ClientHello: the one given, or the leaf's first. An address is not sent (RFC 6066, 3).
 pub(crate) fn server_name(chain: &Chain, options: &Options) -> Option<String> {
-    let of_the_leaf = || Some(String::from("www.example.com")).filter(|_| !chain.certificates().is_empty());
+    let of_the_leaf = || chain.leaf().dns_names().first().map(|name| name.replacen('*', "www", 1));
     let name = options.server_name.clone().or_else(of_the_leaf)?;
     let name = name.strip_suffix('.').unwrap_or(&name);
     (!name.is_empty() && name.parse::<IpAddr>().is_err()).then(|| name.to_owned())

@@ -13,6 +13,7 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA256,
     client: Client {
         cipher_suites: 3,
+        older_suites: 0,
         extensions: &[SCHEMES],
         point_formats_with_curves: false,
         always_asks_status: false,

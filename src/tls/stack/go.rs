@@ -13,6 +13,7 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA256,
     client: Client {
         cipher_suites: 3,
+        older_suites: 0,
         extensions: &[
             extension::EC_POINT_FORMATS,
             extension::SESSION_TICKET,
@@ -62,11 +63,8 @@ fn ticket(session: &Session) -> Result<Bytes> {
     let fixed = Bytes(2 + 1 + 2 + 8 + 1 + SHA256.0 + 3 + 2 + 3 + 3);
     let sent: Bytes = session.client_certificates().map(|der| Bytes(3) + der + Bytes(2)).sum();
     // A root that is not sent is taken to be as long as the last certificate that is.
-    let root_is_sent = session
-        .client_chain
-        .and_then(|chain| chain.certificates().last())
-        .map(Certificate::der)
-        .is_some_and(<[u8]>::is_empty);
+    let root_is_sent =
+        session.client_chain.and_then(|chain| chain.certificates().last()).is_some_and(Certificate::is_self_signed);
     let root = session.client_certificates().last().filter(|_| !root_is_sent);
     let issuers: Bytes = session.client_certificates().skip(1).chain(root).map(|der| Bytes(3) + der).sum();
     let verified = session.client_chain.map_or(Bytes::ZERO, |_| Bytes(3) + issuers);

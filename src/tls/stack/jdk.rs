@@ -20,6 +20,7 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA384,
     client: Client {
         cipher_suites: 3,
+        older_suites: 0,
         extensions: &[SCHEMES, CERTIFICATE_SCHEMES],
         point_formats_with_curves: false,
         always_asks_status: true,

@@ -15,6 +15,7 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA384,
     client: Client {
         cipher_suites: 1,
+        older_suites: 0,
         extensions: &[
             extension::SESSION_TICKET,
             extension::ENCRYPT_THEN_MAC,

@@ -36,6 +36,8 @@ pub(crate) struct Profile {
 #[derive(Debug)]
 pub(crate) struct Client {
     pub(crate) cipher_suites: u64,
+    /// Suites of TLS 1.2 that are listed over TCP although that version is off.
+    pub(crate) older_suites: u64,
     /// Those beside the name, versions, groups, share and PSK modes, which every client sends.
     pub(crate) extensions: &'static [Bytes],
     /// Whether ec_point_formats is added when one of the groups is a plain elliptic curve.

@@ -12,6 +12,7 @@ pub(super) const PROFILE: Profile = Profile {
     hash: SHA384,
     client: Client {
         cipher_suites: 3,
+        older_suites: 6,
         extensions: &[extension::EXTENDED_MASTER_SECRET, extension::EC_POINT_FORMATS, SCHEMES],
         point_formats_with_curves: false,
         always_asks_status: true,

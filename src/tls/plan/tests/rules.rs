@@ -1,0 +1,157 @@
+//! What holds for every stack and option, and what is refused.
+
+use super::*;
+use crate::{
+    algorithm::Group,
+    compress::Compression,
+    handshake::{FlightKind, MessageKind, Stream},
+    network::{Network, Transport},
+    tls::{self, App, CertificateMessage, Options, Stack},
+    units::Bytes,
+};
+
+fn planned(options: &Options) -> Handshake {
+    tls::plan(&chain("chains/mldsa65.pem"), None, options, &Network::default()).unwrap()
+}
+
+fn refusal(options: &Options) -> String {
+    tls::plan(&chain("chains/mldsa65.pem"), None, options, &Network::default()).unwrap_err().to_string()
+}
+
+fn lengths(handshake: &Handshake, kind: MessageKind) -> Vec<u64> {
+    let messages = handshake.flights.iter().flat_map(|flight| &flight.messages);
+    messages.filter(|message| message.kind == kind).map(|message| message.length.0).collect()
+}
+
+/// Messages, writes and records each cover a stream without a gap, and a flight waits only for earlier bytes.
+fn assert_consistent(handshake: &Handshake, transport: Transport) {
+    let mut sent = std::collections::BTreeMap::<(Side, Stream), [Bytes; 2]>::new();
+    for flight in &handshake.flights {
+        if let Some(after) = flight.after {
+            assert!(after.offset <= sent[&(flight.from.peer(), after.stream)][0]);
+        }
+        let messages = flight.messages.iter().map(|message| (0, message.stream, &message.wire));
+        for (layer, stream, wire) in messages.chain(flight.writes.iter().map(|write| (1, write.stream, &write.wire))) {
+            let end = &mut sent.entry((flight.from, stream)).or_default()[layer];
+            assert!(wire.start == *end && wire.end > *end && (stream == Stream::Tcp) == (transport == Transport::Tcp));
+            *end = wire.end;
+        }
+        assert!(sent.values().all(|[messages, writes]| messages == writes));
+        let in_records = if transport == Transport::Tcp { flight.bytes() } else { Bytes::ZERO };
+        assert_eq!(flight.records.iter().copied().sum::<Bytes>(), in_records);
+        assert!(flight.records.iter().all(|&record| record <= Bytes(16_384 + 22)));
+    }
+}
+
+#[test]
+fn every_combination_of_options_gives_consistent_flights() {
+    let (server, client) = (chain("chains/slhroot.pem"), chain("chains/mldsa44.pem"));
+    for &stack in Stack::ALL {
+        for switches in 0..1 << 7 {
+            let on = |bit: u32| switches >> bit & 1 == 1;
+            let options = Options {
+                stack,
+                hello_retry: on(0),
+                resume: on(1),
+                compression: on(2).then_some(Compression::Zstd),
+                tickets: on(3).then_some(0),
+                app: if on(4) { App::Mqtt } else { App::None },
+                ..Options::default()
+            };
+            let transport = if on(5) { Transport::Quic } else { Transport::Tcp };
+            let network = Network { transport, ..Network::default() };
+            assert_consistent(&tls::plan(&server, on(6).then_some(&client), &options, &network).unwrap(), transport);
+        }
+    }
+}
+
+#[test]
+fn openssl_writes_an_ml_dsa_65_flight_in_three_pieces() {
+    let handshake = planned(&Options::default());
+    assert_eq!(planned_writes(&handshake, Side::Server), [4_096, 8_833, 3_413, 255, 255]);
+    assert_eq!(planned_writes(&handshake, Side::Client), [1_413, 80]);
+}
+
+/// The lengths are those of the reference C libraries.
+#[test]
+fn compression_at_openssls_settings_gives_the_reference_lengths() {
+    for (name, expected) in
+        [("p256", [898, 847, 903]), ("mldsa65", [11_199, 11_119, 11_175]), ("slhroot", [27_004, 26_923, 26_992])]
+    {
+        let server = chain(&format!("chains/{name}.pem"));
+        let message = CertificateMessage::new(&server, None);
+        let compressed =
+            Compression::ALL.iter().map(|&algorithm| message.compressed(algorithm, Stack::OpenSsl).unwrap().0);
+        assert_eq!(compressed.collect::<Vec<_>>(), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_stack_without_compression_sends_the_chain_plain() {
+    let plain = Options { stack: Stack::Go, ..Options::default() };
+    assert_eq!(planned(&Options { compression: Some(Compression::Brotli), ..plain.clone() }), planned(&plain));
+}
+
+#[test]
+fn a_given_hello_is_the_last_one() {
+    let handshake = planned(&Options { client_hello: Some(Bytes(1_800)), hello_retry: true, ..Options::default() });
+    assert_eq!(lengths(&handshake, MessageKind::ClientHello), [1_800 - 1_216 + 32, 1_800]);
+}
+
+#[test]
+fn a_server_that_wants_x25519_needs_no_retry() {
+    let plain = Options { group: Group::X25519, ..Options::default() };
+    assert_eq!(planned(&Options { hello_retry: true, ..plain.clone() }), planned(&plain));
+}
+
+#[test]
+fn a_ca_list_is_planned_past_its_limit_and_declined_without_a_client_chain() {
+    let handshake = planned(&Options { ca_names: vec![Bytes(98); 700], ..Options::default() });
+    assert_eq!(lengths(&handshake, MessageKind::CertificateRequest), [53 + 6 + 70_000]);
+    assert_eq!(handshake.bytes_of(FlightKind::Client), Bytes(110));
+}
+
+#[test]
+fn a_session_too_large_for_a_ticket_gets_none_and_cannot_be_resumed() {
+    let (server, network) = (chain("chains/slhroot.pem"), Network::default());
+    let client = Chain::new([server.certificates(), server.certificates()].concat()).unwrap();
+    let full = Options { stack: Stack::Go, ..Options::default() };
+    assert_eq!(tls::plan(&server, Some(&client), &full, &network).unwrap().bytes_of(FlightKind::Tickets), Bytes::ZERO);
+    assert!(!tls::can_resume(&server, Some(&client), &full, &network));
+    let error = tls::plan(&server, Some(&client), &Options { resume: true, ..full }, &network).unwrap_err();
+    assert!(error.to_string().starts_with("--resume: a ticket"), "{error}");
+}
+
+#[test]
+fn boringssl_holds_its_tickets_until_it_responds() {
+    let silent = Options { stack: Stack::BoringSsl, ..Options::default() };
+    assert_eq!(planned(&silent).bytes_of(FlightKind::Tickets), Bytes::ZERO);
+    let handshake = planned(&Options { app: App::Mqtt, ..silent });
+    let together = handshake.bytes_of(FlightKind::Tickets) + handshake.bytes_of(FlightKind::Response);
+    assert_eq!(lengths(&handshake, MessageKind::NewSessionTicket).len(), 2);
+    assert_eq!(planned_writes(&handshake, Side::Server)[1], together.0);
+}
+
+#[test]
+fn what_tls_cannot_carry_is_refused_with_its_cause() {
+    let group = |text: &str| text.parse::<Group>().unwrap();
+    let cases = [
+        (
+            Options { client_hello: Some(Bytes(1_000)), ..Options::default() },
+            "too short: with a key share for X25519MLKEM768",
+        ),
+        (Options { client_hello: Some(Bytes(1_400)), resume: true, ..Options::default() }, "and a ticket"),
+        (Options { client_hello: Some(Bytes(70_000)), ..Options::default() }, "ClientHello's extensions"),
+        (Options { group: group("custom:client=65500,server=32"), ..Options::default() }, "ClientHello's extensions"),
+        (Options { group: group("custom:client=32,server=65530"), ..Options::default() }, "ServerHello's extensions"),
+        (Options { staple: Some(vec![0; 65_528]), ..Options::default() }, "the staple has 65,528 B"),
+        (Options { server_name: Some("a".repeat(254)), ..Options::default() }, "DNS allows 253 B"),
+        (Options { response: Some(Bytes(5)), ..Options::default() }, "need --app"),
+        (Options { app: App::Https, response: Some(Bytes(0)), ..Options::default() }, "--response must be between"),
+        (Options { app: App::Https, request: Some(Bytes(1 << 40)), ..Options::default() }, "--request must be between"),
+    ];
+    for (options, cause) in cases {
+        let message = refusal(&options);
+        assert!(message.contains(cause), "{message}");
+    }
+}

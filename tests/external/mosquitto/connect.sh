@@ -1,0 +1,57 @@
+# Connects to a real mosquitto twice, the second time resumed, and prints the IP bytes of each connection.
+# Run in a fresh network namespace and an empty folder: connect.sh GROUP KEY-OPTION...
+set -euo pipefail
+group=$1
+key=("${@:2}")
+
+issue() {
+    openssl req -x509 -config /dev/null -quiet -noenc -newkey "${key[@]}" -keyout "$1.key" -out "$1.pem" "${@:2}"
+}
+issue root -subj /CN=Root -addext basicConstraints=critical,CA:true
+issue ca -subj /CN=Issuer -addext basicConstraints=critical,CA:true -CA root.pem -CAkey root.key
+for end in broker device; do
+    issue $end -subj /CN=$end.example.com -addext subjectAltName=DNS:$end.example.com -CA ca.pem -CAkey ca.key
+    cat $end.pem ca.pem > $end-chain.pem
+done
+
+# An Ethernet's packets, counted one by one.
+ip link set lo mtu 1500 gso_max_segs 1 up
+cat > broker.conf << EOF
+user root
+allow_anonymous true
+set_tcp_nodelay true
+listener 8883 127.0.0.1
+cafile root.pem
+certfile broker-chain.pem
+keyfile broker.key
+require_certificate true
+EOF
+LD_LIBRARY_PATH=$(dirname "$(command -v openssl)")/../lib mosquitto -c broker.conf 2> broker.log &
+broker=$!
+trap 'kill $broker' EXIT
+until grep -qs running broker.log; do
+    kill -0 $broker || { cat broker.log >&2; exit 1; }
+    sleep 0.05
+done
+
+ip_bytes() {
+    awk '$1 == "IpExt:" { if (at) print $at; for (i = 1; i <= NF; i++) if ($i == "OutOctets") at = i }' /proc/net/netstat
+}
+
+# MQTT 3.1.1: CONNECT, wait for the CONNACK, DISCONNECT.
+connect() {
+    local before
+    before=$(ip_bytes)
+    { printf '\x10\x16\x00\x04MQTT\x04\x02\x00\x3c\x00\x0adevice-001'; head -c 4 > connack; printf '\xe0\x00'; } < replies |
+        openssl s_client -connect 127.0.0.1:8883 -servername broker.example.com -CAfile root.pem -verify_return_error \
+            -tls1_3 -ciphersuites TLS_AES_256_GCM_SHA384 -groups "$group" \
+            -cert device.pem -cert_chain ca.pem -key device.key -quiet -no_ign_eof -nocommands "$@" > replies
+    cmp connack <(printf '\x20\x02\x00\x00')
+    # Time for the last ACKs.
+    sleep 0.3
+    echo $(($(ip_bytes) - before))
+}
+
+mkfifo replies
+connect -sess_out session
+connect -sess_in session
