@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    handshake::{FlightKind, MessageKind},
+    handshake::{FlightKind, MessageKind, Position},
     network::Side,
     tls::{App, Options, TicketTiming, Writes},
     units::Bytes,
@@ -26,11 +26,11 @@ const HTTP_RESPONSE: Bytes = Bytes(10_000);
 /// Every packet of a connection is simulated and kept.
 const LARGEST_MESSAGE: Bytes = Bytes(100_000_000);
 
-pub(super) fn send(planner: &Planner, wire: &mut Wire) -> Result<()> {
+/// The client sends its request right behind its Finished, once it holds the `server` flight.
+pub(super) fn send(planner: &Planner, wire: &mut Wire, server: Option<Position>) -> Result<()> {
     let Some([request, response]) = exchange(planner.options)? else { return Ok(()) };
     let writes = planner.profile.framing.traffic;
-    let request =
-        wire.send(Side::Client, FlightKind::Request, wire.end_of_flight(FlightKind::Server), &[request], writes);
+    let request = wire.send(Side::Client, FlightKind::Request, server, &[request], writes);
     let deferred = planner.ticket_timing() == TicketTiming::WithResponse
         && wire.send(Side::Server, FlightKind::Tickets, request, &planner.tickets()?, Writes::WholeFlight).is_some();
     let response = wire.send(Side::Server, FlightKind::Response, request, &[response], writes);

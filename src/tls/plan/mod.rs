@@ -14,7 +14,7 @@ pub(super) use messages::MESSAGE_HEADER;
 pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
 use wire::{Part, Wire};
 
-use super::{Options, Profile, Session, TicketTiming, Writes};
+use super::{CipherSpec, Options, Profile, Session, TicketTiming, Writes};
 use crate::{
     algorithm::Group,
     chain::Chain,
@@ -45,8 +45,9 @@ pub(crate) fn plan(
     let planner = Planner::new(chain, client_chain, options, network);
     let mut wire = Wire::new(&planner.profile.framing, network.transport);
     let hello = planner.send_hellos(&mut wire)?;
-    planner.send_handshake(&mut wire, hello)?;
-    application::send(&planner, &mut wire)?;
+    let server = planner.send_server_flight(&mut wire, hello)?;
+    planner.send_client_flight(&mut wire, server)?;
+    application::send(&planner, &mut wire, server)?;
     Ok(wire.finish())
 }
 
@@ -95,30 +96,43 @@ impl<'a> Planner<'a> {
         let mut retry = vec![(MessageKind::HelloRetryRequest, self.hello_retry_request())];
         retry.extend(self.cipher_spec(true));
         let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, writes);
-        let mut again = Vec::from_iter(self.cipher_spec(!self.profile.framing.eager_cipher_spec));
+        let mut again =
+            Vec::from_iter(self.cipher_spec(self.profile.framing.cipher_spec != CipherSpec::AfterServerHello));
         again.push((MessageKind::ClientHello, second));
         Ok(wire.send(Side::Client, FlightKind::Hello, retry, &again, writes))
     }
 
-    /// From the ServerHello through the client's Finished, and the tickets that do not wait for the application.
-    fn send_handshake(&self, wire: &mut Wire, hello: Option<Position>) -> Result<()> {
+    /// From the ServerHello through the Finished, and tickets that go with it. Returns where the Finished ends.
+    fn send_server_flight(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
         let framing = &self.profile.framing;
-        let mut server = vec![(MessageKind::ServerHello, self.server_hello()?)];
-        server.extend(self.cipher_spec(framing.eager_cipher_spec || !self.retries()));
-        server.extend(self.server_messages()?);
-        let server = wire.send(Side::Server, FlightKind::Server, hello, &server, framing.handshake);
+        let mut parts = vec![(MessageKind::ServerHello, self.server_hello()?)];
+        parts.extend(self.cipher_spec(framing.cipher_spec == CipherSpec::AfterServerHello || !self.retries()));
+        parts.extend(self.server_messages()?);
+        let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::WithServerFlight {
             wire.send(Side::Server, FlightKind::Tickets, hello, &self.tickets()?, Writes::WholeFlight);
             wire.join_last_two();
         }
+        Ok(end)
+    }
 
-        let early = Vec::from_iter(self.cipher_spec(framing.eager_cipher_spec));
-        wire.send(Side::Client, FlightKind::Client, wire.end_of(MessageKind::ServerHello), &early, framing.handshake);
-        let mut client = Vec::from_iter(self.cipher_spec(!framing.eager_cipher_spec && !self.retries()));
-        client.extend(self.client_messages()?);
-        let client = wire.send(Side::Client, FlightKind::Client, server, &client, framing.handshake);
+    /// Through the client's Finished, and the tickets that answer it.
+    fn send_client_flight(&self, wire: &mut Wire, server: Option<Position>) -> Result<()> {
+        let framing = &self.profile.framing;
+        let (is_due, is_alone) = match framing.cipher_spec {
+            CipherSpec::WithSecondFlight => (!self.retries(), false),
+            CipherSpec::AfterRead(size) => (!self.retries(), server.is_some_and(|end| end.offset > size)),
+            CipherSpec::AfterServerHello => (true, true),
+        };
+        let mut parts = Vec::from_iter(self.cipher_spec(is_due));
+        if is_alone {
+            let server_hello = wire.end_of(MessageKind::ServerHello);
+            wire.send(Side::Client, FlightKind::Client, server_hello, &std::mem::take(&mut parts), framing.handshake);
+        }
+        parts.extend(self.client_messages()?);
+        let end = wire.send(Side::Client, FlightKind::Client, server, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::AfterFinished {
-            wire.send(Side::Server, FlightKind::Tickets, client, &self.tickets()?, framing.traffic);
+            wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, framing.traffic);
         }
         Ok(())
     }

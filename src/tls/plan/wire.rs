@@ -72,10 +72,6 @@ impl<'a> Wire<'a> {
         Some(Position { stream: message.stream, offset: message.wire.end })
     }
 
-    pub(super) fn end_of_flight(&self, kind: FlightKind) -> Option<Position> {
-        self.flights.iter().rfind(|flight| flight.kind == kind)?.end()
-    }
-
     pub(super) fn finish(self) -> Handshake {
         Handshake { flights: self.flights }
     }

@@ -29,7 +29,7 @@ pub(super) const PROFILE: Profile = Profile {
         hellos: Writes::WholeFlight,
         handshake: Writes::WholeFlight,
         traffic: Writes::EachRecord,
-        eager_cipher_spec: false,
+        cipher_spec: CipherSpec::WithSecondFlight,
     },
     // The application brings the compressors, and only a server uses them.
     compression: Some(Compressors { both_ways: false, ..Compressors::DEFAULT }),

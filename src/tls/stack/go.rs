@@ -9,7 +9,7 @@ const CERTIFICATE_SCHEMES: Bytes = extension::signature_algorithms(12);
 pub(super) const PROFILE: Profile = Profile {
     title: "Go 1.26",
     verified: &[Transport::Tcp],
-    stock_hello: None,
+    stock_hello: Some(Bytes(1_502)),
     hash: SHA256,
     client: Client {
         cipher_suites: 3,
@@ -42,7 +42,7 @@ pub(super) const PROFILE: Profile = Profile {
         hellos: Writes::EachRecord,
         handshake: Writes::WholeFlight,
         traffic: Writes::EachRecord,
-        eager_cipher_spec: false,
+        cipher_spec: CipherSpec::WithSecondFlight,
     },
     compression: None,
     tickets: Tickets {

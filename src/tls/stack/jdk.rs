@@ -42,7 +42,7 @@ pub(super) const PROFILE: Profile = Profile {
         hellos: Writes::EachRecord,
         handshake: Writes::EachRecord,
         traffic: Writes::EachRecord,
-        eager_cipher_spec: true,
+        cipher_spec: CipherSpec::AfterServerHello,
     },
     compression: None,
     tickets: Tickets {

@@ -36,7 +36,7 @@ pub(super) const PROFILE: Profile = Profile {
         hellos: BUFFER,
         handshake: BUFFER,
         traffic: Writes::EachRecord,
-        eager_cipher_spec: false,
+        cipher_spec: CipherSpec::WithSecondFlight,
     },
     compression: Some(Compressors::DEFAULT),
     tickets: Tickets {

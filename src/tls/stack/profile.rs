@@ -77,9 +77,19 @@ pub(crate) struct Framing {
     pub(crate) handshake: Writes,
     /// For tickets and application data.
     pub(crate) traffic: Writes,
-    /// Whether each side answers the ServerHello with a ChangeCipherSpec at once, even after a retry. If not,
-    /// the server's follows its first hello and the client's opens its second flight (RFC 8446, D.4).
-    pub(crate) eager_cipher_spec: bool,
+    pub(crate) cipher_spec: CipherSpec,
+}
+
+/// When the ChangeCipherSpec records of RFC 8446, D.4 leave. A server's follows its first hello.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CipherSpec {
+    /// The client's opens its second flight: the second hello, or else its answer to the server flight.
+    WithSecondFlight,
+    /// The same, but it is queued on reading the ServerHello. So it leaves alone where the server flight
+    /// is longer than one read of this size.
+    AfterRead(Bytes),
+    /// Each side sends one alone after the ServerHello, even when there was a retry.
+    AfterServerHello,
 }
 
 /// Records of application data that start small: the nth holds n steps, until the side has sent `until`.

@@ -8,7 +8,7 @@ const SCHEMES: Bytes = extension::signature_algorithms(13);
 pub(super) const PROFILE: Profile = Profile {
     title: "rustls 0.23",
     verified: &[Transport::Tcp, Transport::Quic],
-    stock_hello: None,
+    stock_hello: Some(Bytes(1_541)),
     hash: SHA384,
     client: Client {
         cipher_suites: 3,
@@ -28,7 +28,8 @@ pub(super) const PROFILE: Profile = Profile {
         hellos: Writes::WholeFlight,
         handshake: Writes::WholeFlight,
         traffic: Writes::WholeFlight,
-        eager_cipher_spec: false,
+        // The deframer's READ_SIZE.
+        cipher_spec: CipherSpec::AfterRead(Bytes(4_096)),
     },
     // The levels for a cached result, and the cache is on by default. zstd is the application's to add.
     compression: Some(Compressors { zlib: Encoder::RustlsZlib, ..Compressors::DEFAULT }),

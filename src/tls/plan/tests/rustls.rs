@@ -1,5 +1,7 @@
 //! Real rustls handshakes in memory: every record and write of both sides.
 
+use ::rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, crypto::aws_lc_rs};
+
 use super::*;
 use crate::{
     algorithm::Group,
@@ -25,12 +27,15 @@ fn assert_planned(server: &Chain, client: Option<&Chain>, options: &Options) {
     for resume in [false, true] {
         let turns = peers.handshake().unwrap();
         let plan = tls::plan(server, client, &Options { resume, ..options.clone() }, &Network::default()).unwrap();
+        let case = format!("resumed: {resume}, {:?}", options.compression);
         for side in Side::BOTH {
             let real: Vec<Vec<u8>> = turns.iter().filter(|turn| turn.0 == side).map(|turn| turn.1.clone()).collect();
-            let case = format!("{side}, resumed: {resume}, {:?}", options.compression);
-            assert_eq!(planned_records(&plan, side), real_records(&real), "{case}");
-            assert_eq!(planned_writes(&plan, side), real_writes(&real), "{case}");
+            assert_eq!(planned_records(&plan, side), real_records(&real), "{side}, {case}");
         }
+        // These peers read all that waits before they write, so an early ChangeCipherSpec shares its turn.
+        let planned_turns = plan.flights.chunk_by(|a, b| a.from == b.from);
+        let planned_turns: Vec<Bytes> = planned_turns.map(|turn| turn.iter().map(Flight::bytes).sum()).collect();
+        assert_eq!(planned_turns, turns.iter().map(|turn| Bytes::of(&turn.1)).collect::<Vec<_>>(), "{case}");
     }
 }
 
@@ -84,4 +89,44 @@ fn a_chain_past_the_limit_gets_the_error_in_the_table() {
         assert_eq!(check.counted > check.limit, is_refused);
         assert_eq!(error, is_refused.then(|| format!("rustls: {}", check.error)));
     }
+}
+
+#[test]
+fn the_client_writes_after_its_first_read_what_the_plan_says() {
+    for name in ["p256", "mldsa65"] {
+        let server = chain(&format!("chains/{name}.pem"));
+        let peers = peers(&server, None, &options());
+        let [mut client_end, mut server_end] = Side::BOTH.map(|side| peers.connection(side).unwrap());
+        let written = |from: &mut Connection| {
+            let mut written = Vec::new();
+            from.write_tls(&mut written).unwrap();
+            written
+        };
+        let read_once = |into: &mut Connection, waiting: &[u8]| {
+            into.read_tls(&mut &waiting[..]).unwrap();
+            into.process_new_packets().unwrap();
+        };
+        let hello = written(&mut client_end);
+        read_once(&mut server_end, &hello);
+        let flight = written(&mut server_end);
+        read_once(&mut client_end, &flight);
+
+        let plan = tls::plan(&server, None, &options(), &Network::default()).unwrap();
+        assert_eq!(planned_writes(&plan, Side::Server)[..1], real_writes(&[flight]), "{name}");
+        assert_eq!(planned_writes(&plan, Side::Client)[..2], real_writes(&[hello, written(&mut client_end)]), "{name}");
+    }
+}
+
+#[test]
+fn an_unconfigured_client_sends_the_stock_hello() {
+    let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(RootCertStore::empty())
+        .with_no_client_auth();
+    let mut hello = Vec::new();
+    let name = "www.example.com".try_into().unwrap();
+    ClientConnection::new(config.into(), name).unwrap().write_tls(&mut hello).unwrap();
+    assert_eq!(Stack::Rustls.profile().stock_hello, Some(Bytes::of(&hello[5..])));
 }
