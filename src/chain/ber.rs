@@ -19,6 +19,7 @@ pub(crate) const ENUMERATED: u8 = 0x0a;
 pub(crate) const SEQUENCE: u8 = 0x30;
 pub(crate) const SET: u8 = 0x31;
 pub(super) const CONSTRUCTED: u8 = 0x20;
+pub(super) const INDEFINITE: u8 = 0x80;
 
 /// OpenSSL's `ASN1_MAX_CONSTRUCTED_NEST` is 30.
 pub(super) const NESTING_LIMIT: usize = 64;
@@ -49,11 +50,11 @@ impl<'a> Element<'a> {
         let cut = || Error::input("it is cut short");
         let &[tag, first, ref rest @ ..] = source.get(start..).ok_or_else(cut)? else { return Err(cut()) };
         let (length, digits) = match first {
-            0x80 if tag & CONSTRUCTED != 0 => return Self::indefinite(source, start, depth),
+            INDEFINITE if tag & CONSTRUCTED != 0 => return Self::indefinite(source, start, depth),
             0..0x80 => (u64::from(first), 0),
             _ => {
                 let digits = rest.get(..usize::from(first & 0x7f)).ok_or_else(cut)?;
-                (digits.iter().fold(0, |sum: u64, &digit| sum.saturating_mul(256) | u64::from(digit)), digits.len())
+                (unsigned(digits), digits.len())
             }
         };
         let (declared, present) = (Bytes(length), Bytes::of(&rest[digits..]));
@@ -122,6 +123,11 @@ impl<'a> Element<'a> {
         let mut octets = Vec::new();
         gather(self, 0, &mut octets).map(|()| octets)
     }
+}
+
+/// A big-endian number, or `u64::MAX` if it is larger.
+pub(super) fn unsigned(digits: &[u8]) -> u64 {
+    digits.iter().fold(0, |sum: u64, &digit| sum.saturating_mul(256) | u64::from(digit))
 }
 
 pub(super) fn check_nesting(depth: usize) -> Result<()> {

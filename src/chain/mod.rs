@@ -14,6 +14,7 @@ pub(crate) use certificate::Certificate;
 pub(crate) use identify::EC_PUBLIC_KEY;
 pub(crate) use layout::FieldSizes;
 pub(crate) use path::Level;
+pub(crate) use read::decode_text;
 
 use crate::{
     error::{Error, Result},
@@ -48,12 +49,12 @@ pub(crate) struct Omit {
 impl Chain {
     /// Reads any form of chain, told by its content.
     pub(crate) fn parse(content: &[u8], password: Option<&str>) -> Result<Self> {
-        Self::parse_asking(content, &|| Ok(password.map(String::from)))
+        Self::parse_asking(content, password, &|| Ok(None))
     }
 
-    /// As `parse`, but `password` is called only if the content turns out to need one.
-    pub(crate) fn parse_asking(content: &[u8], password: &dyn Fn() -> Result<Option<String>>) -> Result<Self> {
-        Self::new(read::certificates(content, password)?)
+    /// As `parse`, but calls `ask` if the content needs a password and none is given.
+    pub(crate) fn parse_asking(content: &[u8], password: Option<&str>, ask: read::AskPassword<'_>) -> Result<Self> {
+        Self::new(read::certificates(content, password, ask)?)
     }
 
     pub(crate) fn from_ders(ders: Vec<Vec<u8>>) -> Result<Self> {
