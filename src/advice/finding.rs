@@ -20,6 +20,7 @@ named_enum! {
     /// A kind of finding. `docs/analyze.md` says when each is given.
     Code {
         BlackHole = "black-hole",
+        TimeOut = "time-out",
         StackLimit = "stack-limit",
         AmplificationLimit = "amplification-limit",
         InitialWindow = "initial-window",

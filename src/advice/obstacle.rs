@@ -37,6 +37,8 @@ pub(crate) struct Wait {
     pub(crate) time: Nanos,
     /// Whether removing only this one saves nothing, since another holds the flight back as long.
     pub(crate) hidden: bool,
+    /// The same as `time` on a path with a limited rate, where the link may be busy throughout the wait.
+    pub(crate) on_link: Option<Nanos>,
 }
 
 /// What holds one handshake back.
@@ -85,8 +87,11 @@ impl Obstacle {
 
 impl Waits {
     pub(crate) fn of(prediction: &Prediction) -> Result<Self> {
+        // Nothing else can be told of a flight that never leaves.
+        let is_swallowed = prediction.network().black_hole && prediction.round_trips.is_none();
+        let obstacles = if is_swallowed { &[Obstacle::PathMtu][..] } else { &Obstacle::ALL };
         let removals: Vec<(Obstacle, Setting)> =
-            Obstacle::ALL.into_iter().filter_map(|obstacle| Some((obstacle, obstacle.removal(prediction)?))).collect();
+            obstacles.iter().filter_map(|&obstacle| Some((obstacle, obstacle.removal(prediction)?))).collect();
         let free = prediction.with(removals.iter().map(|(_, removal)| removal))?;
         let mut waits = Self { all: Vec::new(), best: free.ideal_complete() };
         if waits.is_best(prediction) {
@@ -95,10 +100,14 @@ impl Waits {
         for (obstacle, removal) in &removals {
             let others = removals.iter().filter(|(other, _)| other != obstacle).map(|(_, removal)| removal);
             let (without, alone) = (prediction.with([removal])?, prediction.with(others)?);
-            let saved = obstacle.milestone(prediction).saturating_sub(obstacle.milestone(&without));
-            let time = saved.max(obstacle.milestone(&alone).saturating_sub(obstacle.milestone(&free)));
+            let costs = |time_of: &dyn Fn(&Prediction) -> Nanos| {
+                let saved = time_of(prediction).saturating_sub(time_of(&without));
+                (saved, saved.max(time_of(&alone).saturating_sub(time_of(&free))))
+            };
+            let (saved, time) = costs(&|it| obstacle.milestone(it));
             if is_stall(time, prediction) {
-                waits.all.push(Wait { obstacle: *obstacle, time, hidden: !is_stall(saved, prediction) });
+                let on_link = prediction.network().rate.map(|_| costs(&Prediction::limited_complete).1);
+                waits.all.push(Wait { obstacle: *obstacle, time, hidden: !is_stall(saved, prediction), on_link });
             }
         }
         Ok(waits)

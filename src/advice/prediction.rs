@@ -102,12 +102,20 @@ impl Prediction {
         self.ideal_outcome.timing.complete.unwrap_or(Nanos::NEVER)
     }
 
-    /// The time that a limited link adds until the server holds the client's Finished.
-    pub(super) fn link_time(&self) -> Nanos {
+    /// When the server holds the client's Finished on the lossless path, at its rate and without compute time.
+    pub(super) fn limited_complete(&self) -> Nanos {
         if self.network().rate.is_none() {
-            return Nanos::ZERO;
+            return self.ideal_complete();
         }
         let limited = sim::summarize(&self.ideal.handshake, &self.network().lossless(), Trial::default());
-        limited.timing.complete.map_or(Nanos::ZERO, |time| time.saturating_sub(self.ideal_complete()))
+        limited.timing.complete.unwrap_or(Nanos::NEVER)
+    }
+
+    /// The time that a limited link adds.
+    pub(super) fn link_time(&self) -> Nanos {
+        match self.limited_complete() {
+            Nanos::NEVER => Nanos::ZERO,
+            time => time.saturating_sub(self.ideal_complete()),
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     render::analyze as render,
     report::analyze::{Analysis, BadSource, Fleet, Gate, Severity},
     study::analyze::{self as study, Checks, Question, Subject},
-    units::{Bytes, Nanos},
+    units::{Bytes, Chance, Nanos},
 };
 
 const EXAMPLES: &str = "\
@@ -104,7 +104,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         [source] if is_one => show_one(&job.on(source, study::analyze)?, &arguments, page),
         _ if arguments.chains.is_empty() => show_many(&study::built_in(&job.question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
-        _ if arguments.reconnect_every.is_some() => Err(Error::usage("--reconnect-every is for a single chain")),
+
         _ => show_many(&job.on_all(&sources), &arguments, page),
     }
 }
@@ -125,6 +125,9 @@ impl Job {
             wants_ladder: arguments.packets || arguments.html.is_some(),
             wants_distribution: arguments.html.is_some(),
         };
+        if question.scenario.network.loss == Chance::ZERO && question.trial != Trial::default() {
+            output::warning("--seed and --trial change nothing without --loss");
+        }
         Ok(Self { reader, question, timeout: arguments.timeout })
     }
 

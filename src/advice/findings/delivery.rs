@@ -4,6 +4,7 @@ use crate::{
     advice::{Case, Code, Finding, Obstacle, Prediction, Severity, Wait, smallest_window},
     handshake::{FlightKind, Stream},
     network::Side,
+    scenario::Setting,
     text::counted,
     tls,
     trace::{Amplification, Packet},
@@ -13,7 +14,7 @@ use crate::{
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let prediction = case.prediction;
     let waits = case.waits.all.iter().map(|wait| explained(wait, prediction));
-    waits.chain(link_rate(prediction)).chain(split_hello(prediction)).collect()
+    waits.chain(time_out(case)).chain(link_rate(prediction)).chain(split_hello(prediction)).collect()
 }
 
 fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
@@ -43,16 +44,22 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         ),
         Obstacle::QuicRetry => (Code::QuicRetry, "The server answers the first Initial with a Retry.".into()),
     };
-    code.found(Severity::Warning, format!("{cause} {}", cost(wait, network.rtt)))
+    let is_free = wait.on_link.is_some_and(|time| time < wait.time / 10);
+    code.found(if is_free { Severity::Info } else { Severity::Warning }, format!("{cause} {}", cost(wait, network.rtt)))
 }
 
 fn cost(wait: &Wait, rtt: Nanos) -> String {
+    if wait.time > Nanos::NEVER / 2 {
+        return "The connection gives up first.".into();
+    }
     let trips = (wait.time + rtt / 2).0 / rtt.0;
     let is_whole = trips > 0 && (rtt * trips).0.abs_diff(wait.time.0) < rtt.0 / 20;
     let time =
         if is_whole { format!("{} ({})", counted(trips, "round trip"), wait.time) } else { wait.time.to_string() };
-    if wait.hidden {
-        format!("That would cost {time} even with the other causes gone.")
+    if let Some(on_link) = wait.on_link {
+        format!("That costs {time} on a fast link, and {on_link} on this one.")
+    } else if wait.hidden {
+        format!("Alone it would cost {time}.")
     } else {
         format!("That costs {time}.")
     }
@@ -68,7 +75,13 @@ fn window(prediction: &Prediction, side: Side) -> String {
     } else {
         network.hosts[side].initcwnd.to_string()
     };
-    let enough = smallest_window(prediction, side).map(|least| format!("; it fits from initcwnd {least}"));
+    let enough = smallest_window(prediction, side).map(|least| {
+        let is_more = !prediction.is_quic() && least.0 as usize > segments.len();
+        format!(
+            "; it fits from initcwnd {least}{}",
+            if is_more { ", as writes that need not wait are not joined" } else { "" }
+        )
+    });
     format!("The {side}'s flight takes {packets} and its initial window is {window}{}.", enough.unwrap_or_default())
 }
 
@@ -77,7 +90,7 @@ fn amplification(prediction: &Prediction) -> String {
         return "The server may not send its whole flight until the client's address is validated.".into();
     };
     let largest = prediction.network().largest_datagram();
-    let padded = prediction.with([&crate::scenario::Setting::InitialDatagram(largest)]).ok();
+    let padded = prediction.with([&Setting::InitialDatagram(largest)]).ok();
     let bought = padded.and_then(|padded| Amplification::of(&padded.ideal)).filter(|it| it.budget() > seen.budget());
     let larger = bought.map(|it| format!(" Initials of {largest} would raise the budget to {}.", it.budget()));
     format!(
@@ -102,10 +115,20 @@ fn black_hole(prediction: &Prediction) -> Finding {
     Code::BlackHole.found(Severity::Error, message)
 }
 
+/// A handshake that fails without any loss, and with no black hole to blame.
+fn time_out(case: &Case) -> Option<Finding> {
+    let is_swallowed = case.prediction.network().black_hole && case.waits.has(Obstacle::PathMtu);
+    (!is_swallowed && case.prediction.lossless_time().is_none()).then(|| {
+        let message = "Even without loss, a side gives up before the client holds the flight. --packets shows where.";
+        Code::TimeOut.found(Severity::Error, message)
+    })
+}
+
 fn link_rate(prediction: &Prediction) -> Option<Finding> {
     let (rate, time) = (prediction.network().rate?, prediction.link_time());
     (time >= prediction.network().rtt).then(|| {
-        let message = format!("At {rate} the bytes themselves take {time}, more than a round trip: every byte counts.");
+        let message =
+            format!("At {rate}/s the bytes themselves take {time}, more than a round trip: every byte counts.");
         Code::LinkRate.found(Severity::Info, message)
     })
 }

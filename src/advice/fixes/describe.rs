@@ -5,12 +5,11 @@ use super::{
     change::{Applied, Change},
 };
 use crate::{
-    advice::{Case, Prediction, Recipe, limit},
-    algorithm::{SecurityLevel, Signature},
+    advice::{Case, Prediction, limit, obstacle::is_stall},
+    algorithm::SecurityLevel,
     chain::{Certificate, Level},
-    compress::Compression,
     error::Error,
-    network::{IpVersion, Side, TCP_HEADER},
+    network::Side,
     text::counted,
     tls,
     units::Nanos,
@@ -48,7 +47,7 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let client_time = |it: &Prediction| it.ideal_complete().saturating_sub(it.ideal_handshake());
     let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
     let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
-    let is_stall = |time: Nanos| crate::advice::obstacle::is_stall(time, before);
+    let is_stall = |time: Nanos| is_stall(time, before);
     let savings = [
         (trips > 0).then(|| counted(trips.into(), "round trip")),
         (trips == 0 && is_stall(stall)).then(|| stall.to_string()),
@@ -60,7 +59,14 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let savings: Vec<String> = savings.into_iter().flatten().collect();
     let remaining = limit::refusers(after, case.limits);
     let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();
-    let saves = if savings.is_empty() { "saves nothing alone".into() } else { format!("saves {}", savings.join(", ")) };
+    let is_in_vain = before.network().rate.is_some() && after.limited_complete() >= before.limited_complete();
+    let saves = if is_in_vain {
+        "saves no time at this rate".into()
+    } else if savings.is_empty() {
+        "saves nothing alone".into()
+    } else {
+        format!("saves {}", savings.join(", "))
+    };
     if cleared.is_empty() { saves } else { format!("{saves}; fits {}", cleared.join(", ")) }
 }
 
@@ -128,86 +134,4 @@ impl Change {
         };
         vec![caveat.into()]
     }
-
-    /// `docs/configuration.md` says which of these the tests run.
-    fn recipes(self, after: &Prediction) -> Vec<Recipe> {
-        let network = after.network();
-        let route = |option: String| {
-            let ip = if network.ip == IpVersion::V6 { "ip -6" } else { "ip" };
-            vec![("Linux", format!("{ip} route change $({ip} route show default | head -n 1) {option}"))]
-        };
-        let fixed = |rows: &[(&'static str, &str)]| rows.iter().map(|&(name, text)| (name, text.into())).collect();
-        let rows: Vec<(&'static str, String)> = match self {
-            Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
-            Self::OmitIntermediates => chain_file("the leaf alone"),
-            Self::NoDelay => fixed(&[
-                ("nginx", "tcp_nodelay on;"),
-                (
-                    "OpenSSL",
-                    "setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* before SSL_accept */",
-                ),
-                ("BoringSSL", "the same, before SSL_do_handshake"),
-                ("rustls", "stream.set_nodelay(true)?;"),
-            ]),
-            Self::ClampMss(mtu) => {
-                route(format!("mtu {} advmss {}", mtu.0, (mtu - network.ip.header() - TCP_HEADER).0))
-            }
-            Self::NoRetry => {
-                fixed(&[("nginx", "quic_retry off;"), ("quinn", "incoming.accept(), not incoming.retry()")])
-            }
-            Self::Window(side) if after.is_quic() => {
-                vec![("quinn", format!("CubicConfig::default().initial_window({})", network.quic_window(side).0))]
-            }
-            Self::Window(side) => route(format!("initcwnd {}", network.hosts[side].initcwnd)),
-            Self::ReceiveWindow => route(format!("initrwnd {}", after.segments() + 1)),
-            Self::Compress(algorithm) => compression(algorithm),
-            Self::Token => fixed(&[("quinn", "ValidationTokenConfig::default().sent(2), with the bloom feature")]),
-            Self::NoCaList => fixed(&[
-                ("nginx", "ssl_trusted_certificate in place of ssl_client_certificate"),
-                ("OpenSSL", "SSL_CTX_set_client_CA_list(ctx, sk_X509_NAME_new_null());"),
-                ("rustls", "WebPkiClientVerifier::builder(roots).clear_root_hint_subjects()"),
-            ]),
-            Self::NoStaple => fixed(&[("nginx", "ssl_stapling off;")]),
-            Self::KeyShare => vec![("OpenSSL", format!("Groups = *{}:X25519", after.scenario.tls.group))],
-            Self::LargerInitials(size) => {
-                vec![("quinn", format!("TransportConfig::default().initial_mtu({})", size.0))]
-            }
-            Self::Reissue(levels, algorithm) => new_keys(levels, algorithm),
-        };
-        rows.into_iter().map(|(software, setting)| Recipe { software, setting }).collect()
-    }
-}
-
-fn chain_file(content: &str) -> Vec<(&'static str, String)> {
-    vec![
-        ("nginx", format!("ssl_certificate chain.pem;  # {content}")),
-        (
-            "OpenSSL",
-            "SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN); /* or it fills the chain up from its store */".into(),
-        ),
-    ]
-}
-
-fn compression(algorithm: Compression) -> Vec<(&'static str, String)> {
-    let rustls = match algorithm {
-        Compression::Zstd => "an own CertCompressor for zstd".into(),
-        _ => format!("rustls::compress::{}_COMPRESSOR", algorithm.name().to_uppercase()),
-    };
-    vec![
-        ("nginx", "ssl_certificate_compression on;".into()),
-        ("OpenSSL", format!("SSL_CTX_compress_certs(ctx, TLSEXT_comp_cert_{algorithm});")),
-        ("rustls", format!("config.cert_compressors = vec![{rustls}];")),
-        ("BoringSSL", format!("SSL_CTX_add_cert_compression_alg(ctx, {}, compress, NULL);", algorithm.code_point())),
-    ]
-}
-
-fn new_keys(levels: &[Level], algorithm: Signature) -> Vec<(&'static str, String)> {
-    let option = match algorithm {
-        Signature::P256 => "EC -pkeyopt ec_paramgen_curve:P-256".into(),
-        _ if algorithm.code_point.is_some() && algorithm.family == crate::algorithm::Family::MlDsa => {
-            algorithm.to_string()
-        }
-        _ => return Vec::new(),
-    };
-    vec![("OpenSSL", format!("openssl genpkey -algorithm {option} -out {}.key", levels[0]))]
 }

@@ -1,15 +1,17 @@
 //! The search for fixes. Each is a list of settings, run through the engine like any other scenario.
 
 mod change;
+mod combination;
 mod describe;
 mod levers;
+mod recipes;
 
 pub(super) use change::without_staple;
 use change::{Applied, Change};
 use levers::Lever;
 
 use super::{Actor, Case, Obstacle, Prediction, Recipe, limit, obstacle::is_stall};
-use crate::scenario::Setting;
+use crate::{scenario::Setting, units::Nanos};
 
 /// The changes that were tried, least disruptive first.
 #[derive(Default)]
@@ -58,10 +60,11 @@ impl Case<'_> {
         };
         let mut attempts = Attempts::default();
         let mut graded = search.singles(&mut attempts.untried);
-        if let Some(combination) = search.combination(&graded) {
-            // It stands where its most disruptive change would.
-            let last = graded.iter().rposition(|(_, single)| combination.1.changes.contains(&single.changes[0]));
-            graded.insert(last.unwrap_or(0), combination);
+        let singles: Vec<&Applied> = graded.iter().map(|(_, single)| single).collect();
+        if let Some(combined) = search.is_slow.then(|| combination::smallest(self, &singles)).flatten() {
+            // It follows its most disruptive change.
+            let last = singles.iter().rposition(|single| combined.changes.contains(&single.changes[0]));
+            graded.insert(last.map_or(0, |last| last + 1), (search.grade(&combined), combined));
         }
         for (grade, applied) in graded {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
@@ -128,62 +131,22 @@ impl Search<'_> {
 
     fn grade(&self, applied: &Applied) -> Grade {
         let (before, after) = (self.case.prediction, &applied.prediction);
-        let refusers = limit::refusers(after, self.case.limits);
-        let saves_link_time = self.is_link_bound && before.link_time() >= after.link_time() + before.network().rtt / 2;
-        let is_enough = match (self.is_slow, self.refusers.is_empty()) {
-            (true, _) => self.case.waits.is_best(after),
-            (false, false) => refusers.is_empty(),
-            (false, true) => !self.is_link_bound,
+        let refusers = limit::refusers(after, self.case.limits).len();
+        // On a limited link, a round trip that passes while the link is busy anyway is no gain.
+        let saved = before.limited_complete().saturating_sub(after.limited_complete());
+        let is_enough = match (self.is_slow, self.refusers.len()) {
+            (true, _) => self.case.waits.is_best(after) && (saved > Nanos::ZERO || before.network().rate.is_none()),
+            (false, 1..) => refusers == 0,
+            (false, 0) => {
+                !self.is_link_bound || matches!(applied.changes[0], Change::OmitRoot | Change::OmitDuplicates)
+            }
         };
-        if is_enough {
-            Grade::Enough
-        } else if is_faster(after, before) || refusers.len() < self.refusers.len() || saves_link_time {
-            Grade::Helps
-        } else {
-            Grade::NotEnough
+        match is_enough {
+            true => Grade::Enough,
+            false if is_stall(saved, before) || refusers < self.refusers.len() => Grade::Helps,
+            false => Grade::NotEnough,
         }
     }
-
-    /// Where the operator has no single fix that is enough: the fewest of the other changes that together are,
-    /// or that get further than any alone. One that keeps the security level wins over any that lowers it.
-    fn combination(&self, singles: &[(Grade, Applied)]) -> Option<(Grade, Applied)> {
-        let is_own = |applied: &Applied| applied.changes[0].who() == [Actor::Operator];
-        if !self.is_slow || singles.iter().any(|(grade, single)| *grade == Grade::Enough && is_own(single)) {
-            return None;
-        }
-        let weak = || singles.iter().filter(|(grade, _)| *grade != Grade::Enough).map(|(_, single)| single);
-        let is_reissue = |single: &&Applied| matches!(single.changes[0], Change::Reissue(..));
-        let keeps_post_quantum =
-            |single: &&Applied| describe::keeps_post_quantum(self.case.prediction, &single.prediction);
-        let reissues =
-            weak().filter(is_reissue).filter(keeps_post_quantum).filter(|it| !it.changes[0].is_unstandardized());
-        let reissue = reissues.min_by_key(|single| single.prediction.flight_bytes());
-        let pool: Vec<Change> = weak().filter(|it| !is_reissue(it)).chain(reissue).map(|it| it.changes[0]).collect();
-
-        let lowering = reissue.filter(|it| describe::lowered(self.case.prediction, &it.prediction).is_some());
-        let lowering_bit = u32::from(lowering.is_some()) << pool.len().saturating_sub(1);
-        let mut subsets: Vec<u32> = (0..1 << pool.len()).filter(|subset: &u32| subset.count_ones() > 1).collect();
-        subsets.sort_by_key(|&subset| (subset & lowering_bit, subset.count_ones(), subset));
-
-        let fastest_single = singles.iter().map(|(_, single)| &single.prediction).min_by_key(|it| it.ideal_complete());
-        let mut best: Option<Applied> = None;
-        for subset in subsets {
-            let changes: Vec<Change> =
-                (0..pool.len()).filter(|bit| subset >> bit & 1 == 1).map(|bit| pool[bit]).collect();
-            let Ok(Some(applied)) = Applied::of(self.case, &changes) else { continue };
-            if self.case.waits.is_best(&applied.prediction) {
-                return Some((Grade::Enough, applied));
-            }
-            if is_faster(&applied.prediction, best.as_ref().map(|it| &it.prediction).or(fastest_single)?) {
-                best = Some(applied);
-            }
-        }
-        best.map(|applied| (Grade::Helps, applied))
-    }
-}
-
-fn is_faster(after: &Prediction, before: &Prediction) -> bool {
-    is_stall(before.ideal_complete().saturating_sub(after.ideal_complete()), before)
 }
 
 /// Whether `lever` would re-issue the levels of `done` and more, with nothing stronger to offer.

@@ -26,7 +26,7 @@ pub(super) fn findings(findings: &[Finding]) -> String {
 pub(super) fn remedies(remedies: &Remedies) -> String {
     let mut text = String::new();
     if !remedies.fixes.is_empty() {
-        let table = fix_sheet("Fixes, least disruptive first", &remedies.fixes).text();
+        let table = fix_sheet("Fixes, mildest first", &remedies.fixes).text();
         let details = [String::new()].into_iter().chain(remedies.fixes.iter().map(how));
         text.extend(table.lines().zip(details).map(|(row, details)| format!("{row}\n{details}")));
     }
@@ -41,7 +41,7 @@ pub(in crate::render) fn fix_sheet(heading: &str, fixes: &[Fix]) -> Sheet {
     let mut sheet = Sheet::new("lrrrl", [heading, "packets", "trips", "time", "who acts", "effect"]);
     for fix in fixes {
         let who: Vec<&str> = fix.who.iter().map(|actor| actor.name()).collect();
-        let warning = if fix.lowers_security { "; LOWERS SECURITY" } else { "" };
+        let warning = if fix.lowers_security { "; lowers security" } else { "" };
         sheet.row([
             fix.title.clone(),
             fix.server_segments.to_string(),

@@ -10,8 +10,8 @@ use crate::{
 
 type Cell = fn(&Analysis) -> Option<String>;
 
-/// Between the first column, `source`, and the one after these, `error`.
-const COLUMNS: [(&str, Cell); 21] = [
+/// What follows `source` and `error`.
+const COLUMNS: [(&str, Cell); 23] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
@@ -31,6 +31,8 @@ const COLUMNS: [(&str, Cell); 21] = [
     ("baseline_server_segments", |it| segments(it.baseline.as_ref()?)),
     ("baseline_round_trips", |it| round_trips(it.baseline.as_ref()?)),
     ("baseline_handshake_ms", |it| millis(it.baseline.as_ref()?.transport.handshake_ms)),
+    ("connection_ip_bytes", |it| Some(it.connection.as_ref()?.asked.ip_bytes.0.to_string())),
+    ("ip_bytes_per_month", |it| Some(it.connection.as_ref()?.asked.ip_bytes_per_month?.0.to_string())),
     ("findings", |it| Some(super::fleet::codes(it).join(" "))),
     ("gate", |it| Some(if it.gate.as_ref()?.passed { "passed" } else { "failed" }.into())),
 ];
@@ -39,9 +41,9 @@ const COLUMNS: [(&str, Cell); 21] = [
 pub(crate) fn csv(chains: &[Analysis], errors: &[BadSource], out: &mut dyn io::Write) -> io::Result<()> {
     // In memory first: the crate's errors would hide a closed pipe.
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(["source"].into_iter().chain(COLUMNS.map(|(name, _)| name)).chain(["error"]))?;
+    writer.write_record(["source", "error"].into_iter().chain(COLUMNS.map(|(name, _)| name)))?;
     let mut row = |source: &str, cells: [String; COLUMNS.len()], error: &str| {
-        writer.write_record([spreadsheet_cell(source)].into_iter().chain(cells).chain([spreadsheet_cell(error)]))
+        writer.write_record([source, error].map(spreadsheet_cell).into_iter().chain(cells))
     };
     for analysis in chains {
         row(&analysis.source, COLUMNS.map(|(_, cell)| cell(analysis).unwrap_or_default()), "")?;

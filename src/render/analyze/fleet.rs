@@ -19,9 +19,10 @@ pub(crate) fn fleet_text(fleet: &Fleet) -> String {
 fn side_by_side(fleet: &Fleet) -> Vec<String> {
     let columns = built_in_columns(fleet);
     let mut sections = vec![
-        fleet.chains.iter().map(super::verdict).collect::<String>() + BUILT_IN + "\n",
+        fleet.chains.iter().map(|analysis| super::opening(analysis, "  ")).collect(),
+        format!("{BUILT_IN}\n"),
         sizes::certificates(&columns).text(),
-        sizes::comparison(&columns).text(),
+        sizes::comparison_with_bars(&columns).text(),
         savings(&columns).text(),
     ];
     for analysis in &fleet.chains {

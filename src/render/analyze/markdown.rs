@@ -67,7 +67,7 @@ fn details(analysis: &Analysis) -> String {
             [] => String::new(),
             _ => advice::fix_sheet(heading, fixes).markdown(),
         };
-        sections.push(table("Fixes, least disruptive first", &remedies.fixes));
+        sections.push(table("Fixes, mildest first", &remedies.fixes));
         sections.push(folded("Settings", joined(remedies.fixes.iter().map(how))));
         sections.push(folded("Not enough", table("Change", &remedies.not_enough)));
     }

@@ -21,9 +21,9 @@ use crate::{
 pub(crate) fn text(analysis: &Analysis) -> String {
     let columns = sizes::columns(analysis);
     let sections = [
-        opening(analysis),
+        opening(analysis, ""),
         sizes::certificates(&columns).text(),
-        sizes::comparison(&columns).text(),
+        sizes::comparison_with_bars(&columns).text(),
         sizes::compression(&analysis.figures).text(),
         sizes::flights(&analysis.figures),
         details(analysis),
@@ -42,13 +42,16 @@ fn details(analysis: &Analysis) -> String {
 
 /// The sections that only some flags bring.
 fn extras(analysis: &Analysis) -> impl Iterator<Item = String> {
-    [analysis.connection.as_deref().map(super::connection::text), analysis.ladder.as_ref().map(super::ladder::text)]
-        .into_iter()
-        .flatten()
+    let sections = [
+        analysis.connection.as_deref().map(super::connection::text),
+        analysis.compute.as_deref().map(super::measure::compute),
+        analysis.ladder.as_ref().map(super::ladder::text),
+    ];
+    sections.into_iter().flatten()
 }
 
-fn opening(analysis: &Analysis) -> String {
-    analysis.asides().fold(verdict(analysis), |text, aside| text + &sheet::paragraph("", aside))
+fn opening(analysis: &Analysis, indent: &str) -> String {
+    analysis.asides().fold(verdict(analysis), |text, aside| text + &sheet::paragraph(indent, aside))
 }
 
 fn verdict(analysis: &Analysis) -> String {

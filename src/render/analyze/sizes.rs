@@ -49,6 +49,15 @@ fn shortened(name: &str) -> String {
 
 /// The columns side by side, from the Certificate message to the time.
 pub(in crate::render) fn comparison(columns: &[Column]) -> Sheet {
+    side_by_side(columns, |figures| thousands(figures.transport.server_segment_sizes.len() as u64))
+}
+
+/// The same for a terminal, with the segments drawn against the window.
+pub(super) fn comparison_with_bars(columns: &[Column]) -> Sheet {
+    side_by_side(columns, |figures| bar(&figures.transport))
+}
+
+fn side_by_side(columns: &[Column], packets: fn(&Figures) -> String) -> Sheet {
     let titles = columns.iter().map(|column| column.title.as_str());
     let mut sheet = Sheet::new("lr", ["Handshake"].into_iter().chain(titles));
     let mut row = |label: &str, cell: fn(&Figures) -> String| {
@@ -68,7 +77,7 @@ pub(in crate::render) fn comparison(columns: &[Column]) -> Sheet {
         row("amplification budget", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
         row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
     }
-    row(if is_quic { "datagrams" } else { "segments" }, |figures| bar(&figures.transport));
+    row(if is_quic { "datagrams" } else { "segments" }, packets);
     row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
     row("round trips", |figures| or_dash(figures.transport.round_trips));
     row("client holds the flight", |figures| time(figures.transport.handshake_ms));

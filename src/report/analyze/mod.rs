@@ -7,7 +7,7 @@ pub(crate) use figures::*;
 pub(crate) use fleet::*;
 use serde::Serialize;
 
-use super::{Versions, connection::Connection, ladder::Ladder};
+use super::{Versions, connection::Connection, ladder::Ladder, measure::Compute, sweep::Latency};
 pub(crate) use crate::advice::{Actor, Code, Finding, Recipe, Severity};
 use crate::{
     compress::Compression,
@@ -38,6 +38,11 @@ pub(crate) struct Analysis {
     pub(crate) server: Option<LiveServer>,
     /// With `--app`.
     pub(crate) connection: Option<Box<Connection>>,
+    /// With a device profile.
+    pub(crate) compute: Option<Box<Compute>>,
+    /// Many trials under random loss, which only a page shows.
+    #[serde(skip)]
+    pub(crate) latency: Option<Box<Latency>>,
     /// The most severe first.
     pub(crate) findings: Vec<Finding>,
     /// Not searched for in a fleet.
@@ -123,8 +128,6 @@ pub(crate) struct Gate {
 /// One input of the model.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Assumption {
-    /// The flag that changes it, if one does.
-    pub(crate) flag: Option<&'static str>,
     /// Such as `MTU 1500`. May hold a file's name.
     pub(crate) text: String,
     pub(crate) origin: Origin,

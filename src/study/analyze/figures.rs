@@ -13,16 +13,17 @@ use crate::{
     },
     scenario::Setting,
     tls::{self, CertificateMessage},
-    trace,
+    trace::{self, Exchange},
     units::Bytes,
 };
 
-pub(super) fn of(prediction: &Prediction, trial: Trial) -> Result<Figures> {
+/// `exchange` is the run of `trial`.
+pub(super) fn of(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Result<Figures> {
     Ok(Figures {
         chain: chain_sizes(prediction),
         compression: compression(prediction)?,
         handshake: flights(prediction),
-        transport: delivery(prediction, trial),
+        transport: delivery(prediction, exchange, trial),
     })
 }
 
@@ -106,9 +107,9 @@ fn flights(prediction: &Prediction) -> Flights {
     }
 }
 
-fn delivery(prediction: &Prediction, trial: Trial) -> Delivery {
+fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
     let network = prediction.network();
-    let exchange = prediction.trial(trial);
+
     let outcome = exchange.outcome();
     let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
     let is_lossy = *network != network.lossless();

@@ -12,10 +12,10 @@ use std::sync::Arc;
 pub(crate) use fleet::{built_in, fleet};
 pub(crate) use gate::Checks;
 
-use super::connection;
+use super::{connection, measure, sweep};
 use crate::{
     advice::{Attempt, Case, Prediction, UserLimit, Waits},
-    chain::{Chain, Omit},
+    chain::Chain,
     error::Result,
     issue::Scts,
     network::Trial,
@@ -25,8 +25,9 @@ use crate::{
         analyze::{Analysis, Figures, Fix, QuicGlance, Remedies},
         ladder::Ladder,
     },
-    scenario::{Scenario, SentChains, Setting},
-    units::Nanos,
+    scenario::{Scenario, Setting},
+    sweep::Trials,
+    units::{Chance, Nanos},
 };
 
 /// What is asked about each chain.
@@ -59,13 +60,14 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
         || Ok::<_, crate::Error>((exam.baseline()?, exam.remedies())),
     );
     let (baseline, remedies) = rest?;
-    let Prediction { scenario, chains, .. } = &exam.prediction;
-    let exchange = exam.prediction.trial(question.trial);
+    let (prediction, network) = (&exam.prediction, exam.prediction.network());
+    let trials = Trials::new(Trials::DEFAULT_COUNT, question.trial.seed);
+    let wants_latency = question.wants_distribution && network.loss != Chance::ZERO;
     Ok(Analysis {
         remedies: Some(remedies),
-        connection: connection::cost(scenario, chains, question.trial, question.reconnect_every)?.map(Box::new),
-        ladder: question.wants_ladder.then(|| Ladder::of(&exchange)),
-        assumptions: assumptions::of_chain(&exam.prediction, question, subject),
+        ladder: question.wants_ladder.then(|| Ladder::of(&prediction.trial(question.trial))),
+        latency: wants_latency.then(|| Box::new(sweep::latency(&prediction.handshake, network, &trials))),
+        assumptions: assumptions::of_chain(prediction, &exam.measured),
         ..exam.report(source, baseline)?
     })
 }
@@ -80,6 +82,8 @@ pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Questio
 struct Exam<'a> {
     subject: Subject<'a>,
     question: &'a Question,
+    /// The settings that a live server gave.
+    measured: Vec<Setting>,
     prediction: Prediction,
     waits: Waits,
 }
@@ -106,7 +110,7 @@ impl<'a> Exam<'a> {
         let scenario = question.scenario.with(&measured);
         let chains = Arc::new(scenario.chains(subject.chain())?);
         let prediction = Prediction::new(scenario, chains)?;
-        Ok(Self { subject, question, waits: Waits::of(&prediction)?, prediction })
+        Ok(Self { subject, question, measured, waits: Waits::of(&prediction)?, prediction })
     }
 
     fn case(&self) -> Case<'_> {
@@ -122,12 +126,15 @@ impl<'a> Exam<'a> {
         }
         let scenario = Scenario { target: None, client_target: None, scts: Scts::Keep, ..scenario.clone() };
         let chains = Arc::new(scenario.chains(self.subject.chain())?);
-        figures::of(&Prediction::new(scenario, chains)?, self.question.trial).map(Some)
+        let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
+        figures::of(&prediction, &prediction.trial(trial), trial).map(Some)
     }
 
     fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
         let case = self.case();
-        let figures = figures::of(&self.prediction, self.question.trial)?;
+        let (Prediction { scenario, chains, .. }, trial) = (&self.prediction, self.question.trial);
+        let exchange = self.prediction.trial(trial);
+        let figures = figures::of(&self.prediction, &exchange, trial)?;
         let mut findings = case.findings();
         findings.extend(self.subject.live().and_then(|probed| live::unused_compression(probed, &figures)));
         let mut notes = verdict::notes(&case, &figures);
@@ -145,7 +152,9 @@ impl<'a> Exam<'a> {
             baseline,
             findings,
             remedies: None,
-            connection: None,
+            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?.map(Box::new),
+            compute: measure::compute(scenario, chains, &exchange, trial)?.map(Box::new),
+            latency: None,
             ladder: None,
             assumptions: Vec::new(),
         })

@@ -6,7 +6,7 @@ use crate::{
     network::Side,
     report::analyze::Figures,
     text::counted,
-    units::Chance,
+    units::{Chance, Nanos},
 };
 
 /// Round trips and time without loss, then the margin.
@@ -20,12 +20,11 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
     let outcome = match before {
         Some((earlier, was)) if earlier != trips => {
             let verb = if trips > earlier { "adds" } else { "saves" };
-            format!("{verb} {} ({was} -> {time})", round_trips(trips.abs_diff(earlier)))
+            format!("{verb} {} ({})", round_trips(trips.abs_diff(earlier)), change(was, time))
         }
         Some((_, was)) => {
-            let times = if was.to_string() == time.to_string() { time.to_string() } else { format!("{was} -> {time}") };
             let still = if extra > 0 { format!(", and still takes {trips}") } else { String::new() };
-            format!("adds no round trip ({times}){still}")
+            format!("adds no round trip ({}){still}", change(was, time))
         }
         None if extra == 0 => format!("fits in {} ({time})", round_trips(trips)),
         None => format!("takes {} ({time}) where {} would do", round_trips(trips), now.least_round_trips),
@@ -49,6 +48,16 @@ pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
 
 fn round_trips(count: u32) -> String {
     if count == 1 { "one round trip".into() } else { counted(count.into(), "round trip") }
+}
+
+/// `160 -> 240 ms`, or one time where the two read the same.
+fn change(before: Nanos, after: Nanos) -> String {
+    let (before, after) = (before.to_string(), after.to_string());
+    match before.strip_suffix(" ms") {
+        _ if before == after => after,
+        Some(number) if after.ends_with(" ms") => format!("{number} -> {after}"),
+        _ => format!("{before} -> {after}"),
+    }
 }
 
 fn never(prediction: &Prediction) -> String {
