@@ -1,11 +1,123 @@
 //! The `lab` command.
 
-use super::Status;
-use crate::error::Result;
+use std::path::{Path, PathBuf};
+
+use super::{
+    Status,
+    flags::ScenarioFlags,
+    input,
+    output::{self, NewFile},
+};
+use crate::{
+    error::Result,
+    lab::{Machine, PrivateKey, Settings, Tap},
+    network::{BySide, Side, Trial},
+    render,
+    report::lab::Lab,
+    scenario::Setting,
+    study,
+    text::counted,
+    tls::Stack,
+    units::Nanos,
+};
 
 #[derive(clap::Args)]
-pub(super) struct Arguments {}
+pub(super) struct Arguments {
+    /// The server's chain: a file, or - for standard input
+    chain: PathBuf,
+    /// Write the capture here, as pcapng with the TLS secrets embedded
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
+    /// The leaf's private key, in PEM or DER [default: re-issue the chain at the same sizes]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The same for --client-chain
+    #[arg(long, value_name = "FILE", requires = "client_chain")]
+    client_key: Option<PathBuf>,
+    /// The program for --stack openssl, 3.5 or later [default: from PATH]
+    #[arg(long, value_name = "FILE")]
+    openssl: Option<PathBuf>,
+    /// client, server or between
+    #[arg(long, value_name = "PLACE", default_value = "client")]
+    capture_at: Tap,
+    /// Run this many handshakes side by side, and set their percentiles beside the model's
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    trials: u32,
+    /// Chooses the random losses, as in sweep
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The number of the first trial
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    trial: u64,
+    /// Give a handshake up after this long
+    #[arg(long, value_name = "TIME", default_value = "30s")]
+    timeout: Nanos,
+    /// Exit with status 1 unless the kernel bears out the model
+    #[arg(long)]
+    check: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
+}
 
-pub(super) fn run(_arguments: Arguments) -> Result<Status> {
-    todo!()
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let reader = arguments.scenario.chain_reader()?;
+    let mut scenario = arguments.scenario.scenario(&reader)?;
+    if !scenario.is_given("--stack") {
+        scenario = scenario.with([&Setting::Stack(Stack::Rustls)]);
+    }
+    let chain = reader.chain(&arguments.chain)?;
+    let settings = arguments.settings()?;
+    settings.validate(&scenario)?;
+    let file = NewFile::at(&arguments.out, arguments.force)?;
+    let machine = Machine::claim()?;
+
+    let progress = output::progress(settings.trials.into(), "handshakes");
+    let (report, capture) = study::lab::lab(&machine, &chain, &scenario, &settings, &|| progress.inc(1))?;
+    drop(progress);
+    file.write(&capture)?;
+    if arguments.json { output::json(&report) } else { output::text(&render::lab::text(&report)) }?;
+    warn_of_starvation(&report);
+    match report.check() {
+        Err(reason) if arguments.check => {
+            output::error(reason);
+            Ok(Status::CheckFailed)
+        }
+        _ => Ok(Status::Done),
+    }
+}
+
+impl Arguments {
+    fn settings(&self) -> Result<Settings> {
+        let mut keys = BySide::default();
+        keys[Side::Server] = self.key.as_deref().map(private_key).transpose()?;
+        keys[Side::Client] = self.client_key.as_deref().map(private_key).transpose()?;
+        Ok(Settings {
+            keys,
+            openssl: self.openssl.clone(),
+            tap: self.capture_at,
+            first: Trial { seed: self.seed, number: self.trial },
+            trials: self.trials,
+            timeout: self.timeout,
+        })
+    }
+}
+
+fn private_key(path: &Path) -> Result<PrivateKey> {
+    PrivateKey::parse(&input::read(path)?).map_err(|error| error.at(path.display()))
+}
+
+fn warn_of_starvation(report: &Lab) {
+    let Lab { setup, trials, .. } = report;
+    let Some(worst) = trials.iter().filter(|trial| trial.starved).map(|trial| trial.lateness_ms).max() else { return };
+    let remedy = if setup.real_time_priority { "" } else { ", or as root, which lets the lab take real-time priority" };
+    output::warning(format!(
+        "the machine was busy, and the link ran up to {worst} late in {}: run again when it is quiet{remedy}",
+        counted(setup.starved_trials, "trial")
+    ));
 }

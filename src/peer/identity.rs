@@ -2,10 +2,6 @@
 
 use std::sync::Arc;
 
-use rand_chacha::{
-    ChaCha8Rng,
-    rand_core::{Rng, SeedableRng},
-};
 use rustls::{
     SignatureAlgorithm, SignatureScheme,
     crypto::aws_lc_rs::sign::any_supported_type,
@@ -16,7 +12,7 @@ use rustls::{
 use crate::{
     chain::Chain,
     error::{Error, Result},
-    issue::Issued,
+    issue::{self, Issued},
     units::Bytes,
 };
 
@@ -89,9 +85,7 @@ impl SigningKey for Filler {
 
 impl Signer for Filler {
     fn sign(&self, _message: &[u8]) -> std::result::Result<Vec<u8>, rustls::Error> {
-        let mut filler = vec![0; self.0.as_usize()];
-        ChaCha8Rng::seed_from_u64(0).fill_bytes(&mut filler);
-        Ok(filler)
+        Ok(issue::filler(self.0, &mut issue::seeded(&[b"CertificateVerify"])))
     }
 
     /// The first code point for private use (RFC 8446, 4.2.3), so that no capture passes it off as a real scheme.

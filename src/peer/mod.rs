@@ -96,7 +96,7 @@ fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
         .with_protocol_versions(&[&TLS13])
         .map_err(refused)?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Verifier::of(server, &[])));
+        .with_custom_certificate_verifier(Arc::new(Verifier::of(Some(server), &[])));
     let mut config = match client {
         Some(client) => builder.with_client_cert_resolver(client.resolver(None)),
         None => builder.with_no_client_auth(),
@@ -112,8 +112,8 @@ fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
         .with_protocol_versions(&[&TLS13])
         .map_err(refused)?;
     let builder = match client {
-        Some(client) => builder.with_client_cert_verifier(Arc::new(Verifier::of(client, &options.ca_names))),
-        None => builder.with_no_client_auth(),
+        None if options.ca_names.is_empty() => builder.with_no_client_auth(),
+        _ => builder.with_client_cert_verifier(Arc::new(Verifier::of(client, &options.ca_names))),
     };
     let mut config = builder.with_cert_resolver(server.resolver(options.staple.clone()));
     config.cert_compressors = options.compression.map(codec::compressor).into_iter().collect();

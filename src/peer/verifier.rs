@@ -28,10 +28,10 @@ impl Verifier {
         Self { key: None, ca_names: Vec::new(), algorithms }
     }
 
-    /// Checks the signatures of `peer`, and names CAs of these lengths in a CertificateRequest.
-    pub(super) fn of(peer: &Identity, ca_names: &[Bytes]) -> Self {
+    /// Checks the signatures of `peer`, if it has an identity, and names CAs of these lengths in a CertificateRequest.
+    pub(super) fn of(peer: Option<&Identity>, ca_names: &[Bytes]) -> Self {
         Self {
-            key: peer.public_key().map(SubjectPublicKeyInfoDer::into_owned),
+            key: peer.and_then(Identity::public_key).map(SubjectPublicKeyInfoDer::into_owned),
             ca_names: ca_names.iter().map(|length| vec![0; length.as_usize()].into()).collect(),
             ..Self::any()
         }
@@ -81,6 +81,10 @@ impl ServerCertVerifier for Verifier {
 }
 
 impl ClientCertVerifier for Verifier {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         &self.ca_names
     }

@@ -1,0 +1,148 @@
+//! One trial: two hosts, a thread for each peer, and the link on the calling thread.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    os::fd::AsFd,
+    thread,
+    time::{Instant, SystemTime, UNIX_EPOCH},
+};
+
+use super::{
+    Job, Stack, host, joined,
+    process::Priority,
+    signal::{Signals, if_ready, readable, wait},
+};
+use crate::{
+    error::Result,
+    lab::{Experiment, Run, link::Link, wire},
+    network::{BySide, Side, Trial},
+    units::Nanos,
+};
+
+/// How long the link stays up after the last packet: enough for a delayed ACK, which takes 40 ms.
+const LINGER: Nanos = Nanos::millis(60);
+
+/// Leaves the calling thread in the client's namespace, at the link's priority.
+pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) -> Result<Run> {
+    let Experiment { network, settings, .. } = experiment;
+    let trial = Trial { number: settings.first.number.wrapping_add(index.into()), ..settings.first };
+    let addresses = wire::addresses(network.ip, wire::FIRST_CLIENT_PORT + index as u16);
+    let pair = stack.pair(addresses)?;
+    let server_device = host::enter(network, Side::Server)?;
+    let server = (pair.listen)()?;
+    let client_device = host::enter(network, Side::Client)?;
+    let signals = Signals::new()?;
+    let had_real_time_priority = Priority::Link.take();
+    let mut relay = Relay {
+        devices: BySide::from_fn(|side| if side == Side::Client { &client_device } else { &server_device }),
+        link: Link::new(network, trial, settings.tap),
+        signals: &signals,
+        clock: Clock::start(),
+        last_packet: Nanos::ZERO,
+        lateness: Nanos::ZERO,
+    };
+    let (relayed, failures) = thread::scope(|scope| {
+        let jobs = [(Side::Server, server), (Side::Client, pair.client)];
+        let peers = jobs.map(|(side, job)| {
+            let signals = &signals;
+            scope.spawn(move || work(side, job, signals))
+        });
+        let relayed = relay.run(settings.timeout);
+        signals.stop.raise();
+        (relayed, peers.map(joined))
+    });
+    let end = relayed?;
+    let first_failure = failures.into_iter().flatten().min().map(|(_, reason)| reason);
+    let failure = first_failure.unwrap_or_else(|| format!("no end within the time-out of {}", settings.timeout));
+    Ok(Run {
+        trial,
+        client: addresses[Side::Client],
+        failure: (!signals.completed.is_raised()).then_some(failure),
+        lateness: relay.lateness,
+        had_real_time_priority,
+        frames: relay.link.into_frames(end),
+    })
+}
+
+/// When and why the peer failed, if it did.
+fn work(side: Side, job: Job<'_>, signals: &Signals) -> Option<(Instant, String)> {
+    Priority::Peer.take();
+    let error = job(signals).err()?;
+    let failure = (Instant::now(), error.at(format_args!("the {side}")).to_string());
+    signals.failed.raise();
+    Some(failure)
+}
+
+/// The time since the Unix epoch, without the steps that the system's clock may take.
+struct Clock(Nanos, Instant);
+
+impl Clock {
+    fn start() -> Self {
+        Self(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().into(), Instant::now())
+    }
+
+    fn now(&self) -> Nanos {
+        self.0 + self.1.elapsed().into()
+    }
+}
+
+/// Moves packets between the devices and the link, on time.
+struct Relay<'a> {
+    devices: BySide<&'a File>,
+    link: Link<'a>,
+    signals: &'a Signals,
+    clock: Clock,
+    last_packet: Nanos,
+    lateness: Nanos,
+}
+
+impl Relay<'_> {
+    /// Returns the time at which the handshake was over and the link quiet, or at which time ran out.
+    fn run(&mut self, timeout: Nanos) -> io::Result<Nanos> {
+        let Signals { completed, failed, .. } = self.signals;
+        let deadline = self.clock.now() + timeout;
+        let mut buffer = vec![0; usize::from(u16::MAX)];
+        loop {
+            self.collect(&mut buffer)?;
+            if self.deliver()? {
+                continue;
+            }
+            let is_over = completed.is_raised() || failed.is_raised();
+            let quiet = if is_over { self.last_packet + LINGER } else { Nanos::NEVER };
+            let arrival = self.link.next_arrival();
+            let now = self.clock.now();
+            if now >= deadline || arrival.is_none() && now >= quiet {
+                return Ok(now);
+            }
+            let mut sources = Vec::from(Side::BOTH.map(|side| readable(self.devices[side].as_fd())));
+            if !is_over {
+                sources.extend([completed.raised(), failed.raised()]);
+            }
+            wait(&mut sources, Some(arrival.unwrap_or(quiet).min(deadline).saturating_sub(now).into()))?;
+        }
+    }
+
+    fn collect(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        for side in Side::BOTH {
+            while let Some(length) = if_ready(self.devices[side].read(buffer))? {
+                let now = self.clock.now();
+                if self.link.send(now, side, buffer[..length].to_vec()) {
+                    self.last_packet = now;
+                    self.signals.started.raise();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands over one packet, so that the answer to it is timed before the next.
+    fn deliver(&mut self) -> io::Result<bool> {
+        let (due, now) = (self.link.next_arrival(), self.clock.now());
+        let Some((due, (to, packet))) = due.zip(self.link.deliver(now)) else { return Ok(false) };
+        self.devices[to].write_all(&packet)?;
+        self.lateness = self.lateness.max(now - due);
+        self.last_packet = now;
+        Ok(true)
+    }
+}
