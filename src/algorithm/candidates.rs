@@ -3,20 +3,20 @@
 
 use super::{Family, SecurityLevel::Nist, Signature};
 
-const MAYO: Signature = Signature::series(Family::Candidate, "MAYO round 2, by the NIST signatures zoo");
-const CROSS: Signature = Signature::series(Family::Candidate, "CROSS v2.2, by the NIST signatures zoo");
-const FAEST: Signature = Signature::series(Family::Candidate, "FAEST v2.0, by the NIST signatures zoo");
-const HAWK: Signature = Signature::series(Family::Candidate, "HAWK v1.1, by the NIST signatures zoo");
-const LESS: Signature = Signature::series(Family::Candidate, "LESS v2.0, by the NIST signatures zoo");
-const MIRATH: Signature = Signature::series(Family::Candidate, "Mirath v2.1.0, by the NIST signatures zoo");
-const MQOM: Signature = Signature::series(Family::Candidate, "MQOM v2.1, by the NIST signatures zoo");
-const PERK: Signature = Signature::series(Family::Candidate, "PERK v2.2.0, by the NIST signatures zoo");
-const QR_UOV: Signature = Signature::series(Family::Candidate, "QR-UOV round 2, by the NIST signatures zoo");
-const RYDE: Signature = Signature::series(Family::Candidate, "RYDE v2.1.0, by the NIST signatures zoo");
-const SDITH: Signature = Signature::series(Family::Candidate, "SDitH v2.0, by the NIST signatures zoo");
-const SNOVA: Signature = Signature::series(Family::Candidate, "SNOVA v2.3, by the NIST signatures zoo");
-const SQISIGN: Signature = Signature::series(Family::Candidate, "SQIsign v2.0.1, by the NIST signatures zoo");
-const UOV: Signature = Signature::series(Family::Candidate, "UOV v2.0, by the NIST signatures zoo");
+const MAYO: Signature = Signature::series(Family::Candidate, "MAYO round 2, nist-sigs-zoo");
+const CROSS: Signature = Signature::series(Family::Candidate, "CROSS v2.2, nist-sigs-zoo");
+const FAEST: Signature = Signature::series(Family::Candidate, "FAEST v2.0, nist-sigs-zoo");
+const HAWK: Signature = Signature::series(Family::Candidate, "HAWK v1.1, nist-sigs-zoo");
+const LESS: Signature = Signature::series(Family::Candidate, "LESS v2.0, nist-sigs-zoo");
+const MIRATH: Signature = Signature::series(Family::Candidate, "Mirath v2.1.0, nist-sigs-zoo");
+const MQOM: Signature = Signature::series(Family::Candidate, "MQOM v2.1, nist-sigs-zoo");
+const PERK: Signature = Signature::series(Family::Candidate, "PERK v2.2.0, nist-sigs-zoo");
+const QR_UOV: Signature = Signature::series(Family::Candidate, "QR-UOV round 2, nist-sigs-zoo");
+const RYDE: Signature = Signature::series(Family::Candidate, "RYDE v2.1.0, nist-sigs-zoo");
+const SDITH: Signature = Signature::series(Family::Candidate, "SDitH v2.0, nist-sigs-zoo");
+const SNOVA: Signature = Signature::series(Family::Candidate, "SNOVA v2.3, nist-sigs-zoo");
+const SQISIGN: Signature = Signature::series(Family::Candidate, "SQIsign v2.0.1, nist-sigs-zoo");
+const UOV: Signature = Signature::series(Family::Candidate, "UOV v2.0, nist-sigs-zoo");
 
 pub(super) const CANDIDATES: &[Signature] = &[
     MAYO.set("MAYO-1", Nist(1), 1_420, 454).oid("1.3.9999.8.1.3").scheme(0xff32).attacked(),

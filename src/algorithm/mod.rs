@@ -56,13 +56,17 @@ fn custom_sizes(text: &str, keys: [&str; 2], most: Bytes) -> Option<Result<[Byte
     word.trim().eq_ignore_ascii_case("custom").then(|| Ok([size(keys[0])?, size(keys[1])?]))
 }
 
+/// A name without its case and punctuation, for partial matches.
+pub(crate) fn name_letters(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}
+
 /// The message for a name that no table has, with the names that begin most like it.
 fn unknown_name<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
     const SUGGESTIONS: usize = 4;
     const LEAST_SHARED: usize = 3;
-    let letters = |text: &str| text.to_lowercase().replace(['-', '_', ' '], "").into_bytes();
-    let wanted = letters(name);
-    let shared = |other: &str| letters(other).iter().zip(&wanted).take_while(|(a, b)| a == b).count();
+    let wanted = name_letters(name);
+    let shared = |other: &str| name_letters(other).chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
     let scored: Vec<(usize, &str)> = known.map(|other| (shared(other), other)).collect();
     let best = scored.iter().map(|&(score, _)| score).max().unwrap_or(0).max(LEAST_SHARED);
     let close: Vec<&str> = scored.iter().filter(|row| row.0 == best).map(|row| row.1).take(SUGGESTIONS).collect();

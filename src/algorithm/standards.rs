@@ -12,7 +12,7 @@ const BRAINPOOL: Signature = Signature::series(Family::Ecdsa, "RFC 5639, RFC 873
 const EDDSA: Signature = Signature::series(Family::EdDsa, "RFC 8032, RFC 8410");
 const ML_DSA: Signature = Signature::series(Family::MlDsa, "FIPS 204, RFC 9881");
 const SLH_DSA: Signature = Signature::series(Family::SlhDsa, "FIPS 205");
-const FALCON: Signature = Signature::series(Family::Falcon, "Falcon, by the NIST signatures zoo; FN-DSA is not final");
+const FALCON: Signature = Signature::series(Family::Falcon, "nist-sigs-zoo; FN-DSA is not final");
 const COMPOSITE: Signature = Signature::series(Family::Composite, "draft-ietf-lamps-pq-composite-sigs");
 const MERKLE: Signature =
     Signature::series(Family::MerkleTree, "draft-ietf-plants-merkle-tree-certs").oid("1.3.6.1.4.1.44363.47.0");

@@ -41,6 +41,10 @@ impl Certificate {
         &self.der
     }
 
+    pub(crate) fn to_pem(&self) -> String {
+        super::pem("CERTIFICATE", &self.der)
+    }
+
     pub(crate) fn layout(&self) -> &Layout {
         &self.layout
     }

@@ -106,7 +106,7 @@ impl Chain {
     }
 
     pub(crate) fn to_pem(&self) -> String {
-        self.certificates.iter().map(|certificate| pem("CERTIFICATE", certificate.der())).collect()
+        self.certificates.iter().map(Certificate::to_pem).collect()
     }
 }
 
