@@ -50,9 +50,16 @@ fn compare(group: &str, key: &[&str]) {
     let [broker, device] =
         ["broker-chain.pem", "device-chain.pem"].map(|name| folder.path().join(name).display().to_string());
     let report = common::json(&["analyze", &broker, "--client-chain", &device, "--kex", group, "--app", "mqtt"]);
-    for (kind, real) in [("full", real[0]), ("resumed", real[1])] {
+    for (kind, real) in [("full", median(&real[0..])), ("resumed", median(&real[1..]))] {
         let model = number(&report["connection"][kind]["ip_bytes"]);
         println!("{group}, {kind}: mosquitto {real} B, model {model} B");
         assert!((model - real).abs() <= TOLERANCE * real, "{kind}: mosquitto took {real} B and the model {model} B");
     }
+}
+
+/// Of every second figure. Scheduling adds or saves an ACK now and then.
+fn median(alternating: &[f64]) -> f64 {
+    let mut figures: Vec<f64> = alternating.iter().copied().step_by(2).collect();
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }

@@ -11,7 +11,7 @@ mod rustls;
 mod writes;
 
 pub(crate) use limit::*;
-pub(crate) use obstacle::compression_obstacles;
+pub(crate) use obstacle::{compression_is_blocked, compression_obstacles};
 pub(super) use profile::*;
 pub(super) use writes::Writes;
 

@@ -6,6 +6,11 @@ use crate::{chain::Chain, compress::Compression, tls::Options};
 /// The clients that offer only some of the algorithms.
 const NARROW_OFFERS: [(&str, Compression); 2] = [("Chrome", Compression::Brotli), ("Safari 16", Compression::Zlib)];
 
+/// Whether the server is known to send `chain` plain although `algorithm` is configured.
+pub(crate) fn compression_is_blocked(chain: &Chain, options: &Options, algorithm: Compression) -> bool {
+    !options.stack.compresses(algorithm) || openssl_skips(chain, options.stack)
+}
+
 /// Sentences on why the stack would not send `chain` under `algorithm`, or which clients would not ask for it.
 pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm: Compression) -> Vec<String> {
     let stack = options.stack;
@@ -15,7 +20,7 @@ pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm:
     let is_openssl = stack == Stack::OpenSsl;
     let of_the_server = [
         (
-            is_openssl && chain.leaf().key_algorithm_name().starts_with("ML-DSA"),
+            openssl_skips(chain, stack),
             "OpenSSL 4.1.0 cannot pre-compress a chain whose leaf key is ML-DSA, and sends it plain.",
         ),
         (is_openssl, "OpenSSL compresses only when it is built with the codec, and a default build has none."),
@@ -30,4 +35,26 @@ pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm:
     let narrow = NARROW_OFFERS.into_iter().filter(|&(_, offer)| offer != algorithm);
     let narrow: String = narrow.map(|(client, offer)| format!("{client} offers only {offer}; ")).collect();
     of_the_server.chain([format!("{narrow}Go and JDK clients offer no compression.")]).collect()
+}
+
+/// Seen with `s_server -cert_comp`. The plan compresses all the same, to show what a mended OpenSSL would save.
+fn openssl_skips(chain: &Chain, stack: Stack) -> bool {
+    stack == Stack::OpenSsl && chain.leaf().key_algorithm_name().starts_with("ML-DSA")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn openssl_is_blocked_by_an_ml_dsa_leaf_and_not_by_ml_dsa_issuers() {
+        let blocked = |pem: &[u8], stack| {
+            let options = Options { stack, ..Options::default() };
+            compression_is_blocked(&Chain::parse(pem, None).unwrap(), &options, Compression::Brotli)
+        };
+        let (leaf, issuers) =
+            (include_bytes!("../../../chains/mldsa65.pem"), include_bytes!("../../../chains/pqca.pem"));
+        assert!(blocked(leaf, Stack::OpenSsl) && blocked(issuers, Stack::Jdk));
+        assert!(!blocked(issuers, Stack::OpenSsl) && !blocked(leaf, Stack::Rustls));
+    }
 }

@@ -1,4 +1,4 @@
-# Connects to a real mosquitto twice, the second time resumed, and prints the IP bytes of each connection.
+# Connects to a real mosquitto and then resumes, five times over, and prints the IP bytes of each connection.
 # Run in a fresh network namespace and an empty folder: connect.sh GROUP KEY-OPTION...
 set -euo pipefail
 group=$1
@@ -16,6 +16,8 @@ done
 
 # An Ethernet's packets, counted one by one.
 ip link set lo mtu 1500 gso_max_segs 1 up
+# On loopback a peer computes for longer than a round trip, which would draw tail loss probes.
+echo 0 > /proc/sys/net/ipv4/tcp_early_retrans
 cat > broker.conf << EOF
 user root
 allow_anonymous true
@@ -48,10 +50,12 @@ connect() {
             -cert device.pem -cert_chain ca.pem -key device.key -quiet -no_ign_eof -nocommands "$@" > replies
     cmp connack <(printf '\x20\x02\x00\x00')
     # Time for the last ACKs.
-    sleep 0.3
+    sleep 0.1
     echo $(($(ip_bytes) - before))
 }
 
 mkfifo replies
-connect -sess_out session
-connect -sess_in session
+for _ in {1..5}; do
+    connect -sess_out session
+    connect -sess_in session
+done
