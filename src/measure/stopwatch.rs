@@ -2,7 +2,7 @@
 
 use std::{hint::black_box, time::Instant};
 
-use super::{counter::Counter, malfunction};
+use super::{counter::Counter, malfunction, random_seed};
 use crate::{device::Timing, error::Result, units::Nanos};
 
 /// An operation gets this fraction of the limit. There are about 100, and the slow ones need the rest.
@@ -24,7 +24,10 @@ struct Sample {
 
 impl Stopwatch {
     pub(super) fn start(limit: Nanos) -> Self {
-        Self { started: Instant::now(), limit, counter: Counter::open() }
+        let started = Instant::now();
+        // AWS-LC gathers entropy at its first use, which takes longer than a thousand key generations.
+        random_seed();
+        Self { started, limit, counter: Counter::open() }
     }
 
     pub(super) fn has_time_for(&self, work: Nanos) -> bool {
@@ -33,19 +36,26 @@ impl Stopwatch {
 
     /// Times each call of `operation` alone, and gives its last result too.
     pub(super) fn time<T>(&self, mut operation: impl FnMut() -> Option<T>) -> Result<(Timing, T)> {
-        let (started, slice) = (Instant::now(), self.limit / SLICES);
-        let mut samples = Vec::new();
-        loop {
+        let mut sample = || {
             let (sample, result) = self.sample(&mut operation);
-            let result = result.ok_or_else(malfunction)?;
-            samples.push(sample);
-            let allowed = if samples.len() < FEW { slice * FEW as u64 } else { slice };
-            if Nanos::from(started.elapsed()) >= allowed || samples.len() > MOST_SAMPLES {
-                // The first run fills the caches, which matters only if the operation is short.
-                let warm_up = usize::from(samples.len() >= FEW);
-                return Ok((summary(&samples[warm_up..]), result));
-            }
+            result.map(|result| (sample, result)).ok_or_else(malfunction)
+        };
+        let slice = self.limit / SLICES;
+        let (first, mut result) = sample()?;
+        if first.time >= slice * FEW as u64 {
+            return Ok((summary(&[first]), result));
         }
+        // The first run filled the caches, and does not count.
+        let (started, mut samples) = (Instant::now(), Vec::new());
+        let allowed = |count: usize| if count < FEW { slice * FEW as u64 } else { slice };
+        while samples.is_empty()
+            || Nanos::from(started.elapsed()) < allowed(samples.len()) && samples.len() < MOST_SAMPLES
+        {
+            let (next, latest) = sample()?;
+            samples.push(next);
+            result = latest;
+        }
+        Ok((summary(&samples), result))
     }
 
     fn sample<T>(&self, operation: impl FnOnce() -> T) -> (Sample, T) {
@@ -96,6 +106,17 @@ mod tests {
     fn a_few_samples_claim_no_spread() {
         let timing = summary_of(&[7]);
         assert_eq!((timing.median, timing.quartiles, timing.samples), (Nanos(7), None, Some(1)));
+    }
+
+    #[test]
+    fn the_first_run_is_not_a_sample() {
+        let mut runs = 0;
+        let count = || {
+            runs += 1;
+            Some(runs)
+        };
+        let (timing, last) = Stopwatch::start(Nanos::secs(100)).time(count).unwrap();
+        assert_eq!(timing.samples, Some(last - 1));
     }
 
     #[test]

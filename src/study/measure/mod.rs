@@ -21,13 +21,19 @@ const LEAKAGE_CAVEAT: &str = "A pass is evidence and not proof: it holds for thi
     classes of input and this many samples, and says nothing of power or cache side channels.";
 
 pub(crate) fn measurement(Measured { profile, skipped }: &Measured) -> Measurement {
+    // Draft Kyber is priced as ML-KEM, but it was not run.
+    let is_standard = |group: &&Group| !group.name.contains("Kyber");
     Measurement {
         versions: Versions::CURRENT,
         name: profile.name.clone(),
         machine: profile.machine.clone(),
         operations: rows(profile).map(Row::report).collect(),
         speedups: rows(profile).filter_map(|row| speedup(profile, row)).collect(),
-        key_exchanges: Group::ALL.iter().filter_map(|group| key_exchange(profile, group.name)).collect(),
+        key_exchanges: Group::ALL
+            .iter()
+            .filter(is_standard)
+            .filter_map(|group| key_exchange(profile, group.name))
+            .collect(),
         skipped: skipped.clone(),
     }
 }
