@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use crate::{
-    handshake::{FlightKind, Stream},
+    handshake::{Flight, FlightKind, Position, Stream},
     network::{Side, Transport},
     text::named_enum,
-    trace::{Exchange, Packet},
+    trace::{Exchange, Packet, Trace},
     units::{Bytes, Nanos},
 };
 
@@ -44,7 +44,7 @@ pub(crate) struct Run {
 }
 
 /// How far the model bears out a capture.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Comparison {
     /// One for each segment of the longer of the two lists.
     pub(crate) segments: Vec<Match>,
@@ -82,7 +82,7 @@ impl Run {
         let first_transmissions = trace.sent_by(Side::Server).filter(|packet| packet.resend.is_none());
         let mut segments: Vec<Segment> = first_transmissions.filter_map(segment).collect();
         segments.sort_by_key(|segment| segment.end);
-        let handshake = handshake.end_of(FlightKind::Server).and_then(|end| trace.held_at(Side::Server, end));
+        let handshake = handshake.flights_of(FlightKind::Server).next_back().and_then(|flight| held(trace, flight));
         Self { segments, handshake }
     }
 }
@@ -120,6 +120,15 @@ impl Comparison {
     pub(crate) fn count(&self, kind: Match) -> usize {
         self.segments.iter().filter(|&&segment| segment == kind).count()
     }
+}
+
+/// When the receiver first held all of `flight`, in each of its streams.
+pub(crate) fn held(trace: &Trace, flight: &Flight) -> Option<Nanos> {
+    let streams = flight.writes.chunk_by(|a, b| a.stream == b.stream).filter_map(<[_]>::last);
+    let mut times =
+        streams.map(|write| trace.held_at(flight.from, Position { stream: write.stream, offset: write.wire.end }));
+    let first = times.next()??;
+    times.try_fold(first, |latest, time| Some(latest.max(time?)))
 }
 
 /// How far the model's time may lie from the `observed` one.

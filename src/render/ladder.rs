@@ -80,7 +80,7 @@ fn time(at: Nanos) -> String {
     format!("{}.{}", thousands(tenths / 10), tenths % 10)
 }
 
-fn vantage_note(vantage: Vantage) -> Option<&'static str> {
+pub(crate) fn vantage_note(vantage: Vantage) -> Option<&'static str> {
     match vantage {
         Vantage::Model => None,
         Vantage::Client => {

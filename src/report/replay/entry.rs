@@ -1,6 +1,6 @@
 //! One handshake of a capture.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ pub(crate) struct Entry {
     pub(crate) notes: Vec<Note>,
     /// The server's certificates in DER, where they are visible and were asked for.
     #[serde(skip)]
-    pub(crate) chain: Option<Arc<Vec<Vec<u8>>>>,
+    pub(crate) chain: Option<Vec<Vec<u8>>>,
 }
 
 impl Entry {

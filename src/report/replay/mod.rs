@@ -80,6 +80,12 @@ impl Replay {
         entries
     }
 
+    pub(crate) fn drop_ladders(&mut self) {
+        for entry in &mut self.handshakes {
+            (entry.observed.ladder, entry.model.ladder) = (None, None);
+        }
+    }
+
     /// What `--check` asks: the model was compared with at least one handshake, and disagrees with none.
     pub(crate) fn check(&self) -> Result<(), String> {
         let count = |verdict| self.handshakes.iter().filter(|entry| entry.agrees == Some(verdict)).count() as u64;

@@ -1,18 +1,159 @@
 //! `replay`: a capture in, each handshake explained.
 
-use std::io::Read;
+mod entry;
+mod migration;
+mod notes;
+mod selection;
+mod servers;
 
-use crate::{error::Result, report::replay::Replay, scenario::Setting, tls::dissect::KeyLog};
+use std::{
+    io::Read,
+    sync::{Mutex, PoisonError, mpsc},
+    thread,
+};
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+pub(crate) use selection::{Address, Selection};
+
+use self::{entry::Depth, migration::Migrator};
+use crate::{
+    capture::{self, Connection},
+    error::Result,
+    report::{
+        Versions,
+        replay::{Capture, Entry, Note, Replay},
+    },
+    scenario::Setting,
+    tls::dissect::KeyLog,
+};
+
+/// How many of the slowest handshakes are studied in full: with ladders, and with what compression would save.
+pub(crate) const IN_FULL: usize = 20;
+/// Connections go to the other threads in batches, and only a few batches wait: memory follows the results.
+const BATCH: usize = 64;
+const WAITING_BATCHES: usize = 8;
 
 /// What to replay, and what to add.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
-    /// Network settings and the stack replace what would have been inferred. Other settings are passed over.
+    /// Those whose [`Role`] is `Model` replace what would have been inferred. Others are passed over.
     pub(crate) given: Vec<Setting>,
+    /// Another chain, key exchange or compression, to be modelled on each connection's path.
+    pub(crate) change: Vec<Setting>,
+    pub(crate) selection: Selection,
     /// Whether the slowest handshakes get their packet ladders.
     pub(crate) ladders: bool,
+    /// Whether entries keep their certificates.
+    pub(crate) chains: bool,
 }
 
-pub(crate) fn replay(_capture: impl Read, _keys: KeyLog, _options: &Options) -> Result<Replay> {
-    todo!()
+/// What a scenario flag means to a replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It replaces an input of the model.
+    Model,
+    /// It describes a migration.
+    Change,
+    /// It picks connections.
+    Selection,
+    /// The capture itself has the answer.
+    Observed,
+}
+
+impl Role {
+    pub(crate) fn of(setting: &Setting) -> Self {
+        use Setting::*;
+        match setting {
+            To(_) | Scts(_) | Omit(_) | Kex(_) | Compress(_) => Self::Change,
+            ServerName(_) | Transport(_) => Self::Selection,
+            ClientChain(_) | ClientTo(_) | ClientHello(_) | HelloRetry(_) | Staple(_) | CaList(_) | Tickets(_)
+            | Resume(_) | App(_) | Request(_) | Response(_) | Device(..) => Self::Observed,
+            _ => Self::Model,
+        }
+    }
+}
+
+/// The work on each connection.
+struct Study<'a> {
+    options: &'a Options,
+    given: Vec<Setting>,
+    migrator: Option<Migrator>,
+    results: Mutex<Results>,
+}
+
+#[derive(Default)]
+struct Results {
+    entries: Vec<Entry>,
+    /// The slowest so far, by their place in `entries`, in the order of their rank.
+    slowest: Vec<(usize, Connection)>,
+}
+
+/// Reads on this thread and studies on the others.
+pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &Options) -> Result<Replay> {
+    let study = Study {
+        options,
+        given: options.given.iter().filter(|setting| Role::of(setting) == Role::Model).cloned().collect(),
+        migrator: Migrator::new(&options.change)?,
+        results: Mutex::default(),
+    };
+    let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
+    let summary = thread::scope(|scope| {
+        scope.spawn(|| receiver.into_iter().par_bridge().for_each(|batch| study.take(batch)));
+        read_batches(capture, keys, &options.selection, sender)
+    })?;
+    let handshakes = study.finish();
+    let warnings = summary.warnings().into_iter().map(|warning| Note { code: warning.code, message: warning.message });
+    let capture = Capture {
+        frames: summary.frames,
+        handshakes: summary.handshakes,
+        contents: summary.contents(),
+        warnings: warnings.collect(),
+    };
+    Ok(Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes })
+}
+
+fn read_batches(
+    capture: impl Read,
+    keys: KeyLog,
+    selection: &Selection,
+    sender: mpsc::SyncSender<Vec<Connection>>,
+) -> Result<capture::Summary> {
+    let mut batch = Vec::with_capacity(BATCH);
+    // Sending fails only after a panic on the other side, which the scope passes on.
+    let send = |batch| drop(sender.send(batch));
+    let summary = capture::read(capture, keys, |connection| {
+        batch.extend(selection.includes(&connection).then_some(connection));
+        if batch.len() == BATCH {
+            send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)));
+        }
+    });
+    send(batch);
+    summary
+}
+
+impl Study<'_> {
+    fn take(&self, batch: Vec<Connection>) {
+        let studied: Vec<_> =
+            batch.into_iter().map(|connection| (self.entry(&connection, Depth::Brief), connection)).collect();
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let Results { entries, slowest } = &mut *results;
+        for (entry, connection) in studied {
+            let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
+            if place < IN_FULL {
+                slowest.insert(place, (entries.len(), connection));
+                slowest.truncate(IN_FULL);
+            }
+            entries.push(entry);
+        }
+    }
+
+    fn finish(mut self) -> Vec<Entry> {
+        let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Results { mut entries, slowest } = std::mem::take(results);
+        for (index, connection) in slowest {
+            entries[index] = self.entry(&connection, Depth::Full);
+        }
+        entries.sort_by_cached_key(|entry| entry.first_frame);
+        entries
+    }
 }

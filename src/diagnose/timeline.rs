@@ -1,0 +1,214 @@
+//! Every packet of a connection with both of its times: those seen, and those that must have been sent.
+
+use super::{
+    LossSign, losses,
+    path::{Path, Sightings},
+};
+use crate::{
+    capture::{Connection, Detail, Sighting},
+    handshake::Flight,
+    network::{Bottleneck, BySide, Network, Side, Transport},
+    trace::{Packet, PacketKind, Resend, Trace, Vantage},
+    units::{Bytes, Nanos},
+};
+
+/// A timer of a few ticks, such as RACK's, fires this much late at most.
+const TICKS: Nanos = Nanos::millis(10);
+
+/// One packet as its sender and its receiver had it.
+#[derive(Clone, Debug)]
+pub(super) struct Transmission<'a> {
+    pub(super) packet: Packet,
+    /// When it arrived, or would have.
+    pub(super) due: Nanos,
+    /// `None` if it was lost before the capture point.
+    pub(super) seen: Option<&'a Sighting>,
+    pub(super) loss: Option<LossSign>,
+}
+
+/// A connection on one clock, which starts when the first packet was sent.
+#[derive(Clone, Debug)]
+pub(super) struct Timeline<'a> {
+    pub(super) connection: &'a Connection,
+    pub(super) path: Path,
+    /// In the order sent.
+    pub(super) sent: BySide<Vec<Transmission<'a>>>,
+    /// ICMP's "too big" messages.
+    pub(super) too_big: Vec<Transmission<'a>>,
+    /// When the capture stopped following the connection.
+    pub(super) end: Nanos,
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn of(connection: &'a Connection) -> Self {
+        let is_icmp = |seen: &&Sighting| seen.packet.kind == PacketKind::TooBig;
+        let seen: Sightings<'a> = BySide::from_fn(|side| {
+            connection.packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)).collect()
+        });
+        let path = Path::of(connection, &seen);
+        let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
+        let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
+        let mut place = |sighting: &'a Sighting, loss| Transmission::place(sighting, loss, &path, lead, &mut link);
+        let sent = BySide::from_fn(|side| {
+            let own = seen[side].iter().enumerate();
+            own.map(|(index, sighting)| place(sighting, losses::after_capture(&seen, &path, side, index))).collect()
+        });
+        let too_big = connection.packets.iter().filter(is_icmp).map(|seen| place(seen, None)).collect();
+        let mut timeline = Self { connection, path, sent, too_big, end: connection.watched + lead };
+        losses::add_unseen(&mut timeline);
+        timeline.name_resends();
+        timeline
+    }
+
+    pub(super) fn trace(&self) -> Trace {
+        let all = self.sent[Side::Client].iter().chain(&self.sent[Side::Server]).chain(&self.too_big);
+        let packets = all.map(|transmission| transmission.packet.clone()).collect();
+        Trace { vantage: self.path.vantage.unwrap_or(Vantage::Between), packets }
+    }
+
+    pub(super) fn is_two_way(&self) -> bool {
+        Side::BOTH.iter().all(|&side| self.sent[side].iter().any(|sent| sent.packet.frame.is_some()))
+    }
+
+    /// Whether the capture would hold an answer, had one come.
+    pub(super) fn is_watched(&self) -> bool {
+        // Only the client's repeats tell an unanswered QUIC Initial from a capture of one direction.
+        let is_repeated = || self.sent[Side::Client].iter().any(|sent| sent.packet.resend.is_some());
+        self.is_two_way() || self.connection.transport == Transport::Quic && is_repeated()
+    }
+
+    pub(super) fn syn(&self) -> Option<&Transmission<'a>> {
+        self.sent[Side::Client].first().filter(|first| first.packet.kind == PacketKind::Syn)
+    }
+
+    /// Whether the capture has the packet at which the handshake's clock starts.
+    pub(super) fn has_start(&self) -> bool {
+        self.connection.transport == Transport::Quic || self.syn().is_some()
+    }
+
+    /// Whether the server had to repeat its SYN-ACK so often that it starts with one segment (tcp_init_transfer).
+    pub(super) fn opened_with_timeouts(&self) -> bool {
+        self.sent[Side::Server].iter().filter(|sent| sent.packet.kind == PacketKind::SynAck).count() > 2
+    }
+
+    pub(super) fn retry(&self) -> Option<&Transmission<'a>> {
+        self.sent[Side::Server].iter().find(|sent| sent.packet.kind == PacketKind::Retry)
+    }
+
+    /// Whether the client's first Initial has an address token.
+    pub(super) fn has_token(&self) -> bool {
+        false
+    }
+
+    /// The packets that carried each part of `flight` for the first time, in the order sent.
+    pub(super) fn first_transmissions(&self, flight: &Flight) -> Vec<&Transmission<'a>> {
+        self.sent[flight.from].iter().filter(|sent| sent.packet.resend.is_none() && sent.carries(flight)).collect()
+    }
+
+    /// The packets that reached `side`, with when they did.
+    pub(super) fn arrivals_at(&self, side: Side) -> impl DoubleEndedIterator<Item = (Nanos, &Transmission<'a>)> {
+        self.sent[side.peer()].iter().filter_map(|sent| Some((sent.packet.arrived?, sent)))
+    }
+
+    /// When `sent`'s sender first learnt that it had arrived, and from which packet.
+    pub(super) fn acknowledgment(&self, sent: &Transmission<'_>) -> Option<(Nanos, &Transmission<'a>)> {
+        let acknowledges = |seen: &Sighting| seen.acknowledges_bytes_of(&sent.packet);
+        self.arrivals_at(sent.packet.from).find(|(_, reply)| reply.seen.is_some_and(acknowledges))
+    }
+
+    /// For how long the sender of `packet` had heard nothing when it sent it.
+    pub(super) fn silence_before(&self, packet: &Packet) -> Nanos {
+        // The far side's times are inferred, so a packet may seem to leave just before the one that drew it.
+        let latest = packet.sent + self.path.rtt() / 20;
+        let heard = self.arrivals_at(packet.from).map(|(at, _)| at).filter(|&at| at <= latest).max();
+        packet.sent.saturating_sub(heard.unwrap_or_default())
+    }
+
+    /// The smallest MTU that an ICMP message named.
+    pub(super) fn icmp_mtu(&self) -> Option<Bytes> {
+        let mtu = |sent: &Transmission<'_>| match sent.seen?.detail {
+            Detail::TooBig(mtu) => Some(mtu),
+            _ => None,
+        };
+        self.too_big.iter().filter_map(mtu).filter(|&mtu| mtu > Bytes::ZERO).min()
+    }
+
+    pub(super) fn losses(&self) -> impl Iterator<Item = &Transmission<'a>> {
+        Side::BOTH.into_iter().flat_map(|side| &self.sent[side]).filter(|sent| sent.loss.is_some())
+    }
+
+    fn name_resends(&mut self) {
+        for side in Side::BOTH {
+            for index in 0..self.sent[side].len() {
+                if self.sent[side][index].packet.resend == Some(Resend::Unknown) {
+                    let (earlier, rest) = self.sent[side].split_at(index);
+                    self.sent[side][index].packet.resend = Some(self.reason_to_resend(&rest[0].packet, earlier));
+                }
+            }
+        }
+    }
+
+    fn reason_to_resend(&self, packet: &Packet, earlier: &[Transmission<'_>]) -> Resend {
+        // RACK waits a quarter of a round trip at most (RFC 8985, 6.2).
+        let is_prompt = self.silence_before(packet) <= self.path.rtt() / 3 + TICKS;
+        let copies = || earlier.iter().filter(|sent| sent.overlaps(packet));
+        let knows_of_gap = || {
+            let mut heard = self.arrivals_at(packet.from).filter(|&(at, _)| at <= packet.sent + TICKS);
+            heard.next_back().and_then(|(_, reply)| reply.seen?.tcp()).is_none_or(|tcp| !tcp.sack.is_empty())
+        };
+        let end = |packet: &Packet| packet.spans.last().map(|span| (span.stream, span.wire.end));
+        let is_tail = || earlier.iter().all(|sent| end(&sent.packet) <= end(packet));
+        match packet.kind {
+            PacketKind::SynAck if is_prompt => Resend::Reply,
+            PacketKind::Syn | PacketKind::SynAck => Resend::Timeout,
+            _ if !self.too_big.is_empty() && copies().any(|sent| sent.packet.payload > packet.payload) => {
+                Resend::PathMtu
+            }
+            _ if is_prompt && knows_of_gap() => Resend::Fast,
+            _ if is_prompt => Resend::Unknown,
+            _ if is_tail() && copies().count() == 1 && !knows_of_gap() => Resend::TailProbe,
+            _ => Resend::Timeout,
+        }
+    }
+}
+
+impl<'a> Transmission<'a> {
+    fn place(seen: &'a Sighting, loss: Option<LossSign>, path: &Path, lead: Nanos, link: &mut Bottleneck) -> Self {
+        let mut packet = seen.packet.clone();
+        let (passed, receiver) = (seen.at() + lead, packet.from.peer());
+        let left_link = match path.rate {
+            Some(rate) if rate.leg == receiver && loss.is_some() => Some(passed + path.time_on_link(packet.ip_bytes)),
+            Some(rate) if rate.leg == receiver => link.departure(passed, packet.from, packet.ip_bytes),
+            _ => None,
+        };
+        let due = left_link.unwrap_or(passed) + path.legs[receiver] / 2;
+        packet.sent = passed.saturating_sub(time_to_capture(path, &packet));
+        packet.arrived = loss.is_none().then_some(due);
+        Self { packet, due, seen: Some(seen), loss }
+    }
+
+    pub(super) fn carries(&self, flight: &Flight) -> bool {
+        self.packet.spans.iter().any(|span| flight.writes.iter().any(|write| span.overlaps(write.stream, &write.wire)))
+    }
+
+    /// Whether both are a SYN or a SYN-ACK, or share a byte.
+    pub(super) fn overlaps(&self, other: &Packet) -> bool {
+        overlap(&self.packet, other)
+    }
+
+    /// Whether the sender marked it as the end of a write or of a burst. Unseen packets count as marked.
+    pub(super) fn is_pushed(&self) -> bool {
+        self.seen.filter(|seen| seen.packet.frame.is_some()).and_then(Sighting::tcp).is_none_or(|tcp| tcp.push)
+    }
+}
+
+pub(super) fn overlap(a: &Packet, b: &Packet) -> bool {
+    let both_open = a.kind == b.kind && matches!(a.kind, PacketKind::Syn | PacketKind::SynAck);
+    both_open || a.spans.iter().any(|ours| b.spans.iter().any(|theirs| ours.overlaps(theirs.stream, &theirs.wire)))
+}
+
+/// From the sender to the capture point, without any wait in a queue.
+fn time_to_capture(path: &Path, packet: &Packet) -> Nanos {
+    let crosses_link = path.rate.is_some_and(|rate| rate.leg == packet.from);
+    path.legs[packet.from] / 2 + if crosses_link { path.time_on_link(packet.ip_bytes) } else { Nanos::ZERO }
+}

@@ -1,0 +1,228 @@
+//! The sentences that the terminal and the HTML page share. They are unpainted, and foreign text is printable.
+
+use crate::{
+    compare::Match,
+    diagnose::{Cause, CauseCode, Fix, Loss, LossSign},
+    network::Transport,
+    report::replay::{Ending, Entry, Migration, Replay},
+    text::{counted, printable},
+    tls::dissect::Version,
+    trace::Vantage,
+    units::Nanos,
+};
+
+/// The capture in one line.
+pub(crate) fn headline(replay: &Replay) -> String {
+    let (capture, entries) = (&replay.capture, &replay.handshakes);
+    if capture.handshakes == 0 {
+        return format!("No TLS handshake: the capture holds {}.", capture.contents);
+    }
+    if entries.is_empty() {
+        return format!("The selection matches none of the capture's {}.", counted(capture.handshakes, "handshake"));
+    }
+    let count = |counts: fn(&Entry) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
+    let failed = count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished));
+    let (compared, agreeing) = (count(|entry| entry.agrees.is_some()), count(|entry| entry.agrees == Some(true)));
+    let mut line = format!(
+        "{} with {}",
+        counted(entries.len() as u64, "handshake"),
+        counted(replay.servers.len() as u64, "server")
+    );
+    if failed > 0 {
+        line += &format!("; {failed} failed");
+    }
+    if compared > 0 {
+        line += &format!(". The model agrees with {agreeing} of the {compared} that can be compared");
+    }
+    line + "."
+}
+
+/// What became of one handshake, and why.
+pub(crate) fn verdict(entry: &Entry) -> String {
+    let main = main_cause(entry);
+    match (entry.ending, entry.observed.handshake_ms, main) {
+        (Ending::Refused, ..) => {
+            let alert = entry.notes.iter().find(|note| note.code == "alert");
+            format!("The handshake was refused: {}.", alert.map_or("an alert ended it", |note| &note.message))
+        }
+        (Ending::Unfinished, _, Some(cause)) => {
+            format!("The handshake never finished ({}): {}.", cause.code, cause.message)
+        }
+        (Ending::Unfinished, ..) => "The handshake never finished.".into(),
+        (_, Some(time), Some(cause)) => format!("{time}, of which {} is {}: {}.", cause.ms, cause.code, cause.message),
+        (_, Some(time), None) => {
+            format!("{time}: close to the least for its {}.", counted(entry.least_round_trips.into(), "round trip"))
+        }
+        (_, None, Some(cause)) => format!("{} went to {}: {}.", cause.ms, cause.code, cause.message),
+        (_, None, None) => "The capture shows too little to time this handshake.".into(),
+    }
+}
+
+/// The largest cause, unless it is lost in the noise of a fast handshake.
+pub(crate) fn main_cause(entry: &Entry) -> Option<&Cause> {
+    let is_hang = |cause: &&Cause| matches!(cause.code, CauseCode::NoReply | CauseCode::BlackHole);
+    let noise = (entry.least_ms.unwrap_or_default() / 20).max(Nanos::millis(5));
+    let hang = entry.causes.iter().find(is_hang).filter(|_| entry.ending == Ending::Unfinished);
+    hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
+}
+
+/// Whether the model bears the capture out.
+pub(crate) fn agreement(entry: &Entry) -> String {
+    let comparison = &entry.comparison;
+    let (seen, modelled) = (entry.observed.server_segment_sizes.len(), entry.model.server_segment_sizes.len());
+    let mut segments = match entry.transport {
+        Transport::Quic => format!("{} against {seen} observed", counted(modelled as u64, "datagram")),
+        Transport::Tcp => format!(
+            "{} of {} match",
+            comparison.count(Match::Same),
+            counted(comparison.segments.len() as u64, "segment")
+        ),
+    };
+    if let (Transport::Tcp, inferred @ 1..) = (entry.transport, comparison.count(Match::Inferred)) {
+        segments += &format!(" and {inferred} inferred");
+    }
+    let times = match (entry.model.handshake_ms, entry.observed.handshake_ms.zip(comparison.tolerance_ms)) {
+        (Some(model), Some((observed, tolerance))) => {
+            format!("{model} against {observed} observed (tolerance {tolerance})")
+        }
+        (None, Some(_)) => "it never finishes".into(),
+        (_, None) => "the capture gives no time".into(),
+    };
+    match entry.agrees {
+        _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
+        Some(true) => format!("The model agrees: {segments}; {times}."),
+        Some(false) => format!("The model disagrees: {segments}; {times}."),
+        None => format!("The model cannot be judged: {segments}; {times}."),
+    }
+}
+
+/// The version, algorithms and features.
+pub(crate) fn protocol(entry: &Entry) -> String {
+    let tls = &entry.tls;
+    let version = match tls.version {
+        Some(Version::Ssl3) => Version::Ssl3.to_string(),
+        Some(version) => format!("TLS {version}"),
+        None => "TLS".into(),
+    };
+    let mut parts = vec![format!("{version} over {}", entry.transport.name().to_uppercase())];
+    parts.extend([&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name].into_iter().flatten().cloned());
+    parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {}", printable(alpn))));
+    let features =
+        [(tls.resumed, "resumed"), (tls.early_data_offered, "early data offered"), (tls.ech_offered, "ECH offered")];
+    parts.extend(features.into_iter().filter(|&(is_used, _)| is_used).map(|(_, name)| name.to_owned()));
+    parts.join(", ")
+}
+
+/// Whether certificate compression was offered and used.
+pub(crate) fn compression(entry: &Entry) -> Option<String> {
+    let usage = &entry.tls.compression;
+    let names: Vec<&str> = usage.offered.as_ref()?.iter().map(|algorithm| algorithm.name()).collect();
+    let offered = names.join(", ");
+    Some(match (usage.used, usage.algorithm.zip(usage.saves_bytes)) {
+        (Some(true), Some((algorithm, saving))) => format!("Compression: {algorithm} used, which saved {saving}"),
+        _ if names.is_empty() => "Compression: not offered".into(),
+        (None, _) => format!("Compression: {offered} offered; only a key log shows whether it was used"),
+        _ => format!("Compression: {offered} offered, not used"),
+    })
+}
+
+/// The vantage and what the capture shows of the path.
+pub(crate) fn path(entry: &Entry) -> String {
+    let path = &entry.path;
+    let place = match path.vantage {
+        Some(Vantage::Client) => "Captured at the client",
+        Some(Vantage::Server) => "Captured at the server",
+        Some(_) => "Captured between the hosts",
+        None => "Captured at an unknown place",
+    };
+    let full = if entry.transport == Transport::Quic { "datagrams of up to" } else { "MSS" };
+    let window = path
+        .initcwnd
+        .map(|window| window.to_string())
+        .or(path.initcwnd_at_least.map(|least| format!("at least {least}")));
+    let parts = [
+        Some(place.to_owned()),
+        path.rtt_ms.map(|rtt| format!("RTT {rtt}")),
+        path.mss_bytes.map(|mss| format!("{full} {mss}")),
+        window.map(|window| format!("initial window {window}")),
+        path.rate_bps.map(|rate| format!("link of about {rate}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn amplification(entry: &Entry) -> Option<String> {
+    let seen = entry.amplification?;
+    let limit = if seen.validated { "a token or a Retry had lifted the limit" } else { "the limit is 3" };
+    Some(format!(
+        "Amplification factor {:.2}: {} sent for {} received; {limit}",
+        seen.factor, seen.sent_bytes, seen.received_bytes
+    ))
+}
+
+pub(crate) fn loss(loss: &Loss) -> String {
+    let sign = match (loss.shown_by, loss.frame) {
+        (LossSign::Unacknowledged, Some(frame)) => format!("frame {frame} was not acknowledged"),
+        (LossSign::Unacknowledged, None) => "it was not acknowledged".into(),
+        (LossSign::SequenceGap, _) => "a gap in the sequence shows it".into(),
+        (LossSign::SkippedIpId, _) => "a skipped IPv4 ID shows it".into(),
+        (LossSign::ProbePause, _) => "only a pause as long as the probe timer shows it".into(),
+        (LossSign::RepeatedRequest, _) => "the SYN had arrived, and was repeated".into(),
+    };
+    let recovery = match (loss.recovered_by, loss.recovery_frame) {
+        (Some(by), Some(frame)) => format!("recovered by {by} in frame {frame}"),
+        (Some(by), None) => format!("recovered by {by}"),
+        (None, _) => "never recovered".into(),
+    };
+    format!("{} was lost ({sign}), and {recovery}", loss.packet)
+}
+
+pub(crate) fn fix(fix: &Fix) -> String {
+    match fix.saves_ms {
+        Some(Nanos::ZERO) => format!("{}: saves nothing by itself", fix.action),
+        Some(saving) => format!("{}: {}, which saves {saving}", fix.action, fix.handshake_ms),
+        None => format!("{}: finishes in {}", fix.action, fix.handshake_ms),
+    }
+}
+
+/// Why the packets clear a cause.
+pub(crate) fn ruled_out(code: CauseCode) -> String {
+    let reason = match code {
+        CauseCode::InitialWindow => "the flight did not fill it",
+        CauseCode::AmplificationLimit => "the server did not stop at it",
+        CauseCode::Nagle => "no short segment waited for an ACK",
+        CauseCode::Loss => "no gap and no retransmission",
+        CauseCode::HelloRetry => "one ClientHello was enough",
+        CauseCode::LinkRate => "the link did not spread the packets",
+        CauseCode::Pacing => "the sender did not spread the packets",
+        CauseCode::ServerTime => "under 5 ms",
+        _ => "no sign of it",
+    };
+    format!("{code} ({reason})")
+}
+
+pub(crate) fn migration(migration: &Migration) -> String {
+    let time = |time: Option<Nanos>, trips: Option<u32>| match time.zip(trips) {
+        Some((time, trips)) => format!("{time} in {}", counted(trips.into(), "round trip")),
+        None => "no end".into(),
+    };
+    let assumed =
+        if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
+    format!(
+        "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
+        printable(&migration.change),
+        time(migration.handshake_ms, migration.round_trips),
+        time(migration.baseline_ms, migration.baseline_round_trips),
+        migration.server_flight_bytes,
+        counted(migration.server_segments as u64, "packet"),
+    )
+}
+
+/// `frames 16, 26`, or nothing.
+pub(crate) fn frames(frames: &[u64]) -> String {
+    let numbers: Vec<String> = frames.iter().map(u64::to_string).collect();
+    match numbers.len() {
+        0 => String::new(),
+        1 => format!("frame {}", numbers[0]),
+        _ => format!("frames {}", numbers.join(", ")),
+    }
+}

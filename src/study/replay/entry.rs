@@ -1,0 +1,195 @@
+//! One connection and its diagnosis, as an entry of the report.
+
+use super::{Study, notes};
+use crate::{
+    algorithm::{cipher_suite_name, group_name, signature_scheme_name},
+    capture::Connection,
+    chain::Chain,
+    compare::{Comparison, Run},
+    diagnose::Diagnosis,
+    handshake::{FlightKind, MessageKind},
+    network::{BySide, Side},
+    report::{
+        ladder::Ladder,
+        replay::{Amplification, CompressionUse, Ending, Entry, Figures, MessageRow, Note, Tls},
+    },
+    tls::{
+        CertificateMessage, Stack,
+        dissect::{Evidence, Progress, TlsFacts, Version},
+    },
+    trace::{self, Exchange},
+    units::Bytes,
+};
+
+/// How much work an entry is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Depth {
+    Brief,
+    Full,
+}
+
+impl Study<'_> {
+    pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> Entry {
+        let mut diagnosis = Diagnosis::of(connection, &self.given);
+        let ladders = depth == Depth::Full && self.options.ladders;
+        let tls = tls(connection, &diagnosis, depth);
+        let mut notes = notes::about(connection, &diagnosis, &tls);
+        let migration = self.migrator.as_ref().and_then(|migrator| {
+            let not_migrated =
+                |error| notes.push(Note { code: "not-migrated", message: format!("not migrated: {error}") });
+            migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok()
+        });
+        let model = diagnosis.model.take().and_then(Result::ok);
+        let mut observed = figures(&diagnosis.observed, &diagnosis.run, ladders);
+        observed.server_segment_frames = diagnosis.run.segments.iter().map(|segment| segment.frame).collect();
+        let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.run, ladders));
+        let comparison = model.map(|model| model.comparison).unwrap_or_default();
+        Entry {
+            transport: connection.transport,
+            stream: connection.stream,
+            first_frame: connection.first_frame,
+            started_ms: connection.started,
+            client: connection.client,
+            server: connection.server,
+            ending: ending(&connection.tls, &diagnosis),
+            tls,
+            amplification: amplification(&diagnosis),
+            observed,
+            model: modelled.unwrap_or_default(),
+            agrees: comparison.agrees(),
+            comparison,
+            least_round_trips: diagnosis.least_round_trips,
+            least_ms: diagnosis.path.rtt_ms.map(|rtt| rtt * diagnosis.least_round_trips.into()),
+            path: diagnosis.path,
+            inputs: diagnosis.inputs,
+            causes: diagnosis.causes,
+            ruled_out: diagnosis.ruled_out,
+            losses: diagnosis.losses,
+            migration,
+            notes,
+            chain: server_chain(&connection.tls).filter(|_| self.options.chains).cloned(),
+        }
+    }
+}
+
+pub(super) fn server_chain(facts: &TlsFacts) -> Option<&Vec<Vec<u8>>> {
+    facts.certificates[Side::Server].as_ref()?.chain.as_ref().filter(|chain| !chain.is_empty())
+}
+
+fn ending(facts: &TlsFacts, diagnosis: &Diagnosis) -> Ending {
+    if facts.alerts.iter().any(|alert| alert.fatal)
+        && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts))
+    {
+        Ending::Refused
+    } else if diagnosis.is_finished {
+        Ending::Completed
+    } else if diagnosis.has_hung {
+        Ending::Unfinished
+    } else {
+        Ending::Unknown
+    }
+}
+
+/// In TLS 1.3 a server turns down a client's certificate only after both have sent their Finished (RFC 8446, 4.4.2.4).
+fn is_certificate_refused(facts: &TlsFacts) -> bool {
+    facts.certificate_request.is_some() && facts.alerts.iter().any(|alert| alert.fatal && alert.from == Side::Server)
+}
+
+fn figures(exchange: &Exchange, run: &Run, with_ladder: bool) -> Figures {
+    let finished = exchange.handshake.end_of(FlightKind::Client).filter(|_| run.handshake.is_some());
+    Figures {
+        server_segment_sizes: run.segments.iter().map(|segment| segment.bytes).collect(),
+        server_segment_arrivals_ms: run.segments.iter().map(|segment| segment.arrived).collect(),
+        server_segment_frames: Vec::new(),
+        handshake_ms: run.handshake,
+        complete_ms: finished.and_then(|end| exchange.trace.held_at(Side::Client, end)),
+        retransmissions: exchange.trace.packets.iter().filter(|packet| packet.resend.is_some()).count() as u32,
+        ladder: with_ladder.then(|| Ladder::of(exchange)),
+    }
+}
+
+fn amplification(diagnosis: &Diagnosis) -> Option<Amplification> {
+    let seen = trace::Amplification::of(&diagnosis.observed).filter(|_| diagnosis.is_two_way)?;
+    let factor = (seen.factor()? * 100.0).round() / 100.0;
+    Some(Amplification { received_bytes: seen.received, sent_bytes: seen.sent, factor, validated: seen.validated })
+}
+
+fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
+    let (facts, hello) = (&connection.tls, connection.tls.hello.as_ref());
+    let certificate = facts.certificates[Side::Server].as_ref();
+    let whole = |kind, from: Progress| {
+        (facts.progress >= from).then(|| connection.handshake.bytes_of(kind)).filter(|&bytes| bytes > Bytes::ZERO)
+    };
+    Tls {
+        version: facts.version,
+        sni: hello.and_then(|hello| hello.server_name.clone()),
+        alpn: facts.alpn.clone(),
+        cipher_suite: facts.cipher_suite,
+        cipher_suite_name: facts.cipher_suite.map(cipher_suite_name),
+        group: facts.group,
+        group_name: facts.group.map(group_name),
+        signature_scheme: facts.signature_scheme[Side::Server],
+        signature_scheme_name: facts.signature_scheme[Side::Server].map(signature_scheme_name),
+        decrypted: facts.decrypted,
+        hello_retry: facts.hello_retry,
+        resumed: facts.resumed,
+        early_data_offered: hello.is_some_and(|hello| hello.early_data),
+        ech_offered: hello.is_some_and(|hello| hello.ech),
+        client_hello_bytes: hello.map(|hello| hello.length),
+        client_hello_segments: diagnosis.hello.map(|split| split.packets),
+        certificate_message_bytes: certificate.map(|message| message.length),
+        certificate_evidence: certificate.map(|message| message.evidence),
+        certificate_count: certificate.and_then(|message| Some(message.chain.as_ref()?.len())),
+        client_certificate_message_bytes: facts.certificates[Side::Client].as_ref().map(|message| message.length),
+        staple_bytes: facts.staple,
+        compression: compression(facts, depth),
+        server_flight_bytes: whole(FlightKind::Server, Progress::ServerFlight),
+        client_flight_bytes: whole(FlightKind::Client, Progress::Finished),
+        messages: messages(connection),
+    }
+}
+
+fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
+    let offered = facts.hello.as_ref().filter(|hello| hello.whole).map(|hello| hello.compression.clone());
+    let certificate = facts.certificates[Side::Server].as_ref();
+    if let Some((message, (algorithm, plain))) = certificate.and_then(|message| Some((message, message.compression?))) {
+        return CompressionUse {
+            offered,
+            used: Some(true),
+            algorithm: Some(algorithm),
+            saves_bytes: Some(plain.saturating_sub(message.length)),
+        };
+    }
+    // RFC 8879, 3: it takes TLS 1.3 and the client's offer.
+    let is_possible = offered.as_ref().is_none_or(|offered| !offered.is_empty())
+        && facts.version.is_none_or(|version| version == Version::Tls13);
+    let is_read = certificate.is_some_and(|message| matches!(message.evidence, Evidence::Clear | Evidence::Decrypted));
+    let mut unused = CompressionUse {
+        offered,
+        used: (!is_possible || is_read || facts.resumed).then_some(false),
+        ..CompressionUse::default()
+    };
+    let chain = server_chain(facts).filter(|_| is_possible && depth == Depth::Full);
+    if let Some(chain) = chain.and_then(|ders| Chain::from_ders(ders.clone()).ok()) {
+        let message = CertificateMessage::new(&chain, None);
+        let saving = |&algorithm| {
+            Some((message.bytes().saturating_sub(message.compressed(algorithm, Stack::OpenSsl).ok()?), algorithm))
+        };
+        (unused.saves_bytes, unused.algorithm) = unused.offered.iter().flatten().filter_map(saving).max().unzip();
+    }
+    unused
+}
+
+fn messages(connection: &Connection) -> Vec<MessageRow> {
+    let mut evidence = BySide::from_fn(|side| connection.tls.evidence[side].iter().copied());
+    let mut rows = Vec::new();
+    for flight in &connection.handshake.flights {
+        for message in &flight.messages {
+            let evidence = evidence[flight.from].next().unwrap_or(Evidence::Unknown);
+            if !matches!(message.kind, MessageKind::ChangeCipherSpec | MessageKind::ApplicationData) {
+                rows.push(MessageRow { from: flight.from, kind: message.kind, bytes: message.length, evidence });
+            }
+        }
+    }
+    rows
+}
