@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{
     Status,
     flags::ScenarioFlags,
-    input::ChainReader,
+    input::{self, ChainReader, Source},
     output::{self, NewFile},
 };
 use crate::{
@@ -97,7 +97,7 @@ struct Job {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let job = Job::new(&arguments)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
-    let sources = arguments.chains.iter().cloned().map(Source::File).collect::<Vec<_>>();
+    let sources = input::sources(&arguments.chains)?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
     match &sources[..] {
@@ -193,18 +193,4 @@ fn judged(gate: Option<&Gate>, format: &Format) -> Status {
         failures.iter().for_each(|failure| output::error(format_args!("gate failed: {failure}")));
     }
     if failures.is_empty() { Status::Done } else { Status::CheckFailed }
-}
-
-enum Source {
-    File(PathBuf),
-    Server(probe::Address),
-}
-
-impl std::fmt::Display for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(f),
-            Self::Server(address) => address.fmt(f),
-        }
-    }
 }

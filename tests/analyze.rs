@@ -1,0 +1,141 @@
+//! `analyze` on one chain: its figures, its formats and its gate.
+
+mod common;
+
+use common::{json, number, refusal, run, text};
+use serde_json::{Value, json};
+
+const P256: &str = "chains/p256.pem";
+const RSA: &str = "chains/rsa2048.pem";
+const ML_DSA: &str = "chains/mldsa65.pem";
+
+fn sum(values: &Value) -> f64 {
+    match values {
+        Value::Object(map) => map.values().map(number).sum(),
+        _ => values.as_array().unwrap().iter().map(number).sum(),
+    }
+}
+
+#[test]
+fn an_ml_dsa_65_flight_takes_thirteen_segments_and_a_third_round_trip() {
+    let report = json(&["analyze", ML_DSA]);
+    assert_eq!(report["schema_version"], 1);
+    assert_eq!(report["chain"]["certificate_message_bytes"], 11_658);
+    assert_eq!(report["handshake"]["server_flight_bytes"], 16_342);
+    assert_eq!(report["handshake"]["flights"][1]["write_sizes"], json!([4_096, 8_833, 3_413]));
+    let transport = &report["transport"];
+    assert_eq!(sum(&transport["server_segment_sizes"]), 16_342.0);
+    assert_eq!([&transport["round_trips"], &transport["smallest_initcwnd"]], [3, 13]);
+    assert_eq!([&transport["handshake_ms"], &transport["complete_ms"]], [150.0, 175.0]);
+    assert_eq!((&report["fits"], &report["baseline"]), (&json!(false), &Value::Null));
+}
+
+#[test]
+fn the_fields_of_a_certificate_add_up_to_its_bytes() {
+    for certificate in json(&["analyze", RSA])["chain"]["certificates"].as_array().unwrap() {
+        assert_eq!(sum(&certificate["fields"]), number(&certificate["der_bytes"]));
+    }
+}
+
+#[test]
+fn compression_saves_a_segment_of_ml_dsa_65_and_no_round_trip() {
+    let report = json(&["analyze", ML_DSA]);
+    let brotli = &report["compression"][1];
+    assert_eq!(brotli["algorithm"], "brotli");
+    assert_eq!([&brotli["saved_bytes"], &brotli["saved_segments"], &brotli["saved_round_trips"]], [539, 1, 0]);
+    assert_eq!(report["chain"]["incompressible_bytes"], 2 * (1_952 + 3_309));
+    assert_eq!(json(&["analyze", ML_DSA, "--compress", "zstd"])["compression"], report["compression"]);
+}
+
+#[test]
+fn a_migration_opens_with_its_verdict_and_ends_with_the_assumptions() {
+    let words = ["analyze", RSA, "--to", "ml-dsa-65", "--rtt", "80ms"];
+    let page = text(&words);
+    assert!(page.starts_with("ML-DSA-65 adds one round trip (160 -> 240 ms): 13 segments, window 10.\n"), "{page}");
+    let last = page.rsplit("\n\n").next().unwrap();
+    assert!(last.starts_with("Given: --to ML-DSA-65, --rtt 80ms\nAssumed: TLS 1.3") && last.contains("MTU 1500"));
+    assert!(!page.contains('\x1b'));
+    let (report, alone) = (json(&words), json(&["analyze", RSA, "--rtt", "80ms"]));
+    for part in ["chain", "compression", "handshake", "transport"] {
+        assert_eq!(report["baseline"][part], alone[part]);
+    }
+}
+
+#[test]
+fn without_a_chain_the_built_in_ones_stand_side_by_side() {
+    let page = text(&["analyze"]);
+    assert!(page.contains("built-in"));
+    let row = page.lines().find(|line| line.trim_start().starts_with("round trips")).unwrap();
+    assert_eq!(row.split_whitespace().skip(2).collect::<Vec<_>>(), ["2", "2", "3"]);
+    assert_eq!(json(&["analyze"])["chains"][2]["fixes"], json(&["analyze", ML_DSA])["fixes"]);
+}
+
+#[test]
+fn the_ladder_is_drawn_only_on_request() {
+    assert!(json(&["analyze", P256]).get("ladder").is_none());
+    assert_eq!(json(&["analyze", P256, "--packets"])["ladder"]["packets"][0]["kind"], "SYN");
+    assert!(text(&["analyze", P256, "--packets"]).contains("SYN-ACK"));
+}
+
+#[test]
+fn a_trial_under_loss_says_that_it_is_one_and_can_be_drawn_again() {
+    let lossy = ["analyze", ML_DSA, "--loss", "20%", "--seed", "7", "--trial"];
+    let times = |trial| json(&[&lossy[..], &[trial]].concat())["transport"].clone();
+    assert_eq!(times("3"), times("3"));
+    assert_ne!(times("3")["handshake_ms"], times("4")["handshake_ms"]);
+    assert_eq!(times("3")["lossless_handshake_ms"], 150.0);
+    let note = json(&[&lossy[..], &["3"]].concat())["notes"][0].to_string();
+    assert!(note.contains("ONE random trial") && note.contains("certflight sweep"), "{note}");
+}
+
+#[test]
+fn a_handshake_that_never_finishes_has_no_times_and_fails_the_gate() {
+    let words = ["analyze", ML_DSA, "--path-mtu", "1400", "--black-hole"];
+    let transport = &json(&words)["transport"];
+    assert!(transport["round_trips"].is_null() && transport["handshake_ms"].is_null());
+    assert_eq!(run(&[&words[..], &["--max-round-trips", "99"]].concat()).status.code(), Some(1));
+}
+
+#[test]
+fn a_tcp_analysis_gives_the_verdict_of_quic_in_one_line() {
+    let (glance, full) = (&json(&["analyze", ML_DSA])["quic"], json(&["analyze", ML_DSA, "--transport", "quic"]));
+    assert_eq!(glance["round_trips"], full["transport"]["round_trips"]);
+    assert_eq!(glance["amplification"], full["transport"]["amplification"]);
+    assert!(text(&["analyze", ML_DSA]).lines().nth(1).unwrap().starts_with("Over QUIC"));
+    assert!(full["quic"].is_null() && json(&["analyze", ML_DSA, "--mtu", "576"])["quic"].is_null());
+}
+
+#[test]
+fn each_check_of_the_gate_holds_at_its_limit_and_fails_past_it() {
+    let cases = [("--max-round-trips", "3", "2"), ("--max-flight-bytes", "16342", "16341"), ("--fail-on", "error", "warning")];
+    for (flag, holds, fails) in cases {
+        assert_eq!(json(&["analyze", ML_DSA, flag, holds])["gate"]["passed"], true);
+        let failed = run(&["analyze", ML_DSA, flag, fails, "--json"]);
+        assert_eq!(failed.status.code(), Some(1));
+        assert_eq!(serde_json::from_slice::<Value>(&failed.stdout).unwrap()["gate"]["passed"], false);
+        assert!(String::from_utf8_lossy(&failed.stderr).contains(flag));
+    }
+}
+
+#[test]
+fn markdown_has_the_verdict_the_fixes_and_their_settings() {
+    let page = text(&["analyze", ML_DSA, "--markdown"]);
+    assert!(page.contains("**ML-DSA-65 takes 3 round trips"));
+    assert!(page.contains("| initcwnd 13 | 13 | 2 | 100 ms | you |"));
+    assert!(page.contains("\n    ssl_certificate chain.pem;"));
+}
+
+#[test]
+fn an_application_adds_its_bytes_for_a_month() {
+    let connection = &json(&["analyze", P256, "--app", "mqtt", "--reconnect-every", "1h"])["connection"];
+    assert_eq!(number(&connection["ip_bytes_per_month"]), 720.0 * number(&connection["ip_bytes"]));
+}
+
+#[test]
+fn flags_that_contradict_each_other_are_refused() {
+    assert!(refusal(&["analyze", P256, "--json", "--csv"]).contains("--csv"));
+    assert!(refusal(&["analyze", P256, RSA, "--packets"]).contains("one chain"));
+    assert!(refusal(&["analyze", P256, RSA, "--reconnect-every", "1h"]).contains("--app"));
+    assert!(refusal(&["analyze", P256, "--limit", "modem=0"]).contains("above zero"));
+    assert!(refusal(&["analyze", P256, "--fail-on", "fatal"]).contains("info, warning, error"));
+}
