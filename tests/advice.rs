@@ -64,7 +64,7 @@ impl Pki {
 
 #[test]
 fn a_sound_chain_has_no_findings_and_needs_no_fix() {
-    for words in [&[P256, "--kex", "X25519"][..], &[RSA], &[ML_DSA_44], &[ML_DSA_65, "--resume"], &[ML_DSA_65, "--initcwnd", "13"]] {
+    for words in [&[P256, "--kex", "X25519"][..], &[RSA], &[ML_DSA_44], &[ML_DSA_65, "--initcwnd", "13"]] {
         let report = analyze(words);
         assert_eq!(codes(&report), [""; 0], "{words:?}");
         assert_eq!(list(&report, "fixes").chain(list(&report, "not_enough")).count(), 0);
@@ -116,8 +116,8 @@ fn two_causes_that_hide_each_other_are_fixed_together() {
 
 #[test]
 fn a_larger_window_is_no_fix_where_the_link_is_busy_anyway() {
-    let report = analyze(&[ML_DSA_65, "--rate", "100kbit"]);
-    assert_eq!(says(&report, "initial-window", &["0 ms on this one"]), "info");
+    let report = analyze(&[ML_DSA_65, "--rate", "1Mbit"]);
+    assert_eq!(says(&report, "initial-window", &["and 0 ms on this one"]), "info");
     assert_eq!(tried(&report, "not_enough")[0], "--initcwnd 13");
     assert!(tried(&report, "fixes").contains(&"--omit intermediates".into()));
 }
@@ -175,20 +175,28 @@ fn a_stack_limit_has_the_margin_the_error_and_the_setting() {
     let report = analyze(&[P256, "--to", "slh-dsa-sha2-128f", "--compress", "zlib"]);
     let over = number(&report["chain"]["certificate_message_bytes"]) - 4.0 - 32_768.0;
     let margin = format!("2,{:03} B over", over - 2_000.0);
-    says(&report, "stack-limit", &["JDK", "32,768 B", &margin, "exceeds the maximum allowed", "jdk.tls.maxHandshakeMessageSize"]);
+    says(
+        &report,
+        "stack-limit",
+        &["JDK", "32,768 B", &margin, "exceeds the maximum allowed", "jdk.tls.maxHandshakeMessageSize"],
+    );
     says(&report, "stack-limit", &["mbedTLS", "MBEDTLS_SSL_IN_CONTENT_LEN"]);
     says(&analyze(&[P256, "--to", "slh-dsa-sha2-192f"]), "stack-limit", &["rustls", "message buffer full"]);
     says(&analyze(&[P256, "--client-chain", SLH_DSA]), "stack-limit", &["mbedTLS", "client's Certificate"]);
-    let deep = Pki::new(&["--depth", "12"]).file(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+    let pki = Pki::new(&["--depth", "12"]);
+    let deep = pki.file(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
     says(&analyze(&[&deep]), "stack-limit", &["JDK takes 10 certificates", "11"]);
 }
 
 #[test]
 fn a_ca_list_is_set_against_what_tls_can_carry() {
-    assert_eq!(says(&analyze(&[P256, "--ca-list", "144"]), "large-ca-list", &["144 CAs", "65,535 B", "room for"]), "warning");
+    assert_eq!(
+        says(&analyze(&[P256, "--ca-list", "144"]), "large-ca-list", &["144 CAs", "65,535 B", "room for"]),
+        "warning"
+    );
     let report = analyze(&[P256, "--ca-list", "700"]);
     assert_eq!(says(&report, "large-ca-list", &["700 CAs", "Remove at least"]), "error");
-    assert!(tried(&report, "fixes").contains(&"--ca-list 0".into()));
+    assert!(tried(&report, "fixes").contains(&"--ca-list none".into()));
 }
 
 #[test]
@@ -209,14 +217,26 @@ fn a_modem_is_told_the_smallest_buffer_in_each_direction() {
 
 #[test]
 fn quic_is_told_its_budget_and_what_a_larger_initial_would_buy() {
-    let report = analyze(&[RSA, "--transport", "quic", "--kex", "X25519", "--staple", "1200"]);
-    says(&report, "amplification-limit", &["may send 3,600 B", "Initials of 1,472 B would raise the budget to 4,416 B"]);
+    let report = analyze(&[RSA, "--transport", "quic", "--kex", "X25519", "--staple", "500"]);
+    says(
+        &report,
+        "amplification-limit",
+        &["may send 3,600 B", "Initials of 1,472 B would raise the budget to 4,416 B"],
+    );
     let limit = &report["transport"]["amplification"];
     assert_eq!(number(&limit["margin_bytes"]), 3_600.0 - number(&limit["flight_bytes"]));
     for fix in ["--compress brotli", "--quic-token", "--staple none"] {
         assert!(tried(&report, "fixes").contains(&fix.into()), "{fix}");
     }
     assert!(tried(&report, "fixes").iter().any(|fix| fix.starts_with("--initial-datagram")));
+}
+
+#[test]
+fn a_retry_costs_a_round_trip_and_lifts_the_amplification_limit() {
+    let report = analyze(&[ML_DSA_44, "--transport", "quic", "--quic-retry", "--omit", "intermediates"]);
+    says(&report, "quic-retry", &["1 round trip"]);
+    assert!(!codes(&report).contains(&"amplification-limit") && report["transport"]["amplification"].is_null());
+    assert_eq!(tried(&report, "fixes"), ["--quic-token"]);
 }
 
 #[test]

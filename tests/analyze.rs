@@ -107,7 +107,8 @@ fn a_tcp_analysis_gives_the_verdict_of_quic_in_one_line() {
 
 #[test]
 fn each_check_of_the_gate_holds_at_its_limit_and_fails_past_it() {
-    let cases = [("--max-round-trips", "3", "2"), ("--max-flight-bytes", "16342", "16341"), ("--fail-on", "error", "warning")];
+    let cases =
+        [("--max-round-trips", "3", "2"), ("--max-flight-bytes", "16342", "16341"), ("--fail-on", "error", "warning")];
     for (flag, holds, fails) in cases {
         assert_eq!(json(&["analyze", ML_DSA, flag, holds])["gate"]["passed"], true);
         let failed = run(&["analyze", ML_DSA, flag, fails, "--json"]);
@@ -123,6 +124,17 @@ fn markdown_has_the_verdict_the_fixes_and_their_settings() {
     assert!(page.contains("**ML-DSA-65 takes 3 round trips"));
     assert!(page.contains("| initcwnd 13 | 13 | 2 | 100 ms | you |"));
     assert!(page.contains("\n    ssl_certificate chain.pem;"));
+}
+
+#[test]
+fn a_page_is_written_beside_the_usual_output_and_replaces_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("report.html");
+    let (plain, path) = (["analyze", ML_DSA, "--loss", "1%"], ["--html", page.to_str().unwrap()]);
+    let words = [&plain[..], &path].concat();
+    assert_eq!(text(&words), text(&plain));
+    assert!(std::fs::read_to_string(&page).unwrap().contains("13 segments, window 10"));
+    assert!(refusal(&words).contains("--force"));
 }
 
 #[test]

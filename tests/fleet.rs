@@ -22,7 +22,10 @@ fn folder(samples: &[&str]) -> (TempDir, String) {
 fn a_fleet_has_a_row_for_each_chain_and_the_share_that_gains_a_round_trip() {
     let (_folder, path) = folder(&["mldsa65", "p256", "rsa2048"]);
     let words = ["analyze", &path, "--to", "ml-dsa-65"];
-    assert!(text(&words).starts_with("67% gain a round trip with ML-DSA-65: 2 of 3 chains.\nEvery flight fits initcwnd 13."));
+    assert!(
+        text(&words)
+            .starts_with("67% gain a round trip with ML-DSA-65: 2 of 3 chains.\nEvery flight fits initcwnd 13.")
+    );
     let (fleet, alone) = (json(&words), json(&["analyze", "chains/p256.pem", "--to", "ml-dsa-65"]));
     assert_eq!([&fleet["summary"]["slow"], &fleet["summary"]["gain_round_trips"]], [3, 2]);
     for part in ["verdict", "chain", "compression", "transport", "baseline", "findings"] {
@@ -39,7 +42,8 @@ fn a_folder_of_one_chain_is_still_a_fleet() {
 #[test]
 fn the_output_does_not_depend_on_the_thread_count() {
     let (_folder, path) = folder(&["mixed", "mldsa44", "p256", "pqca", "rsa2048"]);
-    let with = |threads| command(&["analyze", &path, "--csv"]).env("RAYON_NUM_THREADS", threads).output().unwrap().stdout;
+    let with =
+        |threads| command(&["analyze", &path, "--csv"]).env("RAYON_NUM_THREADS", threads).output().unwrap().stdout;
     assert_eq!(String::from_utf8_lossy(&with("1")).lines().count(), 6);
     assert_eq!(with("1"), with("4"));
 }
@@ -82,5 +86,8 @@ fn a_name_from_a_certificate_stays_text_in_every_format() {
     let mut reader = csv::Reader::from_reader(table.as_bytes());
     let column = reader.headers().unwrap().iter().position(|name| name == "subject").unwrap();
     assert_eq!(&reader.records().next().unwrap().unwrap()[column], r"'=cmd|\u{1b}[2J<img>\n# x");
-    assert_eq!(serde_json::from_str::<Value>(&shown(&["--json"])).unwrap()["chain"]["certificates"][0]["subject"], NAME);
+    assert_eq!(
+        serde_json::from_str::<Value>(&shown(&["--json"])).unwrap()["chain"]["certificates"][0]["subject"],
+        NAME
+    );
 }

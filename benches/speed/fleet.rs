@@ -1,3 +1,88 @@
 //! Many chains beside their compressors alone.
 
-pub fn run() {}
+use std::{fs, io::Write, path::Path, thread, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rayon::prelude::*;
+
+use crate::timing::{certflight, fastest, row};
+
+const CHAINS: usize = 10_000;
+const SAMPLES: [&str; 3] = [
+    include_str!("../../chains/p256.pem"),
+    include_str!("../../chains/rsa2048.pem"),
+    include_str!("../../chains/mldsa65.pem"),
+];
+
+type Chain = Vec<Vec<u8>>;
+
+pub fn run() {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let chains = distinct_chains();
+    for (number, chain) in chains.iter().enumerate() {
+        fs::write(folder.path().join(format!("{number}.pem")), pem(chain)).expect("room for the chains");
+    }
+    let bodies: Vec<Vec<u8>> = chains.iter().map(certificate_body).collect();
+    let alone = fastest(1, || bodies.par_iter().map(|body| compressed_bytes(body)).sum::<usize>());
+    let mut peak = None;
+    let whole = fastest(1, || peak = analyze(folder.path()));
+
+    row("10,000 chains, a third each P-256, RSA-2048 and ML-DSA-65", format_args!("{whole:.1?}"));
+    row("zlib, brotli and zstd alone, on as many threads", format_args!("{alone:.1?}"));
+    row("analyze / the compressors (at most 1.3)", format_args!("{:.2}", whole.div_duration_f64(alone)));
+    row(
+        "peak memory (under 200 MB)",
+        peak.map_or_else(|| "unknown here".into(), |kib| format!("{} MB", kib * 1_024 / 1_000_000)),
+    );
+}
+
+/// Equal chains would be compressed once, so each leaf's signature ends in its own number.
+fn distinct_chains() -> Vec<Chain> {
+    let decoded = |block: &str| BASE64_STANDARD.decode(block.replace(['\r', '\n'], "")).expect("a sample is PEM");
+    let samples: [Chain; 3] = SAMPLES.map(|text| text.split("-----").skip(2).step_by(4).map(decoded).collect());
+    let numbered = |number: usize| {
+        let mut chain = samples[number % samples.len()].clone();
+        chain[0].last_chunk_mut::<8>().expect("a signature").copy_from_slice(&(number as u64).to_be_bytes());
+        chain
+    };
+    (0..CHAINS).map(numbered).collect()
+}
+
+fn pem(chain: &Chain) -> String {
+    let block =
+        |der| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    chain.iter().map(block).collect()
+}
+
+/// RFC 8446, 4.4.2.
+fn certificate_body(chain: &Chain) -> Vec<u8> {
+    let counted = |content: &[u8]| [&(content.len() as u32).to_be_bytes()[1..], content].concat();
+    let entries: Vec<u8> = chain.iter().flat_map(|der| [counted(der), vec![0, 0]].concat()).collect();
+    [vec![0], counted(&entries)].concat()
+}
+
+/// At OpenSSL's settings.
+fn compressed_bytes(body: &[u8]) -> usize {
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::new(6));
+    zlib.write_all(body).expect("zlib compresses");
+    let settings =
+        brotli::enc::BrotliEncoderParams { quality: 11, lgwin: 22, size_hint: body.len(), ..Default::default() };
+    let brotli = brotli::BrotliCompress(&mut &*body, &mut Vec::new(), &settings).expect("brotli compresses");
+    zlib.finish().expect("zlib finishes").len() + brotli + zstd::bulk::compress(body, 3).expect("zstd compresses").len()
+}
+
+/// Runs the command, and gives its peak resident KiB where `/proc` tells it.
+fn analyze(folder: &Path) -> Option<u64> {
+    let mut child = certflight(&["analyze", "--json"]).arg(folder).spawn().expect("the command starts");
+    let mut peak = None;
+    loop {
+        if let Some(status) = child.try_wait().expect("the command can be waited for") {
+            assert!(status.success(), "analyze failed");
+            return peak;
+        }
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        peak = peak.max(line.and_then(|line| line.split_whitespace().next()?.parse().ok()));
+        thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -62,17 +62,20 @@ impl Obstacle {
     ];
 
     /// The setting that takes this obstacle away, if the scenario has it at all.
-    pub(super) fn removal(self, prediction: &Prediction) -> Option<Setting> {
+    fn removal(self, prediction: &Prediction) -> Option<Setting> {
         let (network, is_quic) = (prediction.network(), prediction.is_quic());
         match self {
-            Self::Amplification => (is_quic && !network.quic.token).then_some(Setting::QuicToken(true)),
+            Self::Amplification => {
+                (is_quic && !network.quic.token && !network.quic.retry).then_some(Setting::QuicToken(true))
+            }
             Self::Window => Some(Setting::Initcwnd(ENDLESS_WINDOW)),
             Self::ReceiveWindow => (!is_quic).then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
             Self::ClientWindow => Some(Setting::ClientInitcwnd(ENDLESS_WINDOW)),
             Self::Nagle => network.hosts[Side::Server].nagle.then_some(Setting::Nagle(false)),
             Self::PathMtu => network.path_mtu.filter(|&mtu| !is_quic && mtu < network.mtu).map(Setting::Mtu),
             Self::HelloRetry => prediction.scenario.tls.hello_retry.then_some(Setting::HelloRetry(false)),
-            Self::QuicRetry => (is_quic && network.quic.retries()).then_some(Setting::QuicRetry(false)),
+            // Without a Retry the amplification limit would take its place. A token avoids both.
+            Self::QuicRetry => (is_quic && network.quic.retries()).then_some(Setting::QuicToken(true)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rayon::prelude::*;
+use rayon::{iter::Either, prelude::*};
 
 use super::{
     Status,
@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result},
     network::Trial,
     probe,
-    render::analyze as render,
+    render::{analyze as render, html},
     report::analyze::{Analysis, BadSource, Fleet, Gate, Severity},
     study::analyze::{self as study, Checks, Question, Subject},
     units::{Bytes, Chance, Nanos},
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "[NAME=]BYTES")]
     limit: Vec<UserLimit>,
     /// With --app: how often a device reconnects, such as 15min, for the bytes a month
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", requires = "app")]
     reconnect_every: Option<Nanos>,
     /// With --loss: the seed of the random losses, as in sweep
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -101,11 +101,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
     match &sources[..] {
-        [source] if is_one => show_one(&job.on(source, study::analyze)?, &arguments, page),
-        _ if arguments.chains.is_empty() => show_many(&study::built_in(&job.question)?, &arguments, page),
+        [source] if is_one => show_one(job.on(source, study::analyze)?, &arguments, page),
+        _ if arguments.chains.is_empty() => show_many(study::built_in(&job.question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
 
-        _ => show_many(&job.on_all(&sources), &arguments, page),
+        _ => show_many(job.on_all(&sources), &arguments, page),
     }
 }
 
@@ -149,10 +149,8 @@ impl Job {
             let result = self.on(source, study::analyze_briefly);
             progress.inc(1);
             match result {
-                Ok(analysis) => rayon::iter::Either::Left(analysis),
-                Err(error) => {
-                    rayon::iter::Either::Right(BadSource { source: source.to_string(), message: error.to_string() })
-                }
+                Ok(analysis) => Either::Left(analysis),
+                Err(error) => Either::Right(BadSource { source: source.to_string(), message: error.to_string() }),
             }
         };
         let (chains, errors) = sources.par_iter().partition_map(one);
@@ -161,7 +159,10 @@ impl Job {
     }
 }
 
-fn show_one(analysis: &Analysis, arguments: &Arguments, _page: Option<NewFile>) -> Result<Status> {
+fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
+    page.map(|page| page.write(html::analysis(&analysis).as_bytes())).transpose()?;
+    analysis.ladder.take_if(|_| !arguments.packets);
+    let analysis = &analysis;
     match arguments.format {
         Format { json: true, .. } => output::json(analysis),
         Format { csv: true, .. } => output::data(|out| render::csv(std::slice::from_ref(analysis), &[], out)),
@@ -171,7 +172,12 @@ fn show_one(analysis: &Analysis, arguments: &Arguments, _page: Option<NewFile>) 
     Ok(judged(analysis.gate.as_ref(), &arguments.format))
 }
 
-fn show_many(fleet: &Fleet, arguments: &Arguments, _page: Option<NewFile>) -> Result<Status> {
+fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
+    page.map(|page| page.write(html::fleet(&fleet).as_bytes())).transpose()?;
+    if !arguments.packets {
+        fleet.chains.iter_mut().for_each(|analysis| analysis.ladder = None);
+    }
+    let fleet = &fleet;
     match arguments.format {
         Format { json: true, .. } => output::json(fleet),
         Format { csv: true, .. } => output::data(|out| render::csv(&fleet.chains, &fleet.errors, out)),

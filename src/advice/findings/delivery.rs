@@ -31,7 +31,7 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         Obstacle::Nagle => (
             Code::Nagle,
             "The flight leaves in several writes, and Nagle's algorithm holds its tail for an ACK even where the \
-             window is not full. Set TCP_NODELAY before the handshake."
+             window is not full."
                 .into(),
         ),
         Obstacle::PathMtu => (
@@ -44,8 +44,14 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         ),
         Obstacle::QuicRetry => (Code::QuicRetry, "The server answers the first Initial with a Retry.".into()),
     };
+    let advice = match wait.obstacle {
+        Obstacle::Nagle => Some(" Set TCP_NODELAY before the handshake.".into()),
+        Obstacle::Amplification => larger_initials(prediction),
+        _ => None,
+    };
+    let message = format!("{cause} {}{}", cost(wait, network.rtt), advice.unwrap_or_default());
     let is_free = wait.on_link.is_some_and(|time| time < wait.time / 10);
-    code.found(if is_free { Severity::Info } else { Severity::Warning }, format!("{cause} {}", cost(wait, network.rtt)))
+    code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
 }
 
 fn cost(wait: &Wait, rtt: Nanos) -> String {
@@ -76,11 +82,12 @@ fn window(prediction: &Prediction, side: Side) -> String {
         network.hosts[side].initcwnd.to_string()
     };
     let enough = smallest_window(prediction, side).map(|least| {
-        let is_more = !prediction.is_quic() && least.0 as usize > segments.len();
-        format!(
-            "; it fits from initcwnd {least}{}",
-            if is_more { ", as writes that need not wait are not joined" } else { "" }
-        )
+        let reason = match (least.0 as usize).saturating_sub(segments.len()) {
+            2.. if prediction.is_quic() => ", as the pacer's rate follows the window",
+            1.. if !prediction.is_quic() => ", as writes that need not wait are not joined",
+            _ => "",
+        };
+        format!("; it fits from initcwnd {least}{reason}")
     });
     format!("The {side}'s flight takes {packets} and its initial window is {window}{}.", enough.unwrap_or_default())
 }
@@ -89,19 +96,21 @@ fn amplification(prediction: &Prediction) -> String {
     let Some(seen) = Amplification::of(&prediction.ideal) else {
         return "The server may not send its whole flight until the client's address is validated.".into();
     };
-    let largest = prediction.network().largest_datagram();
-    let padded = prediction.with([&Setting::InitialDatagram(largest)]).ok();
-    let bought = padded.and_then(|padded| Amplification::of(&padded.ideal)).filter(|it| it.budget() > seen.budget());
-    let larger = bought.map(|it| format!(" Initials of {largest} would raise the budget to {}.", it.budget()));
     format!(
         "Until the client's address is validated, the server may send {} (three times the {} received), and its \
-         flight is {}: {} over.{}",
+         flight is {}: {} over.",
         seen.budget(),
         seen.received,
         seen.flight,
         seen.flight.saturating_sub(seen.budget()),
-        larger.unwrap_or_default()
     )
+}
+
+fn larger_initials(prediction: &Prediction) -> Option<String> {
+    let largest = prediction.network().largest_datagram();
+    let padded = prediction.with([&Setting::InitialDatagram(largest)]).ok()?;
+    let (now, then) = (Amplification::of(&prediction.ideal)?.budget(), Amplification::of(&padded.ideal)?.budget());
+    (then > now).then(|| format!(" Initials of {largest} would raise the budget to {then}."))
 }
 
 fn black_hole(prediction: &Prediction) -> Finding {

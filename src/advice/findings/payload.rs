@@ -93,9 +93,11 @@ fn unused_compression(prediction: &Prediction) -> Option<Finding> {
     }
     let message = tls::CertificateMessage::new(chain, options.staple.as_deref());
     let saving = message.bytes().saturating_sub(message.compressed(algorithm, options.stack).ok()?);
-    let outcome =
-        if options.stack.compresses(algorithm) { "Where it is used" } else { "It is not used here. Elsewhere" };
-    let text = format!("{} {outcome}, {algorithm} saves {saving}.", obstacles.join(" "));
-    let severity = if options.stack.compresses(algorithm) { Severity::Info } else { Severity::Warning };
-    Some(Code::CompressionUnused.found(severity, text))
+    let (severity, lead) = match tls::compression_is_blocked(chain, options, algorithm) {
+        true => (Severity::Warning, "If it were used"),
+        false => (Severity::Info, "Where it is used"),
+    };
+    Some(
+        Code::CompressionUnused.found(severity, format!("{} {lead}, {algorithm} saves {saving}.", obstacles.join(" "))),
+    )
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    advice::{Actor, Case, Obstacle, Prediction, smallest_window},
+    advice::{Actor, Case, Prediction, smallest_window},
     algorithm::{Family, Signature},
     chain::{Chain, Level, Omit},
     compress::Compression,
@@ -66,10 +66,10 @@ impl Change {
                 let root = omit.root || has_level(&so_far.chains.server, Level::Root);
                 Setting::Omit(Omit { intermediates: true, root, ..omit })
             }
-            Self::NoDelay => Obstacle::Nagle.removal(so_far)?,
-            Self::NoRetry => Obstacle::QuicRetry.removal(so_far)?,
-            Self::Token => Obstacle::Amplification.removal(so_far)?,
-            Self::KeyShare => Obstacle::HelloRetry.removal(so_far)?,
+            Self::NoDelay => Setting::Nagle(false),
+            Self::NoRetry => Setting::QuicRetry(false),
+            Self::Token => Setting::QuicToken(true),
+            Self::KeyShare => Setting::HelloRetry(false),
             Self::ClampMss(mtu) => Setting::Mtu(mtu),
             Self::Window(side) => {
                 let window = smallest_window(so_far, side).filter(|&it| it > so_far.network().hosts[side].initcwnd)?;
@@ -78,7 +78,7 @@ impl Change {
             // A sender fills a window with whole segments only.
             Self::ReceiveWindow => Setting::ReceiveWindow(so_far.network().mss() * (so_far.segments() as u64 + 1)),
             Self::Compress(algorithm) => Setting::Compress(Some(algorithm)),
-            Self::NoCaList => Setting::CaList(FromFile { argument: "0".into(), value: Arc::default() }),
+            Self::NoCaList => Setting::CaList(FromFile { argument: "none".into(), value: Arc::default() }),
             Self::NoStaple => without_staple(),
             Self::LargerInitials(size) => Setting::InitialDatagram(size),
             Self::Reissue(levels, algorithm) => {

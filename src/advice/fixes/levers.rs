@@ -42,7 +42,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         (waits_for(Obstacle::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Obstacle::Window), vec![Change::Window(Side::Server)]),
         (smaller && options.compression.is_none(), codecs.map(Change::Compress).collect()),
-        (waits_for(Obstacle::Amplification), vec![Change::Token]),
+        (waits_for(Obstacle::Amplification) || waits_for(Obstacle::QuicRetry), vec![Change::Token]),
         (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
         (smaller && options.staple.is_some(), vec![Change::NoStaple]),
         (waits_for(Obstacle::ClientWindow), vec![Change::Window(Side::Client)]),

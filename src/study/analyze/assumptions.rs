@@ -2,6 +2,7 @@
 
 use crate::{
     advice::Prediction,
+    algorithm::Group,
     chain::Certificate,
     network::Transport,
     report::analyze::{Assumption, Origin},
@@ -12,8 +13,7 @@ use crate::{
 pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
-        (!prediction.scenario.is_given("--client-hello"))
-            .then(|| format!("a ClientHello of {}", prediction.client_hello_bytes())),
+        (!prediction.scenario.is_given("--client-hello")).then(|| hello(prediction)),
         chain
             .certificates()
             .iter()
@@ -51,6 +51,14 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
     };
     let is_quic = network.transport == Transport::Quic;
     [(!stack.is_verified(network.transport)).then_some(layout), is_quic.then_some(quic)].into_iter().flatten()
+}
+
+fn hello(prediction: &Prediction) -> String {
+    let options = &prediction.scenario.tls;
+    let is_usual = options.group == Group::X25519_MLKEM768 && !options.resume && !prediction.is_quic();
+    let stock = options.stack.profile().stock_hello.filter(|_| is_usual);
+    let stock = stock.map(|bytes| format!(" (an unconfigured client's is larger: --client-hello {})", bytes.0));
+    format!("a TLS 1.3-only ClientHello of {}{}", prediction.client_hello_bytes(), stock.unwrap_or_default())
 }
 
 fn assumed(text: String) -> Assumption {

@@ -1,11 +1,11 @@
 //! The sentences that open a report.
 
-use super::figures;
 use crate::{
     advice::{Case, Obstacle, Prediction},
     network::Side,
     report::analyze::Figures,
     text::counted,
+    trace::Amplification,
     units::{Chance, Nanos},
 };
 
@@ -74,8 +74,11 @@ fn margin(prediction: &Prediction) -> String {
         return format!("{packets}, window {}", network.hosts[Side::Server].initcwnd);
     }
     let window = network.quic_window(Side::Server);
-    match figures::amplification(prediction).filter(|limit| limit.budget_bytes <= window) {
-        Some(limit) => format!("flight {}, amplification budget {}", limit.flight_bytes, limit.budget_bytes),
+    match Amplification::of(&prediction.ideal).filter(|it| !it.validated && (it.held_back || it.budget() <= window)) {
+        Some(limit) => {
+            let grace = if limit.margin() < 0 && !limit.held_back { " and the rest of a datagram" } else { "" };
+            format!("flight {}, amplification budget {}{grace}", limit.flight, limit.budget())
+        }
         None => format!("{packets} of up to {}, window {window}", network.quic.datagram(Side::Server)),
     }
 }
