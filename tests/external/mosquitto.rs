@@ -14,10 +14,8 @@ const TOLERANCE: f64 = 0.03;
 pub fn tests() -> Vec<Trial> {
     let tools = needs::openssl().and(needs::program("mosquitto")).and(needs::program("ip")).and(namespace());
     vec![
-        test("mosquitto::p256_costs_what_the_model_says", &tools, |()| {
-            compare("X25519", &["ec", "-pkeyopt", "ec_paramgen_curve:P-256"]);
-        }),
-        test("mosquitto::ml_dsa_65_costs_what_the_model_says", &tools, |()| compare("X25519MLKEM768", &["ML-DSA-65"])),
+        test("mosquitto::p256_costs_what_the_model_says", &tools, |()| compare("P-256", "X25519")),
+        test("mosquitto::ml_dsa_65_costs_what_the_model_says", &tools, |()| compare("ML-DSA-65", "X25519MLKEM768")),
     ]
 }
 
@@ -32,34 +30,30 @@ fn namespace() -> Need<()> {
     works.then_some(()).ok_or_else(|| "needs a network namespace".into())
 }
 
-/// Mutual TLS with chains under this kind of key, full and resumed.
-fn compare(group: &str, key: &[&str]) {
+/// Mutual TLS with two chains under `algorithm`, full and resumed.
+fn compare(algorithm: &str, group: &str) {
     let folder = tempfile::tempdir().unwrap();
+    let [broker, device] = [("broker", "1"), ("device", "2")].map(|(name, seed)| {
+        let out = folder.path().join(name).display().to_string();
+        common::text(&["build", "--alg", algorithm, "--seed", seed, "--out", &out]);
+        format!("{out}/chain.pem")
+    });
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/external/mosquitto/connect.sh");
-    let run = in_namespace()
-        .args(["timeout", "60", "bash"])
-        .arg(script)
-        .arg(group)
-        .args(key)
-        .current_dir(&folder)
-        .output()
-        .unwrap();
+    let run =
+        in_namespace().args(["timeout", "60", "bash"]).arg(script).arg(group).current_dir(&folder).output().unwrap();
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
     let real: Vec<f64> = String::from_utf8(run.stdout).unwrap().lines().map(|line| line.parse().unwrap()).collect();
 
-    let [broker, device] =
-        ["broker-chain.pem", "device-chain.pem"].map(|name| folder.path().join(name).display().to_string());
     let report = common::json(&["analyze", &broker, "--client-chain", &device, "--kex", group, "--app", "mqtt"]);
-    for (kind, real) in [("full", median(&real[0..])), ("resumed", median(&real[1..]))] {
+    for (kind, real) in [("full", mean(&real[0..])), ("resumed", mean(&real[1..]))] {
         let model = number(&report["connection"][kind]["ip_bytes"]);
-        println!("{group}, {kind}: mosquitto {real} B, model {model} B");
+        println!("{algorithm} with {group}, {kind}: mosquitto {real:.0} B, model {model} B");
         assert!((model - real).abs() <= TOLERANCE * real, "{kind}: mosquitto took {real} B and the model {model} B");
     }
 }
 
 /// Of every second figure. Scheduling adds or saves an ACK now and then.
-fn median(alternating: &[f64]) -> f64 {
-    let mut figures: Vec<f64> = alternating.iter().copied().step_by(2).collect();
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+fn mean(alternating: &[f64]) -> f64 {
+    let figures = alternating.iter().step_by(2);
+    figures.clone().sum::<f64>() / figures.count() as f64
 }

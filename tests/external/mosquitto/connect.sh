@@ -1,18 +1,8 @@
 # Connects to a real mosquitto and then resumes, five times over, and prints the IP bytes of each connection.
-# Run in a fresh network namespace and an empty folder: connect.sh GROUP KEY-OPTION...
+# Run in a fresh network namespace, beside the folders broker and device from `certflight build`: connect.sh GROUP
 set -euo pipefail
 group=$1
-key=("${@:2}")
-
-issue() {
-    openssl req -x509 -config /dev/null -quiet -noenc -newkey "${key[@]}" -keyout "$1.key" -out "$1.pem" "${@:2}"
-}
-issue root -subj /CN=Root -addext basicConstraints=critical,CA:true
-issue ca -subj /CN=Issuer -addext basicConstraints=critical,CA:true -CA root.pem -CAkey root.key
-for end in broker device; do
-    issue $end -subj /CN=$end.example.com -addext subjectAltName=DNS:$end.example.com -CA ca.pem -CAkey ca.key
-    cat $end.pem ca.pem > $end-chain.pem
-done
+sed '1,/END CERTIFICATE/d' device/chain.pem > issuer.pem
 
 # An Ethernet's packets, counted one by one.
 ip link set lo mtu 1500 gso_max_segs 1 up
@@ -23,9 +13,9 @@ user root
 allow_anonymous true
 set_tcp_nodelay true
 listener 8883 127.0.0.1
-cafile root.pem
-certfile broker-chain.pem
-keyfile broker.key
+cafile device/root.pem
+certfile broker/chain.pem
+keyfile broker/leaf.key
 require_certificate true
 EOF
 LD_LIBRARY_PATH=$(dirname "$(command -v openssl)")/../lib mosquitto -c broker.conf 2> broker.log &
@@ -45,9 +35,9 @@ connect() {
     local before
     before=$(ip_bytes)
     { printf '\x10\x16\x00\x04MQTT\x04\x02\x00\x3c\x00\x0adevice-001'; head -c 4 > connack; printf '\xe0\x00'; } < replies |
-        openssl s_client -connect 127.0.0.1:8883 -servername broker.example.com -CAfile root.pem -verify_return_error \
+        openssl s_client -connect 127.0.0.1:8883 -servername www.example.com -CAfile broker/root.pem -verify_return_error \
             -tls1_3 -ciphersuites TLS_AES_256_GCM_SHA384 -groups "$group" \
-            -cert device.pem -cert_chain ca.pem -key device.key -quiet -no_ign_eof -nocommands "$@" > replies
+            -cert device/chain.pem -cert_chain issuer.pem -key device/leaf.key -quiet -no_ign_eof -nocommands "$@" > replies
     cmp connack <(printf '\x20\x02\x00\x00')
     # Time for the last ACKs.
     sleep 0.1
