@@ -135,3 +135,25 @@ impl Sighting {
         }
     }
 }
+
+#[cfg(any(test, fuzzing))]
+impl Connection {
+    /// What the rest of the program may rely on, whatever the capture held.
+    pub(crate) fn assert_well_formed(&self) {
+        assert!(self.transport == Transport::Quic || self.packets.is_sorted_by_key(Sighting::at), "time goes back");
+        assert_tiled(&self.handshake, &self.tls);
+    }
+}
+
+/// Each message has its evidence, and those of a TCP stream tile it.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn assert_tiled(handshake: &Handshake, tls: &TlsFacts) {
+    for side in crate::network::Side::BOTH {
+        assert_eq!(tls.evidence[side].len(), handshake.messages_from(side).count());
+        let mut end = Bytes::ZERO;
+        for message in handshake.messages_from(side).filter(|message| message.stream == crate::handshake::Stream::Tcp) {
+            assert!(message.wire.start == end && end <= message.wire.end, "{message:?} does not follow {end}");
+            end = message.wire.end;
+        }
+    }
+}

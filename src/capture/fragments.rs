@@ -46,7 +46,7 @@ impl Fragments {
         (frame, now): (u64, Nanos),
         notices: &mut Notices,
     ) -> Option<Joined> {
-        self.0.retain(|partial| now.saturating_sub(partial.since) < FRAGMENT_LIFE);
+        while self.0.pop_front_if(|oldest| now.saturating_sub(oldest.since) >= FRAGMENT_LIFE).is_some() {}
         let key = (packet.source, packet.destination, packet.protocol.0, fragment.id);
         let index = self.0.iter().rposition(|partial| partial.key == key).unwrap_or_else(|| {
             if self.0.len() == MAX_FRAGMENTED {

@@ -76,6 +76,7 @@ pub(super) fn udp_tunnel(port: u16, bytes: &[u8]) -> Step {
         4754 if first & 0x40 == 0 => Some((Layer::Gre, 0)),
         6635 => Some((MPLS, 0)),
         2152 if first >> 4 == 3 => gtp(bytes),
+        5247 if first == 0 => capwap(bytes),
         1701 => l2tp(bytes),
         37008 if first == 1 => tzsp(bytes),
         _ => None,
@@ -189,6 +190,14 @@ fn gtp(bytes: &[u8]) -> Step {
     (kind == USER_PACKET).then_some((Layer::Ip, length))
 }
 
+/// A whole frame between a wireless access point and its controller (RFC 5415, 4.3).
+fn capwap(bytes: &[u8]) -> Step {
+    const NATIVE_FRAME: u16 = 0x0100;
+    const FRAGMENT_OR_KEEP_ALIVE: u16 = 0x0088;
+    let (length, flags) = (4 * usize::from(bytes.get(1)? >> 3), big(bytes, 2)?);
+    (flags & FRAGMENT_OR_KEEP_ALIVE == 0).then_some((if flags & NATIVE_FRAME == 0 { ETHERNET } else { WIFI }, length))
+}
+
 /// A data message of L2TP version 2 (RFC 2661, 3.1).
 fn l2tp(bytes: &[u8]) -> Step {
     let flags = big(bytes, 0).filter(|flags| flags & 0xb4ff == 2)?;
@@ -213,7 +222,9 @@ fn tzsp(bytes: &[u8]) -> Step {
 
 /// An unencrypted IEEE 802.11 data frame.
 fn wifi(bytes: &[u8]) -> Step {
-    let (kind, flags) = (*bytes.first()?, *bytes.get(1)?);
+    // Inside CAPWAP, some makers swap these two bytes. The protocol version, which is 0, shows it.
+    let [first, second] = *bytes.first_chunk()?;
+    let (kind, flags) = if first & 0x03 == 0 { (first, second) } else { (second, first) };
     let (has_data, has_qos, is_protected) = (kind & 0x4c == 0x08, kind & 0x80 != 0, flags & 0x40 != 0);
     if !has_data || is_protected {
         return NOTHING;

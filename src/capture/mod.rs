@@ -10,10 +10,14 @@ mod quic;
 mod reading;
 mod summary;
 mod tcp;
+#[cfg(test)]
+mod tests;
 
 use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
+#[cfg(fuzzing)]
+pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{Notice, Notices, Summary, Warning};
 
 use crate::{

@@ -26,6 +26,8 @@ const HEADERS_CUT: Notice =
     Notice { code: "headers-cut", noun: "packet", text: "skipped, as the snap length cut into the headers" };
 const MALFORMED_TLS: Notice =
     Notice { code: "malformed-handshake", noun: "handshake", text: "with a malformed message, read as far as it goes" };
+const NO_KEYS: Notice =
+    Notice { code: "keys-missing", noun: "TLS 1.3 handshake", text: "not decrypted: the key log has no keys that fit" };
 const LATE_KEYS: Notice = Notice {
     code: "late-keys",
     noun: "block",
@@ -173,12 +175,16 @@ impl<F: FnMut(Connection)> Reading<F> {
         let mut about_handshakes = Notices::default();
         let mut hand_on = |mut connection: Connection| {
             let tls = &connection.tls;
-            for (holds, notice) in [(tls.malformed, MALFORMED_TLS), (tls.oversized, MESSAGE_LIMIT)] {
+            let is_unopened = tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied;
+            let lacks_keys = is_unopened && !self.keys.is_empty() && connection.blemishes.cut_packets == 0;
+            for (holds, notice) in
+                [(tls.malformed, MALFORMED_TLS), (tls.oversized, MESSAGE_LIMIT), (lacks_keys, NO_KEYS)]
+            {
                 if holds {
                     about_handshakes.note(notice, connection.first_frame);
                 }
             }
-            self.unopened += u64::from(tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied);
+            self.unopened += u64::from(is_unopened);
             self.summary.handshakes += 1;
             let last = connection.packets.last().map_or(Nanos::ZERO, super::Sighting::at);
             connection.watched = connection.watched.max(last).max(self.now.saturating_sub(connection.started));

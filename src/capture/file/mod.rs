@@ -55,7 +55,7 @@ pub(super) fn read(input: impl Read, each: &mut impl FnMut(Item<'_>)) -> Result<
             Ok(())
         }
         (false, Some(damage)) => Err(Error::input(format!("the compressed data is cut short or damaged: {damage}"))),
-        (false, None) => Err(Error::input(what_it_is(source.peek(64)))),
+        (false, None) => Err(Error::input(what_it_is(source.peek(256)))),
     }
 }
 

@@ -34,17 +34,13 @@ pub(super) fn fill_in(packets: &mut Vec<Sighting>, history: &History, sizes: &Se
         });
         for wire in pieces.take(MOST) {
             let (index, at) = place(packets, side, &wire, history.answer_time(side).unwrap_or_default());
-            let ack =
-                packets[..index].iter().rev().find_map(|seen| seen.packet.ack.filter(|_| seen.packet.from == side));
-            // What answers the peer acknowledges all that the peer had sent; the next packet shows how much that was.
-            let next = packets.get(index).filter(|seen| seen.packet.from == side).and_then(|seen| seen.packet.ack);
             let payload = wire.end - wire.start;
             let packet = Packet {
                 arrived: Some(at),
                 ip_bytes: headers + payload,
                 payload,
                 spans: smallvec![Span { stream: Stream::Tcp, wire }],
-                ack: next.or(ack),
+                ack: Some(acknowledged(packets, index, side)),
                 ..Packet::new(side, PacketKind::Data, at)
             };
             let detail = Detail::Tcp(TcpDetail { push: payload < size, ..TcpDetail::default() });
@@ -71,4 +67,14 @@ fn place(packets: &[Sighting], side: Side, wire: &Range<Bytes>, answer_time: Nan
     let previous = before.iter().rfind(|seen| start_of(seen).is_some() && seen.packet.resend.is_none());
     let at = latest.max(previous.or(before.first()).map_or(Nanos::ZERO, Sighting::at));
     (before.partition_point(|seen| seen.at() <= at), at)
+}
+
+/// What a packet at `index` acknowledged: as much as its sender's next one, of what the peer had sent by then.
+fn acknowledged(packets: &[Sighting], index: usize, side: Side) -> Bytes {
+    let own_ack = |seen: &Sighting| seen.packet.ack.filter(|_| seen.packet.from == side);
+    let (before, after) = packets.split_at(index);
+    let peer_spans = before.iter().filter(|seen| seen.packet.from != side).flat_map(|seen| &seen.packet.spans);
+    let peer_sent = peer_spans.map(|span| span.wire.end).max().unwrap_or_default();
+    let next = after.iter().find_map(own_ack).map_or(peer_sent, |next| next.min(peer_sent));
+    next.max(before.iter().rev().find_map(own_ack).unwrap_or_default())
 }

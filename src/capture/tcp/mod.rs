@@ -167,13 +167,19 @@ impl Identity {
     /// Whether the segment belongs to this connection, which then learns from it.
     fn admits(&mut self, segment: &Segment) -> bool {
         if segment.is_syn() {
-            let known = self.initial_sequence[segment.end];
-            // A server that keeps no state may answer each copy of a SYN with another number.
-            let is_fresh = self.has_data || known.is_some() && segment.ack.is_none();
-            if known != Some(segment.sequence) && is_fresh {
+            let (own, peer) = (segment.end, 1 - segment.end);
+            let (known, answered) = (self.initial_sequence[own], segment.ack.map(|ack| ack.wrapping_sub(1)));
+            let fits = match answered {
+                _ if known == Some(segment.sequence) => true,
+                None => known.is_none() && !self.has_data,
+                // A server that keeps no state may answer each copy of a SYN with another number.
+                Some(_) => !self.has_data || known.is_none() && answered == self.initial_sequence[peer],
+            };
+            if !fits {
                 return false;
             }
-            self.initial_sequence[segment.end] = Some(segment.sequence);
+            self.initial_sequence[own] = Some(segment.sequence);
+            self.initial_sequence[peer] = self.initial_sequence[peer].or(answered);
         } else {
             self.has_data |= segment.length > 0;
         }

@@ -17,6 +17,8 @@ const BLIND_COPY: Nanos = Nanos::millis(1);
 const MARKED_COPY: Nanos = Nanos::millis(200);
 /// Wireshark's threshold between reordering and retransmission, where the round trip is unknown.
 const REORDERING: Nanos = Nanos::millis(3);
+/// A bare header that points more than a first window past all that was seen is not believed.
+const CREDIBLE: Bytes = Bytes(65_535);
 /// IPv4 IDs this close come from one counter.
 const NEAR_IDS: u16 = 1_024;
 
@@ -33,6 +35,8 @@ pub(super) struct History {
     syn_at: BySide<Option<Nanos>>,
     first_ack_at: BySide<Option<Nanos>>,
     has_fin: BySide<bool>,
+    /// Whether the capture has been seen to double this connection's packets.
+    has_copies: bool,
     /// For each packet kept, its interface and its place in its stream.
     places: Vec<(u32, Bytes)>,
 }
@@ -52,9 +56,8 @@ impl History {
             PacketKind::Data => wire.start >= self.reached[from],
             _ => seen.packet.ack > Some(self.acknowledged[from.peer()]),
         };
-        if !is_ahead
-            && self.earlier(kept, from).any(|(first, place)| is_copy((first, place), (seen, (interface, wire.start))))
-        {
+        if !is_ahead && self.is_duplicate(seen, (interface, wire.start), kept) {
+            self.has_copies = true;
             return None;
         }
         // RFC 9293, 3.8.4: a keep-alive repeats the last byte, or stands before it.
@@ -79,8 +82,6 @@ impl History {
 
     /// The bytes that the peer acknowledged and the capture never saw.
     pub(super) fn gaps(&self, side: Side) -> impl Iterator<Item = Range<Bytes>> {
-        /// An ACK further than a first window past all that was seen is not believed.
-        const CREDIBLE: Bytes = Bytes(65_535);
         let (acknowledged, reached) = (self.acknowledged[side], self.reached[side]);
         let end = if acknowledged > reached + CREDIBLE { reached } else { acknowledged };
         let starts = [Bytes::ZERO].into_iter().chain(self.seen[side].iter().map(|run| run.end));
@@ -95,6 +96,13 @@ impl History {
     /// From a side's packet passing the capture point until the answer passes it, as the SYNs show.
     pub(super) fn answer_time(&self, side: Side) -> Option<Nanos> {
         Some(self.first_ack_at[side.peer()]?.saturating_sub(self.syn_at[side]?))
+    }
+
+    fn is_duplicate(&self, seen: &Sighting, place: (u32, Bytes), kept: &[Sighting]) -> bool {
+        // A host may well send the same ACK twice, so without an ID only other copies make that a copy.
+        let may_be_meant =
+            seen.packet.kind == PacketKind::Ack && seen.ip_id.is_none_or(|id| id == 0) && !self.has_copies;
+        !may_be_meant && self.earlier(kept, seen.packet.from).any(|first| is_copy(first, (seen, place)))
     }
 
     /// Data that lies below what its sender has already reached.
@@ -137,7 +145,9 @@ impl History {
             self.first_ack_at[from].get_or_insert(seen.at());
         }
         self.has_fin[from] |= seen.tcp().is_some_and(|tcp| tcp.fin);
-        self.reached[from] = self.reached[from].max(wire.end);
+        if !packet.spans.is_empty() || wire.end <= self.reached[from] + CREDIBLE {
+            self.reached[from] = self.reached[from].max(wire.end);
+        }
         let was_missed = novelty == Novelty::Repeat && wire.end <= self.acknowledged[from];
         if !packet.spans.is_empty() && !was_missed {
             cover(&mut self.seen[from], wire);

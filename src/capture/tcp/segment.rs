@@ -10,6 +10,7 @@ use crate::{
 };
 
 const BARE_HEADER: usize = TcpPacket::minimum_packet_size();
+const LEAST_ETHERNET_PAYLOAD: Bytes = Bytes(46);
 /// RFC 7323, 2.3.
 const MAX_WINDOW_SCALE: u8 = 14;
 
@@ -48,11 +49,17 @@ impl Segment {
         let header_length = usize::from(header.get_data_offset()) * 4;
         let (captured_header, payload) = packet.payload.split_at(header_length.min(packet.payload.len()));
         let flags = header.get_flags();
+        // Some mirror ports count Ethernet's padding into the IP length. Real bytes so few would be pushed.
+        let is_padding = packet.ip_bytes <= LEAST_ETHERNET_PAYLOAD
+            && packet.missing == 0
+            && flags & TcpFlags::PSH == 0
+            && payload.iter().all(|&byte| byte == 0);
+        let (payload, padding) = payload.split_at(if is_padding { 0 } else { payload.len() });
         let segment = Self {
             sequence: header.get_sequence(),
             ack: (flags & TcpFlags::ACK != 0).then(|| header.get_acknowledgement()),
             window: header.get_window(),
-            length: (packet.payload.len() + packet.missing).checked_sub(header_length)?,
+            length: (packet.payload.len() + packet.missing).checked_sub(header_length + padding.len())?,
             options: Options::parse(captured_header.get(BARE_HEADER..)?, (header_length - BARE_HEADER) as u8),
             flags,
             ..Self::empty(envelope, end)

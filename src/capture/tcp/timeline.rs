@@ -126,7 +126,8 @@ impl Timeline {
         numbering: &BySide<Numbering>,
     ) -> Option<(Sighting, Bytes)> {
         let (own, peer) = (numbering[from], numbering[from.peer()]);
-        let start = own.offset(segment.first_byte());
+        // A SYN-ACK that the client did not take up has a number of its own.
+        let start = own.offset(segment.first_byte()).filter(|&start| !segment.is_syn() || start == Bytes::ZERO);
         let kind = match (segment.ack, segment.length) {
             _ if segment.too_big.is_some() => PacketKind::TooBig,
             _ if segment.is_reset() => PacketKind::Reset,

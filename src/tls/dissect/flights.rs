@@ -94,8 +94,7 @@ fn finish(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &TlsFacts) -> Opti
 }
 
 fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish: Option<usize>) -> FlightKind {
-    let kind_at = |index: Option<usize>| Some(own.entries.get(index?)?.kind);
-    let (entry, next) = (&own.entries[index], kind_at(Some(index + 1)));
+    let (entry, next) = (&own.entries[index], own.entries.get(index + 1).map(|next| next.kind));
     let is_over = finish.is_some_and(|finish| index > finish);
     match (own.side, entry.kind) {
         (_, MessageKind::Alert) if next.is_none() || is_over => FlightKind::Close,
@@ -111,12 +110,7 @@ fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish
         (Side::Client, _) if index == 0 => FlightKind::Hello,
         (Side::Client, _) => FlightKind::Client,
 
-        (Side::Server, MessageKind::HelloRetryRequest) => FlightKind::HelloRetry,
-        (Side::Server, MessageKind::ChangeCipherSpec)
-            if kind_at(index.checked_sub(1)) == Some(MessageKind::HelloRetryRequest) =>
-        {
-            FlightKind::HelloRetry
-        }
+        (Side::Server, _) if entry.wire.end <= awaited_by_hello(own) => FlightKind::HelloRetry,
         // A reply that was captured and is not TLS, such as an HTTP error.
         (Side::Server, _) if own.records[0].content == Content::Unknown && !own.sent.runs.at(own.start).is_empty() => {
             FlightKind::Response
@@ -127,11 +121,14 @@ fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish
 
 /// The most of the server's stream that a client holds when it sends a hello.
 fn awaited_by_hello(server: &Transcript<'_>) -> usize {
-    let retry = server
-        .entries
-        .iter()
-        .take_while(|entry| matches!(entry.kind, MessageKind::HelloRetryRequest | MessageKind::ChangeCipherSpec));
-    retry.last().map_or(server.start, |entry| entry.wire.end)
+    let [retry, next @ ..] = &server.entries[..] else { return server.start };
+    let is_its_tail = |next: &&Entry| {
+        next.kind == MessageKind::ChangeCipherSpec || next.is_blank() && server.ack_of(next) == server.ack_of(retry)
+    };
+    match retry.kind {
+        MessageKind::HelloRetryRequest => next.first().filter(is_its_tail).unwrap_or(retry).wire.end,
+        _ => server.start,
+    }
 }
 
 /// Whether an entry opens another flight of the same kind. `has_heard`: the peer has spoken since the flight began.

@@ -69,28 +69,30 @@ fn name_alerts(entries: &mut [Entry]) {
 
 /// Names what the client sent before it could have known the handshake's keys, and gives the index after that.
 fn name_early_data(client: &mut Transcript<'_>, server_hello_end: usize, facts: &mut TlsFacts) -> usize {
-    let mut next = after_last(&client.entries, ClientHello).unwrap_or(0);
-    let sent = client.sent;
-    let may_be_early = facts.hello.as_ref().is_none_or(|hello| hello.early_data || !hello.whole);
-    let is_first_key_known = client.entries.iter().position(|entry| entry.evidence == Evidence::Decrypted);
-    for (index, entry) in client.entries.iter_mut().enumerate() {
-        let is_unanswered = sent.ack_at(entry.wire.start) < server_hello_end.max(1);
-        if entry.kind == Encrypted && may_be_early {
-            if entry.length == MESSAGE_HEADER && !is_unanswered && facts.early_data_accepted != Some(false) {
-                name(entry, EndOfEarlyData);
-                facts.early_data_accepted = Some(true);
-                return index;
-            } else if is_unanswered || is_first_key_known.is_some_and(|first| index < first && facts.resumed) {
-                name(entry, EarlyData);
-                next = next.max(index + 1);
-            } else {
-                break;
-            }
-        } else if entry.is_blank() && is_unanswered {
-            next = next.max(index + 1);
+    let entries = &client.entries;
+    let unanswered = entries.partition_point(|entry| client.ack_of(entry) < server_hello_end.max(1));
+    let mut end = after_last(entries, ClientHello).unwrap_or(0);
+    if !facts.hello.as_ref().is_none_or(|hello| hello.early_data || !hello.whole) {
+        return end.max(entries[..unanswered].iter().rposition(Entry::is_blank).map_or(0, |blank| blank + 1));
+    }
+    // It has no body, and a record to itself, as the keys change after it (RFC 8446, 4.5).
+    let mut answers = (unanswered..entries.len())
+        .take_while(|&index| !is_finished(&entries[index], facts) && entries[index].kind != Finished);
+    let closing = answers.find(|&index| (entries[index].kind, entries[index].length) == (Encrypted, MESSAGE_HEADER));
+    let closing = closing.filter(|_| facts.resumed && facts.early_data_accepted != Some(false));
+    for (index, entry) in client.entries[..closing.unwrap_or(unanswered)].iter_mut().enumerate() {
+        if entry.kind == Encrypted {
+            name(entry, EarlyData);
+        }
+        if entry.kind == EarlyData || entry.is_blank() {
+            end = end.max(index + 1);
         }
     }
-    next
+    if let Some(closing) = closing {
+        name(&mut client.entries[closing], EndOfEarlyData);
+        facts.early_data_accepted = Some(true);
+    }
+    end
 }
 
 /// `is_answered`: whether the client has shown that the flight ends within `flight`.

@@ -10,6 +10,7 @@ mod message;
 mod reader;
 mod record;
 mod sent;
+mod tds;
 mod transcript;
 
 pub(crate) use cipher::{Aead, Cipher, Suite};
@@ -21,7 +22,7 @@ pub(crate) use sent::{Piece, Runs, Sent, Turn};
 use transcript::Transcript;
 
 use crate::{
-    handshake::Handshake,
+    handshake::{Handshake, MessageKind},
     network::{BySide, Side},
 };
 
@@ -31,6 +32,13 @@ pub(crate) fn read_streams(
     max_preamble: usize,
     keys: &KeyLog,
 ) -> Option<(Handshake, TlsFacts)> {
+    let Some(unwrapped) = tds::Unwrapped::new(sent) else { return read_records(sent, max_preamble, keys) };
+    let (mut handshake, mut facts) = read_records(&unwrapped.streams(sent), max_preamble, keys)?;
+    unwrapped.restore(&mut handshake, &mut facts);
+    Some((handshake, facts))
+}
+
+fn read_records(sent: &BySide<Sent<'_>>, max_preamble: usize, keys: &KeyLog) -> Option<(Handshake, TlsFacts)> {
     let starts = record::starts(sent, max_preamble)?;
     let mut facts = TlsFacts::default();
     let [mut client, mut server] =
@@ -44,6 +52,10 @@ pub(crate) fn read_streams(
     }
     server.read_rest(&mut facts, keys);
     client.read_rest(&mut facts, keys);
+    if facts.version.is_some() && !facts.is_tls13() {
+        // Only an abbreviated handshake lets the client skip its key exchange (RFC 5246, 7.3).
+        facts.resumed |= client.entries.get(1).is_some_and(|answer| answer.kind == MessageKind::ChangeCipherSpec);
+    }
     infer::name_encrypted(&mut client, &mut server, &mut facts);
     let handshake = flights::assemble(&client, &server, &mut facts);
     Some((handshake, facts))

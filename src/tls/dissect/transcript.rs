@@ -72,9 +72,9 @@ impl<'a> Transcript<'a> {
         Self { side, sent, start, records, entries, read: 0, partial: None, adrift: false, ciphered: false }
     }
 
-    /// Reads up to the record in which the first message ends.
+    /// Reads up to the record in which the first message ends. A warning may come before it.
     pub(super) fn read_hello(&mut self, facts: &mut TlsFacts) {
-        while self.entries.is_empty()
+        while self.entries.last().is_none_or(|last| last.kind == MessageKind::Alert)
             && let Some(record) = self.next_record()
         {
             self.read_plain(&record, facts);
