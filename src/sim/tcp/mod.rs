@@ -9,6 +9,7 @@ mod rtt;
 mod scoreboard;
 mod sender;
 mod timer;
+mod window;
 mod wire;
 
 use opening::{Opened, Opening};

@@ -3,10 +3,11 @@
 use super::{
     rtt::Rtt,
     timer::{fires_at, whole_ticks},
+    window::Window,
     wire::{Block, SACK_BLOCKS, Sack, Segment, Seq, Stamp},
 };
 use crate::{
-    network::{IpVersion, Network, Side, TCP_HEADER},
+    network::{Network, Side},
     units::{Bytes, Nanos},
 };
 
@@ -21,11 +22,6 @@ const DEFAULT_MSS: Seq = 536;
 const PROMPT_DUPLICATE_ACKS: u32 = 3;
 /// net.ipv4.tcp_comp_sack_delay_ns.
 const MERGED_ACK_DELAY: Nanos = Nanos::millis(1);
-/// Half the first buffer of net.ipv4.tcp_rmem, of which a SYN can offer one byte less.
-const FIRST_WINDOW: Seq = 65_536;
-/// Half its largest buffer, and the unit of the window scale that this calls for.
-const MAX_WINDOW: Seq = 16 << 20;
-const WINDOW_UNIT: Seq = 1 << 10;
 
 pub(super) struct Receiver {
     fresh: Reception,
@@ -47,9 +43,7 @@ struct Reception {
     own_next: Seq,
     has_sent_fin: bool,
 
-    syn_window: Seq,
-    window: Seq,
-    is_window_fixed: bool,
+    window: Window,
     advertised_mss: Seq,
     /// The estimate of the peer's segment size.
     peer_mss: Seq,
@@ -78,18 +72,11 @@ enum Owed {
 
 impl Receiver {
     pub(super) fn new(side: Side, network: &Network) -> Self {
-        let advertised_mss = network.mss().0 as Seq;
-        // Whole segments (tcp_select_initial_window); a client counts them before it knows of timestamps.
-        let bare_mss = (network.mtu - IpVersion::header(network.ip) - TCP_HEADER).0 as Seq;
-        let unit = if side == Side::Client { bare_mss } else { advertised_mss };
-        let fixed = network.hosts[side].receive_window.map(|window| window.0 as Seq);
-        let syn_window = fixed.unwrap_or((FIRST_WINDOW - 1) / unit * unit);
+        let (advertised_mss, window) = (network.mss().0 as Seq, Window::new(side, network));
         let fresh = Reception {
-            syn_window,
-            window: syn_window,
-            is_window_fixed: fixed.is_some(),
+            window,
             advertised_mss,
-            peer_mss: advertised_mss.min(DEFAULT_MSS).min(syn_window / 2).max(1),
+            peer_mss: advertised_mss.min(DEFAULT_MSS).min(window.size() / 2).max(1),
             deadline: Nanos::NEVER,
             ..Reception::default()
         };
@@ -107,7 +94,7 @@ impl Receiver {
     }
 
     pub(super) fn syn_window(&self) -> Seq {
-        self.state.syn_window
+        self.state.window.size()
     }
 
     pub(super) fn recent_stamp(&self) -> Stamp {
@@ -216,7 +203,8 @@ impl Receiver {
         }
         let deadline = if self.islands.is_empty() {
             fires_at(now, state.longest_ack_delay(rtt))
-        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS {
+        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 {
+            // The wait is a share of the receiver's own RTT estimate, which is zero until data comes in order.
             state.duplicate_acks += 1;
             return true;
         } else {
@@ -245,7 +233,7 @@ impl Receiver {
     pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
-        segment.window = if state.is_window_fixed { state.window } else { state.window.next_multiple_of(WINDOW_UNIT) };
+        segment.window = state.window.offered();
         if state.owed != Owed::Nothing && state.quick_acks > 0 {
             state.quick_acks -= 1;
             if state.quick_acks == 0 {
@@ -298,19 +286,18 @@ impl Reception {
             self.refill_quick_acks();
         }
         self.grow_window(segment.payload());
+        self.window.note_read(self.next, now, rtt.smoothed);
     }
 
-    /// The window opens as fast as slow start can fill it (tcp_grow_window).
+    /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).
     #[inline]
     fn grow_window(&mut self, payload: Seq) {
-        if !self.is_window_fixed && payload >= 128 {
-            self.window = (self.window + 2 * self.advertised_mss).min(MAX_WINDOW);
-        }
+        self.quick_acks |= u32::from(self.window.open_for(payload));
     }
 
     /// tcp_incr_quickack.
     fn refill_quick_acks(&mut self) {
-        let half_window = self.window / (2 * self.peer_mss);
+        let half_window = self.window.size() / (2 * self.peer_mss);
         self.quick_acks = self.quick_acks.max(if half_window == 0 { 2 } else { half_window.min(QUICK_ACKS) });
     }
 

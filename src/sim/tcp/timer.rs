@@ -3,7 +3,7 @@
 use crate::units::Nanos;
 
 /// One tick at HZ=250, the default of the kernel and of Debian.
-const JIFFY: Nanos = Nanos::millis(4);
+pub(super) const JIFFY: Nanos = Nanos::millis(4);
 
 /// A duration rounded up to whole ticks (usecs_to_jiffies).
 #[inline]

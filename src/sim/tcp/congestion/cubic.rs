@@ -1,12 +1,19 @@
 //! CUBIC (RFC 9438) and its HyStart, with the constants of tcp_cubic.c.
 
 use super::Progress;
-use crate::{sim::tcp::wire::Seq, units::Nanos};
+use crate::{
+    sim::tcp::{timer::JIFFY, wire::Seq},
+    units::Nanos,
+};
 
 /// The share of the window that a loss leaves, in 1024ths.
 const BETA: u64 = 717;
 /// The curve's C, in segments a second cubed: bic_scale * 10 / 1024.
 const STEEPNESS: f64 = 410.0 / 1024.0;
+/// Before any loss, the window grows by at least one in this many ACKs.
+const FIRST_PRICE: u32 = 20;
+/// How long a price stands for an unchanged window: HZ / 32.
+const PRICE_LIFE: Nanos = Nanos::millis(28);
 /// HyStart looks only at windows of this size, and at round trips with this many samples.
 const HYSTART_WINDOW: u32 = 16;
 const HYSTART_SAMPLES: u32 = 8;
@@ -31,6 +38,9 @@ struct Epoch {
     /// What Reno would have, and the ACKs towards its next increase.
     reno_window: u32,
     reno_credit: u32,
+    /// The last price, with the window and the time that it was found for.
+    price: u32,
+    priced: (u32, Nanos),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,27 +66,24 @@ impl Cubic {
         let plateau = self.last_peak.max(window);
         let epoch = self.epoch.get_or_insert_with(|| {
             let seconds_to_plateau = (f64::from(plateau - window) / STEEPNESS).cbrt() as f32;
-            Epoch { start: now, plateau, seconds_to_plateau, reno_window: window, reno_credit: 0 }
+            let (reno_window, priced) = (window, (0, Nanos::NEVER));
+            Epoch { start: now, plateau, seconds_to_plateau, reno_window, reno_credit: 0, price: 0, priced }
         });
-        let ahead = now - epoch.start + self.least_delay.unwrap_or_default();
-        let offset = (STEEPNESS * (ahead.0 as f64 / 1e9 - f64::from(epoch.seconds_to_plateau)).powi(3)).trunc();
-        let target = (f64::from(epoch.plateau) + offset) as u32;
-        let mut price = if target > window { window / (target - window) } else { 100 * window };
-        if self.last_peak == 0 {
-            price = price.min(20);
-        }
-
-        // The Reno-friendly region (RFC 9438, 4.3).
-        let reno_price = (u64::from(window) * (8 * (1_024 + BETA) / 3 / (1_024 - BETA)) / 8).max(1) as u32;
         epoch.reno_credit += acked;
-        while epoch.reno_credit > reno_price {
-            epoch.reno_credit -= reno_price;
-            epoch.reno_window += 1;
+        let age = now.0.checked_sub(epoch.priced.1.0).map_or(Nanos::NEVER, Nanos);
+        if epoch.priced.0 == window && age <= PRICE_LIFE {
+            return epoch.price;
         }
-        if epoch.reno_window > window {
-            price = price.min(window / (epoch.reno_window - window));
+        // The curve is read at most once in a tick, so a burst of ACKs pays one price.
+        if age >= JIFFY / 2 {
+            epoch.priced = (window, now);
+            epoch.price = epoch.price_on_curve(window, now + self.least_delay.unwrap_or_default());
+            if self.last_peak == 0 {
+                epoch.price = epoch.price.min(FIRST_PRICE);
+            }
         }
-        price.max(2)
+        epoch.keep_up_with_reno(window);
+        epoch.price
     }
 
     /// Whether a train of ACKs has filled half a round trip, or the delay has begun to rise (hystart_update).
@@ -103,5 +110,26 @@ impl Cubic {
         let margin = (least / 8).clamp(Nanos::millis(4), Nanos::millis(16));
         self.has_left_slow_start |= round.samples > HYSTART_SAMPLES && round.least_delay > least + margin;
         self.has_left_slow_start
+    }
+}
+
+impl Epoch {
+    fn price_on_curve(&self, window: u32, at: Nanos) -> u32 {
+        let seconds = (at - self.start).0 as f64 / 1e9 - f64::from(self.seconds_to_plateau);
+        let target = (f64::from(self.plateau) + (STEEPNESS * seconds.powi(3)).trunc()) as u32;
+        if target > window { window / (target - window) } else { 100 * window }
+    }
+
+    /// The Reno-friendly region (RFC 9438, 4.3). The window grows by at most half in a round trip.
+    fn keep_up_with_reno(&mut self, window: u32) {
+        let reno_price = (u64::from(window) * (8 * (1_024 + BETA) / 3 / (1_024 - BETA)) / 8).max(1) as u32;
+        while self.reno_credit > reno_price {
+            self.reno_credit -= reno_price;
+            self.reno_window += 1;
+        }
+        if self.reno_window > window {
+            self.price = self.price.min(window / (self.reno_window - window));
+        }
+        self.price = self.price.max(2);
     }
 }

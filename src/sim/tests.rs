@@ -1,1 +1,0 @@
-//! Properties of the engine, and Linux's behaviour in short cases.
