@@ -9,7 +9,7 @@ mod wire;
 
 use std::net::IpAddr;
 
-pub(crate) use hello::{NamePlace, server_name_place};
+pub(crate) use hello::server_name_place;
 pub(super) use messages::MESSAGE_HEADER;
 pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
 use wire::{Part, Wire};
