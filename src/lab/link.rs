@@ -1,7 +1,7 @@
 //! The path between the namespaces, without I/O. A packet meets what it meets in the simulator, in the same order:
 //! loss, the limited link, a narrow hop halfway, and the rest of the delay.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Tap, wire};
 use crate::{
@@ -9,31 +9,30 @@ use crate::{
     units::{Bytes, Nanos},
 };
 
-/// An IP packet as the tap saw it.
+/// An IP packet as it passed one place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Frame {
+    pub(super) place: Tap,
     pub(super) at: Nanos,
-    pub(super) packet: Vec<u8>,
+    pub(super) packet: Arc<[u8]>,
 }
 
 pub(super) struct Link<'a> {
     network: &'a Network,
-    tap: Tap,
     bottleneck: Bottleneck,
     named: NamedDrops,
     random: BySide<RandomDrops>,
     sent: BySide<u32>,
     /// Each packet's receiver and bytes, by its arrival and then by the order of sending.
-    in_flight: BTreeMap<(Nanos, u32), (Side, Vec<u8>)>,
+    in_flight: BTreeMap<(Nanos, u32), (Side, Arc<[u8]>)>,
     frames: Vec<Frame>,
 }
 
 impl<'a> Link<'a> {
-    pub(super) fn new(network: &'a Network, trial: Trial, tap: Tap) -> Self {
+    pub(super) fn new(network: &'a Network, trial: Trial) -> Self {
         let process = RandomDrops::new(network);
         Self {
             network,
-            tap,
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
             random: BySide::from_fn(|side| process.draw(trial, side)),
@@ -50,6 +49,7 @@ impl<'a> Link<'a> {
         if let Some(window) = self.network.hosts[from].receive_window {
             wire::set_window(&mut packet, window.0.try_into().unwrap_or(u16::MAX));
         }
+        let packet = Arc::from(packet);
         self.observe(from.into(), now, &packet);
         let is_lost = self.random[from].drops(self.sent[from]) | self.named.drops(from, class);
         self.sent[from] += 1;
@@ -59,7 +59,7 @@ impl<'a> Link<'a> {
         true
     }
 
-    fn cross(&mut self, departure: Nanos, from: Side, packet: Vec<u8>) {
+    fn cross(&mut self, departure: Nanos, from: Side, packet: Arc<[u8]>) {
         let one_way = self.network.rtt / 2;
         let halfway = departure + one_way / 2;
         self.observe(Tap::Between, halfway, &packet);
@@ -67,6 +67,7 @@ impl<'a> Link<'a> {
             None => Some((from.peer(), packet)),
             Some(_) if self.network.black_hole => None,
             Some(mtu) => wire::too_big(&packet, mtu)
+                .map(Arc::from)
                 .inspect(|answer| self.observe(Tap::Between, halfway, answer))
                 .map(|answer| (from, answer)),
         };
@@ -79,22 +80,19 @@ impl<'a> Link<'a> {
     }
 
     /// The next packet that is due, with its receiver.
-    pub(super) fn deliver(&mut self, now: Nanos) -> Option<(Side, Vec<u8>)> {
+    pub(super) fn deliver(&mut self, now: Nanos) -> Option<(Side, Arc<[u8]>)> {
         let (to, packet) = self.in_flight.first_entry().filter(|next| next.key().0 <= now)?.remove();
         self.observe(to.into(), now, &packet);
         Some((to, packet))
     }
 
-    fn observe(&mut self, place: Tap, at: Nanos, packet: &[u8]) {
-        if place == self.tap {
-            self.frames.push(Frame { at, packet: packet.to_vec() });
-        }
+    fn observe(&mut self, place: Tap, at: Nanos, packet: &Arc<[u8]>) {
+        self.frames.push(Frame { place, at, packet: packet.clone() });
     }
 
-    /// What the tap saw until `end`, in order.
+    /// What each place saw until `end`.
     pub(super) fn into_frames(mut self, end: Nanos) -> Vec<Frame> {
         self.frames.retain(|frame| frame.at <= end);
-        self.frames.sort_by_key(|frame| frame.at);
         self.frames
     }
 }
@@ -113,7 +111,7 @@ mod tests {
 
     /// The times and sizes at `tap` of server segments that are all sent at time zero.
     fn seen(network: &Network, tap: Tap, payloads: &[usize]) -> Vec<(f64, usize)> {
-        let mut link = Link::new(network, Trial::default(), tap);
+        let mut link = Link::new(network, Trial::default());
         for &payload in payloads {
             assert!(link.send(Nanos::ZERO, Side::Server, segment(payload)));
         }
@@ -121,7 +119,11 @@ mod tests {
             assert_eq!(link.deliver(arrival - Nanos(1)), None);
             link.deliver(arrival).unwrap();
         }
-        link.into_frames(Nanos::NEVER).iter().map(|frame| (frame.at.as_millis(), frame.packet.len())).collect()
+        link.into_frames(Nanos::NEVER)
+            .iter()
+            .filter(|frame| frame.place == tap)
+            .map(|frame| (frame.at.as_millis(), frame.packet.len()))
+            .collect()
     }
 
     #[test]

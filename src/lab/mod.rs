@@ -7,6 +7,7 @@ mod link;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod machine;
+mod outcome;
 mod pcapng;
 mod support;
 mod wire;
@@ -17,6 +18,8 @@ use credential::Credential;
 pub(crate) use credential::{KeySource, PrivateKey};
 use link::Frame;
 pub(crate) use machine::Machine;
+pub(crate) use outcome::Figures;
+use outcome::View;
 
 use crate::{
     chain::Chain,
@@ -26,6 +29,7 @@ use crate::{
     scenario::{Scenario, SentChains},
     text::{named_enum, thousands},
     tls,
+    trace::Vantage,
     units::{Bytes, Nanos},
 };
 
@@ -90,6 +94,7 @@ pub(crate) struct Run {
     /// The longest that a packet waited past its time, for want of a processor.
     pub(crate) lateness: Nanos,
     pub(crate) had_real_time_priority: bool,
+    pub(crate) observed: Figures,
     frames: Vec<Frame>,
 }
 
@@ -116,7 +121,13 @@ impl<'a> Experiment<'a> {
         let (mut recording, keys) = machine.run(self, finished)?;
         let mut frames: Vec<Frame> = recording.runs.iter_mut().flat_map(|run| run.frames.drain(..)).collect();
         frames.sort_by_key(|frame| frame.at);
-        recording.capture = pcapng::write(&frames, &keys, comment)?;
+        let capture = |place: Tap| pcapng::write(frames.iter().filter(|frame| frame.place == place), &keys, comment);
+        let at_client = View::of(&capture(Tap::Client)?, Vantage::Client)?;
+        let at_server = View::of(&capture(Tap::Server)?, Vantage::Server)?;
+        for run in &mut recording.runs {
+            run.observed = outcome::figures(run.client, run.failure.is_none(), &at_client, &at_server);
+        }
+        recording.capture = capture(self.settings.tap)?;
         Ok(recording)
     }
 

@@ -22,7 +22,7 @@ const SECRETS_BLOCK: u32 = 10;
 const TLS_KEY_LOG: u32 = 0x544c_534b;
 
 /// `frames` are timed from the Unix epoch. `comment` says how they were made.
-pub(super) fn write(frames: &[Frame], keys: &str, comment: &str) -> Result<Vec<u8>> {
+pub(super) fn write<'a>(frames: impl Iterator<Item = &'a Frame>, keys: &str, comment: &str) -> Result<Vec<u8>> {
     let application = concat!("certflight ", env!("CARGO_PKG_VERSION"));
     let section = SectionHeaderBlock {
         endianness: Endianness::Little,
@@ -48,7 +48,7 @@ pub(super) fn write(frames: &[Frame], keys: &str, comment: &str) -> Result<Vec<u
                 interface_id: 0,
                 timestamp: frame.at.into(),
                 original_len: frame.packet.len() as u32,
-                data: frame.packet.as_slice().into(),
+                data: (&*frame.packet).into(),
                 options: Vec::new(),
             })?;
         }

@@ -6,8 +6,8 @@ use super::{
     table::Table,
 };
 use crate::{
-    lab::{KeySource, Tap},
-    report::lab::{Distribution, Figures, Lab, PercentileRow, Setup, Trial},
+    lab::{Figures, KeySource, Tap},
+    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial},
     text::{counted, printable, thousands},
     units::Nanos,
 };

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::replay::Replay;
 use crate::{
-    lab::{KeySource, Tap},
-    units::{Bytes, Nanos},
+    lab::{Figures, KeySource, Tap},
+    units::Nanos,
 };
 
 /// The result of `lab`. It has every key of `replay`.
@@ -56,14 +56,6 @@ pub(crate) struct Trial {
     pub(crate) complete_agrees: bool,
     /// The segments and `handshake_ms`, as in `replay`.
     pub(crate) agrees: bool,
-}
-
-/// `None`: not within the time-out.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Figures {
-    pub(crate) server_segment_sizes: Vec<Bytes>,
-    pub(crate) handshake_ms: Option<Nanos>,
-    pub(crate) complete_ms: Option<Nanos>,
 }
 
 /// Many trials' `handshake_ms`, measured and modelled.

@@ -7,12 +7,9 @@ use crate::{
     chain::Chain,
     compare,
     error::Result,
-    lab::{Experiment, Machine, Run, STARVED, Settings},
+    lab::{Experiment, Figures, Machine, Run, STARVED, Settings},
     network::{Side, Transport},
-    report::{
-        lab::{Distribution, Figures, Lab, PercentileRow, Setup, Trial},
-        replay::Entry,
-    },
+    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial},
     scenario::{Scenario, Setting},
     sim,
     sweep::{self, Estimate, Histogram, Percentile},
@@ -42,11 +39,8 @@ pub(crate) fn lab(
     let options = replay::Options { given: given.cloned().collect(), ..Default::default() };
     let replay = replay::replay(&recording.capture[..], KeyLog::default(), &options)?;
     let places: HashMap<SocketAddr, usize> = replay.handshakes.iter().map(|entry| entry.client).zip(0..).collect();
-    let trial = |run: &Run| {
-        let place = places.get(&run.client).copied();
-        judge(run, place.map(|place| (place, &replay.handshakes[place])), &experiment)
-    };
-    let trials: Vec<Trial> = recording.runs.iter().map(trial).collect();
+    let judge = |run: &Run| judge(run, places.get(&run.client).copied(), &experiment);
+    let trials: Vec<Trial> = recording.runs.iter().map(judge).collect();
     let setup = Setup {
         kernel: machine.kernel(),
         peers: recording.peers,
@@ -63,13 +57,9 @@ pub(crate) fn lab(
     Ok((Lab { replay, setup, trials, distribution }, recording.capture))
 }
 
-fn judge(run: &Run, entry: Option<(usize, &Entry)>, experiment: &Experiment<'_>) -> Trial {
+fn judge(run: &Run, handshake: Option<usize>, experiment: &Experiment<'_>) -> Trial {
     let Experiment { planned, network, settings, .. } = experiment;
-    let observed = entry.map_or_else(Figures::default, |(_, Entry { observed, .. })| Figures {
-        server_segment_sizes: observed.server_segment_sizes.clone(),
-        handshake_ms: observed.handshake_ms,
-        complete_ms: observed.complete_ms,
-    });
+    let observed = run.observed.clone();
     let exchange = sim::simulate(planned, network, run.trial);
     let outcome = exchange.outcome();
     let in_time = |time: Option<Nanos>| time.filter(|&time| time <= settings.timeout);
@@ -90,7 +80,7 @@ fn judge(run: &Run, entry: Option<(usize, &Entry)>, experiment: &Experiment<'_>)
         || same_segments(&observed.server_segment_sizes, &predicted.server_segment_sizes, network.transport);
     Trial {
         trial: run.trial.number,
-        handshake: entry.map(|(place, _)| place),
+        handshake,
         failure: run.failure.clone(),
         lateness_ms: run.lateness,
         starved: run.lateness > STARVED,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    lab::{Experiment, Run, link::Link, wire},
+    lab::{Experiment, Figures, Run, link::Link, wire},
     network::{BySide, Side, Trial},
     units::Nanos,
 };
@@ -36,7 +36,7 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
     let had_real_time_priority = Priority::Link.take();
     let mut relay = Relay {
         devices: BySide::from_fn(|side| if side == Side::Client { &client_device } else { &server_device }),
-        link: Link::new(network, trial, settings.tap),
+        link: Link::new(network, trial),
         signals: &signals,
         clock: Clock::start(),
         last_packet: Nanos::ZERO,
@@ -61,6 +61,7 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
         failure: (!signals.completed.is_raised()).then_some(failure),
         lateness: relay.lateness,
         had_real_time_priority,
+        observed: Figures::default(),
         frames: relay.link.into_frames(end),
     })
 }

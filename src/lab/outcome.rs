@@ -1,0 +1,53 @@
+//! What each trial came to. The lab sees both hosts, so it need infer nothing, wherever the user's capture is taken.
+
+use std::{collections::HashMap, net::SocketAddr};
+
+use crate::{
+    capture::{self, Connection},
+    error::Result,
+    tls::dissect::{KeyLog, Progress},
+    trace::{Outcome, Trace, Vantage},
+    units::{Bytes, Nanos},
+};
+
+/// A handshake's main figures. `None`: not within the time-out.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub(crate) struct Figures {
+    pub(crate) server_segment_sizes: Vec<Bytes>,
+    pub(crate) handshake_ms: Option<Nanos>,
+    pub(crate) complete_ms: Option<Nanos>,
+}
+
+/// What one host saw of each connection.
+pub(super) struct View(HashMap<SocketAddr, Seen>);
+
+struct Seen {
+    /// Since the Unix epoch.
+    started: Nanos,
+    outcome: Outcome,
+}
+
+impl View {
+    pub(super) fn of(capture: &[u8], vantage: Vantage) -> Result<Self> {
+        let mut seen = HashMap::new();
+        capture::read(capture, KeyLog::default(), |connection: Connection| {
+            let packets = connection.packets.into_iter().map(|sighting| sighting.packet).collect();
+            let mut outcome = Outcome::of(&connection.handshake, &Trace { vantage, packets });
+            let timing = &mut outcome.timing;
+            timing.handshake = timing.handshake.filter(|_| connection.tls.progress >= Progress::ServerFlight);
+            seen.insert(connection.client, Seen { started: connection.started, outcome });
+        })?;
+        Ok(Self(seen))
+    }
+}
+
+/// The time to the server's flight as the client saw it, and the rest as the server did.
+pub(super) fn figures(client: SocketAddr, is_complete: bool, at_client: &View, at_server: &View) -> Figures {
+    let Some((near, far)) = at_client.0.get(&client).zip(at_server.0.get(&client)) else { return Figures::default() };
+    let complete = far.outcome.timing.complete.filter(|_| is_complete);
+    Figures {
+        server_segment_sizes: far.outcome.server_segments.clone(),
+        handshake_ms: near.outcome.timing.handshake,
+        complete_ms: complete.map(|time| (far.started + time).saturating_sub(near.started)),
+    }
+}
