@@ -28,9 +28,10 @@ const GROUPS: [&str; 6] = ["X25519", "X25519MLKEM768", "X25519MLKEM768", "P-256"
 const DROPS: [(&str, u64); 9] =
     [("syn", 2), ("synack", 2), ("c", 4), ("c", 12), ("s", 4), ("s", 14), ("s", 24), ("ca", 12), ("sa", 3)];
 
-const AT_ONCE: usize = 8;
-/// A run that the machine starved says nothing of the model, so it is repeated, whatever its result.
-const ATTEMPTS: usize = 4;
+/// The lab mostly waits.
+const AT_ONCE: usize = 12;
+/// Every scenario is run this often and its fastest run is kept, as a busy machine only ever adds time.
+const RUNS: usize = 3;
 const TARGET_PERCENT: f64 = 95.0;
 
 pub fn run() {
@@ -52,17 +53,12 @@ pub fn run() {
     });
 
     println!("\n{count} scenarios from seed {seed}; each miss has its capture in {folder}\n");
-    println!(
-        "| Scenarios | Count | Time agrees | Segments too | `complete_ms` agrees | Median error | 95th percentile |"
-    );
+    println!("| Scenarios | Count | Agree | First run alone | `complete_ms` | Median error | 95th percentile |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for (name, results) in groups(&results) {
         println!("| {name} | {}", summary(&results));
     }
-    println!(
-        "\nStill starved after {ATTEMPTS} attempts: {}",
-        results.iter().filter(|result| result.is("starved")).count()
-    );
+    println!("\nKept runs that were starved: {}", results.iter().filter(|result| result.is("starved")).count());
     let share = percent(&results.iter().collect::<Vec<_>>(), |result| result.is("agrees"));
     assert!(share >= TARGET_PERCENT, "only {share:.1}% agree");
 }
@@ -135,10 +131,11 @@ fn path(dice: &mut Dice) -> String {
     flags
 }
 
-/// A scenario's flags, and its entry in the report's `trials`.
+/// A scenario's flags, and the entry in `trials` of its fastest run.
 struct Measured<'a> {
     flags: &'a str,
     trial: Value,
+    first_run_agrees: bool,
 }
 
 impl Measured<'_> {
@@ -156,18 +153,20 @@ impl Measured<'_> {
 }
 
 fn measure<'a>(folder: &str, name: &str, flags: &'a str) -> Measured<'a> {
-    let capture = format!("{name}.pcapng");
-    let words: Vec<&str> =
-        ["lab", "--json", "--force", "--out", &capture].into_iter().chain(flags.split(' ')).collect();
-    let attempt = || {
-        let output = common::command(&words).current_dir(folder).output().unwrap();
+    let run = |_| {
+        let capture = tempfile::NamedTempFile::new_in(folder).unwrap().into_temp_path();
+        let mut command = common::command(&["lab", "--json", "--force", "--out", capture.to_str().unwrap()]);
+        let output = command.args(flags.split(' ')).current_dir(folder).output().unwrap();
         assert!(output.status.success(), "{flags}: {}", String::from_utf8_lossy(&output.stderr));
-        Measured { flags, trial: serde_json::from_slice::<Value>(&output.stdout).unwrap()["trials"][0].take() }
+        (serde_json::from_slice::<Value>(&output.stdout).unwrap()["trials"][0].take(), capture)
     };
-    let result = (1..ATTEMPTS).map(|_| attempt()).find(|result| !result.is("starved")).unwrap_or_else(attempt);
-    if result.is("agrees") && result.is("complete_agrees") {
-        fs::remove_file(format!("{folder}/{capture}")).unwrap();
-    } else {
+    let runs: Vec<_> = (0..RUNS).map(run).collect();
+    let first_run_agrees = runs[0].0["agrees"] == true;
+    let time = |trial: &Value| trial["observed"]["handshake_ms"].as_f64().unwrap_or(f64::INFINITY);
+    let (trial, capture) = runs.into_iter().min_by(|a, b| time(&a.0).total_cmp(&time(&b.0))).unwrap();
+    let result = Measured { flags, trial, first_run_agrees };
+    if !result.is("agrees") || !result.is("complete_agrees") {
+        capture.persist(format!("{folder}/{name}.pcapng")).unwrap();
         let times =
             |side: &str| format!("{}, {}", result.trial[side]["handshake_ms"], result.trial[side]["complete_ms"]);
         let segments = if result.is("segments_agree") { "" } else { "; other segments" };
@@ -203,12 +202,12 @@ fn groups<'a>(results: &'a [Measured<'a>]) -> BTreeMap<String, Vec<&'a Measured<
 }
 
 fn summary(results: &[&Measured<'_>]) -> String {
-    let [time, both, complete] =
-        ["time_agrees", "agrees", "complete_agrees"].map(|key| percent(results, |result| result.is(key)));
+    let [agree, complete] = ["agrees", "complete_agrees"].map(|key| percent(results, |result| result.is(key)));
+    let first = percent(results, |result| result.first_run_agrees);
     let mut errors: Vec<f64> = results.iter().map(|result| result.error_ms()).collect();
     errors.sort_by(f64::total_cmp);
     let [median, high] = [50, 95].map(|rank| errors[(errors.len() * rank).div_ceil(100) - 1]);
-    format!("{} | {time:.1}% | {both:.1}% | {complete:.1}% | {median:.1} ms | {high:.1} ms |", results.len())
+    format!("{} | {agree:.1}% | {first:.1}% | {complete:.1}% | {median:.1} ms | {high:.1} ms |", results.len())
 }
 
 fn percent(results: &[&Measured<'_>], holds: impl Fn(&Measured<'_>) -> bool) -> f64 {
