@@ -17,14 +17,17 @@ pub(super) struct Frame {
     pub(super) packet: Arc<[u8]>,
 }
 
+/// A packet and its receiver.
+type Delivery = (Side, Arc<[u8]>);
+
 pub(super) struct Link<'a> {
     network: &'a Network,
     bottleneck: Bottleneck,
     named: NamedDrops,
     random: BySide<RandomDrops>,
     sent: BySide<u32>,
-    /// Each packet's receiver and bytes, by its arrival and then by the order of sending.
-    in_flight: BTreeMap<(Nanos, u32), (Side, Arc<[u8]>)>,
+    /// By arrival, and then by the order of sending.
+    in_flight: BTreeMap<(Nanos, u32), Delivery>,
     frames: Vec<Frame>,
 }
 
@@ -80,7 +83,7 @@ impl<'a> Link<'a> {
     }
 
     /// The next packet that is due, with its receiver.
-    pub(super) fn deliver(&mut self, now: Nanos) -> Option<(Side, Arc<[u8]>)> {
+    pub(super) fn deliver(&mut self, now: Nanos) -> Option<Delivery> {
         let (to, packet) = self.in_flight.first_entry().filter(|next| next.key().0 <= now)?.remove();
         self.observe(to.into(), now, &packet);
         Some((to, packet))
