@@ -91,7 +91,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 
     let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
     let source = arguments.capture.file_name().unwrap_or_default().to_string_lossy();
-    let page = page.map(|file| file.stage(html(&replay, &source).as_bytes(), 0o666)).transpose()?;
+    let page =
+        page.map(|file| file.stage(crate::render::html::replay(&replay, &source).as_bytes(), 0o666)).transpose()?;
     chain.into_iter().chain(page).try_for_each(output::StagedFile::commit)?;
     if !arguments.packets {
         replay.drop_ladders();
@@ -214,8 +215,4 @@ fn chain_as_pem(replay: &Replay) -> Result<String> {
         )));
     }
     Ok(chain.iter().map(|der| pem("CERTIFICATE", der)).collect())
-}
-
-fn html(_replay: &Replay, _source: &str) -> String {
-    todo!()
 }

@@ -7,9 +7,11 @@ mod fleet;
 mod grid;
 mod markup;
 mod page;
+mod replay;
 mod sizes;
 mod sweep;
 
 pub(crate) use analyze::analysis;
 pub(crate) use fleet::fleet;
+pub(crate) use replay::replay;
 pub(crate) use sweep::sweep;
