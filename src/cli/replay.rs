@@ -16,7 +16,7 @@ use super::{
 use crate::{
     chain::pem,
     error::{Error, Result},
-    render::replay as render,
+    render::{html, replay as render},
     report::replay::Replay,
     scenario::Setting,
     study::replay::{self as study, Address, Options, Role, Selection},
@@ -91,8 +91,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 
     let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
     let source = arguments.capture.file_name().unwrap_or_default().to_string_lossy();
-    let page =
-        page.map(|file| file.stage(crate::render::html::replay(&replay, &source).as_bytes(), 0o666)).transpose()?;
+    let page = page.map(|file| file.stage(html::replay(&replay, &source).as_bytes(), 0o666)).transpose()?;
     chain.into_iter().chain(page).try_for_each(output::StagedFile::commit)?;
     if !arguments.packets {
         replay.drop_ladders();

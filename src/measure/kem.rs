@@ -6,7 +6,7 @@ use aws_lc_rs::{agreement, kem};
 use ml_kem::{Decapsulate, Encapsulate, KeyExport, MlKem512, MlKem768, MlKem1024, TryKeyInit};
 use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
 
-use super::{PORTABLE, Stopwatch, Subject, TUNED, Timings, malfunction, random_seed};
+use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, malfunction, random_seed};
 use crate::{device::Operation, error::Result};
 
 /// `None` is a failure.
@@ -57,7 +57,7 @@ fn subject(algorithm: &'static str, implementation: &'static str, kem: impl Kem 
     Subject { algorithm, implementation, code: Box::new(kem) }
 }
 
-pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Timings> {
+pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Samples> {
     let (keygen, key) = stopwatch.time(|| kem.generate())?;
     let (encapsulate, sent) = stopwatch.time(|| kem.encapsulate(&key.public))?;
     let (decapsulate, secret) = stopwatch.time(|| (key.decapsulate)(&sent.ciphertext))?;

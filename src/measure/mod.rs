@@ -7,13 +7,13 @@ mod machine;
 mod signature;
 mod stopwatch;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env};
 
 pub(crate) use machine::this_machine;
 use stopwatch::Stopwatch;
 
 use crate::{
-    device::{self, Entry, Operation, Profile, Timing},
+    device::{self, Entry, Operation, Profile},
     error::{Error, Result},
     text::same_name,
     units::Nanos,
@@ -21,8 +21,9 @@ use crate::{
 
 /// The C and assembly that rustls uses, with vector code chosen at run time.
 pub(crate) const TUNED: &str = "aws-lc";
-/// The RustCrypto crates.
-pub(crate) const PORTABLE: &str = "portable-rust";
+/// The RustCrypto crates, which run anywhere. They too use vector instructions, for Keccak and ML-KEM's transforms.
+pub(crate) const PORTABLE: &str = "rustcrypto";
+const ROUNDS: u64 = 8;
 
 /// One implementation of one algorithm.
 struct Subject<T> {
@@ -36,7 +37,7 @@ enum Code {
     Signature(Box<dyn signature::Scheme>),
 }
 
-type Timings = BTreeMap<Operation, Timing>;
+type Samples = BTreeMap<Operation, Vec<stopwatch::Sample>>;
 
 /// Told how many steps are done, of how many.
 pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
@@ -52,26 +53,22 @@ pub(crate) fn run(only: &[String], limit: Nanos, progress: Progress) -> Result<M
     let kems = kem::subjects().into_iter().map(|subject| subject.map(Code::Kem));
     let schemes = signature::subjects().into_iter().map(|subject| subject.map(Code::Signature));
     let subjects = chosen(kems.chain(schemes).collect(), only)?;
-    let stopwatch = Stopwatch::start(limit);
     let (mut entries, mut skipped) = (Vec::new(), Vec::new());
-    for (done, subject) in (0..).zip(&subjects) {
-        progress(done, subjects.len() as u64);
-        let Subject { algorithm, implementation, .. } = *subject;
-        match subject.code.time(&stopwatch).map_err(|error| error.at(format_args!("{algorithm} ({implementation})")))? {
-            Some(timings) => {
-                entries.push(Entry {
-                    algorithm: algorithm.into(),
-                    implementation: Some(implementation.into()),
-                    timings,
-                });
-            }
-            None => skipped.push(algorithm),
+    for (subject, samples) in subjects.iter().zip(sample(&subjects, limit, progress)?) {
+        if samples.is_empty() {
+            skipped.push(subject.algorithm);
+            continue;
         }
+        entries.push(Entry {
+            algorithm: subject.algorithm.into(),
+            implementation: Some(subject.implementation.into()),
+            timings: samples.iter().map(|(&operation, samples)| (operation, stopwatch::summary(samples))).collect(),
+        });
     }
     skipped.dedup();
     let machine = this_machine();
     let profile = Profile {
-        name: machine.cpu.clone().unwrap_or_else(|| std::env::consts::ARCH.into()),
+        name: machine.cpu.clone().unwrap_or_else(|| env::consts::ARCH.into()),
         source: Some(source()),
         prefer: entries.iter().any(|entry| entry.is_by(TUNED)).then(|| TUNED.into()),
         machine,
@@ -81,9 +78,35 @@ pub(crate) fn run(only: &[String], limit: Nanos, progress: Progress) -> Result<M
     Ok(Measured { profile, skipped })
 }
 
+/// The quick subjects take turns, so that a machine's slow spells fall on all of them and show in the spread.
+fn sample(subjects: &[Subject<Code>], limit: Nanos, progress: Progress) -> Result<Vec<Samples>> {
+    let (quick, slow): (Vec<usize>, Vec<usize>) =
+        (0..subjects.len()).partition(|&index| subjects[index].code.is_quick());
+    let turns = (0..ROUNDS).flat_map(|_| &quick).map(|&index| (index, ROUNDS));
+    let turns: Vec<(usize, u64)> = turns.chain(slow.into_iter().map(|index| (index, 1))).collect();
+    let mut stopwatch = Stopwatch::start(limit);
+    let mut samples: Vec<Samples> = subjects.iter().map(|_| Samples::new()).collect();
+    let mut done = 0;
+    for (index, rounds) in turns {
+        let Subject { algorithm, implementation, code } = &subjects[index];
+        stopwatch.share_among(rounds);
+        let taken = code.time(&stopwatch).map_err(|error| error.at(format_args!("{algorithm} ({implementation})")))?;
+        for (operation, more) in taken {
+            samples[index].entry(operation).or_default().extend(more);
+        }
+        done += ROUNDS / rounds;
+        progress(done, ROUNDS * subjects.len() as u64);
+    }
+    Ok(samples)
+}
+
 fn source() -> String {
     let build = if cfg!(debug_assertions) { ", an unoptimized build" } else { "" };
-    format!("measured by certflight {}{build}, with AWS-LC {}", env!("CARGO_PKG_VERSION"), aws_lc_rs::awslc_version())
+    // These variables hide processor features from AWS-LC.
+    let masks = ["OPENSSL_ia32cap", "OPENSSL_armcap"].into_iter();
+    let masks: String = masks.filter_map(|name| Some(format!(" and {name}={}", env::var(name).ok()?))).collect();
+    let (own, library) = (env!("CARGO_PKG_VERSION"), aws_lc_rs::awslc_version());
+    format!("measured by certflight {own}{build}, with AWS-LC {library}{masks}")
 }
 
 /// The subjects that `only` names. A hybrid names its parts.
@@ -106,11 +129,15 @@ impl<T> Subject<T> {
 }
 
 impl Code {
-    /// `None` if too little time is left.
-    fn time(&self, stopwatch: &Stopwatch) -> Result<Option<Timings>> {
+    fn is_quick(&self) -> bool {
+        !matches!(self, Self::Signature(scheme) if scheme.is_slow())
+    }
+
+    /// Nothing if too little time is left.
+    fn time(&self, stopwatch: &Stopwatch) -> Result<Samples> {
         match self {
-            _ if !stopwatch.has_time_for(Nanos::ZERO) => Ok(None),
-            Self::Kem(kem) => kem::time(kem.as_ref(), stopwatch).map(Some),
+            _ if !stopwatch.has_time_for(Nanos::ZERO) => Ok(Samples::new()),
+            Self::Kem(kem) => kem::time(kem.as_ref(), stopwatch),
             Self::Signature(scheme) => signature::time(scheme.as_ref(), stopwatch),
         }
     }

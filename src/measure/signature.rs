@@ -7,7 +7,7 @@ use aws_lc_rs::{
 };
 use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
 
-use super::{PORTABLE, Stopwatch, Subject, TUNED, Timings, random_seed};
+use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, random_seed, stopwatch::summary};
 use crate::{
     algorithm::{Family, Signature},
     device::Operation,
@@ -22,6 +22,9 @@ const MESSAGE_BYTES: usize = 64 + 34 + 48;
 pub(super) trait Scheme {
     fn generate(&self) -> Option<KeyPair>;
     fn verify(&self, public: &[u8], message: &[u8], signature: &[u8]) -> bool;
+
+    /// Whether an operation can take a good part of a second.
+    fn is_slow(&self) -> bool;
 
     /// About the most key generations that one signature can cost, where that is worth knowing beforehand.
     fn keygens_per_signature(&self) -> u64 {
@@ -93,11 +96,11 @@ fn tuned(
     Subject { algorithm: algorithm.name, implementation: TUNED, code: Box::new(Tuned { key, verifier }) }
 }
 
-/// `None` if a signature would not be done in time.
-pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Option<Timings>> {
+/// Nothing if a signature would not be done in time.
+pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Samples> {
     let (keygen, mut key) = stopwatch.time(|| scheme.generate())?;
-    if !stopwatch.has_time_for(keygen.median * scheme.keygens_per_signature()) {
-        return Ok(None);
+    if !stopwatch.has_time_for(summary(&keygen).median * scheme.keygens_per_signature()) {
+        return Ok(Samples::new());
     }
     // ML-DSA's number of attempts depends on the message, so each sample signs another.
     let (mut message, mut serial) = ([b' '; MESSAGE_BYTES], 0_u64);
@@ -107,10 +110,14 @@ pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Option<
         (key.sign)(&message)
     })?;
     let (verify, ()) = stopwatch.time(|| scheme.verify(&key.public, &message, &signature).then_some(()))?;
-    Ok(Some([(Operation::KeyGen, keygen), (Operation::Sign, sign), (Operation::Verify, verify)].into()))
+    Ok([(Operation::KeyGen, keygen), (Operation::Sign, sign), (Operation::Verify, verify)].into())
 }
 
 impl Scheme for Tuned {
+    fn is_slow(&self) -> bool {
+        matches!(self.key, TunedKey::Rsa(_))
+    }
+
     fn generate(&self) -> Option<KeyPair> {
         Some(match self.key {
             TunedKey::Ecdsa(curve) => key_pair(lc::EcdsaKeyPair::generate(curve).ok()?, |key, message| {
@@ -140,6 +147,10 @@ fn key_pair<K: lc::KeyPair + 'static>(key: K, sign: fn(&K, &[u8]) -> Option<Vec<
 }
 
 impl Scheme for Portable {
+    fn is_slow(&self) -> bool {
+        self.0.family == Family::SlhDsa
+    }
+
     fn generate(&self) -> Option<KeyPair> {
         let mut random = ChaCha20Rng::from_seed(random_seed()?);
         let key = issue::Key::generate(self.0, &mut random).ok()?;

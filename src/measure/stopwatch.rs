@@ -14,10 +14,12 @@ const MOST_SAMPLES: usize = 100_000;
 pub(super) struct Stopwatch {
     started: Instant,
     limit: Nanos,
+    /// The time for one operation in one round.
+    slice: Nanos,
     counter: Option<Counter>,
 }
 
-struct Sample {
+pub(super) struct Sample {
     time: Nanos,
     cycles: Option<u64>,
 }
@@ -27,7 +29,11 @@ impl Stopwatch {
         let started = Instant::now();
         // AWS-LC gathers entropy at its first use, which takes longer than a thousand key generations.
         random_seed();
-        Self { started, limit, counter: Counter::open() }
+        Self { started, limit, slice: limit / SLICES, counter: Counter::open() }
+    }
+
+    pub(super) fn share_among(&mut self, rounds: u64) {
+        self.slice = self.limit / SLICES / rounds;
     }
 
     pub(super) fn has_time_for(&self, work: Nanos) -> bool {
@@ -35,15 +41,15 @@ impl Stopwatch {
     }
 
     /// Times each call of `operation` alone, and gives its last result too.
-    pub(super) fn time<T>(&self, mut operation: impl FnMut() -> Option<T>) -> Result<(Timing, T)> {
+    pub(super) fn time<T>(&self, mut operation: impl FnMut() -> Option<T>) -> Result<(Vec<Sample>, T)> {
         let mut sample = || {
             let (sample, result) = self.sample(&mut operation);
             result.map(|result| (sample, result)).ok_or_else(malfunction)
         };
-        let slice = self.limit / SLICES;
+        let slice = self.slice;
         let (first, mut result) = sample()?;
         if first.time >= slice * FEW as u64 {
-            return Ok((summary(&[first]), result));
+            return Ok((vec![first], result));
         }
         // The first run filled the caches, and does not count.
         let (started, mut samples) = (Instant::now(), Vec::new());
@@ -55,7 +61,7 @@ impl Stopwatch {
             samples.push(next);
             result = latest;
         }
-        Ok((summary(&samples), result))
+        Ok((samples, result))
     }
 
     fn sample<T>(&self, operation: impl FnOnce() -> T) -> (Sample, T) {
@@ -68,7 +74,7 @@ impl Stopwatch {
 }
 
 /// Medians and quartiles, which an interrupted sample does not move.
-fn summary(samples: &[Sample]) -> Timing {
+pub(super) fn summary(samples: &[Sample]) -> Timing {
     let mut times: Vec<Nanos> = samples.iter().map(|sample| sample.time).collect();
     let mut cycles: Vec<u64> = samples.iter().filter_map(|sample| sample.cycles).filter(|&cycles| cycles > 0).collect();
     times.sort_unstable();
@@ -115,8 +121,8 @@ mod tests {
             runs += 1;
             Some(runs)
         };
-        let (timing, last) = Stopwatch::start(Nanos::secs(100)).time(count).unwrap();
-        assert_eq!(timing.samples, Some(last - 1));
+        let (samples, last) = Stopwatch::start(Nanos::secs(100)).time(count).unwrap();
+        assert_eq!(samples.len(), last - 1);
     }
 
     #[test]

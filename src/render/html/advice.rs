@@ -25,7 +25,7 @@ pub(super) fn fixes(remedies: Option<&Remedies>) -> Markup {
     let Some(Remedies { fixes, not_enough, .. }) = remedies else { return Markup::NOTHING };
     let helpful = (!fixes.is_empty()).then(|| {
         [
-            note("Each was simulated. The least disruptive comes first."),
+            note("Each fix was simulated. The least disruptive comes first."),
             tag("ol").class("fixes").with(fixes.iter().map(fix)),
         ]
     });
@@ -42,7 +42,7 @@ fn fix(fix: &Fix) -> Markup {
     tag("li").with([
         tag("h3").text(&fix.title),
         tag("p").class("outcome").text(outcome),
-        tag("p").with([who].into_iter().chain(warning).chain([Markup::text(&fix.effect)])),
+        tag("p").with([who].into_iter().chain(warning).chain([tag("span").class("effect").text(&fix.effect)])),
         fix.caveats.iter().map(note).collect(),
         folded("Settings", settings.flat_map(|(software, setting)| [note(software), tag("pre").text(setting)])),
     ])

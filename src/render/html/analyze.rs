@@ -68,7 +68,7 @@ pub(super) fn outcome_badge(analysis: &Analysis) -> Markup {
     let fails = analysis.findings.iter().any(|finding| finding.severity == Severity::Error);
     match (fails, analysis.fits) {
         (true, _) => badge(Tone::Bad, "can fail"),
-        (false, false) => badge(Tone::Warning, "slower than it could be"),
+        (false, false) => badge(Tone::Warning, "does not fit"),
         (false, true) => badge(Tone::Good, "fits"),
     }
 }

@@ -50,6 +50,7 @@ fn side_by_side(fleet: &Fleet) -> Markup {
 fn details((index, analysis): (usize, &Analysis)) -> Markup {
     let suffix = format!("-{}", index + 1);
     let content = [
+        paragraph(&analysis.verdict),
         advice::findings(&analysis.findings),
         advice::fixes(analysis.remedies.as_ref()),
         folded("Packet by packet", [analyze::packets(analysis, &format!("ladder{suffix}"))]),

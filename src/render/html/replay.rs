@@ -73,8 +73,8 @@ fn many(replay: &Replay) -> Markup {
     let explained = slowest.iter().enumerate().map(|(index, entry)| {
         let suffix = format!("-{}", index + 1);
         let parts = [overview(entry), causes(entry, &suffix), packets(entry, &suffix), inputs(entry)];
-        let title = tag("h3").text(format_args!("{}: {}", name(entry), words::verdict(entry)));
-        [title, folded("Explanation", parts)].into_iter().collect()
+        let explanation = if index == 0 { parts.into_iter().collect() } else { folded("Explanation", parts) };
+        [tag("h3").text(name(entry)), paragraph(words::verdict(entry)), explanation].into_iter().collect()
     });
     let cut = left_out(DETAILED, replay.handshakes.len(), "handshake", "the slowest");
     [
@@ -115,7 +115,11 @@ fn cause_totals(servers: &[Server]) -> Markup {
         let totals = servers.iter().flat_map(|server| &server.causes).filter(|cause| cause.code == code);
         let (count, time) =
             totals.fold((0, Nanos::ZERO), |(count, time), cause| (count + cause.handshakes, time + cause.total_ms));
-        (count > 0).then(|| Bar { label: code.to_string(), summary: counted(count, "handshake"), parts: vec![time.0] })
+        (count > 0).then(|| Bar {
+            label: code.to_string(),
+            summary: format!("{time} in {}", counted(count, "handshake")),
+            parts: vec![time.0],
+        })
     };
     let mut bars: Vec<Bar> = CauseCode::ALL.iter().filter_map(bar).collect();
     bars.sort_by(|a, b| b.parts.cmp(&a.parts));
@@ -137,7 +141,7 @@ fn overview(entry: &Entry) -> Markup {
         ("connection", Some(ends)),
         ("protocol", Some(words::protocol(entry))),
         ("path", Some(words::path(entry))),
-        ("compression", words::compression(entry)),
+        ("certificates", words::compression(entry)),
         ("amplification", words::amplification(entry)),
         ("model", Some(words::agreement(entry))),
         ("migration", entry.migration.as_ref().map(words::migration)),
@@ -154,7 +158,9 @@ fn causes(entry: &Entry, suffix: &str) -> Markup {
         let frames =
             if cause.frames.is_empty() { String::new() } else { format!(" ({})", words::frames(&cause.frames)) };
         let fix = cause.fix.as_ref().map(|fix| (badge(Tone::Good, "fix"), words::fix(fix)));
-        [(badge(Tone::Warning, cause.code), format!("{}: {}{frames}", cause.ms, cause.message))].into_iter().chain(fix)
+        let tone =
+            if cause.fix.is_some() || words::main_cause(entry) == Some(cause) { Tone::Warning } else { Tone::Plain };
+        [(badge(tone, cause.code), format!("{}: {}{frames}", cause.ms, cause.message))].into_iter().chain(fix)
     });
     let losses = entry.losses.iter().map(|loss| (badge(Tone::Bad, "lost"), words::loss(loss)));
     let ruled_out: Vec<String> = entry.ruled_out.iter().map(|&code| words::ruled_out(code)).collect();

@@ -36,7 +36,10 @@ pub(crate) fn measurement(report: &Measurement) -> String {
         }
         None => "This machine offers no cycle counter.",
     };
-    let method = format!("Times are medians. The spread is the range of the middle half of the samples.\n{counter}");
+    let method = format!(
+        "Times are medians. The spread is the range of the middle half of the samples.\n{counter}\n\
+         Both libraries use vector instructions where they can. docs/devices.md shows how to measure without them."
+    );
     sections.push(paint(FAINT, method) + "\n");
     sections.join("\n")
 }

@@ -17,7 +17,7 @@ pub(crate) struct Bar {
     pub(crate) parts: Vec<u64>,
 }
 
-/// `names` are the parts', and `show` gives an amount its unit.
+/// `names` are the parts', and `show` gives an amount its unit. Bars of one part need only their summaries.
 pub(crate) fn draw(caption: &Caption, names: &[&str], bars: &[Bar], show: fn(u64) -> String) -> Markup {
     if bars.is_empty() {
         return Markup::NOTHING;
@@ -35,7 +35,9 @@ pub(crate) fn draw(caption: &Caption, names: &[&str], bars: &[Bar], show: fn(u64
             heading(canvas, bar);
             stack(canvas, bar, names, canvas.width / longest as f64, show);
         }
-        canvas.fill_legend(&legend);
+        if names.len() > 1 {
+            canvas.fill_legend(&legend);
+        }
     })
 }
 
@@ -54,7 +56,7 @@ fn stack(canvas: &mut Canvas, bar: &Bar, names: &[&str], scale: f64, show: fn(u6
         let named = format!("{name} {shown}");
         let area = Area { x, y: canvas.y, width: (width - 1.0).max(0.6), height: HEIGHT };
         canvas.block(Fill(index), area, &named);
-        if let Some(label) = [&named, &shown].into_iter().find(|label| text_width(label) < width) {
+        if let Some(label) = [&named, &shown].into_iter().find(|label| names.len() > 1 && text_width(label) < width) {
             canvas.text("small soft", (x, canvas.y + HEIGHT + 9.0), label);
             is_labelled = true;
         }

@@ -140,7 +140,8 @@ impl Layout {
                 y = y.max(last_label + ROW);
                 last_label = y;
             }
-            if layout.ticks.last().is_none_or(|&(tick, _)| now > then && y >= tick + 2.0 * ROW) {
+            let is_due = |&(tick, at): &(f64, Nanos)| y >= tick + ROW && (now - at).0 as f64 * scale >= STEP * 2.0;
+            if layout.ticks.last().is_none_or(is_due) {
                 layout.ticks.push((y, now));
             }
             match event {
