@@ -1,5 +1,4 @@
-//! What post-quantum certificates do to a TLS or QUIC handshake, packet by packet.
-
+#![doc = include_str!("../docs/library.md")]
 #![allow(dead_code, unused_imports)]
 
 // One group for each layer. A module imports only from earlier groups: see tests/layers.rs.
@@ -38,9 +37,14 @@ mod render;
 mod study;
 
 mod cli;
+
+mod api;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 
+pub use api::{
+    Analysis, CapturedHandshake, Cause, Chain, Finding, Fix, Latency, Replay, Scenario, analyze, latency, replay,
+};
 pub use cli::run_cli;
 pub use error::{Error, ErrorKind};

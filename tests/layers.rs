@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&[&str]; 10] = [
+const LAYERS: [&[&str]; 11] = [
     &["error", "text"],
     &["units"],
     &["algorithm", "compress", "network"],
@@ -12,7 +12,8 @@ const LAYERS: [&[&str]; 10] = [
     &["advice", "diagnose", "lab", "probe", "sweep"],
     &["report"],
     &["render", "study"],
-    &["api", "cli", "fuzzing"],
+    &["cli"],
+    &["api", "fuzzing"],
 ];
 
 /// Pairs that the layers would allow and the design does not: the engine never sees a certificate.

@@ -1,6 +1,7 @@
 //! The scenario flags, which `analyze`, `sweep`, `replay` and `lab` share.
 
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -35,7 +36,7 @@ pub(super) struct ScenarioFlags {
     /// Staple this OCSP response, or one of this size
     #[arg(long, help_heading = "Chain", value_name = "FILE|BYTES")]
     staple: Option<String>,
-    /// The password of a PKCS#12 or JKS file
+    /// The password of a PKCS#12 file
     #[arg(long, help_heading = "Chain", value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// A group, or custom:client=N,server=N [default: X25519MLKEM768]
@@ -137,7 +138,7 @@ pub(super) struct ScenarioFlags {
     /// The UDP payload of the server's full datagrams [default: 1200]
     #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
     server_datagram: Option<Values<Bytes>>,
-    /// quinn, which finishes the datagram that crosses the amplification limit, or strict [default: quinn]
+    /// Whose QUIC rules: generic, quinn or strict [default: generic]
     #[arg(long, help_heading = "QUIC", value_name = "NAME")]
     quic_stack: Option<Values<QuicStack>>,
     /// The server validates the address with a Retry
@@ -157,13 +158,37 @@ pub(super) struct ScenarioFlags {
     response: Option<Values<Bytes>>,
 }
 
+/// The settings that these words give, as if they followed a command.
+pub(crate) fn parse_settings(words: Vec<OsString>) -> Result<Vec<Setting>> {
+    #[derive(clap::Parser)]
+    #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
+    struct Words {
+        #[command(flatten)]
+        flags: ScenarioFlags,
+    }
+    let Words { flags } = clap::Parser::try_parse_from(words).map_err(|error| {
+        Error::usage(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    flags.settings(&flags.chain_reader()?)
+}
+
 impl ScenarioFlags {
     pub(super) fn chain_reader(&self) -> Result<ChainReader> {
         ChainReader::new(self.password_file.as_deref())
     }
 
+    pub(super) fn server_name(&self) -> Option<&str> {
+        self.sni.as_deref()
+    }
+
     /// The one scenario that the flags describe, validated. Its `given` lists them.
     pub(super) fn scenario(&self, reader: &ChainReader) -> Result<Scenario> {
+        let scenario = Scenario::default().with(&self.settings(reader)?);
+        scenario.network.validate()?;
+        Ok(scenario)
+    }
+
+    fn settings(&self, reader: &ChainReader) -> Result<Vec<Setting>> {
         let mut settings = Vec::new();
         for mut axis in self.axes(reader)? {
             // A repeated --to or --kex replaces the earlier one, so that a fix's flags can be appended.
@@ -177,9 +202,7 @@ impl ScenarioFlags {
             }
             settings.extend(axis.pop());
         }
-        let scenario = Scenario::default().with(&settings);
-        scenario.network.validate()?;
-        Ok(scenario)
+        Ok(settings)
     }
 
     /// The values of each flag that was given. A preset comes first, so that other flags override it.
@@ -233,8 +256,6 @@ impl ScenarioFlags {
         let mut settings = Vec::new();
         if let Some(path) = &self.client_chain {
             settings.push(Setting::ClientChain(from_file(path, reader.chain(path)?)));
-        } else if self.client_to.is_some() {
-            return Err(Error::usage("--client-to needs --client-chain"));
         }
         if let Some(argument) = &self.staple {
             settings.push(Setting::Staple(from_file(argument.as_ref(), reader.staple(argument)?)));

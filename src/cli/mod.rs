@@ -16,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub(crate) use flags::parse_settings;
+
 use crate::error::{ErrorKind, Result};
 
 /// What post-quantum certificates do to a TLS or QUIC handshake, packet by packet.

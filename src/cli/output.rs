@@ -1,6 +1,7 @@
 //! Standard output, standard error and files that are written whole or not at all.
 
 use std::{
+    ffi::OsString,
     fmt::Display,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
@@ -75,11 +76,14 @@ pub(super) struct NewFile {
 }
 
 impl NewFile {
-    /// Refuses a path that exists, unless `force`, or whose folder does not.
+    /// Refuses a path that exists, unless `force`, one whose folder does not, and one that the command also reads.
     pub(super) fn at(path: &Path, force: bool) -> Result<Self> {
         let file = Self { path: path.into(), replace: force };
         match path.symlink_metadata() {
             Ok(_) if path.is_dir() => Err(Error::usage("this is a folder: name a file").at(path.display())),
+            _ if is_named_twice(path) => {
+                Err(Error::usage("this file is also an input or another output").at(path.display()))
+            }
             Ok(_) if !force => Err(Error::usage("the file exists: add --force to replace it").at(path.display())),
             Ok(found) if !found.is_file() && !found.is_symlink() => {
                 Err(Error::usage("this is not a regular file").at(path.display()))
@@ -116,6 +120,17 @@ impl NewFile {
         let parent = self.path.parent().filter(|parent| !parent.as_os_str().is_empty());
         parent.unwrap_or(Path::new("."))
     }
+}
+
+/// Whether two arguments of this command lead to the file: not even `--force` may replace an input.
+fn is_named_twice(path: &Path) -> bool {
+    let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let names_it = |word: &OsString| {
+        let value = word.to_str().and_then(|word| word.strip_prefix("--")?.split_once('='));
+        identity(value.map_or(word.as_ref(), |(_, value)| value.as_ref())) == identity(path)
+    };
+    // The first two words are the program and the command.
+    std::env::args_os().skip(2).filter(names_it).count() > 1
 }
 
 /// A complete file under a temporary name. Dropping it removes it.

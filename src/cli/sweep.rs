@@ -2,21 +2,29 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use super::{Status, flags::ScenarioFlags, input::ChainReader, output};
+use super::{
+    Status,
+    flags::ScenarioFlags,
+    input::{self, ChainReader, Source},
+    output,
+};
 use crate::{
     chain::Chain,
     error::{Error, Result},
-    render,
+    probe, render,
     study::sweep::{Request, sweep},
     sweep::{Clock, Grid, NamedChain, Percentile, Trials},
     units::Nanos,
 };
 
+/// `--timeout` belongs to the trials here, so a live server gets this long.
+const FETCH_TIMEOUT: Nanos = Nanos::secs(10);
+
 #[derive(clap::Args)]
 #[command(after_help = "Flags take lists (--mtu 1280,1500) and ranges (--initcwnd 4..20, --rtt 20ms..100ms:20ms). \
                         Repeat --to and --kex. A switch takes both values as --nagle=on,off.")]
 pub(super) struct Arguments {
-    /// Chain files [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
+    /// Chain files, folders or host:port [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
     #[arg(value_name = "CHAIN")]
     chains: Vec<PathBuf>,
     /// Trials in each cell
@@ -98,6 +106,13 @@ impl Arguments {
         if self.chains.is_empty() {
             return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
         }
-        self.chains.iter().map(|path| Ok((path.display().to_string(), reader.chain(path)?))).collect()
+        let read = |source: Source| {
+            let chain = match &source {
+                Source::File(path) => reader.chain(path)?,
+                Source::Server(address) => probe::fetch(address, self.scenario.server_name(), FETCH_TIMEOUT)?.chain,
+            };
+            Ok((source.to_string(), chain))
+        };
+        input::sources(&self.chains)?.into_iter().map(read).collect()
     }
 }

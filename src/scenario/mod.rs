@@ -10,7 +10,7 @@ pub(crate) use setting::{FromFile, Reach, Setting};
 use crate::{
     chain::{Chain, Omit},
     device::{self, Profile},
-    error::Result,
+    error::{Error, Result},
     handshake::Handshake,
     issue::{self, Scts, Target},
     network::{BySide, Network},
@@ -63,6 +63,9 @@ impl Scenario {
             _ => issue::reissue(chain, target, scts).map(|issued| issued.chain),
         };
         let client = self.client_chain.as_deref();
+        if client.is_none() && self.client_target.is_some() {
+            return Err(Error::usage("--client-to needs --client-chain"));
+        }
         Ok(SentChains {
             server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
             client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,

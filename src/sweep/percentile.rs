@@ -22,6 +22,12 @@ pub(crate) struct Ranks {
 impl Percentile {
     pub(crate) const USUAL: [Self; 3] = [Self(500_000), Self(950_000), Self(990_000)];
 
+    /// `None` unless it is above 0 and below 100.
+    pub(crate) fn from_percent(percent: f64) -> Option<Self> {
+        let share = (percent * 1e4).round() as u64;
+        (1..WHOLE).contains(&share).then_some(Self(share as u32))
+    }
+
     pub(crate) fn as_percent(self) -> f64 {
         f64::from(self.0) / 1e4
     }
@@ -77,11 +83,8 @@ impl FromStr for Percentile {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let percent: f64 = text.trim().trim_start_matches(['p', 'P']).trim_end_matches('%').parse().unwrap_or(0.0);
-        match (percent * 1e4).round() as u64 {
-            share @ 1..WHOLE => Ok(Self(share as u32)),
-            _ => Err("expected a number above 0 and below 100, such as 50 or 99.9".into()),
-        }
+        let percent = text.trim().trim_start_matches(['p', 'P']).trim_end_matches('%').parse().ok();
+        percent.and_then(Self::from_percent).ok_or("expected a number above 0 and below 100, such as 50 or 99.9".into())
     }
 }
 

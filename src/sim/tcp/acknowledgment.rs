@@ -68,7 +68,10 @@ impl Sender {
 
         let is_doubtful = self.recovery.phase != Phase::Open || segment.sack.count > 0 || !news.is_fresh;
         let next = if is_doubtful { self.reconsider(&mut news, now) } else { Next::Nothing };
-        if news.has_advanced && !news.is_timer_set && !self.schedule_probe(now, true) {
+        // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
+        let oldest = self.scoreboard.unacknowledged().first();
+        let is_stale_sack = deliveries.sacked.0.zip(oldest).is_some_and(|((sent, _), oldest)| sent < oldest.at);
+        if (news.has_advanced || is_stale_sack) && !news.is_timer_set && !self.schedule_probe(now, true) {
             self.rearm(now);
         }
 

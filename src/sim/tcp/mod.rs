@@ -15,7 +15,7 @@ mod wire;
 use opening::{Opened, Opening};
 use receiver::Receiver;
 use sender::Sender;
-use wire::{Framing, Output, Segment, Seq};
+use wire::{Framing, Moment, Output, Segment, Seq};
 
 use super::{engine::Endpoint, link::Link};
 use crate::{
@@ -33,6 +33,7 @@ pub(super) struct Socket {
     receiver: Receiver,
     /// Whether the last write has yet to be pushed: the next flight may belong to the same call.
     is_mid_write: bool,
+    last_event: Moment,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +54,7 @@ impl Endpoint for Socket {
             sender: Sender::new(network.hosts[side], network.mss()),
             receiver: Receiver::new(side, network),
             is_mid_write: false,
+            last_event: Moment::default(),
         }
     }
 
@@ -79,6 +81,7 @@ impl Endpoint for Socket {
             }
             State::TimedOut => return,
         }
+        self.last_event = self.sender.scoreboard.moment(out.now());
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
         if out.receiver.admits(&segment) {
             self.sender.take_ack(&segment, out);
@@ -95,7 +98,10 @@ impl Endpoint for Socket {
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
         if self.state == State::Established {
             let mss = (mtu - self.framing.headers()).0 as Seq;
-            self.sender.shrink_segments(mss, &mut Output::new(&self.framing, &mut self.receiver, link));
+            let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+            // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
+            out.stale_clock = Some(self.last_event);
+            self.sender.shrink_segments(mss, out);
         }
     }
 
@@ -135,6 +141,7 @@ impl Endpoint for Socket {
 
     fn expire(&mut self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        self.last_event = self.sender.scoreboard.moment(out.now());
         if self.state == State::Opening {
             self.opening.expire(out);
         } else if out.receiver.deadline() <= out.now() {
@@ -150,6 +157,7 @@ impl Endpoint for Socket {
     #[inline]
     fn flush(&mut self, link: &mut Link<Segment>) {
         if std::mem::take(&mut self.is_mid_write) {
+            self.last_event = self.sender.scoreboard.moment(link.now());
             self.sender.push(&mut Output::new(&self.framing, &mut self.receiver, link));
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     congestion::RateStamp,
-    wire::{Block, Seq},
+    wire::{Block, Moment, Seq},
 };
 use crate::{trace::Resend, units::Nanos};
 
@@ -103,11 +103,18 @@ impl Scoreboard {
         self.segments.push(Sent { start, end, at, count, fate, was_resent: false, continues_burst, rate_stamp });
     }
 
-    /// Notes that the segment at `index` of the unacknowledged ones is sent again.
-    pub(super) fn resend(&mut self, index: usize, at: Nanos, rate_stamp: RateStamp) -> Block {
+    /// Now, as a later stale clock will recall it.
+    #[inline]
+    pub(super) fn moment(&self, at: Nanos) -> Moment {
+        Moment { at, transmissions: self.tally.transmissions }
+    }
+
+    /// Notes that the segment at `index` of the unacknowledged ones is sent again, now or by a `stale` clock.
+    pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: RateStamp) -> Block {
         self.tally.transmissions += 1;
+        let Moment { at, transmissions } = stale.unwrap_or(self.moment(now));
         let sent = &mut self.segments[self.head + index];
-        *sent = Sent { at, count: self.tally.transmissions, was_resent: true, rate_stamp, ..*sent };
+        *sent = Sent { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
         if let Fate::Lost(_) = sent.fate {
             self.tally.change(sent, Fate::Resent);
         }

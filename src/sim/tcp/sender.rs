@@ -238,7 +238,7 @@ impl Sender {
     pub(super) fn retransmit(&mut self, index: usize, reason: Resend, out: &mut Output) {
         self.scoreboard.collapse(index, self.stream.mss);
         let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), out.now());
-        let block = self.scoreboard.resend(index, out.now(), rate_stamp);
+        let block = self.scoreboard.resend(index, out.now(), out.stale_clock, rate_stamp);
         self.transmit(block, false, Some(reason), out);
         self.congestion.note_paced(block.end - block.start, 1, self.stream.mss, out.now());
     }

@@ -62,6 +62,15 @@ pub(super) struct Output<'a> {
     framing: &'a Framing,
     pub(super) receiver: &'a mut Receiver,
     pub(super) link: &'a mut Link<Segment>,
+    /// Set while the socket's own clock is behind: it stamps what is sent.
+    pub(super) stale_clock: Option<Moment>,
+}
+
+/// When a socket read its clock, and how many transmissions it had made by then.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moment {
+    pub(super) at: Nanos,
+    pub(super) transmissions: u32,
 }
 
 impl Segment {
@@ -108,7 +117,7 @@ impl Framing {
 impl<'a> Output<'a> {
     #[inline]
     pub(super) fn new(framing: &'a Framing, receiver: &'a mut Receiver, link: &'a mut Link<Segment>) -> Self {
-        Self { framing, receiver, link }
+        Self { framing, receiver, link, stale_clock: None }
     }
 
     #[inline]
@@ -118,7 +127,8 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(super) fn stamp(&self) -> Stamp {
-        if self.framing.has_timestamps { (self.now().0 / 1_000_000 + 1) as Stamp } else { 0 }
+        let time = self.stale_clock.map_or(self.now(), |moment| moment.at);
+        if self.framing.has_timestamps { (time.0 / 1_000_000 + 1) as Stamp } else { 0 }
     }
 
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {

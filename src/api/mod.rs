@@ -1,0 +1,23 @@
+//! The library's surface: thin wrappers that keep every inner type private.
+
+mod analysis;
+mod chain;
+mod latency;
+mod replay;
+mod scenario;
+
+pub use analysis::{Analysis, Finding, Fix, analyze};
+pub use chain::Chain;
+pub use latency::{Latency, latency};
+pub use replay::{CapturedHandshake, Cause, Replay, replay};
+pub use scenario::Scenario;
+
+/// The document that `--json` prints.
+fn json(report: &impl serde::Serialize) -> String {
+    // Reports are plain structs with string keys, which always serialize.
+    serde_json::to_string(report).unwrap_or_default()
+}
+
+fn lengths(sizes: &[crate::units::Bytes]) -> Vec<u64> {
+    sizes.iter().map(|size| size.0).collect()
+}
