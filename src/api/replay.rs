@@ -4,9 +4,9 @@ use std::{io::Read, net::SocketAddr, time::Duration};
 
 use crate::{
     Error,
-    capture::KeyLog,
     diagnose, report,
     study::replay::{self, Options},
+    tls::dissect::KeyLog,
 };
 
 /// Reads the handshakes of a capture as `certflight replay` does, with the content of a key log if there is one.

@@ -77,7 +77,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let report = report?;
 
     if let Some(page) = page {
-        page.write(render::sweep::verdict(&report).as_bytes())?;
+        page.write(render::html::sweep(&report).as_bytes())?;
     }
     if arguments.json {
         output::json(&report)?;
