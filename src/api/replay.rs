@@ -3,8 +3,7 @@
 use std::{io::Read, net::SocketAddr, time::Duration};
 
 use crate::{
-    Error,
-    diagnose, report,
+    Error, diagnose, report,
     study::replay::{self, Options},
     tls::dissect::KeyLog,
 };

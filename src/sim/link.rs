@@ -105,7 +105,7 @@ impl<P: Copy> Link<P> {
     }
 
     /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, packet: P, envelope: Envelope, describe: impl FnOnce(&mut Packet)) {
         let Envelope { from, class, ip_bytes, resend } = envelope;
         let is_lost = self.losses.drops(from, self.totals.packets[from]) | self.named.drops(from, class);

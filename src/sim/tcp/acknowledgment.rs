@@ -6,7 +6,7 @@ use super::{
     rtt,
     scoreboard::{Fate, Sent},
     sender::Sender,
-    wire::{Block, Output, Segment, Seq, Stamp},
+    wire::{Block, Output, Sack, Segment, Seq, Stamp},
 };
 use crate::units::Nanos;
 
@@ -24,54 +24,73 @@ pub(super) struct News {
     pub(super) has_original: bool,
     /// Segments newly acknowledged or SACKed.
     pub(super) delivered: u32,
-    /// Whether RACK set its timer, which then must stand.
-    pub(super) is_timer_set: bool,
 }
 
 /// When the oldest and the newest of some first transmissions left.
-#[derive(Clone, Copy, Default)]
-struct SendTimes(Option<(Nanos, Nanos)>);
+#[derive(Clone, Copy)]
+struct SendTimes {
+    oldest: Nanos,
+    newest: Nanos,
+}
 
 /// What newly delivered segments say of the round trip.
-#[derive(Default)]
 struct Deliveries {
+    count: u32,
     acked: SendTimes,
     sacked: SendTimes,
+    /// The end of the lowest first transmission among them.
+    lowest_original: Seq,
     has_resent: bool,
+    /// The one that was sent last.
     newest: Option<Sent>,
+    /// RACK's view: the highest transmission count, and the latest round trip.
+    rack: Option<(u32, Nanos)>,
 }
 
 impl Sender {
     #[inline]
-    pub(super) fn take_ack(&mut self, segment: &Segment, out: &mut Output) {
+    pub(super) fn take_ack(&mut self, segment: &Segment, sack: Option<&Sack>, out: &mut Output) {
         let window_end = segment.ack + segment.window;
         let opens_window = window_end > self.stream.window_end;
         self.stream.window_end = self.stream.window_end.max(window_end);
-        if self.scoreboard.outstanding() > 0 || segment.sack.has_duplicate {
-            let has_advanced = segment.ack > self.stream.acked;
-            let is_fresh = has_advanced || opens_window || segment.end > segment.start;
-            let duplicate = segment.sack.duplicate();
-            self.take_news(
-                segment,
-                News { echo: segment.echo, has_advanced, is_fresh, duplicate, ..News::default() },
-                out,
-            );
+        if self.scoreboard.outstanding() == 0 && sack.is_none() {
+            return;
+        }
+        let has_advanced = segment.ack > self.stream.acked;
+        let is_fresh = has_advanced || opens_window || segment.end > segment.start;
+        let news = News { echo: segment.echo, has_advanced, is_fresh, ..News::default() };
+        // Most ACKs have no SACK, and a copy of the path for them alone is much shorter.
+        match sack {
+            None => self.take_news(segment.ack, None, news, out),
+            Some(sack) => self.take_sack(segment.ack, sack, news, out),
         }
     }
 
-    fn take_news(&mut self, segment: &Segment, mut news: News, out: &mut Output) {
-        let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
-        let deliveries = self.mark_delivered(segment, &mut news, now);
+    #[inline(never)]
+    fn take_sack(&mut self, ack: Seq, sack: &Sack, news: News, out: &mut Output) {
+        self.take_news(ack, Some(sack), News { duplicate: sack.duplicate(), ..news }, out);
+    }
+
+    #[inline(always)]
+    fn take_news(&mut self, ack: Seq, sack: Option<&Sack>, mut news: News, out: &mut Output) {
+        let (now, lost_before, sacked_before) = (out.now(), self.scoreboard.ever_lost(), self.scoreboard.sacked());
+        let mut deliveries = Deliveries::NONE;
+        for &block in sack.map_or(&[][..], Sack::received) {
+            self.scoreboard.mark_sacked(block, |sent| deliveries.add(sent, true, now, self.rtt.least));
+        }
+        news.has_new_sack = self.scoreboard.sacked() > sacked_before;
+        self.remove_acknowledged(ack, &mut deliveries, now);
+        (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
         self.settle_probe(&news);
 
-        let is_doubtful = self.recovery.phase != Phase::Open || segment.sack.count > 0 || !news.is_fresh;
-        let next = if is_doubtful { self.reconsider(&mut news, now) } else { Next::Nothing };
+        let is_doubtful = self.recovery.phase != Phase::Open || sack.is_some() || !news.is_fresh;
+        let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let oldest = self.scoreboard.unacknowledged().first();
-        let is_stale_sack = deliveries.sacked.0.zip(oldest).is_some_and(|((sent, _), oldest)| sent < oldest.at);
-        if (news.has_advanced || is_stale_sack) && !news.is_timer_set && !self.schedule_probe(now, true) {
+        let is_stale_sack = sack.is_some() && oldest.is_some_and(|oldest| deliveries.sacked.oldest < oldest.at);
+        if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
             self.rearm(now);
         }
 
@@ -80,62 +99,39 @@ impl Sender {
         self.proceed(next, out);
     }
 
-    /// tcp_sacktag_write_queue and tcp_clean_rtx_queue.
-    #[inline]
-    fn mark_delivered(&mut self, segment: &Segment, news: &mut News, now: Nanos) -> Deliveries {
-        let mut deliveries = Deliveries::default();
-        let (least_rtt, recovery_end) = (self.rtt.least, self.recovery.end);
-        let mut rack: Option<(u32, Nanos)> = None;
-        let mut deliver = |sent: &Sent, times: &mut SendTimes, newest: &mut Option<Sent>| {
-            news.delivered += 1;
-            // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
-            if !sent.was_resent || now - sent.at >= least_rtt {
-                rack = Some((rack.map_or(0, |(count, _)| count).max(sent.count), now - sent.at));
-            }
-            if !sent.was_resent {
-                times.include(sent.at);
-                news.has_original |= sent.end <= recovery_end;
-            }
-            if newest.is_none_or(|newest| newest.count < sent.count) {
-                *newest = Some(*sent);
-            }
-        };
-        let sacked_before = self.scoreboard.sacked();
-        for &block in segment.sack.received() {
-            self.scoreboard.mark_sacked(block, |sent| deliver(sent, &mut deliveries.sacked, &mut deliveries.newest));
-        }
-        let has_new_sack = self.scoreboard.sacked() > sacked_before;
-        while let Some(sent) = self.scoreboard.pop_acknowledged(segment.ack) {
+    /// tcp_clean_rtx_queue.
+    #[inline(always)]
+    fn remove_acknowledged(&mut self, ack: Seq, deliveries: &mut Deliveries, now: Nanos) {
+        while let Some(sent) = self.scoreboard.pop_acknowledged(ack) {
             deliveries.has_resent |= sent.was_resent;
             if sent.fate != Fate::Sacked {
-                deliver(&sent, &mut deliveries.acked, &mut deliveries.newest);
+                deliveries.add(&sent, false, now, self.rtt.least);
             }
         }
-        news.has_new_sack = has_new_sack;
-        self.stream.acked = Seq::max(self.stream.acked, segment.ack);
-        if let Some((count, rtt)) = rack {
+        self.stream.acked = self.stream.acked.max(ack);
+        if let Some((count, rtt)) = deliveries.rack {
             self.scoreboard.note_delivered(count, rtt);
         }
-        deliveries
     }
 
     /// tcp_ack_update_rtt. Returns the sample of the newest segment, which congestion control prefers.
-    #[inline]
+    #[inline(always)]
     fn sample_rtt(&mut self, deliveries: &Deliveries, news: &News, out: &Output) -> Option<Nanos> {
         // Karn's rule; timestamps get round it (RFC 7323, 4).
-        let times = deliveries.acked.0.filter(|_| !deliveries.has_resent).or(deliveries.sacked.0);
-        let (longest, shortest) = match times {
-            Some((oldest, newest)) => (out.now() - oldest, out.now() - newest),
-            None if news.has_advanced => rtt::echoed(news.echo, out.stamp()).map(|sample| (sample, sample))?,
-            None => return None,
-        };
-        self.rtt.sample(longest, self.stream.acked, self.stream.next);
-        self.rtt.least = self.rtt.least.min(shortest);
-        times.map(|_| shortest)
+        let times =
+            if deliveries.has_resent || deliveries.acked.is_empty() { deliveries.sacked } else { deliveries.acked };
+        if times.is_empty() {
+            let sample = rtt::echoed(news.echo, out.stamp()).filter(|_| news.has_advanced)?;
+            self.rtt.sample(sample, self.stream.acked, self.stream.next);
+            return None;
+        }
+        self.rtt.sample(out.now() - times.oldest, self.stream.acked, self.stream.next);
+        self.rtt.least = self.rtt.least.min(out.now() - times.newest);
+        Some(out.now() - times.newest)
     }
 
     /// tcp_cong_control.
-    #[inline]
+    #[inline(always)]
     fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, newest: Option<&Sent>, now: Nanos) {
         let progress = Progress {
             now,
@@ -158,9 +154,40 @@ impl Sender {
     }
 }
 
+impl Deliveries {
+    const NONE: Self = Self {
+        count: 0,
+        acked: SendTimes::EMPTY,
+        sacked: SendTimes::EMPTY,
+        lowest_original: Seq::MAX,
+        has_resent: false,
+        newest: None,
+        rack: None,
+    };
+
+    #[inline(always)]
+    fn add(&mut self, sent: &Sent, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
+        self.count += 1;
+        // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
+        if !sent.was_resent || now - sent.at >= least_rtt {
+            self.rack = Some((self.rack.map_or(0, |(count, _)| count).max(sent.count), now - sent.at));
+        }
+        if !sent.was_resent {
+            let times = if is_sacked { &mut self.sacked } else { &mut self.acked };
+            *times = SendTimes { oldest: times.oldest.min(sent.at), newest: times.newest.max(sent.at) };
+            self.lowest_original = self.lowest_original.min(sent.end);
+        }
+        if self.newest.is_none_or(|newest| newest.count < sent.count) {
+            self.newest = Some(*sent);
+        }
+    }
+}
+
 impl SendTimes {
+    const EMPTY: Self = Self { oldest: Nanos::NEVER, newest: Nanos::ZERO };
+
     #[inline]
-    fn include(&mut self, sent: Nanos) {
-        self.0 = Some(self.0.map_or((sent, sent), |(oldest, newest)| (oldest.min(sent), newest.max(sent))));
+    fn is_empty(self) -> bool {
+        self.oldest == Nanos::NEVER
     }
 }

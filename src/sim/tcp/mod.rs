@@ -66,7 +66,7 @@ impl Endpoint for Socket {
     }
 
     #[inline]
-    fn receive(&mut self, segment: Segment, _: &Self, link: &mut Link<Segment>) {
+    fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
         match self.state {
             State::Established if segment.is_syn => return self.opening.challenge(out),
@@ -84,7 +84,7 @@ impl Endpoint for Socket {
         self.last_event = self.sender.scoreboard.moment(out.now());
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
         if out.receiver.admits(&segment) {
-            self.sender.take_ack(&segment, out);
+            self.sender.take_ack(&segment, peer.receiver.sack_of(&segment), out);
         }
         if segment.end > segment.start {
             out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());

@@ -1,5 +1,7 @@
 //! The receiving half: reassembly, the offered window, and when to acknowledge.
 
+use std::num::NonZero;
+
 use super::{
     rtt::Rtt,
     timer::{fires_at, whole_ticks},
@@ -28,6 +30,7 @@ pub(super) struct Receiver {
     state: Reception,
     /// Beyond a gap, the most recently changed first (RFC 2018, 4).
     islands: Vec<Block>,
+    sacks_sent: Vec<Sack>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,12 +83,13 @@ impl Receiver {
             deadline: Nanos::NEVER,
             ..Reception::default()
         };
-        Self { fresh, state: fresh, islands: Vec::new() }
+        Self { fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
     }
 
     pub(super) fn restart(&mut self) {
         self.state = self.fresh;
         self.islands.clear();
+        self.sacks_sent.clear();
     }
 
     #[inline]
@@ -228,9 +232,10 @@ impl Receiver {
         }
     }
 
-    /// Fills in the acknowledgment of a segment that is leaving (tcp_event_ack_sent).
+    /// Fills in the acknowledgment of a segment that is leaving, and returns the bytes of its SACK option
+    /// (tcp_event_ack_sent).
     #[inline]
-    pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) {
+    pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) -> Bytes {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
         segment.window = state.window.offered();
@@ -241,19 +246,28 @@ impl Receiver {
             }
         }
         (state.acknowledged, state.owed, state.deadline) = (state.next, Owed::Nothing, Nanos::NEVER);
-        if with_sack && (state.duplicate.is_some() || !self.islands.is_empty()) {
-            segment.sack = self.sack();
+        if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) {
+            return Bytes::ZERO;
         }
+        let option = self.add_sack();
+        segment.sack = NonZero::new(self.sacks_sent.len() as u32);
+        option
     }
 
-    fn sack(&mut self) -> Sack {
+    /// The SACK option of a segment that this side sent.
+    #[inline]
+    pub(super) fn sack_of(&self, segment: &Segment) -> Option<&Sack> {
+        segment.sack.map(|number| &self.sacks_sent[number.get() as usize - 1])
+    }
+
+    fn add_sack(&mut self) -> Bytes {
         let duplicate = self.state.duplicate.take();
         let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
         for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
             sack.blocks[usize::from(sack.count)] = block;
             sack.count += 1;
         }
-        sack
+        self.sacks_sent.push_mut(sack).option_bytes()
     }
 
     /// A reply within the ACK delay makes the connection interactive (tcp_event_data_sent).

@@ -98,8 +98,9 @@ impl Recovery {
 }
 
 impl Sender {
-    /// Moves between the phases after an ACK that is not plain progress.
-    pub(super) fn reconsider(&mut self, news: &mut News, now: Nanos) -> Next {
+    /// Moves between the phases after an ACK that is not plain progress. Also returns whether RACK set its timer.
+    pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
+        let news = &news;
         if self.recovery.phase == Phase::Recovery && self.stream.acked >= self.recovery.end {
             self.end_episode(news);
         }
@@ -109,7 +110,7 @@ impl Sender {
             Phase::Recovery if news.has_advanced && self.recovery.was_only_late(news.echo) => {
                 // tcp_try_undo_partial waits for the retransmissions to drain.
                 if self.scoreboard.resent() > 0 {
-                    return Next::Nothing;
+                    return (Next::Nothing, false);
                 }
                 self.undo(true);
             }
@@ -117,20 +118,17 @@ impl Sender {
             _ => {}
         }
         let resent_before = self.scoreboard.resent();
-        if self.scoreboard.take_rack_advance() {
-            news.is_timer_set = self.detect_loss(now);
-        }
+        let is_timer_set = self.scoreboard.take_rack_advance() && self.detect_loss(now);
         match self.recovery.phase {
-            Phase::Recovery => return Next::Lost,
-            Phase::Loss if self.scoreboard.resent() == resent_before => return next,
-            _ => {}
+            Phase::Recovery => next = Next::Lost,
+            Phase::Loss if self.scoreboard.resent() == resent_before => {}
+            _ if self.scoreboard.lost() == 0 => self.settle_open(),
+            _ => {
+                self.enter_recovery();
+                next = Next::Lost;
+            }
         }
-        if self.scoreboard.lost() == 0 {
-            self.settle_open();
-            return next;
-        }
-        self.enter_recovery();
-        Next::Lost
+        (next, is_timer_set)
     }
 
     /// tcp_try_keep_open.
@@ -297,7 +295,7 @@ impl Sender {
     }
 
     /// A probe that repaired a loss still costs window, once later data shows it (tcp_process_tlp_ack).
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle_probe(&mut self, news: &News) {
         let Some(probe) = self.recovery.probe.filter(|probe| self.stream.acked >= probe.end) else { return };
         let was_needless = !probe.is_retransmission || news.duplicate.is_some_and(|block| block.end == probe.end);

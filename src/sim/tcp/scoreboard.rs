@@ -1,9 +1,6 @@
 //! The segments that have been sent and not yet acknowledged, and which of them RACK takes for lost (RFC 8985).
 
-use super::{
-    congestion::RateStamp,
-    wire::{Block, Moment, Seq},
-};
+use super::wire::{Block, Moment, Seq};
 use crate::{trace::Resend, units::Nanos};
 
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +14,8 @@ pub(super) struct Sent {
     pub(super) was_resent: bool,
     /// Whether it left in one buffer with the segment before it.
     pub(super) continues_burst: bool,
-    pub(super) rate_stamp: RateStamp,
+    /// Which of congestion control's rate stamps the latest transmission has.
+    pub(super) rate_stamp: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +94,7 @@ impl Scoreboard {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, block: Block, at: Nanos, continues_burst: bool, rate_stamp: RateStamp) {
+    pub(super) fn add(&mut self, block: Block, at: Nanos, continues_burst: bool, rate_stamp: u32) {
         self.tally.transmissions += 1;
         let (Block { start, end }, count) = (block, self.tally.transmissions);
         let fate = Fate::InFlight;
@@ -110,7 +108,7 @@ impl Scoreboard {
     }
 
     /// Notes that the segment at `index` of the unacknowledged ones is sent again, now or by a `stale` clock.
-    pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: RateStamp) -> Block {
+    pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: u32) -> Block {
         self.tally.transmissions += 1;
         let Moment { at, transmissions } = stale.unwrap_or(self.moment(now));
         let sent = &mut self.segments[self.head + index];

@@ -88,7 +88,7 @@ impl Sender {
             stream: Outgoing::default(),
             scoreboard: Scoreboard::default(),
             rtt: Rtt::UNKNOWN,
-            congestion: Congestion::new(host.congestion_control, host.initcwnd.0, Nanos::ZERO),
+            congestion: Congestion::new(),
             recovery: Recovery::default(),
             timer: Timer::IDLE,
         }
@@ -105,7 +105,7 @@ impl Sender {
             self.rtt.sample(sample, 0, 0);
         }
         let window = if opened.is_congested { 1 } else { self.host.initcwnd.0 };
-        self.congestion = Congestion::new(self.host.congestion_control, window, self.rtt.smoothed);
+        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed);
         (self.recovery, self.timer) = (Recovery::default(), Timer::IDLE);
     }
 
@@ -226,7 +226,7 @@ impl Sender {
         self.congestion.note_paced(length, count, mss, now);
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, block: Block, is_pushed: bool, resend: Option<Resend>, out: &mut Output) {
         let is_last = block.end == self.stream.written;
         let (is_fin, is_pushed) = (is_last && self.stream.is_closed, is_last || is_pushed);

@@ -17,12 +17,12 @@ pub(super) fn whole_ticks(duration: Nanos) -> Nanos {
 /// the end of its slot (calc_wheel_index). The wheel's phase is unknown, so that is half a slot late.
 #[inline]
 pub(super) fn fires_at(now: Nanos, timeout: Nanos) -> Nanos {
-    let timeout = whole_ticks(timeout);
-    let mut slot = JIFFY;
-    while timeout >= slot * 63 {
-        slot = slot * 8;
+    let ticks = timeout.0.div_ceil(JIFFY.0);
+    let mut slot = 1;
+    while ticks >= slot * 63 {
+        slot *= 8;
     }
-    now + timeout + slot / 2
+    now + JIFFY / 2 * (2 * ticks + slot)
 }
 
 #[cfg(test)]

@@ -50,7 +50,7 @@ impl Window {
 
     #[inline]
     pub(super) fn offered(&self) -> Seq {
-        if self.ceiling.is_some() { self.size.next_multiple_of(UNIT) } else { self.size }
+        if self.ceiling.is_some() { (self.size + UNIT - 1) & !(UNIT - 1) } else { self.size }
     }
 
     /// Opens as fast as slow start can fill it, and returns whether it did (tcp_grow_window).

@@ -1,5 +1,7 @@
 //! Segments, and putting them on the link.
 
+use std::num::NonZero;
+
 use super::receiver::Receiver;
 use crate::{
     handshake::Stream,
@@ -29,7 +31,8 @@ pub(in crate::sim) struct Segment {
     pub(super) window: Seq,
     pub(super) stamp: Stamp,
     pub(super) echo: Stamp,
-    pub(super) sack: Sack,
+    /// Which of its sender's SACK options it carries. Few do, so the blocks stay there.
+    pub(super) sack: Option<NonZero<u32>>,
     pub(super) is_syn: bool,
     pub(super) is_fin: bool,
     pub(super) is_pushed: bool,
@@ -99,8 +102,8 @@ impl Sack {
     }
 
     /// Two bytes of padding, two of header and eight for each block.
-    fn option_bytes(&self) -> Bytes {
-        Bytes(if self.count == 0 { 0 } else { 4 + 8 * u64::from(self.count) })
+    pub(super) fn option_bytes(&self) -> Bytes {
+        Bytes(4 + 8 * u64::from(self.count))
     }
 }
 
@@ -142,31 +145,30 @@ impl<'a> Output<'a> {
     pub(super) fn send_ack(&mut self) {
         let next = self.receiver.own_next();
         let mut segment = Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() };
-        self.receiver.acknowledge(&mut segment, true);
-        self.emit(segment, PacketClass::Ack, self.framing.headers + segment.sack.option_bytes(), None);
+        let option = self.receiver.acknowledge(&mut segment, true);
+        self.emit(segment, PacketClass::Ack, self.framing.headers + option, None);
     }
 
     /// Sends `segment`, of which only the range and the flags are filled in.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_data(&mut self, mut segment: Segment, resend: Option<Resend>) {
         let bare = self.framing.headers + Bytes(segment.payload().into());
         segment.stamp = self.stamp();
         // Linux shortens a full segment to make room for SACK blocks; here it goes without them.
         let has_room = bare + Bytes(4 + 8 * SACK_BLOCKS as u64) <= self.framing.mtu;
-        self.receiver.acknowledge(&mut segment, has_room);
+        let option = self.receiver.acknowledge(&mut segment, has_room);
         self.receiver.note_data_sent(segment.end, self.link.now());
         let class = if segment.payload() > 0 { PacketClass::Data } else { PacketClass::Ack };
-        self.emit(segment, class, bare + segment.sack.option_bytes(), resend);
+        self.emit(segment, class, bare + option, resend);
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, segment: Segment, class: PacketClass, ip_bytes: Bytes, resend: Option<Resend>) {
         let from = self.framing.side;
-        let held = self.receiver.held();
         self.link.send(segment, Envelope { from, class, ip_bytes, resend }, |packet| {
             packet.kind = segment.kind(from);
             packet.payload = Bytes(segment.payload().into());
-            packet.ack = (packet.kind != PacketKind::Syn).then_some(held);
+            packet.ack = (packet.kind != PacketKind::Syn).then(|| self.receiver.held());
             if packet.kind == PacketKind::Data {
                 let start = Bytes(segment.start.into());
                 packet.spans.push(Span { stream: Stream::Tcp, wire: start..start + packet.payload });

@@ -26,7 +26,7 @@ const PAIRED_RATE: f64 = 1.2e6;
 
 /// The state of delivery when a segment left.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::sim::tcp) struct RateStamp {
+pub(super) struct RateStamp {
     delivered: u32,
     is_application_limited: bool,
     delivered_at: Nanos,
@@ -103,9 +103,11 @@ impl Bbr {
     }
 
     /// bbr_main.
-    pub(super) fn window_after(&mut self, progress: &Progress, window: u32) -> u32 {
+    #[inline(never)]
+    pub(super) fn window_after(&mut self, progress: Progress, stamps: &[RateStamp], window: u32) -> u32 {
+        let progress = &progress;
         let Some((sent, stamp)) = progress.newest else { return window };
-        self.sample_rate(progress, sent, stamp);
+        self.sample_rate(progress, sent, stamps[stamp as usize]);
         let startup_rate = self.pacing_rate.max(STARTUP_GAIN * PACING_SHARE * self.rate);
         self.pacing_rate = if self.is_pipe_full() { PACING_SHARE * self.rate } else { startup_rate };
 

@@ -3,8 +3,7 @@
 mod bbr;
 mod cubic;
 
-use bbr::Bbr;
-pub(super) use bbr::RateStamp;
+use bbr::{Bbr, RateStamp};
 use cubic::Cubic;
 
 use super::{recovery::Phase, rtt::Rtt, wire::Seq};
@@ -17,7 +16,6 @@ const MAX_BURST: u32 = 65_536;
 /// A burst holds what the pacing rate sends in 1/1024 s (sk_pacing_shift).
 const BURST_TIME: Nanos = Nanos(1_000_000_000 >> 10);
 
-#[derive(Clone, Copy)]
 pub(super) struct Congestion {
     pub(super) window: u32,
     threshold: u32,
@@ -27,6 +25,8 @@ pub(super) struct Congestion {
     before: (u32, u32),
     usage: Usage,
     algorithm: Algorithm,
+    /// Only BBR takes them.
+    rate_stamps: Vec<RateStamp>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +45,7 @@ struct Usage {
 }
 
 /// What one ACK means for the window.
+#[derive(Clone, Copy)]
 pub(super) struct Progress {
     pub(super) now: Nanos,
     pub(super) delivered: u32,
@@ -54,22 +55,28 @@ pub(super) struct Progress {
     pub(super) phase: Phase,
     pub(super) rtt: Option<Nanos>,
     pub(super) least_rtt: Nanos,
-    /// When the most recent of the delivered segments left.
-    pub(super) newest: Option<(Nanos, RateStamp)>,
+    /// When the most recent of the delivered segments left, and its rate stamp.
+    pub(super) newest: Option<(Nanos, u32)>,
     pub(super) acked: Seq,
     pub(super) next: Seq,
     pub(super) mss: Seq,
 }
 
 impl Congestion {
-    pub(super) fn new(control: CongestionControl, window: u32, rtt: Nanos) -> Self {
-        let algorithm = match control {
+    pub(super) fn new() -> Self {
+        let (usage, algorithm) = (Usage::default(), Algorithm::Reno);
+        Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, algorithm, rate_stamps: Vec::new() }
+    }
+
+    pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
+        self.algorithm = match control {
             CongestionControl::Reno => Algorithm::Reno,
             CongestionControl::Cubic => Algorithm::Cubic(Cubic::default()),
             CongestionControl::Bbr => Algorithm::Bbr(Bbr::new(window, rtt)),
         };
-        let before = (window, NO_THRESHOLD);
-        Self { window, threshold: NO_THRESHOLD, credit: 0, before, usage: Usage::default(), algorithm }
+        (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
+        (self.credit, self.usage) = (0, Usage::default());
+        self.rate_stamps.clear();
     }
 
     #[inline]
@@ -80,10 +87,10 @@ impl Congestion {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_ack(&mut self, progress: &Progress) {
         match &mut self.algorithm {
-            Algorithm::Bbr(bbr) => return self.window = bbr.window_after(progress, self.window),
+            Algorithm::Bbr(bbr) => return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window),
             Algorithm::Cubic(cubic) => {
                 if cubic.should_leave_slow_start(progress, self.window, self.threshold) {
                     self.threshold = self.window;
@@ -94,21 +101,21 @@ impl Congestion {
         // The window grows only while it is the limit (tcp_is_cwnd_limited).
         let could_double = self.window < self.threshold && self.window < 2 * self.usage.most_outstanding;
         if progress.has_advanced && progress.phase != Phase::Recovery && (self.usage.is_limited || could_double) {
-            self.grow(progress);
+            self.grow(progress.delivered, progress.now);
         }
     }
 
     /// tcp_slow_start, then tcp_cong_avoid_ai.
     #[inline]
-    fn grow(&mut self, progress: &Progress) {
-        let doubling = progress.delivered.min(self.threshold.saturating_sub(self.window));
+    fn grow(&mut self, delivered: u32, now: Nanos) {
+        let doubling = delivered.min(self.threshold.saturating_sub(self.window));
         self.window += doubling;
-        let rest = progress.delivered - doubling;
+        let rest = delivered - doubling;
         if rest == 0 {
             return;
         }
         let price = match &mut self.algorithm {
-            Algorithm::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, progress.now),
+            Algorithm::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, now),
             _ => self.window,
         };
         if self.credit >= price {
@@ -198,8 +205,10 @@ impl Congestion {
     }
 
     #[inline]
-    pub(super) fn rate_stamp(&mut self, outstanding: u32, now: Nanos) -> RateStamp {
-        if let Algorithm::Bbr(bbr) = &mut self.algorithm { bbr.stamp(outstanding, now) } else { RateStamp::default() }
+    pub(super) fn rate_stamp(&mut self, outstanding: u32, now: Nanos) -> u32 {
+        let Algorithm::Bbr(bbr) = &mut self.algorithm else { return 0 };
+        self.rate_stamps.push(bbr.stamp(outstanding, now));
+        self.rate_stamps.len() as u32 - 1
     }
 
     /// The application writes with nothing queued (tcp_rate_check_app_limited).
