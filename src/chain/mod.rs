@@ -8,6 +8,8 @@ mod name;
 mod path;
 mod read;
 pub(crate) mod sct;
+#[cfg(test)]
+mod tests;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub(crate) use certificate::Certificate;

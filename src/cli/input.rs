@@ -21,8 +21,8 @@ use crate::{
 
 /// What a Certificate entry's extensions can hold, less the headers of status_request (RFC 8446, 4.4.2.1).
 const STAPLE_LIMIT: Bytes = Bytes(65_535 - 8);
-/// The mean length of the subject names in Debian's bundle of roots.
-const TYPICAL_CA_NAME: Bytes = Bytes(100);
+/// The mean length of the subject names of the 144 roots in Debian's bundle.
+const TYPICAL_CA_NAME: Bytes = Bytes(101);
 const CA_COUNT_LIMIT: u64 = 10_000;
 
 /// The most that a chain, staple, profile or password file may hold.

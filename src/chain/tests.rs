@@ -1,0 +1,86 @@
+//! Field sizes and the facts about a chain's order.
+
+use der::{Decode, Encode};
+
+use super::{ber::Element, *};
+use crate::units::Bytes;
+
+/// A leaf, two intermediates and their root.
+fn family() -> [Certificate; 4] {
+    let order = crate::issue::Order { intermediates: 2, ..crate::issue::Order::example("ed25519") };
+    let issued = crate::issue::build(&order).unwrap();
+    [issued.chain.certificates(), issued.root.as_slice()].concat().try_into().unwrap()
+}
+
+fn arranged(order: &[usize]) -> Chain {
+    let family = family();
+    Chain::new(order.iter().map(|&index| family[index].clone()).collect()).unwrap()
+}
+
+#[test]
+fn field_sizes_are_those_of_a_strict_parser() {
+    for (name, chain) in Chain::built_in().unwrap() {
+        assert_eq!(chain.leaf().key_algorithm_name(), name);
+        assert_eq!(chain.leaf().label(), "www.example.com");
+        for certificate in chain.certificates() {
+            let (sizes, strict) = (certificate.field_sizes(), x509_cert::Certificate::from_der(certificate.der()).unwrap());
+            let body = strict.tbs_certificate();
+            let extensions = body.extensions().unwrap().iter().map(|extension| Bytes::of(&extension.to_der().unwrap()));
+            assert_eq!(sizes.public_key, Bytes::of(body.subject_public_key_info().subject_public_key.raw_bytes()));
+            assert_eq!(sizes.signature, Bytes::of(strict.signature().raw_bytes()));
+            assert_eq!(sizes.names, Bytes::of(&[body.subject().to_der().unwrap(), body.issuer().to_der().unwrap()].concat()));
+            assert_eq!(sizes.sans + sizes.other_extensions, extensions.sum());
+            assert_eq!(sizes.sans > Bytes::ZERO, certificate.san_count() > 0);
+        }
+    }
+}
+
+#[test]
+fn a_sloppy_encoding_is_measured_as_it_stands() {
+    let [leaf, ..] = family();
+    let content = Element::first(leaf.der()).unwrap().content();
+    let padded = [&[0x30, 0x84][..], &(content.len() as u32).to_be_bytes(), content].concat();
+    let (sloppy, clean) = (Certificate::from_der(&padded).unwrap().field_sizes(), leaf.field_sizes());
+    assert_eq!(sloppy, FieldSizes { framing: clean.framing + Bytes(2), ..clean });
+}
+
+#[test]
+fn an_unknown_algorithm_is_named_by_its_identifier() {
+    let mut der = family()[0].der().to_vec();
+    for at in memchr::memmem::find_iter(&der.clone(), b"\x06\x03\x2b\x65\x70") {
+        der[at + 4] = 99;
+    }
+    let certificate = Certificate::from_der(&der).unwrap();
+    assert_eq!(certificate.key_algorithm_name(), "1.3.101.99");
+    assert!(certificate.is_key_signature_assumed());
+    assert_eq!(certificate.key_signature_bytes(), Bytes(64));
+}
+
+#[test]
+fn levels_follow_the_issuers_and_not_the_order() {
+    let chain = arranged(&[3, 1, 0, 2, 1]);
+    let levels: Vec<Level> = (0..5).map(|index| chain.level(index)).collect();
+    assert_eq!(levels, [Level::Root, Level::Ca, Level::Leaf, Level::Ca, Level::Ca]);
+    assert_eq!(chain.path(), [2, 1, 3, 0]);
+    assert_eq!((chain.duplicate_of(1), chain.duplicate_of(4)), (None, Some(1)));
+    assert!(!chain.is_in_order() && !arranged(&[0, 2, 1]).is_in_order());
+    assert!(arranged(&[0, 1, 1, 2, 3]).is_in_order());
+}
+
+#[test]
+fn omitting_keeps_the_order_and_always_the_leaf() {
+    let without = |order: &[usize], omit: &str| arranged(order).without(omit.parse().unwrap());
+    assert_eq!(without(&[1, 0, 3, 2], "root"), arranged(&[1, 0, 2]));
+    assert_eq!(without(&[0, 1, 2, 3], "intermediates"), arranged(&[0, 3]));
+    assert_eq!(without(&[0, 0, 1, 1], "duplicates"), arranged(&[0, 1]));
+    assert_eq!(without(&[3], "root,intermediates"), arranged(&[3]));
+}
+
+#[test]
+fn a_gap_names_the_issuer_that_is_missing() {
+    assert_eq!(arranged(&[0]).missing_intermediate().unwrap(), "Issuing CA 1");
+    assert_eq!(arranged(&[0, 2]).missing_intermediate().unwrap(), "Issuing CA 1");
+    assert_eq!(arranged(&[0, 1, 3]).missing_intermediate().unwrap(), "Issuing CA 2");
+    assert_eq!(arranged(&[0, 1, 2]).missing_intermediate(), None);
+    assert_eq!(arranged(&[3]).missing_intermediate(), None);
+}
