@@ -46,7 +46,9 @@ fn build_replaces_nothing_without_force_and_a_seed_repeats() {
 fn an_impossible_order_leaves_no_folder() {
     let folder = tempdir().unwrap();
     let out = folder.path().join("pki");
-    for (flags, cause) in [(["--alg", "leaf=p256"], "add ca=NAME"), (["--name", "a b"], "DNS name"), (["--depth", "1"], "--depth")] {
+    for (flags, cause) in
+        [(["--alg", "leaf=p256"], "add ca=NAME"), (["--name", "a b"], "DNS name"), (["--depth", "1"], "--depth")]
+    {
         assert!(refusal(&[&["build", "--out", word(&out)], &flags[..]].concat()).contains(cause), "{flags:?}");
         assert!(!out.exists());
     }
@@ -99,6 +101,8 @@ fn a_password_file_may_come_from_any_editor() {
 
 #[test]
 fn a_staple_must_be_an_ocsp_response_or_a_size_that_fits() {
-    assert!(refusal(&["analyze", "chains/p256.pem", "--staple", "chains/p256.pem"]).contains("not a whole OCSP response"));
+    assert!(
+        refusal(&["analyze", "chains/p256.pem", "--staple", "chains/p256.pem"]).contains("not a whole OCSP response")
+    );
     assert!(refusal(&["analyze", "chains/p256.pem", "--staple", "70000"]).contains("at most 65,527 B"));
 }

@@ -23,12 +23,16 @@ fn field_sizes_are_those_of_a_strict_parser() {
         assert_eq!(chain.leaf().key_algorithm_name(), name);
         assert_eq!(chain.leaf().label(), "www.example.com");
         for certificate in chain.certificates() {
-            let (sizes, strict) = (certificate.field_sizes(), x509_cert::Certificate::from_der(certificate.der()).unwrap());
+            let (sizes, strict) =
+                (certificate.field_sizes(), x509_cert::Certificate::from_der(certificate.der()).unwrap());
             let body = strict.tbs_certificate();
             let extensions = body.extensions().unwrap().iter().map(|extension| Bytes::of(&extension.to_der().unwrap()));
             assert_eq!(sizes.public_key, Bytes::of(body.subject_public_key_info().subject_public_key.raw_bytes()));
             assert_eq!(sizes.signature, Bytes::of(strict.signature().raw_bytes()));
-            assert_eq!(sizes.names, Bytes::of(&[body.subject().to_der().unwrap(), body.issuer().to_der().unwrap()].concat()));
+            assert_eq!(
+                sizes.names,
+                Bytes::of(&[body.subject().to_der().unwrap(), body.issuer().to_der().unwrap()].concat())
+            );
             assert_eq!(sizes.sans + sizes.other_extensions, extensions.sum());
             assert_eq!(sizes.sans > Bytes::ZERO, certificate.san_count() > 0);
         }

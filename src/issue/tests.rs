@@ -5,11 +5,7 @@ use rustls::crypto::aws_lc_rs::default_provider;
 use super::*;
 use crate::{
     algorithm::{Family, Signature},
-    chain::{
-        Level, ber,
-        layout::SCT_LIST,
-        sct::Sct,
-    },
+    chain::{Level, ber, layout::SCT_LIST, sct::Sct},
     units::Bytes,
 };
 
@@ -83,7 +79,7 @@ fn a_projection_has_the_sizes_of_the_chain_that_openssl_issued() {
         ("leaf=ml-dsa-44,ca=ml-dsa-65,root=ml-dsa-87", sample!("mixed")),
         ("leaf=ml-dsa-44,ca=slh-dsa-sha2-128s,root=slh-dsa-sha2-128f", sample!("slhroot")),
         ("custom:pk=1952,sig=3309", sample!("mldsa65")),
-        ("rsa2048", sample!("rsa2048")),
+        ("leaf=rsa2048,ca=rsa2048,root=rsa4096", sample!("rsa2048")),
     ];
     // Serial numbers are kept, and differ in length by chance.
     let without_serials = |chain: &Chain| -> Vec<usize> {

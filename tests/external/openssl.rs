@@ -1,5 +1,7 @@
 //! Chains and live servers, checked with OpenSSL and nginx.
 
+pub mod server;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -7,12 +9,12 @@ use std::{
 };
 
 use serde_json::Value;
+use server::Server;
 use tempfile::{TempDir, tempdir};
 
 use crate::{
     common::{json, number, text},
     needs::{self, test},
-    server::Server,
 };
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {
@@ -72,7 +74,9 @@ fn verifies_built_chains_strictly(openssl: PathBuf) {
     for flags in orders {
         let pki = Pki::build(&openssl, flags);
         let purpose = "-purpose sslserver -verify_hostname www.example.com";
-        pki.run(&format!("verify -x509_strict -check_ss_sig {purpose} -CAfile root.pem -untrusted chain.pem chain.pem"));
+        pki.run(&format!(
+            "verify -x509_strict -check_ss_sig {purpose} -CAfile root.pem -untrusted chain.pem chain.pem"
+        ));
         assert_eq!(pki.run("pkey -in leaf.key -pubout"), pki.run("x509 -in chain.pem -pubkey -noout"), "{flags}");
     }
 }
@@ -92,8 +96,11 @@ fn issues_at_the_sizes_of_the_catalogue(openssl: PathBuf) {
         pki.run(&format!("req -x509 -newkey {key} -noenc -keyout own.key -subj /CN=own -out own.pem"));
         let certificate = &pki.certificates("own.pem")[0];
         assert_eq!(certificate["key_algorithm"], name);
-        assert_eq!(certificate["public_key_bytes"], row["public_key_bytes"], "{name}");
-        assert!((number(&certificate["signature_bytes"]) - number(&row["signature_bytes"])).abs() <= slack, "{name}");
+        assert_eq!(certificate["fields"]["public_key_bytes"], row["public_key_bytes"], "{name}");
+        assert!(
+            (number(&certificate["fields"]["signature_bytes"]) - number(&row["signature_bytes"])).abs() <= slack,
+            "{name}"
+        );
     }
 }
 
@@ -119,7 +126,9 @@ fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
 fn nginx_gives_the_named_chain_and_its_staple((openssl, nginx): (PathBuf, PathBuf)) {
     let (usual, named) = (Pki::build(&openssl, "--alg P-256"), Pki::build(&openssl, "--alg P-384 --name pq.example"));
     fs::write(named.path("index"), "").unwrap();
-    named.run("ocsp -index index -CA root.pem -rsigner chain.pem -rkey leaf.key -issuer root.pem -serial 1 -respout staple");
+    named.run(
+        "ocsp -index index -CA root.pem -rsigner chain.pem -rkey leaf.key -issuer root.pem -serial 1 -respout staple",
+    );
     let server = Server::start(|address| {
         let site = |pki: &Pki, more: &str| {
             let (chain, key) = (pki.path("chain.pem"), pki.path("leaf.key"));
@@ -128,7 +137,8 @@ fn nginx_gives_the_named_chain_and_its_staple((openssl, nginx): (PathBuf, PathBu
         let stapling = format!("server_name pq.example; ssl_stapling on; ssl_stapling_file {};", named.path("staple"));
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path .;"));
         let http = [temporary.concat(), site(&usual, ""), site(&named, &stapling)].concat();
-        let main = "daemon off; master_process off; pid pid; events {}";
+        // Run as root, nginx looks up a group that may not exist; otherwise it ignores `user`.
+        let main = "user root; daemon off; master_process off; pid pid; events {}";
         fs::write(named.path("nginx.conf"), format!("{main} http {{ access_log off; {http} }}")).unwrap();
         let mut command = Command::new(nginx);
         command.args(["-e", "stderr", "-p", &named.path(""), "-c", &named.path("nginx.conf")]);

@@ -63,6 +63,7 @@ fn values(text: &str) -> Vec<Vec<u8>> {
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         let mut value = Vec::new();
+        rest = &rest[rest.iter().position(|&byte| is_digit(byte)).unwrap_or(rest.len())..];
         loop {
             let line;
             (line, rest) = rest.split_at(run(rest));
@@ -71,10 +72,13 @@ fn values(text: &str) -> Vec<Vec<u8>> {
                 b'_' => b'/',
                 _ => digit,
             }));
+            if line.len() < SHORTEST_LINE {
+                break;
+            }
             let next = rest.trim_ascii_start();
             // The next line goes on, unless it is the next `key:` or `KEY=value`.
             let is_key = matches!(next[run(next)..], [b':', ..] | [b'=', b'"' | b'\'' | b'0'..=b'9' | b'A'..=b'z', ..]);
-            if line.len() < SHORTEST_LINE || run(next) == 0 || is_key {
+            if run(next) == 0 || is_key {
                 break;
             }
             rest = next;

@@ -3,11 +3,17 @@
 use crate::error::{Error, Result};
 
 pub(super) const KEY: &str = "tls.crt";
+/// One Secret names the key up to three times: in its data, an annotation and its managed fields.
+const MENTION_LIMIT: usize = 32;
 
 /// The value of `tls.crt`, if `text` has that key. `kubectl apply` repeats it in an annotation.
 pub(super) fn certificate_value(text: &str) -> Result<Option<&str>> {
     let digits = |value: &str| value.bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<u8>>();
-    let mut values = memchr::memmem::find_iter(text.as_bytes(), KEY).filter_map(|at| value_at(text, at));
+    let mentions: Vec<usize> = memchr::memmem::find_iter(text.as_bytes(), KEY).take(MENTION_LIMIT + 1).collect();
+    if mentions.len() > MENTION_LIMIT {
+        return Err(Error::limit(format!("it names {KEY} more than {MENTION_LIMIT} times: give one Secret")));
+    }
+    let mut values = mentions.into_iter().filter_map(|at| value_at(text, at));
     let Some(first) = values.next() else { return Ok(None) };
     if values.any(|other| digits(other) != digits(first)) {
         let advice = "give one Secret, without an old last-applied-configuration annotation";

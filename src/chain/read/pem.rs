@@ -31,9 +31,13 @@ impl Reader<'_> {
             let body = end.as_ref().map(|end| &text[begin.end..end.start]);
             read_to = end.map_or(begin.end, |end| end.end);
             match (Content::of(begin.label), body) {
-                (Content::Other(other), _) => self.others.extend(other),
                 // OpenSSL takes a marker only at the start of a line, so a server does not send this one.
                 _ if is_commented_out(text, &begin) => self.others.push(Other::CommentedOut),
+                // Certificates may have followed the key in which the file ends.
+                (Content::Other(Some(_)), None) if begin.is_begin && markers.peek().is_none() => {
+                    return Err(Error::input("it is cut short: its last PEM block has no END line"));
+                }
+                (Content::Other(other), _) => self.others.extend(other),
                 (content, Some(body)) => self.block(&content, body)?,
                 (_, None) => return Err(self.cut_short(if begin.is_begin { "END" } else { "BEGIN" })),
             }

@@ -141,7 +141,10 @@ fn a_secret_gives_its_tls_crt_and_not_its_ca_crt() {
     let forms = [
         ("JSON", json.clone()),
         ("with kubectl's annotation", format!("{yaml}metadata:\n  last-applied-configuration: |\n    {json}\n")),
-        ("folded", format!("data:\n  tls.crt: >-\n    {}\n  ca.crt: {authority}", wrapped(&base64(&text), 60, "\n    "))),
+        (
+            "folded",
+            format!("data:\n  tls.crt: >-\n    {}\n  ca.crt: {authority}", wrapped(&base64(&text), 60, "\n    ")),
+        ),
         ("stringData", format!("stringData:\n  tls.crt: |\n{chain}  ca.crt: |\n{roots}")),
     ];
     for (form, content) in forms {
@@ -186,6 +189,7 @@ fn each_kind_of_wrong_file_has_its_own_message() {
         (refusal(sample!("pbmac1.p12"), Some("barley")), "password is wrong"),
         (refusal(sample!("store.jks"), Some("barley")), "password is wrong"),
         (refusal(sample!("two-keys.jks"), None), "holds 2 chains"),
+        (refusal(clean().to_pem() + &KEY[..40], None), "its last PEM block has no END line"),
         (refusal(&clean().to_pem()[100..], None), "certificate 1: it is cut short: its BEGIN line"),
         (refusal(clean().to_pem().replacen("MII", "M*I", 1), None), "certificate 1: it is damaged"),
     ];
@@ -218,7 +222,9 @@ fn input_past_a_limit_is_refused() {
     let parameters = ber::encode(ber::SEQUENCE, &[b"\x04\x01s\x02\x04\x7f\xff\xff\xff"]);
     let costly = ber::encode(ber::SEQUENCE, &[b"\x02\x01\x03", &parameters]);
     let onion = (0..10).fold(clean().to_pem(), |inner, _| base64(inner));
-    for content in [ders()[0].repeat(2_001), costly, onion.into_bytes(), [0x30, 0x80].repeat(1_000)] {
+    for content in
+        [ders()[0].repeat(2_001), costly, onion.into_bytes(), [0x30, 0x80].repeat(1_000), b",tls.crt: x".repeat(33)]
+    {
         assert_eq!(Chain::parse(&content, None).unwrap_err().kind(), ErrorKind::Limit);
     }
 }
