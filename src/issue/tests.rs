@@ -169,7 +169,7 @@ fn a_merkle_tree_certificate_stands_alone_without_scts() {
 
 #[test]
 fn a_stand_in_has_the_same_lengths_a_root_and_the_leafs_key() {
-    for chain in [sample!("p256"), sample!("pqca"), sample!("rsa2048")] {
+    for chain in [sample!("p256"), sample!("pqca"), to(&sample!("p256"), "leaf=rsa2048,ca=ed25519")] {
         let issued = stand_in(&chain).unwrap();
         assert_eq!(lengths(&issued.chain), lengths(&chain));
         assert!(verifies(&issued));

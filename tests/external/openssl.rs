@@ -28,7 +28,7 @@ pub fn tests() -> Vec<libtest_mimic::Trial> {
     ]
 }
 
-/// A folder from `certflight build`, in which commands run.
+/// A folder from `certflight build`, with the top of its chain as `ca.pem`. Commands run in it.
 struct Pki {
     folder: TempDir,
     openssl: PathBuf,
@@ -38,6 +38,8 @@ impl Pki {
     fn build(openssl: &Path, flags: &str) -> Self {
         let pki = Self { folder: tempdir().unwrap(), openssl: openssl.into() };
         text(&["build", "--out", &pki.path("")].into_iter().chain(flags.split(' ')).collect::<Vec<_>>());
+        let chain = fs::read_to_string(pki.path("chain.pem")).unwrap();
+        fs::write(pki.path("ca.pem"), &chain[chain.rfind("-----BEGIN").unwrap()..]).unwrap();
         pki
     }
 
@@ -113,8 +115,6 @@ fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
     ];
     for (algorithm, flags, version, group) in cases {
         let pki = Pki::build(&openssl, &format!("--alg {algorithm}"));
-        let chain = fs::read_to_string(pki.path("chain.pem")).unwrap();
-        fs::write(pki.path("ca.pem"), &chain[chain.rfind("-----BEGIN").unwrap()..]).unwrap();
         let files = "-cert chain.pem -key leaf.key -cert_chain ca.pem";
         let server = Server::start(|address| pki.command(&format!("s_server -accept {address} {files} {flags}")));
         let report = json(&["analyze", &server.address, "--timeout", "60s"]);
@@ -125,9 +125,10 @@ fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
 
 fn nginx_gives_the_named_chain_and_its_staple((openssl, nginx): (PathBuf, PathBuf)) {
     let (usual, named) = (Pki::build(&openssl, "--alg P-256"), Pki::build(&openssl, "--alg P-384 --name pq.example"));
+    // OpenSSL 3.6 staples only a response that is about the certificate.
     fs::write(named.path("index"), "").unwrap();
     named.run(
-        "ocsp -index index -CA root.pem -rsigner chain.pem -rkey leaf.key -issuer root.pem -serial 1 -respout staple",
+        "ocsp -index index -CA ca.pem -rsigner chain.pem -rkey leaf.key -issuer ca.pem -cert chain.pem -respout staple",
     );
     let server = Server::start(|address| {
         let site = |pki: &Pki, more: &str| {

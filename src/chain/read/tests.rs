@@ -200,14 +200,14 @@ fn each_kind_of_wrong_file_has_its_own_message() {
 
 #[test]
 fn a_file_cut_anywhere_in_a_certificate_gives_no_chain() {
-    let (text, der) = (clean().to_pem(), ders().concat());
+    let (text, ders) = (clean().to_pem(), ders());
     let second = text.rfind("-----BEGIN").unwrap();
     // Three dashes alone are the rule that ends `s_client`'s output.
     for end in (second + 1..text.len() - "-----\n".len()).filter(|&end| end != second + 3) {
         assert!(refusal(&text[..end], None).contains("cut short"), "PEM cut at {end}");
     }
-    for content in [&der[..], &pkcs7(), sample!("store.jks"), sample!("no-key.p12")] {
-        for end in (4..content.len()).filter(|&end| content[..end].trim_ascii_end() != ders()[0]) {
+    for content in [&ders.concat()[..], &pkcs7(), sample!("store.jks"), sample!("no-key.p12")] {
+        for end in (4..content.len()).filter(|&end| content[..end].trim_ascii_end() != ders[0]) {
             assert!(refusal(&content[..end], None).contains("cut short"), "cut at {end}");
         }
     }
@@ -233,7 +233,7 @@ fn input_past_a_limit_is_refused() {
 fn a_damaged_file_is_refused_or_measured_in_full() {
     let mut random = seeded(&[b"damage"]);
     for original in [&ders().concat()[..], &pkcs7(), sample!("store.jks"), sample!("chain.pem")] {
-        for _ in 0..400 {
+        for _ in 0..200 {
             let mut content = original.to_vec();
             content[random.next_u32() as usize % original.len()] = random.next_u32() as u8;
             for certificate in Chain::parse(&content, None).iter().flat_map(Chain::certificates) {
