@@ -21,9 +21,10 @@ use crate::{
 
 pub(crate) const HOW_TO_READ: &str = "Time runs down. Packets that leave together are spread out to be named; the numbers on the right are payload bytes.";
 const LIMIT: usize = 120;
-/// Pixels: for crossing the path once, for the longest pause, between labels, and between any two ends of lines.
+/// Pixels: for crossing the path once, for one pause and for all, between labels, and between any two ends of lines.
 const CROSSING: f64 = 34.0;
 const LONGEST_PAUSE: f64 = 84.0;
+const ALL_PAUSES: f64 = 720.0;
 const ROW: f64 = 15.0;
 const STEP: f64 = 2.5;
 /// The width of the times, left of the client.
@@ -73,11 +74,12 @@ enum Stroke {
     Lost,
 }
 
-/// The panels stand side by side where there is room.
+/// The panels share one scale, and stand side by side where there is room.
 pub(crate) fn draw(caption: &Caption, panels: &[Panel]) -> Markup {
     let mut strokes: Vec<Stroke> = panels.iter().flat_map(Panel::rungs).map(Stroke::of).collect();
     strokes.sort();
     strokes.dedup();
+    let scale = panels.iter().map(|panel| scale_for(panel.rungs())).fold(f64::MAX, f64::min);
     let drawn = figure(caption, |canvas| {
         let across = if canvas.is_narrow() { 1 } else { panels.len().max(1) };
         let pitch = (canvas.width + 16.0) / across as f64;
@@ -85,7 +87,7 @@ pub(crate) fn draw(caption: &Caption, panels: &[Panel]) -> Markup {
             let (top, mut bottom) = (canvas.y, canvas.y);
             for (index, panel) in row.iter().enumerate() {
                 canvas.y = top;
-                panel.draw(canvas, index as f64 * pitch, pitch - 16.0);
+                panel.draw(canvas, index as f64 * pitch, pitch - 16.0, scale);
                 bottom = bottom.max(canvas.y);
             }
             canvas.y = bottom + 12.0;
@@ -105,12 +107,12 @@ impl Panel<'_> {
         &self.ladder.packets[..self.ladder.packets.len().min(LIMIT)]
     }
 
-    fn draw(&self, canvas: &mut Canvas, left: f64, width: f64) {
+    fn draw(&self, canvas: &mut Canvas, left: f64, width: f64, scale: f64) {
         let client = left + GUTTER;
         let columns = Columns { client, server: client + (width * 0.48 - 116.0).max(70.0), right: left + width };
         canvas.text("strong", (left, canvas.y + LINE / 2.0), &fitted(&self.title, width / 1.12));
         canvas.y += 2.0 * LINE;
-        let (layout, top) = (Layout::of(self.rungs(), self.done), canvas.y + LINE);
+        let (layout, top) = (Layout::of(self.rungs(), self.done, scale), canvas.y + LINE);
         for (x, side) in [(columns.client, Side::Client), (columns.server, Side::Server)] {
             canvas.text("small soft middle", (x, canvas.y - 4.0), side.name());
             canvas.line("axis", &[(x, canvas.y + 6.0), (x, top + layout.height + 10.0)]);
@@ -125,9 +127,9 @@ impl Panel<'_> {
 
 impl Layout {
     /// Heights follow time, but packets that leave together are spread out, and long pauses are shortened.
-    fn of(rungs: &[Rung], done: Option<Nanos>) -> Self {
+    fn of(rungs: &[Rung], done: Option<Nanos>, scale: f64) -> Self {
         let events = events(rungs, done);
-        let scale = CROSSING / unit_of_time(rungs).0 as f64;
+
         let mut layout = Self { ends: vec![[0.0; 2]; rungs.len()], ..Self::default() };
         let (mut y, mut last_label, mut then) = (-STEP, -ROW, events.first().map_or(Nanos::ZERO, |&(time, _)| time));
         for (now, event) in events {
@@ -186,11 +188,17 @@ fn events(rungs: &[Rung], done: Option<Nanos>) -> Vec<(Nanos, Event)> {
     events
 }
 
-/// The time that `CROSSING` stands for: the quickest packet's, unless the path is short beside the whole.
-fn unit_of_time(rungs: &[Rung]) -> Nanos {
-    let crossing = rungs.iter().filter_map(|rung| Some(rung.arrived_ms?.saturating_sub(rung.sent_ms))).min();
-    let whole = rungs.last().map_or(Nanos::ZERO, |rung| rung.sent_ms);
-    crossing.unwrap_or_default().max((whole / 16).min(Nanos::millis(5))).max(Nanos(1))
+/// Pixels for each nanosecond: `CROSSING` for the quickest packet, and fewer if a slow link would stretch the figure.
+fn scale_for(rungs: &[Rung]) -> f64 {
+    let quickest = rungs.iter().filter_map(|rung| Some(rung.arrived_ms?.saturating_sub(rung.sent_ms))).min();
+    let times: Vec<f64> = events(rungs, None).iter().map(|(time, _)| time.0 as f64).collect();
+    let height =
+        |scale: f64| -> f64 { times.windows(2).map(|pair| ((pair[1] - pair[0]) * scale).min(LONGEST_PAUSE)).sum() };
+    let mut scale = CROSSING / quickest.unwrap_or_default().max(Nanos::micros(100)).0 as f64;
+    while height(scale) > ALL_PAUSES {
+        scale /= 1.5;
+    }
+    scale
 }
 
 fn short_time(time: Nanos) -> String {
