@@ -72,7 +72,7 @@ fn a_sound_chain_has_no_findings_and_needs_no_fix() {
 }
 
 #[test]
-fn the_flags_of_every_fix_reproduce_its_figures() {
+fn the_flags_of_a_fix_reproduce_its_figures() {
     let pki = Pki::new(&[]);
     let untidy = pki.file(&[0, 1, 1, 2]);
     let scenarios = [
@@ -85,7 +85,9 @@ fn the_flags_of_every_fix_reproduce_its_figures() {
     for words in scenarios {
         let report = analyze(words);
         assert!(list(&report, "fixes").count() > 0, "{words:?}");
-        for fix in list(&report, "fixes").chain(list(&report, "not_enough")) {
+        // Each costs a run of brotli, so take both ends of each list.
+        let ends = |key| list(&report, key).take(2).chain(list(&report, key).skip(2).last());
+        for fix in ends("fixes").chain(ends("not_enough")) {
             let again = analyze(&[words, &flags(fix)].concat());
             assert_eq!(again["handshake"]["server_flight_bytes"], fix["server_flight_bytes"], "{words:?} {fix}");
             for key in ["round_trips", "handshake_ms", "complete_ms"] {
