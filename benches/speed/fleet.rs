@@ -14,6 +14,10 @@ const SAMPLES: [&str; 3] = [
     include_str!("../../chains/mldsa65.pem"),
 ];
 
+/// At OpenSSL's settings.
+pub const CODECS: [(&str, Codec); 3] = [("zlib", zlib), ("brotli", brotli), ("zstd", zstd)];
+
+type Codec = fn(&[u8]) -> usize;
 type Chain = Vec<Vec<u8>>;
 
 pub fn run() {
@@ -23,7 +27,8 @@ pub fn run() {
         fs::write(folder.path().join(format!("{number}.pem")), pem(chain)).expect("room for the chains");
     }
     let bodies: Vec<Vec<u8>> = chains.iter().map(certificate_body).collect();
-    let alone = fastest(1, || bodies.par_iter().map(|body| compressed_bytes(body)).sum::<usize>());
+    let compressed = |body: &Vec<u8>| CODECS.map(|(_, codec)| codec(body));
+    let alone = fastest(1, || bodies.par_iter().map(compressed).max());
     let mut peak = None;
     let whole = fastest(1, || peak = analyze(folder.path()));
 
@@ -55,20 +60,25 @@ fn pem(chain: &Chain) -> String {
 }
 
 /// RFC 8446, 4.4.2.
-fn certificate_body(chain: &Chain) -> Vec<u8> {
+pub fn certificate_body(chain: &Chain) -> Vec<u8> {
     let counted = |content: &[u8]| [&(content.len() as u32).to_be_bytes()[1..], content].concat();
     let entries: Vec<u8> = chain.iter().flat_map(|der| [counted(der), vec![0, 0]].concat()).collect();
     [vec![0], counted(&entries)].concat()
 }
 
-/// At OpenSSL's settings.
-fn compressed_bytes(body: &[u8]) -> usize {
-    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::new(6));
-    zlib.write_all(body).expect("zlib compresses");
+fn zlib(body: &[u8]) -> usize {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::new(6));
+    encoder.write_all(body).and_then(|()| encoder.finish()).expect("zlib compresses").len()
+}
+
+fn brotli(body: &[u8]) -> usize {
     let settings =
         brotli::enc::BrotliEncoderParams { quality: 11, lgwin: 22, size_hint: body.len(), ..Default::default() };
-    let brotli = brotli::BrotliCompress(&mut &*body, &mut Vec::new(), &settings).expect("brotli compresses");
-    zlib.finish().expect("zlib finishes").len() + brotli + zstd::bulk::compress(body, 3).expect("zstd compresses").len()
+    brotli::BrotliCompress(&mut &*body, &mut Vec::new(), &settings).expect("brotli compresses")
+}
+
+fn zstd(body: &[u8]) -> usize {
+    zstd::bulk::compress(body, 3).expect("zstd compresses").len()
 }
 
 /// Runs the command, and gives its peak resident KiB where `/proc` tells it.

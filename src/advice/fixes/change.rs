@@ -115,12 +115,14 @@ impl Applied {
     pub(super) fn of(case: &Case, changes: &[Change]) -> Result<Option<Self>> {
         let mut staged = changes.to_vec();
         staged.sort_by_key(|change| change.stage());
+        let compresses = changes.iter().any(|change| matches!(change, Change::Compress(_)));
+        let is_compressed = compresses || case.prediction.scenario.tls.compression.is_some();
         let mut prediction = case.prediction.clone();
         let mut settings: Vec<Setting> = Vec::new();
         for change in staged {
             let Some(setting) = change.setting(&prediction) else { return Ok(None) };
             prediction = match change.stage() {
-                0 => rechained(case.given, &prediction, &setting)?,
+                0 => rechained(case.given, &prediction, &setting, is_compressed)?,
                 _ => prediction.with([&setting])?,
             };
             settings.retain(|earlier| earlier.flag() != setting.flag());
@@ -131,12 +133,12 @@ impl Applied {
 }
 
 /// `so_far` under a setting that changes the server's chain.
-fn rechained(given: &Chain, so_far: &Prediction, setting: &Setting) -> Result<Prediction> {
+fn rechained(given: &Chain, so_far: &Prediction, setting: &Setting, is_compressed: bool) -> Result<Prediction> {
     let scenario = so_far.scenario.with([setting]);
     let (target, scts) = (scenario.target.as_ref(), scenario.scts);
     let server = match setting {
         // Filler has the right length and costs no signing, but only real keys compress to the byte.
-        Setting::To(_) if scenario.tls.compression.is_none() => issue::resize(given, target, scts)?,
+        Setting::To(_) if !is_compressed => issue::resize(given, target, scts)?,
         Setting::To(_) => issue::reissue(given, target, scts)?.chain,
         _ => so_far.chains.server.clone(),
     };
