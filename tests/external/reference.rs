@@ -127,7 +127,9 @@ impl Site {
         let kinds = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"];
         let scratch = kinds.map(|kind| format!("{kind}_temp_path {kind};")).concat();
         let http = format!("http {{ access_log off; {scratch}\n{extra}\n{server} }}");
-        let file = self.write("nginx.conf", &format!("daemon off; master_process off; pid pid; events {{}} {http}"));
+        // Only root reads `user`, and its default names a group that may not exist.
+        let main = "user root; daemon off; master_process off; pid pid; events {}";
+        let file = self.write("nginx.conf", &format!("{main} {http}"));
         let mut command = Command::new(nginx);
         command.args(["-e", "stderr", "-p"]).arg(self.0.path()).arg("-c").arg(file);
         command

@@ -1,5 +1,6 @@
 //! Findings about the certificates that are sent.
 
+use super::LARGE;
 use crate::{
     advice::{Case, Code, Finding, Severity},
     algorithm::Signature,
@@ -17,7 +18,7 @@ const MOST_NAMED: usize = 3;
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let chain = &case.prediction.chains.server;
-    let findings = [order(chain), missing_intermediate(case), large_san_list(case)];
+    let findings = [order(chain), missing_intermediate(case), large_san_list(chain)];
     findings.into_iter().flatten().chain(waste(case)).collect()
 }
 
@@ -52,10 +53,10 @@ fn missing_intermediate(case: &Case) -> Option<Finding> {
     Some(Code::MissingIntermediate.found(Severity::Warning, message))
 }
 
-fn large_san_list(case: &Case) -> Option<Finding> {
-    let leaf = case.prediction.chains.server.leaf();
-    let (bytes, segment) = (leaf.field_sizes().sans, case.prediction.network().mss());
-    (bytes > segment).then(|| {
+fn large_san_list(chain: &Chain) -> Option<Finding> {
+    let leaf = chain.leaf();
+    let bytes = leaf.field_sizes().sans;
+    (bytes > LARGE).then(|| {
         let message = format!(
             "The leaf's {} take {bytes}, more than a whole packet. Split them over several certificates, or use \
              wildcards.",

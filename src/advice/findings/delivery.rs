@@ -23,7 +23,7 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         Obstacle::PathMtu if network.black_hole => return black_hole(prediction),
         Obstacle::Amplification => (Code::AmplificationLimit, amplification(prediction)),
         Obstacle::Window => (Code::InitialWindow, window(prediction, Side::Server)),
-        Obstacle::ClientWindow => (Code::ClientWindow, window(prediction, Side::Client)),
+        Obstacle::ClientWindow => (Code::ClientWindow, client_window(prediction)),
         Obstacle::ReceiveWindow => (
             Code::ReceiveWindow,
             format!("The flight of {} is more than the client's first receive window.", prediction.flight_bytes()),
@@ -84,12 +84,23 @@ fn window(prediction: &Prediction, side: Side) -> String {
     let enough = smallest_window(prediction, side).map(|least| {
         let reason = match (least.0 as usize).saturating_sub(segments.len()) {
             2.. if prediction.is_quic() => ", as the pacer's rate follows the window",
-            1.. if !prediction.is_quic() => ", as writes that need not wait are not joined",
+            1.. if !prediction.is_quic() && network.path_mtu.is_none() => {
+                ", as writes that need not wait are not joined"
+            }
             _ => "",
         };
         format!("; it fits from initcwnd {least}{reason}")
     });
     format!("The {side}'s flight takes {packets} and its initial window is {window}{}.", enough.unwrap_or_default())
+}
+
+fn client_window(prediction: &Prediction) -> String {
+    let hello = prediction.client_hello_bytes();
+    if hello < prediction.handshake.bytes_of(FlightKind::Client) {
+        return window(prediction, Side::Client);
+    }
+    let window = prediction.network().hosts[Side::Client].initcwnd;
+    format!("The ClientHello of {hello} is more than the client's initial window of {window}.")
 }
 
 fn amplification(prediction: &Prediction) -> String {
@@ -136,8 +147,7 @@ fn time_out(case: &Case) -> Option<Finding> {
 fn link_rate(prediction: &Prediction) -> Option<Finding> {
     let (rate, time) = (prediction.network().rate?, prediction.link_time());
     (time >= prediction.network().rtt).then(|| {
-        let message =
-            format!("At {rate}/s the bytes themselves take {time}, more than a round trip: every byte counts.");
+        let message = format!("At {rate}/s the link adds {time}, more than a round trip: every byte counts.");
         Code::LinkRate.found(Severity::Info, message)
     })
 }

@@ -7,6 +7,10 @@ mod payload;
 use std::cmp::Reverse;
 
 use super::{Case, Code, Finding, Severity, limit};
+use crate::units::Bytes;
+
+/// A list or a ticket is large when it takes more than a full segment on Ethernet.
+const LARGE: Bytes = Bytes(1_448);
 
 impl Case<'_> {
     /// The most severe first.

@@ -1,5 +1,6 @@
 //! Findings about what travels beside the chain: a staple, a CA list, tickets, and compression.
 
+use super::LARGE;
 use crate::{
     advice::{Case, Code, Finding, Prediction, Severity, fixes::without_staple, obstacle::is_stall},
     handshake::{FlightKind, MessageKind},
@@ -47,7 +48,7 @@ fn staple(prediction: &Prediction) -> Option<Finding> {
 fn ca_list(prediction: &Prediction) -> Option<Finding> {
     let names = &prediction.scenario.tls.ca_names;
     let bytes = tls::ca_list_bytes(names);
-    if names.is_empty() || bytes <= prediction.network().mss() {
+    if names.is_empty() || bytes <= LARGE {
         return None;
     }
     let each = bytes.0.div_ceil(names.len() as u64);
@@ -73,7 +74,7 @@ fn tickets(prediction: &Prediction) -> Option<Finding> {
     let full = prediction.with([&Setting::Resume(false)]).ok()?;
     let sent = full.handshake.messages_from(Side::Server).filter(|it| it.kind == MessageKind::NewSessionTicket);
     let sizes: Vec<Bytes> = sent.map(|message| message.length).collect();
-    let each = sizes.iter().copied().max().filter(|&size| size > prediction.network().mss())?;
+    let each = sizes.iter().copied().max().filter(|&size| size > LARGE)?;
     let resumed = prediction.with([&Setting::Resume(true)]).ok()?;
     let message = format!(
         "Tickets hold the client's certificate: the server sends {} of {each}, and a resumed ClientHello is {}. \

@@ -48,9 +48,10 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
     let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
     let is_stall = |time: Nanos| is_stall(time, before);
+    let is_whole = trips > 0 && !is_stall(Nanos(stall.0.abs_diff(before.network().rtt.0 * u64::from(trips))));
     let savings = [
-        (trips > 0).then(|| counted(trips.into(), "round trip")),
-        (trips == 0 && is_stall(stall)).then(|| stall.to_string()),
+        is_whole.then(|| counted(trips.into(), "round trip")),
+        (!is_whole && (trips > 0 || is_stall(stall))).then(|| stall.to_string()),
         Some(client_time(before).saturating_sub(client_time(after)))
             .filter(|&time| is_stall(time))
             .map(|time| format!("{time} of the client's flight")),

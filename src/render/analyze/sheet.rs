@@ -79,17 +79,20 @@ pub(in crate::render) fn paragraph(lead: &str, text: &str) -> String {
     lines + "\n"
 }
 
-/// Foreign text that Markdown shows as it stands: no markup, table break, link, mention or emoji.
+/// Foreign text that Markdown shows as it stands: no markup, table break or mention.
 pub(in crate::render) fn markdown_text(text: &str) -> String {
+    let chars: Vec<char> = printable(text).chars().collect();
     let mut escaped = String::with_capacity(text.len());
-    for c in printable(text).chars() {
-        if "\\`*_[]<>|~#&!$".contains(c) {
+    for (at, &c) in chars.iter().enumerate() {
+        let is_in_word =
+            at > 0 && chars[at - 1].is_alphanumeric() && chars.get(at + 1).is_some_and(|c| c.is_alphanumeric());
+        if "\\`*[]<>|~#&!$".contains(c) || c == '_' && !is_in_word {
             escaped.push('\\');
         }
         escaped.push(c);
     }
     // GitHub links these after it has undone the escapes; an empty comment parts them unseen.
-    escaped.replace('@', "@<!---->").replace("://", ":<!---->//").replace("www.", "www<!---->.")
+    escaped.replace('@', "@<!---->").replace("://", ":<!---->//")
 }
 
 /// A time that may never come.
@@ -113,6 +116,7 @@ mod tests {
 
     #[test]
     fn markup_in_a_name_stays_text() {
+        assert_eq!(markdown_text("TCP_NODELAY _x_"), r"TCP_NODELAY \_x\_");
         assert_eq!(markdown_text("a|b <img> [x](y) @all\n"), r"a\|b \<img\> \[x\](y) @<!---->all\\n");
     }
 }

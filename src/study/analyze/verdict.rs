@@ -88,7 +88,7 @@ fn other_causes(case: &Case) -> String {
     let cause = |obstacle| match obstacle {
         Obstacle::Window | Obstacle::Amplification => None,
         Obstacle::ReceiveWindow => Some("the client's receive window fills"),
-        Obstacle::ClientWindow => Some("the client's own flight waits for its window"),
+        Obstacle::ClientWindow => Some("the client waits for its own window"),
         Obstacle::Nagle => Some("Nagle's algorithm holds the tail"),
         Obstacle::PathMtu => Some("the path's MTU is smaller"),
         Obstacle::HelloRetry => Some("the hello is retried"),
