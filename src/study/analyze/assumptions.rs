@@ -5,20 +5,18 @@ use crate::{
     algorithm::Group,
     chain::Certificate,
     network::Transport,
-    report::analyze::{Assumption, Origin},
+    report::analyze::{Analysis, Assumption, Origin},
     scenario::{Scenario, Setting},
 };
+
+const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
 
 /// Those of the scenario, and those that only this chain brings.
 pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
         (!prediction.scenario.is_given("--client-hello")).then(|| hello(prediction)),
-        chain
-            .certificates()
-            .iter()
-            .any(Certificate::is_size_only)
-            .then(|| "size-only keys or signatures (random filler)".into()),
+        chain.certificates().iter().any(Certificate::is_size_only).then(|| SIZE_ONLY.into()),
         chain
             .leaf()
             .is_key_signature_assumed()
@@ -29,8 +27,20 @@ pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Ass
     all
 }
 
+pub(super) fn of_fleet(scenario: &Scenario, chains: &[Analysis]) -> Vec<Assumption> {
+    let mut all = of_scenario(scenario, &[]);
+    all.extend(chains.iter().any(|it| it.figures.chain.size_only).then(|| assumed(SIZE_ONLY.into())));
+    if chains.iter().any(|it| it.server.is_some()) {
+        all.push(Assumption {
+            text: "each live server's own group, staple and compression".into(),
+            origin: Origin::Measured,
+        });
+    }
+    all
+}
+
 /// `measured` are the scenario's settings that a live server gave, and not the user.
-pub(super) fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
+fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
     let stated = scenario.given.iter().map(|setting| {
         let text = match setting {
             Setting::Path(preset) => format!("--path {preset} ({})", preset.meaning()),

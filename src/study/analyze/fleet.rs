@@ -8,6 +8,7 @@ use super::{Question, Subject, analyze, assumptions};
 use crate::{
     chain::Chain,
     error::Result,
+    network::Side,
     report::{
         Versions,
         analyze::{Analysis, BadSource, FindingCount, Fleet, Gate, Summary},
@@ -34,7 +35,7 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, question: &Qu
         notes: notes(&summary, &errors, question),
         built_in: false,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
-        assumptions: assumptions::of_scenario(&question.scenario, &[]),
+        assumptions: assumptions::of_fleet(&question.scenario, &chains),
         summary,
         chains,
         errors,
@@ -94,11 +95,14 @@ fn percent(part: usize, whole: usize) -> String {
 
 fn notes(summary: &Summary, errors: &[BadSource], question: &Question) -> Vec<String> {
     let network = &question.scenario.network;
-    let present = network.hosts[crate::network::Side::Server].initcwnd;
+    let present = network.hosts[Side::Server].initcwnd;
     let notes = [
         (!errors.is_empty())
             .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
-        summary.smallest_initcwnd.filter(|&it| it > present).map(|it| format!("Every flight fits initcwnd {it}.")),
+        summary
+            .smallest_initcwnd
+            .filter(|&it| it > present)
+            .map(|it| format!("An initcwnd of {it} would fit every flight.")),
         (summary.slow > 0).then(|| {
             let helped = thousands(summary.helped_by_compression as u64);
             format!("Compression saves a round trip for {helped} of the {} slow ones.", thousands(summary.slow as u64))
