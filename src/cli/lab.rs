@@ -11,10 +11,10 @@ use super::{
 use crate::{
     error::Result,
     lab::{Machine, PrivateKey, Settings, Tap},
-    network::{BySide, Side, Trial},
+    network::{BySide, QuicStack, Side, Transport, Trial},
     render,
     report::lab::Lab,
-    scenario::Setting,
+    scenario::{Scenario, Setting},
     study,
     text::counted,
     tls::Stack,
@@ -67,10 +67,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let reader = arguments.scenario.chain_reader()?;
-    let mut scenario = arguments.scenario.scenario(&reader)?;
-    if !scenario.is_given("--stack") {
-        scenario = scenario.with([&Setting::Stack(Stack::Rustls)]);
-    }
+    let scenario = with_built_in_peers(&arguments.scenario.scenario(&reader)?);
     let chain = reader.chain(&arguments.chain)?;
     let settings = arguments.settings()?;
     settings.validate(&scenario)?;
@@ -106,6 +103,13 @@ impl Arguments {
             timeout: self.timeout,
         })
     }
+}
+
+/// The model stands for the peers that really run, unless the flags name others.
+fn with_built_in_peers(scenario: &Scenario) -> Scenario {
+    let quinn = (scenario.network.transport == Transport::Quic).then_some(Setting::QuicStack(QuicStack::Quinn));
+    let defaults: Vec<Setting> = [Setting::Stack(Stack::Rustls)].into_iter().chain(quinn).collect();
+    scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.flag())))
 }
 
 fn private_key(path: &Path) -> Result<PrivateKey> {

@@ -78,6 +78,12 @@ impl<'a> Link<'a> {
         self.in_flight.extend(onward.map(|onward| ((departure + one_way, order), onward)));
     }
 
+    /// Forgets the packets that are on their way.
+    pub(super) fn empty(&mut self) {
+        self.in_flight.clear();
+        self.bottleneck.reset();
+    }
+
     pub(super) fn next_arrival(&self) -> Option<Nanos> {
         self.in_flight.first_key_value().map(|(&(arrival, _), _)| arrival)
     }

@@ -124,6 +124,11 @@ impl<'a> Experiment<'a> {
         let capture = |place: Tap| pcapng::write(frames.iter().filter(|frame| frame.place == place), &keys, comment);
         let at_client = View::of(&capture(Tap::Client)?, Vantage::Client)?;
         let at_server = View::of(&capture(Tap::Server)?, Vantage::Server)?;
+        if self.tls.staple.is_some() && !self.tls.resume && at_client.misses_a_staple() {
+            return Err(Error::usage(
+                "--staple was not sent: OpenSSL staples only a real response for the leaf, given with --key",
+            ));
+        }
         for run in &mut recording.runs {
             run.observed = outcome::figures(run.client, run.failure.is_none(), &at_client, &at_server);
         }

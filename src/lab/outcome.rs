@@ -25,6 +25,7 @@ struct Seen {
     /// Since the Unix epoch.
     started: Nanos,
     outcome: Outcome,
+    has_staple: bool,
 }
 
 impl View {
@@ -35,9 +36,17 @@ impl View {
             let mut outcome = Outcome::of(&connection.handshake, &Trace { vantage, packets });
             let timing = &mut outcome.timing;
             timing.handshake = timing.handshake.filter(|_| connection.tls.progress >= Progress::ServerFlight);
-            seen.insert(connection.client, Seen { started: connection.started, outcome });
+            seen.insert(
+                connection.client,
+                Seen { started: connection.started, outcome, has_staple: connection.tls.staple.is_some() },
+            );
         })?;
         Ok(Self(seen))
+    }
+
+    /// Whether a whole server flight came without an OCSP response.
+    pub(super) fn misses_a_staple(&self) -> bool {
+        self.0.values().any(|seen| seen.outcome.timing.handshake.is_some() && !seen.has_staple)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The flags that the lab cannot honour. It refuses them, so that a result never stands for something else.
 
 use crate::{
+    algorithm::Group,
     error::{Error, Result},
-    network::{Side, Transport},
+    network::{QuicSettings, Side, Transport},
     scenario::Scenario,
     tls::{App, Stack},
     units::Bytes,
@@ -28,6 +29,15 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
         (
             is_openssl && tls.compression.is_some(),
             "--compress: openssl s_server cannot be told which algorithm to use, so use --stack rustls",
+        ),
+        (
+            network.transport == Transport::Tcp && network.quic != QuicSettings::default(),
+            "a flag for QUIC needs --transport quic",
+        ),
+        (tls.resume && tls.tickets == Some(0), "--resume needs a ticket, and --tickets 0 sends none"),
+        (
+            tls.hello_retry && tls.group == Group::X25519,
+            "--hello-retry needs a --kex other than X25519, which is offered first",
         ),
         (is_openssl && tls.resume, "--resume: the lab resumes sessions only with --stack rustls"),
         (is_openssl && !tls.ca_names.is_empty(), "--ca-list: the lab sends a CA list only with --stack rustls"),

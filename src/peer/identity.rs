@@ -12,7 +12,7 @@ use rustls::{
 use crate::{
     chain::Chain,
     error::{Error, Result},
-    issue::{self, Issued},
+    issue,
     units::Bytes,
 };
 
@@ -24,12 +24,6 @@ impl Identity {
     /// `key` is the DER of a PKCS#8, PKCS#1 or SEC 1 key.
     pub(crate) fn new(chain: &Chain, key: &[u8]) -> Result<Self> {
         Self::from_der(ders(chain), key)
-    }
-
-    /// A chain issued here. Where rustls cannot sign with its leaf's algorithm, filler of a signature's length is sent.
-    pub(crate) fn issued(issued: &Issued) -> Self {
-        let real = issued.leaf_key.as_ref().and_then(|key| Self::new(&issued.chain, key).ok());
-        real.unwrap_or_else(|| Self::size_only(&issued.chain))
     }
 
     /// Any chain, without its key: the CertificateVerify holds filler, which the peer does not check.

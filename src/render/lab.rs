@@ -38,7 +38,7 @@ fn verdict(trial: &Trial) -> String {
 fn result(figures: &Figures) -> String {
     match figures.handshake_ms {
         Some(time) => format!("{time} and {}", counted(figures.server_segment_sizes.len() as u64, "segment")),
-        None => "no whole server flight".into(),
+        None => "no handshake".into(),
     }
 }
 

@@ -40,6 +40,7 @@ pub fn tests() -> Vec<Trial> {
         named!(lab, quic_waits_a_round_trip_at_the_amplification_limit),
         named!(lab, trials_share_one_capture_and_give_percentiles),
         named!(openssl, openssl_writes_as_the_model_says_and_stalls_on_nagle),
+        named!(openssl, a_staple_that_openssl_will_not_send_is_refused),
         named!(openssl, a_killed_lab_leaves_no_process_and_no_file),
         test("lab::tshark_decrypts_the_capture_unaided", &tshark, tshark_decrypts_the_capture_unaided),
         test("lab::campaign", &openssl, |()| campaign::run()).with_ignored_flag(true),
@@ -187,6 +188,11 @@ fn openssl_writes_as_the_model_says_and_stalls_on_nagle() {
     assert_eq!((round_trips(&report), &segments(&report)[..3]), (2, &[1_448, 1_448, 1_200][..]));
     let report = lab("chains/mldsa65.pem --stack openssl --initcwnd 20 --nagle");
     assert_eq!((round_trips(&report), &report["handshakes"][0]["causes"][0]["code"]), (3, &json!("nagle")));
+}
+
+fn a_staple_that_openssl_will_not_send_is_refused() {
+    assert!(with_words("chains/p256.pem --stack openssl --staple 500", common::refusal).contains("--staple"));
+    assert_eq!(lab("chains/p256.pem --staple 500")["handshakes"][0]["staple_bytes"], 500);
 }
 
 fn a_killed_lab_leaves_no_process_and_no_file() {

@@ -28,12 +28,16 @@ use crate::{
     error::{Error, Result},
     network::{BySide, Network, Side},
     tls,
+    units::Nanos,
 };
 
 /// Trials mostly wait. More than this would make their bursts of signing collide.
 const TRIALS_FOR_EACH_CORE: usize = 4;
 /// Keeps the open descriptors well under the usual limit of 1,024.
 const MOST_AT_ONCE: usize = 32;
+
+/// How long a peer's program may take to load.
+const START_TIMEOUT: Nanos = Nanos::secs(30);
 
 /// A peer's work. It returns when told to stop, or earlier with the reason why it failed.
 type Job<'a> = Box<dyn FnOnce(&Signals) -> Result<()> + Send + 'a>;

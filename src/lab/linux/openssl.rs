@@ -1,9 +1,14 @@
 //! `openssl s_server` and `openssl s_client` as the lab's peers.
 
-use std::{fs, net::SocketAddr, path::PathBuf, process::Command, time::Duration};
+use std::{
+    fs,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use super::{
-    Job, Pair, Stack,
+    Job, Pair, START_TIMEOUT, Stack,
     process::{MemoryFile, Program},
     signal::{Signals, wait},
 };
@@ -17,7 +22,6 @@ use crate::{
 
 /// The first release with ML-DSA and ML-KEM.
 const LEAST_VERSION: (u32, u32) = (3, 5);
-const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The suite that the model assumes, and nothing from the machine's trust store or the build's options.
 const COMMON_WORDS: [&str; 8] = [
@@ -67,7 +71,7 @@ impl<'a> OpenSsl<'a> {
     fn listen(&self, address: SocketAddr) -> Result<Job<'_>> {
         let mut server = self.start(Side::Server, &["s_server", "-naccept", "1", "-accept", &address.to_string()])?;
         while !server.said.contains("ACCEPT") {
-            if !wait(&mut [server.speaks()], Some(START_TIMEOUT))? || !server.listen()? {
+            if !wait(&mut [server.speaks()], Some(START_TIMEOUT.into()))? || !server.listen()? {
                 return Err(complaint(&server).at("the server did not start"));
             }
         }
@@ -106,7 +110,7 @@ impl Stack for OpenSsl<'_> {
 }
 
 /// Such as `OpenSSL 3.6.5`, if that is recent enough.
-fn version(program: &std::path::Path) -> Result<String> {
+fn version(program: &Path) -> Result<String> {
     let (major, minor) = LEAST_VERSION;
     let unfit = |found: String| {
         Error::environment(format!("{found}; the lab needs OpenSSL {major}.{minor} or later, on PATH or as --openssl"))

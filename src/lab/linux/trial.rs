@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Job, Stack, host, joined,
+    Job, START_TIMEOUT, Stack, host, joined,
     process::Priority,
     signal::{Signals, if_ready, readable, wait},
 };
@@ -39,6 +39,8 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
         link: Link::new(network, trial),
         signals: &signals,
         clock: Clock::start(),
+        buffer: vec![0; usize::from(u16::MAX)],
+        first_packet: None,
         last_packet: Nanos::ZERO,
         lateness: Nanos::ZERO,
     };
@@ -52,13 +54,17 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
         signals.stop.raise();
         (relayed, peers.map(joined))
     });
-    let end = relayed?;
+    let mut end = relayed?;
     let first_failure = failures.into_iter().flatten().min().map(|(_, reason)| reason);
+    let is_complete = signals.completed.is_raised();
+    if !is_complete && first_failure.is_none() {
+        end = relay.hang_up()?;
+    }
     let failure = first_failure.unwrap_or_else(|| format!("no end within the time-out of {}", settings.timeout));
     Ok(Run {
         trial,
         client: addresses[Side::Client],
-        failure: (!signals.completed.is_raised()).then_some(failure),
+        failure: (!is_complete).then_some(failure),
         lateness: relay.lateness,
         had_real_time_priority,
         observed: Figures::default(),
@@ -94,6 +100,8 @@ struct Relay<'a> {
     link: Link<'a>,
     signals: &'a Signals,
     clock: Clock,
+    buffer: Vec<u8>,
+    first_packet: Option<Nanos>,
     last_packet: Nanos,
     lateness: Nanos,
 }
@@ -102,17 +110,16 @@ impl Relay<'_> {
     /// Returns the time at which the handshake was over and the link quiet, or at which time ran out.
     fn run(&mut self, timeout: Nanos) -> io::Result<Nanos> {
         let Signals { completed, failed, .. } = self.signals;
-        let deadline = self.clock.now() + timeout;
-        let mut buffer = vec![0; usize::from(u16::MAX)];
         loop {
-            self.collect(&mut buffer)?;
+            Side::BOTH.into_iter().try_for_each(|side| self.collect(side))?;
             if self.deliver()? {
                 continue;
             }
             let is_over = completed.is_raised() || failed.is_raised();
             let quiet = if is_over { self.last_packet + LINGER } else { Nanos::NEVER };
             let arrival = self.link.next_arrival();
-            let now = self.clock.now();
+            let (now, deadline) =
+                (self.clock.now(), self.first_packet.unwrap_or(self.clock.0 + START_TIMEOUT) + timeout);
             if now >= deadline || arrival.is_none() && now >= quiet {
                 return Ok(now);
             }
@@ -124,14 +131,26 @@ impl Relay<'_> {
         }
     }
 
-    fn collect(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        for side in Side::BOTH {
-            while let Some(length) = if_ready(self.devices[side].read(buffer))? {
-                let now = self.clock.now();
-                if self.link.send(now, side, buffer[..length].to_vec()) {
-                    self.last_packet = now;
-                    self.signals.started.raise();
-                }
+    /// Records the FIN or RST of a client that has given up and closed, by which a capture shows that it hung.
+    /// Returns the time at which that has reached the server.
+    fn hang_up(&mut self) -> io::Result<Nanos> {
+        self.link.empty();
+        self.collect(Side::Client)?;
+        let mut end = self.clock.now();
+        while let Some(arrival) = self.link.next_arrival() {
+            self.link.deliver(arrival);
+            end = arrival;
+        }
+        Ok(end)
+    }
+
+    fn collect(&mut self, side: Side) -> io::Result<()> {
+        while let Some(length) = if_ready(self.devices[side].read(&mut self.buffer))? {
+            let now = self.clock.now();
+            if self.link.send(now, side, self.buffer[..length].to_vec()) {
+                self.first_packet.get_or_insert(now);
+                self.last_packet = now;
+                self.signals.started.raise();
             }
         }
         Ok(())
