@@ -86,7 +86,8 @@ impl Dice {
 /// The arguments of `lab`, with paths from the campaign's folder.
 fn scenario(dice: &mut Dice) -> String {
     let chain = dice.between(0, CHAINS.len() as u64 - 1);
-    let mut flags = format!("chain-{chain}/chain.pem --key chain-{chain}/leaf.key --kex {}", dice.pick(&GROUPS));
+    let group = dice.pick(&GROUPS);
+    let mut flags = format!("chain-{chain}/chain.pem --key chain-{chain}/leaf.key --kex {group}");
     flags += match dice.chance(65) {
         true => " --stack openssl",
         false => {
@@ -98,8 +99,12 @@ fn scenario(dice: &mut Dice) -> String {
         flags += &format!(" --client-chain chain-{chain}/chain.pem --client-key chain-{chain}/leaf.key");
         flags += &format!(" --client-initcwnd {}", dice.pick(&[4, 10, 10, 20]));
     }
-    for (percent, flag) in [(12, " --hello-retry"), (20, " --nagle")] {
-        flags += if dice.chance(percent) { flag } else { "" };
+    // A first hello with an X25519 share needs no retry if that is the group.
+    if dice.chance(12) && group != "X25519" {
+        flags += " --hello-retry";
+    }
+    if dice.chance(20) {
+        flags += " --nagle";
     }
     flags += &format!(" --initcwnd {}", dice.pick(&[2, 3, 4, 6, 10, 10, 10, 10, 13, 16, 20, 32]));
     flags += &format!(" --cc {}", dice.pick(&["cubic", "cubic", "cubic", "reno", "bbr"]));
