@@ -9,7 +9,7 @@ mod prediction;
 mod recipe;
 
 pub(crate) use finding::{Code, Finding, Severity};
-pub(crate) use fixes::{Attempt, Attempts};
+pub(crate) use fixes::Attempt;
 pub(crate) use limit::UserLimit;
 pub(crate) use obstacle::{Obstacle, Wait, Waits, smallest_window};
 pub(crate) use prediction::Prediction;
