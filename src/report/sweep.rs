@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use super::Versions;
 use crate::{
     network::Transport,
-    sweep::{Clock, Estimate, Percentile, Spread},
+    sweep::{Clock, Estimate, Percentile, Spread, VarianceShares},
     tls::Stack,
     units::{BitRate, Bytes, Chance, Nanos, Segments},
 };
@@ -29,6 +29,8 @@ pub(crate) struct Sweep {
     pub(crate) presets: Vec<PresetMeaning>,
     /// The settings that were left at their defaults, in words.
     pub(crate) assumed: Vec<String>,
+    /// Of the time to the response with an application, and else of the handshake's.
+    pub(crate) variance: Option<VarianceShares>,
     /// With the last axis changing fastest.
     pub(crate) cells: Vec<Cell>,
 }
@@ -102,6 +104,19 @@ impl Sweep {
     /// The indexes of the axes that have more than one value.
     pub(crate) fn varied_axes(&self) -> Vec<usize> {
         (0..self.axes.len()).filter(|&axis| self.axes[axis].values.len() > 1).collect()
+    }
+
+    pub(crate) fn has_response(&self) -> bool {
+        self.cells.iter().all(|cell| cell.latency.response.is_some())
+    }
+
+    /// The times that the terminal shows of a cell: to the response, if every cell has one.
+    pub(crate) fn shown(&self) -> fn(&Cell) -> &Spread {
+        if self.has_response() {
+            |cell| cell.latency.response.as_ref().unwrap_or(&cell.latency.handshake)
+        } else {
+            |cell| &cell.latency.handshake
+        }
     }
 
     pub(crate) fn has_loss(&self) -> bool {

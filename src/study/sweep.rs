@@ -13,7 +13,7 @@ use crate::{
     },
     scenario::Setting,
     sim,
-    sweep::{Grid, Percentile, Trials},
+    sweep::{Grid, Percentile, Trials, VarianceShares},
     text::thousands,
     units::{Bytes, Chance, Segments},
 };
@@ -40,7 +40,7 @@ pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Resul
     let threads = rayon::current_num_threads();
     let parts = if grid.cell_count() < 8 * threads { threads as u64 } else { 1 };
     let run = |index| cell(request, index, plans.handshake(index), parts, progress);
-    Ok(Sweep {
+    let mut report = Sweep {
         versions: Versions::CURRENT,
         built_in: *built_in,
         seed: trials.seed,
@@ -50,8 +50,13 @@ pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Resul
         axes: axes(grid),
         presets: presets(grid),
         assumed: grid.scenario(0).assumptions(),
+        variance: None,
         cells: (0..grid.cell_count()).into_par_iter().map(run).collect(),
-    })
+    };
+    let (lengths, shown): (Vec<usize>, _) =
+        (report.axes.iter().map(|axis| axis.values.len()).collect(), report.shown());
+    report.variance = VarianceShares::of(&lengths, report.cells.iter().map(|cell| (&cell.position[..], shown(cell))));
+    Ok(report)
 }
 
 /// The usual percentiles of one scenario, from all threads.

@@ -74,7 +74,8 @@ impl<'a> Layout<'a> {
     /// Times, unless the round trips tell them all.
     pub(super) fn heat_map(&self) -> Option<String> {
         let (sweep, headline) = (self.sweep, super::headline(self.sweep));
-        let time = |cell: &Cell| cell.latency.handshake.estimates[headline].time;
+        let shown = sweep.shown();
+        let time = |cell: &Cell| shown(cell).estimates[headline].time;
         let whole_trips = |cell: &Cell| cell.round_trips.map(|trips| sweep.cells[0].rtt_ms * trips.into());
         if self.round_trips().is_some() && sweep.cells.iter().all(|cell| time(cell) == whole_trips(cell)) {
             return None;

@@ -7,7 +7,7 @@ use crate::{
         table::Table,
     },
     report::sweep::{Cell, Sweep},
-    sweep::Estimate,
+    sweep::{Estimate, Spread},
     text::{printable, thousands},
     units::Nanos,
 };
@@ -21,26 +21,33 @@ pub(super) fn text(sweep: &Sweep) -> String {
         header.extend(sweep.percentiles.iter().map(|percentile| format!("{percentile} ms")));
         header.extend(["bytes", "with RTO", "failed"].map(String::from));
     } else {
-        header.extend(["flight", "segments", "round trips", "time"].map(String::from));
+        header.extend(["flight", "segments", "round trips", "time", "bytes"].map(String::from));
     }
     table.header(header);
+    let shown = sweep.shown();
     for cell in sweep.cells.iter().take(MAX_ROWS) {
         let labels = varied.iter().map(|&axis| printable(&sweep.axes[axis].values[cell.position[axis]]).into_owned());
-        table.row(labels.chain(if has_loss { under_loss(cell) } else { without_loss(cell) }));
+        table.row(labels.chain(if has_loss { under_loss(cell, shown(cell)) } else { without_loss(cell, shown(cell)) }));
     }
     let legend = "In brackets: the 95% confidence interval, where it is wider than the figure.\n";
     format!("{table}{}{}", left_out(sweep.cells.len()), if has_loss { legend } else { "" })
 }
 
-fn without_loss(cell: &Cell) -> Vec<String> {
-    let time = cell.latency.handshake.estimates[0].time.map_or("never".into(), |time| time.to_string());
-    vec![cell.server_flight_bytes.to_string(), cell.server_segments.to_string(), round_trips(cell), time]
+fn without_loss(cell: &Cell, times: &Spread) -> Vec<String> {
+    let time = times.estimates[0].time.map_or("never".into(), |time| time.to_string());
+    vec![
+        cell.server_flight_bytes.to_string(),
+        cell.server_segments.to_string(),
+        round_trips(cell),
+        time,
+        thousands(cell.latency.mean_ip_bytes.0),
+    ]
 }
 
-fn under_loss(cell: &Cell) -> Vec<String> {
+fn under_loss(cell: &Cell, times: &Spread) -> Vec<String> {
     let latency = &cell.latency;
     let mut entries = vec![round_trips(cell)];
-    entries.extend(latency.handshake.estimates.iter().map(estimate));
+    entries.extend(times.estimates.iter().map(estimate));
     entries.push(thousands(latency.mean_ip_bytes.0));
     entries.push(format!("{:.1}%", 100.0 * latency.with_timeouts as f64 / latency.trials as f64));
     entries.push(thousands(latency.failed));

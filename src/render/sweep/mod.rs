@@ -26,6 +26,7 @@ pub(crate) fn text(sweep: &Sweep) -> String {
         layout.as_ref().and_then(grid::Layout::round_trips),
         layout.as_ref().and_then(grid::Layout::heat_map),
         is_listed.then(|| list::text(sweep)),
+        variance(sweep),
         Some(notes(sweep).iter().map(|note| format!("{}\n", paint(FAINT, printable(note)))).collect()),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
@@ -39,8 +40,8 @@ pub(crate) fn verdict(sweep: &Sweep) -> String {
         Some(trips) => format!("{}: {trips} round trips", counted(sweep.cells.len() as u64, "cell")),
         None => return "No handshake completes.".into(),
     };
-    let headline = headline(sweep);
-    if let Some(times) = span(sweep.cells.iter().filter_map(|cell| cell.latency.handshake.estimates[headline].time)) {
+    let (headline, shown) = (headline(sweep), sweep.shown());
+    if let Some(times) = span(sweep.cells.iter().filter_map(|cell| shown(cell).estimates[headline].time)) {
         let name = if sweep.has_loss() { sweep.percentiles[headline].to_string() } else { "in".into() };
         verdict += &format!(", {name} {times}");
     }
@@ -53,6 +54,16 @@ pub(crate) fn verdict(sweep: &Sweep) -> String {
 fn span<T: Ord + Copy + std::fmt::Display>(values: impl Iterator<Item = T> + Clone) -> Option<String> {
     let (least, most) = (values.clone().min()?, values.max()?);
     Some(if least == most { least.to_string() } else { format!("{least} to {most}") })
+}
+
+/// Which flags matter most, where several vary under loss.
+fn variance(sweep: &Sweep) -> Option<String> {
+    let axes = sweep.varied_axes();
+    let shares = sweep.variance.as_ref().filter(|_| sweep.has_loss() && axes.len() > 1)?;
+    let effects = axes.iter().map(|&axis| (sweep.axes[axis].name, shares.axes_percent[axis]));
+    let rest = [("flags together", shares.interactions_percent), ("chance", shares.chance_percent)];
+    let parts: Vec<String> = effects.chain(rest).map(|(name, percent)| format!("{name} {percent:.1}%")).collect();
+    Some(format!("Share of the variance: {}\n", parts.join(", ")))
 }
 
 /// Which percentile stands for a cell: the highest that every cell supports.
@@ -69,7 +80,8 @@ pub(crate) fn notes(sweep: &Sweep) -> Vec<String> {
         notes.push("No chain was named, so these are the built-in chains.".into());
     }
     let start = if sweep.clock == Clock::Syn { "the first packet" } else { "the ClientHello" };
-    notes.push(format!("Times are modelled, from {start} until the client holds the server flight."));
+    let end = if sweep.has_response() { "the response" } else { "the server flight" };
+    notes.push(format!("Times are modelled, from {start} until the client holds {end}."));
     if let Some(cell) = sweep.cells.iter().find(|cell| cell.loss_percent != Chance::ZERO) {
         let (trials, seed) = (counted(cell.latency.trials, "trial"), sweep.seed);
         notes.push(format!("Each cell has {trials}. To draw one: analyze --seed {seed} --trial N --packets."));
