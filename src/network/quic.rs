@@ -17,8 +17,10 @@ const LARGEST_DATAGRAM: Bytes = Bytes(16_383);
 named_enum! {
     /// Whose choices fill in what QUIC's specifications leave open.
     QuicStack {
+        /// quinn without its two ways to fail after a loss, neither of which is QUIC's.
+        Generic = "generic",
         Quinn = "quinn",
-        /// quinn's sizes, with the specifications' rules where quinn departs from them.
+        /// The specifications' rules wherever quinn departs from them.
         Strict = "strict",
     }
 }
@@ -26,7 +28,7 @@ named_enum! {
 /// What differs between QUIC implementations.
 #[derive(Debug)]
 pub(crate) struct QuicProfile {
-    /// Whether a test holds the profile against the implementation itself.
+    /// Whether a test holds the profile against a real implementation.
     pub(crate) verified: bool,
     /// The UDP payload of a full datagram.
     pub(crate) datagram: Bytes,
@@ -95,6 +97,14 @@ const QUINN: QuicProfile = QuicProfile {
     idle_timeout: Nanos::secs(30),
 };
 
+const GENERIC: QuicProfile = QuicProfile {
+    // RFC 9002, 6.2.4.
+    probes_lowest_level: true,
+    // RFC 9000, 7.5, lets the buffer grow during the handshake.
+    crypto_buffer: None,
+    ..QUINN
+};
+
 const STRICT: QuicProfile = QuicProfile {
     verified: false,
     // RFC 9000, 8.1.
@@ -103,11 +113,7 @@ const STRICT: QuicProfile = QuicProfile {
     fills_window: true,
     // RFC 9001, 4.1.4.
     keeps_early_packets: true,
-    // RFC 9002, 6.2.4.
-    probes_lowest_level: true,
-    // RFC 9000, 7.5, lets the buffer grow during the handshake.
-    crypto_buffer: None,
-    ..QUINN
+    ..GENERIC
 };
 
 /// The choices that only a QUIC connection has.
@@ -126,13 +132,14 @@ pub(crate) struct QuicSettings {
 
 impl Default for QuicSettings {
     fn default() -> Self {
-        Self { stack: QuicStack::Quinn, initial_datagram: None, server_datagram: None, retry: false, token: false }
+        Self { stack: QuicStack::Generic, initial_datagram: None, server_datagram: None, retry: false, token: false }
     }
 }
 
 impl QuicSettings {
     pub(crate) fn profile(&self) -> &'static QuicProfile {
         match self.stack {
+            QuicStack::Generic => &GENERIC,
             QuicStack::Quinn => &QUINN,
             QuicStack::Strict => &STRICT,
         }

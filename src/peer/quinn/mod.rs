@@ -55,7 +55,7 @@ impl QuinnPeer {
     /// A ticket or an address token comes from an earlier connection, which is run in memory first.
     pub(crate) fn pair(peers: &Peers, setup: QuinnSetup<'_>, now: Instant) -> Result<BySide<Self>> {
         let quic = &setup.network.quic;
-        if quic.stack != QuicStack::Quinn {
+        if quic.stack == QuicStack::Strict {
             return Err(Error::usage(format!("--quic-stack {} is a model only: the real peers are quinn", quic.stack)));
         }
         let (name, tokens) = (peers.server_name.to_str(), Arc::<LastToken>::default());

@@ -21,7 +21,7 @@ use wire::{ByLevel, Datagram, Level, QuicPacket};
 
 use super::engine::Endpoint;
 use crate::{
-    handshake::{Flight, FlightKind, Handshake, Position, Stream},
+    handshake::{Flight, FlightKind, Handshake, Stream},
     network::{Network, QuicProfile, Side},
     units::{Bytes, Nanos},
 };
@@ -39,9 +39,9 @@ pub(super) struct Connection {
     state: State,
     spaces: ByLevel<Space>,
     /// Datagrams that arrived during compute time.
-    unread: VecDeque<Datagram>,
+    unread: VecDeque<(Datagram, ByLevel<Option<QuicPacket>>)>,
     /// Packets that arrived before their keys.
-    early: Vec<QuicPacket>,
+    early: Vec<(Level, QuicPacket)>,
 }
 
 /// What no trial changes.
@@ -52,18 +52,27 @@ struct Setup {
     udp_overhead: Bytes,
     token: Bytes,
     retries: bool,
-    /// What each of this side's flights waits for, and its compute time.
-    cues: Vec<(Option<Position>, Nanos)>,
+    /// One for each of this side's flights.
+    cues: Vec<Cue>,
     /// Where the ServerHello ends in the server's Initial stream.
     server_hello_end: Bytes,
     /// Where the peer's Finished ends in its Handshake stream.
     peer_finished_end: Bytes,
 }
 
+/// What a flight waits for: the peer's stream of a level up to an offset, and then its compute time.
+#[derive(Clone, Copy)]
+struct Cue {
+    level: Level,
+    offset: Bytes,
+    delay: Nanos,
+}
+
 #[derive(Clone, Copy)]
 struct State {
     phase: Phase,
     flights_written: usize,
+    next_flight: Cue,
     is_computing: bool,
     /// Whether the application has closed, and waits for its bytes to be acknowledged.
     is_closing: bool,
@@ -87,6 +96,8 @@ struct State {
     probe_count: u32,
 
     loss_timer: Nanos,
+    /// Whether the loss timer is to be set anew once the sending of this moment is done.
+    must_rearm: bool,
     pacing_timer: Nanos,
     ack_timer: Nanos,
     /// Whether one 1-RTT packet waits for its ACK.
@@ -126,11 +137,12 @@ impl Endpoint for Connection {
     }
 
     #[inline]
-    fn receive(&mut self, datagram: Datagram, _peer: &Self, link: &mut Link) {
+    fn receive(&mut self, datagram: Datagram, peer: &Self, link: &mut Link) {
+        let packets = ByLevel::from_fn(|level| datagram.packet(level, &peer.spaces[level].log));
         if self.state.is_computing {
-            self.unread.push_back(datagram);
+            self.unread.push_back((datagram, ByLevel::from_fn(|level| packets[level].copied())));
         } else {
-            self.serve(&datagram, link);
+            self.serve(datagram, &packets, link);
         }
     }
 
@@ -156,16 +168,17 @@ impl Endpoint for Connection {
             _ => {}
         }
         self.state.flights_written += 1;
+        self.state.next_flight = self.setup.cue(self.state.flights_written);
         self.state.is_computing = false;
         // A next flight that is ready at once shares this one's last datagram.
-        if self.setup.cues.get(self.state.flights_written).is_some_and(|&(_, delay)| delay > Nanos::ZERO) {
+        if self.state.next_flight.delay > Nanos::ZERO {
             self.transmit(link);
         }
         self.respond(link);
         while !self.state.is_computing
-            && let Some(datagram) = self.unread.pop_front()
+            && let Some((datagram, packets)) = self.unread.pop_front()
         {
-            self.serve(&datagram, link);
+            self.serve(datagram, &ByLevel::from_fn(|level| packets[level].as_ref()), link);
         }
     }
 
@@ -196,10 +209,9 @@ impl Endpoint for Connection {
 }
 
 impl Connection {
-    #[inline]
-    fn serve(&mut self, datagram: &Datagram, link: &mut Link) {
+    fn serve(&mut self, datagram: Datagram, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
         if !self.has_closed(link.now()) {
-            self.read(datagram, link);
+            self.read(datagram, packets, link);
             self.respond(link);
         }
     }
@@ -210,20 +222,14 @@ impl Connection {
         if !self.is_open() {
             return;
         }
-        self.state.is_computing = self.is_cued();
+        let Cue { level, offset, .. } = self.state.next_flight;
+        self.state.is_computing = self.spaces[level].held >= offset;
         if !self.state.is_computing {
             self.transmit(link);
             while self.deadline() <= link.now() {
                 self.expire(link);
             }
         }
-    }
-
-    /// Whether this side holds what its next flight waits for.
-    #[inline]
-    fn is_cued(&self) -> bool {
-        let cue = self.setup.cues.get(self.state.flights_written);
-        cue.is_some_and(|(after, _)| after.is_none_or(|position| self.held(position.stream) >= position.offset))
     }
 
     fn install_application_keys(&mut self) {
@@ -233,12 +239,19 @@ impl Connection {
     }
 
     /// RFC 9001, 4.9, and RFC 9002, 6.4.
-    fn discard(&mut self, level: Level, now: Nanos) {
+    #[inline]
+    fn discard(&mut self, level: Level) {
         if self.spaces[level].keys == Keys::Ready {
             self.spaces[level].keys = Keys::Discarded;
-            self.state.eliciting_in_flight -= self.spaces[level].abandon();
-            self.arm_loss_timer(now);
+            self.abandon(level);
         }
+    }
+
+    fn abandon(&mut self, level: Level) {
+        let space = &mut self.spaces[level];
+        self.state.eliciting_in_flight -= space.outstanding().filter(|packet| packet.elicits_ack).count() as u32;
+        self.state.must_rearm = true;
+        space.abandon();
     }
 
     /// Whether the connection is over. It ends in silence after the idle time-out (RFC 9000, 10.1).
@@ -258,7 +271,20 @@ impl Connection {
     }
 }
 
+impl Cue {
+    fn of(flight: &Flight) -> Self {
+        let (level, offset) =
+            flight.after.map_or_else(Default::default, |after| (Level::of(after.stream), after.offset));
+        Self { level, offset, delay: flight.delay }
+    }
+}
+
 impl Setup {
+    fn cue(&self, flight: usize) -> Cue {
+        let never = Cue { level: Level::Initial, offset: Bytes(u64::MAX), delay: Nanos::ZERO };
+        self.cues.get(flight).copied().unwrap_or(never)
+    }
+
     fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
         let end_in = |kind, stream| {
             let writes = handshake.flights_of(kind).flat_map(|flight| &flight.writes);
@@ -273,12 +299,7 @@ impl Setup {
             udp_overhead: network.udp_overhead(),
             token: network.quic.token_bytes(network.ip),
             retries: network.quic.retries(),
-            cues: handshake
-                .flights
-                .iter()
-                .filter(|flight| flight.from == side)
-                .map(|flight| (flight.after, flight.delay))
-                .collect(),
+            cues: handshake.flights.iter().filter(|flight| flight.from == side).map(Cue::of).collect(),
             server_hello_end: end_in(FlightKind::Server, Stream::Initial),
             peer_finished_end: end_in(peer_flight, Stream::Handshake),
         }
@@ -292,6 +313,7 @@ impl State {
         Self {
             phase: if is_client { Phase::Handshaking } else { Phase::Listening },
             flights_written: 0,
+            next_flight: setup.cue(0),
             is_computing: false,
             is_closing: false,
             has_heard: false,
@@ -307,6 +329,7 @@ impl State {
             eliciting_in_flight: 0,
             probe_count: 0,
             loss_timer: Nanos::NEVER,
+            must_rearm: false,
             pacing_timer: Nanos::NEVER,
             ack_timer: Nanos::NEVER,
             delays_ack: false,

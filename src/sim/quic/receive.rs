@@ -3,17 +3,16 @@
 use super::{
     Connection, Link, MAX_ACK_DELAY, Phase,
     space::Keys,
-    wire::{Control, Datagram, Level, QuicPacket},
+    wire::{ByLevel, Control, Datagram, Level, QuicPacket},
 };
 use crate::{
     network::Side,
-    sim::engine::Endpoint,
     units::{Bytes, Nanos},
 };
 
 impl Connection {
     #[inline]
-    pub(super) fn read(&mut self, datagram: &Datagram, link: &mut Link) {
+    pub(super) fn read(&mut self, datagram: Datagram, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
         let now = link.now();
         if datagram.is_retry() {
             return self.follow_retry(now);
@@ -27,18 +26,26 @@ impl Connection {
             self.state.is_validated = datagram.has_token;
             self.state.pacer.filled_at = now;
         }
-        let was_silenced = self.is_silenced();
+        // RFC 9002, 6.2.2.1.
+        self.state.must_rearm |= self.is_silenced();
         // Packets that are discarded count too (RFC 9000, 8.1).
         self.state.bytes_received += datagram.size();
-        for packet in datagram.packets() {
-            self.read_packet(packet, link);
-        }
+        // Written out, so that the compiler makes code for each level.
+        self.offer(Level::Initial, packets, link);
+        self.offer(Level::Handshake, packets, link);
+        self.offer(Level::OneRtt, packets, link);
         if !self.early.is_empty() {
             self.read_early_packets(link);
         }
-        // RFC 9002, 6.2.2.1.
-        if was_silenced && self.is_open() {
-            self.arm_loss_timer(now);
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, level: Level, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
+        let Some(packet) = packets[level] else { return };
+        match self.keys_for_reading(level) {
+            Keys::Ready if self.early.is_empty() => self.read_packet(level, packet, link),
+            Keys::Ready | Keys::Awaited if self.setup.profile.keeps_early_packets => self.early.push((level, *packet)),
+            _ => {}
         }
     }
 
@@ -49,9 +56,8 @@ impl Connection {
         }
         self.note_life(now);
         self.state.has_token = true;
-        let initial = &mut self.spaces[Level::Initial];
-        self.state.eliciting_in_flight -= initial.abandon();
-        initial.fresh.start = Bytes::ZERO;
+        self.abandon(Level::Initial);
+        self.spaces[Level::Initial].fresh.start = Bytes::ZERO;
     }
 
     fn note_life(&mut self, now: Nanos) {
@@ -70,82 +76,70 @@ impl Connection {
 
     #[cold]
     fn read_early_packets(&mut self, link: &mut Link) {
-        while let Some(index) =
-            self.early.iter().position(|packet| self.keys_for_reading(packet.level) != Keys::Awaited)
+        while let Some(index) = self.early.iter().position(|&(level, _)| self.keys_for_reading(level) != Keys::Awaited)
         {
-            let packet = self.early.remove(index);
-            self.read_frames_if_possible(&packet, link);
+            let (level, packet) = self.early.remove(index);
+            if self.keys_for_reading(level) == Keys::Ready {
+                self.read_packet(level, &packet, link);
+            }
         }
     }
 
-    #[inline]
-    fn read_packet(&mut self, packet: &QuicPacket, link: &mut Link) {
-        let must_wait = || !self.early.is_empty() || self.keys_for_reading(packet.level) == Keys::Awaited;
-        if self.setup.profile.keeps_early_packets && must_wait() {
-            self.early.push(*packet);
-        } else {
-            self.read_frames_if_possible(packet, link);
-        }
-    }
-
-    #[inline]
-    fn read_frames_if_possible(&mut self, packet: &QuicPacket, link: &mut Link) {
-        let (now, level) = (link.now(), packet.level);
-        if self.keys_for_reading(level) != Keys::Ready {
-            return;
-        }
+    #[inline(always)]
+    fn read_packet(&mut self, level: Level, packet: &QuicPacket, link: &mut Link) {
+        let now = link.now();
         if packet.closes {
             return self.stop();
         }
         self.note_life(now);
         if level == Level::Handshake && self.setup.side == Side::Server {
             self.state.is_validated = true;
-            self.discard(Level::Initial, now);
+            self.discard(Level::Initial);
         }
         let space = &mut self.spaces[level];
         let follows_gap = packet.number > space.received.largest + 1;
         space.received.push(packet.number);
         space.received_at = now;
         if !packet.ack.is_empty() {
-            self.on_ack(packet, now);
+            self.on_ack(level, packet, now);
         }
         if level == Level::OneRtt {
             self.read_application_frames(packet, follows_gap, now);
         } else if packet.elicits_ack {
-            self.read_handshake_frames(packet, link);
+            self.read_handshake_frames(level, packet, link);
         }
     }
 
-    #[inline]
-    fn read_handshake_frames(&mut self, packet: &QuicPacket, link: &mut Link) {
-        let space = &mut self.spaces[packet.level];
+    #[inline(always)]
+    fn read_handshake_frames(&mut self, level: Level, packet: &QuicPacket, link: &mut Link) {
+        let space = &mut self.spaces[level];
         // These are acknowledged at once (RFC 9000, 13.2.1).
         space.owes_ack = true;
         for chunk in packet.content.chunks() {
             // CRYPTO_BUFFER_EXCEEDED (RFC 9000, 7.5).
             if self.setup.profile.crypto_buffer.is_some_and(|buffer| chunk.wire().end > space.held + buffer) {
-                return self.close(packet.level, link);
+                return self.close(level, link);
             }
             space.reassemble(chunk.wire());
         }
         let held = space.held;
-        if packet.level == Level::Handshake {
+        if level == Level::Handshake {
             if held >= self.setup.peer_finished_end && self.state.phase == Phase::Handshaking {
-                self.establish(link.now());
+                self.establish();
             }
         } else if self.setup.side == Side::Client && held >= self.setup.server_hello_end {
             self.spaces[Level::Handshake].keys = Keys::Ready;
         }
     }
 
-    fn establish(&mut self, now: Nanos) {
+    fn establish(&mut self) {
         self.state.phase = Phase::Established;
         match self.setup.side {
             Side::Client => self.install_application_keys(),
             // The handshake is confirmed (RFC 9001, 4.1.2).
             Side::Server => {
                 self.spaces[Level::OneRtt].control.handshake_done = 1;
-                self.discard(Level::Handshake, now);
+                self.discard(Level::Handshake);
             }
         }
     }
@@ -171,7 +165,7 @@ impl Connection {
             }
         }
         if handshake_done > 0 {
-            self.discard(Level::Handshake, now);
+            self.discard(Level::Handshake);
         }
     }
 }

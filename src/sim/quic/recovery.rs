@@ -3,7 +3,7 @@
 use super::{
     Connection, MAX_ACK_DELAY, Phase,
     space::Keys,
-    wire::{Level, QuicPacket},
+    wire::{ByLevel, Level, QuicPacket},
 };
 use crate::{
     network::{AMPLIFICATION_FACTOR, Side},
@@ -19,38 +19,41 @@ const PERSISTENT_CONGESTION: u64 = 3;
 const MOST_DOUBLINGS: u32 = 16;
 
 impl Connection {
-    #[inline]
-    pub(super) fn on_ack(&mut self, packet: &QuicPacket, now: Nanos) {
-        let (state, space, ack) = (&mut self.state, &mut self.spaces[packet.level], packet.ack);
+    #[inline(always)]
+    pub(super) fn on_ack(&mut self, level: Level, packet: &QuicPacket, now: Nanos) {
+        let (state, space, ack) = (&mut self.state, &mut self.spaces[level], packet.ack);
         let is_new_largest = space.largest_acknowledged.replace(ack.largest) < Some(ack.largest);
-        let (mut any_settled, mut any_eliciting, mut any_passed_over) = (false, false, false);
-        for number in space.oldest..ack.largest + 1 {
-            let sent = &mut space.sent[number as usize];
-            if !sent.is_settled && ack.contains(number) {
-                (sent.is_settled, any_settled) = (true, true);
-                space.in_flight -= Bytes(sent.size.into());
-                // The peer has seen that ACK frame, so later ones leave its ranges out (RFC 9000, 13.2.4).
-                if let Some(largest) = sent.acknowledged {
-                    space.received.forget_through(largest);
-                }
-                any_eliciting |= sent.elicits_ack;
-                state.eliciting_in_flight -= u32::from(sent.elicits_ack);
+        let (mut any_new, mut any_eliciting, mut any_passed_over) = (false, false, false);
+        let covered = space.log.get_mut(space.oldest as usize..ack.largest as usize + 1).unwrap_or_default();
+        for own in covered.iter_mut().filter(|own| !own.is_acknowledged) {
+            if !ack.contains(own.number) {
+                any_passed_over = true;
+                continue;
+            }
+            (own.is_acknowledged, any_new) = (true, true);
+            space.in_flight -= own.in_flight();
+            // The peer has seen that ACK frame, so later ones leave its ranges out (RFC 9000, 13.2.4).
+            if !own.ack.is_empty() {
+                space.received.forget_through(own.ack.largest);
+            }
+            if own.elicits_ack {
+                any_eliciting = true;
+                state.eliciting_in_flight -= 1;
                 // RFC 9002, 7.8.
-                if sent.elicits_ack && state.is_congestion_limited {
-                    state.window.grow(Bytes(sent.size.into()), sent.at, state.rtt.smoothed, now);
+                if state.is_congestion_limited {
+                    state.window.grow(own.in_flight(), own.sent, state.rtt.smoothed, now);
                 }
             }
-            any_passed_over |= !sent.is_settled;
         }
-        if !any_settled {
+        if !any_new {
             return;
         }
         if is_new_largest && any_eliciting {
-            let delay = if packet.level == Level::OneRtt { packet.ack_delay().min(MAX_ACK_DELAY) } else { Nanos::ZERO };
-            state.rtt.update(now - space.sent[ack.largest as usize].at, delay, now);
+            let delay = if level == Level::OneRtt { packet.ack_delay().min(MAX_ACK_DELAY) } else { Nanos::ZERO };
+            state.rtt.update(now - space.log[ack.largest as usize].sent, delay, now);
         }
         if any_passed_over {
-            self.detect_losses(packet.level, true, now);
+            self.detect_losses(level, true, now);
         } else {
             (space.oldest, space.loss_time) = (ack.largest + 1, None);
         }
@@ -58,7 +61,7 @@ impl Connection {
         if self.state.probe_count > 0 && self.peer_is_free() {
             self.state.probe_count = 0;
         }
-        self.arm_loss_timer(now);
+        self.state.must_rearm = true;
     }
 
     /// Declares the packets lost that later ones have passed by too many or for too long (RFC 9002, 6.1).
@@ -70,19 +73,21 @@ impl Connection {
         let (mut last_lost, mut run_start, mut is_persistent) = (None, None, false);
         space.loss_time = None;
         while space.oldest <= largest {
-            let sent = space.sent[space.oldest as usize];
-            if sent.is_settled {
+            let packet = space.log[space.oldest as usize];
+            if packet.is_acknowledged {
                 run_start = None;
-            } else if sent.at + delay > now && space.oldest + PACKET_THRESHOLD > largest {
-                space.loss_time = Some(sent.at + delay);
+            } else if packet.sent + delay > now && space.oldest + PACKET_THRESHOLD > largest {
+                space.loss_time = Some(packet.sent + delay);
                 break;
             } else {
-                space.in_flight -= Bytes(sent.size.into());
-                state.eliciting_in_flight -= u32::from(sent.elicits_ack);
-                space.send_again(sent.content, Resend::Fast);
-                last_lost = if sent.size > 0 { Some(sent.at) } else { last_lost };
-                if after_ack && sent.elicits_ack && sent.at >= state.rtt.known_since {
-                    is_persistent |= sent.at - *run_start.get_or_insert(sent.at) > persistent_span;
+                space.in_flight -= packet.in_flight();
+                state.eliciting_in_flight -= u32::from(packet.elicits_ack);
+                if !packet.is_resent {
+                    space.send_again(packet.content, Resend::Fast);
+                }
+                last_lost = if packet.in_flight > 0 { Some(packet.sent) } else { last_lost };
+                if after_ack && packet.elicits_ack && packet.sent >= state.rtt.known_since {
+                    is_persistent |= packet.sent - *run_start.get_or_insert(packet.sent) > persistent_span;
                 }
             }
             space.oldest += 1;
@@ -105,7 +110,7 @@ impl Connection {
             let lower = waiting.filter(|&lower| self.setup.profile.probes_lowest_level && lower < level);
             self.ask_for_probes(lower.unwrap_or(level), self.setup.profile.probes);
         }
-        self.arm_loss_timer(now);
+        self.state.must_rearm = true;
     }
 
     fn ask_for_probes(&mut self, level: Level, count: u8) {
@@ -115,18 +120,22 @@ impl Connection {
 
     /// RFC 9002, A.8.
     #[inline]
-    pub(super) fn arm_loss_timer(&mut self, now: Nanos) {
-        let least = |time: &dyn Fn(Level) -> Option<Nanos>| Level::ALL.into_iter().filter_map(time).min();
-        let timer = least(&|level| self.spaces[level].loss_time).or_else(|| {
-            if self.is_silenced() {
-                None
-            } else if self.state.eliciting_in_flight > 0 {
-                least(&|level| self.probe_time(level))
-            } else {
-                (!self.peer_is_free()).then(|| now + self.backed_off(self.state.rtt.probe_timeout()))
-            }
-        });
-        self.state.loss_timer = timer.unwrap_or(Nanos::NEVER);
+    pub(super) fn next_loss_timer(&self, is_silenced: bool, now: Nanos) -> Nanos {
+        let least = |times: ByLevel<Option<Nanos>>| {
+            let [initial, handshake, one_rtt] = times.0;
+            let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::NEVER);
+            or_never(initial).min(or_never(handshake)).min(or_never(one_rtt))
+        };
+        let loss_time = least(ByLevel::from_fn(|level| self.spaces[level].loss_time));
+        if loss_time != Nanos::NEVER || is_silenced {
+            loss_time
+        } else if self.state.eliciting_in_flight > 0 {
+            least(ByLevel::from_fn(|level| self.probe_time(level)))
+        } else if self.peer_is_free() {
+            Nanos::NEVER
+        } else {
+            now + self.backed_off(self.state.rtt.probe_timeout())
+        }
     }
 
     fn earliest(&self, time: impl Fn(Level) -> Option<Nanos>) -> Option<(Nanos, Level)> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::wire::{Chunk, Content, Control, Numbers, varint};
+use super::wire::{Chunk, Content, Control, Numbers, QuicPacket, varint};
 use crate::{
     trace::Resend,
     units::{Bytes, Nanos},
@@ -23,11 +23,12 @@ pub(super) struct Space {
     pub(super) probes: u8,
 
     /// By packet number.
-    pub(super) sent: Vec<Sent>,
+    pub(super) log: Vec<QuicPacket>,
     /// Every packet before this one is acknowledged or lost.
     pub(super) oldest: u32,
     pub(super) largest_acknowledged: Option<u32>,
     pub(super) in_flight: Bytes,
+    /// When the last packet that asked for an ACK was sent.
     pub(super) last_eliciting: Option<Nanos>,
     /// When the oldest packet that a later ACK has passed over counts as lost.
     pub(super) loss_time: Option<Nanos>,
@@ -49,32 +50,19 @@ pub(super) enum Keys {
     Discarded,
 }
 
-/// A packet as its sender remembers it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Sent {
-    pub(super) at: Nanos,
-    pub(super) content: Content,
-    /// The largest number in its ACK frame.
-    pub(super) acknowledged: Option<u32>,
-    /// Zero for a bare ACK, which is not counted as in flight (RFC 9002, 2).
-    pub(super) size: u16,
-    pub(super) elicits_ack: bool,
-    pub(super) is_settled: bool,
-}
-
 impl Space {
     /// Forgets everything and keeps the memory.
+    #[inline]
     pub(super) fn clear(&mut self) {
-        fn emptied<T>(list: &mut Vec<T>) -> Vec<T> {
-            list.clear();
-            std::mem::take(list)
-        }
-        let (resends, sent, beyond) = (emptied(&mut self.resends), emptied(&mut self.sent), emptied(&mut self.beyond));
-        *self = Self { resends, sent, beyond, ..Self::default() };
+        self.log.clear();
+        self.beyond.clear();
+        self.abandon();
+        (self.keys, self.fresh, self.control) = Default::default();
+        (self.largest_acknowledged, self.received, self.held) = Default::default();
     }
 
     pub(super) fn next_number(&self) -> u32 {
-        self.sent.len() as u32
+        self.log.len() as u32
     }
 
     #[inline]
@@ -82,18 +70,23 @@ impl Space {
         !self.fresh.is_empty() || !self.resends.is_empty() || !self.control.is_empty()
     }
 
-    pub(super) fn outstanding(&mut self) -> impl Iterator<Item = &mut Sent> {
-        self.sent[self.oldest as usize..].iter_mut().filter(|sent| !sent.is_settled)
+    #[inline]
+    pub(super) fn has_output(&self) -> bool {
+        self.owes_ack || self.probes > 0 || self.has_frames()
     }
 
-    /// Gives up what is queued and in flight, and returns how many of those packets awaited an ACK.
-    pub(super) fn abandon(&mut self) -> u32 {
-        let eliciting = self.outstanding().filter(|sent| sent.elicits_ack).count();
+    /// The packets that are neither acknowledged nor lost.
+    pub(super) fn outstanding(&mut self) -> impl Iterator<Item = &mut QuicPacket> {
+        self.log[self.oldest as usize..].iter_mut().filter(|packet| !packet.is_acknowledged)
+    }
+
+    /// Gives up what is queued and in flight.
+    #[inline]
+    pub(super) fn abandon(&mut self) {
         self.resends.clear();
         self.fresh.start = self.fresh.end;
-        (self.oldest, self.in_flight, self.probes, self.owes_ack) = (self.next_number(), Bytes::ZERO, 0, false);
-        (self.last_eliciting, self.loss_time) = (None, None);
-        eliciting as u32
+        self.oldest = self.next_number();
+        (self.in_flight, self.probes, self.owes_ack, self.last_eliciting, self.loss_time) = Default::default();
     }
 
     /// Queues frames ahead of all that wait.
@@ -107,14 +100,16 @@ impl Space {
         if self.has_frames() {
             return;
         }
-        let oldest = self.outstanding().find(|sent| !sent.content.is_empty());
-        if let Some(content) = oldest.map(|sent| std::mem::take(&mut sent.content)) {
+        let oldest = self.outstanding().find(|packet| !packet.is_resent && !packet.content.is_empty());
+        if let Some(packet) = oldest {
+            packet.is_resent = true;
+            let content = packet.content;
             self.send_again(content, Resend::Timeout);
         }
     }
 
     /// The next frame of stream bytes that fits in `room`, which it takes from.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_chunk(&mut self, room: &mut Bytes) -> Option<Chunk> {
         if *room <= FRAME_ROOM {
             return None;

@@ -3,13 +3,13 @@
 use super::{
     Connection, Link, MAX_ACK_DELAY,
     rtt::GRANULARITY,
-    space::{Keys, Sent},
-    wire::{Control, Datagram, Level, QuicPacket, TAG, long_header, number_bytes, varint},
+    space::Keys,
+    wire::{ByLevel, Content, Control, Datagram, Level, QuicPacket, TAG, long_header, number_bytes, varint},
 };
 use crate::{
     network::{PacketClass, QUIC_LEAST_DATAGRAM, Side},
     sim::link::Envelope,
-    trace::{Packet, PacketKind, Span},
+    trace::{Packet, PacketKind, Resend, Span},
     units::{Bytes, Nanos},
 };
 
@@ -24,57 +24,60 @@ const NEW_ID_ROOM: Bytes = Bytes(54);
 /// RFC 9000, 19.16.
 const RETIRE_ID_FRAME: Bytes = Bytes(2);
 
+/// A datagram while it is filled.
+struct Draft {
+    datagram: Datagram,
+    room: Bytes,
+    is_padded: bool,
+    has_new_bytes: bool,
+    resend: Option<Resend>,
+}
+
 impl Connection {
     /// Sends until nothing waits or a limit says stop.
-    #[inline]
     pub(super) fn transmit(&mut self, link: &mut Link) {
+        // quinn sets its timer before it counts a datagram, so the one that spends the budget leaves it running.
+        let was_silenced = self.is_silenced();
         self.state.is_congestion_limited = false;
-        while let Some((level, room)) = self.next_datagram(link.now()) {
-            self.send_datagram(level, room, link);
+        // Written out, so that the compiler makes code for each level: most of a trial is spent here.
+        let _all_went =
+            self.drain(Level::Initial, link) && self.drain(Level::Handshake, link) && self.drain(Level::OneRtt, link);
+        if std::mem::take(&mut self.state.must_rearm) {
+            self.state.loss_timer = self.next_loss_timer(was_silenced, link.now());
         }
         if self.state.is_closing && self.state.eliciting_in_flight == 0 && !self.spaces[Level::OneRtt].has_frames() {
             self.close(Level::OneRtt, link);
         }
     }
 
-    /// Whether `level` has anything to send, and if so whether that asks for an ACK.
-    #[inline]
-    fn waiting(&self, level: Level) -> Option<bool> {
-        let space = &self.spaces[level];
-        let elicits_ack = space.has_frames() || space.probes > 0;
-        (elicits_ack || space.owes_ack).then_some(elicits_ack)
-    }
-
-    /// The first level of the next datagram, and the most that it may hold.
-    #[inline]
-    fn next_datagram(&mut self, now: Nanos) -> Option<(Level, Bytes)> {
-        for level in Level::ALL {
-            let Some(elicits_ack) = self.waiting(level) else { continue };
-            let room = self.allowance();
-            let needed = if level == Level::Initial && elicits_ack {
-                QUIC_LEAST_DATAGRAM
-            } else {
-                self.setup.profile.coalescing_room
-            };
-            if room < needed {
-                return None;
+    /// Sends the datagrams that start with a packet of `level`, and says whether higher levels may go on.
+    #[inline(always)]
+    fn drain(&mut self, level: Level, link: &mut Link) -> bool {
+        while self.spaces[level].has_output() {
+            let space = &self.spaces[level];
+            let (has_frames, is_probe) = (space.has_frames(), space.probes > 0);
+            // A client pads every datagram with an Initial, a server those that ask for an ACK (RFC 9000, 14.1).
+            let is_padded = level == Level::Initial && (self.setup.side == Side::Client || has_frames || is_probe);
+            let limit = self.allowance();
+            if limit < if is_padded { QUIC_LEAST_DATAGRAM } else { self.setup.profile.coalescing_room } {
+                return false;
             }
             // Neither a bare ACK nor a probe waits for the window or the pacer (RFC 9002, 7 and 7.5).
-            if elicits_ack && self.spaces[level].probes == 0 {
+            if has_frames && !is_probe {
                 if self.is_window_full() {
                     self.state.is_congestion_limited = true;
-                    continue;
+                    return true;
                 }
                 let state = &mut self.state;
-                if let Some(later) = state.pacer.holds_until(state.window.size, state.rtt.smoothed, now) {
+                if let Some(later) = state.pacer.holds_until(state.window.size, state.rtt.smoothed, link.now()) {
                     (state.is_congestion_limited, state.pacing_timer) = (true, later);
-                    return None;
+                    return false;
                 }
             }
-            self.state.is_congestion_limited = false;
-            return Some((level, room));
+            self.send_datagram(level, limit, is_padded, link);
+            self.spaces[level].probes -= u8::from(is_probe);
         }
-        None
+        true
     }
 
     #[inline]
@@ -83,44 +86,60 @@ impl Connection {
         in_flight + self.setup.datagram + Bytes((!self.setup.profile.fills_window).into()) > self.state.window.size
     }
 
-    /// Packets of later levels ride along while there is room (RFC 9000, 12.2).
-    #[inline]
-    fn send_datagram(&mut self, first: Level, limit: Bytes, link: &mut Link) {
-        let now = link.now();
-        let mut datagram = Datagram { has_token: self.state.has_token, ..Datagram::default() };
-        let (mut room, mut level) = (limit, first);
-        // A client pads every datagram with an Initial, a server those that ask for an ACK (RFC 9000, 14.1).
-        let is_padded =
-            first == Level::Initial && (self.setup.side == Side::Client || self.waiting(first) == Some(true));
-        loop {
-            if level == Level::Handshake && self.setup.side == Side::Client {
-                self.discard(Level::Initial, now);
-            }
-            let packet = &mut datagram.packets[usize::from(datagram.count)];
-            datagram.count += 1;
-            let size = self.fill(packet, level, room, now);
-            room -= size;
-            let later = Level::ALL[level as usize + 1..].iter().copied();
-            let next = later
-                .filter(|_| room >= self.setup.profile.coalescing_room)
-                .find(|&level| self.waiting(level).is_some());
-            let padding = if is_padded && next.is_none() { std::mem::take(&mut room) } else { Bytes::ZERO };
-            self.track(packet, size + padding, padding > Bytes::ZERO, now);
-            let Some(next) = next else { break };
+    #[inline(always)]
+    fn send_datagram(&mut self, first: Level, limit: Bytes, is_padded: bool, link: &mut Link) {
+        let datagram = Datagram::empty(self.state.has_token);
+        let mut draft = Draft { datagram, room: limit, is_padded, has_new_bytes: false, resend: None };
+        if let Some(next) = self.add_packet(&mut draft, first, link.now()) {
+            self.coalesce(&mut draft, next, link.now());
+        }
+        self.state.bytes_sent += limit - draft.room;
+        // A datagram with any new bytes is a first transmission.
+        self.emit(draft.datagram, limit - draft.room, draft.resend.filter(|_| !draft.has_new_bytes), link);
+    }
+
+    /// Packets of higher levels ride along while there is room (RFC 9000, 12.2).
+    #[inline(never)]
+    fn coalesce(&mut self, draft: &mut Draft, mut level: Level, now: Nanos) {
+        while let Some(next) = self.add_packet(draft, level, now) {
             level = next;
         }
-        self.spaces[first].probes = self.spaces[first].probes.saturating_sub(1);
-        self.emit(datagram, limit - room, link);
+    }
+
+    /// Returns the level of the packet that will follow it in this datagram. The last one takes the padding.
+    #[inline(always)]
+    fn add_packet(&mut self, draft: &mut Draft, level: Level, now: Nanos) -> Option<Level> {
+        if level == Level::Handshake && self.setup.side == Side::Client {
+            self.discard(Level::Initial);
+        }
+        let mut packet = QuicPacket { number: self.spaces[level].next_number(), sent: now, ..QuicPacket::default() };
+        let size = self.fill(&mut packet, level, draft.room);
+        draft.room -= size;
+        let has_room = draft.room >= self.setup.profile.coalescing_room;
+        let follows = |above: Level| has_room && level < above && self.spaces[above].has_output();
+        let next = if follows(Level::Handshake) {
+            Some(Level::Handshake)
+        } else {
+            follows(Level::OneRtt).then_some(Level::OneRtt)
+        };
+        let padding = if draft.is_padded && next.is_none() { std::mem::take(&mut draft.room) } else { Bytes::ZERO };
+        if packet.elicits_ack || padding > Bytes::ZERO {
+            self.count_in_flight(&mut packet, level, size + padding);
+            draft.has_new_bytes |= packet.content.chunks().any(|chunk| chunk.resend.is_none());
+            draft.resend = draft.resend.or(packet.content.chunks[0].resend);
+        }
+        draft.datagram.add(level, packet.number);
+        self.spaces[level].log.push(packet);
+        next
     }
 
     /// Puts frames into `packet`, and returns its size.
-    #[inline]
-    fn fill(&mut self, packet: &mut QuicPacket, level: Level, limit: Bytes, now: Nanos) -> Bytes {
+    #[inline(always)]
+    fn fill(&mut self, packet: &mut QuicPacket, level: Level, limit: Bytes) -> Bytes {
         let (header, number) = self.header(level);
         let frames_limit = limit - header - number - TAG;
         let mut room = frames_limit;
         let space = &mut self.spaces[level];
-        (packet.level, packet.number) = (level, space.next_number());
         if space.probes > 0 {
             space.prepare_probe();
             // A PING, or in 1-RTT an IMMEDIATE_ACK.
@@ -129,19 +148,19 @@ impl Connection {
         }
         packet.elicits_ack = packet.is_probe || space.has_frames();
         if space.owes_ack {
-            self.add_ack(packet, &mut room, now);
+            self.add_ack(packet, level, &mut room);
         }
         if packet.elicits_ack {
-            self.add_frames(packet, &mut room);
-            if packet.ack.is_empty() && self.state.ack_rides_from <= now {
-                self.add_ack(packet, &mut room, now);
+            self.add_frames(&mut packet.content, level, &mut room);
+            if room > Bytes::ZERO && packet.ack.is_empty() && self.state.ack_rides_from <= packet.sent {
+                self.add_ack(packet, level, &mut room);
             }
         }
         header + (number + frames_limit - room).max(LEAST_NUMBER_AND_FRAMES) + TAG
     }
 
     /// The header up to the packet number, and the packet number (RFC 9000, 17.2 and 17.3).
-    #[inline]
+    #[inline(always)]
     fn header(&self, level: Level) -> (Bytes, Bytes) {
         const LENGTH: Bytes = Bytes(2);
         let (profile, space) = (self.setup.profile, &self.spaces[level]);
@@ -158,9 +177,9 @@ impl Connection {
         (header, number_bytes(space.next_number() - space.largest_acknowledged.unwrap_or_default()))
     }
 
-    #[inline]
-    fn add_ack(&mut self, packet: &mut QuicPacket, room: &mut Bytes, now: Nanos) {
-        let (state, space) = (&mut self.state, &mut self.spaces[packet.level]);
+    #[inline(always)]
+    fn add_ack(&mut self, packet: &mut QuicPacket, level: Level, room: &mut Bytes) {
+        let (state, space, now) = (&mut self.state, &mut self.spaces[level], packet.sent);
         let delay = now - space.received_at;
         let size = space.received.frame_bytes(delay);
         if space.received.is_empty() || size > *room {
@@ -168,7 +187,7 @@ impl Connection {
         }
         *room -= size;
         (packet.ack, space.owes_ack) = (space.received, false);
-        if packet.level == Level::OneRtt {
+        if level == Level::OneRtt {
             packet.ack_delay_micros = (delay.min(MAX_ACK_DELAY).0 / 1_000) as u16;
             state.delays_ack = false;
         }
@@ -178,15 +197,19 @@ impl Connection {
         state.ack_rides_from = now + state.rtt.smoothed + MAX_ACK_DELAY + GRANULARITY;
     }
 
-    #[inline]
-    fn add_frames(&mut self, packet: &mut QuicPacket, room: &mut Bytes) {
-        let space = &mut self.spaces[packet.level];
-        let Control { handshake_done, new_ids, retired_ids } = &mut packet.content.control;
-        *handshake_done = std::mem::take(&mut space.control.handshake_done);
-        *room -= Bytes((*handshake_done).into());
-        for place in &mut packet.content.chunks {
-            let Some(chunk) = space.take_chunk(room) else { break };
-            *place = chunk;
+    #[inline(always)]
+    fn add_frames(&mut self, content: &mut Content, level: Level, room: &mut Bytes) {
+        let space = &mut self.spaces[level];
+        let Control { handshake_done, new_ids, retired_ids } = &mut content.control;
+        if level == Level::OneRtt {
+            *handshake_done = std::mem::take(&mut space.control.handshake_done);
+            *room -= Bytes((*handshake_done).into());
+        }
+        if let Some(first) = space.take_chunk(room) {
+            content.chunks = [first, space.take_chunk(room).unwrap_or_default()];
+        }
+        if level != Level::OneRtt {
+            return;
         }
         while space.control.new_ids > 0 && *room > NEW_ID_ROOM {
             (space.control.new_ids, *new_ids) = (space.control.new_ids - 1, *new_ids + 1);
@@ -199,33 +222,27 @@ impl Connection {
     }
 
     /// RFC 9002, A.5.
-    #[inline]
-    fn track(&mut self, packet: &QuicPacket, size: Bytes, is_padded: bool, now: Nanos) {
-        let (state, space) = (&mut self.state, &mut self.spaces[packet.level]);
-        let QuicPacket { content, elicits_ack, ack, .. } = *packet;
-        let size = if elicits_ack || is_padded { size } else { Bytes::ZERO };
-        let acknowledged = (!ack.is_empty()).then_some(ack.largest);
-        space.sent.push(Sent { at: now, content, acknowledged, size: size.0 as u16, elicits_ack, is_settled: false });
-        if elicits_ack {
-            space.last_eliciting = Some(now);
+    #[inline(always)]
+    fn count_in_flight(&mut self, packet: &mut QuicPacket, level: Level, size: Bytes) {
+        let (state, space) = (&mut self.state, &mut self.spaces[level]);
+        packet.in_flight = size.0 as u16;
+        space.in_flight += size;
+        state.pacer.spend(size);
+        state.must_rearm = true;
+        if packet.elicits_ack {
+            space.last_eliciting = Some(packet.sent);
             state.eliciting_in_flight += 1;
             if std::mem::take(&mut state.sending_ends_idle) {
-                state.idle_since = now;
+                state.idle_since = packet.sent;
             }
-        }
-        if size > Bytes::ZERO {
-            space.in_flight += size;
-            state.pacer.spend(size);
-            self.arm_loss_timer(now);
         }
     }
 
     /// RFC 9000, 17.2.5. It is no part of the connection, and so not of its budget.
-    pub(super) fn send_retry(&mut self, link: &mut Link) {
+    #[cold]
+    pub(super) fn send_retry(&self, link: &mut Link) {
         let id = self.setup.profile.connection_id;
-        let counted = self.state.bytes_sent;
-        self.emit(Datagram::default(), long_header(id, id) + self.setup.token + TAG, link);
-        self.state.bytes_sent = counted;
+        self.emit(Datagram::empty(false), long_header(id, id) + self.setup.token + TAG, None, link);
     }
 
     /// Sends CONNECTION_CLOSE once, and nothing after it (RFC 9000, 10.2).
@@ -233,42 +250,41 @@ impl Connection {
     pub(super) fn close(&mut self, level: Level, link: &mut Link) {
         if self.spaces[level].keys == Keys::Ready {
             let (header, number) = self.header(level);
-            let mut datagram = Datagram { count: 1, has_token: self.state.has_token, ..Datagram::default() };
-            datagram.packets[0] = QuicPacket { level, closes: true, ..QuicPacket::default() };
-            self.emit(datagram, header + number + CLOSE_FRAME + TAG, link);
+            let mut datagram = Datagram::empty(self.state.has_token);
+            datagram.add(level, self.spaces[level].next_number());
+            self.spaces[level].log.push(QuicPacket { closes: true, ..QuicPacket::default() });
+            self.emit(datagram, header + number + CLOSE_FRAME + TAG, None, link);
         }
         self.stop();
     }
 
     #[inline]
-    fn emit(&mut self, mut datagram: Datagram, size: Bytes, link: &mut Link) {
+    fn emit(&self, mut datagram: Datagram, size: Bytes, resend: Option<Resend>, link: &mut Link) {
         datagram.size = size.0 as u16;
-        self.state.bytes_sent += size;
-        // A datagram with any new bytes is a first transmission.
-        let chunks = datagram.packets().iter().flat_map(|packet| packet.content.chunks());
-        let resend = chunks.map(|chunk| chunk.resend).min().flatten();
         let ip_bytes = size + self.setup.udp_overhead;
         let envelope = Envelope { from: self.setup.side, class: PacketClass::Data, ip_bytes, resend };
-        link.send(datagram, envelope, |packet| describe(&datagram, packet));
+        link.send(datagram, envelope, |recorded| self.describe(datagram, recorded));
     }
-}
 
-fn describe(datagram: &Datagram, recorded: &mut Packet) {
-    let packets = datagram.packets();
-    recorded.payload = datagram.size();
-    for packet in packets {
-        let stream = packet.level.stream();
-        recorded.spans.extend(packet.content.chunks().map(|chunk| Span { stream, wire: chunk.wire() }));
+    #[cold]
+    fn describe(&self, datagram: Datagram, recorded: &mut Packet) {
+        let packets = ByLevel::from_fn(|level| datagram.packet(level, &self.spaces[level].log));
+        recorded.payload = datagram.size();
+        for level in Level::ALL {
+            let chunks = packets[level].iter().flat_map(|packet| packet.content.chunks());
+            recorded.spans.extend(chunks.map(|chunk| Span { stream: level.stream(), wire: chunk.wire() }));
+        }
+        let any = |test: fn(&QuicPacket) -> bool| packets.0.into_iter().flatten().any(test);
+        recorded.kind = if datagram.is_retry() {
+            PacketKind::Retry
+        } else if any(|packet| packet.closes) {
+            if packets[Level::OneRtt].is_some() { PacketKind::Fin } else { PacketKind::Reset }
+        } else if any(|packet| !packet.content.is_empty()) {
+            PacketKind::Data
+        } else if any(|packet| packet.is_probe) {
+            PacketKind::Probe
+        } else {
+            PacketKind::Ack
+        };
     }
-    recorded.kind = if datagram.is_retry() {
-        PacketKind::Retry
-    } else if packets.iter().any(|packet| packet.closes) {
-        if packets[0].level == Level::OneRtt { PacketKind::Fin } else { PacketKind::Reset }
-    } else if packets.iter().any(|packet| !packet.content.is_empty()) {
-        PacketKind::Data
-    } else if packets.iter().any(|packet| packet.is_probe) {
-        PacketKind::Probe
-    } else {
-        PacketKind::Ack
-    };
 }

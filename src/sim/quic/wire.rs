@@ -23,18 +23,17 @@ pub(super) enum Level {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ByLevel<T>(pub(super) [T; 3]);
 
-/// A UDP payload: one packet of each level at most, lowest first. A Retry has none.
-#[derive(Clone, Copy, Debug, Default)]
+/// A UDP payload: one packet of each level at most, by its number in the sender's log. A Retry has none.
+#[derive(Clone, Copy, Debug)]
 pub(in crate::sim) struct Datagram {
-    pub(super) packets: [QuicPacket; 3],
-    pub(super) count: u8,
+    numbers: ByLevel<u32>,
     pub(super) has_token: bool,
     pub(super) size: u16,
 }
 
+/// A packet in its sender's log.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct QuicPacket {
-    pub(super) level: Level,
     pub(super) number: u32,
     /// Empty without an ACK frame.
     pub(super) ack: Numbers,
@@ -44,6 +43,14 @@ pub(super) struct QuicPacket {
     /// A 1-RTT probe asks for its ACK without the usual delay.
     pub(super) is_probe: bool,
     pub(super) closes: bool,
+
+    /// The rest is for the sender alone.
+    pub(super) sent: Nanos,
+    /// Zero for a bare ACK, which is not counted as in flight (RFC 9002, 2).
+    pub(super) in_flight: u16,
+    pub(super) is_acknowledged: bool,
+    /// Whether a probe has taken its content over.
+    pub(super) is_resent: bool,
 }
 
 /// The frames that are sent again if their packet is lost.
@@ -98,6 +105,13 @@ impl Level {
     }
 }
 
+impl<T> ByLevel<T> {
+    #[inline]
+    pub(super) fn from_fn(mut make: impl FnMut(Level) -> T) -> Self {
+        Self([make(Level::Initial), make(Level::Handshake), make(Level::OneRtt)])
+    }
+}
+
 impl<T> Index<Level> for ByLevel<T> {
     type Output = T;
 
@@ -113,12 +127,23 @@ impl<T> IndexMut<Level> for ByLevel<T> {
 }
 
 impl Datagram {
-    pub(super) fn packets(&self) -> &[QuicPacket] {
-        &self.packets[..usize::from(self.count)]
+    const ABSENT: u32 = u32::MAX;
+
+    pub(super) fn empty(has_token: bool) -> Self {
+        Self { numbers: ByLevel([Self::ABSENT; 3]), has_token, size: 0 }
+    }
+
+    pub(super) fn add(&mut self, level: Level, number: u32) {
+        self.numbers[level] = number;
+    }
+
+    /// Its packet of `level`, from the sender's log of that level.
+    pub(super) fn packet<'a>(&self, level: Level, log: &'a [QuicPacket]) -> Option<&'a QuicPacket> {
+        log.get(self.numbers[level] as usize)
     }
 
     pub(super) fn is_retry(&self) -> bool {
-        self.count == 0
+        self.numbers.0.into_iter().all(|number| number == Self::ABSENT)
     }
 
     pub(super) fn size(&self) -> Bytes {
@@ -127,6 +152,10 @@ impl Datagram {
 }
 
 impl QuicPacket {
+    pub(super) fn in_flight(&self) -> Bytes {
+        Bytes(self.in_flight.into())
+    }
+
     pub(super) fn ack_delay(&self) -> Nanos {
         Nanos::micros(self.ack_delay_micros.into())
     }
@@ -151,7 +180,7 @@ impl Chunk {
 
 impl Control {
     pub(super) fn is_empty(self) -> bool {
-        self.handshake_done | self.new_ids | self.retired_ids == 0
+        self == Self::default()
     }
 
     pub(super) fn add(&mut self, other: Self) {

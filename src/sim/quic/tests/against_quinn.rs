@@ -14,7 +14,7 @@ use crate::{
     algorithm::Group,
     chain::Chain,
     compress::Compression,
-    network::{CongestionControl, IpVersion, Network, PacketClass, Side, Trial},
+    network::{CongestionControl, IpVersion, Network, PacketClass, QuicStack, Side, Trial},
     peer::{Identity, Peers, QuinnPeer, QuinnSetup},
     sim, tls,
     units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -215,8 +215,16 @@ fn every_lossless_handshake_has_quinns_round_trips_and_its_datagrams_within_one(
 #[test]
 fn with_drops_the_times_are_within_5_percent_of_quinns_in_95_percent_of_the_cases() {
     let cases = Compared::draw(1 << 32, Case::with_drops);
-    let (completed, failed): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| case.quinn.complete.is_some());
+    let (mut completed, mut failed): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|case| case.quinn.complete.is_some());
     let agrees = |case: &Compared| case.time_error() <= 0.05;
-    assert!(share(&completed, "both times within 5%", agrees) >= 0.95);
-    assert!(share(&failed, "the model fails where quinn does", agrees) >= 0.9);
+    assert!(share(&completed, "generic has both times within 5%", agrees) >= 0.95);
+    assert_eq!(share(&failed, "generic completes where quinn fails", |case| case.model.complete.is_some()), 1.0);
+
+    for compared in completed.iter_mut().chain(&mut failed) {
+        compared.case.network.quic.stack = QuicStack::Quinn;
+        compared.model = compared.case.model();
+    }
+    assert!(share(&completed, "the quinn profile has both times within 5%", agrees) >= 0.95);
+    assert!(share(&failed, "the quinn profile fails where quinn does", agrees) >= 0.9);
 }

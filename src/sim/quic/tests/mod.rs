@@ -1,6 +1,7 @@
 //! QUIC's rules in short cases, and the whole model against a real implementation.
 
 mod against_quinn;
+mod rules;
 
 use crate::chain::Chain;
 
