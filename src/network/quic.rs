@@ -51,8 +51,8 @@ pub(crate) struct QuicProfile {
     pub(crate) fills_window: bool,
     /// Whether packets that arrive before their keys are kept.
     pub(crate) keeps_early_packets: bool,
-    /// The datagrams that the pacer lets out at once.
-    pub(crate) burst: u64,
+    /// The datagrams that the pacer lets out at once; `None` is the first window.
+    pub(crate) burst: Option<u64>,
     /// The datagrams sent when the probe timer runs out with packets in flight.
     pub(crate) probes: u8,
     /// Whether a probe carries waiting bytes of a lower level than the one that timed out. Without that, a lost
@@ -88,7 +88,7 @@ const QUINN: QuicProfile = QuicProfile {
     // packet_crypto::unprotect_header
     keeps_early_packets: false,
     // MIN_BURST_SIZE
-    burst: 10,
+    burst: Some(10),
     // Connection::on_loss_detection_timeout
     probes: 2,
     probes_lowest_level: false,
@@ -111,6 +111,8 @@ const STRICT: QuicProfile = QuicProfile {
     overshoots_budget: false,
     // RFC 9002, 7.
     fills_window: true,
+    // RFC 9002, 7.7.
+    burst: None,
     // RFC 9001, 4.1.4.
     keeps_early_packets: true,
     ..GENERIC

@@ -1,6 +1,7 @@
 //! Packets, modelled or captured, and what they add up to.
 
 mod amplification;
+mod held;
 mod outcome;
 
 use std::ops::Range;

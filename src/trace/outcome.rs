@@ -2,7 +2,7 @@
 
 use super::{Packet, PacketKind, Resend, Trace};
 use crate::{
-    handshake::{FlightKind, Handshake, Position},
+    handshake::{FlightKind, Handshake},
     network::{BySide, Side},
     units::{Bytes, Nanos},
 };
@@ -68,32 +68,6 @@ impl Outcome {
 impl Trace {
     pub(crate) fn sent_by(&self, side: Side) -> impl DoubleEndedIterator<Item = &Packet> {
         self.packets.iter().filter(move |packet| packet.from == side)
-    }
-
-    /// When the peer of `from` first held every byte before `end`.
-    pub(crate) fn held_at(&self, from: Side, end: Position) -> Option<Nanos> {
-        let mut arrivals: Vec<(Nanos, Bytes, Bytes)> = self
-            .sent_by(from)
-            .flat_map(|packet| packet.spans.iter().map(move |span| (packet.arrived, span)))
-            .filter(|(_, span)| span.stream == end.stream && span.wire.start < end.offset)
-            .filter_map(|(arrived, span)| Some((arrived?, span.wire.start, span.wire.end)))
-            .collect();
-        arrivals.sort();
-        let mut held = Bytes::ZERO;
-        let mut beyond_a_gap = std::collections::BinaryHeap::new();
-        for (at, start, stop) in arrivals {
-            beyond_a_gap.push(std::cmp::Reverse((start, stop)));
-            while let Some(&std::cmp::Reverse((start, stop))) = beyond_a_gap.peek()
-                && start <= held
-            {
-                held = held.max(stop);
-                beyond_a_gap.pop();
-            }
-            if held >= end.offset {
-                return Some(at);
-            }
-        }
-        None
     }
 }
 

@@ -103,8 +103,9 @@ impl Pacer {
     const BURST_TIME: Nanos = Nanos::millis(2);
     const MOST_DATAGRAMS: u64 = 256;
 
-    pub(super) fn new(datagram: Bytes, burst: u64, window: Bytes) -> Self {
-        let (least_burst, sized_for) = (datagram * burst, (window, Rtt::UNKNOWN.smoothed));
+    pub(super) fn new(datagram: Bytes, burst: Option<u64>, window: Bytes) -> Self {
+        let (least_burst, sized_for) =
+            (burst.map_or(window, |burst| datagram * burst), (window, Rtt::UNKNOWN.smoothed));
         Self { datagram, least_burst, tokens: least_burst, sized_for, filled_at: Nanos::ZERO }
     }
 
@@ -124,7 +125,7 @@ impl Pacer {
     fn top_up(&mut self, rtt: Nanos, now: Nanos) -> Option<Nanos> {
         let (window, sizing_rtt) = self.sized_for;
         let share = Bytes(window.0.saturating_mul(Self::BURST_TIME.0) / sizing_rtt.0.max(1));
-        let capacity = share.clamp(self.least_burst, self.datagram * Self::MOST_DATAGRAMS);
+        let capacity = share.min(self.datagram * Self::MOST_DATAGRAMS).max(self.least_burst);
         let per_nanosecond = 1.25 * window.0 as f64 / rtt.0.max(1) as f64;
         self.tokens += Bytes((per_nanosecond * (now - self.filled_at).0 as f64) as u64).min(capacity - self.tokens);
         self.filled_at = now;

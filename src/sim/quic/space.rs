@@ -58,7 +58,7 @@ impl Space {
         self.beyond.clear();
         self.abandon();
         (self.keys, self.fresh, self.control) = Default::default();
-        (self.largest_acknowledged, self.received, self.held) = Default::default();
+        (self.largest_acknowledged, self.received, self.received_at, self.held) = Default::default();
     }
 
     pub(super) fn next_number(&self) -> u32 {

@@ -120,6 +120,7 @@ impl Case {
         let handshake = tls::plan(&LOADED[self.chain], client_chain, &self.options, &self.network).unwrap();
         let exchange = sim::simulate(&handshake, &self.network, self.trial());
         let summary = sim::summarize(&handshake, &self.network, self.trial());
+        assert_eq!(exchange.outcome().timing, summary.timing, "{self:?}");
         let datagrams = exchange.trace.packets.iter().map(|packet| (packet.from, packet.sent, packet.payload));
         Figures::new(summary.round_trips, summary.timing.handshake, summary.timing.complete, datagrams)
     }

@@ -2,7 +2,7 @@
 
 use super::chain;
 use crate::{
-    handshake::{FlightKind, Handshake},
+    handshake::{FlightKind, Handshake, Position},
     network::{AMPLIFICATION_FACTOR, Network, QuicStack, RandomDrops, Side, Trial},
     sim::{self, Losses, Simulator},
     tls::{self, App},
@@ -72,7 +72,7 @@ fn a_token_lifts_the_limit_and_a_retry_does_so_for_a_round_trip() {
     let time = |retry, token| {
         millis(&run("mldsa44", |network| {
             (network.quic.retry, network.quic.token) = (retry, token);
-            network.hosts[Side::Server].initcwnd = Segments(20);
+            (network.quic.server_datagram, network.hosts[Side::Server].initcwnd) = (Some(Bytes(1_400)), Segments(20));
         }))
     };
     assert_eq!([time(false, false), time(true, false)], [Some(100.0); 2]);
@@ -80,11 +80,16 @@ fn a_token_lifts_the_limit_and_a_retry_does_so_for_a_round_trip() {
 }
 
 #[test]
-fn the_pacer_spreads_a_large_window() {
+fn quinns_pacer_spreads_a_large_first_window_and_a_strict_one_lets_it_out() {
     let exchange =
         run("slhroot", |network| (network.quic.token, network.hosts[Side::Server].initcwnd) = (true, Segments(100)));
     assert_eq!(flight_sent_at(&exchange, Nanos::millis(25)), 10);
     assert!(millis(&exchange) > Some(50.0));
+    let strict = run("slhroot", |network| {
+        (network.quic.stack, network.quic.token) = (QuicStack::Strict, true);
+        network.hosts[Side::Server].initcwnd = Segments(100);
+    });
+    assert_eq!(millis(&strict), Some(50.0));
 }
 
 #[test]
@@ -103,10 +108,17 @@ fn the_client_probes_when_the_server_is_out_of_budget() {
 
 #[test]
 fn only_quinn_fails_after_a_lost_server_hello_or_a_long_gap() {
-    for (name, drops) in [("mldsa65", "s2"), ("slhroot", "s6,s12")] {
-        let completes = |stack| millis(&dropping(name, stack, drops)).is_some();
-        assert_eq!([QuicStack::Quinn, QuicStack::Generic, QuicStack::Strict].map(completes), [false, true, true]);
-    }
+    let completes = |stack, name, drops: &str| millis(&dropping(name, stack, drops)).is_some();
+    let stacks = [QuicStack::Quinn, QuicStack::Generic, QuicStack::Strict];
+    assert_eq!(stacks.map(|stack| completes(stack, "mldsa65", "s2")), [false, true, true]);
+    let closes = |stack| {
+        let exchange = run("slhroot", |network| {
+            (network.quic.stack, network.drops) = (stack, "s9".parse().unwrap());
+            network.hosts[Side::Server].initcwnd = Segments(32);
+        });
+        exchange.trace.packets.iter().any(|packet| packet.kind == PacketKind::Reset)
+    };
+    assert_eq!(stacks.map(closes), [true, false, false]);
 }
 
 #[test]
@@ -124,8 +136,7 @@ fn compute_time_delays_the_flight_and_what_arrives_meanwhile_is_not_lost() {
 fn overdraft(exchange: &Exchange) -> Bytes {
     let trace = &exchange.trace;
     let hello = &exchange.handshake.flights_of(FlightKind::Server).next().unwrap().writes[0];
-    let keyed =
-        trace.held_at(Side::Server, crate::handshake::Position { stream: hello.stream, offset: hello.wire.end });
+    let keyed = trace.held_at(Side::Server, Position { stream: hello.stream, offset: hello.wire.end });
     let total = |side, counts: &dyn Fn(&Packet) -> bool| -> Bytes {
         trace.sent_by(side).filter(|packet| counts(packet)).map(|packet| packet.payload).sum()
     };
