@@ -38,7 +38,11 @@ impl Amplification {
             trace.sent_by(Side::Server).filter(|packet| packet.kind != PacketKind::Retry).collect();
         let last = datagrams.iter().rposition(|packet| packet.resend.is_none() && in_flight(packet))?;
         let heard = datagrams.iter().filter(|packet| in_flight(packet)).filter_map(|packet| packet.arrived).min();
-        let delivered = || trace.sent_by(Side::Client).filter_map(|packet| Some((packet, packet.arrived?)));
+        // The server keeps no count of what drew a Retry.
+        let retries = trace.sent_by(Side::Server).filter(|packet| packet.kind == PacketKind::Retry);
+        let start = retries.filter_map(|packet| packet.arrived).min().unwrap_or(Nanos::ZERO);
+        let counted = || trace.sent_by(Side::Client).filter(|packet| packet.sent >= start);
+        let delivered = || counted().filter_map(|packet| Some((packet, packet.arrived?)));
         let is_answer = |packet: &Packet| heard.is_some_and(|heard| packet.sent >= heard);
         // Half-way through the answer's journey: a capture knows only one end of it exactly.
         let answered = delivered()

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
-use super::{Packet, Trace};
+use super::{Packet, PacketKind, Trace, Vantage};
 use crate::{
     handshake::{Position, Stream},
     network::Side,
@@ -14,10 +14,22 @@ impl Trace {
     pub(crate) fn held_at(&self, from: Side, end: Position) -> Option<Nanos> {
         let mut arrivals: Vec<&Packet> = self.sent_by(from).filter(|packet| packet.arrived.is_some()).collect();
         arrivals.sort_by_key(|packet| packet.arrived);
+        if end.stream != Stream::Tcp {
+            let gone = self.gone_from(from.peer());
+            arrivals.retain(|packet| packet.arrived < Some(gone));
+        }
         if (from, end.stream) == (Side::Server, Stream::Handshake) {
             return self.readable_at(&arrivals, end);
         }
         arrivals[completing(&arrivals, end)?].arrived
+    }
+
+    /// From when a QUIC end reads nothing more. It has closed, or timed out, which shows only as silence:
+    /// the model's trace is whole, and an end that lives answers.
+    fn gone_from(&self, side: Side) -> Nanos {
+        let closed = self.sent_by(side).find(|packet| packet.kind == PacketKind::Reset).map(|packet| packet.sent);
+        let last = self.sent_by(side).next_back().filter(|_| self.vantage == Vantage::Model);
+        closed.or(last.map(|packet| packet.sent + Nanos(1))).unwrap_or(Nanos::NEVER)
     }
 
     /// QUIC's Handshake packets need the keys from the ServerHello. A client may keep those that come sooner or

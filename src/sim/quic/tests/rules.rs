@@ -122,6 +122,12 @@ fn only_quinn_fails_after_a_lost_server_hello_or_a_long_gap() {
 }
 
 #[test]
+fn a_client_that_hears_nothing_for_30_seconds_gives_up() {
+    let time = |rtt| millis(&run("p256", |network| network.rtt = Nanos::secs(rtt)));
+    assert_eq!([time(29), time(30)], [Some(29_000.0), None]);
+}
+
+#[test]
 fn compute_time_delays_the_flight_and_what_arrives_meanwhile_is_not_lost() {
     let (mut handshake, network) = planned("mldsa65", &tls::Options::default(), |_| {});
     for flight in &mut handshake.flights {
