@@ -29,7 +29,12 @@ fn is_limited(report: &Value) -> bool {
 
 #[test]
 fn larger_initials_lift_an_rsa_flight_over_a_strict_limit() {
-    let run = |size| analysis("rsa2048", &["--kex", "X25519", "--quic-stack", "strict", "--initial-datagram", size]);
+    let run = |size| {
+        analysis(
+            "rsa2048",
+            &["--to", "custom:pk=550,sig=512", "--kex", "X25519", "--quic-stack", "strict", "--initial-datagram", size],
+        )
+    };
     let (small, large) = (run("1200"), run("1472"));
     assert_eq!((is_limited(&small), &small["transport"]["round_trips"]), (true, &json!(2)));
     assert_eq!((is_limited(&large), &large["transport"]["round_trips"]), (false, &json!(1)));
@@ -78,4 +83,16 @@ fn a_retry_the_window_and_a_loss_each_get_their_round_trip() {
     let handshake = replayed("retry-loss");
     assert_eq!(large_causes(&handshake), ["initial-window", "loss", "quic-retry"]);
     assert_eq!(handshake["agrees"], true);
+}
+
+/// The lengths are tshark's, with their headers.
+#[test]
+fn openssls_quic_is_read_with_keys_and_estimated_without() {
+    let read =
+        |flags: &[&str]| json(&[&["replay", "pcaps/quic/openssl.pcap"], flags].concat())["handshakes"][0].clone();
+    let (exact, estimated) = (read(&["--keylog", "pcaps/quic/openssl.keys"]), read(&[]));
+    assert_eq!(exact["certificate_message_bytes"], 11_567);
+    assert_eq!((&exact["client_hello_bytes"], &estimated["client_hello_bytes"]), (&json!(1_498), &json!(1_498)));
+    assert!((number(&estimated["server_flight_bytes"]) / number(&exact["server_flight_bytes"]) - 1.0).abs() < 0.01);
+    assert_eq!(estimated["observed"]["server_segment_sizes"], exact["observed"]["server_segment_sizes"]);
 }

@@ -25,46 +25,51 @@ pub(crate) struct Amplification {
 impl Amplification {
     /// `None` over TCP, and where the server sent nothing of its flight.
     pub(crate) fn of(exchange: &Exchange) -> Option<Self> {
-        let Exchange { handshake, network, trace } = exchange;
-        if network.transport != Transport::Quic {
+        if exchange.network.transport != Transport::Quic {
             return None;
         }
-        let writes = || handshake.flights_of(FlightKind::Server).flat_map(|flight| &flight.writes);
-        let in_flight = |packet: &Packet| {
-            let carries = |stream, wire| packet.spans.iter().any(|span| span.overlaps(stream, wire));
-            writes().any(|write| write.stream != Stream::OneRtt && carries(write.stream, &write.wire))
+        let (first, sent_handshake) = Self::until_answer_to(exchange, &[Stream::Initial, Stream::Handshake])?;
+        if first.held_back || sent_handshake {
+            return Some(first);
+        }
+        // Some servers send their ServerHello ahead. Its ACK adds to the budget, and validates nothing.
+        Some(Self::until_answer_to(exchange, &[Stream::Handshake]).map_or(first, |(later, _)| later))
+    }
+
+    /// Counts until the client answers the flight's first datagram with one of `streams`.
+    /// It also says whether the server had sent Handshake bytes by then.
+    fn until_answer_to(exchange: &Exchange, streams: &[Stream]) -> Option<(Self, bool)> {
+        let Exchange { handshake, network, trace } = exchange;
+        let carries = |packet: &Packet, streams: &[Stream]| {
+            let writes = handshake.flights_of(FlightKind::Server).flat_map(|flight| &flight.writes);
+            let mut writes = writes.filter(|write| streams.contains(&write.stream));
+            writes.any(|write| packet.spans.iter().any(|span| span.overlaps(write.stream, &write.wire)))
         };
-        let datagrams: Vec<&Packet> =
-            trace.sent_by(Side::Server).filter(|packet| packet.kind != PacketKind::Retry).collect();
-        let last = datagrams.iter().rposition(|packet| packet.resend.is_none() && in_flight(packet))?;
-        let heard = datagrams.iter().filter(|packet| in_flight(packet)).filter_map(|packet| packet.arrived).min();
+        let (retries, datagrams): (Vec<&Packet>, Vec<&Packet>) =
+            trace.sent_by(Side::Server).partition(|packet| packet.kind == PacketKind::Retry);
+        let last = datagrams.iter().rposition(|packet| packet.resend.is_none() && carries(packet, streams))?;
+        let heard = first_arrival(datagrams.iter().copied().filter(|packet| carries(packet, streams)));
         // The server keeps no count of what drew a Retry.
-        let retries = trace.sent_by(Side::Server).filter(|packet| packet.kind == PacketKind::Retry);
-        let start = retries.filter_map(|packet| packet.arrived).min().unwrap_or(Nanos::ZERO);
-        let counted = || trace.sent_by(Side::Client).filter(|packet| packet.sent >= start);
-        let delivered = || counted().filter_map(|packet| Some((packet, packet.arrived?)));
-        let is_answer = |packet: &Packet| heard.is_some_and(|heard| packet.sent >= heard);
+        let start = first_arrival(retries).unwrap_or(Nanos::ZERO);
+        let counted = trace.sent_by(Side::Client).filter(|packet| packet.sent >= start && packet.arrived.is_some());
+        let (answers, hello): (Vec<&Packet>, Vec<&Packet>) =
+            counted.partition(|packet| heard.is_some_and(|heard| packet.sent >= heard));
         // Half-way through the answer's journey: a capture knows only one end of it exactly.
-        let answered = delivered()
-            .find(|(packet, _)| is_answer(packet))
-            .map_or(Nanos::NEVER, |(packet, arrived)| (packet.sent + arrived) / 2);
-        let unanswered = datagrams.iter().take_while(|packet| packet.sent < answered).count();
+        let answered = answers.first().and_then(|answer| Some((answer.sent + answer.arrived?) / 2));
+        let unanswered =
+            &datagrams[..datagrams.iter().take_while(|packet| packet.sent < answered.unwrap_or(Nanos::NEVER)).count()];
 
         let mut amplification = Self {
-            received: delivered().filter(|(packet, _)| !is_answer(packet)).map(|(packet, _)| packet.payload).sum(),
-            flight: datagrams[..=last]
-                .iter()
-                .filter(|packet| packet.resend.is_none())
-                .map(|packet| packet.payload)
-                .sum(),
-            sent: datagrams[..unanswered].iter().map(|packet| packet.payload).sum(),
+            received: payload(&hello),
+            flight: payload(datagrams[..=last].iter().filter(|packet| packet.resend.is_none())),
+            sent: payload(unanswered),
             validated: network.quic.token || network.quic.retry,
             held_back: false,
         };
         amplification.held_back = !amplification.validated
-            && unanswered <= last
+            && unanswered.len() <= last
             && amplification.sent + network.quic.datagram(Side::Server) > amplification.budget();
-        Some(amplification)
+        Some((amplification, unanswered.iter().any(|packet| carries(packet, &[Stream::Handshake]))))
     }
 
     pub(crate) fn budget(&self) -> Bytes {
@@ -80,4 +85,12 @@ impl Amplification {
     pub(crate) fn factor(&self) -> Option<f64> {
         (self.received > Bytes::ZERO).then(|| self.sent.0 as f64 / self.received.0 as f64)
     }
+}
+
+fn first_arrival<'a>(packets: impl IntoIterator<Item = &'a Packet>) -> Option<Nanos> {
+    packets.into_iter().filter_map(|packet| packet.arrived).min()
+}
+
+fn payload<'a>(packets: impl IntoIterator<Item = &'a &'a Packet>) -> Bytes {
+    packets.into_iter().map(|packet| packet.payload).sum()
 }
