@@ -333,3 +333,18 @@ fn a_joined_flight_ends_before_the_data_that_follows_it() {
     assert_eq!(connection.handshake.bytes_of(FlightKind::Server), Bytes::of(&flight));
     assert_eq!(connection.tls.certificates[Side::Server], None);
 }
+
+#[test]
+fn keys_logged_under_the_inner_hello_are_found_when_ech_is_offered() {
+    let [mut hello, server, client] = flights();
+    hello[11..43].fill(7);
+    let capture =
+        |hello: &[u8]| conversation(&[(Side::Client, hello), (Side::Server, &server), (Side::Client, &client)]);
+    assert!(!read_all(&capture(&hello), KEYS).0[0].tls.decrypted);
+    // The first extension becomes encrypted_client_hello: its type stands 9 bytes before the name.
+    let extension = original().tls.hello.unwrap().server_name_at.unwrap().start.as_usize() - 9;
+    hello[extension..][..2].copy_from_slice(&[0xfe, 0x0d]);
+    let tls = only(&capture(&hello), KEYS).tls;
+    assert!(tls.hello.unwrap().ech && tls.evidence[Side::Client].contains(&Evidence::Decrypted));
+    assert_eq!(tls.certificates, original().tls.certificates);
+}

@@ -1,14 +1,17 @@
 //! Key logs, as `SSLKEYLOGFILE` makes them.
 
-use std::{collections::HashMap, fmt};
+use std::{cell::Cell, collections::BTreeMap, fmt};
 
 use crate::{
     error::{Error, Result},
     network::Side,
 };
 
+/// How many secrets are tried in all for handshakes that are logged under a hidden random.
+const MAX_TRIALS: u32 = 250_000;
+
 /// Which of a connection's TLS 1.3 secrets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum SecretKind {
     Early,
     Handshake(Side),
@@ -18,7 +21,8 @@ pub(crate) enum SecretKind {
 /// Secrets by the random of their ClientHello.
 #[derive(Clone, Default)]
 pub(crate) struct KeyLog {
-    secrets: HashMap<([u8; 32], SecretKind), Box<[u8]>>,
+    secrets: BTreeMap<([u8; 32], SecretKind), Box<[u8]>>,
+    trials: Cell<u32>,
 }
 
 impl KeyLog {
@@ -53,6 +57,13 @@ impl KeyLog {
 
     pub(crate) fn secret(&self, client_random: &[u8; 32], kind: SecretKind) -> Option<&[u8]> {
         self.secrets.get(&(*client_random, kind)).map(|secret| &**secret)
+    }
+
+    /// The random whose secret of this kind `fits`.
+    pub(super) fn search(&self, kind: SecretKind, fits: impl Fn(&[u8]) -> bool) -> Option<[u8; 32]> {
+        let has_budget = || self.trials.replace(self.trials.get().saturating_add(1)) < MAX_TRIALS;
+        let candidates = self.secrets.iter().filter(|&(&(_, of), _)| of == kind);
+        candidates.take_while(|_| has_budget()).find(|(_, secret)| fits(secret)).map(|(&(random, _), _)| random)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

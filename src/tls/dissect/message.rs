@@ -199,3 +199,65 @@ fn staple_length(mut status: Reader<'_>) -> Option<Bytes> {
     let _status_type = status.u8()?;
     status.number(3).map(Bytes::from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn vector(width: usize, content: &[u8]) -> Vec<u8> {
+        [&content.len().to_be_bytes()[size_of::<usize>() - width..], content].concat()
+    }
+
+    fn read(code: u8, body: &[u8]) -> TlsFacts {
+        let mut facts = TlsFacts { version: Some(Version::Tls13), ..TlsFacts::default() };
+        facts.read_message(Side::Server, &[&[code], &vector(3, body)[..]].concat(), Evidence::Decrypted);
+        facts
+    }
+
+    /// One certificate of 300 bytes, with a staple of 40.
+    fn certificate_body() -> Vec<u8> {
+        let status = [&[0, 5], &vector(2, &[&[1], &vector(3, &[9; 40])[..]].concat())[..]].concat();
+        [vector(1, &[]), vector(3, &[vector(3, &[0x30; 300]), vector(2, &status)].concat())].concat()
+    }
+
+    fn compressed(algorithm: Compression, declared: usize) -> TlsFacts {
+        let data = algorithm.compress(&certificate_body(), 5).unwrap();
+        read(
+            25,
+            &[&algorithm.code_point().to_be_bytes(), &(declared as u32).to_be_bytes()[1..], &vector(3, &data)].concat(),
+        )
+    }
+
+    #[test]
+    fn a_compressed_certificate_gives_its_chain_and_staple() {
+        let length = certificate_body().len();
+        for &algorithm in Compression::ALL {
+            let facts = compressed(algorithm, length);
+            let message = facts.certificates[Side::Server].clone().unwrap();
+            assert_eq!(
+                (message.chain, message.compression),
+                (Some(vec![vec![0x30; 300]]), Some((algorithm, (length + 4).into())))
+            );
+            assert_eq!(facts.staple, Some(Bytes(40)));
+        }
+    }
+
+    #[test]
+    fn a_false_or_excessive_length_leaves_it_unread() {
+        let (short, huge) =
+            (compressed(Compression::Zstd, 10), compressed(Compression::Zstd, MAX_MESSAGE.as_usize() + 1));
+        assert_eq!(
+            [(short.malformed, short.oversized), (huge.malformed, huge.oversized)],
+            [(true, false), (false, true)]
+        );
+        assert_eq!(huge.certificates[Side::Server].clone().unwrap().chain, None);
+    }
+
+    #[test]
+    fn a_certificate_that_overruns_its_list_gives_no_part_of_a_chain() {
+        let mut body = certificate_body();
+        body[5] += 1;
+        let facts = read(11, &body);
+        assert!(facts.malformed && facts.certificates[Side::Server].clone().unwrap().chain.is_none());
+    }
+}

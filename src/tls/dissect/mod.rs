@@ -50,8 +50,9 @@ fn read_records(sent: &BySide<Sent<'_>>, max_preamble: usize, keys: &KeyLog) -> 
         facts.version = server.version_by_records().or_else(|| client.version_by_records());
         facts.version_inferred = facts.version.is_some();
     }
-    server.read_rest(&mut facts, keys);
-    client.read_rest(&mut facts, keys);
+    let mut random = facts.hello.as_ref().and_then(|hello| hello.random);
+    server.read_rest(&mut facts, keys, &mut random);
+    client.read_rest(&mut facts, keys, &mut random);
     if facts.version.is_some() && !facts.is_tls13() {
         // Only an abbreviated handshake lets the client skip its key exchange (RFC 5246, 7.3).
         facts.resumed |= client.entries.get(1).is_some_and(|answer| answer.kind == MessageKind::ChangeCipherSpec);

@@ -95,12 +95,17 @@ impl<'a> Transcript<'a> {
         })
     }
 
-    pub(super) fn read_rest(&mut self, facts: &mut TlsFacts, keys: &KeyLog) {
+    /// `random` names the connection in the key log. The server, which is read first, may correct it.
+    pub(super) fn read_rest(&mut self, facts: &mut TlsFacts, keys: &KeyLog, random: &mut Option<[u8; 32]>) {
         let mut openers = None;
         while let Some(record) = self.next_record() {
             if record.content == Content::ApplicationData && facts.is_tls13() {
                 // By now any second ServerHello has named the suite.
-                let openers = openers.get_or_insert_with(|| self.openers(facts, keys));
+                let openers = openers.get_or_insert_with(|| {
+                    *random = self.hidden_random(&record, facts, keys).or(*random);
+                    [SecretKind::Handshake(self.side), SecretKind::Application(self.side)]
+                        .map(|kind| Opener::new(facts, keys.secret(random.as_ref()?, kind)?))
+                });
                 self.read_protected(&record, openers, facts);
             } else {
                 self.read_plain(&record, facts);
@@ -164,18 +169,25 @@ impl<'a> Transcript<'a> {
         self.push_record(record, kind, length, evidence, facts);
     }
 
-    /// The handshake's key, then the application's.
-    fn openers(&self, facts: &TlsFacts, keys: &KeyLog) -> [Option<Opener>; 2] {
-        [SecretKind::Handshake(self.side), SecretKind::Application(self.side)].map(|kind| {
-            let secret = keys.secret(facts.hello.as_ref()?.random.as_ref()?, kind)?;
-            Some(Opener { cipher: Cipher::new(Suite::from_code_point(facts.cipher_suite?)?, secret, "")?, next: 0 })
+    /// Where ECH is accepted, stacks log under the inner hello's random. Only trying each secret on a record finds it.
+    fn hidden_random(&self, first: &Record, facts: &TlsFacts, keys: &KeyLog) -> Option<[u8; 32]> {
+        let kind = SecretKind::Handshake(Side::Server);
+        let outer = facts.hello.as_ref().filter(|hello| hello.ech && self.side == Side::Server)?.random?;
+        let (header, sealed) = self.whole(first).filter(|_| keys.secret(&outer, kind).is_none())?;
+        keys.search(kind, |secret| {
+            Opener::new(facts, secret).is_some_and(|mut opener| opener.open(header, sealed, 1).is_some())
         })
     }
 
-    fn read_protected(&mut self, record: &Record, openers: &mut [Option<Opener>; 2], facts: &mut TlsFacts) {
+    /// A record's header and body, if all of it was captured.
+    fn whole(&self, record: &Record) -> Option<(&'a [u8], &'a [u8])> {
         let bytes = self.sent.runs.within(record.wire.clone());
-        let tries = if self.adrift { SKIPPED_RECORDS } else { 1 };
-        let whole = (bytes.len() == record.wire.len()).then(|| bytes.split_at(RECORD_HEADER));
+        (bytes.len() == record.wire.len()).then(|| bytes.split_at(RECORD_HEADER))
+    }
+
+    /// `openers` are the handshake's and the application's.
+    fn read_protected(&mut self, record: &Record, openers: &mut [Option<Opener>; 2], facts: &mut TlsFacts) {
+        let (whole, tries) = (self.whole(record), if self.adrift { SKIPPED_RECORDS } else { 1 });
         let opened = whole.and_then(|(header, sealed)| {
             openers.iter_mut().flatten().find_map(|opener| opener.open(header, sealed, tries))
         });
@@ -305,6 +317,10 @@ impl Partial {
 }
 
 impl Opener {
+    fn new(facts: &TlsFacts, secret: &[u8]) -> Option<Self> {
+        Some(Self { cipher: Cipher::new(Suite::from_code_point(facts.cipher_suite?)?, secret, "")?, next: 0 })
+    }
+
     /// The true content type and the content, without padding (RFC 8446, 5.2).
     fn open(&mut self, header: &[u8], sealed: &[u8], tries: u64) -> Option<(Content, Vec<u8>)> {
         let (number, mut text) = (self.next..self.next + tries)
