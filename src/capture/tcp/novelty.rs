@@ -1,6 +1,6 @@
 //! Telling apart a new segment, a late one, a retransmission and the capture's own duplicate.
 
-use std::{cmp::Ordering, ops::Range};
+use std::ops::Range;
 
 use crate::{
     capture::{Novelty, Sighting},
@@ -113,13 +113,11 @@ impl History {
             return Novelty::Repeat;
         }
         let overtaker = self.earlier(kept, from).filter(|&(_, (_, start))| start > wire.start).last();
-        let was_sent_first = overtaker.is_some_and(|(overtaker, _)| match sending_order(late, overtaker) {
-            Some(order) => order == Ordering::Less,
-            None => {
-                // A retransmission needs word of the gap, which takes a round trip.
-                let round_trip = self.answer_time(Side::Client).zip(self.answer_time(Side::Server));
-                late.at() - overtaker.at() < round_trip.map_or(REORDERING, |(there, back)| (there + back) / 2)
-            }
+        let was_sent_first = overtaker.is_some_and(|(overtaker, _)| {
+            // Past RACK's reordering window (RFC 8985, 6.2), a sender would itself take it for lost.
+            let round_trip = self.answer_time(Side::Client).zip(self.answer_time(Side::Server));
+            let window = round_trip.map_or(REORDERING, |(there, back)| BLIND_COPY.max((there + back) / 4));
+            left_first(late, overtaker).unwrap_or(late.at() - overtaker.at() < window)
         });
         match (was_sent_first, wire.end <= self.acknowledged[from]) {
             (true, _) => Novelty::Reordered,
@@ -185,13 +183,15 @@ fn is_copy((first, first_place): (&Sighting, (u32, Bytes)), (second, second_plac
     same_kind && same_id && header(first) == header(second) && second.at() - first.at() < within
 }
 
-/// Which of two packets of one sender left first, if their headers tell.
-fn sending_order(a: &Sighting, b: &Sighting) -> Option<Ordering> {
+/// Whether `a` left its sender before `b`, if their headers tell.
+fn left_first(a: &Sighting, b: &Sighting) -> Option<bool> {
     let clock = |seen: &Sighting| Some(seen.tcp()?.timestamps?.value);
-    let by_clock = clock(a).zip(clock(b)).map(|(a, b)| a.wrapping_sub(b).cast_signed().cmp(&0));
-    let id_distance = a.ip_id.zip(b.ip_id).map(|(a, b)| a.wrapping_sub(b).cast_signed());
-    let by_id = id_distance.filter(|distance| distance.unsigned_abs() < NEAR_IDS).map(|distance| distance.cmp(&0));
-    [by_clock, by_id].into_iter().flatten().find(|order| order.is_ne())
+    // An older timestamp proves nothing: what Linux sends again after an ICMP message keeps the old one.
+    if clock(a).zip(clock(b)).is_some_and(|(a, b)| a.wrapping_sub(b).cast_signed() > 0) {
+        return Some(false);
+    }
+    let distance = a.ip_id?.wrapping_sub(b.ip_id?).cast_signed();
+    (1..NEAR_IDS).contains(&distance.unsigned_abs()).then_some(distance < 0)
 }
 
 /// Adds a range to sorted runs, joining those that it touches.

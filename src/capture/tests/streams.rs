@@ -102,13 +102,21 @@ fn a_segment_that_is_seen_again_later_is_a_repeat() {
 
 #[test]
 fn a_late_segment_is_reordered_or_a_repair_by_when_it_was_sent() {
-    for (is_resent, novelty) in [(false, Novelty::Reordered), (true, Novelty::Repair)] {
+    let delayed: fn(&Raw) -> Raw = |frame| Raw { at: frame.at + 50_000, ..frame.clone() };
+    let cases = [
+        (true, delayed, Novelty::Reordered),
+        (true, resent, Novelty::Repair),
+        (false, Raw::clone, Novelty::Reordered),
+        (false, delayed, Novelty::Repair),
+    ];
+    for (has_ids, make_late, novelty) in cases {
         let mut frames = frames();
+        frames.iter_mut().filter(|_| !has_ids).for_each(|frame| frame.bytes[4..6].fill(0));
         // The client's ACKs of the first window would contradict the gap.
         let (fourth, eleventh) = (server_segment(&frames, 4), server_segment(&frames, 11));
         let window: Vec<Raw> =
             frames[fourth + 1..eleventh].iter().filter(|frame| frame.is_from_server()).cloned().collect();
-        let late = if is_resent { resent(&frames[fourth]) } else { frames[fourth].clone() };
+        let late = make_late(&frames[fourth]);
         frames.splice(fourth..eleventh, window.into_iter().chain([late]));
         let connection = only(&raw_pcap(&frames), KEYS);
         assert_same_handshake(&connection);
