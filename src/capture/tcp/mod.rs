@@ -173,7 +173,7 @@ impl Identity {
                 _ if known == Some(segment.sequence) => true,
                 None => known.is_none() && !self.has_data,
                 // A server that keeps no state may answer each copy of a SYN with another number.
-                Some(_) => !self.has_data || known.is_none() && answered == self.initial_sequence[peer],
+                Some(_) => !self.has_data || answered == self.initial_sequence[peer],
             };
             if !fits {
                 return false;

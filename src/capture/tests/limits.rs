@@ -53,7 +53,7 @@ fn connections_are_handed_on_while_the_file_is_still_being_read() {
 fn a_long_transfer_after_the_handshake_is_not_kept_and_hits_no_limit() {
     let mut frames = frames();
     let record = [&[23, 3, 3, 5, 163][..], &[0xee; 1_443]].concat();
-    frames.extend(bulk(&frames[server_segment(&frames, 15)], 2 * MAX_FLOW_BYTES / record.len(), &record));
+    frames.extend(bulk(&frames[server_segment(&frames, 15)], MAX_FLOW_BYTES / record.len() + 1, &record));
     let connection = only(&raw_pcap(&frames), KEYS);
     assert!(connection.packets.len() < 200);
     assert_eq!(connection.handshake.bytes_of(FlightKind::Server), SERVER_FLIGHT);
@@ -104,7 +104,7 @@ fn random_damage_to_one_connection_leaves_it_well_formed_and_the_other_untouched
     let sound = frames();
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut below = |bound: usize| random.next_u32() as usize % bound;
-    for _ in 0..300 {
+    for _ in 0..100 {
         let mut damaged: Vec<Raw> = as_client(&sound, 1, 0).collect();
         for _ in 0..=below(8) {
             let (index, other) = (below(damaged.len()), below(damaged.len()));

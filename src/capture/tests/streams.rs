@@ -203,13 +203,15 @@ fn a_reused_port_starts_another_stream() {
 
 #[test]
 fn a_syn_ack_that_was_not_taken_up_disturbs_nothing() {
-    let mut frames = frames();
-    let mut first = shifted(&frames[1..2], 0, 30_000).remove(0);
-    first.add(TIMESTAMP, u32::MAX);
-    frames.insert(1, first);
-    let connection = only(&raw_pcap(&frames), KEYS);
-    assert_same_handshake(&connection);
-    assert_eq!(novelties(&connection), [Novelty::Repeat]);
+    for place in [1, 4] {
+        let mut frames = frames();
+        let mut other = Raw { at: frames[place].at, ..shifted(&frames[1..2], 0, 30_000).remove(0) };
+        other.add(TIMESTAMP, u32::MAX);
+        frames.insert(place, other);
+        let connection = only(&raw_pcap(&frames), KEYS);
+        assert_same_handshake(&connection);
+        assert_eq!(novelties(&connection), [Novelty::Repeat]);
+    }
 }
 
 #[test]
