@@ -104,7 +104,6 @@ pub(crate) struct SynOptions {
     pub(crate) mss: Option<Bytes>,
     pub(crate) window: Bytes,
     pub(crate) window_scale: Option<u8>,
-    pub(crate) sack_permitted: bool,
     pub(crate) timestamps: bool,
 }
 

@@ -129,7 +129,7 @@ impl Fragment {
 
 /// The packet without the link's padding, and its length on the wire. Above offload, the declared length may be 0.
 fn bounds(bytes: &[u8], missing: usize, declared: usize) -> Option<(&[u8], usize)> {
-    let on_the_wire = (bytes.len() + missing).min(super::limits::MAX_FRAME);
+    let on_the_wire = bytes.len().saturating_add(missing).min(super::limits::MAX_FRAME);
     let length = if declared == 0 { on_the_wire } else { declared };
     (length <= on_the_wire.max(JUMBO_FRAME)).then(|| (&bytes[..length.min(bytes.len())], length))
 }

@@ -9,7 +9,7 @@ use super::{
     file::{Frame, Item},
     fragments::Fragments,
     ip::IpPacket,
-    limits::{MAX_LAYERS, MESSAGE_LIMIT},
+    limits::{IDLE_LIFE, MAX_LAYERS, MESSAGE_LIMIT},
     link::{self, Layer, Step},
     quic, tcp,
 };
@@ -85,13 +85,15 @@ impl<F: FnMut(Connection)> Reading<F> {
 
     fn take_frame(&mut self, frame: &Frame<'_>) {
         self.summary.frames += 1;
+        // One wild time must not make every flow look idle.
+        let is_steady = self.now.0.abs_diff(frame.at.0) < IDLE_LIFE.0;
         self.now = frame.at;
         let interface = frame.interface << 20 ^ link::cooked_place(frame.link_type, frame.bytes).unwrap_or(0);
         let (layer, bytes, missing) = (Layer::Link(frame.link_type), frame.bytes, frame.missing);
         if self.unwrap(Wrapped { layer, bytes, missing, interface, depth: 0 }).is_none() {
             self.summary.notices.note(if missing > 0 { HEADERS_CUT } else { MALFORMED }, self.summary.frames);
         }
-        if self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() {
+        if is_steady && self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() {
             self.sweep(self.now);
             // A sweep looks at every open flow, so it must be rarer when there are more.
             self.next_sweep = self.summary.frames + SWEEP_INTERVAL.max(self.tcp.open_count() as u64);

@@ -39,7 +39,6 @@ pub(super) struct Options {
     pub(super) sack: Vec<[u32; 2]>,
     mss: Option<u16>,
     window_scale: Option<u8>,
-    sack_permitted: bool,
 }
 
 impl Segment {
@@ -109,7 +108,6 @@ impl Segment {
             mss: self.options.mss.map(|mss| Bytes(mss.into())),
             window: Bytes(self.window.into()),
             window_scale: self.options.window_scale,
-            sack_permitted: self.options.sack_permitted,
             timestamps: self.options.timestamps.is_some(),
         }
     }
@@ -133,7 +131,6 @@ impl Options {
             match (kind, data, data.as_chunks::<8>()) {
                 (2, &[high, low], _) => options.mss = Some(u16::from_be_bytes([high, low])),
                 (3, &[shift], _) => options.window_scale = Some(shift.min(MAX_WINDOW_SCALE)),
-                (4, ..) => options.sack_permitted = true,
                 (5, _, (blocks, _)) => options.sack = blocks.iter().map(words).collect(),
                 (8, _, ([stamps], _)) => {
                     let [value, echo] = words(stamps);

@@ -93,7 +93,6 @@ pub(crate) struct ClientHello {
     pub(crate) server_name: Option<String>,
     /// Where the name lies in the client's stream.
     pub(crate) server_name_at: Option<Range<Bytes>>,
-    pub(crate) offers_tls13: bool,
     /// The groups of its key shares, without GREASE.
     pub(crate) key_shares: Vec<u16>,
     pub(crate) alpn: Vec<String>,

@@ -69,10 +69,6 @@ impl ClientHello {
             extension::COMPRESS_CERTIFICATE => {
                 self.compression = data.vector(1)?.code_points().filter_map(Compression::from_code_point).collect();
             }
-            extension::SUPPORTED_VERSIONS => {
-                let mut versions = data.vector(1)?.code_points().map(Version::from_code_point);
-                self.offers_tls13 = versions.any(|version| version == Some(Version::Tls13));
-            }
             extension::KEY_SHARE | extension::DRAFT_KEY_SHARE => {
                 // A share has the form of an extension: a code point and a vector.
                 let groups = data.vector_start(2)?.extensions().map(|(group, _)| group);

@@ -13,7 +13,6 @@ const MAX_TRIALS: u32 = 250_000;
 /// Which of a connection's TLS 1.3 secrets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum SecretKind {
-    Early,
     Handshake(Side),
     Application(Side),
 }
@@ -75,12 +74,11 @@ impl KeyLog {
         let (label, random, secret) = (words.next()?, words.next()?, words.next()?);
         let (random, secret) = (hex::decode(random).ok()?, hex::decode(secret).ok()?);
         let kind = match label.trim_start_matches("QUIC_") {
-            "CLIENT_EARLY_TRAFFIC_SECRET" => SecretKind::Early,
             "CLIENT_HANDSHAKE_TRAFFIC_SECRET" => SecretKind::Handshake(Side::Client),
             "SERVER_HANDSHAKE_TRAFFIC_SECRET" => SecretKind::Handshake(Side::Server),
             "CLIENT_TRAFFIC_SECRET_0" => SecretKind::Application(Side::Client),
             "SERVER_TRAFFIC_SECRET_0" => SecretKind::Application(Side::Server),
-            // Exporters, and TLS 1.2, whose handshake is readable without keys.
+            // Early data, exporters, and TLS 1.2, whose handshake is readable without keys.
             _ => return (random.len() >= 8).then_some(()),
         };
         // SHA-256 or SHA-384: anything else is a line cut short.

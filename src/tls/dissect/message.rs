@@ -9,8 +9,8 @@ use crate::{compress::Compression, handshake::MessageKind, network::Side, units:
 
 /// The type and a 24-bit length.
 pub(crate) const MESSAGE_HEADER: usize = 4;
-/// The most that a CompressedCertificate may expand to. The most lenient stacks accept a tenth of it.
-pub(crate) const MAX_MESSAGE: Bytes = Bytes(4 << 20);
+/// The most that a CompressedCertificate may expand to: 16 times what Go, the most lenient stack, accepts.
+const MAX_MESSAGE: Bytes = Bytes(4 << 20);
 
 /// The length, header included, of the message that `bytes` start with.
 pub(crate) fn message_length(bytes: &[u8]) -> Option<usize> {
