@@ -109,15 +109,6 @@ impl Certificate {
         self.issuer_name().short().unwrap_or_else(|| "(no name)".into())
     }
 
-    /// The whole subject, as RFC 4514 writes it.
-    pub(crate) fn subject(&self) -> String {
-        self.subject_name().full()
-    }
-
-    pub(crate) fn issuer(&self) -> String {
-        self.issuer_name().full()
-    }
-
     /// The subject as a CertificateRequest would list it.
     pub(crate) fn subject_der(&self) -> &[u8] {
         self.part(&self.layout.subject)

@@ -1,6 +1,6 @@
 //! Distinguished names: as labels, and as links between certificates.
 
-use der::{Decode, asn1::ObjectIdentifier};
+use der::asn1::ObjectIdentifier;
 
 use super::ber::Element;
 
@@ -13,14 +13,6 @@ const BMP_STRING: u8 = 0x1e;
 pub(super) struct Name<'a>(pub(super) &'a [u8]);
 
 impl<'a> Name<'a> {
-    /// As RFC 4514 writes it; only the values, if the name is too sloppy for that.
-    pub(super) fn full(self) -> String {
-        match x509_cert::name::Name::from_der(self.0) {
-            Ok(name) => name.to_string(),
-            Err(_) => self.attributes().map(|(_, value)| text(value)).collect::<Vec<_>>().join(","),
-        }
-    }
-
     pub(super) fn common_name(self) -> Option<String> {
         self.value(COMMON_NAME)
     }

@@ -96,7 +96,7 @@ fn a_projection_is_really_signed_and_keeps_names_and_extensions() {
     let after = to(&before, "leaf=p256,ca=ml-dsa-44,root=p256");
     let [leaf, issuer] = after.certificates() else { panic!("two certificates") };
     assert!(has_signed(issuer, leaf) && !leaf.is_size_only());
-    assert_eq!((leaf.subject(), leaf.dns_names()), (before.leaf().subject(), before.leaf().dns_names()));
+    assert_eq!((leaf.subject_der(), leaf.dns_names()), (before.leaf().subject_der(), before.leaf().dns_names()));
     assert_eq!(leaf.field_sizes().other_extensions, before.leaf().field_sizes().other_extensions);
     assert_eq!(Target::present(&after).to_string(), "leaf=P-256,ca=ML-DSA-44,root=P-256");
     assert_eq!(lengths(&resize(&before, Some(&Target::present(&after)), Scts::Keep).unwrap()), lengths(&after));
