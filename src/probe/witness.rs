@@ -92,6 +92,9 @@ impl ServerCertVerifier for Witness {
                 schemes.push(scheme);
             }
         }
+        // A server with a chain of each kind then sends the post-quantum one.
+        schemes
+            .sort_by_key(|&scheme| !Signature::from_code_point(scheme.into()).is_some_and(Signature::is_post_quantum));
         schemes
     }
 }

@@ -108,13 +108,15 @@ fn issues_at_the_sizes_of_the_catalogue(openssl: PathBuf) {
 
 fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
     let cases = [
-        ("ML-DSA-65", "", "1.3", "X25519MLKEM768"),
+        // The post-quantum chain is sent, though the server has a classical one too.
+        ("ML-DSA-65", "-dcert other.pem -dkey other.key", "1.3", "X25519MLKEM768"),
         ("ML-DSA-44", "-groups secp384r1", "1.3", "secp384r1"),
         ("P-256", "-tls1_2 -groups X25519:P-256", "1.2", "X25519"),
         ("P-256", "-tls1_2 -groups P-256 -Verify 1", "1.2", "secp256r1"),
     ];
     for (algorithm, flags, version, group) in cases {
         let pki = Pki::build(&openssl, &format!("--alg {algorithm}"));
+        pki.run("req -x509 -newkey ed25519 -noenc -keyout other.key -subj /CN=other -out other.pem");
         let files = "-cert chain.pem -key leaf.key -cert_chain ca.pem";
         let server = Server::start(|address| pki.command(&format!("s_server -accept {address} {files} {flags}")));
         let report = json(&["analyze", &server.address, "--timeout", "60s"]);
