@@ -166,6 +166,8 @@ impl<P: Copy> Link<P> {
     pub(super) fn take_too_big(&mut self, to: Side) -> Option<Bytes> {
         (self.too_big[to] <= self.now).then(|| {
             self.too_big[to] = Nanos::NEVER;
+            // Halfway and back is one crossing.
+            self.crossings[to] += 1;
             self.path_mtu
         })
     }

@@ -136,5 +136,8 @@ fn icmp_mends_a_narrow_path_and_a_black_hole_never_does() {
     let mended = run(&[4_000], &narrow);
     assert_eq!(handshake_ms(&mended), Some(250.0));
     assert!(resends(&mended).iter().all(|&reason| reason == Resend::PathMtu));
+    let both_ways = Network { path_mtu: Some(Bytes(1_400)), ..path("none") };
+    assert_eq!(handshake_ms(&run(&[4_000], &both_ways)), Some(300.0));
+    assert_eq!(round_trips(&server_writes(&[4_000]), &both_ways), Some(3));
     assert_eq!(handshake_ms(&run(&[4_000], &Network { black_hole: true, ..narrow })), None);
 }
