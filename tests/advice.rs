@@ -285,3 +285,22 @@ fn a_list_of_names_larger_than_a_segment_is_found() {
     let pki = Pki::new(&["--name", &names.join(",")]);
     says(&analyze(&[&pki.file(&[0, 1])]), "large-san-list", &["100 alternative names"]);
 }
+
+#[test]
+fn a_narrow_hop_that_answers_with_icmp_is_named() {
+    assert_eq!(says(&analyze(&[RSA, "--path-mtu", "1400"]), "path-mtu", &["ICMP", "50 ms"]), "warning");
+}
+
+#[test]
+fn a_link_too_slow_for_the_transports_patience_is_an_error() {
+    assert_eq!(says(&analyze(&[ML_DSA_65, "--transport", "quic", "--rate", "100bit"]), "time-out", &[]), "error");
+}
+
+#[test]
+fn a_certificate_of_another_chain_is_unrelated() {
+    let folder = tempfile::tempdir().unwrap();
+    let [own, other] = [P256, RSA].map(|path| fs::read_to_string(path).unwrap());
+    let path = folder.path().join("chain.pem");
+    fs::write(&path, own + &other[other.rfind("-----BEGIN").unwrap()..]).unwrap();
+    assert_eq!(says(&analyze(&[path.to_str().unwrap()]), "unrelated-certificate", &[]), "warning");
+}

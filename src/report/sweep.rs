@@ -119,6 +119,12 @@ impl Sweep {
         }
     }
 
+    /// Whether each time is its round trips of one RTT, so that showing times would add nothing.
+    pub(crate) fn has_only_whole_trips(&self, percentile: usize) -> bool {
+        let (shown, whole) = (self.shown(), |trips: u32| self.cells[0].rtt_ms * trips.into());
+        self.cells.iter().all(|cell| shown(cell).estimates[percentile].time == cell.round_trips.map(whole))
+    }
+
     pub(crate) fn has_loss(&self) -> bool {
         self.cells.iter().any(|cell| cell.loss_percent != Chance::ZERO)
     }

@@ -16,6 +16,7 @@ use crate::{
         sweep::headline,
     },
     report::sweep::{Cell, Sweep},
+    sweep::Spread,
     text::thousands,
     units::Nanos,
 };
@@ -34,6 +35,7 @@ struct Layout<'a> {
     headline: usize,
     /// Otherwise the round trips tell the times, and the tiles show those.
     shows_time: bool,
+    shown: fn(&Cell) -> &Spread,
 }
 
 pub(super) fn maps(sweep: &Sweep) -> Markup {
@@ -78,10 +80,8 @@ impl<'a> Layout<'a> {
             Some(others.remove(index))
         };
         let (across, down, headline) = (take("initcwnd")?, take("mtu"), headline(sweep));
-        let time = |cell: &Cell| cell.latency.handshake.estimates[headline].time;
-        let is_whole_trips =
-            |cell: &Cell| time(cell) == cell.round_trips.map(|trips| sweep.cells[0].rtt_ms * trips.into());
-        Some(Self { sweep, across, down, others, headline, shows_time: !sweep.cells.iter().all(is_whole_trips) })
+        let (shown, shows_time) = (sweep.shown(), !sweep.has_only_whole_trips(headline));
+        Some(Self { sweep, across, down, others, headline, shown, shows_time })
     }
 
     fn draw(&self, cells: &[&Cell], number: usize) -> Markup {
@@ -109,14 +109,14 @@ impl<'a> Layout<'a> {
     fn title(&self, cell: &Cell) -> String {
         let quantity = match (self.shows_time, self.sweep.has_loss()) {
             (false, _) => "Round trips".into(),
-            (true, false) => "Handshake time in ms".into(),
-            (true, true) => format!("Handshake time in ms, {}", self.sweep.percentiles[self.headline]),
+            (true, false) => "Time in ms".into(),
+            (true, true) => format!("Time in ms, {}", self.sweep.percentiles[self.headline]),
         };
         if self.others.is_empty() { quantity } else { format!("{quantity}: {}", place(self.sweep, &self.others, cell)) }
     }
 
     fn time(&self, cell: &Cell) -> Option<Nanos> {
-        cell.latency.handshake.estimates[self.headline].time
+        (self.shown)(cell).estimates[self.headline].time
     }
 
     fn tile(&self, cell: &Cell, extremes: [Nanos; 2]) -> Tile {

@@ -15,6 +15,7 @@ use crate::{
         sweep::{estimate, notes, verdict},
     },
     report::sweep::{Cell, Latency, Sweep},
+    sweep::Spread,
     text::{counted, thousands},
     units::Chance,
 };
@@ -42,7 +43,8 @@ pub(crate) fn sweep(sweep: &Sweep) -> String {
 fn distributions(sweep: &Sweep) -> Markup {
     let lossy: Vec<&Cell> = sweep.cells.iter().filter(|cell| cell.loss_percent != Chance::ZERO).collect();
     let (varied, most) = (sweep.varied_axes(), CURVE_FIGURES * curves::LIMIT);
-    let curve_of = |index: usize| curve(grid::place(sweep, &varied, lossy[index]), &lossy[index].latency);
+    let shown = sweep.shown();
+    let curve_of = |index: usize| curve(grid::place(sweep, &varied, lossy[index]), shown(lossy[index]));
     let curves: Vec<Curve> = grid::evenly(lossy.len(), most).into_iter().map(curve_of).collect();
     let each = curves.len().div_ceil(curves.len().div_ceil(curves::LIMIT).max(1)).max(1);
     let figures =
@@ -53,27 +55,27 @@ fn distributions(sweep: &Sweep) -> Markup {
 /// One scenario's trials, as an analysis has them.
 pub(super) fn distribution(latency: &Latency, id: &str) -> Markup {
     let mut sheet = Sheet::new("r", latency_header(latency));
-    sheet.row(latency_cells(latency));
-    [draw(&[curve(String::new(), latency)], id), table(&sheet)].into_iter().collect()
+    sheet.row(latency_cells(latency, &latency.handshake));
+    [draw(&[curve(counted(latency.trials, "trial"), &latency.handshake)], id), table(&sheet)].into_iter().collect()
 }
 
 fn draw(curves: &[Curve], id: &str) -> Markup {
-    curves::draw(&Caption { id, title: "Handshake time by percentile", note: CURVE_NOTE }, curves)
+    curves::draw(&Caption { id, title: "Time by percentile", note: CURVE_NOTE }, curves)
 }
 
 /// A staircase, since times under loss come in lumps.
-fn curve(label: String, latency: &Latency) -> Curve {
-    let supported = latency.handshake.estimates.iter().filter(|estimate| estimate.is_supported);
+fn curve(label: String, times: &Spread) -> Curve {
+    let supported = times.estimates.iter().filter(|estimate| estimate.is_supported);
     let last = supported.map(|estimate| estimate.percentile.as_percent()).fold(0.0, f64::max);
     let (mut points, mut reached) = (Vec::new(), 0.0);
-    for &(time, share) in &latency.handshake.curve {
+    for &(time, share) in &times.curve {
         if reached < last {
             let next = (100.0 * share).min(last);
             points.extend([(reached, time), (next, time)]);
             reached = next;
         }
     }
-    Curve { label: if label.is_empty() { counted(latency.trials, "trial") } else { label }, points }
+    Curve { label: if label.is_empty() { "all trials".into() } else { label }, points }
 }
 
 fn cells(sweep: &Sweep) -> Sheet {
@@ -84,11 +86,16 @@ fn cells(sweep: &Sweep) -> Sheet {
         sweep.cells.first().filter(|_| has_loss).map_or(vec!["time".into()], |cell| latency_header(&cell.latency)),
     );
     let mut sheet = Sheet::new(if varied.is_empty() { "r" } else { "lr" }, header);
+    let shown = sweep.shown();
     for cell in sweep.cells.iter().take(ROW_LIMIT) {
         let place = varied.iter().map(|&axis| sweep.axes[axis].values[cell.position[axis]].clone());
         let sizes = [cell.server_flight_bytes.to_string(), cell.server_segments.to_string(), or_dash(cell.round_trips)];
-        let lossless = || vec![time(cell.latency.handshake.estimates.first().and_then(|estimate| estimate.time))];
-        sheet.row(place.chain(sizes).chain(if has_loss { latency_cells(&cell.latency) } else { lossless() }));
+        let lossless = || vec![time(shown(cell).estimates.first().and_then(|estimate| estimate.time))];
+        sheet.row(place.chain(sizes).chain(if has_loss {
+            latency_cells(&cell.latency, shown(cell))
+        } else {
+            lossless()
+        }));
     }
     sheet.notes.extend(has_loss.then(|| "In brackets: the 95% confidence interval.".into()));
     sheet
@@ -99,7 +106,7 @@ fn latency_header(latency: &Latency) -> Vec<String> {
     percentiles.chain(["failed".into()]).collect()
 }
 
-fn latency_cells(latency: &Latency) -> Vec<String> {
+fn latency_cells(latency: &Latency, times: &Spread) -> Vec<String> {
     let unpainted = |each| anstream::adapter::strip_str(&estimate(each)).to_string();
-    latency.handshake.estimates.iter().map(unpainted).chain([thousands(latency.failed)]).collect()
+    times.estimates.iter().map(unpainted).chain([thousands(latency.failed)]).collect()
 }

@@ -76,8 +76,7 @@ impl<'a> Layout<'a> {
         let (sweep, headline) = (self.sweep, super::headline(self.sweep));
         let shown = sweep.shown();
         let time = |cell: &Cell| shown(cell).estimates[headline].time;
-        let whole_trips = |cell: &Cell| cell.round_trips.map(|trips| sweep.cells[0].rtt_ms * trips.into());
-        if self.round_trips().is_some() && sweep.cells.iter().all(|cell| time(cell) == whole_trips(cell)) {
+        if self.round_trips().is_some() && sweep.has_only_whole_trips(headline) {
             return None;
         }
         let scale = Scale(sweep.cells.iter().filter_map(time).min()?, sweep.cells.iter().filter_map(time).max()?);

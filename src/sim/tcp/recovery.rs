@@ -39,6 +39,8 @@ pub(super) struct Recovery {
     /// The first time-out since the peer last acknowledged something new.
     pub(super) stalled_since: Option<Nanos>,
     undo: Option<Undo>,
+    /// Of the first retransmission since the connection was last in order (retrans_stamp).
+    first_stamp: Option<Stamp>,
     is_testing_timeout: bool,
     probe: Option<Probe>,
     /// Segments delivered and sent in this episode (RFC 6937).
@@ -52,7 +54,6 @@ struct Undo {
     start: Seq,
     /// Retransmissions that no duplicate SACK has answered; `None` before the first.
     unanswered: Option<u32>,
-    first_stamp: Option<Stamp>,
 }
 
 /// A tail loss probe whose effect is not yet known.
@@ -82,7 +83,9 @@ impl Recovery {
     /// tcp_init_undo.
     fn begin(&mut self, phase: Phase, start: Seq, resent: u32) {
         let resent = resent + u32::from(self.probe.take().is_some_and(|probe| probe.is_retransmission));
-        self.undo = Some(Undo { start, unanswered: (resent > 0).then_some(resent), first_stamp: None });
+        self.undo = Some(Undo { start, unanswered: (resent > 0).then_some(resent) });
+        // An episode that grows out of another keeps its stamp, so earlier retransmissions do not pass for originals.
+        self.first_stamp = self.first_stamp.filter(|_| self.phase >= Phase::Recovery);
         (self.phase, self.delivered, self.sent) = (phase, 0, 0);
     }
 
@@ -93,7 +96,7 @@ impl Recovery {
 
     /// The ACK answers a segment from before the first retransmission (RFC 3522; tcp_packet_delayed).
     fn was_only_late(&self, echo: Stamp) -> bool {
-        self.undo.is_some_and(|undo| undo.first_stamp.is_none_or(|stamp| echo != 0 && echo < stamp))
+        self.undo.is_some() && self.first_stamp.is_none_or(|stamp| echo != 0 && echo < stamp)
     }
 }
 
@@ -245,8 +248,8 @@ impl Sender {
         self.retransmit(index, reason, out);
         if let Some(undo) = &mut self.recovery.undo {
             *undo.unanswered.get_or_insert(0) += 1;
-            undo.first_stamp.get_or_insert(out.stamp());
         }
+        self.recovery.first_stamp.get_or_insert(out.stamp());
     }
 
     /// tcp_retransmit_timer and tcp_enter_loss.
@@ -318,6 +321,7 @@ impl Sender {
         self.scoreboard.mark_oversized(mss);
         if self.scoreboard.lost() > 0 && self.recovery.phase != Phase::Loss {
             let recovery = &mut self.recovery;
+            recovery.first_stamp = recovery.first_stamp.filter(|_| recovery.phase == Phase::Recovery);
             (recovery.phase, recovery.end) = (Phase::Loss, self.stream.next);
             (recovery.undo, recovery.is_testing_timeout) = (None, false);
         }
