@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
 };
 
@@ -155,7 +155,8 @@ impl Arguments {
             output::note(render::headline(replay));
         }
         match self {
-            Self { json: true, .. } => output::json(replay),
+            Self { json: true, .. } if io::stdout().is_terminal() => output::json(replay),
+            Self { json: true, .. } => output::data(|out| render::json(replay, out)),
             Self { csv: true, .. } => output::data(|out| render::csv(replay, out)),
             _ => output::text(&render::listing(replay, self.all)),
         }

@@ -128,7 +128,18 @@ pub(crate) fn held(trace: &Trace, flight: &Flight) -> Option<Nanos> {
     let mut times =
         streams.map(|write| trace.held_at(flight.from, Position { stream: write.stream, offset: write.wire.end }));
     let first = times.next()??;
-    times.try_fold(first, |latest, time| Some(latest.max(time?)))
+    let held = times.try_fold(first, |latest, time| Some(latest.max(time?)))?;
+    Some(awaited_repeat(trace, flight, held).unwrap_or(held))
+}
+
+/// A QUIC client may discard packets that come before their keys (RFC 9001, 4.1.4). Then its Finished follows their repeats.
+fn awaited_repeat(trace: &Trace, flight: &Flight, held: Nanos) -> Option<Nanos> {
+    let is_handshake = |packet: &&Packet| packet.spans.iter().any(|span| span.stream == Stream::Handshake);
+    flight.end().filter(|end| flight.from == Side::Server && end.stream == Stream::Handshake)?;
+    let finished = trace.sent_by(Side::Client).find(is_handshake)?.sent;
+    let repeats = trace.sent_by(Side::Server).filter(|packet| packet.resend.is_some()).filter(is_handshake);
+    let last = repeats.filter_map(|packet| packet.arrived).filter(|&at| held < at && at <= finished).max()?;
+    (finished - last < last - held).then_some(last)
 }
 
 /// How far the model's time may lie from the `observed` one.

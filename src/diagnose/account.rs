@@ -2,15 +2,16 @@
 
 use super::{
     CauseCode,
-    burst::{Departure, host_time},
+    departure::{Departure, LEAST_PAUSE},
+    pause::host_time,
     timeline::{Timeline, Transmission},
 };
 use crate::{
     compare::held,
-    handshake::{Flight, FlightKind},
+    handshake::{Flight, FlightKind, Stream},
     network::Side,
     trace::{PacketKind, Trace},
-    units::Nanos,
+    units::{Bytes, Nanos},
 };
 
 /// One stretch of time beyond the least.
@@ -32,6 +33,8 @@ pub(super) struct Account {
     pub(super) waits: Vec<Wait>,
     /// For each flight, the time that its sender took over it.
     pub(super) delays: Vec<Nanos>,
+    /// Long pauses of the server inside its flight, each with the TCP stream offset at which it went on.
+    pub(super) breaks: Vec<(Bytes, Nanos)>,
 }
 
 struct Walk<'t, 'a> {
@@ -45,18 +48,18 @@ struct Walk<'t, 'a> {
 }
 
 impl Account {
-    /// `last` is the departure of the server's last flight, which the caller has at hand.
-    pub(super) fn of(timeline: &Timeline<'_>, trace: &Trace, last: Option<&Departure<'_, '_>>) -> Self {
+    /// `known` is the departure of one flight, which the caller has at hand.
+    pub(super) fn of(timeline: &Timeline<'_>, trace: &Trace, known: Option<&Departure<'_, '_>>) -> Self {
         let flights = &timeline.connection.handshake.flights;
-        let account = Self { waits: Vec::new(), delays: vec![Nanos::ZERO; flights.len()] };
+        let account = Self { delays: vec![Nanos::ZERO; flights.len()], ..Self::default() };
         let mut walk = Walk { timeline, trace, account, flight: None, now: Nanos::ZERO, frame: None };
         walk.open();
         let end =
             flights.iter().rposition(|flight| flight.kind == FlightKind::Server).map_or(flights.len(), |last| last + 1);
-        for (index, flight) in flights.iter().enumerate() {
+        for (index, flight) in flights[..handshake_end(flights)].iter().enumerate() {
             walk.flight = Some(index);
             let is_on_the_way = index < end && is_handshake(flight);
-            match last.filter(|last| std::ptr::eq(last.flight, flight)) {
+            match known.filter(|known| std::ptr::eq(known.flight, flight)) {
                 _ if !is_on_the_way => walk.account.delays[index] = walk.lead_time(flight).unwrap_or_default(),
                 Some(departure) => walk.deliver(index, departure),
                 None => walk.deliver(index, &Departure::of(timeline, flight)),
@@ -69,17 +72,16 @@ impl Account {
         self.waits.iter().filter(|wait| wait.code == code).map(|wait| wait.time).sum()
     }
 
-    /// A loss shrinks the window, and a repair may share the window's round trip. So the time of both in
-    /// flight `index` is pooled, and the window keeps what it `costs` without the loss.
-    pub(super) fn share_with_window(&mut self, index: usize, costs: Nanos) {
-        let is_pooled =
-            |wait: &Wait| wait.flight == Some(index) && matches!(wait.code, CauseCode::InitialWindow | CauseCode::Loss);
+    /// A loss draws out the wait for a limit, and a repair may share that wait's round trip. So in flight `index`
+    /// the time of `limit` is pooled with that of the loss, and the limit keeps what it `costs` without the loss.
+    pub(super) fn share(&mut self, index: usize, limit: CauseCode, costs: Nanos) {
+        let is_pooled = |wait: &Wait| wait.flight == Some(index) && [limit, CauseCode::Loss].contains(&wait.code);
         let mut left = costs;
         let mut losses = Vec::new();
         for wait in self.waits.iter_mut().filter(|wait| is_pooled(wait)) {
             let kept = wait.time.min(left);
             losses.push(Wait { code: CauseCode::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
-            (wait.code, wait.time) = (CauseCode::InitialWindow, kept);
+            (wait.code, wait.time) = (limit, kept);
             left -= kept;
         }
         self.waits.extend(losses);
@@ -137,10 +139,8 @@ impl Walk<'_, '_> {
             if let (CauseCode::Nagle | CauseCode::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
                 wait.ack_delay = departure.ack_delay(place);
             }
-            // The model computes before a flight, so time inside one counts only if no later wait covers it.
-            let is_last_round = departure.packets.last().is_some_and(|last| last.due < next.due + one_way);
-            if code == host_time(flight.from) && (place == 0 || is_last_round) {
-                self.account.delays[index] += gap.pause;
+            if code == host_time(flight.from) {
+                self.note_host_time(index, departure, place, gap.pause);
             }
             (self.now, self.frame) = (self.now.max(next.due), next.packet.frame.or(self.frame));
         }
@@ -148,6 +148,20 @@ impl Walk<'_, '_> {
         if flight.kind == FlightKind::HelloRetry {
             let hello = self.timeline.sent[Side::Client].iter().find(|sent| !sent.packet.spans.is_empty());
             self.add(CauseCode::HelloRetry, one_way * 2, [hello.and_then(|hello| hello.packet.frame), self.frame]);
+        }
+    }
+
+    /// Keeps for the model the time that a sender took before packet `place` of flight `index`.
+    fn note_host_time(&mut self, index: usize, departure: &Departure<'_, '_>, place: usize, pause: Nanos) {
+        let (next, one_way) = (departure.packets[place], self.timeline.path.one_way());
+        let span = next.packet.spans.first().filter(|span| span.stream == Stream::Tcp);
+        let is_long = place > 0 && pause >= LEAST_PAUSE.max(one_way) && departure.flight.kind == FlightKind::Server;
+        // A short pause before the flight's last round is covered by the wait for ACKs.
+        let is_last_round = departure.packets.last().is_some_and(|last| last.due <= next.due + one_way.max(pause));
+        match span {
+            Some(span) if is_long => self.account.breaks.push((span.wire.start, pause)),
+            _ if place == 0 || is_last_round => self.account.delays[index] += pause,
+            _ => {}
         }
     }
 
@@ -172,7 +186,11 @@ impl Walk<'_, '_> {
         let last = self.timeline.arrivals_at(departure.flight.from.peer()).find(|&(at, _)| at == held);
         let frame = last.and_then(|(_, sent)| sent.packet.frame);
         let lost = departure.packets.iter().rfind(|sent| sent.loss.is_some());
-        let code = if lost.is_some() { CauseCode::Loss } else { CauseCode::Unknown };
+        let code = if lost.is_some() || last.is_some_and(|(_, sent)| sent.packet.resend.is_some()) {
+            CauseCode::Loss
+        } else {
+            CauseCode::Unknown
+        };
         self.add(code, held.saturating_sub(self.now), [lost.and_then(|lost| lost.packet.frame).or(self.frame), frame]);
         (self.now, self.frame) = (self.now.max(held), frame.or(self.frame));
     }
@@ -193,6 +211,11 @@ impl Walk<'_, '_> {
             self.account.waits.push(Wait { code, time, frames, flight: self.flight, ack_delay: None });
         }
     }
+}
+
+/// The number of flights through the last Finished.
+pub(super) fn handshake_end(flights: &[Flight]) -> usize {
+    flights.iter().rposition(is_handshake).map_or(0, |last| last + 1)
 }
 
 pub(super) fn is_handshake(flight: &Flight) -> bool {

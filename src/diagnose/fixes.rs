@@ -1,6 +1,10 @@
 //! What taking a cause away would save, by running the engine again.
 
-use super::{CauseCode, Fix, model::Model, stall::Narrow};
+use super::{
+    CauseCode, Fix,
+    model::Model,
+    stall::{Narrow, SAFE_MTU},
+};
 use crate::{
     handshake::{Flight, FlightKind, Handshake, Position, Stream},
     network::{CongestionControl, DropList, Network, Side, Transport},
@@ -9,8 +13,6 @@ use crate::{
 
 /// A window that no handshake fills.
 const WIDE_OPEN: Segments = Segments(100_000);
-/// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
-const SAFE_MTU: Bytes = Bytes(1_280);
 
 /// `None` where the engine has no setting for the cause, or never finishes even without it.
 pub(super) fn for_cause(code: CauseCode, model: &Model, narrow: Option<Narrow>) -> Option<Fix> {
@@ -38,9 +40,12 @@ pub(super) fn for_cause(code: CauseCode, model: &Model, narrow: Option<Narrow>) 
     Some(Fix { action, handshake_ms, saves_ms: model.run.handshake.map(|before| before.saturating_sub(handshake_ms)) })
 }
 
-/// What the server's window costs this handshake when nothing is lost.
-pub(super) fn window_cost(model: &Model) -> Option<Nanos> {
-    let mut network = model.exchange.network.lossless();
+/// What the server's window costs this handshake when nothing is lost. `is_reduced`: losses had already shrunk it.
+pub(super) fn window_cost(model: &Model, is_reduced: bool) -> Option<Nanos> {
+    let mut network = Network { path_mtu: None, black_hole: false, ..model.exchange.network.lossless() };
+    if is_reduced {
+        network.hosts[Side::Server] = Network::default().hosts[Side::Server];
+    }
     network.hosts[Side::Server].nagle = false;
     let narrow = Model::time_of(&model.exchange.handshake, &network)?;
     network.hosts[Side::Server].initcwnd = WIDE_OPEN;
@@ -83,8 +88,9 @@ fn change_network(code: CauseCode, network: &mut Network) -> Option<&'static str
 
 /// With room for all of them, each write leaves in segments of its own.
 fn widen_window(model: &Model, network: &mut Network) -> String {
-    let last = model.exchange.handshake.flights_of(FlightKind::Server).max_by_key(|flight| flight.bytes());
-    let writes = last.iter().flat_map(|flight| &flight.writes);
+    let flights = || model.exchange.handshake.flights_of(FlightKind::Server);
+    let after = flights().next().and_then(|first| first.after);
+    let writes = flights().filter(|flight| flight.after == after).flat_map(|flight| &flight.writes);
     let needed = match network.transport {
         Transport::Tcp => writes.map(|write| write.bytes().0.div_ceil(network.mss().0)).sum(),
         // One more, for a stack that keeps the bytes in flight below the window.

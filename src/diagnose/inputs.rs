@@ -7,6 +7,7 @@ use super::{
     model::{Evidence, Model},
 };
 use crate::{
+    handshake::FlightKind,
     network::{Network, Side, Transport},
     scenario::Setting,
     tls::Stack,
@@ -75,7 +76,9 @@ impl List<'_> {
 
     fn add_host_times(&mut self, is_shown: bool) {
         for (name, side) in [("server-time", Side::Server), ("client-time", Side::Client)] {
-            let flights = self.model.exchange.handshake.flights.iter().filter(|flight| flight.from == side);
+            let flights = &self.model.exchange.handshake.flights;
+            let end = flights.iter().rposition(|flight| flight.kind == FlightKind::Server).map_or(0, |last| last + 1);
+            let flights = flights[..end].iter().filter(|flight| flight.from == side);
             self.push(name, flights.map(|flight| flight.delay).sum::<Nanos>(), false, is_shown);
         }
     }

@@ -4,13 +4,17 @@
 //! hold for any stack. The engine is asked only whether it agrees, and what a fix would save.
 
 mod account;
-mod burst;
+mod departure;
+mod findings;
 mod fixes;
 mod inputs;
 mod losses;
 mod model;
+mod nagle;
 mod path;
+mod pause;
 mod rate;
+mod sender;
 mod sighting;
 mod stall;
 mod timeline;
@@ -23,28 +27,23 @@ pub(crate) use verdict::*;
 pub(crate) use wording::HelloSplit;
 
 use self::{
-    account::{Account, Wait},
-    burst::Departure,
+    account::{Account, is_handshake},
+    departure::Departure,
     model::Evidence,
     stall::Narrow,
-    timeline::Timeline,
+    timeline::{MOST_PACKETS, Timeline},
     wording::Context,
 };
 use crate::{
     capture::Connection,
-    compare::{Run, held},
+    compare::Run,
     error::Result,
     handshake::FlightKind,
-    network::{DropList, Network, Side, Transport},
+    network::{Network, Transport},
     scenario::Setting,
     tls::dissect::{Progress, Version},
     trace::Exchange,
-    units::Nanos,
 };
-
-/// A cause below this, or below a twentieth of the round trip, is listed without asking the engine about it.
-const WORTH_FIXING: Nanos = Nanos::millis(5);
-const MOST_FRAMES: usize = 8;
 
 /// Everything that is concluded about one connection.
 pub(crate) struct Diagnosis {
@@ -58,6 +57,8 @@ pub(crate) struct Diagnosis {
     pub(crate) has_hung: bool,
     /// Whether either side sent a FIN or a reset.
     pub(crate) is_closed: bool,
+    /// Whether it has too many packets to be followed to its end.
+    pub(crate) is_too_long: bool,
     pub(crate) path: PathFacts,
     pub(crate) hello: Option<HelloSplit>,
     /// `None` without a server flight; an error if no network could be as the capture and the flags have it.
@@ -69,74 +70,104 @@ pub(crate) struct Diagnosis {
     pub(crate) losses: Vec<Loss>,
 }
 
+/// What the packets show before the engine is asked.
+struct Observation<'t, 'a> {
+    timeline: &'t Timeline<'a>,
+    exchange: Exchange,
+    run: Run,
+    /// Of the server's first flight, which holds its certificates.
+    departure: Option<Departure<'t, 'a>>,
+    narrow: Option<Narrow>,
+    account: Account,
+    is_finished: bool,
+}
+
 impl Diagnosis {
     /// `given` holds settings of the network and the stack, which replace those inferred.
     pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
         let timeline = Timeline::of(connection);
-        let flight = connection.handshake.flights_of(FlightKind::Server).next_back();
-        let departure = flight.map(|flight| Departure::of(&timeline, flight));
-        let mut observed =
-            Exchange { handshake: connection.handshake.clone(), network: Network::default(), trace: timeline.trace() };
-        let is_whole = has_last_server_flight(connection);
-        let is_finished = is_whole && flight.is_some_and(|flight| held(&observed.trace, flight).is_some());
-        let is_timed = timeline.is_two_way() && timeline.path.vantage.is_some();
-        let mut run = Run::of(&observed);
-        run.handshake = run.handshake.filter(|_| is_finished && is_timed && timeline.has_start());
-        let narrow = Narrow::find(&timeline, is_finished);
-        let mut account =
-            if is_timed { Account::of(&timeline, &observed.trace, departure.as_ref()) } else { Account::default() };
-
-        let (mut model, mut inputs) = (None, Vec::new());
-        if let Some(departure) = departure.as_ref().filter(|_| connection.tls.progress >= Progress::ServerFlight) {
-            let evidence = Evidence { timeline: &timeline, departure, account: &account, narrow, observed: &run };
-            model = Some(Model::fit(&evidence, given).inspect(|model| inputs = inputs::list(&evidence, model, given)));
-        }
+        let mut seen = Observation::of(&timeline);
+        let (model, inputs) = seen.model(given);
         let fitted = model.as_ref().and_then(|model| model.as_ref().ok());
-        observed.network = fitted.map_or_else(
-            || Network { transport: connection.transport, ..Network::default() },
-            |model| model.inferred.clone(),
-        );
-
-        let least_round_trips = least_round_trips(connection);
-        let is_refused = connection.tls.alerts.iter().any(|alert| alert.fatal);
-        let hang = (!is_finished && !is_refused && timeline.is_watched())
-            .then(|| stall::last_wait(&timeline, narrow))
-            .flatten();
-        apportion(&mut account, &timeline, fitted, narrow);
-        if let Some(time) = run.handshake {
-            account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips.into()));
+        if let Some(model) = fitted {
+            seen.exchange.network = model.inferred.clone();
         }
-        account.waits.extend(hang);
+        let has_hung = seen.close_account(fitted);
 
-        let path = path_facts(&timeline, departure.as_ref(), fitted);
-        let losses = losses(&timeline);
-        let context = Context {
-            timeline: &timeline,
-            departure: departure.as_ref(),
-            narrow,
-            losses: &losses,
-            window: path.initcwnd,
-        };
-        let causes = causes(account.waits, &context, fitted);
-        let ruled_out = if is_finished && is_timed { ruled_out(&causes, &context) } else { Vec::new() };
+        let (departure, narrow) = (seen.departure.as_ref(), seen.narrow);
+        let path = findings::path_facts(&timeline, departure, fitted);
+        let losses = findings::losses(&timeline);
+        let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
+        let causes = findings::causes(seen.account.waits, &context, fitted);
+        let can_tell = seen.is_finished && timeline.is_timed();
         let hello = connection.handshake.flights_of(FlightKind::Hello).next();
-        let hello = hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello)));
         Self {
-            observed,
-            run,
+            ruled_out: if can_tell { findings::ruled_out(&causes, &context) } else { Vec::new() },
+            observed: seen.exchange,
+            run: seen.run,
             is_two_way: timeline.is_two_way(),
-            is_finished,
-            has_hung: hang.is_some(),
+            is_finished: seen.is_finished,
+            has_hung,
             is_closed: timeline.close().is_some(),
+            is_too_long: timeline.is_cut_off && !seen.is_finished,
             path,
-            hello,
+            hello: hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello))),
             model,
             inputs,
-            least_round_trips,
+            least_round_trips: least_round_trips(connection),
             causes,
-            ruled_out,
             losses,
         }
+    }
+}
+
+impl<'t, 'a> Observation<'t, 'a> {
+    fn of(timeline: &'t Timeline<'a>) -> Self {
+        let connection = timeline.connection;
+        let flights = || connection.handshake.flights_of(FlightKind::Server);
+        let departure = flights().next().map(|flight| Departure::of(timeline, flight));
+        let network = Network { transport: connection.transport, ..Network::default() };
+        let exchange = Exchange { handshake: connection.handshake.clone(), network, trace: timeline.trace() };
+        let mut run = Run::of(&exchange);
+        let is_finished = has_last_server_flight(connection) && run.handshake.is_some();
+        run.handshake = run.handshake.filter(|_| is_finished && timeline.is_timed() && timeline.has_start());
+        let account = timeline.is_timed().then(|| Account::of(timeline, &exchange.trace, departure.as_ref()));
+        let narrow = Narrow::find(timeline, is_finished);
+        Self { timeline, exchange, run, departure, narrow, account: account.unwrap_or_default(), is_finished }
+    }
+
+    fn model(&self, given: &[Setting]) -> (Option<Result<Model>>, Vec<Input>) {
+        let connection = self.timeline.connection;
+        let is_bounded = connection
+            .handshake
+            .flights
+            .iter()
+            .filter(|flight| is_handshake(flight))
+            .all(|flight| flight.records.len() <= MOST_PACKETS);
+        let is_whole = connection.tls.progress >= Progress::ServerFlight
+            && is_bounded
+            && (self.is_finished || !self.timeline.is_cut_off);
+        let Some(departure) = self.departure.as_ref().filter(|_| is_whole) else { return (None, Vec::new()) };
+        let Self { timeline, account, narrow, run, .. } = self;
+        let evidence = Evidence { timeline, departure, account, narrow: *narrow, observed: run };
+        let model = Model::fit(&evidence, given);
+        let inputs = model.as_ref().map(|model| inputs::list(&evidence, model, given));
+        let inputs = inputs.unwrap_or_default();
+        (Some(model), inputs)
+    }
+
+    /// Makes the account add up to the handshake's time, or ends it with a hang. Says whether it was a hang.
+    fn close_account(&mut self, model: Option<&Model>) -> bool {
+        let (timeline, connection) = (self.timeline, self.timeline.connection);
+        findings::apportion(&mut self.account, timeline, model, self.narrow);
+        if let Some(time) = self.run.handshake {
+            self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
+        }
+        let is_refused = connection.tls.alerts.iter().any(|alert| alert.fatal);
+        let may_hang = !self.is_finished && !is_refused && timeline.is_watched() && !timeline.is_cut_off;
+        let last = may_hang.then(|| stall::last_wait(timeline, self.narrow)).flatten();
+        self.account.waits.extend(last.map(|last| last.wait));
+        last.is_some_and(|last| last.is_hang)
     }
 }
 
@@ -153,109 +184,4 @@ fn least_round_trips(connection: &Connection) -> u32 {
 fn has_last_server_flight(connection: &Connection) -> bool {
     connection.tls.progress >= Progress::ServerFlight
         && connection.handshake.flights_of(FlightKind::Server).count() >= server_flights(connection) as usize
-}
-
-/// Moves the time of repairs to what made them necessary, or to a window that would have taken it anyway.
-fn apportion(account: &mut Account, timeline: &Timeline<'_>, model: Option<&Model>, narrow: Option<Narrow>) {
-    let flights = &timeline.connection.handshake.flights;
-    let is_lossy = |&index: &usize| {
-        flights[index].kind == FlightKind::Server && timeline.losses().any(|lost| lost.carries(&flights[index]))
-    };
-    if let Some(index) = (0..flights.len()).find(is_lossy)
-        && let Some(cost) = model.and_then(fixes::window_cost)
-    {
-        account.share_with_window(index, cost);
-    }
-    if let Some(narrow) = narrow {
-        let is_repair = |wait: &&mut Wait| wait.code == CauseCode::Loss && wait.flight.is_some();
-        account.waits.iter_mut().filter(is_repair).for_each(|wait| wait.code = narrow.code());
-    }
-}
-
-fn path_facts(timeline: &Timeline<'_>, departure: Option<&Departure<'_, '_>>, model: Option<&Model>) -> PathFacts {
-    let path = &timeline.path;
-    let departure = departure.filter(|_| timeline.is_two_way());
-    let window = departure.and_then(Departure::window).filter(|_| !timeline.opened_with_timeouts());
-    let chosen = model.map(|model| model.inferred.hosts[Side::Server].initcwnd.0);
-    PathFacts {
-        vantage: path.vantage,
-        rtt_ms: path.vantage.map(|_| path.rtt()),
-        mss_bytes: path.full[Side::Server],
-        initcwnd: window
-            .and_then(|range| if range.start() == range.end() { Some(*range.start() as u32) } else { chosen }),
-        initcwnd_at_least: departure.map(|departure| *departure.first_burst.start() as u32),
-        rate_bps: path.rate.map(|rate| rate.bits),
-        icmp_mtu: timeline.icmp_mtu(),
-    }
-}
-
-fn losses(timeline: &Timeline<'_>) -> Vec<Loss> {
-    let mut numbered = model::numbered_losses(timeline);
-    numbered.sort_by_key(|(lost, ..)| lost.packet.sent);
-    let loss = |(lost, class, ordinal): (&timeline::Transmission<'_>, _, _)| {
-        let mut name = DropList::default();
-        name.push(lost.packet.from, class, ordinal);
-        let own = &timeline.sent[lost.packet.from];
-        let repair =
-            own.iter().find(|sent| sent.loss.is_none() && sent.packet.resend.is_some() && sent.overlaps(&lost.packet));
-        Some(Loss {
-            packet: name.to_string(),
-            from: lost.packet.from,
-            payload_bytes: lost.packet.payload,
-            frame: lost.packet.frame,
-            shown_by: lost.loss?,
-            recovered_by: repair.and_then(|repair| repair.packet.resend),
-            recovery_frame: repair.and_then(|repair| repair.packet.frame),
-        })
-    };
-    numbered.into_iter().filter_map(loss).collect()
-}
-
-fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Option<&Model>) -> Vec<Cause> {
-    waits.sort_by_key(|wait| (wait.code, std::cmp::Reverse(wait.time)));
-    let cause = |waits: &[Wait]| {
-        let (code, ms) = (waits[0].code, waits.iter().map(|wait| wait.time).sum::<Nanos>());
-        // Frames around waits of microseconds would bury those around the ones that matter.
-        let telling = waits.iter().take(MOST_FRAMES / 2).filter(|wait| wait.time >= waits[0].time / 10);
-        let mut frames: Vec<u64> = telling.flat_map(|wait| wait.frames).flatten().collect();
-        frames.extend(context.narrow.filter(|narrow| narrow.code() == code).and_then(|narrow| narrow.icmp?.1));
-        frames.sort_unstable();
-        frames.dedup();
-        let is_worth_fixing = ms >= WORTH_FIXING.max(context.timeline.path.rtt() / 20);
-        let fix = model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow));
-        (ms >= Nanos::micros(1) || code == CauseCode::NoReply).then(|| Cause {
-            code,
-            ms,
-            frames,
-            message: context.message(code, waits),
-            fix,
-        })
-    };
-    let mut causes: Vec<Cause> = waits.chunk_by(|a, b| a.code == b.code).filter_map(cause).collect();
-    causes.sort_by_key(|cause| std::cmp::Reverse(cause.ms));
-    causes
-}
-
-/// The usual suspects that the packets clear.
-fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<CauseCode> {
-    use CauseCode::*;
-    let time = |code| causes.iter().find(|cause| cause.code == code).map_or(Nanos::ZERO, |cause| cause.ms);
-    let transport = context.timeline.connection.transport;
-    // Any of them might hide in time that is unexplained.
-    let has_mystery = time(Unknown) >= WORTH_FIXING.max(context.timeline.path.rtt() / 4);
-    let is_clear = |&code: &CauseCode| match code {
-        HelloRetry => !context.timeline.connection.tls.hello_retry,
-        _ if has_mystery => false,
-        ServerTime => time(code) < WORTH_FIXING,
-        _ if time(code) > Nanos::ZERO => false,
-        Loss => context.losses.is_empty(),
-        InitialWindow => context.window.is_none(),
-        Nagle => transport == Transport::Tcp,
-        AmplificationLimit => transport == Transport::Quic,
-        _ => true,
-    };
-    [InitialWindow, AmplificationLimit, Nagle, Loss, HelloRetry, LinkRate, Pacing, ServerTime]
-        .into_iter()
-        .filter(is_clear)
-        .collect()
 }

@@ -2,8 +2,8 @@
 
 use super::{
     CauseCode,
-    account::{Account, is_handshake},
-    burst::Departure,
+    account::{Account, handshake_end},
+    departure::Departure,
     path::{has_timestamps, ip_version},
     stall::Narrow,
     timeline::{Timeline, Transmission},
@@ -50,11 +50,11 @@ impl Model {
     pub(super) fn fit(evidence: &Evidence<'_, '_>, given: &[Setting]) -> Result<Self> {
         let stack =
             given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
-        let mut handshake = evidence.handshake();
+        let uncut = evidence.handshake();
         let networks = evidence.networks();
         let mut best: Option<Self> = None;
-        for cuts in Cuts::candidates(evidence.timeline, stack) {
-            cuts.apply(&mut handshake);
+        for cuts in Cuts::candidates(evidence.timeline, stack, evidence.departure.receive_window().is_some()) {
+            let handshake = cuts.apply(&uncut, &evidence.account.breaks);
             for inferred in &networks {
                 let model = Self::run(evidence, &handshake, &cuts, inferred, given)?;
                 if model.misfit() == (false, false) {
@@ -115,8 +115,7 @@ impl Evidence<'_, '_> {
     /// The observed flights through the last Finished, with the time that their senders took.
     fn handshake(&self) -> Handshake {
         let observed = &self.timeline.connection.handshake.flights;
-        let end = observed.iter().rposition(is_handshake).map_or(0, |last| last + 1);
-        let mut flights = observed[..end].to_vec();
+        let mut flights = observed[..handshake_end(observed)].to_vec();
         for (flight, &delay) in flights.iter_mut().zip(&self.account.delays) {
             flight.delay = delay;
             if flight.kind != FlightKind::Server {
@@ -158,7 +157,7 @@ impl Evidence<'_, '_> {
         let least = if self.timeline.connection.transport == Transport::Quic { 2 } else { 1 };
         let segments = |count: usize| Segments(u32::try_from(count).unwrap_or(u32::MAX).clamp(least, 100_000));
         let burst = &self.departure.first_burst;
-        match self.departure.window().filter(|_| !self.timeline.opened_with_timeouts()) {
+        match self.departure.window() {
             None => {
                 let (least, most) = (usual.max(segments(*burst.start())), usual.max(segments(*burst.end())));
                 // Pacing keeps a window from showing: it may have held the whole flight.

@@ -1,6 +1,9 @@
 //! Where the capture was taken, and the delays and segment size of the path.
 
-use super::rate::{self, Rate};
+use super::{
+    rate::{self, Rate},
+    sender::LONGEST_ID_SKIP,
+};
 use crate::{
     capture::{Connection, Novelty, Sighting},
     network::{BySide, IpVersion, Network, Side, TCP_TIMESTAMPS, Transport},
@@ -123,7 +126,9 @@ fn answer<'a>(
         (Transport::Tcp, PacketKind::Syn) => matches!(reply.packet.kind, PacketKind::SynAck | PacketKind::Reset),
         (Transport::Tcp, PacketKind::SynAck) => reply.packet.ack.is_some() && reply.packet.kind != PacketKind::Syn,
         (Transport::Tcp, _) => reply.acknowledges(question),
-        (Transport::Quic, _) => reply.acknowledges(question) || index == 0 && reply.follows_first(question),
+        (Transport::Quic, PacketKind::Retry) => reply.has_token(),
+        // A server says nothing before the client's first datagram.
+        (Transport::Quic, _) => reply.acknowledges(question) || index == 0 && question.packet.from == Side::Client,
     };
     // Bytes that the peer had already draw no answer that could be told from an earlier one.
     let is_stale = question.novelty == Novelty::Repeat
@@ -138,7 +143,8 @@ fn answer<'a>(
 /// An answer to a packet that was sent twice may belong to the earlier copy (Karn's rule, RFC 6298, 3).
 fn is_ambiguous(question: &Sighting, answer: &Sighting) -> bool {
     let echoed = question.timestamps().zip(answer.timestamps()).is_some_and(|(sent, back)| sent.value == back.echo);
-    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed
+    // QUIC never uses a packet number twice.
+    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed && !question.is_quic()
 }
 
 fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Option<Bytes> {
@@ -153,7 +159,11 @@ fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Optio
     // A segment without PSH lies inside a write, so it is as full as the sender will make one (RFC 9293, 3.9.1.2).
     let is_full = |seen: &&&Sighting| Some(seen.packet.payload) == largest && seen.tcp().is_some_and(|tcp| !tcp.push);
     let is_inside = data().rev().skip(1).any(|seen| is_full(&seen));
-    let nothing_resent = data().all(|seen| seen.packet.resend.is_none());
+    let skips_id = |pair: &[&Sighting]| {
+        let step = pair[0].ip_id.zip(pair[1].ip_id).map(|(before, next)| next.wrapping_sub(before));
+        pair[0].packet.kind != PacketKind::SynAck && step.is_some_and(|step| (2..=LONGEST_ID_SKIP).contains(&step))
+    };
+    let nothing_resent = data().all(|seen| seen.packet.resend.is_none()) && !own.windows(2).any(skips_id);
     let full = match agreed {
         Some(agreed) if !(is_inside && nothing_resent) => Some(agreed.max(largest.unwrap_or_default())),
         _ if is_inside || largest > Some(Network::default().mss()) => largest,

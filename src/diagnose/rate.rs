@@ -2,7 +2,7 @@
 
 use super::path::Sightings;
 use crate::{
-    capture::Sighting,
+    capture::{Novelty, Sighting},
     network::{Side, Transport},
     trace::PacketKind,
     units::{BitRate, Bytes, Nanos},
@@ -48,7 +48,8 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
     for (before, seen) in own.iter().zip(own.iter().skip(1)) {
         ordinal += usize::from(!before.packet.spans.is_empty());
         let gap = seen.at().saturating_sub(before.at());
-        let is_real = |seen: &Sighting| seen.packet.frame.is_some() && !seen.offloaded;
+        // A repair after an ICMP message keeps an old timestamp.
+        let is_real = |seen: &Sighting| seen.packet.frame.is_some() && !seen.offloaded && seen.novelty == Novelty::New;
         let follows_data = !before.packet.spans.is_empty();
         let sent_together = match seen.sender_time_since(before) {
             // Less than a tick proves little after a bare ACK: the sender was computing.
@@ -56,7 +57,7 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
             // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
             None => {
                 let inside_write = transport == Transport::Quic || before.tcp().is_some_and(|tcp| !tcp.push);
-                follows_data && inside_write && ordinal < UNPACED_SEGMENTS && seen.packet.resend.is_none()
+                follows_data && inside_write && ordinal < UNPACED_SEGMENTS
             }
         };
         if sent_together && is_real(before) && is_real(seen) && !seen.packet.spans.is_empty() {

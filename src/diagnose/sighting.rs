@@ -1,12 +1,11 @@
 //! What one packet's header says about another.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::{
-    capture::{Sighting, Timestamps},
+    capture::{Detail, Sighting, Timestamps},
     handshake::Stream,
-    network::Side,
-    trace::{Packet, PacketKind},
+    trace::Packet,
     units::{Bytes, Nanos},
 };
 
@@ -15,9 +14,23 @@ impl Sighting {
         self.tcp()?.timestamps
     }
 
-    /// Whether it says that all of `other`'s bytes have arrived.
+    pub(super) fn is_quic(&self) -> bool {
+        matches!(self.detail, Detail::Quic(_))
+    }
+
+    /// Whether it is a QUIC Initial or Retry with an address token.
+    pub(super) fn has_token(&self) -> bool {
+        matches!(&self.detail, Detail::Quic(detail) if detail.token > Bytes::ZERO)
+    }
+
+    /// Whether it says that `other` has arrived: over TCP all of its bytes, over QUIC any of its packets.
     pub(super) fn acknowledges(&self, other: &Sighting) -> bool {
-        self.acknowledges_bytes_of(&other.packet)
+        self.acknowledges_bytes_of(&other.packet) || self.has_range_for(other, |range, number| range.contains(&number))
+    }
+
+    /// Whether it acknowledges a QUIC packet that was sent after one of `other`'s.
+    pub(super) fn acknowledges_beyond(&self, other: &Sighting) -> bool {
+        self.has_range_for(other, |range, number| *range.end() > number)
     }
 
     pub(super) fn acknowledges_bytes_of(&self, other: &Packet) -> bool {
@@ -31,15 +44,19 @@ impl Sighting {
         block.zip(other.spans.first()).is_some_and(|(block, span)| span.overlaps(Stream::Tcp, block))
     }
 
-    /// Over QUIC, whether it can only follow the peer's first datagram, `first`.
-    pub(super) fn follows_first(&self, first: &Sighting) -> bool {
-        first.packet.from == Side::Client || self.packet.spans.is_empty() || first.packet.kind == PacketKind::Retry
-    }
-
     /// The time by the sender's own clock since it sent `earlier`, if that clock ticks in milliseconds as most do.
     pub(super) fn sender_time_since(&self, earlier: &Sighting) -> Option<Nanos> {
         let ticks = self.timestamps()?.value.wrapping_sub(earlier.timestamps()?.value);
         Some(Nanos::millis(ticks.into()))
+    }
+
+    fn has_range_for(&self, other: &Sighting, test: impl Fn(&RangeInclusive<u64>, u64) -> bool) -> bool {
+        let (Detail::Quic(ours), Detail::Quic(theirs)) = (&self.detail, &other.detail) else { return false };
+        theirs.packets.iter().any(|packet| {
+            let mut ranges =
+                ours.packets.iter().filter(|own| own.level == packet.level).flat_map(|own| &own.acknowledged);
+            packet.number.is_some_and(|number| ranges.any(|range| test(range, number)))
+        })
     }
 }
 

@@ -13,6 +13,9 @@ use crate::{
     units::{Bytes, Nanos},
 };
 
+/// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
+pub(super) const SAFE_MTU: Bytes = Bytes(1_280);
+
 /// A path on which one side's large packets vanish while smaller ones pass.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Narrow {
@@ -54,10 +57,8 @@ impl Narrow {
                 repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1)
             }
             (false, _) => {
-                let had_time = timeline.end > first.packet.sent + timeline.path.rtt() * 2 + LEAST_TIMEOUT;
                 // A server that answers nothing at all may just be gone; a client has been there for the SYN-ACK.
-                icmp.is_some()
-                    || had_time && (smaller_passed().next().is_some() || from == Side::Server && large.len() > 2)
+                icmp.is_some() || smaller_passed().next().is_some() || from == Side::Server && large.len() > 2
             }
         };
         let adapted =
@@ -75,8 +76,15 @@ impl Narrow {
     }
 }
 
-/// The wait that a handshake never came out of. `None` if the capture ends too soon to call it one.
-pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Option<Wait> {
+/// The wait in which an unfinished handshake was last seen.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LastWait {
+    pub(super) wait: Wait,
+    /// Whether it ended in a close or outlasted a retransmission. If not, the capture may just have stopped.
+    pub(super) is_hang: bool,
+}
+
+pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Option<LastWait> {
     let flight = timeline.connection.handshake.flights.iter().rfind(|flight| is_handshake(flight))?;
     let unrepaired = |lost: &&Transmission<'_>| {
         let own = &timeline.sent[lost.packet.from];
@@ -96,8 +104,12 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Opti
     let is_data = |sent: &&Transmission<'_>| !sent.packet.spans.is_empty() && sent.packet.sent >= since.packet.sent;
     let first_frame = own.iter().filter(is_data).find_map(|sent| sent.packet.frame);
     let last_frame = close.or(own.last()).and_then(|last| last.packet.frame);
-    let has_hung = close.is_some() || time > timeline.path.rtt() * 2 + LEAST_TIMEOUT;
-    has_hung.then_some(Wait { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None })
+    let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
+    // Chance does not take every full segment of a flight and spare the short ones.
+    let is_telling = code == CauseCode::BlackHole && (is_repeated || timeline.losses().count() > 2);
+    let is_hang = close.is_some() || is_telling || time > timeline.path.rtt() * 2 + LEAST_TIMEOUT;
+    let wait = Wait { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
+    (is_hang || code != CauseCode::Unknown).then_some(LastWait { wait, is_hang })
 }
 
 impl<'a> Timeline<'a> {

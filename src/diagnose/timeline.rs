@@ -7,11 +7,13 @@ use super::{
 use crate::{
     capture::{Connection, Detail, Sighting},
     handshake::Flight,
-    network::{Bottleneck, BySide, Network, Side, Transport},
+    network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Network, Side, Transport},
     trace::{Packet, PacketKind, Resend, Trace, Vantage},
     units::{Bytes, Nanos},
 };
 
+/// Packets are set against one another, so the work grows with the square of their number.
+pub(super) const MOST_PACKETS: usize = 2_048;
 /// A timer of a few ticks, such as RACK's, fires this much late at most.
 const TICKS: Nanos = Nanos::millis(10);
 
@@ -37,14 +39,16 @@ pub(super) struct Timeline<'a> {
     pub(super) too_big: Vec<Transmission<'a>>,
     /// When the capture stopped following the connection.
     pub(super) end: Nanos,
+    /// Whether packets past [`MOST_PACKETS`] were left out.
+    pub(super) is_cut_off: bool,
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn of(connection: &'a Connection) -> Self {
+        let (packets, rest) = connection.packets.split_at(connection.packets.len().min(MOST_PACKETS));
         let is_icmp = |seen: &&Sighting| seen.packet.kind == PacketKind::TooBig;
-        let seen: Sightings<'a> = BySide::from_fn(|side| {
-            connection.packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)).collect()
-        });
+        let seen: Sightings<'a> =
+            BySide::from_fn(|side| packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)).collect());
         let path = Path::of(connection, &seen);
         let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
         let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
@@ -53,8 +57,9 @@ impl<'a> Timeline<'a> {
             let own = seen[side].iter().enumerate();
             own.map(|(index, sighting)| place(sighting, losses::after_capture(&seen, &path, side, index))).collect()
         });
-        let too_big = connection.packets.iter().filter(is_icmp).map(|seen| place(seen, None)).collect();
-        let mut timeline = Self { connection, path, sent, too_big, end: connection.watched + lead };
+        let too_big = packets.iter().filter(is_icmp).map(|seen| Transmission::local(seen, lead)).collect();
+        let mut timeline =
+            Self { connection, path, sent, too_big, end: connection.watched + lead, is_cut_off: !rest.is_empty() };
         losses::add_unseen(&mut timeline);
         timeline.name_resends();
         timeline
@@ -62,12 +67,26 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn trace(&self) -> Trace {
         let all = self.sent[Side::Client].iter().chain(&self.sent[Side::Server]).chain(&self.too_big);
-        let packets = all.map(|transmission| transmission.packet.clone()).collect();
+        let mut frame = 0;
+        // Frames break the ties that a coarse clock leaves. An unseen packet follows the one before it.
+        let mut ordered: Vec<_> = all
+            .map(|sent| {
+                frame = sent.packet.frame.unwrap_or(frame);
+                (sent.packet.sent, frame, &sent.packet)
+            })
+            .collect();
+        ordered.sort_by_key(|&(sent, frame, _)| (sent, frame));
+        let packets = ordered.into_iter().map(|(.., packet)| packet.clone()).collect();
         Trace { vantage: self.path.vantage.unwrap_or(Vantage::Between), packets }
     }
 
     pub(super) fn is_two_way(&self) -> bool {
         Side::BOTH.iter().all(|&side| self.sent[side].iter().any(|sent| sent.packet.frame.is_some()))
+    }
+
+    /// Whether the round trip is known, without which no wait can be judged.
+    pub(super) fn is_timed(&self) -> bool {
+        self.is_two_way() && self.path.vantage.is_some()
     }
 
     /// Whether the capture would hold an answer, had one come.
@@ -95,9 +114,26 @@ impl<'a> Timeline<'a> {
         self.sent[Side::Server].iter().find(|sent| sent.packet.kind == PacketKind::Retry)
     }
 
-    /// Whether the client's first Initial has an address token.
+    /// Whether the client's first Initial has an address token, and the server went past the limit that it lifts.
     pub(super) fn has_token(&self) -> bool {
-        false
+        let first = self.sent[Side::Client].first().and_then(|first| first.seen);
+        let Some(answered) = self.sent[Side::Server].first().filter(|_| first.is_some_and(Sighting::has_token)) else {
+            return false;
+        };
+        let until = answered.packet.sent + self.path.rtt() / 2;
+        let payload = |side: Side| -> Bytes {
+            self.sent[side]
+                .iter()
+                .filter(|sent| sent.packet.sent + self.path.one_way() * u64::from(side == Side::Client) <= until)
+                .map(|sent| sent.packet.payload)
+                .sum()
+        };
+        payload(Side::Server) >= payload(Side::Client) * AMPLIFICATION_FACTOR + self.path.full_payload(Side::Server)
+    }
+
+    /// Whether a retransmission could pass for new data, as over QUIC without keys.
+    pub(super) fn hides_repairs(&self) -> bool {
+        self.connection.transport == Transport::Quic && !self.connection.tls.decrypted
     }
 
     /// The packets that carried each part of `flight` for the first time, in the order sent.
@@ -112,7 +148,9 @@ impl<'a> Timeline<'a> {
 
     /// When `sent`'s sender first learnt that it had arrived, and from which packet.
     pub(super) fn acknowledgment(&self, sent: &Transmission<'_>) -> Option<(Nanos, &Transmission<'a>)> {
-        let acknowledges = |seen: &Sighting| seen.acknowledges_bytes_of(&sent.packet);
+        let acknowledges = |reply: &Sighting| {
+            sent.seen.map_or_else(|| reply.acknowledges_bytes_of(&sent.packet), |seen| reply.acknowledges(seen))
+        };
         self.arrivals_at(sent.packet.from).find(|(_, reply)| reply.seen.is_some_and(acknowledges))
     }
 
@@ -185,6 +223,17 @@ impl<'a> Transmission<'a> {
         packet.sent = passed.saturating_sub(time_to_capture(path, &packet));
         packet.arrived = loss.is_none().then_some(due);
         Self { packet, due, seen: Some(seen), loss }
+    }
+
+    /// A router's message, whose own path is unknown.
+    fn local(seen: &'a Sighting, lead: Nanos) -> Self {
+        let due = seen.at() + lead;
+        Self {
+            packet: Packet { sent: due, arrived: Some(due), ..seen.packet.clone() },
+            due,
+            seen: Some(seen),
+            loss: None,
+        }
     }
 
     pub(super) fn carries(&self, flight: &Flight) -> bool {

@@ -3,8 +3,8 @@
 use super::{
     CauseCode, Loss,
     account::Wait,
-    burst::Departure,
-    stall::Narrow,
+    departure::Departure,
+    stall::{Narrow, SAFE_MTU},
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -107,7 +107,10 @@ impl Context<'_, '_> {
         let answer = match timeline.close().filter(|close| close.packet.from == Side::Server) {
             Some(close) if close.packet.kind == PacketKind::Reset => "the connection was reset",
             Some(_) => "the connection was closed",
-            None if is_acknowledged => "it was acknowledged, and never answered",
+            None if is_acknowledged => "it was acknowledged, and not answered",
+            None if packets.iter().any(|sent| sent.packet.ip_bytes > SAFE_MTU) => {
+                "nothing came back, as from a filter or a path that drops packets this large"
+            }
             None => "nothing came back",
         };
         let length: Bytes = hello.messages.last().map_or(hello.bytes(), |message| message.length);
@@ -117,6 +120,9 @@ impl Context<'_, '_> {
 
 impl HelloSplit {
     pub(super) fn of(timeline: &Timeline<'_>, packets: &[&Transmission<'_>]) -> Self {
+        // After a QUIC Retry the same hello is sent anew.
+        let retried = timeline.retry().map_or(Nanos::NEVER, |retry| retry.packet.sent);
+        let packets = &packets[..packets.partition_point(|sent| sent.packet.sent < retried)];
         let name = timeline.connection.tls.hello.as_ref().and_then(|hello| hello.server_name_at.as_ref());
         let holds_name = |sent: &&Transmission<'_>| {
             name.is_some_and(|name| {

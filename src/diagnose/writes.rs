@@ -5,7 +5,7 @@ use crate::{
     handshake::{Flight, FlightKind, Handshake, Stream, Write},
     network::Transport,
     tls::Stack,
-    units::Bytes,
+    units::{Bytes, Nanos},
 };
 
 /// Where the server's writes end.
@@ -18,7 +18,7 @@ pub(super) struct Cuts {
 
 impl Cuts {
     /// The rules that could have left the short segments seen, or failing all, a copy of those.
-    pub(super) fn candidates(timeline: &Timeline<'_>, given: Option<Stack>) -> Vec<Self> {
+    pub(super) fn candidates(timeline: &Timeline<'_>, given: Option<Stack>, fills_receiver: bool) -> Vec<Self> {
         if timeline.connection.transport == Transport::Quic {
             return vec![Self { stack: None, ends: Vec::new() }];
         }
@@ -31,7 +31,9 @@ impl Cuts {
         let seen: Vec<Bytes> = flights().flat_map(|flight| short_ends(timeline, flight)).collect();
         let mut candidates: Vec<Self> = Vec::new();
         for cuts in Stack::ALL.iter().copied().map(by_rule) {
-            if seen.iter().all(|end| cuts.ends.contains(end)) && candidates.iter().all(|known| known.ends != cuts.ends)
+            // A full receive window cuts segments short too.
+            if (fills_receiver || seen.iter().all(|end| cuts.ends.contains(end)))
+                && candidates.iter().all(|known| known.ends != cuts.ends)
             {
                 candidates.push(cuts);
             }
@@ -47,11 +49,33 @@ impl Cuts {
         if self.stack.is_none() { &self.ends } else { &[] }
     }
 
-    pub(super) fn apply(&self, handshake: &mut Handshake) {
-        for flight in handshake.flights.iter_mut().filter(|flight| flight.kind == FlightKind::Server) {
-            cut(flight, &self.ends);
+    /// `handshake` with these writes. Where the server took a break between two, a flight of its own follows.
+    pub(super) fn apply(&self, handshake: &Handshake, breaks: &[(Bytes, Nanos)]) -> Handshake {
+        let mut flights = Vec::with_capacity(handshake.flights.len());
+        for mut flight in handshake.flights.iter().cloned() {
+            if flight.kind == FlightKind::Server {
+                cut(&mut flight, &self.ends);
+                for &(at, pause) in breaks {
+                    flights.extend(break_at(&mut flight, at, pause));
+                }
+            }
+            flights.push(flight);
         }
+        Handshake { flights }
     }
+}
+
+/// Takes the writes before `at` out of `flight`, which goes on after `pause`. A break inside a write goes in front.
+fn break_at(flight: &mut Flight, at: Bytes, pause: Nanos) -> Option<Flight> {
+    let place = flight.writes.iter().position(|write| write.wire.contains(&at))?;
+    if place == 0 || flight.writes[place].wire.start != at {
+        flight.delay += pause;
+        return None;
+    }
+    let mut before = Flight::new(flight.from, flight.kind, flight.after);
+    before.writes = flight.writes.drain(..place).collect();
+    before.delay = std::mem::replace(&mut flight.delay, pause);
+    Some(before)
 }
 
 /// Ends a write at each short segment. This serves the flights that are not compared.
@@ -75,7 +99,9 @@ fn short_ends(timeline: &Timeline<'_>, flight: &Flight) -> Vec<Bytes> {
     let full = timeline.path.full_payload(flight.from);
     let last = flight.end().map_or(Bytes::ZERO, |end| end.offset);
     let packets = timeline.first_transmissions(flight);
-    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && sent.is_pushed());
+    // After a loss, a short segment inside a write comes from a lowered path MTU.
+    let is_lossless = timeline.losses().next().is_none();
+    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (is_lossless || sent.is_pushed()));
     let mut ends: Vec<Bytes> =
         shorts.filter_map(|sent| Some(sent.packet.spans.last()?.wire.end)).filter(|&end| end < last).collect();
     ends.sort_unstable();

@@ -78,13 +78,22 @@ fn causes(entry: &Entry) -> String {
         let trips = counted(entry.least_round_trips.into(), "round trip");
         table.row([trips, least.to_string(), "the least for this protocol".into()]);
     }
-    for cause in &entry.causes {
+    let (shown, small) = entry.causes.split_at(entry.causes.partition_point(|cause| cause.ms >= Nanos::millis(1)));
+    for cause in shown {
         let frames = if cause.frames.is_empty() {
             String::new()
         } else {
             paint(FAINT, format!(" ({})", sentences::frames(&cause.frames)))
         };
         table.row([cause.code.to_string(), cause.ms.to_string(), format!("{}{frames}", cause.message)]);
+    }
+    if !small.is_empty() {
+        let codes: Vec<&str> = small.iter().map(|cause| cause.code.name()).collect();
+        let rest: Nanos = small.iter().map(|cause| cause.ms).sum();
+        table.row(
+            ["the rest".into(), rest.to_string(), format!("under 1 ms each: {}", codes.join(", "))]
+                .map(|cell| paint(FAINT, cell)),
+        );
     }
     table.to_string()
 }

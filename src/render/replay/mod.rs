@@ -1,11 +1,13 @@
-//! A replay as text and CSV.
+//! A replay as text, CSV and JSON.
 
 mod csv;
 mod detail;
+mod json;
 mod overview;
 mod sentences;
 
 pub(crate) use csv::csv;
+pub(crate) use json::json;
 pub(crate) use sentences::*;
 
 use super::style::{STRONG, paint};

@@ -49,6 +49,12 @@ pub(crate) fn verdict(entry: &Entry) -> String {
             format!("The handshake never finished ({}): {}.", cause.code, cause.message)
         }
         (Ending::Unfinished, ..) => "The handshake never finished.".into(),
+        (Ending::Unknown, None, Some(cause)) if is_hang(cause) => {
+            format!(
+                "The capture ends too soon to be sure, {} into a wait ({}): {}.",
+                cause.ms, cause.code, cause.message
+            )
+        }
         (_, Some(time), Some(cause)) => format!("{time}, of which {} is {}: {}.", cause.ms, cause.code, cause.message),
         (_, Some(time), None) => {
             format!("{time}: close to the least for its {}.", counted(entry.least_round_trips.into(), "round trip"))
@@ -60,10 +66,13 @@ pub(crate) fn verdict(entry: &Entry) -> String {
 
 /// The largest cause, unless it is lost in the noise of a fast handshake.
 pub(crate) fn main_cause(entry: &Entry) -> Option<&Cause> {
-    let is_hang = |cause: &&Cause| matches!(cause.code, CauseCode::NoReply | CauseCode::BlackHole);
     let noise = (entry.least_ms.unwrap_or_default() / 20).max(Nanos::millis(5));
-    let hang = entry.causes.iter().find(is_hang).filter(|_| entry.ending == Ending::Unfinished);
+    let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
     hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
+}
+
+fn is_hang(cause: &Cause) -> bool {
+    matches!(cause.code, CauseCode::NoReply | CauseCode::BlackHole)
 }
 
 /// Whether the model bears the capture out.

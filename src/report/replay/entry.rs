@@ -143,6 +143,7 @@ pub(crate) struct Figures {
     pub(crate) server_segment_frames: Vec<Option<u64>>,
     pub(crate) handshake_ms: Option<Nanos>,
     pub(crate) complete_ms: Option<Nanos>,
+    /// Until `complete_ms`.
     pub(crate) retransmissions: u32,
     /// Only on request, and only for the slowest handshakes.
     #[serde(skip_serializing_if = "Option::is_none")]

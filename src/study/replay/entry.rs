@@ -17,7 +17,7 @@ use crate::{
         CertificateMessage, Stack,
         dissect::{Evidence, Progress, TlsFacts, Version},
     },
-    trace::{self, Exchange},
+    trace::{self, Exchange, PacketKind},
     units::Bytes,
 };
 
@@ -97,13 +97,16 @@ fn is_certificate_refused(facts: &TlsFacts) -> bool {
 
 fn figures(exchange: &Exchange, run: &Run, with_ladder: bool) -> Figures {
     let finished = exchange.handshake.end_of(FlightKind::Client).filter(|_| run.handshake.is_some());
+    let complete_ms = finished.and_then(|end| exchange.trace.held_at(Side::Client, end));
+    let packets = || exchange.trace.packets.iter().filter(|packet| complete_ms.is_none_or(|done| packet.sent < done));
     Figures {
         server_segment_sizes: run.segments.iter().map(|segment| segment.bytes).collect(),
         server_segment_arrivals_ms: run.segments.iter().map(|segment| segment.arrived).collect(),
         server_segment_frames: Vec::new(),
         handshake_ms: run.handshake,
-        complete_ms: finished.and_then(|end| exchange.trace.held_at(Side::Client, end)),
-        retransmissions: exchange.trace.packets.iter().filter(|packet| packet.resend.is_some()).count() as u32,
+        complete_ms,
+        retransmissions: packets().filter(|packet| packet.resend.is_some() && packet.kind != PacketKind::Fin).count()
+            as u32,
         ladder: with_ladder.then(|| Ladder::of(exchange)),
     }
 }

@@ -67,7 +67,8 @@ impl Migrator {
         }?;
         let (observed, network) = (&model.exchange.handshake, model.exchange.network.lossless());
         let mut options = observed_options(connection, model);
-        let flight = observed.flights_of(FlightKind::Server).next().map_or(Bytes::ZERO, |flight| flight.bytes());
+        let flight =
+            connection.handshake.flights_of(FlightKind::Server).next().map_or(Bytes::ZERO, |flight| flight.bytes());
         let visible = server_chain(&connection.tls).map(|ders| self.reissued(ders)).transpose()?;
         let chains = match &visible {
             Some(chains) => chains,
@@ -170,7 +171,10 @@ fn extras(chain: &Chain, flight: Bytes, options: &Options, network: &Network) ->
 /// Both hosts are taken to compute for as long as they did.
 fn copy_delays(observed: &Handshake, planned: &mut Handshake) {
     for kind in [FlightKind::Hello, FlightKind::HelloRetry, FlightKind::Server] {
-        let flights = planned.flights.iter_mut().filter(|flight| flight.kind == kind);
-        flights.zip(observed.flights_of(kind)).for_each(|(flight, seen)| flight.delay = seen.delay);
+        let mut delays = observed.flights_of(kind).map(|flight| flight.delay);
+        for flight in planned.flights.iter_mut().filter(|flight| flight.kind == kind) {
+            flight.delay =
+                if kind == FlightKind::Server { delays.by_ref().sum() } else { delays.next().unwrap_or_default() };
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! What else a reader should know about one connection.
 
+use super::entry::server_chain;
 use crate::{
     capture::{Blemishes, Connection},
+    chain::{Chain, Level},
     diagnose::{CauseCode, Diagnosis},
-    handshake::{FlightKind, MessageKind},
+    handshake::{FlightKind, Message, MessageKind},
     network::{Side, Transport},
     report::replay::{Note, Tls},
     text::counted,
@@ -21,6 +23,18 @@ pub(super) fn about(connection: &Connection, diagnosis: &Diagnosis, tls: &Tls) -
     add("ca-list", ca_list(connection));
     add("tickets", tickets(connection, diagnosis));
     add("compression-unused", unused_compression(tls));
+    if let Some(chain) = server_chain(&connection.tls).and_then(|ders| Chain::from_ders(ders.clone()).ok()) {
+        let is_root = |index| chain.duplicate_of(index).is_none() && chain.level(index) == Level::Root;
+        add("root-sent", wasted(&chain, is_root, "a root, which a client must have already", "root"));
+        add(
+            "duplicate-certificate",
+            wasted(&chain, |index| chain.duplicate_of(index).is_some(), "a certificate twice", "duplicates"),
+        );
+        add(
+            "chain-order",
+            (!chain.is_in_order()).then(|| "the certificates do not run from the leaf up to its issuers".into()),
+        );
+    }
     add(
         "no-model",
         diagnosis.model.as_ref().and_then(|model| model.as_ref().err()).map(|error| format!("no model: {error}")),
@@ -109,7 +123,7 @@ fn ca_list(connection: &Connection) -> Option<String> {
 /// Tickets or a resumed ClientHello that take more than a segment, as they do when they hold the client's chain.
 fn tickets(connection: &Connection, diagnosis: &Diagnosis) -> Option<String> {
     let segment = diagnosis.observed.network.mss();
-    let is_ticket = |message: &&crate::handshake::Message| message.kind == MessageKind::NewSessionTicket;
+    let is_ticket = |message: &&Message| message.kind == MessageKind::NewSessionTicket;
     let sent = || connection.handshake.messages_from(Side::Server).filter(is_ticket).map(|ticket| ticket.length);
     let issued = sent().any(|length| length > segment).then(|| {
         format!("the server sent {} with {} in all", counted(sent().count() as u64, "ticket"), sent().sum::<Bytes>())
@@ -127,12 +141,18 @@ fn unused_compression(tls: &Tls) -> Option<String> {
     Some(format!("the client offered {algorithm}, and the server sent its chain plain: it would have saved {saving}"))
 }
 
+fn wasted(chain: &Chain, is_wasted: impl Fn(usize) -> bool, what: &str, omit: &str) -> Option<String> {
+    let certificates = chain.certificates().iter().enumerate().filter(|&(index, _)| is_wasted(index));
+    let bytes: Bytes = certificates.map(|(_, certificate)| Bytes::of(certificate.der())).sum();
+    (bytes > Bytes::ZERO).then(|| format!("the server sends {what}: {bytes}; --omit {omit} models it without"))
+}
+
 fn partial(connection: &Connection, diagnosis: &Diagnosis) -> Option<String> {
     let why = if !diagnosis.is_two_way {
         "the capture holds one direction only, so it shows no round trip"
     } else if connection.transport == Transport::Tcp && connection.syn[Side::Client].is_none() {
         "the capture starts after the SYN, so the time of the whole handshake is unknown"
-    } else if connection.blemishes.limited {
+    } else if connection.blemishes.limited || diagnosis.is_too_long {
         "a limit ended the reading before the handshake ended"
     } else {
         return None;

@@ -1,0 +1,273 @@
+//! Kernel captures, edited into situations whose truth is known: other vantages, slow hosts, hangs and odd names.
+
+mod common;
+
+use common::number;
+use serde_json::{Value, json};
+
+const WINDOW: &str = "lossless-mldsa65";
+const SMALL: &str = "lossless-rsa2048";
+const MILLISECOND: u64 = 1_000;
+
+/// One raw IPv4 packet with its time in microseconds.
+#[derive(Clone)]
+struct Frame {
+    at: u64,
+    bytes: Vec<u8>,
+}
+
+impl Frame {
+    fn is_from_server(&self) -> bool {
+        self.bytes[20..22] == 4433u16.to_be_bytes()
+    }
+
+    fn payload(&self) -> usize {
+        self.bytes.len() - 20 - usize::from(self.bytes[32] >> 4) * 4
+    }
+
+    /// Moves it in time, with its sender's timestamp.
+    fn delay(&mut self, millis: u32) {
+        self.at += u64::from(millis) * MILLISECOND;
+        let value = u32::from_be_bytes(self.bytes[44..48].try_into().unwrap());
+        self.bytes[44..48].copy_from_slice(&value.wrapping_add(millis).to_be_bytes());
+    }
+}
+
+fn frames(name: &str) -> Vec<Frame> {
+    let file = std::fs::read(format!("{}/pcaps/kernel/{name}.pcap", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (mut rest, mut frames) = (&file[24..], Vec::new());
+    while !rest.is_empty() {
+        let word = |index: usize| u64::from(u32::from_le_bytes(rest[index * 4..][..4].try_into().unwrap()));
+        let (at, length) = (word(0) * 1_000_000 + word(1), word(2) as usize);
+        frames.push(Frame { at, bytes: rest[16..][..length].to_vec() });
+        rest = &rest[16 + length..];
+    }
+    frames
+}
+
+fn write(mut frames: Vec<Frame>) -> tempfile::NamedTempFile {
+    frames.sort_by_key(|frame| frame.at);
+    let mut file: Vec<u8> =
+        [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, 101].into_iter().flat_map(u32::to_le_bytes).collect();
+    for Frame { at, bytes } in frames {
+        let header = [at / 1_000_000, at % 1_000_000, bytes.len() as u64, bytes.len() as u64];
+        file.extend(header.into_iter().flat_map(|word| (word as u32).to_le_bytes()).chain(bytes));
+    }
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&saved, file).unwrap();
+    saved
+}
+
+fn replay(frames: Vec<Frame>) -> Value {
+    common::json(&["replay", write(frames).path().to_str().unwrap()])["handshakes"][0].clone()
+}
+
+/// The causes above 20 ms, each to the nearest 10 ms.
+fn causes(handshake: &Value) -> Vec<(&str, u32)> {
+    let large = handshake["causes"].as_array().unwrap().iter().filter(|cause| number(&cause["ms"]) > 20.0);
+    large.map(|cause| (cause["code"].as_str().unwrap(), (number(&cause["ms"]) / 10.0).round() as u32 * 10)).collect()
+}
+
+fn server_data(frames: &[Frame], ordinal: usize) -> usize {
+    let mut data = frames.iter().enumerate().filter(|(_, frame)| frame.is_from_server() && frame.payload() > 0);
+    data.nth(ordinal - 1).unwrap().0
+}
+
+/// `count` connections, each from its own port and a second after the one before.
+fn many(names: &[&str], count: u16) -> Vec<Frame> {
+    let connection = |number: u16| {
+        let mut frames = frames(names[usize::from(number) % names.len()]);
+        let start = frames[0].at;
+        for frame in &mut frames {
+            frame.at = frame.at - start + u64::from(number) * 1_000 * MILLISECOND;
+            let port = if frame.is_from_server() { 22 } else { 20 };
+            frame.bytes[port..port + 2].copy_from_slice(&(10_000 + number).to_be_bytes());
+        }
+        frames
+    };
+    (0..count).flat_map(connection).collect()
+}
+
+#[test]
+fn a_capture_between_the_hosts_gives_the_clients_time() {
+    let mut frames = frames(WINDOW);
+    for frame in &mut frames {
+        frame.at = if frame.is_from_server() { frame.at - 15 * MILLISECOND } else { frame.at + 15 * MILLISECOND };
+    }
+    let got = replay(frames);
+    assert_eq!((&got["path"]["vantage"], &got["path"]["initcwnd"]), (&json!("between"), &json!(10)));
+    assert!((number(&got["observed"]["handshake_ms"]) - 303.5).abs() < 1.0);
+    assert_eq!((causes(&got), &got["agrees"]), (vec![("initial-window", 100)], &json!(true)));
+}
+
+#[test]
+fn a_slow_server_is_not_taken_for_a_loss_or_a_window() {
+    // Before the flight, and between its writes for longer than a probe timer.
+    for (name, ordinal, expected) in
+        [(SMALL, 1, vec![("server-time", 400)]), ("lossless-mldsa44", 4, vec![("server-time", 400)])]
+    {
+        let mut frames = frames(name);
+        let from = server_data(&frames, ordinal);
+        let start = frames[server_data(&frames, 1)].bytes[24..28].to_vec();
+        let offset = |bytes: &[u8]| {
+            u32::from_be_bytes(bytes.try_into().unwrap())
+                .wrapping_sub(u32::from_be_bytes(start[..].try_into().unwrap()))
+        };
+        let held = offset(&frames[from].bytes[24..28]);
+        let is_later = |frame: &Frame| frame.is_from_server() || offset(&frame.bytes[28..32]) > held;
+        frames[from..].iter_mut().filter(|frame| is_later(frame)).for_each(|frame| frame.delay(398));
+        let got = replay(frames);
+        assert_eq!((causes(&got), &got["losses"], &got["agrees"]), (expected, &json!([]), &json!(true)), "{name}");
+    }
+}
+
+#[test]
+fn without_ip_ids_a_lost_last_segment_shows_by_its_pause() {
+    let mut frames = frames("loss-p256-s2");
+    frames.iter_mut().for_each(|frame| frame.bytes[4..6].fill(0));
+    let got = replay(frames);
+    assert_eq!(causes(&got), [("loss", 650)]);
+    assert_eq!((&got["losses"][0]["packet"], &got["losses"][0]["shown_by"]), (&json!("s2"), &json!("probe-pause")));
+}
+
+#[test]
+fn a_pause_that_fits_no_timer_is_unknown_and_rules_nothing_out() {
+    let mut frames = frames("loss-p256-s2");
+    frames.iter_mut().for_each(|frame| frame.bytes[4..6].fill(0));
+    let last = server_data(&frames, 2);
+    frames[last..].iter_mut().for_each(|frame| frame.delay(1_000));
+    let got = replay(frames);
+    assert_eq!((causes(&got), &got["ruled_out"]), (vec![("unknown", 1_650)], &json!(["hello-retry"])));
+    assert_eq!(got["agrees"], false);
+}
+
+#[test]
+fn a_packet_that_the_capture_missed_is_no_loss_and_no_match() {
+    let mut frames = frames(WINDOW);
+    frames.remove(server_data(&frames, 5));
+    let got = replay(frames);
+    assert_eq!((causes(&got), &got["losses"]), (vec![("initial-window", 100)], &json!([])));
+    assert_eq!((&got["comparison"]["segments"][4], &got["agrees"]), (&json!("inferred"), &json!(true)));
+}
+
+#[test]
+fn reordering_is_no_loss() {
+    let mut frames = frames(WINDOW);
+    let second = server_data(&frames, 2);
+    frames[second].at = frames[second + 1].at + 1;
+    let got = replay(frames);
+    assert_eq!(
+        (causes(&got), &got["losses"], &got["agrees"]),
+        (vec![("initial-window", 100)], &json!([]), &json!(true))
+    );
+}
+
+#[test]
+fn a_capture_without_the_syns_has_causes_and_no_verdict() {
+    let got = replay(frames(WINDOW).split_off(3));
+    assert_eq!(causes(&got), [("initial-window", 100)]);
+    assert_eq!((&got["observed"]["handshake_ms"], &got["agrees"]), (&Value::Null, &Value::Null));
+}
+
+#[test]
+fn one_direction_gives_sizes_and_no_conclusion() {
+    let got = replay(frames(WINDOW).into_iter().filter(|frame| !frame.is_from_server()).collect());
+    assert_eq!((&got["client_hello_bytes"], &got["agrees"]), (&json!(1_408), &Value::Null));
+    assert_eq!((&got["causes"], &got["ruled_out"], &got["losses"]), (&json!([]), &json!([]), &json!([])));
+}
+
+#[test]
+fn an_unanswered_hello_has_failed_only_if_the_capture_waited() {
+    let mut frames = frames(SMALL);
+    frames.truncate(server_data(&frames, 1));
+    let cut = replay(frames.clone());
+    assert_eq!((&cut["ending"], &cut["causes"][0]["code"]), (&json!("unknown"), &json!("no-reply")));
+
+    let mut reset = frames[4].clone();
+    reset.bytes[33] = 0x14;
+    reset.delay(2_900);
+    frames.push(reset);
+    let got = replay(frames);
+    assert_eq!((&got["ending"], causes(&got)), (&json!("unfinished"), vec![("no-reply", 2_950)]));
+    assert_eq!(got["causes"][0]["message"], "the ClientHello of 1,408 B was not split; the connection was reset");
+}
+
+#[test]
+fn many_connections_open_with_a_summary_by_server() {
+    let file = write(many(&[WINDOW, SMALL, SMALL, SMALL], 200));
+    let path = file.path().to_str().unwrap();
+    let report = common::json(&["replay", path]);
+    let streams: Vec<f64> =
+        report["handshakes"].as_array().unwrap().iter().map(|entry| number(&entry["stream"])).collect();
+    assert_eq!(streams, (0..200).map(f64::from).collect::<Vec<_>>());
+    let server = &report["servers"][0];
+    assert_eq!((&server["name"], &server["handshakes"]), (&json!("www.example.com"), &json!(200)));
+    assert_eq!(["p50", "p95"].map(|key| number(&server["handshake_ms"][key]).round()), [205.0, 303.0]);
+    assert_eq!(
+        (&server["causes"][0]["code"], &server["causes"][0]["handshakes"]),
+        (&json!("initial-window"), &json!(50))
+    );
+
+    let text = common::text(&["replay", path]);
+    assert!(text.starts_with("200 handshakes with 1 server. The model agrees with 200 of the 200"), "{text}");
+    assert!(text.lines().count() < 40 && text.contains("The 20 slowest"), "{text}");
+    assert_eq!(common::text(&["replay", path, "--all"]).matches("Inputs of the model").count(), 200);
+    assert_eq!(common::text(&["replay", path, "--packets"]).matches("Packets observed").count(), 20);
+}
+
+#[test]
+fn connections_are_picked_by_stream_address_or_name() {
+    let file = write(many(&[SMALL], 5));
+    let count = |flags: &[&str]| {
+        let report = common::json(&[&["replay", file.path().to_str().unwrap()], flags].concat());
+        report["handshakes"].as_array().unwrap().len()
+    };
+    assert_eq!(count(&["--stream", "1,3,9"]), 2);
+    assert_eq!(count(&["--address", "192.0.2.1:10002"]), 1);
+    assert_eq!(count(&["--address", "192.0.2.2", "--sni", "*.EXAMPLE.com"]), 5);
+    assert_eq!(count(&["--sni", "example.org"]), 0);
+    assert_eq!(count(&["--transport", "quic"]), 0);
+}
+
+#[test]
+fn a_name_from_the_wire_stays_text() {
+    let mut frames = frames(SMALL);
+    let hello = &mut frames[3].bytes;
+    let at = hello.windows(15).position(|window| window == b"www.example.com").unwrap();
+    hello[at..at + 15].copy_from_slice(b"=1+1,\"\x1b[2J<img>");
+    let file = write(frames);
+    let path = file.path().to_str().unwrap();
+    assert!(common::text(&["replay", path]).contains("(=1+1,\"\\u{1b}[2J<img>)"));
+    assert!(common::text(&["replay", path, "--csv"]).contains(",\"'=1+1,\"\"\\u{1b}[2J<img>\","));
+}
+
+#[test]
+fn no_change_of_times_or_headers_makes_the_study_fail() {
+    let mut state = 1u64;
+    let mut random = |below: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % below
+    };
+    let names =
+        [WINDOW, "loss-mldsa44-s14-s2-s5-syn1", "slow-link-p256-1000kbit", "nagle-mldsa44-iw32", "loss-mldsa65-s12"];
+    let mut frames = many(&names, 400);
+    frames.retain(|_| random(25) > 0);
+    for frame in &mut frames {
+        match random(60) {
+            0 => frame.at += random(3_000) as u64 * MILLISECOND,
+            1 => frame.at = frame.at.saturating_sub(random(200) as u64 * MILLISECOND),
+            2 => frame.bytes[4 + random(2)] = random(256) as u8,
+            3 | 4 => frame.bytes[24 + random(28)] = random(256) as u8,
+            _ => {}
+        }
+    }
+    let report = common::json(&["replay", write(frames).path().to_str().unwrap(), "--to", "ml-dsa-44"]);
+    let timed =
+        report["handshakes"].as_array().unwrap().iter().filter(|entry| entry["observed"]["handshake_ms"].is_number());
+    assert!(timed.clone().count() > 130);
+    for entry in timed {
+        let sum: f64 = entry["causes"].as_array().unwrap().iter().map(|cause| number(&cause["ms"])).sum();
+        let excess = (number(&entry["observed"]["handshake_ms"]) - number(&entry["least_ms"])).max(0.0);
+        assert!((sum - excess).abs() < 0.02, "{entry}");
+    }
+}

@@ -1,0 +1,178 @@
+//! What goes wrong in the field, one capture of `pcaps/field` for each, and what `replay` says of it.
+
+mod common;
+
+use std::path::Path;
+
+use common::number;
+use serde_json::{Value, json};
+
+fn replay_with(file: &str, flags: &[&str]) -> Value {
+    let path = format!("{}/pcaps/field/{file}", env!("CARGO_MANIFEST_DIR"));
+    let keys = Path::new(&path).with_extension("keys");
+    let keylog = ["--keylog", keys.to_str().unwrap()];
+    common::json(&[&["replay", &path][..], if keys.exists() { &keylog[..] } else { &[] }, flags].concat())["handshakes"]
+        [0]
+    .clone()
+}
+
+fn replay(file: &str) -> Value {
+    replay_with(file, &[])
+}
+
+fn find<'a>(list: &'a Value, code: &str) -> &'a Value {
+    list.as_array().unwrap().iter().find(|item| item["code"] == code).unwrap_or_else(|| panic!("no {code} in {list}"))
+}
+
+/// The largest cause, which must be `code`.
+fn main_cause<'a>(handshake: &'a Value, code: &str) -> &'a Value {
+    assert_eq!(handshake["causes"][0]["code"], code, "{}", handshake["causes"]);
+    &handshake["causes"][0]
+}
+
+#[track_caller]
+fn assert_says(item: &Value, parts: &[&str]) {
+    let message = item["message"].as_str().unwrap();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+}
+
+fn round_trips(time: &Value, handshake: &Value) -> f64 {
+    (number(time) / number(&handshake["path"]["rtt_ms"]) * 10.0).round() / 10.0
+}
+
+#[test]
+fn a_flight_over_4096_bytes_waits_for_an_ack_with_room_in_the_window() {
+    let got = replay("nagle.pcapng");
+    let cause = main_cause(&got, "nagle");
+    assert_eq!([round_trips(&cause["ms"], &got), round_trips(&cause["fix"]["saves_ms"], &got)], [1.0, 1.0]);
+    assert!(got["ruled_out"].as_array().unwrap().contains(&json!("initial-window")));
+    assert_eq!(got["agrees"], true);
+}
+
+#[test]
+fn a_delayed_ack_adds_its_40_ms_to_the_stall() {
+    let got = replay("nagle-delayed-ack.pcapng");
+    let cause = main_cause(&got, "nagle");
+    assert!((38.0..48.0).contains(&(number(&cause["ms"]) - number(&got["path"]["rtt_ms"]))), "{cause}");
+    assert_says(cause, &["the ACK was delayed by 4"]);
+}
+
+#[test]
+fn a_staple_is_named_with_the_threshold_that_it_crosses() {
+    let got = replay("staple.pcapng");
+    main_cause(&got, "nagle");
+    assert!(number(&got["server_flight_bytes"]) - number(&got["staple_bytes"]) < 4_096.0);
+    assert_says(find(&got["notes"], "staple"), &["OCSP staple", "4,096 B"]);
+}
+
+#[test]
+fn a_dropped_hello_is_said_to_be_split_with_the_place_of_its_name() {
+    let got = replay("split-hello-dropped.pcapng");
+    assert_eq!(got["ending"], "unfinished");
+    assert_says(main_cause(&got, "no-reply"), &["split over 2 packets", "server name in number"]);
+}
+
+#[test]
+fn a_hello_retry_costs_one_round_trip() {
+    let got = replay("hello-retry.pcapng");
+    assert_eq!(round_trips(&main_cause(&got, "hello-retry")["ms"], &got), 1.0);
+}
+
+#[test]
+fn a_black_hole_shows_from_either_end_and_for_either_sides_packets() {
+    for (file, sender) in [("black-hole", "server"), ("black-hole-server", "server"), ("black-hole-hello", "client")] {
+        let got = replay(&format!("{file}.pcapng"));
+        assert_ne!(got["ending"], "completed");
+        assert_says(
+            find(&got["causes"], "black-hole"),
+            &[&format!("the {sender}'s packets of 1,500 B vanish"), "clamp the MSS"],
+        );
+    }
+    let fix = &replay("black-hole-server.pcapng")["causes"][0]["fix"];
+    assert_eq!((&fix["action"], &fix["saves_ms"]), (&json!("clamp the MSS to 1240, if that passes"), &Value::Null));
+}
+
+#[test]
+fn an_icmp_message_is_cited() {
+    let got = replay("path-mtu.pcapng");
+    assert_says(main_cause(&got, "path-mtu"), &["ICMP in frame", &format!("MTU of {}", got["path"]["icmp_mtu"])]);
+    assert_eq!((&got["losses"][0]["recovered_by"], &got["agrees"]), (&json!("path MTU"), &json!(true)));
+}
+
+#[test]
+fn copies_from_several_interfaces_are_no_retransmissions() {
+    let got = replay("duplicates.pcap");
+    assert_eq!((&got["observed"]["retransmissions"], &got["losses"]), (&json!(0), &json!([])));
+    assert_says(find(&got["notes"], "duplicates"), &["not retransmissions"]);
+}
+
+#[test]
+fn a_refused_chain_is_set_beside_the_limit_with_its_error_and_setting() {
+    let got = replay("stack-limit.pcap");
+    assert_eq!(got["ending"], "refused");
+    assert_says(
+        find(&got["notes"], "stack-limit"),
+        &["32,768 B", "exceeds the maximum", "jdk.tls.maxHandshakeMessageSize"],
+    );
+}
+
+#[test]
+fn a_long_ca_list_is_set_beside_the_most_that_fits() {
+    assert_says(
+        find(&replay("long-ca-list.pcap")["notes"], "ca-list"),
+        &["14,814 B", "143 CAs", "65,535 B", "about 492 more"],
+    );
+}
+
+#[test]
+fn tickets_that_hold_the_clients_chain_are_counted() {
+    assert_says(find(&replay("mqtt-mldsa65-60kbit.pcap")["notes"], "tickets"), &["2 tickets", "11,602 B"]);
+    let resumed = replay("mqtt-mldsa65-resumed.pcap");
+    assert_eq!(resumed["resumed"], true);
+    assert_says(find(&resumed["notes"], "tickets"), &["7,300 B"]);
+}
+
+#[test]
+fn client_certificates_show_in_the_clients_flight_without_keys() {
+    let flight = |file| number(&replay(file)["client_flight_bytes"]);
+    assert!(flight("mqtt-p256-full.pcap") < 2_000.0);
+    assert_eq!(flight("mqtt-mldsa65-full.pcap"), 14_773.0);
+}
+
+#[test]
+fn needless_retransmissions_on_a_slow_link_are_no_loss() {
+    let got = replay("mqtt-mldsa65-60kbit.pcap");
+    main_cause(&got, "link-rate");
+    assert!((number(&got["path"]["rate_bps"]) / 60_000.0 - 1.0).abs() < 0.02);
+    assert!(number(&got["observed"]["retransmissions"]) > 0.0);
+    assert_eq!(got["losses"], json!([]));
+}
+
+#[test]
+fn a_large_chain_costs_quic_a_round_trip() {
+    let got = replay("quic-amplification.pcapng");
+    let cause = main_cause(&got, "amplification-limit");
+    assert_eq!(round_trips(&cause["ms"], &got), 1.0);
+    assert!((2.9..3.5).contains(&number(&got["amplification"]["factor"])));
+    assert_eq!((&got["least_round_trips"], &got["agrees"]), (&json!(1), &json!(true)));
+}
+
+#[test]
+fn compression_that_was_offered_and_not_used_is_priced() {
+    let got = replay("compression-unused.pcap");
+    let usage = &got["compression"];
+    assert_eq!((&usage["offered"], &usage["used"]), (&json!(["brotli"]), &json!(false)));
+    let compressed = &replay_with("compression-unused.pcap", &["--compress", "brotli"])["migration"];
+    let saved = number(&got["server_flight_bytes"]) - number(&compressed["server_flight_bytes"]);
+    assert!(saved > 100.0 && (saved - number(&usage["saves_bytes"])).abs() < 48.0, "{saved}, {usage}");
+}
+
+#[test]
+fn a_root_that_is_sent_twice_wastes_more_after_migration() {
+    let got = replay("root-twice.pcapng");
+    assert_says(find(&got["notes"], "root-sent"), &["--omit root"]);
+    assert_says(find(&got["notes"], "duplicate-certificate"), &["--omit duplicates"]);
+    let flight = |flags: &[&str]| number(&replay_with("root-twice.pcapng", flags)["migration"]["server_flight_bytes"]);
+    let wasted = flight(&["--to", "ml-dsa-65"]) - flight(&["--to", "ml-dsa-65", "--omit", "root,duplicates"]);
+    assert!(wasted > 2.0 * (1_952.0 + 3_309.0), "{wasted}");
+}
