@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use crate::{
-    handshake::{Flight, FlightKind, Position, Stream},
+    handshake::{FlightKind, Stream},
     network::{Side, Transport},
     text::named_enum,
-    trace::{Exchange, Packet, Trace},
+    trace::{Exchange, Packet},
     units::{Bytes, Nanos},
 };
 
@@ -80,9 +80,10 @@ impl Run {
             Some(Segment { bytes, arrived: packet.arrived, frame: packet.frame, end })
         };
         let first_transmissions = trace.sent_by(Side::Server).filter(|packet| packet.resend.is_none());
-        let mut segments: Vec<Segment> = first_transmissions.filter_map(segment).collect();
+        let mut segments = Vec::with_capacity(trace.packets.len());
+        segments.extend(first_transmissions.filter_map(segment));
         segments.sort_by_key(|segment| segment.end);
-        let handshake = handshake.flights_of(FlightKind::Server).next_back().and_then(|flight| held(trace, flight));
+        let handshake = handshake.end_of(FlightKind::Server).and_then(|end| trace.held_at(Side::Server, end));
         Self { segments, handshake }
     }
 }
@@ -120,26 +121,6 @@ impl Comparison {
     pub(crate) fn count(&self, kind: Match) -> usize {
         self.segments.iter().filter(|&&segment| segment == kind).count()
     }
-}
-
-/// When the receiver first held all of `flight`, in each of its streams.
-pub(crate) fn held(trace: &Trace, flight: &Flight) -> Option<Nanos> {
-    let streams = flight.writes.chunk_by(|a, b| a.stream == b.stream).filter_map(<[_]>::last);
-    let mut times =
-        streams.map(|write| trace.held_at(flight.from, Position { stream: write.stream, offset: write.wire.end }));
-    let first = times.next()??;
-    let held = times.try_fold(first, |latest, time| Some(latest.max(time?)))?;
-    Some(awaited_repeat(trace, flight, held).unwrap_or(held))
-}
-
-/// A QUIC client may discard packets that come before their keys (RFC 9001, 4.1.4). Then its Finished follows their repeats.
-fn awaited_repeat(trace: &Trace, flight: &Flight, held: Nanos) -> Option<Nanos> {
-    let is_handshake = |packet: &&Packet| packet.spans.iter().any(|span| span.stream == Stream::Handshake);
-    flight.end().filter(|end| flight.from == Side::Server && end.stream == Stream::Handshake)?;
-    let finished = trace.sent_by(Side::Client).find(is_handshake)?.sent;
-    let repeats = trace.sent_by(Side::Server).filter(|packet| packet.resend.is_some()).filter(is_handshake);
-    let last = repeats.filter_map(|packet| packet.arrived).filter(|&at| held < at && at <= finished).max()?;
-    (finished - last < last - held).then_some(last)
 }
 
 /// How far the model's time may lie from the `observed` one.

@@ -7,7 +7,6 @@ use super::{
     timeline::{Timeline, Transmission},
 };
 use crate::{
-    compare::held,
     handshake::{Flight, FlightKind, Stream},
     network::Side,
     trace::{PacketKind, Trace},
@@ -51,7 +50,8 @@ impl Account {
     /// `known` is the departure of one flight, which the caller has at hand.
     pub(super) fn of(timeline: &Timeline<'_>, trace: &Trace, known: Option<&Departure<'_, '_>>) -> Self {
         let flights = &timeline.connection.handshake.flights;
-        let account = Self { delays: vec![Nanos::ZERO; flights.len()], ..Self::default() };
+        let waits = Vec::with_capacity(timeline.sent[Side::Server].len() + 8);
+        let account = Self { waits, delays: vec![Nanos::ZERO; flights.len()], breaks: Vec::new() };
         let mut walk = Walk { timeline, trace, account, flight: None, now: Nanos::ZERO, frame: None };
         walk.open();
         let end =
@@ -92,7 +92,9 @@ impl Account {
     pub(super) fn settle(&mut self, excess: Nanos) {
         let counted: Nanos = self.waits.iter().map(|wait| wait.time).sum();
         let mut over = counted.saturating_sub(excess);
-        self.waits.sort_by_key(|wait| wait.time);
+        if over > Nanos::ZERO {
+            self.waits.sort_by_key(|wait| wait.time);
+        }
         for wait in &mut self.waits {
             let cut = wait.time.min(over);
             wait.time -= cut;
@@ -182,7 +184,9 @@ impl Walk<'_, '_> {
 
     /// The wait for repairs after the last first transmission.
     fn recover(&mut self, departure: &Departure<'_, '_>) {
-        let Some(held) = held(self.trace, departure.flight) else { return };
+        let Some(held) = departure.flight.end().and_then(|end| self.trace.held_at(departure.flight.from, end)) else {
+            return;
+        };
         let last = self.timeline.arrivals_at(departure.flight.from.peer()).find(|&(at, _)| at == held);
         let frame = last.and_then(|(_, sent)| sent.packet.frame);
         let lost = departure.packets.iter().rfind(|sent| sent.loss.is_some());

@@ -119,15 +119,15 @@ pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Caus
     let is_clear = |&code: &CauseCode| match code {
         HelloRetry => !context.timeline.connection.tls.hello_retry,
         _ if has_mystery => false,
-        ServerTime => time(code) < WORTH_FIXING,
+
         _ if time(code) > Nanos::ZERO => false,
-        Loss => context.losses.is_empty() && !context.timeline.hides_repairs(),
+        Loss => context.losses.is_empty() && !context.timeline.hides_repairs() && !context.timeline.has_resends(),
         InitialWindow => context.window.is_none(),
         Nagle => transport == Transport::Tcp,
         AmplificationLimit => transport == Transport::Quic,
         _ => true,
     };
-    [InitialWindow, AmplificationLimit, Nagle, Loss, HelloRetry, LinkRate, Pacing, ServerTime]
+    [InitialWindow, AmplificationLimit, Nagle, Loss, HelloRetry, LinkRate, Pacing]
         .into_iter()
         .filter(is_clear)
         .collect()

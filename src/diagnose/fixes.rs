@@ -141,9 +141,8 @@ fn close_up(flight: &mut Flight, removed: &Flight) {
         flight.after.iter_mut().for_each(|after| shift(after.stream, &mut after.offset));
         return;
     }
-    let writes = flight.writes.iter_mut().map(|write| (write.stream, &mut write.wire));
-    for (of, wire) in writes.chain(flight.messages.iter_mut().map(|message| (message.stream, &mut message.wire))) {
-        shift(of, &mut wire.start);
-        shift(of, &mut wire.end);
+    for write in &mut flight.writes {
+        shift(write.stream, &mut write.wire.start);
+        shift(write.stream, &mut write.wire.end);
     }
 }

@@ -127,7 +127,7 @@ impl<'t, 'a> Observation<'t, 'a> {
         let flights = || connection.handshake.flights_of(FlightKind::Server);
         let departure = flights().next().map(|flight| Departure::of(timeline, flight));
         let network = Network { transport: connection.transport, ..Network::default() };
-        let exchange = Exchange { handshake: connection.handshake.clone(), network, trace: timeline.trace() };
+        let exchange = Exchange { handshake: model::outline(&connection.handshake), network, trace: timeline.trace() };
         let mut run = Run::of(&exchange);
         let is_finished = has_last_server_flight(connection) && run.handshake.is_some();
         run.handshake = run.handshake.filter(|_| is_finished && timeline.is_timed() && timeline.has_start());

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     compare::{Comparison, Run, Terms},
     error::Result,
-    handshake::{FlightKind, Handshake},
+    handshake::{Flight, FlightKind, Handshake},
     network::{
         CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport, Trial,
     },
@@ -99,6 +99,17 @@ impl Model {
     }
 }
 
+/// The flights through the last Finished, without the messages and records that neither the engine nor a fold reads.
+pub(super) fn outline(handshake: &Handshake) -> Handshake {
+    let flights = handshake.flights[..handshake_end(&handshake.flights)].iter();
+    let outline = |flight: &Flight| Flight {
+        joined: flight.joined,
+        writes: flight.writes.clone(),
+        ..Flight::new(flight.from, flight.kind, flight.after)
+    };
+    Handshake { flights: flights.map(outline).collect() }
+}
+
 fn with_given(inferred: &Network, given: &[Setting]) -> Network {
     if given.is_empty() {
         return inferred.clone();
@@ -114,8 +125,7 @@ fn with_given(inferred: &Network, given: &[Setting]) -> Network {
 impl Evidence<'_, '_> {
     /// The observed flights through the last Finished, with the time that their senders took.
     fn handshake(&self) -> Handshake {
-        let observed = &self.timeline.connection.handshake.flights;
-        let mut flights = observed[..handshake_end(observed)].to_vec();
+        let mut flights = outline(&self.timeline.connection.handshake).flights;
         for (flight, &delay) in flights.iter_mut().zip(&self.account.delays) {
             flight.delay = delay;
             if flight.kind != FlightKind::Server {

@@ -47,8 +47,11 @@ impl<'a> Timeline<'a> {
     pub(super) fn of(connection: &'a Connection) -> Self {
         let (packets, rest) = connection.packets.split_at(connection.packets.len().min(MOST_PACKETS));
         let is_icmp = |seen: &&Sighting| seen.packet.kind == PacketKind::TooBig;
-        let seen: Sightings<'a> =
-            BySide::from_fn(|side| packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)).collect());
+        let seen: Sightings<'a> = BySide::from_fn(|side| {
+            let mut own = Vec::with_capacity(packets.len());
+            own.extend(packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)));
+            own
+        });
         let path = Path::of(connection, &seen);
         let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
         let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
@@ -131,6 +134,14 @@ impl<'a> Timeline<'a> {
         payload(Side::Server) >= payload(Side::Client) * AMPLIFICATION_FACTOR + self.path.full_payload(Side::Server)
     }
 
+    /// Whether either side sent any bytes twice.
+    pub(super) fn has_resends(&self) -> bool {
+        Side::BOTH
+            .iter()
+            .flat_map(|&side| &self.sent[side])
+            .any(|sent| sent.packet.resend.is_some() && !sent.packet.spans.is_empty())
+    }
+
     /// Whether a retransmission could pass for new data, as over QUIC without keys.
     pub(super) fn hides_repairs(&self) -> bool {
         self.connection.transport == Transport::Quic && !self.connection.tls.decrypted
@@ -138,7 +149,10 @@ impl<'a> Timeline<'a> {
 
     /// The packets that carried each part of `flight` for the first time, in the order sent.
     pub(super) fn first_transmissions(&self, flight: &Flight) -> Vec<&Transmission<'a>> {
-        self.sent[flight.from].iter().filter(|sent| sent.packet.resend.is_none() && sent.carries(flight)).collect()
+        let own = &self.sent[flight.from];
+        let mut first = Vec::with_capacity(own.len());
+        first.extend(own.iter().filter(|sent| sent.packet.resend.is_none() && sent.carries(flight)));
+        first
     }
 
     /// The packets that reached `side`, with when they did.

@@ -110,14 +110,19 @@ pub(crate) fn protocol(entry: &Entry) -> String {
     let tls = &entry.tls;
     let version = match tls.version {
         Some(Version::Ssl3) => Version::Ssl3.to_string(),
+        Some(version) if tls.version_inferred => format!("TLS {version} (inferred)"),
         Some(version) => format!("TLS {version}"),
         None => "TLS".into(),
     };
     let mut parts = vec![format!("{version} over {}", entry.transport.name().to_uppercase())];
     parts.extend([&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name].into_iter().flatten().cloned());
     parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {}", printable(alpn))));
-    let features =
-        [(tls.resumed, "resumed"), (tls.early_data_offered, "early data offered"), (tls.ech_offered, "ECH offered")];
+    let features = [
+        (tls.resumed, "resumed"),
+        (tls.early_data_offered, "early data offered"),
+        (tls.early_data_accepted == Some(true), "early data accepted"),
+        (tls.ech_offered, "ECH offered"),
+    ];
     parts.extend(features.into_iter().filter(|&(is_used, _)| is_used).map(|(_, name)| name.to_owned()));
     parts.join(", ")
 }
@@ -203,7 +208,7 @@ pub(crate) fn ruled_out(code: CauseCode) -> String {
         CauseCode::HelloRetry => "one ClientHello was enough",
         CauseCode::LinkRate => "the link did not spread the packets",
         CauseCode::Pacing => "the sender did not spread the packets",
-        CauseCode::ServerTime => "under 5 ms",
+
         _ => "no sign of it",
     };
     format!("{code} ({reason})")

@@ -76,6 +76,8 @@ named_enum! {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Tls {
     pub(crate) version: Option<Version>,
+    /// Whether the order of the records gives it, for want of a ServerHello.
+    pub(crate) version_inferred: bool,
     /// Raw from the wire, as is `alpn`.
     pub(crate) sni: Option<String>,
     pub(crate) alpn: Option<String>,
@@ -89,6 +91,7 @@ pub(crate) struct Tls {
     pub(crate) hello_retry: bool,
     pub(crate) resumed: bool,
     pub(crate) early_data_offered: bool,
+    pub(crate) early_data_accepted: Option<bool>,
     pub(crate) ech_offered: bool,
     pub(crate) client_hello_bytes: Option<Bytes>,
     pub(crate) client_hello_segments: Option<u32>,

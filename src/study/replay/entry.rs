@@ -7,7 +7,7 @@ use crate::{
     chain::Chain,
     compare::{Comparison, Run},
     diagnose::Diagnosis,
-    handshake::{FlightKind, MessageKind},
+    handshake::{FlightKind, Handshake, MessageKind},
     network::{BySide, Side},
     report::{
         ladder::Ladder,
@@ -31,7 +31,7 @@ pub(super) enum Depth {
 impl Study<'_> {
     pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> Entry {
         let mut diagnosis = Diagnosis::of(connection, &self.given);
-        let ladders = depth == Depth::Full && self.options.ladders;
+        let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
         let tls = tls(connection, &diagnosis, depth);
         let mut notes = notes::about(connection, &diagnosis, &tls);
         let migration = self.migrator.as_ref().and_then(|migrator| {
@@ -95,7 +95,8 @@ fn is_certificate_refused(facts: &TlsFacts) -> bool {
     facts.certificate_request.is_some() && facts.alerts.iter().any(|alert| alert.fatal && alert.from == Side::Server)
 }
 
-fn figures(exchange: &Exchange, run: &Run, with_ladder: bool) -> Figures {
+/// With `messages`, the handshake that names what each packet carries, it has a ladder.
+fn figures(exchange: &Exchange, run: &Run, messages: Option<&Handshake>) -> Figures {
     let finished = exchange.handshake.end_of(FlightKind::Client).filter(|_| run.handshake.is_some());
     let complete_ms = finished.and_then(|end| exchange.trace.held_at(Side::Client, end));
     let packets = || exchange.trace.packets.iter().filter(|packet| complete_ms.is_none_or(|done| packet.sent < done));
@@ -107,7 +108,7 @@ fn figures(exchange: &Exchange, run: &Run, with_ladder: bool) -> Figures {
         complete_ms,
         retransmissions: packets().filter(|packet| packet.resend.is_some() && packet.kind != PacketKind::Fin).count()
             as u32,
-        ladder: with_ladder.then(|| Ladder::of(exchange)),
+        ladder: messages.map(|named| Ladder::of(&Exchange { handshake: named.clone(), ..exchange.clone() })),
     }
 }
 
@@ -125,6 +126,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
     };
     Tls {
         version: facts.version,
+        version_inferred: facts.version_inferred,
         sni: hello.and_then(|hello| hello.server_name.clone()),
         alpn: facts.alpn.clone(),
         cipher_suite: facts.cipher_suite,
@@ -137,6 +139,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         hello_retry: facts.hello_retry,
         resumed: facts.resumed,
         early_data_offered: hello.is_some_and(|hello| hello.early_data),
+        early_data_accepted: facts.early_data_accepted,
         ech_offered: hello.is_some_and(|hello| hello.ech),
         client_hello_bytes: hello.map(|hello| hello.length),
         client_hello_segments: diagnosis.hello.map(|split| split.packets),
@@ -185,7 +188,7 @@ fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
 
 fn messages(connection: &Connection) -> Vec<MessageRow> {
     let mut evidence = BySide::from_fn(|side| connection.tls.evidence[side].iter().copied());
-    let mut rows = Vec::new();
+    let mut rows = Vec::with_capacity(Side::BOTH.iter().map(|&side| connection.tls.evidence[side].len()).sum());
     for flight in &connection.handshake.flights {
         for message in &flight.messages {
             let evidence = evidence[flight.from].next().unwrap_or(Evidence::Unknown);
