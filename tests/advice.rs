@@ -298,9 +298,8 @@ fn a_link_too_slow_for_the_transports_patience_is_an_error() {
 
 #[test]
 fn a_certificate_of_another_chain_is_unrelated() {
-    let folder = tempfile::tempdir().unwrap();
-    let [own, other] = [P256, RSA].map(|path| fs::read_to_string(path).unwrap());
-    let path = folder.path().join("chain.pem");
-    fs::write(&path, own + &other[other.rfind("-----BEGIN").unwrap()..]).unwrap();
-    assert_eq!(says(&analyze(&[path.to_str().unwrap()]), "unrelated-certificate", &[]), "warning");
+    let other = Pki::new(&["--organization", "Other"]);
+    let path = other.file(&[1]);
+    fs::write(&path, [P256, &path].map(|path| fs::read_to_string(path).unwrap()).concat()).unwrap();
+    assert_eq!(says(&analyze(&[&path]), "unrelated-certificate", &["Issuing CA 1"]), "warning");
 }
