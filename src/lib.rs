@@ -1,6 +1,4 @@
 #![doc = include_str!("../docs/library.md")]
-#![allow(dead_code, unused_imports)]
-
 // One group for each layer. A module imports only from earlier groups: see tests/layers.rs.
 mod error;
 mod text;

@@ -1,5 +1,8 @@
 //! The `certflight` command.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     certflight::run_cli()
 }

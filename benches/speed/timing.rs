@@ -1,7 +1,5 @@
 //! Timing a closure or the binary.
 
-#![allow(dead_code)]
-
 use std::{
     process::{Command, Stdio},
     time::{Duration, Instant},

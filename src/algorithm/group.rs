@@ -102,10 +102,6 @@ impl Group {
         };
         Self::ALL.iter().copied().filter(|group| halves.contains(&group.name)).collect()
     }
-
-    pub(crate) fn is_post_quantum(self) -> bool {
-        self.level.is_some_and(SecurityLevel::is_post_quantum)
-    }
 }
 
 impl FromStr for Group {

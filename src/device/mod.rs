@@ -7,5 +7,5 @@ mod read;
 mod write;
 
 pub(crate) use bill::{Bill, Item, charge};
-pub(crate) use energy::{Energy, Millijoules, Power, three_digits};
+pub(crate) use energy::{Millijoules, Power, three_digits};
 pub(crate) use profile::{CycleCounter, Entry, Machine, Operation, Profile, Timing, parts};
