@@ -3,7 +3,7 @@
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 
 use crate::{
-    chain::Chain,
+    chain::{Chain, decode_text},
     error::{Error, Result},
     issue,
     peer::Identity,
@@ -36,7 +36,8 @@ pub(crate) struct Credential {
 impl PrivateKey {
     /// The first unencrypted key of a PEM file, or a DER key.
     pub(crate) fn parse(content: &[u8]) -> Result<Self> {
-        let key = PrivateKeyDer::try_from(content).or_else(|_| PrivateKeyDer::from_pem_slice(content));
+        let key = PrivateKeyDer::try_from(content)
+            .or_else(|_| PrivateKeyDer::from_pem_slice(decode_text(content).as_bytes()));
         key.map(|key| Self(key.secret_der().to_vec())).map_err(|_| {
             Error::input("no unencrypted private key in PEM or DER: leave the flag out, and the lab makes its own key")
         })
@@ -68,5 +69,20 @@ impl Credential {
     /// Where the key comes from, if the stack can sign with it.
     pub(super) fn source(&self) -> KeySource {
         if self.is_given { KeySource::Given } else { KeySource::Reissued }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_the_same_in_der_and_in_pem_as_windows_saves_it() {
+        let key = rcgen::KeyPair::generate().unwrap();
+        let pem = format!("\u{feff}{}", key.serialize_pem().replace('\n', "\r\n"));
+        let utf16 = pem.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for content in [key.serialize_der(), pem.into_bytes(), utf16] {
+            assert!(PrivateKey::parse(&content).unwrap().der() == key.serialize_der());
+        }
     }
 }
