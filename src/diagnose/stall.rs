@@ -10,7 +10,7 @@ use crate::{
     handshake::FlightKind,
     network::{Side, Transport},
     trace::PacketKind,
-    units::{Bytes, Nanos},
+    units::Bytes,
 };
 
 /// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.

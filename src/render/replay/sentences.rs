@@ -222,7 +222,7 @@ pub(crate) fn migration(migration: &Migration) -> String {
     let assumed =
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
     format!(
-        "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
+        "With {}, over TLS 1.3: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
         printable(&migration.change),
         time(migration.handshake_ms, migration.round_trips),
         time(migration.baseline_ms, migration.baseline_round_trips),

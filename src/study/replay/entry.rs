@@ -5,7 +5,7 @@ use crate::{
     algorithm::{cipher_suite_name, group_name, signature_scheme_name},
     capture::Connection,
     chain::Chain,
-    compare::{Comparison, Run},
+    compare::Run,
     diagnose::Diagnosis,
     handshake::{FlightKind, Handshake, MessageKind},
     network::{BySide, Side},
