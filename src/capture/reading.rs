@@ -134,7 +134,10 @@ impl<F: FnMut(Connection)> Reading<F> {
         let interface = outer.interface ^ (outer.depth as u32).rotate_right(5);
         let envelope = Envelope { frame, at, interface, ip_bytes: packet.ip_bytes, ip_id: packet.id, ttl: packet.ttl };
         let tunnel = match packet.protocol {
-            Protocols::Tcp => return self.tcp.take(envelope, &packet),
+            Protocols::Tcp => {
+                let may_have_keys = !self.keys.is_empty() || frame <= SWEEP_INTERVAL;
+                return self.tcp.take(envelope, &packet, may_have_keys);
+            }
             Protocols::Udp => self.take_udp(envelope, &packet)?,
             Protocols::Ipv4 | Protocols::Ipv6 => Some((Layer::Ip, 0)),
             Protocols::Gre => Some((Layer::Gre, 0)),

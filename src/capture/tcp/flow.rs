@@ -1,6 +1,6 @@
 //! One TCP connection: its segments as they came, and the decision that its handshake is over.
 
-use super::{Ends, Identity, Segment, timeline::Timeline};
+use super::{Ends, Identity, Segment, ciphertext::Ciphertext, timeline::Timeline};
 use crate::{
     capture::{
         Connection,
@@ -18,6 +18,8 @@ const QUIET: Nanos = Nanos::secs(1);
 const FIRST_BUSY_BYTES: usize = 256 << 10;
 /// The packets kept after the handshake is acknowledged: enough for tickets and a short exchange.
 const AFTERMATH: usize = 128;
+/// About what a handshake takes.
+const USUAL_PACKETS: usize = 24;
 
 pub(super) struct Flow {
     pub(super) stream: u64,
@@ -28,6 +30,7 @@ pub(super) struct Flow {
     segments: Vec<Segment>,
     /// Each end's payload, in the order captured.
     stores: [Vec<u8>; 2],
+    ciphertext: [Ciphertext; 2],
     finished: [bool; 2],
     /// Whether segments were turned away.
     full: bool,
@@ -47,13 +50,26 @@ pub(super) enum Verdict {
 impl Flow {
     pub(super) fn new(ends: Ends, stream: u64, identity: Identity, first: &Segment) -> Self {
         let client = if first.is_syn() && first.ack.is_some() { 1 - first.end } else { first.end };
-        let (segments, stores) = Default::default();
-        Self { stream, identity, ends, client, segments, stores, finished: [false; 2], full: false, examined_bytes: 0 }
+        let (segments, stores, ciphertext) = Default::default();
+        Self {
+            stream,
+            identity,
+            ends,
+            client,
+            segments,
+            stores,
+            ciphertext,
+            finished: [false; 2],
+            full: false,
+            examined_bytes: 0,
+        }
     }
 
     /// Keeps a segment, and says how many more bytes are now held.
-    pub(super) fn push(&mut self, mut segment: Segment, payload: &[u8]) -> usize {
+    pub(super) fn push(&mut self, mut segment: Segment, payload: &[u8], keeps_ciphertext: bool) -> usize {
         let before = self.held_bytes();
+        let is_needless = self.ciphertext[segment.end].covers(&segment, payload) && !keeps_ciphertext;
+        let payload = if is_needless { &[] } else { payload };
         self.finished[segment.end] |= segment.is_fin();
         if segment.is_reset() {
             self.finished = [true; 2];
@@ -61,6 +77,11 @@ impl Flow {
         self.full |= self.segments.len() >= MAX_FLOW_PACKETS || self.stored() + payload.len() > MAX_FLOW_BYTES;
         if !self.full {
             let store = &mut self.stores[segment.end];
+            if store.is_empty() && !payload.is_empty() {
+                // Growing step by step costs more than the copying itself.
+                self.segments.reserve(USUAL_PACKETS.saturating_sub(self.segments.len()));
+                store.reserve(payload.len() * 4);
+            }
             segment.stored = store.len()..store.len() + payload.len();
             store.extend_from_slice(payload);
             self.segments.push(segment);
@@ -146,7 +167,7 @@ impl Flow {
         if self.segments.iter().all(|segment| segment.length == 0) {
             Verdict::WithoutData
         } else if self.segments.iter().all(|segment| segment.stored.len() < dissect::HELLO_SIGNATURE)
-            && self.segments.iter().any(|segment| segment.stored.len() < segment.length)
+            && self.segments.iter().any(|segment| segment.is_cut)
         {
             Verdict::PayloadCut
         } else if self

@@ -1,5 +1,6 @@
 //! The table of TCP connections: each is kept until its handshake is over, then read and handed on.
 
+mod ciphertext;
 mod flow;
 mod missed;
 mod novelty;
@@ -59,12 +60,12 @@ struct Identity {
 
 impl Flows {
     /// `None` if the header is cut or malformed.
-    pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<()> {
+    pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>, keeps_ciphertext: bool) -> Option<()> {
         let (ends, end) = ends_of(packet)?;
         let (segment, payload) = Segment::parse(envelope, end, packet)?;
         if let Some(flow) = self.open.get_mut(&ends) {
             if flow.identity.admits(&segment) {
-                self.held_bytes += flow.push(segment, payload);
+                self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
                 return Some(());
             }
         } else if self.past.get_mut(&ends).is_some_and(|identity| identity.admits(&segment)) {
@@ -74,7 +75,7 @@ impl Flows {
         identity.admits(&segment);
         let mut flow = Box::new(Flow::new(ends, self.tally.connections, identity, &segment));
         self.tally.connections += 1;
-        self.held_bytes += flow.push(segment, payload);
+        self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
         self.displaced.extend(self.open.insert(ends, flow).map(|flow| *flow));
         Some(())
     }
@@ -86,7 +87,7 @@ impl Flows {
         {
             let mut message = Segment::empty(envelope, 1 - end);
             message.too_big = Some(mtu);
-            self.held_bytes += flow.push(message, &[]);
+            self.held_bytes += flow.push(message, &[], false);
         }
     }
 

@@ -25,7 +25,9 @@ pub(super) struct Segment {
     pub(super) window: u16,
     /// The payload on the wire.
     pub(super) length: usize,
-    /// Where the flow keeps what was captured of the payload.
+    /// Whether the capture has less than that.
+    pub(super) is_cut: bool,
+    /// Where the flow keeps what it needs of the payload.
     pub(super) stored: Range<usize>,
     pub(super) options: Options,
     pub(super) too_big: Option<Bytes>,
@@ -60,6 +62,7 @@ impl Segment {
             window: header.get_window(),
             length: (packet.payload.len() + packet.missing).checked_sub(header_length + padding.len())?,
             options: Options::parse(captured_header.get(BARE_HEADER..)?, (header_length - BARE_HEADER) as u8),
+            is_cut: packet.missing > 0 && packet.payload.len() + packet.missing > header_length,
             flags,
             ..Self::empty(envelope, end)
         };
@@ -75,6 +78,7 @@ impl Segment {
             ack: None,
             window: 0,
             length: 0,
+            is_cut: false,
             stored: 0..0,
             options,
             too_big: None,

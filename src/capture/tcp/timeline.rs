@@ -57,7 +57,7 @@ impl Timeline {
             if !segment.stored.is_empty() && whole.packet.kind != PacketKind::Probe {
                 timeline.pieces[side].push(Piece { offset: start.as_usize(), stored: segment.stored.clone() });
             }
-            timeline.blemishes.cut_packets += u32::from(segment.stored.len() < segment.length);
+            timeline.blemishes.cut_packets += u32::from(segment.is_cut);
             let room = MAX_FLOW_PACKETS.saturating_sub(timeline.packets.len());
             let mut keep = |piece| timeline.keep(piece, start, segment.envelope.interface, &mut history);
             let count = sizes.split(whole, segment, room, &mut keep);

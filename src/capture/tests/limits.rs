@@ -50,6 +50,16 @@ fn connections_are_handed_on_while_the_file_is_still_being_read() {
 }
 
 #[test]
+fn a_connection_deep_in_a_file_reads_as_it_does_alone() {
+    let filler = vec![frames()[0].map(|syn| [&syn[..9], &[0xfd], &syn[10..]].concat()); 5_000];
+    let file = raw_pcap(&[filler, frames()].concat());
+    for keys in [KEYS, b""] {
+        let (deep, alone) = (only(&file, keys), only(CAPTURE, keys));
+        assert_eq!((deep.handshake, deep.tls, deep.blemishes), (alone.handshake, alone.tls, alone.blemishes));
+    }
+}
+
+#[test]
 fn a_long_transfer_after_the_handshake_is_not_kept_and_hits_no_limit() {
     let mut frames = frames();
     let record = [&[23, 3, 3, 5, 163][..], &[0xee; 1_443]].concat();

@@ -17,7 +17,7 @@ pub(crate) use cipher::{Aead, Cipher, Suite};
 pub(crate) use facts::*;
 pub(crate) use keylog::{KeyLog, SecretKind};
 pub(crate) use message::{MESSAGE_HEADER, message_length};
-pub(crate) use record::{HELLO_SIGNATURE, is_record};
+pub(crate) use record::{HELLO_SIGNATURE, is_record, record_extent};
 pub(crate) use sent::{Piece, Runs, Sent, Turn};
 use transcript::Transcript;
 

@@ -57,6 +57,11 @@ pub(crate) fn is_record(bytes: &[u8]) -> bool {
     header(bytes).is_some_and(|(_, length)| length <= RECORD_HEADER + MAX_BODY)
 }
 
+/// The whole length of the record that `bytes` start with, and whether it passes for application data.
+pub(crate) fn record_extent(bytes: &[u8]) -> Option<(usize, bool)> {
+    header(bytes).map(|(content, length)| (length, content == Content::ApplicationData))
+}
+
 /// Whether `bytes` start with a record that starts with the hello of `side`.
 pub(super) fn is_hello(bytes: &[u8], side: Side) -> bool {
     match (side, bytes) {
