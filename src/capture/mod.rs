@@ -18,7 +18,7 @@ use std::{io::Read, net::SocketAddr};
 pub(crate) use connection::*;
 #[cfg(fuzzing)]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
-pub(crate) use summary::{Notice, Notices, Summary, Warning};
+pub(crate) use summary::{Notice, Notices, Summary};
 
 use crate::{
     error::Result,
