@@ -125,6 +125,15 @@ fn a_larger_window_is_no_fix_where_the_link_is_busy_anyway() {
 }
 
 #[test]
+fn on_a_limited_link_a_change_claims_only_the_time_that_it_saves_there() {
+    let report = analyze(&[ML_DSA_65, "--path", "nb-iot", "--app", "mqtt", "--client-chain", ML_DSA_65]);
+    assert!(tried(&report, "fixes").iter().all(|fix| !fix.contains("initcwnd")));
+    let window = list(&report, "not_enough").find(|fix| flags(fix)[0] == "--client-initcwnd").unwrap();
+    let saved = number(&report["transport"]["complete_ms"]) - number(&window["complete_ms"]);
+    assert_eq!(window["effect"], format!("saves {saved:.1} ms at this rate"));
+}
+
+#[test]
 fn the_clients_own_window_and_its_receive_window_are_told_apart() {
     let mutual = analyze(&[P256, "--client-chain", ML_DSA_65]);
     says(&mutual, "client-window", &["client's flight"]);
@@ -158,6 +167,18 @@ fn a_split_hello_has_its_size_its_segments_and_the_place_of_the_name() {
 }
 
 #[test]
+fn a_retry_is_advised_only_where_it_makes_the_hello_fit() {
+    let advises = |words: &[&str]| {
+        let report = analyze(&[&[P256], words].concat());
+        let split = list(&report, "findings").find(|finding| finding["code"] == "split-client-hello").unwrap();
+        split["message"].as_str().unwrap().contains("--hello-retry")
+    };
+    assert!(advises(&["--mtu", "1280"]));
+    assert!(!advises(&["--kex", "X25519", "--client-hello", "1800"]));
+    assert!(!advises(&["--resume", "--client-chain", ML_DSA_44]));
+}
+
+#[test]
 fn a_small_hello_and_a_retry_cost_one_round_trip() {
     let report = analyze(&[P256, "--mtu", "1280", "--hello-retry"]);
     assert_eq!(codes(&report), ["hello-retry"]);
@@ -170,6 +191,15 @@ fn a_tunnel_that_swallows_full_segments_needs_the_mss_clamped() {
     assert_eq!(says(&report, "black-hole", &["1,420 B", "Clamp the MSS"]), "error");
     assert_eq!(tried(&report, "fixes"), ["--mtu 1420"]);
     assert!(report["fixes"][0]["settings"][0]["setting"].as_str().unwrap().ends_with("mtu 1420 advmss 1380"));
+}
+
+#[test]
+fn a_black_hole_is_found_where_it_swallows_only_the_clients_flight() {
+    let small = [P256, "--kex", "X25519", "--omit", "intermediates"];
+    let report = analyze(&[&small[..], &["--client-chain", RSA, "--path-mtu", "1400", "--black-hole"]].concat());
+    assert_eq!(codes(&report), ["black-hole"]);
+    assert_eq!(tried(&report, "fixes"), ["--mtu 1400"]);
+    assert_eq!(report["fixes"][0]["effect"], "the handshake completes");
 }
 
 #[test]

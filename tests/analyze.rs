@@ -97,6 +97,37 @@ fn a_handshake_that_never_finishes_has_no_times_and_fails_the_gate() {
 }
 
 #[test]
+fn a_handshake_that_outlasts_a_peer_or_loses_the_clients_flight_fails_the_gate() {
+    let small = [P256, "--kex", "X25519", "--omit", "intermediates"];
+    let swallowed = [&small[..], &["--client-chain", RSA, "--path-mtu", "1400", "--black-hole"]].concat();
+    for scenario in [&[P256, "--transport", "quic", "--rate", "100bit"][..], &swallowed] {
+        let words = [&["analyze"], scenario].concat();
+        let report = json(&words);
+        assert!(report["verdict"].as_str().unwrap().contains("never finishes"), "{words:?}");
+        assert_eq!(report["fits"], false);
+        assert_eq!(run(&[&words[..], &["--max-round-trips", "99"]].concat()).status.code(), Some(1));
+    }
+}
+
+#[test]
+fn a_fleet_counts_the_chains_that_never_finish() {
+    let report = json(&["analyze", P256, RSA, "--transport", "quic", "--rate", "100bit"]);
+    assert_eq!(report["notes"][0], "The handshake never finishes with 2 chains.");
+    assert_eq!(report["summary"]["slow"], 2);
+}
+
+#[test]
+fn the_verdict_names_the_clients_new_algorithm() {
+    let page = text(&["analyze", P256, "--client-chain", P256, "--client-to", "mldsa44"]);
+    assert!(page.starts_with("P-256 with a client of ML-DSA-44 adds no round trip"), "{page}");
+}
+
+#[test]
+fn a_resumed_handshake_says_that_it_sends_no_chain() {
+    assert!(json(&["analyze", P256, "--resume"])["notes"][0].as_str().unwrap().contains("sends no certificate"));
+}
+
+#[test]
 fn a_tcp_analysis_gives_the_verdict_of_quic_in_one_line() {
     let (glance, full) = (&json(&["analyze", ML_DSA])["quic"], json(&["analyze", ML_DSA, "--transport", "quic"]));
     assert_eq!(glance["round_trips"], full["transport"]["round_trips"]);
@@ -150,4 +181,27 @@ fn flags_that_contradict_each_other_are_refused() {
     assert!(refusal(&["analyze", P256, RSA, "--reconnect-every", "1h"]).contains("--app"));
     assert!(refusal(&["analyze", P256, "--limit", "modem=0"]).contains("above zero"));
     assert!(refusal(&["analyze", P256, "--fail-on", "fatal"]).contains("info, warning, error"));
+}
+
+#[test]
+fn a_bad_flag_is_refused_once_and_blamed_on_no_chain() {
+    for flags in [&["--request", "100"][..], &["--app", "mqtt", "--reconnect-every", "1ms"]] {
+        let message = refusal(&[&["analyze", P256, RSA], flags].concat());
+        assert!(message.starts_with("error: --re") && message.lines().count() == 1, "{message}");
+    }
+}
+
+#[test]
+fn standard_input_is_read_only_once() {
+    assert!(refusal(&["analyze", "-", "--password-file", "-"]).contains("named twice"));
+}
+
+#[test]
+fn a_page_never_replaces_a_chain_in_the_folder_that_is_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let chain = folder.path().join("chain.pem");
+    std::fs::copy(P256, &chain).unwrap();
+    let words = ["analyze", folder.path().to_str().unwrap(), "--html", chain.to_str().unwrap(), "--force"];
+    assert!(refusal(&words).contains("also an input"));
+    assert_eq!(std::fs::read(chain).unwrap(), std::fs::read(P256).unwrap());
 }

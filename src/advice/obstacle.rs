@@ -83,6 +83,8 @@ impl Obstacle {
     fn milestone(self, prediction: &Prediction) -> Nanos {
         match self {
             Self::ClientWindow => prediction.ideal_complete(),
+            // The server's segments may be small enough to pass where the client's are not.
+            Self::PathMtu if prediction.network().black_hole => prediction.ideal_complete(),
             _ => prediction.ideal_handshake(),
         }
     }
@@ -91,7 +93,7 @@ impl Obstacle {
 impl Waits {
     pub(crate) fn of(prediction: &Prediction) -> Result<Self> {
         // Nothing else can be told of a flight that never leaves.
-        let is_swallowed = prediction.network().black_hole && prediction.round_trips.is_none();
+        let is_swallowed = prediction.network().black_hole && prediction.ideal_complete() == Nanos::NEVER;
         let obstacles = if is_swallowed { &[Obstacle::PathMtu][..] } else { &Obstacle::ALL };
         let removals: Vec<(Obstacle, Setting)> =
             obstacles.iter().filter_map(|&obstacle| Some((obstacle, obstacle.removal(prediction)?))).collect();
@@ -133,6 +135,11 @@ impl Waits {
 pub(super) fn is_stall(time: Nanos, prediction: &Prediction) -> bool {
     let half = prediction.network().rtt / 2;
     time > Nanos::ZERO && time >= if prediction.is_quic() { half } else { half.min(DELAYED_ACK) }
+}
+
+/// Whether a wait of `time` on a fast link all but vanishes on a limited one, which is busy meanwhile.
+pub(super) fn is_absorbed(time: Nanos, on_link: Nanos) -> bool {
+    on_link < time / 10
 }
 
 /// The least initial window with which `side` never waits for its window, whatever else holds it back.

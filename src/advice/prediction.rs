@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::obstacle::is_absorbed;
 use crate::{
     error::Result,
     handshake::{FlightKind, Handshake, MessageKind},
@@ -50,6 +51,12 @@ impl Prediction {
     /// When the client holds the server flight if nothing is lost.
     pub(crate) fn lossless_time(&self) -> Option<Nanos> {
         sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing.handshake
+    }
+
+    /// Whether both sides finish if nothing is lost. A slow link or device can outlast a peer's patience.
+    pub(crate) fn finishes(&self) -> bool {
+        let timing = sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing;
+        timing.complete.is_some()
     }
 
     /// One run on the scenario's own path, with its losses.
@@ -109,6 +116,18 @@ impl Prediction {
         }
         let limited = sim::summarize(&self.ideal.handshake, &self.network().lossless(), Trial::default());
         limited.timing.complete.unwrap_or(Nanos::NEVER)
+    }
+
+    /// What `after` saves until the handshake is complete, on the lossless path at its rate.
+    pub(super) fn time_saved_by(&self, after: &Self) -> Nanos {
+        self.limited_complete().saturating_sub(after.limited_complete())
+    }
+
+    /// Whether the link is limited, and so busy that next to nothing is left of what `after` saves on a fast one.
+    pub(super) fn gains_nothing_from(&self, after: &Self) -> bool {
+        let (on_fast, on_link) =
+            (self.ideal_complete().saturating_sub(after.ideal_complete()), self.time_saved_by(after));
+        self.network().rate.is_some() && (on_link == Nanos::ZERO || is_absorbed(on_fast, on_link))
     }
 
     /// The time that a limited link adds.

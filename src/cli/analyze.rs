@@ -98,13 +98,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let job = Job::new(&arguments)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     let sources = input::sources(&arguments.chains)?;
+    arguments.html.iter().try_for_each(|page| input::spare(&sources, page))?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
     match &sources[..] {
         [source] if is_one => show_one(job.on(source, study::analyze)?, &arguments, page),
         _ if arguments.chains.is_empty() => show_many(study::built_in(&job.question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
-
         _ => show_many(job.on_all(&sources), &arguments, page),
     }
 }
@@ -125,6 +125,7 @@ impl Job {
             wants_ladder: arguments.packets || arguments.html.is_some(),
             wants_distribution: arguments.html.is_some(),
         };
+        question.validate()?;
         if question.scenario.network.loss == Chance::ZERO && question.trial != Trial::default() {
             output::warning("--seed and --trial change nothing without --loss");
         }

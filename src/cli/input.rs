@@ -5,7 +5,10 @@ use std::{
     fs::File,
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use walkdir::WalkDir;
@@ -32,6 +35,10 @@ const FILE_LIMIT: Bytes = Bytes(16 << 20);
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut content = Vec::new();
     let read = if path == Path::new("-") {
+        static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        if IS_TAKEN.swap(true, Ordering::Relaxed) {
+            return Err(Error::usage("- is named twice, and standard input can be read only once"));
+        }
         io::stdin().lock().take(FILE_LIMIT.0 + 1).read_to_end(&mut content)
     } else {
         File::open(path).and_then(|file| file.take(FILE_LIMIT.0 + 1).read_to_end(&mut content))
@@ -73,6 +80,16 @@ pub(super) fn sources(arguments: &[PathBuf]) -> Result<Vec<Source>> {
         }
     }
     Ok(sources)
+}
+
+/// Refuses an `output` that is among the `sources`, as a file in one of their folders may be.
+pub(super) fn spare(sources: &[Source], output: &Path) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    let is_target = |it: &Source| matches!(it, Source::File(path) if path.canonicalize().is_ok_and(|it| it == target));
+    if sources.iter().any(is_target) {
+        return Err(Error::usage("this file is also an input: name one outside the folder").at(output.display()));
+    }
+    Ok(())
 }
 
 /// The files under a folder, by name. Hidden ones are left out: a mounted Secret repeats itself in `..data`.

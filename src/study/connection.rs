@@ -14,6 +14,17 @@ use crate::{
 const MONTH: Nanos = Nanos::secs(30 * 24 * 60 * 60);
 const SHORTEST_INTERVAL: Nanos = Nanos::secs(1);
 
+/// Refuses a time between connections that [`cost`] cannot use.
+pub(crate) fn check_interval(app: App, reconnect_every: Nanos) -> Result<()> {
+    match app {
+        App::None => Err(Error::usage("--reconnect-every needs --app mqtt or --app https")),
+        _ if reconnect_every < SHORTEST_INTERVAL => {
+            Err(Error::usage(format!("--reconnect-every must be 1s or more, not {reconnect_every}")))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// `None` without an application. Where the path loses packets, both connections meet the losses of `trial`.
 pub(crate) fn cost(
     scenario: &Scenario,
@@ -21,13 +32,8 @@ pub(crate) fn cost(
     trial: Trial,
     reconnect_every: Option<Nanos>,
 ) -> Result<Option<Connection>> {
-    match (scenario.tls.app, reconnect_every) {
-        (App::None, None) => return Ok(None),
-        (App::None, Some(_)) => return Err(Error::usage("--reconnect-every needs --app mqtt or --app https")),
-        (_, Some(interval)) if interval < SHORTEST_INTERVAL => {
-            return Err(Error::usage(format!("--reconnect-every must be 1s or more, not {interval}")));
-        }
-        _ => {}
+    if scenario.tls.app == App::None {
+        return Ok(None);
     }
     let per_month = reconnect_every.map(|interval| MONTH.0 as f64 / interval.0 as f64);
     let run = |handshake: &Handshake| simulate(handshake, scenario, trial, per_month);

@@ -122,6 +122,8 @@ fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
         let report = json(&["analyze", &server.address, "--timeout", "60s"]);
         assert_eq!(report["chain"]["certificates"], pki.certificates("chain.pem"), "{flags}");
         assert_eq!([&report["server"]["version"], &report["server"]["group"]], [version, group]);
+        // TLS 1.2 has no certificate compression to leave unused.
+        assert_eq!(report["findings"].to_string().contains("compression-unused"), version == "1.3", "{flags}");
     }
 }
 

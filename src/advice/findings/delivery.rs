@@ -1,7 +1,7 @@
 //! Findings about the path and the transport: what the handshake waits for.
 
 use crate::{
-    advice::{Case, Code, Finding, Obstacle, Prediction, Severity, Wait, smallest_window},
+    advice::{Case, Code, Finding, Obstacle, Prediction, Severity, Wait, obstacle::is_absorbed, smallest_window},
     handshake::{FlightKind, Stream},
     network::Side,
     scenario::Setting,
@@ -50,7 +50,7 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         _ => None,
     };
     let message = format!("{cause} {}{}", cost(wait, network.rtt), advice.unwrap_or_default());
-    let is_free = wait.on_link.is_some_and(|time| time < wait.time / 10);
+    let is_free = wait.on_link.is_some_and(|time| is_absorbed(wait.time, time));
     code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
 }
 
@@ -138,8 +138,8 @@ fn black_hole(prediction: &Prediction) -> Finding {
 /// A handshake that fails without any loss, and with no black hole to blame.
 fn time_out(case: &Case) -> Option<Finding> {
     let is_swallowed = case.prediction.network().black_hole && case.waits.has(Obstacle::PathMtu);
-    (!is_swallowed && case.prediction.lossless_time().is_none()).then(|| {
-        let message = "Even without loss, a side gives up before the client holds the flight. --packets shows where.";
+    (!is_swallowed && !case.prediction.finishes()).then(|| {
+        let message = "Even without loss, a side gives up before the handshake is over. --packets shows where.";
         Code::TimeOut.found(Severity::Error, message)
     })
 }
@@ -154,27 +154,35 @@ fn link_rate(prediction: &Prediction) -> Option<Finding> {
 
 /// A ClientHello over several packets, which a name filter that reads only the first may drop.
 fn split_hello(prediction: &Prediction) -> Option<Finding> {
-    let hellos: Vec<_> = prediction.handshake.flights_of(FlightKind::Hello).collect();
-    let write = hellos.first()?.writes.first()?;
-    let wire = write.wire.start..hellos[0].end()?.offset;
-    let carries =
-        |packet: &&Packet| packet.resend.is_none() && packet.spans.iter().any(|it| it.overlaps(write.stream, &wire));
-    let packets: Vec<&Packet> = prediction.ideal.trace.sent_by(Side::Client).filter(carries).collect();
-    let starts = packet_starts(&packets, write.stream);
-    if starts.len() < 2 {
-        return None;
-    }
-    let noun = prediction.packet_noun();
+    let (length, starts) = first_hello(prediction).filter(|(_, starts)| starts.len() > 1)?;
+    // A retry takes out only the key share: a ticket or a small MTU splits the hello all the same.
+    let retried = prediction.with([&Setting::HelloRetry(true)]).ok();
+    let way_out = match retried.as_ref().and_then(first_hello) {
+        Some((_, starts)) if starts.len() == 1 => {
+            "; a small first hello avoids that, for one round trip (--hello-retry)"
+        }
+        _ => "",
+    };
     let message = format!(
-        "The ClientHello is {} and spans {}{}. A proxy or name filter that reads only the first may drop it; a \
-         small first hello avoids that, for one round trip (--hello-retry).",
-        hellos[0].messages.first()?.length,
-        counted(starts.len() as u64, noun),
+        "The ClientHello is {length} and spans {}{}. A proxy or name filter that reads only the first may drop \
+         it{way_out}.",
+        counted(starts.len() as u64, prediction.packet_noun()),
         name_place(prediction, &starts).unwrap_or_default(),
     );
     // Every QUIC hello with a post-quantum share is split, so there is nothing to mend.
     let severity = if prediction.is_quic() { Severity::Info } else { Severity::Warning };
     Some(Code::SplitClientHello.found(severity, message))
+}
+
+/// The length of the first ClientHello, and where its packets begin.
+fn first_hello(prediction: &Prediction) -> Option<(Bytes, Vec<Bytes>)> {
+    let hello = prediction.handshake.flights_of(FlightKind::Hello).next()?;
+    let write = hello.writes.first()?;
+    let wire = write.wire.start..hello.end()?.offset;
+    let carries =
+        |packet: &&Packet| packet.resend.is_none() && packet.spans.iter().any(|it| it.overlaps(write.stream, &wire));
+    let packets: Vec<&Packet> = prediction.ideal.trace.sent_by(Side::Client).filter(carries).collect();
+    Some((hello.messages.first()?.length, packet_starts(&packets, write.stream)))
 }
 
 /// The stream offsets at which the packets begin. A hello that is sent again after a Retry counts once.

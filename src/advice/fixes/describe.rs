@@ -40,9 +40,25 @@ pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
 
 fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let before = case.prediction;
-    if before.round_trips.is_none() {
-        return if after.round_trips.is_some() { "the handshake completes" } else { "it still hangs" }.into();
+    if !before.finishes() {
+        return if after.finishes() { "the handshake completes" } else { "it still hangs" }.into();
     }
+    let savings = ideal_savings(before, after);
+    let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
+    let remaining = limit::refusers(after, case.limits);
+    let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();
+    let saves = match (before.network().rate, before.time_saved_by(after)) {
+        (None, _) if savings.is_empty() => "saves nothing alone".into(),
+        (None, _) => format!("saves {}", savings.join(", ")),
+        (Some(_), Nanos::ZERO) => "saves no time at this rate".into(),
+        (Some(_), time) if bytes.0 == 0 => format!("saves {time} at this rate"),
+        (Some(_), time) => format!("saves {bytes}, and {time} at this rate"),
+    };
+    if cleared.is_empty() { saves } else { format!("{saves}; fits {}", cleared.join(", ")) }
+}
+
+/// What a change saves on an unlimited link.
+fn ideal_savings(before: &Prediction, after: &Prediction) -> Vec<String> {
     let trips = before.round_trips.zip(after.round_trips).map_or(0, |(before, after)| before.saturating_sub(after));
     let client_time = |it: &Prediction| it.ideal_complete().saturating_sub(it.ideal_handshake());
     let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
@@ -57,18 +73,7 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
             .map(|time| format!("{time} of the client's flight")),
         (bytes.0 > 0).then(|| bytes.to_string()),
     ];
-    let savings: Vec<String> = savings.into_iter().flatten().collect();
-    let remaining = limit::refusers(after, case.limits);
-    let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();
-    let is_in_vain = before.network().rate.is_some() && after.limited_complete() >= before.limited_complete();
-    let saves = if is_in_vain {
-        "saves no time at this rate".into()
-    } else if savings.is_empty() {
-        "saves nothing alone".into()
-    } else {
-        format!("saves {}", savings.join(", "))
-    };
-    if cleared.is_empty() { saves } else { format!("{saves}; fits {}", cleared.join(", ")) }
+    savings.into_iter().flatten().collect()
 }
 
 /// The level of each key and signature before and after, where the certificates are the same ones.

@@ -11,7 +11,7 @@ use change::{Applied, Change};
 use levers::Lever;
 
 use super::{Actor, Case, Obstacle, Prediction, Recipe, limit, obstacle::is_stall};
-use crate::{scenario::Setting, units::Nanos};
+use crate::scenario::Setting;
 
 /// The changes that were tried, least disruptive first.
 #[derive(Default)]
@@ -133,9 +133,10 @@ impl Search<'_> {
         let (before, after) = (self.case.prediction, &applied.prediction);
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
-        let saved = before.limited_complete().saturating_sub(after.limited_complete());
+        let is_gain = !before.gains_nothing_from(after);
+        let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before);
         let is_enough = match (self.is_slow, self.refusers.len()) {
-            (true, _) => self.case.waits.is_best(after) && (saved > Nanos::ZERO || before.network().rate.is_none()),
+            (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,
             (false, 0) => {
                 !self.is_link_bound || matches!(applied.changes[0], Change::OmitRoot | Change::OmitDuplicates)
@@ -143,7 +144,7 @@ impl Search<'_> {
         };
         match is_enough {
             true => Grade::Enough,
-            false if is_stall(saved, before) || refusers < self.refusers.len() => Grade::Helps,
+            false if saves_a_wait || refusers < self.refusers.len() => Grade::Helps,
             false => Grade::NotEnough,
         }
     }

@@ -11,7 +11,7 @@ use crate::{
     network::Side,
     report::{
         Versions,
-        analyze::{Analysis, BadSource, FindingCount, Fleet, Gate, Summary},
+        analyze::{Analysis, BadSource, Code, FindingCount, Fleet, Gate, Summary},
     },
     text::{counted, thousands},
     units::Chance,
@@ -64,7 +64,7 @@ fn summary(chains: &[Analysis]) -> Summary {
 
 fn is_slow(analysis: &Analysis) -> bool {
     let transport = &analysis.figures.transport;
-    transport.round_trips.is_none_or(|trips| trips > transport.least_round_trips)
+    transport.lossless_handshake_ms.and(transport.round_trips).is_none_or(|trips| trips > transport.least_round_trips)
 }
 
 fn gains_round_trips(analysis: &Analysis) -> bool {
@@ -96,7 +96,10 @@ fn percent(part: usize, whole: usize) -> String {
 fn notes(summary: &Summary, errors: &[BadSource], question: &Question) -> Vec<String> {
     let network = &question.scenario.network;
     let present = network.hosts[Side::Server].initcwnd;
+    let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));
+    let hanging: usize = hanging.map(|count| count.chains).sum();
     let notes = [
+        (hanging > 0).then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, "chain"))),
         (!errors.is_empty())
             .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
         summary

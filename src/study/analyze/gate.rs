@@ -1,7 +1,8 @@
 //! The checks that make `analyze` exit with status 1.
 
 use crate::{
-    report::analyze::{Figures, Finding, Gate, Severity},
+    advice::Prediction,
+    report::analyze::{Finding, Gate, Severity},
     text::counted,
     units::Bytes,
 };
@@ -20,13 +21,16 @@ impl Checks {
         *self != Self::default()
     }
 
-    pub(super) fn judge(&self, figures: &Figures, findings: &[Finding]) -> Option<Gate> {
-        let trips = self.max_round_trips.and_then(|most| match figures.transport.round_trips {
-            None => Some(format!("the handshake never finishes, and --max-round-trips is {most}")),
-            Some(trips) if trips <= most => None,
-            Some(trips) => Some(format!("{}, and --max-round-trips is {most}", counted(trips.into(), "round trip"))),
-        });
-        let flight = figures.handshake.server_flight_bytes;
+    pub(super) fn judge(&self, prediction: &Prediction, findings: &[Finding]) -> Option<Gate> {
+        let trips =
+            self.max_round_trips.and_then(|most| match prediction.round_trips.filter(|_| prediction.finishes()) {
+                None => Some(format!("the handshake never finishes, and --max-round-trips is {most}")),
+                Some(trips) if trips <= most => None,
+                Some(trips) => {
+                    Some(format!("{}, and --max-round-trips is {most}", counted(trips.into(), "round trip")))
+                }
+            });
+        let flight = prediction.flight_bytes();
         let bytes = self.max_flight.filter(|&most| flight > most);
         let bytes = bytes.map(|most| format!("a flight of {flight}, and --max-flight-bytes is {most}"));
         let severe = self.fail_on.into_iter().flat_map(|least| {

@@ -44,6 +44,14 @@ pub(crate) struct Question {
     pub(crate) wants_distribution: bool,
 }
 
+impl Question {
+    /// Refuses what no chain could answer, so that no chain is blamed for it.
+    pub(crate) fn validate(&self) -> Result<()> {
+        self.scenario.tls.validate()?;
+        self.reconnect_every.map_or(Ok(()), |interval| connection::check_interval(self.scenario.tls.app, interval))
+    }
+}
+
 /// A chain, and where it came from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Subject<'a> {
@@ -61,7 +69,7 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
     );
     let (baseline, remedies) = rest?;
     let (prediction, network) = (&exam.prediction, exam.prediction.network());
-    let trials = Trials::new(Trials::DEFAULT_COUNT, question.trial.seed);
+    let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
     let wants_latency = question.wants_distribution && network.loss != Chance::ZERO;
     Ok(Analysis {
         remedies: Some(remedies),
@@ -70,6 +78,14 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
         assumptions: assumptions::of_chain(prediction, &exam.measured),
         ..exam.report(source, baseline)?
     })
+}
+
+/// Each trial runs a long response to its end, so that has fewer: but enough to bound the 99th percentile.
+fn affordable_trials(prediction: &Prediction) -> u64 {
+    const PACKET_BUDGET: u64 = 3_000_000;
+    const FEWEST: u64 = 400;
+    let packets = prediction.ideal.trace.packets.len() as u64;
+    (PACKET_BUDGET / packets.max(1)).clamp(FEWEST, Trials::DEFAULT_COUNT)
 }
 
 /// The figures and findings of one chain among many, on this thread alone.
@@ -144,10 +160,10 @@ impl<'a> Exam<'a> {
             source: source.into(),
             verdict: verdict::of(&case, &figures, baseline.as_ref()),
             notes,
-            fits: self.waits.is_best(&self.prediction),
+            fits: self.waits.is_best(&self.prediction) && self.prediction.finishes(),
             quic: self.over_quic(),
             server: self.subject.live().map(live::report),
-            gate: self.question.checks.judge(&figures, &findings),
+            gate: self.question.checks.judge(&self.prediction, &findings),
             figures,
             baseline,
             findings,

@@ -9,10 +9,14 @@ use crate::{
     units::{Chance, Nanos},
 };
 
+const RESUMED: &str = "A resumed handshake sends no certificate: what is said of the chain holds for a full one.";
+
 /// Round trips and time without loss, then the margin.
 pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
-    let (name, now) = (&figures.chain.algorithms, &figures.transport);
-    let (Some(trips), Some(time)) = (now.round_trips, now.lossless_handshake_ms) else {
+    let client = case.prediction.scenario.client_target.map(|target| format!(" with a client of {target}"));
+    let (name, now) = (format!("{}{}", figures.chain.algorithms, client.unwrap_or_default()), &figures.transport);
+    let (Some(trips), Some(time), true) = (now.round_trips, now.lossless_handshake_ms, case.prediction.finishes())
+    else {
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
     };
     let before = baseline.and_then(|it| it.transport.round_trips.zip(it.transport.lossless_handshake_ms));
@@ -43,7 +47,8 @@ pub(super) fn over_quic(prediction: &Prediction) -> String {
 pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let refusers = case.refusers();
     let refusal = (!refusers.is_empty()).then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
-    refusal.into_iter().chain(losses(case.prediction, figures)).collect()
+    let resumed = case.prediction.scenario.tls.resume.then(|| RESUMED.into());
+    refusal.into_iter().chain(resumed).chain(losses(case.prediction, figures)).collect()
 }
 
 fn round_trips(count: u32) -> String {

@@ -47,6 +47,13 @@ pub(super) fn send(planner: &Planner, wire: &mut Wire, server: Option<Position>)
     Ok(())
 }
 
+impl Options {
+    /// Refuses what is wrong whatever the chain.
+    pub(crate) fn validate(&self) -> Result<()> {
+        exchange(self).map(drop)
+    }
+}
+
 /// The request and the response; `None` without an application.
 fn exchange(options: &Options) -> Result<Option<[Part; 2]>> {
     let (request, response) = match options.app {
