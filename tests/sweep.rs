@@ -93,6 +93,8 @@ fn an_impossible_or_oversized_grid_is_refused_with_its_cause() {
         (&["--mtu", "576,1500", "--ipv6"], "the cell --mtu 576"),
         (&["--loss", "1%", "--trials", "99999999999999"], "the limit is"),
         (&["--trials", "0"], "--trials"),
+        (&["--burst", "3"], "--burst needs --loss"),
+        (&["--html", "-"], "name a file"),
         (&["--percentiles", "50,100"], "below 100"),
     ] {
         let message = refusal(&[&["sweep", CHAIN], words].concat());
@@ -109,4 +111,18 @@ fn a_page_never_replaces_its_own_input() {
         assert!(refusal(&[command, path, "--html", path, "--force"]).contains("is also an input"));
     }
     assert!(std::fs::read_to_string(path).unwrap().contains("BEGIN CERTIFICATE"));
+}
+
+#[test]
+fn a_repeated_flag_adds_to_a_sweep_and_replaces_in_analyze() {
+    let twice = [CHAIN, "--initcwnd", "8,10", "--initcwnd", "13", "--nagle=on", "--nagle=off"];
+    assert_eq!(json(&[&["sweep"], &twice[..]].concat())["cells"].as_array().unwrap().len(), 6);
+    assert_eq!(json(&[&["analyze"], &twice[..]].concat())["transport"]["round_trips"], 2);
+}
+
+#[test]
+fn repeated_drops_and_omissions_all_count() {
+    let flags = |words: &[&str]| json(&[&["sweep", CHAIN], words].concat())["cells"][0]["flags"].take();
+    assert_eq!(flags(&["--drop", "s1", "--drop", "c1"]), flags(&["--drop", "s1,c1"]));
+    assert_eq!(flags(&["--omit", "root", "--omit", "intermediates"]), flags(&["--omit", "root,intermediates"]));
 }

@@ -130,6 +130,17 @@ pub(crate) fn pem(label: &str, der: &[u8]) -> String {
     format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
 }
 
+impl Omit {
+    /// What either leaves out.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            root: self.root || other.root,
+            intermediates: self.intermediates || other.intermediates,
+            duplicates: self.duplicates || other.duplicates,
+        }
+    }
+}
+
 impl std::str::FromStr for Omit {
     type Err = String;
 

@@ -29,10 +29,10 @@ pub(super) struct ScenarioFlags {
     to: Vec<Target>,
     /// The leaf's SCTs: keep, resign or none [default: keep]
     #[arg(long, help_heading = "Chain", value_name = "HOW")]
-    scts: Option<Values<Scts>>,
+    scts: Vec<Values<Scts>>,
     /// Leave out the root, intermediates or duplicates
     #[arg(long, help_heading = "Chain", value_name = "WHAT")]
-    omit: Option<Omit>,
+    omit: Vec<Omit>,
     /// Staple this OCSP response, or one of this size
     #[arg(long, help_heading = "Chain", value_name = "FILE|BYTES")]
     staple: Option<String>,
@@ -44,16 +44,16 @@ pub(super) struct ScenarioFlags {
     kex: Vec<Group>,
     /// zlib, brotli, zstd or none [default: none]
     #[arg(long, help_heading = "TLS", value_name = "ALG")]
-    compress: Option<Values<Codec>>,
+    compress: Vec<Values<Codec>>,
     /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
     #[arg(long, help_heading = "TLS", value_name = "NAME")]
-    stack: Option<Values<Stack>>,
+    stack: Vec<Values<Stack>>,
     /// The length of the last ClientHello, with its header [default: the stack's]
     #[arg(long, help_heading = "TLS", value_name = "BYTES")]
-    client_hello: Option<Values<Bytes>>,
+    client_hello: Vec<Values<Bytes>>,
     /// The first ClientHello has only an X25519 share
     #[arg(long, help_heading = "TLS", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    hello_retry: Option<Values<Switch>>,
+    hello_retry: Vec<Values<Switch>>,
     /// The server name that the client asks for
     #[arg(long, help_heading = "TLS", value_name = "NAME")]
     sni: Option<String>,
@@ -71,61 +71,61 @@ pub(super) struct ScenarioFlags {
     tickets: Option<u8>,
     /// Resume an earlier session
     #[arg(long, help_heading = "TLS", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    resume: Option<Values<Switch>>,
+    resume: Vec<Values<Switch>>,
     /// tcp or quic [default: tcp]
     #[arg(long, help_heading = "Network", value_name = "NAME")]
-    transport: Option<Values<Transport>>,
+    transport: Vec<Values<Transport>>,
     /// ethernet, pppoe, wireguard, ipv6-minimum, mobile, satellite, lte-m or nb-iot; other flags override it
     #[arg(long, help_heading = "Network", value_name = "NAME")]
-    path: Option<Values<Preset>>,
+    path: Vec<Values<Preset>>,
     /// In IP bytes [default: 1500]
     #[arg(long, help_heading = "Network", value_name = "BYTES")]
-    mtu: Option<Values<Bytes>>,
+    mtu: Vec<Values<Bytes>>,
     /// IPv6 instead of IPv4
     #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    ipv6: Option<Values<Switch>>,
+    ipv6: Vec<Values<Switch>>,
     /// The round-trip time [default: 50ms]
     #[arg(long, help_heading = "Network", value_name = "TIME")]
-    rtt: Option<Values<Nanos>>,
+    rtt: Vec<Values<Nanos>>,
     /// Each direction's rate in IP bits, such as 256kbit [default: unlimited]
     #[arg(long, help_heading = "Network", value_name = "RATE")]
-    rate: Option<Values<Rate>>,
+    rate: Vec<Values<Rate>>,
     /// The packets that may wait for the limited link [default: unbounded]
     #[arg(long, help_heading = "Network", value_name = "PACKETS")]
-    queue: Option<Values<Segments>>,
+    queue: Vec<Values<Segments>>,
     /// Both directions take turns on the limited link
     #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    shared_link: Option<Values<Switch>>,
+    shared_link: Vec<Values<Switch>>,
     /// The chance of losing each packet, in each direction, such as 1%
     #[arg(long, help_heading = "Network", value_name = "PERCENT")]
-    loss: Option<Values<Chance>>,
+    loss: Vec<Values<Chance>>,
     /// Lose packets in runs of this mean length
     #[arg(long, help_heading = "Network", value_name = "PACKETS")]
-    burst: Option<Values<Segments>>,
+    burst: Vec<Values<Segments>>,
     /// Drop by name: syn, synack, c or s (data), ca or sa (bare ACKs), with an ordinal, as in syn1,s12
     #[arg(long, help_heading = "Network", value_name = "PACKETS")]
-    drop: Option<DropList>,
+    drop: Vec<DropList>,
     /// A narrower hop in the middle of the path, which answers with ICMP
     #[arg(long, help_heading = "Network", value_name = "BYTES")]
-    path_mtu: Option<Values<Bytes>>,
+    path_mtu: Vec<Values<Bytes>>,
     /// That hop sends no ICMP
     #[arg(long, help_heading = "Network", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    black_hole: Option<Values<Switch>>,
+    black_hole: Vec<Values<Switch>>,
     /// The server's initial congestion window, in segments [default: 10]
     #[arg(long, help_heading = "Hosts", value_name = "N")]
-    initcwnd: Option<Values<Segments>>,
+    initcwnd: Vec<Values<Segments>>,
     /// The client's [default: 10]
     #[arg(long, help_heading = "Hosts", value_name = "N")]
-    client_initcwnd: Option<Values<Segments>>,
+    client_initcwnd: Vec<Values<Segments>>,
     /// A fixed TCP receive window at the client [default: Linux's, which grows]
     #[arg(long, help_heading = "Hosts", value_name = "BYTES")]
-    receive_window: Option<Values<Bytes>>,
+    receive_window: Vec<Values<Bytes>>,
     /// The server's congestion control: cubic, reno or bbr [default: cubic]
     #[arg(long, help_heading = "Hosts", value_name = "NAME")]
-    cc: Option<Values<CongestionControl>>,
+    cc: Vec<Values<CongestionControl>>,
     /// The server has not set TCP_NODELAY (--nagle=off: it has)
     #[arg(long, help_heading = "Hosts", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    nagle: Option<Values<Switch>>,
+    nagle: Vec<Values<Switch>>,
     /// The client's compute time, from a profile that `measure` wrote
     #[arg(long, help_heading = "Hosts", value_name = "FILE")]
     client_device: Option<PathBuf>,
@@ -134,28 +134,28 @@ pub(super) struct ScenarioFlags {
     server_device: Option<PathBuf>,
     /// The UDP payload of the client's Initial datagrams [default: 1200]
     #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
-    initial_datagram: Option<Values<Bytes>>,
+    initial_datagram: Vec<Values<Bytes>>,
     /// The UDP payload of the server's full datagrams [default: 1200]
     #[arg(long, help_heading = "QUIC", value_name = "BYTES")]
-    server_datagram: Option<Values<Bytes>>,
+    server_datagram: Vec<Values<Bytes>>,
     /// Whose QUIC rules: generic, quinn or strict [default: generic]
     #[arg(long, help_heading = "QUIC", value_name = "NAME")]
-    quic_stack: Option<Values<QuicStack>>,
+    quic_stack: Vec<Values<QuicStack>>,
     /// The server validates the address with a Retry
     #[arg(long, help_heading = "QUIC", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    quic_retry: Option<Values<Switch>>,
+    quic_retry: Vec<Values<Switch>>,
     /// The client holds an address token
     #[arg(long, help_heading = "QUIC", value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    quic_token: Option<Values<Switch>>,
+    quic_token: Vec<Values<Switch>>,
     /// Go on after the handshake: mqtt, https or none [default: none]
     #[arg(long, help_heading = "Application", value_name = "NAME")]
-    app: Option<Values<App>>,
+    app: Vec<Values<App>>,
     /// The size of the request or of MQTT's CONNECT
     #[arg(long, help_heading = "Application", value_name = "BYTES")]
-    request: Option<Values<Bytes>>,
+    request: Vec<Values<Bytes>>,
     /// The size of the response
     #[arg(long, help_heading = "Application", value_name = "BYTES")]
-    response: Option<Values<Bytes>>,
+    response: Vec<Values<Bytes>>,
 }
 
 /// The settings that these words give, as if they followed a command.
@@ -184,68 +184,67 @@ impl ScenarioFlags {
     /// The one scenario that the flags describe, validated. Its `given` lists them.
     pub(super) fn scenario(&self, reader: &ChainReader) -> Result<Scenario> {
         let scenario = Scenario::default().with(&self.settings(reader)?);
-        scenario.network.validate()?;
+        scenario.validate()?;
         Ok(scenario)
     }
 
     fn settings(&self, reader: &ChainReader) -> Result<Vec<Setting>> {
-        let mut settings = Vec::new();
-        for mut axis in self.axes(reader)? {
-            // A repeated --to or --kex replaces the earlier one, so that a fix's flags can be appended.
-            if let [first, _, ..] = &axis[..]
-                && !matches!(first, Setting::To(_) | Setting::Kex(_))
-            {
-                return Err(Error::usage(format!(
-                    "{} takes one value here: `certflight sweep` takes lists and ranges",
-                    first.flag()
-                )));
-            }
-            settings.extend(axis.pop());
-        }
-        Ok(settings)
+        let single = |mut axis: Vec<Setting>| match axis.len() {
+            1 => Ok(axis.remove(0)),
+            _ => Err(Error::usage(format!(
+                "{} takes one value here: `certflight sweep` takes lists and ranges",
+                axis[0].flag()
+            ))),
+        };
+        self.values(reader, Repeats::Replace)?.into_iter().map(single).collect()
     }
 
-    /// The values of each flag that was given. A preset comes first, so that other flags override it.
+    /// The values of each flag that was given, for a sweep.
     pub(super) fn axes(&self, reader: &ChainReader) -> Result<Vec<Vec<Setting>>> {
+        self.values(reader, Repeats::AddUp)
+    }
+
+    /// A preset comes first, so that other flags override it.
+    fn values(&self, reader: &ChainReader, repeats: Repeats) -> Result<Vec<Vec<Setting>>> {
         let mut axes = vec![
-            listed(&self.path, Setting::Path),
-            each(&self.to, Setting::To),
-            listed(&self.scts, Setting::Scts),
-            each(&self.omit, Setting::Omit),
+            repeats.listed(&self.path, Setting::Path),
+            repeats.single(&self.to, Setting::To),
+            repeats.listed(&self.scts, Setting::Scts),
+            each(&self.omit.iter().copied().reduce(Omit::and), Setting::Omit),
             each(&self.client_to, Setting::ClientTo),
-            each(&self.kex, Setting::Kex),
-            listed(&self.compress, |codec| Setting::Compress(codec.0)),
+            repeats.single(&self.kex, Setting::Kex),
+            repeats.listed(&self.compress, |codec| Setting::Compress(codec.0)),
             each(&self.sni, Setting::ServerName),
             each(&self.tickets, Setting::Tickets),
-            each(&self.drop, Setting::Drop),
-            listed(&self.stack, Setting::Stack),
-            listed(&self.client_hello, Setting::ClientHello),
-            listed(&self.hello_retry, |switch| Setting::HelloRetry(switch.0)),
-            listed(&self.resume, |switch| Setting::Resume(switch.0)),
-            listed(&self.app, Setting::App),
-            listed(&self.request, Setting::Request),
-            listed(&self.response, Setting::Response),
-            listed(&self.transport, Setting::Transport),
-            listed(&self.initial_datagram, Setting::InitialDatagram),
-            listed(&self.server_datagram, Setting::ServerDatagram),
-            listed(&self.quic_stack, Setting::QuicStack),
-            listed(&self.quic_retry, |switch| Setting::QuicRetry(switch.0)),
-            listed(&self.quic_token, |switch| Setting::QuicToken(switch.0)),
-            listed(&self.ipv6, |switch| Setting::Ipv6(switch.0)),
-            listed(&self.cc, Setting::Cc),
-            listed(&self.nagle, |switch| Setting::Nagle(switch.0)),
-            listed(&self.client_initcwnd, Setting::ClientInitcwnd),
-            listed(&self.receive_window, Setting::ReceiveWindow),
-            listed(&self.path_mtu, Setting::PathMtu),
-            listed(&self.black_hole, |switch| Setting::BlackHole(switch.0)),
-            listed(&self.rate, |rate| Setting::Rate(rate.0)),
-            listed(&self.queue, Setting::Queue),
-            listed(&self.shared_link, |switch| Setting::SharedLink(switch.0)),
-            listed(&self.rtt, Setting::Rtt),
-            listed(&self.mtu, Setting::Mtu),
-            listed(&self.initcwnd, Setting::Initcwnd),
-            listed(&self.burst, Setting::Burst),
-            listed(&self.loss, Setting::Loss),
+            each(&self.drop.iter().cloned().reduce(DropList::and), Setting::Drop),
+            repeats.listed(&self.stack, Setting::Stack),
+            repeats.listed(&self.client_hello, Setting::ClientHello),
+            repeats.listed(&self.hello_retry, |switch| Setting::HelloRetry(switch.0)),
+            repeats.listed(&self.resume, |switch| Setting::Resume(switch.0)),
+            repeats.listed(&self.app, Setting::App),
+            repeats.listed(&self.request, Setting::Request),
+            repeats.listed(&self.response, Setting::Response),
+            repeats.listed(&self.transport, Setting::Transport),
+            repeats.listed(&self.initial_datagram, Setting::InitialDatagram),
+            repeats.listed(&self.server_datagram, Setting::ServerDatagram),
+            repeats.listed(&self.quic_stack, Setting::QuicStack),
+            repeats.listed(&self.quic_retry, |switch| Setting::QuicRetry(switch.0)),
+            repeats.listed(&self.quic_token, |switch| Setting::QuicToken(switch.0)),
+            repeats.listed(&self.ipv6, |switch| Setting::Ipv6(switch.0)),
+            repeats.listed(&self.cc, Setting::Cc),
+            repeats.listed(&self.nagle, |switch| Setting::Nagle(switch.0)),
+            repeats.listed(&self.client_initcwnd, Setting::ClientInitcwnd),
+            repeats.listed(&self.receive_window, Setting::ReceiveWindow),
+            repeats.listed(&self.path_mtu, Setting::PathMtu),
+            repeats.listed(&self.black_hole, |switch| Setting::BlackHole(switch.0)),
+            repeats.listed(&self.rate, |rate| Setting::Rate(rate.0)),
+            repeats.listed(&self.queue, Setting::Queue),
+            repeats.listed(&self.shared_link, |switch| Setting::SharedLink(switch.0)),
+            repeats.listed(&self.rtt, Setting::Rtt),
+            repeats.listed(&self.mtu, Setting::Mtu),
+            repeats.listed(&self.initcwnd, Setting::Initcwnd),
+            repeats.listed(&self.burst, Setting::Burst),
+            repeats.listed(&self.loss, Setting::Loss),
         ];
         axes.extend(self.files(reader)?.into_iter().map(|setting| vec![setting]));
         axes.retain(|axis| !axis.is_empty());
@@ -273,8 +272,29 @@ impl ScenarioFlags {
     }
 }
 
-fn listed<T: Clone>(values: &Option<Values<T>>, setting: impl Fn(T) -> Setting) -> Vec<Setting> {
-    each(values.iter().flat_map(|values| &values.0), setting)
+/// What a flag means when it is given again.
+#[derive(Clone, Copy)]
+enum Repeats {
+    /// The last one counts, so that a fix's flags can be appended to a command.
+    Replace,
+    AddUp,
+}
+
+impl Repeats {
+    fn counted<T>(self, occurrences: &[T]) -> &[T] {
+        match self {
+            Self::Replace => &occurrences[occurrences.len().saturating_sub(1)..],
+            Self::AddUp => occurrences,
+        }
+    }
+
+    fn single<T: Clone>(self, occurrences: &[T], setting: impl Fn(T) -> Setting) -> Vec<Setting> {
+        each(self.counted(occurrences), setting)
+    }
+
+    fn listed<T: Clone>(self, occurrences: &[Values<T>], setting: impl Fn(T) -> Setting) -> Vec<Setting> {
+        each(self.counted(occurrences).iter().flat_map(|values| &values.0), setting)
+    }
 }
 
 fn each<'a, T: Clone + 'a>(values: impl IntoIterator<Item = &'a T>, setting: impl Fn(T) -> Setting) -> Vec<Setting> {

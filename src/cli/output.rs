@@ -80,6 +80,7 @@ impl NewFile {
     pub(super) fn at(path: &Path, force: bool) -> Result<Self> {
         let file = Self { path: path.into(), replace: force };
         match path.symlink_metadata() {
+            _ if path == Path::new("-") => Err(Error::usage("this output cannot go to standard output: name a file")),
             Ok(_) if path.is_dir() => Err(Error::usage("this is a folder: name a file").at(path.display())),
             _ if is_named_twice(path) => {
                 Err(Error::usage("this file is also an input or another output").at(path.display()))
@@ -112,7 +113,10 @@ impl NewFile {
         });
         match staged {
             Ok(temporary) => Ok(StagedFile { temporary, file: self }),
-            Err(error) => Err(Error::from(error).at(self.path.display())),
+            // The error itself would name the temporary file.
+            Err(error) => {
+                Err(Error::from(io::Error::from(error.kind())).at("cannot be written").at(self.path.display()))
+            }
         }
     }
 

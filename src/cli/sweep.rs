@@ -113,6 +113,8 @@ impl Arguments {
             };
             Ok((source.to_string(), chain))
         };
-        input::sources(&self.chains)?.into_iter().map(read).collect()
+        let sources = input::sources(&self.chains)?;
+        self.html.iter().try_for_each(|page| input::spare(&sources, page))?;
+        sources.into_iter().map(read).collect()
     }
 }

@@ -41,6 +41,12 @@ impl DropList {
         self.0.is_empty()
     }
 
+    /// The packets that either list names.
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
     /// Whether it names only `c` and `s` packets.
     pub(crate) fn only_data(&self) -> bool {
         self.0.iter().all(|&(_, class, _)| class == PacketClass::Data)

@@ -56,6 +56,16 @@ impl Scenario {
         self.given.iter().any(|setting| setting.flag() == flag)
     }
 
+    /// Refuses settings that are impossible, or that would silently do nothing.
+    pub(crate) fn validate(&self) -> Result<()> {
+        for (flag, needed) in [("--client-to", "--client-chain"), ("--burst", "--loss")] {
+            if self.is_given(flag) && !self.is_given(needed) {
+                return Err(Error::usage(format!("{flag} needs {needed}")));
+            }
+        }
+        self.network.validate()
+    }
+
     /// Re-issues and trims `chain` and the client's chain.
     pub(crate) fn chains(&self, chain: &Chain) -> Result<SentChains> {
         let reissued = |chain: &Chain, target: Option<&Target>, scts| match (target, scts) {
@@ -63,9 +73,6 @@ impl Scenario {
             _ => issue::reissue(chain, target, scts).map(|issued| issued.chain),
         };
         let client = self.client_chain.as_deref();
-        if client.is_none() && self.client_target.is_some() {
-            return Err(Error::usage("--client-to needs --client-chain"));
-        }
         Ok(SentChains {
             server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
             client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
@@ -74,7 +81,7 @@ impl Scenario {
 
     /// The flights of both sides, with the devices' compute time.
     pub(crate) fn plan(&self, chains: &SentChains) -> Result<Handshake> {
-        self.network.validate()?;
+        self.validate()?;
         let client = chains.client.as_ref();
         let mut handshake = tls::plan(&chains.server, client, &self.tls, &self.network)?;
         let devices = BySide::from_fn(|side| self.devices[side].as_deref());

@@ -83,7 +83,7 @@ impl Grid {
 
     /// Issues and plans everything once, and refuses a grid with an impossible cell.
     pub(crate) fn plan(&self) -> Result<Plans<'_>> {
-        let invalid = |cell| Some(self.placed(cell, self.scenario(cell).network.validate().err()?));
+        let invalid = |cell| Some(self.placed(cell, self.scenario(cell).validate().err()?));
         if let Some(error) = (0..self.cell_count()).into_par_iter().find_map_first(invalid) {
             return Err(error);
         }
