@@ -151,6 +151,42 @@ fn a_packet_that_the_capture_missed_is_no_loss_and_no_match() {
 }
 
 #[test]
+fn a_missed_syn_ack_changes_no_cause() {
+    for name in [WINDOW, "nagle-mixed", "slow-link-p256-128kbit"] {
+        let (whole, mut frames) = (replay(frames(name)), frames(name));
+        frames.remove(1);
+        let got = replay(frames);
+        assert_eq!(
+            (causes(&got), &got["losses"], &got["agrees"]),
+            (causes(&whole), &json!([]), &json!(true)),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn no_missed_segment_of_the_server_changes_a_cause() {
+    let whole = frames("nagle-mldsa87-iw32");
+    let expected = replay(whole.clone());
+    for ordinal in 1..=expected["observed"]["server_segment_sizes"].as_array().unwrap().len() {
+        let mut frames = whole.clone();
+        frames.remove(server_data(&frames, ordinal));
+        let got = replay(frames);
+        assert_eq!((causes(&got), &got["path"]["rate_bps"]), (causes(&expected), &Value::Null), "s{ordinal}");
+    }
+}
+
+#[test]
+fn a_wait_for_acks_that_the_capture_lacks_is_unknown_and_clears_no_window() {
+    let mut frames = frames(WINDOW);
+    let opening = frames[1].at;
+    frames.retain(|frame| frame.at <= opening || frame.payload() > 0);
+    let got = replay(frames);
+    assert_eq!((causes(&got), &got["ruled_out"]), (vec![("unknown", 100)], &json!(["hello-retry"])));
+    assert_eq!(got["path"]["initcwnd_at_least"], 10);
+}
+
+#[test]
 fn reordering_is_no_loss() {
     let mut frames = frames(WINDOW);
     let second = server_data(&frames, 2);

@@ -117,6 +117,28 @@ fn a_refused_chain_is_set_beside_the_limit_with_its_error_and_setting() {
 }
 
 #[test]
+fn a_refusal_shows_without_keys_though_its_alert_is_padded() {
+    let got = &common::json(&["replay", "pcaps/field/stack-limit.pcap"])["handshakes"][0];
+    assert_eq!((&got["ending"], &got["client_flight_bytes"]), (&json!("refused"), &Value::Null));
+    assert_says(find(&got["notes"], "stack-limit"), &["32,768 B"]);
+}
+
+#[test]
+fn a_lost_server_hello_that_quic_never_repairs_is_one_loss_and_no_black_hole() {
+    let got = replay("quic-lost-server-hello.pcapng");
+    main_cause(&got, "loss");
+    let lost: Vec<_> = got["losses"].as_array().unwrap().iter().map(|loss| &loss["packet"]).collect();
+    assert_eq!((&got["ending"], lost), (&json!("unfinished"), vec![&json!("s2")]));
+}
+
+#[test]
+fn an_empty_key_log_draws_a_warning() {
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    let output = common::run(&["replay", "pcaps/field/stack-limit.pcap", "--keylog", empty.path().to_str().unwrap()]);
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("holds no TLS 1.3 secret"));
+}
+
+#[test]
 fn a_long_ca_list_is_set_beside_the_most_that_fits() {
     assert_says(
         find(&replay("long-ca-list.pcap")["notes"], "ca-list"),

@@ -173,6 +173,9 @@ fn read_keys(path: &Path) -> Result<KeyLog> {
         }
         Ok(_) => KeyLog::parse(&content),
     };
+    if keys.as_ref().is_ok_and(KeyLog::is_empty) {
+        output::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
+    }
     keys.map_err(|error| error.at(path.display()))
 }
 

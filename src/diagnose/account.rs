@@ -111,7 +111,13 @@ impl Walk<'_, '_> {
         let timeline = self.timeline;
         let opens = |sent: &Transmission<'_>| matches!(sent.packet.kind, PacketKind::SynAck | PacketKind::Retry);
         self.frame = timeline.sent[Side::Client].first().and_then(|first| first.packet.frame);
-        let Some((at, answer)) = timeline.arrivals_at(Side::Client).find(|(_, sent)| opens(sent)) else { return };
+        let answer = timeline.arrivals_at(Side::Client).find(|(_, sent)| opens(sent));
+        // Where the capture missed the SYN-ACK, the client's ACK of it shows when it came.
+        let its_ack = || {
+            let ack = timeline.syn().and(timeline.sent[Side::Client].iter().find(|sent| sent.packet.ack.is_some()))?;
+            Some((ack.packet.sent, ack))
+        };
+        let Some((at, answer)) = answer.or_else(its_ack) else { return };
         let frames = [self.frame, answer.packet.frame];
         if answer.packet.kind == PacketKind::Retry {
             self.add(CauseCode::QuicRetry, at, frames);

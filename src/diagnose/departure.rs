@@ -104,13 +104,25 @@ impl<'t, 'a> Departure<'t, 'a> {
             })
         };
         let is_in_burst = |sent: &Transmission<'_>| {
-            is_before_feedback(sent) && first_resend.is_none_or(|resend| sent.packet.sent < resend.packet.sent)
+            is_before_feedback(sent)
+                && !self.follows_missed_ack(sent)
+                && first_resend.is_none_or(|resend| sent.packet.sent < resend.packet.sent)
         };
         let most = self.packets.iter().take_while(|sent| sent.seen.is_none() || is_in_burst(sent)).count();
         let most = most.max(self.packets.len().min(1));
         let least =
             self.packets[..most].iter().rposition(|sent| sent.seen.is_some()).map_or(most.min(1), |last| last + 1);
         least..=most
+    }
+
+    /// Whether `sent` echoes a timestamp that its sender got during the flight, in a packet that the capture lacks.
+    pub(super) fn follows_missed_ack(&self, sent: &Transmission<'_>) -> bool {
+        let stamps = |sent: &Transmission<'_>| sent.seen?.timestamps();
+        let Some((first, own)) = self.packets.iter().find_map(|sent| stamps(sent)).zip(stamps(sent)) else {
+            return false;
+        };
+        let heard = || self.timeline.sent[self.flight.from.peer()].iter().filter_map(stamps);
+        own.echo != first.echo && heard().next().is_some() && heard().all(|peer| peer.value != own.echo)
     }
 
     pub(super) fn is_short(&self, sent: &Transmission<'_>) -> bool {

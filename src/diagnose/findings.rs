@@ -69,8 +69,10 @@ pub(super) fn losses(timeline: &Timeline<'_>) -> Vec<Loss> {
         let mut name = DropList::default();
         name.push(lost.packet.from, class, ordinal);
         let own = &timeline.sent[lost.packet.from];
-        let repair =
-            own.iter().find(|sent| sent.loss.is_none() && sent.packet.resend.is_some() && sent.overlaps(&lost.packet));
+        let repairs = || {
+            own.iter().filter(|sent| sent.loss.is_none() && sent.packet.resend.is_some() && sent.overlaps(&lost.packet))
+        };
+        let repair = repairs().find(|sent| sent.packet.sent >= lost.packet.sent).or_else(|| repairs().next());
         Some(Loss {
             packet: name.to_string(),
             from: lost.packet.from,

@@ -32,15 +32,18 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &Path, side: Side, index
     let is_copy = |later: &&&Sighting| later.packet.resend.is_some() && overlap(&later.packet, &sighting.packet);
     let copy = own[index + 1..].iter().find(is_copy);
     let confirms = |reply: &&&Sighting| match sighting.packet.kind {
-        PacketKind::Syn => reply.packet.kind == PacketKind::SynAck,
+        // The capture may have missed the SYN-ACK, and any later packet acknowledges the SYN too.
+        PacketKind::Syn => reply.packet.ack.is_some() && reply.packet.kind != PacketKind::Reset,
         PacketKind::SynAck => reply.packet.kind != PacketKind::Syn,
         _ => reply.acknowledges(sighting),
     };
     let is_lost = match (copy, replies.iter().find(confirms)) {
         (_, reply) if sighting.is_quic() => {
+            // Two probes may carry the same bytes at once (RFC 9002, 6.2.4), which says nothing of the first.
+            let repair = own[index + 1..].iter().filter(is_copy).find(|copy| copy.at() >= sighting.at() + leg / 2);
             reply.is_none()
                 && !came_before_keys(own, index)
-                && copy.is_some_and(|copy| is_passed_over(sighting, copy, replies))
+                && repair.is_some_and(|repair| is_passed_over(sighting, repair, replies))
         }
         (None, Some(_)) => false,
         (Some(_), None) => true,

@@ -136,7 +136,8 @@ impl Departure<'_, '_> {
         let is_prompted = !self.may_fill_window(index) && self.waited_for_ack(index, pause);
         let is_spread = index >= UNPACED_SEGMENTS || self.is_evenly_spaced(index, pause);
         let holds_tail = self.nagle == Some(true);
-        if by_path || may_be_repair || is_prompted {
+        let may_have_waited = self.follows_missed_ack(next) && pause >= rtt / 2;
+        if by_path || may_be_repair || is_prompted || may_have_waited {
             CauseCode::Unknown
         } else if is_spread && pause < rtt && !holds_tail && !self.ends_write(before) {
             CauseCode::Pacing

@@ -41,9 +41,11 @@ impl Narrow {
         let in_handshake = |sent: &Transmission<'_>| {
             timeline.connection.handshake.flights.iter().any(|flight| is_handshake(flight) && sent.carries(flight))
         };
+        // The size of a datagram that was never seen is a guess.
+        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || timeline.connection.transport == Transport::Tcp;
         let large: Vec<_> = own
             .iter()
-            .filter(|sent| sent.loss.is_some() && sent.packet.ip_bytes > passes && in_handshake(sent))
+            .filter(|sent| sent.loss.is_some() && is_sized(sent) && sent.packet.ip_bytes > passes && in_handshake(sent))
             .collect();
         let (first, vanishes) = (large.first()?, large.iter().map(|sent| sent.packet.ip_bytes).min()?);
         let icmp = timeline.icmp_mtu().filter(|&mtu| mtu < vanishes).map(|mtu| (mtu, timeline.too_big[0].packet.frame));

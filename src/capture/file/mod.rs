@@ -17,7 +17,7 @@ use crate::{
 };
 
 const CUT: Notice =
-    Notice { code: "cut-file", noun: "packet", text: "lost: the file ends in the middle of it, so it was cut short" };
+    Notice { code: "cut-file", noun: "packet", text: "skipped: the file is cut short in the middle of it" };
 const DAMAGED: Notice =
     Notice { code: "damaged-file", noun: "damaged part", text: "of the file skipped; later frame numbers may be off" };
 const DAMAGED_ARCHIVE: Notice =

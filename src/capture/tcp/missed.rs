@@ -61,8 +61,8 @@ fn place(packets: &[Sighting], side: Side, wire: &Range<Bytes>, answer_time: Nan
     let acknowledges = |seen: &Sighting| seen.packet.from != side && seen.packet.ack > Some(wire.start);
     let revealed = packets.iter().position(|seen| start_of(seen) > Some(wire.start) || acknowledges(seen));
     let revealed = revealed.unwrap_or(packets.len() - 1);
-    let witness = &packets[revealed];
-    let latest = if acknowledges(witness) { witness.at().saturating_sub(answer_time) } else { witness.at() };
+    let drew_ack = packets.iter().find(|seen| acknowledges(seen)).map(|ack| ack.at().saturating_sub(answer_time));
+    let latest = packets[revealed].at().min(drew_ack.unwrap_or(Nanos::NEVER));
     let before = &packets[..revealed];
     let previous = before.iter().rfind(|seen| start_of(seen).is_some() && seen.packet.resend.is_none());
     let at = latest.max(previous.or(before.first()).map_or(Nanos::ZERO, Sighting::at));

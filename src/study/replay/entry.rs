@@ -51,7 +51,7 @@ impl Study<'_> {
             started_ms: connection.started,
             client: connection.client,
             server: connection.server,
-            ending: ending(&connection.tls, &diagnosis),
+            ending: ending(connection, &diagnosis),
             tls,
             amplification: amplification(&diagnosis),
             observed,
@@ -76,10 +76,11 @@ pub(super) fn server_chain(facts: &TlsFacts) -> Option<&Vec<Vec<u8>>> {
     facts.certificates[Side::Server].as_ref()?.chain.as_ref().filter(|chain| !chain.is_empty())
 }
 
-fn ending(facts: &TlsFacts, diagnosis: &Diagnosis) -> Ending {
-    if facts.alerts.iter().any(|alert| alert.fatal)
-        && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts))
-    {
+fn ending(connection: &Connection, diagnosis: &Diagnosis) -> Ending {
+    let facts = &connection.tls;
+    let is_refused = facts.alerts.iter().any(|alert| alert.fatal)
+        && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts));
+    if is_refused || notes::has_hidden_refusal(connection) {
         Ending::Refused
     } else if diagnosis.is_finished {
         Ending::Completed

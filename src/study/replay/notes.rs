@@ -59,8 +59,21 @@ pub(super) fn about(connection: &Connection, diagnosis: &Diagnosis, tls: &Tls) -
 }
 
 fn alert(connection: &Connection) -> Option<String> {
-    let alert = connection.tls.alerts.iter().find(|alert| alert.fatal)?;
-    Some(format!("the {} sent the fatal alert {}", alert.from, alert.name()))
+    match connection.tls.alerts.iter().find(|alert| alert.fatal) {
+        Some(alert) => Some(format!("the {} sent the fatal alert {}", alert.from, alert.name())),
+        None => has_hidden_refusal(connection)
+            .then(|| "by its length, the client sent an alert in place of its Finished; --keylog would name it".into()),
+    }
+}
+
+/// Whether the client answered the server's flight with an alert that only keys could read.
+pub(super) fn has_hidden_refusal(connection: &Connection) -> bool {
+    let facts = &connection.tls;
+    let mut sent = connection.handshake.messages_from(Side::Client);
+    facts.is_tls13()
+        && facts.progress < Progress::Finished
+        && facts.alerts.is_empty()
+        && sent.any(|message| message.kind == MessageKind::Alert)
 }
 
 /// The largest limit that a message passes, where the client did not go on after it.

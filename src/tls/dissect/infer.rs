@@ -156,6 +156,9 @@ fn name_client_flight(entries: &mut Vec<Entry>, mut flight: Range<usize>, turn_e
         (LEAST_CERTIFICATE.., LEAST_VERIFY..) if !facts.resumed => 2,
         _ => 0,
     };
+    let is_too_short = |index: usize| {
+        facts.cipher_suite.and_then(Suite::from_code_point).is_some() && length(index) < finished_lengths(facts)[0]
+    };
     let turn = &entries[flight.start..turn_end.clamp(flight.start, flight.end)];
     let finished = if turn.iter().any(|entry| entry.kind != Encrypted) {
         turn.iter().position(|record| is_finished(record, facts))
@@ -169,10 +172,14 @@ fn name_client_flight(entries: &mut Vec<Entry>, mut flight: Range<usize>, turn_e
         name_in_order(entries, flight.start..flight.start + finished, kinds, Side::Client, facts);
     } else if turn.last().is_some_and(Entry::is_blank) {
         split_off_finished(entries, flight.start + turn.len() - 1, facts);
-    } else if let Some(first) =
-        messages.first().filter(|first| records[first.end - 1].kind == Encrypted && !is_full(&records[first.end - 1]))
-    {
-        split_off_finished(entries, flight.start + first.end - 1, facts);
+    } else if let Some(first) = (0..messages.len()).find(|&index| !is_too_short(index)) {
+        let last = messages[first].end - 1;
+        if records[last].kind == Encrypted && !is_full(&records[last]) {
+            split_off_finished(entries, flight.start + last, facts);
+        }
+    } else if count_before == 0 && records.first().is_some_and(|record| record.kind == Encrypted) {
+        // Java pads its records, alerts too. Nothing else this short can stand in the place of a Finished.
+        name(&mut entries[flight.start], Alert);
     }
 }
 
