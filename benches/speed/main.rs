@@ -8,6 +8,10 @@ mod replay;
 mod sweep;
 mod timing;
 
+/// The binary's, so that a peer in this process allocates on equal terms.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PARTS: [(&str, fn()); 5] = [
     ("chains", chains::run),
     ("fleet", fleet::run),
