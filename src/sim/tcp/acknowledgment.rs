@@ -4,7 +4,7 @@ use super::{
     congestion::Progress,
     recovery::{Next, Phase},
     rtt,
-    scoreboard::{Fate, Sent},
+    scoreboard::{Fate, Order, Sent},
     sender::Sender,
     wire::{Block, Output, Sack, Segment, Seq, Stamp},
 };
@@ -43,8 +43,8 @@ struct Deliveries {
     has_resent: bool,
     /// The one that was sent last.
     newest: Option<Sent>,
-    /// RACK's view: the highest transmission count, and the latest round trip.
-    rack: Option<(u32, Nanos)>,
+    /// RACK's view: the highest order, and the latest round trip.
+    rack: Option<(Order, Nanos)>,
 }
 
 impl Sender {
@@ -109,8 +109,8 @@ impl Sender {
             }
         }
         self.stream.acked = self.stream.acked.max(ack);
-        if let Some((count, rtt)) = deliveries.rack {
-            self.scoreboard.note_delivered(count, rtt);
+        if let Some((order, rtt)) = deliveries.rack {
+            self.scoreboard.note_delivered(order, rtt);
         }
     }
 
@@ -170,7 +170,7 @@ impl Deliveries {
         self.count += 1;
         // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
         if !sent.was_resent || now - sent.at >= least_rtt {
-            self.rack = Some((self.rack.map_or(0, |(count, _)| count).max(sent.count), now - sent.at));
+            self.rack = Some((self.rack.map_or(sent.order(), |(order, _)| order.max(sent.order())), now - sent.at));
         }
         if !sent.was_resent {
             let times = if is_sacked { &mut self.sacked } else { &mut self.acked };

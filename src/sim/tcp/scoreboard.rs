@@ -49,9 +49,19 @@ struct Tally {
 /// The most recently sent of the segments that were delivered.
 #[derive(Clone, Copy, Default)]
 struct Rack {
-    count: u32,
+    order: Order,
     rtt: Nanos,
     has_advanced: bool,
+}
+
+/// Which of two segments left later: by transmission, and then by sequence (RFC 8985, 6.2).
+pub(super) type Order = (u32, Seq);
+
+impl Sent {
+    #[inline]
+    pub(super) fn order(&self) -> Order {
+        (self.count, self.end)
+    }
 }
 
 impl Scoreboard {
@@ -169,8 +179,8 @@ impl Scoreboard {
 
     /// tcp_rack_advance.
     #[inline]
-    pub(super) fn note_delivered(&mut self, count: u32, rtt: Nanos) {
-        self.rack = Rack { count: self.rack.count.max(count), rtt, has_advanced: true };
+    pub(super) fn note_delivered(&mut self, order: Order, rtt: Nanos) {
+        self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true };
     }
 
     pub(super) fn take_rack_advance(&mut self) -> bool {
@@ -182,7 +192,7 @@ impl Scoreboard {
     pub(super) fn mark_overtaken(&mut self, now: Nanos, patience: Nanos) -> Option<Nanos> {
         let mut longest = None;
         for sent in &mut self.segments[self.head..] {
-            if sent.count < self.rack.count && matches!(sent.fate, Fate::InFlight | Fate::Resent) {
+            if sent.order() < self.rack.order && matches!(sent.fate, Fate::InFlight | Fate::Resent) {
                 match (sent.at + self.rack.rtt + patience).saturating_sub(now) {
                     Nanos::ZERO => self.tally.change(sent, Fate::Lost(Resend::Fast)),
                     left => longest = longest.max(Some(left)),

@@ -141,3 +141,9 @@ fn icmp_mends_a_narrow_path_and_a_black_hole_never_does() {
     assert_eq!(round_trips(&server_writes(&[4_000]), &both_ways), Some(3));
     assert_eq!(handshake_ms(&run(&[4_000], &Network { black_hole: true, ..narrow })), None);
 }
+
+#[test]
+fn a_lost_piece_of_a_segment_that_was_cut_anew_is_repaired_without_a_time_out() {
+    let exchange = run(&[500], &Network { path_mtu: Some(Bytes(1_078)), ..path("c2") });
+    assert_eq!(resends(&exchange), [Resend::PathMtu, Resend::PathMtu, Resend::Fast]);
+}

@@ -1,0 +1,57 @@
+//! The library, as a program uses it. What compiles here is promised.
+
+use std::time::Duration;
+
+use certflight::{Chain, ErrorKind, Scenario, analyze, latency, replay};
+
+fn ml_dsa() -> Chain {
+    Chain::parse(include_bytes!("../chains/mldsa65.pem")).unwrap()
+}
+
+#[test]
+fn a_fix_applied_to_the_scenario_gives_its_figures() {
+    let scenario = Scenario::default().rtt(Duration::from_millis(80));
+    let analysis = analyze(&ml_dsa(), &scenario).unwrap();
+    assert_eq!((analysis.server_flight_bytes(), analysis.server_segment_sizes().len()), (16_342, 13));
+    assert_eq!((analysis.round_trips(), analysis.handshake_time()), (Some(3), Some(Duration::from_millis(240))));
+    assert!(
+        analysis.findings().iter().any(|finding| (finding.code, finding.severity) == ("initial-window", "warning"))
+    );
+    assert!(!analysis.fixes().is_empty());
+    for fix in analysis.fixes() {
+        let fixed = analyze(&ml_dsa(), &scenario.clone().flags(&fix.flags).unwrap()).unwrap();
+        assert_eq!(
+            (fixed.round_trips(), fixed.handshake_time()),
+            (fix.round_trips, fix.handshake_time),
+            "{}",
+            fix.title
+        );
+    }
+    assert!(analysis.to_json().starts_with(r#"{"schema_version":1"#));
+}
+
+#[test]
+fn trials_give_the_percentiles_that_they_support() {
+    let scenario = Scenario::default().initcwnd(13).flags(["--loss", "1%"]).unwrap();
+    let latency = latency(&ml_dsa(), &scenario, 2_000, 1).unwrap();
+    assert_eq!(latency.percentile(50.0), Some(Duration::from_millis(100)));
+    assert!(latency.percentile(99.0) > Some(Duration::from_secs(1)));
+    assert_eq!((latency.percentile(99.99), latency.percentile(f64::NAN), latency.failed()), (None, None, 0));
+}
+
+#[test]
+fn a_capture_is_explained() {
+    let replay = replay(&include_bytes!("../pcaps/kernel/lossless-mldsa65.pcap")[..], None).unwrap();
+    let handshake = replay.handshakes().next().unwrap();
+    assert_eq!((handshake.agrees, handshake.causes[0].code), (Some(true), "initial-window"));
+    assert_eq!(replay.warnings().len(), 0);
+}
+
+#[test]
+fn bad_input_is_an_error_of_its_kind() {
+    assert_eq!(Chain::parse(b"hello").unwrap_err().kind(), ErrorKind::Input);
+    assert_eq!(replay(&b"hello"[..], None).unwrap_err().kind(), ErrorKind::Input);
+    assert_eq!(Scenario::default().flags(["--rtt", "fast"]).unwrap_err().kind(), ErrorKind::Usage);
+    assert_eq!(analyze(&ml_dsa(), &Scenario::default().mtu(20)).unwrap_err().kind(), ErrorKind::Usage);
+    assert_eq!(analyze(&ml_dsa(), &Scenario::default().rtt(Duration::MAX)).unwrap_err().kind(), ErrorKind::Usage);
+}
