@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The least that Linux adds to the round trip for a time-out (TCP_RTO_MIN), and for a probe with one packet out.
-pub(super) const LEAST_TIMEOUT: Nanos = Nanos::millis(200);
+pub(super) const LEAST_TIMEOUT: Nanos = crate::sim::MIN_TIMEOUT;
 /// RFC 9293, 3.8.6.3.
 const LONGEST_ACK_DELAY: Nanos = Nanos::millis(500);
 

@@ -11,6 +11,7 @@ mod tests;
 pub(crate) use engine::Summary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
+pub(crate) use tcp::MIN_TIMEOUT;
 
 use crate::{
     handshake::Handshake,
@@ -44,7 +45,7 @@ pub(crate) fn round_trips(handshake: &Handshake, network: &Network) -> Option<u3
     summarize(&handshake, &network.ideal(), Trial::default()).round_trips
 }
 
-/// The engine of one handshake on one network. Further trials allocate nothing.
+/// The engine of one handshake on one network. Further trials reuse its buffers.
 pub(crate) enum Simulator<'a> {
     #[expect(private_interfaces, reason = "only this module looks inside")]
     Tcp(Box<Engine<'a, tcp::Socket>>),

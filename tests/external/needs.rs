@@ -1,7 +1,5 @@
 //! What a test needs of the machine, and skipping it where that is missing.
 
-#![allow(dead_code, reason = "a platform may use only a part of this")]
-
 use std::{env, path::PathBuf, process::Command};
 
 use libtest_mimic::Trial;

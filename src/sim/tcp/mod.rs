@@ -14,6 +14,7 @@ mod wire;
 
 use opening::{Opened, Opening};
 use receiver::Receiver;
+pub(crate) use rtt::MIN_TIMEOUT;
 use sender::Sender;
 use wire::{Framing, Moment, Output, Segment, Seq};
 

@@ -208,7 +208,7 @@ impl Receiver {
         let deadline = if self.islands.is_empty() {
             fires_at(now, state.longest_ack_delay(rtt))
         } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 {
-            // The wait is a share of the receiver's own RTT estimate, which is zero until data comes in order.
+            // The wait is a share of rcv_rtt_est, which is zero until data comes in order (tcp_rcv_rtt_measure_ts).
             state.duplicate_acks += 1;
             return true;
         } else {

@@ -7,7 +7,7 @@ use super::{
 use crate::units::Nanos;
 
 /// TCP_RTO_MIN. Linux puts this floor on the variance term, not on the sum.
-pub(super) const MIN_TIMEOUT: Nanos = Nanos::millis(200);
+pub(crate) const MIN_TIMEOUT: Nanos = Nanos::millis(200);
 /// TCP_RTO_MAX.
 pub(super) const MAX_TIMEOUT: Nanos = Nanos::secs(120);
 /// TCP_TIMEOUT_FALLBACK, when the handshake gave no sample (RFC 6298, 5.7).

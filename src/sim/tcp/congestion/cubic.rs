@@ -74,7 +74,8 @@ impl Cubic {
         if epoch.priced.0 == window && age <= PRICE_LIFE {
             return epoch.price;
         }
-        // The curve is read at most once in a tick, so a burst of ACKs pays one price.
+        // The curve is read at most once in a tick, so a burst of ACKs pays one price (bictcp_update).
+        // The next tick is half of one away, on average.
         if age >= JIFFY / 2 {
             epoch.priced = (window, now);
             epoch.price = epoch.price_on_curve(window, now + self.least_delay.unwrap_or_default());
