@@ -1,5 +1,5 @@
 #![doc = include_str!("../docs/library.md")]
-// One group for each layer. A module imports only from earlier groups: see tests/layers.rs.
+// One group for each layer. A module imports only from earlier groups: see tests/it/layers.rs.
 mod error;
 mod text;
 mod units;

@@ -19,23 +19,33 @@ fn arranged(order: &[usize]) -> Chain {
 
 #[test]
 fn field_sizes_are_those_of_a_strict_parser() {
-    for (name, chain) in Chain::built_in().unwrap() {
-        assert_eq!(chain.leaf().key_algorithm_name(), name);
-        assert_eq!(chain.leaf().label(), "www.example.com");
-        for certificate in chain.certificates() {
-            let (sizes, strict) =
-                (certificate.field_sizes(), x509_cert::Certificate::from_der(certificate.der()).unwrap());
-            let body = strict.tbs_certificate();
-            let extensions = body.extensions().unwrap().iter().map(|extension| Bytes::of(&extension.to_der().unwrap()));
-            assert_eq!(sizes.public_key, Bytes::of(body.subject_public_key_info().subject_public_key.raw_bytes()));
-            assert_eq!(sizes.signature, Bytes::of(strict.signature().raw_bytes()));
-            assert_eq!(
-                sizes.names,
-                Bytes::of(&[body.subject().to_der().unwrap(), body.issuer().to_der().unwrap()].concat())
-            );
-            assert_eq!(sizes.sans + sizes.other_extensions, extensions.sum());
-            assert_eq!(sizes.sans > Bytes::ZERO, certificate.san_count() > 0);
+    use der::oid::db::{rfc5280::ID_CE_SUBJECT_ALT_NAME, rfc6962::CT_PRECERT_SCTS};
+    let mut certificates = Vec::new();
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/chains")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|extension| extension == "pem") {
+            certificates.extend_from_slice(Chain::parse(&std::fs::read(path).unwrap(), None).unwrap().certificates());
         }
+    }
+    assert!(certificates.len() >= 16);
+    for certificate in certificates {
+        let strict = x509_cert::Certificate::from_der(certificate.der()).unwrap();
+        let body = strict.tbs_certificate();
+        let extensions = |is_counted: &dyn Fn(_) -> bool| -> Bytes {
+            let counted = body.extensions().unwrap().iter().filter(|extension| is_counted(extension.extn_id));
+            counted.map(|extension| Bytes::of(&extension.to_der().unwrap())).sum()
+        };
+        let mut expected = FieldSizes {
+            public_key: Bytes::of(body.subject_public_key_info().subject_public_key.raw_bytes()),
+            signature: Bytes::of(strict.signature().raw_bytes()),
+            names: Bytes::of(&[body.subject().to_der().unwrap(), body.issuer().to_der().unwrap()].concat()),
+            sans: extensions(&|id| id == ID_CE_SUBJECT_ALT_NAME),
+            scts: extensions(&|id| id == CT_PRECERT_SCTS),
+            other_extensions: extensions(&|id| id != ID_CE_SUBJECT_ALT_NAME && id != CT_PRECERT_SCTS),
+            framing: Bytes::ZERO,
+        };
+        expected.framing = Bytes::of(certificate.der()) - expected.parts().into_iter().map(|(_, size)| size).sum();
+        assert_eq!(certificate.field_sizes(), expected, "{}", certificate.label());
     }
 }
 

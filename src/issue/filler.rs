@@ -1,6 +1,6 @@
 //! Seeded random bytes in the shape of keys and signatures. Zeros would compress, and real ones do not.
 
-use rand_chacha::{
+use chacha20::{
     ChaCha20Rng,
     rand_core::{Rng, SeedableRng},
 };

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
+use chacha20::ChaCha20Rng;
 use der::asn1::ObjectIdentifier;
-use rand_chacha::ChaCha20Rng;
 use rustc_hash::FxHashMap;
 
 use super::{

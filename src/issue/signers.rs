@@ -4,6 +4,7 @@ use aws_lc_rs::{
     rand::SystemRandom,
     signature::{RSA_PKCS1_SHA256, RsaKeyPair},
 };
+use chacha20::{ChaCha20Rng, rand_core::Rng};
 use der::AnyRef;
 use ml_dsa::{Keypair, MlDsa44, MlDsa65, MlDsa87, MlDsaParams, SignatureEncoding, Signer, Verifier};
 use p256::{
@@ -11,7 +12,6 @@ use p256::{
     elliptic_curve::Generate,
     pkcs8::{EncodePrivateKey, spki::AssociatedAlgorithmIdentifier},
 };
-use rand_chacha::{ChaCha20Rng, rand_core::Rng};
 use rsa::pkcs1::EncodeRsaPublicKey;
 use slh_dsa::{
     Sha2_128f, Sha2_128s, Sha2_192f, Sha2_192s, Sha2_256f, Sha2_256s, Shake128f, Shake128s, Shake192f, Shake192s,

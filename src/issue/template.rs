@@ -1,23 +1,37 @@
 //! New chains with the names and extensions of the Web PKI.
 //!
-//! rcgen writes each certificate's fields. It knows few algorithms and cannot be seeded,
-//! so the key and the signature are then put in as for any re-issued certificate.
+//! x509-cert encodes each certificate's fields. The key and the signature are then put in as for any re-issued
+//! certificate, which serves the algorithms that it does not know.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
+use chacha20::ChaCha20Rng;
 use der::{
-    Encode,
-    asn1::{Ia5String, ObjectIdentifier},
+    Any, DateTime, Encode, Tag,
+    asn1::{BitString, GeneralizedTime, Ia5String, ObjectIdentifier, OctetString, UtcTime},
+    oid::{
+        AssociatedOid,
+        db::{rfc4519, rfc5280},
+    },
 };
-use rand_chacha::ChaCha20Rng;
 use rayon::prelude::*;
-use rcgen::{
-    BasicConstraints, CertificateParams, CrlDistributionPoint, CustomExtension, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyUsagePurpose,
-};
 use sha2::{Digest, Sha256};
-use x509_cert::ext::pkix::{
-    AccessDescription, AuthorityInfoAccessSyntax, CertificatePolicies, certpolicy::PolicyInformation, name::GeneralName,
+use x509_cert::{
+    attr::AttributeTypeAndValue,
+    ext::{
+        Extension,
+        pkix::{
+            AccessDescription, AuthorityInfoAccessSyntax, AuthorityKeyIdentifier, BasicConstraints,
+            CertificatePolicies, CrlDistributionPoints, ExtendedKeyUsage, KeyUsage, KeyUsages, SubjectAltName,
+            SubjectKeyIdentifier,
+            certpolicy::PolicyInformation,
+            crl::dp::DistributionPoint,
+            name::{DistributionPointName, GeneralName},
+        },
+    },
+    name::{RdnSequence, RelativeDistinguishedName},
+    spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned},
+    time::Time,
 };
 
 use super::{
@@ -28,14 +42,11 @@ use super::{
 };
 use crate::{
     algorithm::Family,
-    chain::{Certificate, Chain, Level},
+    chain::{Certificate, Chain, Level, ber},
     error::{Error, Result},
     units::Bytes,
 };
 
-const AUTHORITY_INFO_ACCESS: [u64; 9] = [1, 3, 6, 1, 5, 5, 7, 1, 1];
-const CERTIFICATE_POLICIES: [u64; 4] = [2, 5, 29, 32];
-const CA_ISSUERS: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.48.2");
 /// The CA/Browser Forum's policy for domain validation.
 const DOMAIN_VALIDATED: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.23.140.1.2.1");
 /// `ub-common-name` (RFC 5280, appendix A).
@@ -75,7 +86,8 @@ pub(crate) fn build(order: &Order) -> Result<Issued> {
     let keys = (0..=root).into_par_iter().map(|height| order.key(height)).collect::<Result<Vec<_>>>()?;
     let issue = |height: usize| {
         let above = root.min(height + 1);
-        let fields = unsigned(&order.fields(height, &keys[height])?, &order.fields(above, &keys[above])?)?;
+        let fields = order.fields(height, &keys[height], &keys[above]).and_then(|fields| fields.unsigned());
+        let fields = Certificate::from_der(&fields.map_err(unwritable)?)?;
         Draft::of(&fields).with_key(Some(&keys[height])).signed_by(&keys[above])
     };
     let mut certificates = (0..=root).into_par_iter().map(issue).collect::<Result<Vec<_>>>()?;
@@ -85,12 +97,14 @@ pub(crate) fn build(order: &Order) -> Result<Issued> {
 
 /// A root with the name and key identifier that `top` gives for its issuer.
 pub(super) fn root_above(top: &Certificate, key: &Key) -> Result<Certificate> {
-    let mut fields = common_fields(key, Validity::FIXED, &mut seeded(&[top.der()]));
-    make_authority(&mut fields, BasicConstraints::Unconstrained);
-    if let Some(id) = top.authority_key_id() {
-        fields.key_identifier_method = KeyIdMethod::PreSpecified(id.into());
-    }
-    let template = unsigned(&fields, &fields)?;
+    let encode = || {
+        let id = top.authority_key_id().map_or_else(|| key_id(key), OctetString::new)?;
+        let extensions =
+            vec![critical(&authority_usage())?, plain(&SubjectKeyIdentifier(id))?, critical(&authority(None))?];
+        let (serial, unnamed) = (serial(&mut seeded(&[top.der()])), RdnSequence::default);
+        Fields { serial, issuer: unnamed(), validity: Validity::FIXED, subject: unnamed(), extensions }.unsigned()
+    };
+    let template = Certificate::from_der(&encode().map_err(unwritable)?)?;
     let mut draft = Draft::of(&template).with_key(Some(key));
     let name = top.part(&top.layout().issuer);
     (draft.subject, draft.issuer) = (name, name);
@@ -122,29 +136,35 @@ impl Order {
         }
     }
 
-    fn fields(&self, height: usize, key: &Key) -> Result<CertificateParams> {
-        let mut fields = common_fields(key, self.validity, &mut self.random("serial", height));
-        let level = self.level(height);
-        match level {
-            Level::Leaf => self.make_leaf(&mut fields, key)?,
-            Level::Ca => make_authority(&mut fields, BasicConstraints::Constrained(height as u8 - 1)),
-            Level::Root => make_authority(&mut fields, BasicConstraints::Unconstrained),
+    fn fields(&self, height: usize, key: &Key, issuer_key: &Key) -> der::Result<Fields> {
+        let above = if self.level(height) == Level::Root { height } else { height + 1 };
+        Ok(Fields {
+            serial: serial(&mut self.random("serial", height)),
+            issuer: self.name(above)?,
+            validity: self.validity,
+            subject: self.name(height)?,
+            extensions: self.extensions(height, key, issuer_key)?,
+        })
+    }
+
+    fn name(&self, height: usize) -> der::Result<RdnSequence> {
+        let organization = (rfc4519::O, Tag::Utf8String, self.organization.clone());
+        let common_name = |name| (rfc4519::CN, Tag::Utf8String, name);
+        let attributes = match self.names.first().filter(|name| name.len() <= COMMON_NAME_LIMIT) {
+            _ if height > 0 => vec![
+                (rfc4519::C, Tag::PrintableString, "US".into()),
+                organization,
+                common_name(self.authority_name(height)),
+            ],
+            Some(name) => vec![common_name(name.clone())],
+            None => vec![organization],
+        };
+        let mut name = RdnSequence::default();
+        for (oid, tag, text) in attributes {
+            let attribute = AttributeTypeAndValue { oid, value: Any::new(tag, text.into_bytes())? };
+            name.push(RelativeDistinguishedName::try_from(vec![attribute])?);
         }
-        if level != Level::Leaf {
-            fields
-                .distinguished_name
-                .push(DnType::CountryName, rcgen::DnValue::PrintableString(refused("US".try_into())?));
-            fields.distinguished_name.push(DnType::OrganizationName, &self.organization);
-            fields.distinguished_name.push(DnType::CommonName, self.authority_name(height));
-        }
-        if level != Level::Root {
-            fields.use_authority_key_identifier_extension = true;
-            fields.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
-            if self.is_web_like {
-                add_web_extensions(&mut fields, &self.authority_name(height + 1).to_lowercase().replace(' ', "-"))?;
-            }
-        }
-        Ok(fields)
+        Ok(name)
     }
 
     fn authority_name(&self, height: usize) -> String {
@@ -154,74 +174,130 @@ impl Order {
         }
     }
 
-    fn make_leaf(&self, fields: &mut CertificateParams, key: &Key) -> Result<()> {
-        fields.subject_alt_names = refused(CertificateParams::new(self.names.clone()))?.subject_alt_names;
-        match self.names.first().filter(|name| name.len() <= COMMON_NAME_LIMIT) {
-            Some(name) => fields.distinguished_name.push(DnType::CommonName, name),
-            None => fields.distinguished_name.push(DnType::OrganizationName, &self.organization),
+    fn extensions(&self, height: usize, key: &Key, issuer_key: &Key) -> der::Result<Vec<Extension>> {
+        let (level, own_id) = (self.level(height), plain(&SubjectKeyIdentifier(key_id(key)?))?);
+        let (usage, constraints) = match level {
+            Level::Root => return Ok(vec![critical(&authority_usage())?, own_id, critical(&authority(None))?]),
+            Level::Ca => (authority_usage(), authority(Some(height as u8 - 1))),
+            Level::Leaf => (leaf_usage(key), BasicConstraints { ca: false, path_len_constraint: None }),
+        };
+        let mut extensions =
+            vec![plain(&AuthorityKeyIdentifier { key_identifier: Some(key_id(issuer_key)?), ..Default::default() })?];
+        if level == Level::Leaf {
+            let names = self.names.iter().map(|name| alternative_name(name));
+            extensions.push(plain(&SubjectAltName(names.collect::<der::Result<_>>()?))?);
         }
-        fields.is_ca = IsCa::ExplicitNoCa;
-        fields.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        fields.key_usages.extend((key.algorithm.family == Family::Rsa).then_some(KeyUsagePurpose::KeyEncipherment));
-        Ok(())
+        let purposes = ExtendedKeyUsage(vec![rfc5280::ID_KP_SERVER_AUTH, rfc5280::ID_KP_CLIENT_AUTH]);
+        extensions.extend([critical(&usage)?, plain(&purposes)?]);
+        let identity = [own_id, critical(&constraints)?];
+        if self.is_web_like {
+            let [revocation, access, policies] = web_extensions(&self.authority_name(height + 1))?;
+            extensions.extend([revocation].into_iter().chain(identity).chain([access, policies]));
+        } else {
+            extensions.extend(identity);
+        }
+        Ok(extensions)
     }
 }
 
-fn common_fields(key: &Key, validity: Validity, random: &mut ChaCha20Rng) -> CertificateParams {
+/// All of a certificate but its key and its signature.
+struct Fields {
+    serial: Vec<u8>,
+    issuer: RdnSequence,
+    validity: Validity,
+    subject: RdnSequence,
+    extensions: Vec<Extension>,
+}
+
+impl Fields {
+    /// The DER of a version 3 certificate (RFC 5280, 4.1) with an empty key and an empty signature.
+    fn unsigned(&self) -> der::Result<Vec<u8>> {
+        let algorithm = AlgorithmIdentifierOwned { oid: ObjectIdentifier::new("0.0.0")?, parameters: None };
+        let key = SubjectPublicKeyInfoOwned { algorithm, subject_public_key: BitString::from_bytes(&[])? };
+        let (algorithm, signature) = (key.algorithm.to_der()?, key.subject_public_key.to_der()?);
+        let body = ber::encode(
+            ber::SEQUENCE,
+            &[
+                &ber::encode(ber::explicit(0), &[&x509_cert::Version::V3.to_der()?]),
+                &ber::encode(ber::INTEGER, &[&self.serial]),
+                &algorithm,
+                &self.issuer.to_der()?,
+                &[time(self.validity.from)?, time(self.validity.until)?].to_der()?,
+                &self.subject.to_der()?,
+                &key.to_der()?,
+                &ber::encode(ber::explicit(3), &[&self.extensions.to_der()?]),
+            ],
+        );
+        Ok(ber::encode(ber::SEQUENCE, &[&body, &algorithm, &signature]))
+    }
+}
+
+/// RFC 5280, 4.1.2.5: a UTCTime for as long as one can hold the date.
+fn time(since_epoch: Duration) -> der::Result<Time> {
+    let date = DateTime::from_unix_duration(since_epoch)?;
+    Ok(UtcTime::from_date_time(date).map_or_else(|_| GeneralizedTime::from_date_time(date).into(), Time::from))
+}
+
+/// Positive, and always of the same length.
+fn serial(random: &mut ChaCha20Rng) -> Vec<u8> {
     let mut serial = filler(Bytes(16), random);
-    // Positive, and always of the same length.
     serial[0] = serial[0] & 0x3f | 0x40;
-    let epoch = rcgen::date_time_ymd(1970, 1, 1);
-    let mut fields = CertificateParams::default();
-    (fields.not_before, fields.not_after) = (epoch + validity.from, epoch + validity.until);
-    fields.serial_number = Some(serial.into());
-    fields.distinguished_name = DistinguishedName::new();
-    // RFC 7093, 2, method 1.
-    fields.key_identifier_method = KeyIdMethod::PreSpecified(Sha256::digest(&key.public)[..20].into());
-    fields
+    serial
 }
 
-fn make_authority(fields: &mut CertificateParams, constraints: BasicConstraints) {
-    fields.is_ca = IsCa::Ca(constraints);
-    fields.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+/// RFC 7093, 2, method 1.
+fn key_id(key: &Key) -> der::Result<OctetString> {
+    OctetString::new(&Sha256::digest(&key.public)[..20])
 }
 
-fn add_web_extensions(fields: &mut CertificateParams, issuer: &str) -> Result<()> {
-    let url = |suffix: &str| format!("http://pki.example.net/{issuer}.{suffix}");
-    let access_location = GeneralName::UniformResourceIdentifier(refused(Ia5String::new(&url("der")))?);
-    let access = AuthorityInfoAccessSyntax(vec![AccessDescription { access_method: CA_ISSUERS, access_location }]);
+fn authority(path_len_constraint: Option<u8>) -> BasicConstraints {
+    BasicConstraints { ca: true, path_len_constraint }
+}
+
+fn authority_usage() -> KeyUsage {
+    KeyUsage(KeyUsages::KeyCertSign | KeyUsages::CRLSign)
+}
+
+fn leaf_usage(key: &Key) -> KeyUsage {
+    match key.algorithm.family {
+        Family::Rsa => KeyUsage(KeyUsages::DigitalSignature | KeyUsages::KeyEncipherment),
+        _ => KeyUsage(KeyUsages::DigitalSignature.into()),
+    }
+}
+
+fn alternative_name(name: &str) -> der::Result<GeneralName> {
+    match name.parse::<IpAddr>() {
+        Ok(address) => Ok(address.into()),
+        Err(_) => Ia5String::new(name).map(GeneralName::DnsName),
+    }
+}
+
+/// Where the issuer's CRL and certificate stand, and the policy.
+fn web_extensions(issuer: &str) -> der::Result<[Extension; 3]> {
+    let file = issuer.to_lowercase().replace(' ', "-");
+    let url = |suffix: &str| {
+        Ia5String::new(&format!("http://pki.example.net/{file}.{suffix}")).map(GeneralName::UniformResourceIdentifier)
+    };
+    let distribution_point = Some(DistributionPointName::FullName(vec![url("crl")?]));
+    let revocation =
+        CrlDistributionPoints(vec![DistributionPoint { distribution_point, reasons: None, crl_issuer: None }]);
+    let access = AccessDescription { access_method: rfc5280::ID_AD_CA_ISSUERS, access_location: url("der")? };
     let policy = PolicyInformation { policy_identifier: DOMAIN_VALIDATED, policy_qualifiers: None };
-    fields.crl_distribution_points = vec![CrlDistributionPoint { uris: vec![url("crl")] }];
-    fields.custom_extensions = vec![
-        CustomExtension::from_oid_content(&AUTHORITY_INFO_ACCESS, refused(access.to_der())?),
-        CustomExtension::from_oid_content(&CERTIFICATE_POLICIES, refused(CertificatePolicies(vec![policy]).to_der())?),
-    ];
-    Ok(())
+    Ok([
+        plain(&revocation)?,
+        plain(&AuthorityInfoAccessSyntax(vec![access]))?,
+        plain(&CertificatePolicies(vec![policy]))?,
+    ])
 }
 
-/// The certificate with an empty key and an empty signature.
-fn unsigned(fields: &CertificateParams, issuer: &CertificateParams) -> Result<Certificate> {
-    Certificate::from_der(refused(fields.signed_by(&NoKey, &Issuer::from_params(issuer, NoKey)))?.der())
+fn plain<T: AssociatedOid + Encode>(value: &T) -> der::Result<Extension> {
+    Ok(Extension { extn_id: T::OID, critical: false, extn_value: OctetString::new(value.to_der()?)? })
 }
 
-fn refused<T>(result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
-    result.map_err(|cause| Error::usage(format!("the certificate cannot be written: {cause}")))
+fn critical<T: AssociatedOid + Encode>(value: &T) -> der::Result<Extension> {
+    Ok(Extension { critical: true, ..plain(value)? })
 }
 
-struct NoKey;
-
-impl rcgen::PublicKeyData for NoKey {
-    fn der_bytes(&self) -> &[u8] {
-        &[]
-    }
-
-    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
-        &rcgen::PKCS_ED25519
-    }
-}
-
-impl rcgen::SigningKey for NoKey {
-    fn sign(&self, _body: &[u8]) -> std::result::Result<Vec<u8>, rcgen::Error> {
-        Ok(Vec::new())
-    }
+fn unwritable(cause: der::Error) -> Error {
+    Error::usage(format!("the certificate cannot be written: {cause}"))
 }

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use aws_lc_rs::{agreement, kem};
+use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 use ml_kem::{Decapsulate, Encapsulate, KeyExport, MlKem512, MlKem768, MlKem1024, TryKeyInit};
-use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
 
 use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, malfunction, random_seed};
 use crate::{device::Operation, error::Result};

@@ -3,7 +3,7 @@
 
 use std::{hint::black_box, ops::RangeInclusive, time::Instant};
 
-use rand_chacha::{
+use chacha20::{
     ChaCha20Rng,
     rand_core::{Rng, SeedableRng},
 };

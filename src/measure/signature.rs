@@ -1,7 +1,7 @@
 //! Signatures, verified from the key's bytes as a handshake does it.
 
 use aws_lc_rs::{rand::SystemRandom, rsa::KeySize, signature as lc};
-use rand_chacha::{ChaCha20Rng, rand_core::SeedableRng};
+use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 
 use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, random_seed, stopwatch::summary};
 use crate::{

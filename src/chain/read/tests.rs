@@ -4,7 +4,7 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD},
 };
-use rand_chacha::rand_core::Rng;
+use chacha20::rand_core::Rng;
 
 use crate::{
     ErrorKind,

@@ -1,6 +1,6 @@
 //! What holds for any conversation on any path.
 
-use rand_chacha::{
+use chacha20::{
     ChaCha8Rng,
     rand_core::{Rng, SeedableRng},
 };

@@ -4,7 +4,7 @@
 
 use std::{fmt, sync::LazyLock};
 
-use rand_chacha::{
+use chacha20::{
     ChaCha8Rng,
     rand_core::{Rng, SeedableRng},
 };

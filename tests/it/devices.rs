@@ -1,10 +1,8 @@
 //! `measure`, and device profiles in an analysis.
 
-mod common;
-
 use std::fs;
 
-use common::{json, number, refusal, text};
+use crate::common::{json, number, refusal, text};
 use serde_json::Value;
 use tempfile::TempDir;
 

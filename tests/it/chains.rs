@@ -1,10 +1,8 @@
 //! `build`, `algorithms`, and the files that arguments name.
 
-mod common;
-
 use std::{fs, path::Path};
 
-use common::{json, refusal, run, text};
+use crate::common::{json, refusal, run, text};
 use tempfile::tempdir;
 
 fn word(path: &Path) -> &str {

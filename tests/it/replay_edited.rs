@@ -1,8 +1,7 @@
 //! Kernel captures, edited into situations whose truth is known: other vantages, slow hosts, hangs and odd names.
 
-mod common;
-
-use common::number;
+use crate::common;
+use crate::common::number;
 use serde_json::{Value, json};
 
 const WINDOW: &str = "lossless-mldsa65";

@@ -1,10 +1,9 @@
 //! The `replay` command: its flags, its outputs and its exit status.
 
-mod common;
-
+use crate::common;
 use std::fs;
 
-use common::number;
+use crate::common::number;
 use serde_json::{Value, json};
 
 const WINDOW: &str = "pcaps/kernel/lossless-mldsa65.pcap";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use certflight::{Chain, ErrorKind, Scenario, analyze, latency, replay};
 
 fn ml_dsa() -> Chain {
-    Chain::parse(include_bytes!("../chains/mldsa65.pem")).unwrap()
+    Chain::parse(include_bytes!("../../chains/mldsa65.pem")).unwrap()
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn trials_give_the_percentiles_that_they_support() {
 
 #[test]
 fn a_capture_is_explained() {
-    let replay = replay(&include_bytes!("../pcaps/kernel/lossless-mldsa65.pcap")[..], None).unwrap();
+    let replay = replay(&include_bytes!("../../pcaps/kernel/lossless-mldsa65.pcap")[..], None).unwrap();
     let handshake = replay.handshakes().next().unwrap();
     assert_eq!((handshake.agrees, handshake.causes[0].code), (Some(true), "initial-window"));
     assert_eq!(replay.warnings().len(), 0);

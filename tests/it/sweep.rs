@@ -1,8 +1,7 @@
 //! `sweep`, as a user runs it.
 
-mod common;
-
-use common::{json, number, refusal, text};
+use crate::common;
+use crate::common::{json, number, refusal, text};
 
 const CHAIN: &str = "chains/mldsa65.pem";
 

@@ -1,6 +1,6 @@
 //! What `lab` refuses before it needs anything of the machine. `tests/external/lab.rs` runs it.
 
-mod common;
+use crate::common;
 
 #[test]
 fn a_flag_that_the_lab_cannot_honour_is_refused_and_no_file_is_written() {

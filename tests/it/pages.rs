@@ -1,11 +1,9 @@
 //! `--html`, as far as it can be checked without a browser.
 
-mod common;
-
 use std::{fs, path::Path, time::Duration};
 
+use crate::common::{refusal, text};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use common::{refusal, text};
 use pcap_file::pcap::{PcapPacket, PcapReader, PcapWriter};
 use tempfile::{NamedTempFile, TempDir};
 

@@ -33,7 +33,7 @@ const TABLE: [(&str, &str, [f64; 3]); 16] = [
 
 #[test]
 fn four_fifths_of_the_published_percentiles_are_within_15_percent() {
-    let chain = Chain::parse(include_bytes!("../chains/p256.pem")).unwrap();
+    let chain = Chain::parse(include_bytes!("../../chains/p256.pem")).unwrap();
     let path = ["--omit", "intermediates", "--kex", "custom:client=865,server=801", "--rtt", "78.623ms"];
     let mut misses = 0;
     for (signature, loss, published) in TABLE {

@@ -1,8 +1,6 @@
 //! `analyze` on one chain: its figures, its formats and its gate.
 
-mod common;
-
-use common::{json, number, refusal, run, text};
+use crate::common::{json, number, refusal, run, text};
 use serde_json::{Value, json};
 
 const P256: &str = "chains/p256.pem";

@@ -1,8 +1,6 @@
 //! QUIC as a user meets it: analysis, sweeps, refusals, and the captures in `pcaps/quic`.
 
-mod common;
-
-use common::{json, number, refusal};
+use crate::common::{json, number, refusal};
 use serde_json::{Value, json};
 
 fn analysis(chain: &str, flags: &[&str]) -> Value {

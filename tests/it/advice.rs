@@ -1,10 +1,8 @@
 //! Findings and fixes, with the situations that operators report.
 
-mod common;
-
 use std::fs;
 
-use common::{json, number, text};
+use crate::common::{json, number, text};
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -1,10 +1,9 @@
 //! What goes wrong in the field, one capture of `pcaps/field` for each, and what `replay` says of it.
 
-mod common;
-
+use crate::common;
 use std::path::Path;
 
-use common::number;
+use crate::common::number;
 use serde_json::{Value, json};
 
 fn replay_with(file: &str, flags: &[&str]) -> Value {

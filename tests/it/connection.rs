@@ -1,8 +1,6 @@
 //! What a connection costs, as `analyze --app` reports it.
 
-mod common;
-
-use common::{json, number, refusal, text};
+use crate::common::{json, number, refusal, text};
 use serde_json::Value;
 
 const MUTUAL: [&str; 6] = ["analyze", "chains/mldsa65.pem", "--client-chain", "chains/mldsa65.pem", "--app", "mqtt"];

@@ -1,10 +1,8 @@
 //! `analyze` on folders and many files.
 
-mod common;
-
 use std::fs;
 
-use common::{command, json, run, text};
+use crate::common::{command, json, run, text};
 use serde_json::Value;
 use tempfile::TempDir;
 

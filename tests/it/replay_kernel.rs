@@ -1,10 +1,9 @@
 //! Every capture of `pcaps/kernel`, against the set-up that made it. `replay` is told nothing of that set-up.
 
-mod common;
-
+use crate::common;
 use std::{fs, path::Path, sync::LazyLock};
 
-use common::number;
+use crate::common::number;
 use serde_json::Value;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/pcaps/kernel");

@@ -1,0 +1,23 @@
+//! The binary and the library as users run them. They are one program, since each further one is linked anew.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod advice;
+mod analyze;
+mod chains;
+mod connection;
+mod devices;
+mod fleet;
+mod lab;
+mod layers;
+mod library;
+mod manual;
+mod pages;
+mod published;
+mod quic;
+mod replay;
+mod replay_edited;
+mod replay_field;
+mod replay_kernel;
+mod sweep;
