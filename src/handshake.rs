@@ -72,6 +72,11 @@ named_enum! {
     }
 }
 
+/// A handshake message's type and length (RFC 8446, 4).
+pub(crate) const MESSAGE_HEADER: Bytes = Bytes(4);
+/// A record's type, version and length (RFC 8446, 5.1).
+pub(crate) const RECORD_HEADER: Bytes = Bytes(5);
+
 /// A point in one side's stream: every byte before `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
@@ -120,7 +125,35 @@ pub(crate) struct Write {
     pub(crate) wire: Range<Bytes>,
 }
 
+impl FlightKind {
+    /// Whether it is part of TLS's handshake, and not what comes before or after it.
+    pub(crate) fn is_handshake(self) -> bool {
+        matches!(self, Self::Hello | Self::HelloRetry | Self::Server | Self::Client)
+    }
+}
+
 impl Handshake {
+    /// The flights through the last Finished.
+    pub(crate) fn through_finished(&self) -> &[Flight] {
+        &self.flights[..self.flights.iter().rposition(|flight| flight.kind.is_handshake()).map_or(0, |last| last + 1)]
+    }
+
+    /// The same flights from hosts that compute in no time.
+    pub(crate) fn instant(&self) -> Self {
+        Self { flights: self.flights.iter().map(|flight| Flight { delay: Nanos::ZERO, ..flight.clone() }).collect() }
+    }
+
+    /// The length of the last ClientHello, with its header.
+    pub(crate) fn client_hello_bytes(&self) -> Option<Bytes> {
+        Some(self.messages_from(Side::Client).rfind(|message| message.kind == MessageKind::ClientHello)?.length)
+    }
+
+    /// The length of each NewSessionTicket.
+    pub(crate) fn tickets(&self) -> Vec<Bytes> {
+        let tickets = self.messages_from(Side::Server).filter(|message| message.kind == MessageKind::NewSessionTicket);
+        tickets.map(|ticket| ticket.length).collect()
+    }
+
     pub(crate) fn flights_of(&self, kind: FlightKind) -> impl DoubleEndedIterator<Item = &Flight> {
         self.flights.iter().filter(move |flight| flight.kind == kind)
     }

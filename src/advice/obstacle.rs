@@ -9,12 +9,8 @@ use crate::{
     units::{Bytes, Nanos, Segments},
 };
 
-/// Windows that no handshake fills.
-const ENDLESS_WINDOW: Segments = Segments(100_000);
+/// A window that no handshake fills.
 const ENDLESS_RECEIVE_WINDOW: Bytes = Bytes(1 << 30);
-
-/// Linux's shortest delayed ACK (`TCP_DELACK_MIN`), and so the shortest stall that is not a round trip.
-const DELAYED_ACK: Nanos = Nanos::millis(40);
 
 /// Something that can hold a flight back on a path without loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,19 +59,20 @@ impl Obstacle {
 
     /// The setting that takes this obstacle away, if the scenario has it at all.
     fn removal(self, prediction: &Prediction) -> Option<Setting> {
-        let (network, is_quic) = (prediction.network(), prediction.is_quic());
+        let (network, traits) = (prediction.network(), prediction.network().traits());
         match self {
-            Self::Amplification => {
-                (is_quic && !network.quic.token && !network.quic.retry).then_some(Setting::QuicToken(true))
-            }
-            Self::Window => Some(Setting::Initcwnd(ENDLESS_WINDOW)),
-            Self::ReceiveWindow => (!is_quic).then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
-            Self::ClientWindow => Some(Setting::ClientInitcwnd(ENDLESS_WINDOW)),
+            Self::Amplification => (traits.validates_address && !network.quic.token && !network.quic.retry)
+                .then_some(Setting::QuicToken(true)),
+            Self::Window => Some(Setting::Initcwnd(Segments::UNLIMITED)),
+            Self::ReceiveWindow => traits.has_receive_window.then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
+            Self::ClientWindow => Some(Setting::ClientInitcwnd(Segments::UNLIMITED)),
             Self::Nagle => network.hosts[Side::Server].nagle.then_some(Setting::Nagle(false)),
-            Self::PathMtu => network.path_mtu.filter(|&mtu| !is_quic && mtu < network.mtu).map(Setting::Mtu),
+            Self::PathMtu => {
+                network.path_mtu.filter(|&mtu| traits.adapts_to_path_mtu && mtu < network.mtu).map(Setting::Mtu)
+            }
             Self::HelloRetry => prediction.scenario.tls.hello_retry.then_some(Setting::HelloRetry(false)),
             // Without a Retry the amplification limit would take its place. A token avoids both.
-            Self::QuicRetry => (is_quic && network.quic.retries()).then_some(Setting::QuicToken(true)),
+            Self::QuicRetry => (traits.validates_address && network.quic.retries()).then_some(Setting::QuicToken(true)),
         }
     }
 
@@ -133,8 +130,9 @@ impl Waits {
 
 /// Whether `time` is a wait for the peer or a timer, rather than the small gaps that pacing leaves.
 pub(super) fn is_stall(time: Nanos, prediction: &Prediction) -> bool {
-    let half = prediction.network().rtt / 2;
-    time > Nanos::ZERO && time >= if prediction.is_quic() { half } else { half.min(DELAYED_ACK) }
+    let network = prediction.network();
+    let delayed_ack = network.traits().has_delayed_acks.then_some(network.hosts[Side::Client].tcp.min_ack_delay);
+    time > Nanos::ZERO && time >= delayed_ack.unwrap_or(Nanos::NEVER).min(network.rtt / 2)
 }
 
 /// Whether a wait of `time` on a fast link all but vanishes on a limited one, which is busy meanwhile.
@@ -152,13 +150,12 @@ pub(crate) fn smallest_window(prediction: &Prediction, side: Side) -> Option<Seg
         let timing = sim::summarize(&prediction.ideal.handshake, &network, Default::default()).timing;
         if side == Side::Server { timing.handshake } else { timing.complete }
     };
-    let best = time_with(ENDLESS_WINDOW.0)?;
+    let best = time_with(Segments::UNLIMITED.0)?;
     let mut fits = |window| time_with(window).is_some_and(|time| !is_stall(time.saturating_sub(best), prediction));
-    // QUIC's window is never below two datagrams (RFC 9002, 7.2).
-    let mut least = if prediction.is_quic() { 2 } else { 1 };
+    let mut least = prediction.network().traits().least_window.0;
     let mut most = least.max(prediction.ideal_outcome.packets[side]);
     while !fits(most) {
-        most = (most * 2).min(ENDLESS_WINDOW.0);
+        most = (most * 2).min(Segments::UNLIMITED.0);
     }
     while least < most {
         let middle = least.midpoint(most);

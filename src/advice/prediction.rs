@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::obstacle::is_absorbed;
 use crate::{
     error::Result,
-    handshake::{FlightKind, Handshake, MessageKind},
-    network::{Network, Side, Transport, Trial},
+    handshake::{FlightKind, Handshake},
+    network::{Network, Side, Trial},
     scenario::{Scenario, SentChains, Setting},
     sim,
     trace::{Exchange, Outcome},
@@ -28,9 +28,7 @@ pub(crate) struct Prediction {
 impl Prediction {
     pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
         let handshake = scenario.plan(&chains)?;
-        let mut instant = handshake.clone();
-        instant.flights.iter_mut().for_each(|flight| flight.delay = Nanos::ZERO);
-        let ideal = sim::simulate(&instant, &scenario.network.ideal(), Trial::default());
+        let ideal = sim::simulate(&handshake.instant(), &scenario.network.ideal(), Trial::default());
         let round_trips = sim::round_trips(&handshake, &scenario.network);
         Ok(Self { scenario, chains, handshake, round_trips, ideal_outcome: ideal.outcome(), ideal })
     }
@@ -42,10 +40,6 @@ impl Prediction {
 
     pub(crate) fn network(&self) -> &Network {
         &self.scenario.network
-    }
-
-    pub(crate) fn is_quic(&self) -> bool {
-        self.network().transport == Transport::Quic
     }
 
     /// When the client holds the server flight if nothing is lost.
@@ -70,29 +64,22 @@ impl Prediction {
 
     /// The last ClientHello, with its header.
     pub(crate) fn client_hello_bytes(&self) -> Bytes {
-        let hello = self.handshake.messages_from(Side::Client).rfind(|it| it.kind == MessageKind::ClientHello);
-        hello.map(|message| message.length).unwrap_or_default()
+        self.handshake.client_hello_bytes().unwrap_or_default()
     }
 
     /// The segments or datagrams of the server flight.
     pub(crate) fn segments(&self) -> usize {
-        self.ideal_outcome.server_segments.len()
-    }
-
-    /// What this transport calls a packet.
-    pub(crate) fn packet_noun(&self) -> &'static str {
-        if self.is_quic() { "datagram" } else { "segment" }
+        self.ideal_outcome.server_flight.len()
     }
 
     pub(crate) fn least_round_trips(&self) -> u32 {
-        if self.is_quic() { 1 } else { 2 }
+        self.network().transport.least_round_trips()
     }
 
     /// The largest message or record that `side` receives before the handshake is over.
     pub(crate) fn buffer_needed(&self, side: Side) -> Bytes {
-        use FlightKind::{Client, Hello, HelloRetry, Server, Tickets};
         let flights = self.handshake.flights.iter().filter(|flight| flight.from == side.peer());
-        let flights = flights.filter(|flight| matches!(flight.kind, Hello | HelloRetry | Server | Client | Tickets));
+        let flights = flights.filter(|flight| flight.kind.is_handshake() || flight.kind == FlightKind::Tickets);
         let sizes = flights.flat_map(|flight| {
             flight.messages.iter().map(|message| message.length).chain(flight.records.iter().copied())
         });

@@ -33,7 +33,7 @@ pub(crate) struct Connection {
     pub(crate) packets: Vec<Sighting>,
     /// The options of each side's SYN or SYN-ACK, where the capture has it.
     pub(crate) syn: BySide<Option<SynOptions>>,
-    pub(crate) blemishes: Blemishes,
+    pub(crate) artifacts: Artifacts,
 }
 
 /// One packet as the capture saw it.
@@ -109,7 +109,7 @@ pub(crate) struct SynOptions {
 
 /// What the capture did to this connection, as against what the network did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Blemishes {
+pub(crate) struct Artifacts {
     /// Further copies of one packet, as from `-i any`. They are left out.
     pub(crate) duplicates: u32,
     /// Frames that were split at the segment size.
@@ -139,7 +139,7 @@ impl Sighting {
 impl Connection {
     /// What the rest of the program may rely on, whatever the capture held.
     pub(crate) fn assert_well_formed(&self) {
-        assert!(self.transport == Transport::Quic || self.packets.is_sorted_by_key(Sighting::at), "time goes back");
+        assert!(self.transport.traits().packs_frames || self.packets.is_sorted_by_key(Sighting::at), "time goes back");
         assert_tiled(&self.handshake, &self.tls);
     }
 }

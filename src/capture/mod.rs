@@ -16,6 +16,7 @@ mod tests;
 use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
+pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 #[cfg(fuzzing)]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{Notice, Notices, Summary};

@@ -181,7 +181,7 @@ impl<F: FnMut(Connection)> Reading<F> {
         let mut hand_on = |mut connection: Connection| {
             let tls = &connection.tls;
             let is_unopened = tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied;
-            let lacks_keys = is_unopened && !self.keys.is_empty() && connection.blemishes.cut_packets == 0;
+            let lacks_keys = is_unopened && !self.keys.is_empty() && connection.artifacts.cut_packets == 0;
             for (holds, notice) in
                 [(tls.malformed, MALFORMED_TLS), (tls.oversized, MESSAGE_LIMIT), (lacks_keys, NO_KEYS)]
             {

@@ -107,7 +107,10 @@ impl Arguments {
 
 /// The model stands for the peers that really run, unless the flags name others.
 fn with_built_in_peers(scenario: &Scenario) -> Scenario {
-    let quinn = (scenario.network.transport == Transport::Quic).then_some(Setting::QuicStack(QuicStack::Quinn));
+    let quinn = match scenario.network.transport {
+        Transport::Tcp => None,
+        Transport::Quic => Some(Setting::QuicStack(QuicStack::Quinn)),
+    };
     let defaults: Vec<Setting> = [Setting::Stack(Stack::Rustls)].into_iter().chain(quinn).collect();
     scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.flag())))
 }

@@ -1,12 +1,11 @@
-//! An observed exchange beside a modelled one.
+//! The one judge of an observed handshake beside a modelled one. `replay` and `lab` both go by it.
 
 use serde::Serialize;
 
 use crate::{
-    handshake::{FlightKind, Stream},
-    network::{Side, Transport},
+    network::Network,
     text::named_enum,
-    trace::{Exchange, Packet},
+    trace::{FlightPacket, Outcome},
     units::{Bytes, Nanos},
 };
 
@@ -14,6 +13,10 @@ use crate::{
 const SLACK: Nanos = Nanos::millis(10);
 const SLACK_AFTER_LOSS: Nanos = Nanos::millis(40);
 const SLACK_PERCENT: u64 = 2;
+/// The DER of an ECDSA signature is a little longer or shorter each time, so a plan cannot know a flight's length.
+const SIGNATURE_JITTER: Bytes = Bytes(3);
+/// A host takes about as long to answer a packet, so shorter round trips cannot be counted.
+const LEAST_COUNTABLE_RTT: Nanos = Nanos::millis(1);
 
 named_enum! {
     /// How one observed segment relates to the model's.
@@ -25,97 +28,52 @@ named_enum! {
     }
 }
 
-/// The first transmission of part of the server flight.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Segment {
-    /// Over TCP the flight's own bytes; a QUIC datagram counts whole.
-    pub(crate) bytes: Bytes,
-    pub(crate) arrived: Option<Nanos>,
-    pub(crate) frame: Option<u64>,
-    /// Where it ends in its stream.
-    pub(crate) end: (Stream, Bytes),
-}
-
-/// One side of a comparison.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Run {
-    pub(crate) segments: Vec<Segment>,
-    pub(crate) handshake: Option<Nanos>,
-}
-
-/// How far the model bears out a capture.
+/// How far the model bears out what was observed. `None`: too little shows to tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Comparison {
+pub(crate) struct Agreement {
     /// One for each segment of the longer of the two lists.
     pub(crate) segments: Vec<Match>,
     pub(crate) segments_agree: Option<bool>,
+    pub(crate) round_trips_agree: Option<bool>,
     pub(crate) time_agrees: Option<bool>,
     pub(crate) tolerance_ms: Option<Nanos>,
 }
 
-/// What a comparison must know beside the two runs.
+/// What the judge must know beside the two outcomes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms<'a> {
-    pub(crate) transport: Transport,
+    pub(crate) network: &'a Network,
     pub(crate) after_loss: bool,
     /// The stream offsets at which the model ends a write only because the capture has a short segment there.
     pub(crate) copied_ends: &'a [Bytes],
 }
 
-impl Run {
-    pub(crate) fn of(exchange: &Exchange) -> Self {
-        let Exchange { handshake, trace, .. } = exchange;
-        let writes = || handshake.flights_of(FlightKind::Server).flat_map(|flight| &flight.writes);
-        let segment = |packet: &Packet| {
-            let (mut own, mut end) = (Bytes::ZERO, None);
-            for span in &packet.spans {
-                for write in writes().filter(|write| span.overlaps(write.stream, &write.wire)) {
-                    let stop = span.wire.end.min(write.wire.end);
-                    own += stop - span.wire.start.max(write.wire.start);
-                    end = end.max(Some((span.stream, stop)));
-                }
-            }
-            let end = end?;
-            let bytes = if end.0 == Stream::Tcp { own } else { packet.payload };
-            Some(Segment { bytes, arrived: packet.arrived, frame: packet.frame, end })
+impl Agreement {
+    pub(crate) fn of(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Self {
+        let (seen, modelled) = (&observed.server_flight, &model.server_flight);
+        let segments = matches(seen, modelled, terms);
+        let segments_agree = if seen.is_empty() {
+            None
+        } else if terms.network.traits().packs_frames {
+            Some(seen.len().abs_diff(modelled.len()) <= 1)
+        } else if segments.contains(&Match::Differs) {
+            Some(false)
+        } else {
+            segments.contains(&Match::Same).then_some(true)
         };
-        let first_transmissions = trace.sent_by(Side::Server).filter(|packet| packet.resend.is_none());
-        let mut segments = Vec::with_capacity(trace.packets.len());
-        segments.extend(first_transmissions.filter_map(segment));
-        segments.sort_by_key(|segment| segment.end);
-        let handshake = handshake.end_of(FlightKind::Server).and_then(|end| trace.held_at(Side::Server, end));
-        Self { segments, handshake }
-    }
-}
-
-impl Comparison {
-    pub(crate) fn of(observed: &Run, model: &Run, terms: Terms<'_>) -> Self {
-        let count = observed.segments.len().max(model.segments.len());
-        let judge = |index| match (observed.segments.get(index), model.segments.get(index)) {
-            (Some(seen), Some(modelled)) => judge(seen, modelled, terms),
-            _ => Match::Differs,
-        };
-        let segments: Vec<Match> = (0..count).map(judge).collect();
-        let segments_agree = match terms.transport {
-            _ if observed.segments.is_empty() => None,
-            // How frames are packed into datagrams is each implementation's own affair.
-            Transport::Quic => Some(observed.segments.len().abs_diff(model.segments.len()) <= 1),
-            Transport::Tcp if segments.contains(&Match::Differs) => Some(false),
-            Transport::Tcp => segments.contains(&Match::Same).then_some(true),
-        };
-        let tolerance_ms = observed.handshake.map(|time| tolerance(time, terms.after_loss));
-        let time_agrees = observed.handshake.zip(tolerance_ms).map(|(seen, tolerance)| {
-            model.handshake.is_some_and(|modelled| seen.0.abs_diff(modelled.0) <= tolerance.0)
-        });
-        Self { segments, segments_agree, time_agrees, tolerance_ms }
-    }
-
-    /// `None` when the capture shows too little to tell.
-    pub(crate) fn agrees(&self) -> Option<bool> {
-        match (self.segments_agree, self.time_agrees?) {
-            (Some(false), _) | (_, false) => Some(false),
-            (segments, true) => segments,
+        let time = observed.timing.handshake;
+        Self {
+            segments,
+            segments_agree,
+            round_trips_agree: same_round_trips(observed, model, terms),
+            time_agrees: time.map(|_| same_time(time, model.timing.handshake, terms.after_loss)),
+            tolerance_ms: time.map(|time| tolerance(time, terms.after_loss)),
         }
+    }
+
+    /// `None` when too little shows to tell, as of a flight that never arrived.
+    pub(crate) fn agrees(&self) -> Option<bool> {
+        if !self.time_agrees? || self.round_trips_agree == Some(false) { Some(false) } else { self.segments_agree }
     }
 
     pub(crate) fn count(&self, kind: Match) -> usize {
@@ -128,58 +86,115 @@ pub(crate) fn tolerance(observed: Nanos, after_loss: bool) -> Nanos {
     (if after_loss { SLACK_AFTER_LOSS } else { SLACK }) + observed / 100 * SLACK_PERCENT
 }
 
-fn judge(seen: &Segment, modelled: &Segment, terms: Terms<'_>) -> Match {
-    if seen.bytes != modelled.bytes {
-        Match::Differs
-    } else if seen.frame.is_none() || terms.copied_ends.contains(&seen.end.1) {
-        Match::Inferred
-    } else {
-        Match::Same
+/// Whether a milestone was reached when the model says, or by neither.
+pub(crate) fn same_time(observed: Option<Nanos>, model: Option<Nanos>, after_loss: bool) -> bool {
+    match observed.zip(model) {
+        Some((observed, model)) => observed.0.abs_diff(model.0) <= tolerance(observed, after_loss).0,
+        None => observed == model,
     }
+}
+
+/// On a short path the tolerance hides a whole round trip. Counts that differ are believed if the times bear them out.
+fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Option<bool> {
+    let Terms { network, after_loss, .. } = terms;
+    if after_loss || network.rate.is_some() || network.rtt < LEAST_COUNTABLE_RTT {
+        return None;
+    }
+    let apart = observed.timing.handshake?.0.abs_diff(model.timing.handshake?.0);
+    match observed.round_trips? == model.round_trips? {
+        true => Some(true),
+        false => (apart >= network.rtt.0 / 2).then_some(false),
+    }
+}
+
+fn matches(seen: &[FlightPacket], modelled: &[FlightPacket], terms: Terms<'_>) -> Vec<Match> {
+    let total = |packets: &[FlightPacket]| packets.iter().map(|packet| packet.bytes.0).sum::<u64>();
+    let has_jitter = !terms.network.traits().packs_frames && seen.len() == modelled.len();
+    let mut jitter = Some(total(seen).abs_diff(total(modelled)))
+        .filter(|&apart| has_jitter && apart <= SIGNATURE_JITTER.0)
+        .unwrap_or(0);
+    let judge = |index| {
+        let Some((seen, modelled)): Option<(&FlightPacket, &FlightPacket)> = seen.get(index).zip(modelled.get(index))
+        else {
+            return Match::Differs;
+        };
+        let Some(left) = jitter.checked_sub(seen.bytes.0.abs_diff(modelled.bytes.0)) else { return Match::Differs };
+        jitter = left;
+        if seen.frame.is_none() || terms.copied_ends.contains(&seen.end.1) { Match::Inferred } else { Match::Same }
+    };
+    (0..seen.len().max(modelled.len())).map(judge).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::handshake::Stream;
 
-    const TCP: Terms<'_> = Terms { transport: Transport::Tcp, after_loss: false, copied_ends: &[] };
-
-    fn run(sizes: &[u64], millis: u64) -> Run {
+    fn outcome(sizes: &[u64], millis: u64) -> Outcome {
         let mut end = Bytes::ZERO;
-        let segment = |&size| {
+        let packet = |&size| {
             end += Bytes(size);
-            Segment { bytes: Bytes(size), arrived: None, frame: Some(1), end: (Stream::Tcp, end) }
+            FlightPacket { bytes: Bytes(size), arrived: None, frame: Some(1), end: (Stream::Tcp, end) }
         };
-        Run { segments: sizes.iter().map(segment).collect(), handshake: Some(Nanos::millis(millis)) }
+        let mut outcome = Outcome { server_flight: sizes.iter().map(packet).collect(), ..Outcome::default() };
+        outcome.timing.handshake = Some(Nanos::millis(millis));
+        outcome
+    }
+
+    fn terms(network: &Network) -> Terms<'_> {
+        Terms { network, after_loss: false, copied_ends: &[] }
+    }
+
+    fn over_tcp(observed: &Outcome, model: &Outcome) -> Agreement {
+        Agreement::of(observed, model, terms(&Network::default()))
     }
 
     #[test]
     fn times_agree_within_ten_milliseconds_and_two_percent_or_forty_after_a_loss() {
-        let agrees = |model, terms| Comparison::of(&run(&[100], 500), &run(&[100], model), terms).agrees();
-        let lossy = Terms { after_loss: true, ..TCP };
-        assert_eq!([agrees(480, TCP), agrees(521, TCP)], [Some(true), Some(false)]);
-        assert_eq!([agrees(550, lossy), agrees(551, lossy)], [Some(true), Some(false)]);
+        let agrees = |model, after_loss| same_time(Some(Nanos::millis(500)), Some(Nanos::millis(model)), after_loss);
+        assert_eq!(
+            [agrees(480, false), agrees(521, false), agrees(550, true), agrees(551, true)],
+            [true, false, true, false]
+        );
     }
 
     #[test]
     fn one_other_size_is_a_disagreement_over_tcp_only() {
-        let (observed, model) = (run(&[1_448, 500], 100), run(&[1_448, 499, 1], 100));
-        let comparison = Comparison::of(&observed, &model, TCP);
-        assert_eq!(comparison.segments, [Match::Same, Match::Differs, Match::Differs]);
-        assert_eq!(comparison.agrees(), Some(false));
-        assert_eq!(Comparison::of(&observed, &model, Terms { transport: Transport::Quic, ..TCP }).agrees(), Some(true));
+        let (observed, model) = (outcome(&[1_448, 500], 100), outcome(&[1_448, 499, 1], 100));
+        let agreement = over_tcp(&observed, &model);
+        assert_eq!(agreement.segments, [Match::Same, Match::Differs, Match::Differs]);
+        assert_eq!(agreement.agrees(), Some(false));
+        assert_eq!(Agreement::of(&observed, &model, terms(&Network::default().over_quic())).agrees(), Some(true));
+    }
+
+    #[test]
+    fn segments_may_differ_only_by_the_length_of_a_signature() {
+        let agrees =
+            |sizes: &[u64]| over_tcp(&outcome(sizes, 100), &outcome(&[1_448, 700], 100)).agrees() == Some(true);
+        assert!(agrees(&[1_448, 702]));
+        assert!(!agrees(&[1_447, 701]) && !agrees(&[1_448, 704]) && !agrees(&[1_448, 700, 1]));
+    }
+
+    #[test]
+    fn a_round_trip_within_the_tolerance_is_a_disagreement() {
+        let lan = Network { rtt: Nanos::millis(2), ..Network::default() };
+        let counted = |trips, millis| Outcome { round_trips: Some(trips), ..outcome(&[100], millis) };
+        let agrees = |observed| Agreement::of(&observed, &counted(2, 4), terms(&lan)).agrees();
+        assert_eq!([agrees(counted(3, 6)), agrees(counted(2, 6))], [Some(false), Some(true)]);
     }
 
     #[test]
     fn sizes_copied_from_the_capture_prove_nothing() {
-        let both = run(&[300, 200], 100);
-        let comparison = Comparison::of(&both, &both, Terms { copied_ends: &[Bytes(300), Bytes(500)], ..TCP });
-        assert_eq!((comparison.count(Match::Inferred), comparison.agrees()), (2, None));
+        let (both, network) = (outcome(&[300, 200], 100), Network::default());
+        let agreement =
+            Agreement::of(&both, &both, Terms { copied_ends: &[Bytes(300), Bytes(500)], ..terms(&network) });
+        assert_eq!((agreement.count(Match::Inferred), agreement.agrees()), (2, None));
     }
 
     #[test]
-    fn without_an_observed_time_there_is_no_verdict() {
-        let observed = Run { handshake: None, ..run(&[100], 0) };
-        assert_eq!(Comparison::of(&observed, &run(&[99], 100), TCP).agrees(), None);
+    fn a_flight_that_never_arrived_does_not_agree() {
+        let mut hung = outcome(&[100], 0);
+        hung.withhold_times();
+        assert_eq!(over_tcp(&hung, &hung).agrees(), None);
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{
     CauseCode,
-    departure::{Departure, LEAST_PAUSE},
-    pause::host_time,
+    departure::Departure,
+    thresholds::LEAST_PAUSE,
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -56,9 +56,9 @@ impl Account {
         walk.open();
         let end =
             flights.iter().rposition(|flight| flight.kind == FlightKind::Server).map_or(flights.len(), |last| last + 1);
-        for (index, flight) in flights[..handshake_end(flights)].iter().enumerate() {
+        for (index, flight) in timeline.connection.handshake.through_finished().iter().enumerate() {
             walk.flight = Some(index);
-            let is_on_the_way = index < end && is_handshake(flight);
+            let is_on_the_way = index < end && flight.kind.is_handshake();
             match known.filter(|known| std::ptr::eq(known.flight, flight)) {
                 _ if !is_on_the_way => walk.account.delays[index] = walk.lead_time(flight).unwrap_or_default(),
                 Some(departure) => walk.deliver(index, departure),
@@ -140,14 +140,14 @@ impl Walk<'_, '_> {
         self.now += one_way;
         for (place, next) in departure.packets.iter().enumerate() {
             let gap = departure.gap(place, self.now);
-            let code = if place == 0 { host_time(flight.from) } else { departure.reason(place, gap.pause) };
+            let code = if place == 0 { CauseCode::host_time(flight.from) } else { departure.reason(place, gap.pause) };
             let frames = [self.frame, next.packet.frame];
             self.add(CauseCode::LinkRate, gap.on_link, frames);
             self.add(code, gap.pause, frames);
             if let (CauseCode::Nagle | CauseCode::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
                 wait.ack_delay = departure.ack_delay(place);
             }
-            if code == host_time(flight.from) {
+            if code == CauseCode::host_time(flight.from) {
                 self.note_host_time(index, departure, place, gap.pause);
             }
             (self.now, self.frame) = (self.now.max(next.due), next.packet.frame.or(self.frame));
@@ -176,7 +176,7 @@ impl Walk<'_, '_> {
     /// Passes over what comes before the first ClientHello: a preamble, or a start that the capture lacks.
     fn skip_to(&mut self, flight: &Flight, first: &Transmission<'_>) {
         let flights = &self.timeline.connection.handshake.flights;
-        if !flights.iter().find(|flight| is_handshake(flight)).is_some_and(|hello| std::ptr::eq(hello, flight)) {
+        if !flights.iter().find(|flight| flight.kind.is_handshake()).is_some_and(|hello| std::ptr::eq(hello, flight)) {
             return;
         }
         if flights.first().is_some_and(|flight| flight.kind == FlightKind::Preamble) {
@@ -221,13 +221,4 @@ impl Walk<'_, '_> {
             self.account.waits.push(Wait { code, time, frames, flight: self.flight, ack_delay: None });
         }
     }
-}
-
-/// The number of flights through the last Finished.
-pub(super) fn handshake_end(flights: &[Flight]) -> usize {
-    flights.iter().rposition(is_handshake).map_or(0, |last| last + 1)
-}
-
-pub(super) fn is_handshake(flight: &Flight) -> bool {
-    matches!(flight.kind, FlightKind::Hello | FlightKind::HelloRetry | FlightKind::Server | FlightKind::Client)
 }

@@ -4,14 +4,10 @@ use std::ops::RangeInclusive;
 
 use super::{
     CauseCode,
+    thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, LEAST_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
     timeline::{Timeline, Transmission},
 };
-use crate::{handshake::Flight, network::Transport, units::Nanos};
-
-/// A sender needs up to this long between two packets without waiting for anything.
-pub(super) const LEAST_PAUSE: Nanos = Nanos::micros(400);
-/// Half of Linux's shortest delayed ACK (TCP_DELACK_MIN): a prompt ACK is never this late.
-pub(super) const LEAST_ACK_DELAY: Nanos = Nanos::millis(20);
+use crate::{handshake::Flight, units::Nanos};
 
 /// One flight's first transmissions, with what they show of their sender.
 pub(super) struct Departure<'t, 'a> {
@@ -38,7 +34,7 @@ impl<'t, 'a> Departure<'t, 'a> {
         let packets = timeline.first_transmissions(flight);
         let mut departure = Self { timeline, flight, packets, first_burst: 0..=0, nagle: None };
         departure.first_burst = departure.count_first_burst();
-        if timeline.connection.transport == Transport::Tcp {
+        if timeline.traits().has_nagle {
             departure.nagle = departure.judge_nagle();
         }
         departure
@@ -55,7 +51,7 @@ impl<'t, 'a> Departure<'t, 'a> {
             self.timeline.sent[self.flight.from].iter().filter(|sent| since < sent.due && sent.due <= next.due);
         let busy: Nanos = in_between.map(|sent| path.time_on_link(sent.packet.ip_bytes)).sum();
         // The rate is an average, so a gap that it nearly fills is all the link's.
-        let on_link = if index > 0 && whole <= busy + busy / 4 { whole } else { busy.min(whole) };
+        let on_link = if index > 0 && whole <= busy + RATE_ERROR.of(busy) { whole } else { busy.min(whole) };
         Gap { on_link, pause: whole - on_link }
     }
 
@@ -72,8 +68,8 @@ impl<'t, 'a> Departure<'t, 'a> {
             // A queue hides the pause, but the sender's timestamps show it.
             _ => pause < LEAST_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
         };
-        // A QUIC stack may keep the bytes in flight below its window, and so stop a datagram early.
-        let spare = usize::from(self.timeline.connection.transport == Transport::Quic);
+        // A stack that counts bytes may keep the bytes in flight below its window, and so stop a datagram early.
+        let spare = usize::from(self.timeline.traits().has_byte_window);
         let is_limit = is_limit && !self.is_at_amplification_limit(self.packets[before]);
         is_limit.then(|| *self.first_burst.start()..=index + spare)
     }
@@ -82,7 +78,7 @@ impl<'t, 'a> Departure<'t, 'a> {
     pub(super) fn feedback(&self) -> Option<(Nanos, &'t Transmission<'a>)> {
         let delivered = || self.packets.iter().filter(|sent| sent.loss.is_none());
         let first_arrival = delivered().map(|sent| sent.due).min()?;
-        let slack = self.timeline.path.rtt() / 8;
+        let slack = EARLY_ARRIVAL.of(self.timeline.path.rtt());
         self.timeline.arrivals_at(self.flight.from).find(|(_, reply)| match reply.seen {
             Some(seen) if seen.tcp().is_some() => delivered().any(|sent| seen.acknowledges_bytes_of(&sent.packet)),
             _ => reply.packet.sent + slack >= first_arrival,
@@ -100,7 +96,7 @@ impl<'t, 'a> Departure<'t, 'a> {
                 let by_echo = stamps(sent)
                     .zip(stamps(reply))
                     .is_some_and(|(own, peer)| (own.echo.wrapping_sub(peer.value) as i32) < 0);
-                sent.packet.sent + self.timeline.path.rtt() / 10 < at || by_echo
+                sent.packet.sent + JITTER.of(self.timeline.path.rtt()) < at || by_echo
             })
         };
         let is_in_burst = |sent: &Transmission<'_>| {
@@ -131,13 +127,13 @@ impl<'t, 'a> Departure<'t, 'a> {
 
     /// Whether an arrival and a departure lie so close, for a pause of this length, that one drew the other.
     pub(super) fn coincide(&self, arrival: Nanos, departure: Nanos, pause: Nanos) -> bool {
-        let slack = (pause / 4).min(Nanos::millis(2) + self.timeline.path.rtt() / 10);
+        let slack = DOUBT.of(pause).min(REACTION + JITTER.of(self.timeline.path.rtt()));
         arrival.0.abs_diff(departure.0) <= slack.0
     }
 
     fn paused_by_its_clock(&self, before: usize, next: &Transmission<'_>) -> bool {
         let elapsed =
             next.seen.zip(self.packets[before].seen).and_then(|(next, before)| next.sender_time_since(before));
-        elapsed.is_some_and(|elapsed| elapsed >= self.timeline.path.rtt() * 3 / 4 && elapsed >= Nanos::millis(10))
+        elapsed.is_some_and(|elapsed| elapsed >= NEARLY_ALL.of(self.timeline.path.rtt()).max(TIMER_LATENESS))
     }
 }

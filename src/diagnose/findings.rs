@@ -7,12 +7,13 @@ use super::{
     fixes,
     model::{self, Model},
     stall::Narrow,
+    thresholds::{DOUBT, NOISE},
     timeline::{Timeline, Transmission},
     wording::Context,
 };
 use crate::{
     handshake::FlightKind,
-    network::{DropList, Side, Transport},
+    network::{DropList, Side},
     units::Nanos,
 };
 
@@ -96,7 +97,7 @@ pub(super) fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Opt
         frames.extend(context.narrow.filter(|narrow| narrow.code() == code).and_then(|narrow| narrow.icmp?.1));
         frames.sort_unstable();
         frames.dedup();
-        let is_worth_fixing = ms >= WORTH_FIXING.max(context.timeline.path.rtt() / 20);
+        let is_worth_fixing = ms >= WORTH_FIXING.max(NOISE.of(context.timeline.path.rtt()));
         let fix = model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow));
         (ms >= Nanos::micros(1) || matches!(code, CauseCode::NoReply | CauseCode::BlackHole)).then(|| Cause {
             code,
@@ -115,9 +116,9 @@ pub(super) fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Opt
 pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<CauseCode> {
     use CauseCode::*;
     let time = |code| causes.iter().find(|cause| cause.code == code).map_or(Nanos::ZERO, |cause| cause.ms);
-    let transport = context.timeline.connection.transport;
+    let traits = context.timeline.traits();
     // Any of them might hide in time that is unexplained.
-    let has_mystery = time(Unknown) >= WORTH_FIXING.max(context.timeline.path.rtt() / 4);
+    let has_mystery = time(Unknown) >= WORTH_FIXING.max(DOUBT.of(context.timeline.path.rtt()));
     let is_clear = |&code: &CauseCode| match code {
         HelloRetry => !context.timeline.connection.tls.hello_retry,
         _ if has_mystery => false,
@@ -125,8 +126,8 @@ pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Caus
         _ if time(code) > Nanos::ZERO => false,
         Loss => context.losses.is_empty() && !context.timeline.hides_repairs() && !context.timeline.has_resends(),
         InitialWindow => context.window.is_none(),
-        Nagle => transport == Transport::Tcp,
-        AmplificationLimit => transport == Transport::Quic,
+        Nagle => traits.has_nagle,
+        AmplificationLimit => traits.validates_address,
         _ => true,
     };
     [InitialWindow, AmplificationLimit, Nagle, Loss, HelloRetry, LinkRate, Pacing]

@@ -37,7 +37,11 @@ pub(super) fn for_cause(code: CauseCode, model: &Model, narrow: Option<Narrow>) 
         _ => change_network(code, &mut network)?.into(),
     };
     let handshake_ms = Model::time_of(changed.as_ref().unwrap_or(observed), &network)?;
-    Some(Fix { action, handshake_ms, saves_ms: model.run.handshake.map(|before| before.saturating_sub(handshake_ms)) })
+    Some(Fix {
+        action,
+        handshake_ms,
+        saves_ms: model.outcome.timing.handshake.map(|before| before.saturating_sub(handshake_ms)),
+    })
 }
 
 /// What the server's window costs this handshake when nothing is lost. `is_reduced`: losses had already shrunk it.
@@ -94,7 +98,7 @@ fn widen_window(model: &Model, network: &mut Network) -> String {
     let needed = match network.transport {
         Transport::Tcp => writes.map(|write| write.bytes().0.div_ceil(network.mss().0)).sum(),
         // One more, for a stack that keeps the bytes in flight below the window.
-        Transport::Quic => model.run.segments.len() as u64 + 1,
+        Transport::Quic => model.outcome.server_flight.len() as u64 + 1,
     };
     let server = &mut network.hosts[Side::Server];
     server.initcwnd = Segments(needed.min(WIDE_OPEN.0.into()) as u32).max(server.initcwnd);
@@ -103,10 +107,10 @@ fn widen_window(model: &Model, network: &mut Network) -> String {
 }
 
 fn clamp_mss(narrow: Narrow, model: &Model, network: &mut Network) -> Option<String> {
-    let known = narrow.mtu(model.comparison.time_agrees.is_some());
+    let known = narrow.mtu(model.agreement.time_agrees.is_some());
     let mtu = known.unwrap_or(if narrow.vanishes > SAFE_MTU { SAFE_MTU.max(narrow.passes) } else { narrow.passes });
     *network = Network { mtu, path_mtu: None, black_hole: false, ..network.clone() };
-    network.validate().ok().filter(|()| network.transport == Transport::Tcp)?;
+    network.validate().ok().filter(|()| network.traits().adapts_to_path_mtu)?;
     let mss = mtu - network.ip.header() - crate::network::TCP_HEADER;
     Some(format!("clamp the MSS to {}{}", mss.0, if known.is_some() { "" } else { ", if that passes" }))
 }

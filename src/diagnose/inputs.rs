@@ -43,7 +43,9 @@ pub(super) fn list(evidence: &Evidence<'_, '_>, model: &Model, given: &[Setting]
             list.add("server-datagram", true, |network| network.quic.datagram(Side::Server));
             list.add("quic-retry", true, |network| switch(network.quic.retry));
             list.add("quic-token", true, |network| switch(network.quic.token));
-            list.add("quic-stack", model.inferred.quic.stack != usual.quic.stack, |network| network.quic.stack);
+            list.add("quic-stack", model.inferred.quic.stacks != usual.quic.stacks, |network| {
+                network.quic.stacks[Side::Server]
+            });
         }
     }
     list.add_if_set("receive-window", |network| network.hosts[Side::Client].receive_window);

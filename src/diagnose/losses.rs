@@ -1,10 +1,12 @@
 //! Which packets were lost: those that passed the capture point, and those that never reached it.
 
 use super::{
-    LossSign,
-    path::{Path, Sightings},
+    path::Path,
     sender::Sender,
+    sighting::Sightings,
+    thresholds::{LEAST_TIMEOUT, NEARLY_ALL, WAIT},
     timeline::{Timeline, Transmission, overlap},
+    verdict::LossSign,
 };
 use crate::{
     capture::{Novelty, Sighting},
@@ -14,8 +16,6 @@ use crate::{
     units::Nanos,
 };
 
-/// The least that Linux adds to the round trip for a time-out (TCP_RTO_MIN), and for a probe with one packet out.
-pub(super) const LEAST_TIMEOUT: Nanos = crate::sim::MIN_TIMEOUT;
 /// RFC 9293, 3.8.6.3.
 const LONGEST_ACK_DELAY: Nanos = Nanos::millis(500);
 
@@ -38,9 +38,9 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &Path, side: Side, index
         _ => reply.acknowledges(sighting),
     };
     let is_lost = match (copy, replies.iter().find(confirms)) {
-        (_, reply) if sighting.is_quic() => {
+        (_, reply) if sighting.is_numbered() => {
             // Two probes may carry the same bytes at once (RFC 9002, 6.2.4), which says nothing of the first.
-            let repair = own[index + 1..].iter().filter(is_copy).find(|copy| copy.at() >= sighting.at() + leg / 2);
+            let repair = own[index + 1..].iter().filter(is_copy).find(|copy| copy.at() >= sighting.at() + WAIT.of(leg));
             reply.is_none()
                 && !came_before_keys(own, index)
                 && repair.is_some_and(|repair| is_passed_over(sighting, repair, replies))
@@ -52,7 +52,7 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &Path, side: Side, index
             let echo = reply.timestamps().filter(|_| sighting.packet.kind == PacketKind::Syn).map(|stamps| stamps.echo);
             let is_echoed = echo.is_some() && own[..=index].iter().any(|syn| syn.timestamps().map(|s| s.value) == echo);
             let arrived_twice = || replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet));
-            reply.at() >= copy.at() + leg * 3 / 4 && !is_echoed && !arrived_twice()
+            reply.at() >= copy.at() + NEARLY_ALL.of(leg) && !is_echoed && !arrived_twice()
         }
         (None, None) => {
             let last = own.iter().chain(replies).map(|seen| seen.at()).max().unwrap_or_default();
@@ -94,12 +94,12 @@ fn add_syn_acks(timeline: &mut Timeline<'_>) {
         return;
     };
     let syns = timeline.arrivals_at(Side::Server).filter(|(_, sent)| sent.packet.kind == PacketKind::Syn);
-    let unanswered = syns.filter(|&(at, _)| at + LEAST_TIMEOUT + timeline.path.rtt() / 2 < answer.packet.sent);
+    let unanswered = syns.filter(|&(at, _)| at + LEAST_TIMEOUT + WAIT.of(timeline.path.rtt()) < answer.packet.sent);
     let lost: Vec<_> = unanswered
         .enumerate()
         .map(|(index, (at, _))| {
             let packet = Packet { resend: (index > 0).then_some(Resend::Unknown), ..answer.packet.clone() };
-            unseen(packet, at, &timeline.path, LossSign::RepeatedRequest)
+            Transmission::unseen(packet, at, &timeline.path, LossSign::RepeatedRequest)
         })
         .collect();
     let was_repeated = timeline.sent[Side::Client]
@@ -109,9 +109,4 @@ fn add_syn_acks(timeline: &mut Timeline<'_>) {
         timeline.sent[Side::Server][0].packet.resend = Some(Resend::Unknown);
         timeline.sent[Side::Server].splice(..0, lost);
     }
-}
-
-pub(super) fn unseen<'a>(packet: Packet, sent: Nanos, path: &Path, sign: LossSign) -> Transmission<'a> {
-    let due = sent + path.one_way() + path.time_on_link(packet.ip_bytes);
-    Transmission { packet: Packet { sent, arrived: None, frame: None, ..packet }, due, seen: None, loss: Some(sign) }
 }

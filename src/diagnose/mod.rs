@@ -14,9 +14,11 @@ mod nagle;
 mod path;
 mod pause;
 mod rate;
+mod reconstruct;
 mod sender;
 mod sighting;
 mod stall;
+mod thresholds;
 mod timeline;
 mod verdict;
 mod wording;
@@ -27,7 +29,7 @@ pub(crate) use verdict::*;
 pub(crate) use wording::HelloSplit;
 
 use self::{
-    account::{Account, is_handshake},
+    account::Account,
     departure::Departure,
     model::Evidence,
     stall::Narrow,
@@ -36,20 +38,19 @@ use self::{
 };
 use crate::{
     capture::Connection,
-    compare::Run,
     error::Result,
     handshake::FlightKind,
-    network::{Network, Transport},
+    network::Network,
     scenario::Setting,
     tls::dissect::{Progress, Version},
-    trace::Exchange,
+    trace::{Exchange, Outcome},
 };
 
 /// Everything that is concluded about one connection.
 pub(crate) struct Diagnosis {
     /// The capture's packets, and those that it implies.
     pub(crate) observed: Exchange,
-    pub(crate) run: Run,
+    pub(crate) outcome: Outcome,
     pub(crate) is_two_way: bool,
     /// Whether the client got the server's last flight.
     pub(crate) is_finished: bool,
@@ -74,7 +75,7 @@ pub(crate) struct Diagnosis {
 struct Observation<'t, 'a> {
     timeline: &'t Timeline<'a>,
     exchange: Exchange,
-    run: Run,
+    outcome: Outcome,
     /// Of the server's first flight, which holds its certificates.
     departure: Option<Departure<'t, 'a>>,
     narrow: Option<Narrow>,
@@ -85,7 +86,7 @@ struct Observation<'t, 'a> {
 impl Diagnosis {
     /// `given` holds settings of the network and the stack, which replace those inferred.
     pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
-        let timeline = Timeline::of(connection);
+        let timeline = reconstruct::timeline(connection);
         let mut seen = Observation::of(&timeline);
         let (model, inputs) = seen.model(given);
         let fitted = model.as_ref().and_then(|model| model.as_ref().ok());
@@ -104,7 +105,7 @@ impl Diagnosis {
         Self {
             ruled_out: if can_tell { findings::ruled_out(&causes, &context) } else { Vec::new() },
             observed: seen.exchange,
-            run: seen.run,
+            outcome: seen.outcome,
             is_two_way: timeline.is_two_way(),
             is_finished: seen.is_finished,
             has_hung,
@@ -126,14 +127,16 @@ impl<'t, 'a> Observation<'t, 'a> {
         let connection = timeline.connection;
         let flights = || connection.handshake.flights_of(FlightKind::Server);
         let departure = flights().next().map(|flight| Departure::of(timeline, flight));
-        let network = Network { transport: connection.transport, ..Network::default() };
+        let network = Network { transport: connection.transport, rtt: timeline.path.rtt(), ..Network::default() };
         let exchange = Exchange { handshake: model::outline(&connection.handshake), network, trace: timeline.trace() };
-        let mut run = Run::of(&exchange);
-        let is_finished = has_last_server_flight(connection) && run.handshake.is_some();
-        run.handshake = run.handshake.filter(|_| is_finished && timeline.is_timed() && timeline.has_start());
+        let mut outcome = exchange.outcome();
+        let is_finished = has_last_server_flight(connection) && outcome.timing.handshake.is_some();
+        if !(is_finished && timeline.is_timed() && timeline.has_start()) {
+            outcome.withhold_times();
+        }
         let account = timeline.is_timed().then(|| Account::of(timeline, &exchange.trace, departure.as_ref()));
         let narrow = Narrow::find(timeline, is_finished);
-        Self { timeline, exchange, run, departure, narrow, account: account.unwrap_or_default(), is_finished }
+        Self { timeline, exchange, outcome, departure, narrow, account: account.unwrap_or_default(), is_finished }
     }
 
     fn model(&self, given: &[Setting]) -> (Option<Result<Model>>, Vec<Input>) {
@@ -142,14 +145,14 @@ impl<'t, 'a> Observation<'t, 'a> {
             .handshake
             .flights
             .iter()
-            .filter(|flight| is_handshake(flight))
+            .filter(|flight| flight.kind.is_handshake())
             .all(|flight| flight.records.len() <= MOST_PACKETS);
         let is_whole = connection.tls.progress >= Progress::ServerFlight
             && is_bounded
             && (self.is_finished || !self.timeline.is_cut_off);
         let Some(departure) = self.departure.as_ref().filter(|_| is_whole) else { return (None, Vec::new()) };
-        let Self { timeline, account, narrow, run, .. } = self;
-        let evidence = Evidence { timeline, departure, account, narrow: *narrow, observed: run };
+        let Self { timeline, account, narrow, outcome, .. } = self;
+        let evidence = Evidence { timeline, departure, account, narrow: *narrow, observed: outcome };
         let model = Model::fit(&evidence, given);
         let inputs = model.as_ref().map(|model| inputs::list(&evidence, model, given));
         let inputs = inputs.unwrap_or_default();
@@ -160,7 +163,7 @@ impl<'t, 'a> Observation<'t, 'a> {
     fn close_account(&mut self, model: Option<&Model>) -> bool {
         let (timeline, connection) = (self.timeline, self.timeline.connection);
         findings::apportion(&mut self.account, timeline, model, self.narrow);
-        if let Some(time) = self.run.handshake {
+        if let Some(time) = self.outcome.timing.handshake {
             self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
         }
         let is_refused = connection.tls.alerts.iter().any(|alert| alert.fatal);
@@ -178,7 +181,7 @@ fn server_flights(connection: &Connection) -> u32 {
 }
 
 fn least_round_trips(connection: &Connection) -> u32 {
-    u32::from(connection.transport == Transport::Tcp) + server_flights(connection)
+    connection.transport.traits().opening_round_trips + server_flights(connection)
 }
 
 fn has_last_server_flight(connection: &Connection) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{
     CauseCode,
-    account::{Account, handshake_end},
+    account::Account,
     departure::Departure,
     path::{has_timestamps, ip_version},
     stall::Narrow,
@@ -10,27 +10,30 @@ use super::{
     writes::{self, Cuts},
 };
 use crate::{
-    compare::{Comparison, Run, Terms},
+    compare::{Agreement, Terms},
     error::Result,
     handshake::{Flight, FlightKind, Handshake},
     network::{
-        CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport, Trial,
+        BySide, CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport,
+        Trial,
     },
     scenario::{Scenario, Setting},
     sim,
     tls::Stack,
-    trace::{Exchange, PacketKind},
+    trace::{Exchange, Outcome, PacketKind},
     units::{Bytes, Nanos, Segments},
 };
 
 /// Bounds the windows that are tried when lost packets blur the end of the first burst.
 const MOST_WINDOWS: usize = 6;
+/// Two ticks of the clock in TCP timestamps: less pacing than this does not show that a sender paces.
+const LEAST_PACING: Nanos = Nanos::millis(2);
 
 /// The engine's run on an observed handshake.
 pub(crate) struct Model {
     pub(crate) exchange: Exchange,
-    pub(crate) run: Run,
-    pub(crate) comparison: Comparison,
+    pub(crate) outcome: Outcome,
+    pub(crate) agreement: Agreement,
     /// The network before the flags replaced parts of it.
     pub(super) inferred: Network,
     pub(super) cuts: Cuts,
@@ -42,7 +45,7 @@ pub(super) struct Evidence<'e, 'a> {
     pub(super) departure: &'e Departure<'e, 'a>,
     pub(super) account: &'e Account,
     pub(super) narrow: Option<Narrow>,
-    pub(super) observed: &'e Run,
+    pub(super) observed: &'e Outcome,
 }
 
 impl Model {
@@ -76,16 +79,17 @@ impl Model {
         let network = with_given(inferred, given);
         network.validate()?;
         let exchange = sim::simulate(handshake, &network, Trial::default());
-        let run = Run::of(&exchange);
-        let done = evidence.observed.handshake.unwrap_or(Nanos::NEVER);
+        let outcome = exchange.outcome();
+        let done = evidence.observed.timing.handshake.unwrap_or(Nanos::NEVER);
         let after_loss = evidence.timeline.losses().any(|lost| lost.packet.sent < done);
-        let terms = Terms { transport: network.transport, after_loss, copied_ends: cuts.copied() };
-        let comparison = Comparison::of(evidence.observed, &run, terms);
-        Ok(Self { exchange, run, comparison, inferred: inferred.clone(), cuts: cuts.clone() })
+        let terms = Terms { network: &network, after_loss, copied_ends: cuts.copied() };
+        let agreement = Agreement::of(evidence.observed, &outcome, terms);
+        Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone() })
     }
 
     fn misfit(&self) -> (bool, bool) {
-        (self.comparison.segments_agree == Some(false), self.comparison.time_agrees == Some(false))
+        let Agreement { segments_agree, round_trips_agree, time_agrees, .. } = self.agreement;
+        (segments_agree == Some(false), [time_agrees, round_trips_agree].contains(&Some(false)))
     }
 
     /// The time that the engine gives for a changed handshake or network.
@@ -101,7 +105,7 @@ impl Model {
 
 /// The flights through the last Finished, without the messages and records that neither the engine nor a fold reads.
 pub(super) fn outline(handshake: &Handshake) -> Handshake {
-    let flights = handshake.flights[..handshake_end(&handshake.flights)].iter();
+    let flights = handshake.through_finished().iter();
     let outline = |flight: &Flight| Flight {
         joined: flight.joined,
         writes: flight.writes.clone(),
@@ -152,20 +156,27 @@ impl Evidence<'_, '_> {
         };
         let windows = self.windows();
         vary(windows.len(), &|network, choice| network.hosts[Side::Server].initcwnd = windows[choice]);
-        if self.timeline.connection.transport == Transport::Quic {
-            vary(QuicStack::ALL.len(), &|network, choice| network.quic.stack = QuicStack::ALL[choice]);
-        } else if self.account.total(CauseCode::Pacing) >= Nanos::millis(2) {
-            // Of Linux's controls, only BBR paces without the fq queue discipline.
-            let controls = [CongestionControl::Bbr, CongestionControl::Cubic];
-            vary(controls.len(), &|network, choice| network.hosts[Side::Server].congestion_control = controls[choice]);
+        match self.timeline.connection.transport {
+            Transport::Quic => vary(QuicStack::ALL.len(), &|network, choice| {
+                network.quic.stacks = BySide::both(QuicStack::ALL[choice])
+            }),
+            Transport::Tcp if self.account.total(CauseCode::Pacing) >= LEAST_PACING => {
+                // Of Linux's controls, only BBR paces without the fq queue discipline.
+                let controls = [CongestionControl::Bbr, CongestionControl::Cubic];
+                vary(controls.len(), &|network, choice| {
+                    network.hosts[Side::Server].congestion_control = controls[choice]
+                });
+            }
+            Transport::Tcp => {}
         }
         networks
     }
 
     fn windows(&self) -> Vec<Segments> {
         let usual = Network::default().hosts[Side::Server].initcwnd;
-        let least = if self.timeline.connection.transport == Transport::Quic { 2 } else { 1 };
-        let segments = |count: usize| Segments(u32::try_from(count).unwrap_or(u32::MAX).clamp(least, 100_000));
+        let least = self.timeline.traits().least_window;
+        let segments =
+            |count: usize| Segments(u32::try_from(count).unwrap_or(u32::MAX)).clamp(least, Segments::UNLIMITED);
         let burst = &self.departure.first_burst;
         match self.departure.window() {
             None => {
@@ -192,9 +203,10 @@ impl Evidence<'_, '_> {
             transport: connection.transport,
             ip: ip_version(connection),
             rate: timeline.path.rate.map(|rate| rate.bits),
-            tcp_timestamps: has_timestamps(connection),
+
             ..Network::default()
         };
+        network.hosts[Side::Client].tcp.timestamps = has_timestamps(connection);
         if timeline.path.vantage.is_some() {
             network.rtt = timeline.path.rtt().max(Nanos::micros(1));
         }
@@ -204,7 +216,8 @@ impl Evidence<'_, '_> {
         }
         match self.narrow {
             Some(narrow) => {
-                network.path_mtu = narrow.mtu(self.observed.handshake.is_some()).or(Some(narrow.vanishes - Bytes(1)));
+                network.path_mtu =
+                    narrow.mtu(self.observed.timing.handshake.is_some()).or(Some(narrow.vanishes - Bytes(1)));
                 network.black_hole = !narrow.adapted;
             }
             None => network.drops = drops(timeline),

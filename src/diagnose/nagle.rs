@@ -1,7 +1,8 @@
 //! Whether a sender holds short segments back. A full window can leave the very same packets, so evidence is weighed.
 
 use super::{
-    departure::{Departure, LEAST_ACK_DELAY, LEAST_PAUSE},
+    departure::Departure,
+    thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE},
     timeline::Transmission,
 };
 use crate::{
@@ -68,6 +69,6 @@ impl<'t, 'a> Departure<'t, 'a> {
     fn overtakes_ack(&self, first: &Transmission<'_>, second: &Transmission<'_>) -> bool {
         let rtt = self.timeline.path.rtt();
         let acknowledged = self.timeline.acknowledgment(first).map_or(first.packet.sent + rtt, |(at, _)| at);
-        second.packet.sent + rtt / 4 < acknowledged
+        second.packet.sent + DOUBT.of(rtt) < acknowledged
     }
 }

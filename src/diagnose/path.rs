@@ -2,7 +2,8 @@
 
 use super::{
     rate::{self, Rate},
-    sender::LONGEST_ID_SKIP,
+    sighting::Sightings,
+    thresholds::LONGEST_ID_SKIP,
 };
 use crate::{
     capture::{Connection, Novelty, Sighting},
@@ -14,8 +15,10 @@ use crate::{
 /// A host answers its own capture within this time.
 const LOCAL_ANSWER: Nanos = Nanos::millis(1);
 
-/// Each side's own packets, in the order seen.
-pub(super) type Sightings<'a> = BySide<Vec<&'a Sighting>>;
+/// On a long path the capture counts as a host's while no more than one part in this many lies between them.
+const KERNEL_PARTS: u64 = 50;
+/// The same for a host that answers from user space, after a key exchange.
+const USER_SPACE_PARTS: u64 = 8;
 
 /// The path as seen from the capture point.
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,8 +93,7 @@ pub(super) fn has_timestamps(connection: &Connection) -> bool {
 
 fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<Rate>) -> Vantage {
     let rtt = legs[Side::Client] + legs[Side::Server];
-    // A QUIC host answers from user space, after a key exchange.
-    let local = LOCAL_ANSWER.max(rtt / if transport == Transport::Quic { 8 } else { 50 });
+    let local = LOCAL_ANSWER.max(rtt / if transport.traits().is_in_kernel { KERNEL_PARTS } else { USER_SPACE_PARTS });
     let is_local = |side| legs[side] <= local && rate.is_none_or(|rate| rate.leg != side);
     match (is_local(Side::Client), is_local(Side::Server)) {
         (true, _) => Vantage::Client,
@@ -133,7 +135,7 @@ fn answer<'a>(
     // Bytes that the peer had already draw no answer that could be told from an earlier one.
     let is_stale = question.novelty == Novelty::Repeat
         && replies[..replies.len() - later.len()].last().is_some_and(|reply| reply.acknowledges(question));
-    let is_question = question.packet.kind != PacketKind::Ack || transport == Transport::Quic;
+    let is_question = question.packet.kind != PacketKind::Ack || question.is_numbered();
     if is_stale || !is_question {
         return None;
     }
@@ -143,14 +145,13 @@ fn answer<'a>(
 /// An answer to a packet that was sent twice may belong to the earlier copy (Karn's rule, RFC 6298, 3).
 fn is_ambiguous(question: &Sighting, answer: &Sighting) -> bool {
     let echoed = question.timestamps().zip(answer.timestamps()).is_some_and(|(sent, back)| sent.value == back.echo);
-    // QUIC never uses a packet number twice.
-    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed && !question.is_quic()
+    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed && !question.is_numbered()
 }
 
 fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Option<Bytes> {
     let data = || own.iter().filter(|seen| seen.packet.frame.is_some() && !seen.packet.spans.is_empty());
     let largest = data().map(|seen| seen.packet.payload).max();
-    if connection.transport == Transport::Quic {
+    if connection.transport.traits().packs_frames {
         return largest;
     }
     let options = TCP_TIMESTAMPS * u64::from(has_timestamps(connection));

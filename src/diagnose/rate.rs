@@ -1,9 +1,12 @@
 //! The rate of a slow link, from how it spreads out packets that were sent together (packet-pair dispersion).
 
-use super::path::Sightings;
+use super::{
+    sighting::Sightings,
+    thresholds::{NOISE, RATE_ERROR, STAMP_TICK},
+};
 use crate::{
     capture::{Novelty, Sighting},
-    network::{Side, Transport},
+    network::{Side, TcpProfile, Transport, UNPACED_SEGMENTS},
     trace::PacketKind,
     units::{BitRate, Bytes, Nanos},
 };
@@ -12,9 +15,12 @@ use crate::{
 const HOST_GAP: Nanos = Nanos::micros(200);
 /// A link that took less for all the packets measured cannot be told from the hosts.
 const LEAST_TOTAL: Nanos = Nanos::millis(2);
-/// Linux paces nothing before this many segments (tcp_update_skb_after_send), and QUIC allows such a burst
-/// (RFC 9002, 7.7).
-pub(super) const UNPACED_SEGMENTS: usize = 10;
+/// Linux's shortest and longest timers, which other stacks have too.
+const ACK_TIMERS: [Nanos; 2] = [TcpProfile::LINUX.min_ack_delay, TcpProfile::LINUX.max_ack_delay];
+/// Two ticks of the kernel stretch the shorter timer by one part in this many.
+const ACK_TIMER_PARTS: u64 = 5;
+/// Without the sender's clock, fewer gaps may as well be waits for an ACK or a signature.
+const LEAST_UNCLOCKED_SAMPLES: usize = 3;
 
 /// A slow link.
 #[derive(Clone, Copy, Debug)]
@@ -46,17 +52,17 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
     let mut samples = Vec::new();
     let mut ordinal = 0;
     for (before, seen) in own.iter().zip(own.iter().skip(1)) {
-        ordinal += usize::from(!before.packet.spans.is_empty());
+        ordinal += u32::from(!before.packet.spans.is_empty());
         let gap = seen.at().saturating_sub(before.at());
         // A repair after an ICMP message keeps an old timestamp.
         let is_real = |seen: &Sighting| seen.packet.frame.is_some() && !seen.offloaded && seen.novelty == Novelty::New;
         let follows_data = !before.packet.spans.is_empty();
         let sent_together = match seen.sender_time_since(before) {
             // Less than a tick proves little after a bare ACK: the sender was computing.
-            Some(elapsed) => elapsed + Nanos::millis(u64::from(!follows_data)) <= gap / 2,
+            Some(elapsed) => elapsed + STAMP_TICK * u64::from(!follows_data) <= gap / 2,
             // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
             None => {
-                let inside_write = transport == Transport::Quic || before.tcp().is_some_and(|tcp| !tcp.push);
+                let inside_write = transport.traits().packs_frames || before.tcp().is_some_and(|tcp| !tcp.push);
                 follows_data && inside_write && ordinal < UNPACED_SEGMENTS
             }
         };
@@ -65,8 +71,7 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
         }
     }
     let has_clock = own.iter().any(|seen| seen.timestamps().is_some());
-    // One gap without a clock may as well be a wait for an ACK or a signature.
-    if has_clock || samples.len() > 2 { samples } else { Vec::new() }
+    if has_clock || samples.len() >= LEAST_UNCLOCKED_SAMPLES { samples } else { Vec::new() }
 }
 
 /// Gaps between the ACKs of data that passed the capture point back to back.
@@ -102,9 +107,8 @@ fn is_queued(sent: Nanos, sent_before: Nanos, gap: Nanos) -> bool {
     sent.saturating_sub(sent_before) <= gap / 2
 }
 
-/// The timers of Linux (TCP_DELACK_MIN) and of the stacks that wait 200 ms, as a tick's delay may stretch them.
 fn is_delayed_ack(gap: Nanos) -> bool {
-    [40, 200].map(Nanos::millis).iter().any(|&timer| gap + timer / 20 >= timer && gap <= timer + timer / 5)
+    ACK_TIMERS.iter().any(|&timer| gap + NOISE.of(timer) >= timer && gap <= timer + timer / ACK_TIMER_PARTS)
 }
 
 /// The rate on which most of the bytes agree to within a quarter.
@@ -120,7 +124,7 @@ fn agreed_rate(mut samples: Vec<Sample>) -> Option<BitRate> {
         passed += sample.ip_bytes;
         passed * 2 >= total
     })?;
-    samples.retain(|sample| pace(sample).abs_diff(pace(&median)) <= pace(&median) / 4);
+    samples.retain(|sample| pace(sample).abs_diff(pace(&median)) <= RATE_ERROR.of(Nanos(pace(&median))).0);
     let ip_bytes: Bytes = samples.iter().map(|sample| sample.ip_bytes).sum();
     let time: Nanos = samples.iter().map(|sample| sample.gap).sum();
     let is_clear = median.gap > HOST_GAP && time >= LEAST_TOTAL && ip_bytes * 2 > total;

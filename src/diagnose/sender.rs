@@ -5,21 +5,18 @@ use std::ops::Range;
 use smallvec::smallvec;
 
 use super::{
-    LossSign,
-    account::is_handshake,
-    losses::{LEAST_TIMEOUT, unseen},
+    thresholds::{EARLIEST_TIMER, LATEST_TIMER, LEAST_TIMEOUT, LONGEST_ID_SKIP, REACTION, WAIT},
     timeline::{Timeline, Transmission},
+    verdict::LossSign,
 };
 use crate::{
     capture::Novelty,
     handshake::{Flight, Stream},
-    network::{AMPLIFICATION_FACTOR, Network, Side, Transport},
+    network::{AMPLIFICATION_FACTOR, Network, Side},
     trace::{Packet, PacketKind, Resend, Span},
     units::{Bytes, Nanos},
 };
 
-/// A larger step of the IPv4 ID comes from a counter that other connections share.
-pub(super) const LONGEST_ID_SKIP: u16 = 32;
 /// Bounds the packets that one side's sequence numbers can conjure up.
 const MOST_UNSEEN: usize = 1_024;
 
@@ -92,8 +89,8 @@ impl<'t, 'a> Sender<'t, 'a> {
         let rtt = self.timeline.path.rtt();
         let pause = next.packet.sent.saturating_sub(before.packet.sent);
         !next.packet.spans.is_empty()
-            && pause >= (rtt + rtt.min(LEAST_TIMEOUT)) * 9 / 10
-            && self.timeline.silence_before(&next.packet) >= (rtt / 2).max(Nanos::millis(2))
+            && pause >= EARLIEST_TIMER.of(rtt + rtt.min(LEAST_TIMEOUT))
+            && self.timeline.silence_before(&next.packet) >= WAIT.of(rtt).max(REACTION)
     }
 
     /// The packets whose bytes `next` has skipped, and that did not merely come late or escape the capture.
@@ -141,7 +138,7 @@ impl<'t, 'a> Sender<'t, 'a> {
             let went_early = by_timer || self.had_room();
             let sent = if went_early { self.earliest_for(next) } else { next.packet.sent };
             self.owed.push(Packet { sent, ..packet.clone() });
-            self.sent.push(unseen(packet, sent, &self.timeline.path, LossSign::SequenceGap));
+            self.sent.push(Transmission::unseen(packet, sent, &self.timeline.path, LossSign::SequenceGap));
         }
     }
 
@@ -151,7 +148,7 @@ impl<'t, 'a> Sender<'t, 'a> {
         let window = Network::default().hosts[last.from].initcwnd.0 as usize;
         let heard = self.timeline.arrivals_at(last.from).filter(|&(at, _)| at <= last.sent);
         let budget = heard.map(|(_, sent)| sent.packet.payload).sum::<Bytes>() * AMPLIFICATION_FACTOR;
-        let is_limited = self.timeline.connection.transport == Transport::Quic
+        let is_limited = self.timeline.traits().validates_address
             && self.sent.iter().map(|sent| sent.packet.payload).sum::<Bytes>() >= budget;
         (1..window).contains(&self.sent.iter().filter(|sent| !sent.packet.spans.is_empty()).count()) && !is_limited
     }
@@ -169,7 +166,7 @@ impl<'t, 'a> Sender<'t, 'a> {
             let wire = at..end.min(at + full);
             at = wire.end;
             if !wire.is_empty() {
-                self.sent.push(unseen(
+                self.sent.push(Transmission::unseen(
                     like(&next.packet, span.stream, wire),
                     sent,
                     &self.timeline.path,
@@ -200,7 +197,7 @@ impl<'t, 'a> Sender<'t, 'a> {
             let (part, whole) = ((1u64 << steps) - 1, (1u64 << (copies + usize::from(!is_first))) - 1);
             let sent = first_sent + pause / whole * part;
             let packet = Packet { resend: (steps > 0).then_some(Resend::Unknown), ..next.packet.clone() };
-            self.sent.push(unseen(packet, sent, &self.timeline.path, sign));
+            self.sent.push(Transmission::unseen(packet, sent, &self.timeline.path, sign));
         }
         next.packet.resend = Some(Resend::Unknown);
     }
@@ -208,35 +205,41 @@ impl<'t, 'a> Sender<'t, 'a> {
     /// Whether `next` ends a flight, after a pause inside it that fits a tail loss probe.
     fn is_probe(&self, next: &Transmission<'_>, pause: Nanos, had_gap: bool) -> bool {
         let mut flights = self.timeline.connection.handshake.flights.iter();
-        let Some(flight) =
-            flights.find(|flight| flight.from == next.packet.from && is_handshake(flight) && next.carries(flight))
+        let Some(flight) = flights
+            .find(|flight| flight.from == next.packet.from && flight.kind.is_handshake() && next.carries(flight))
         else {
             return false;
         };
         let last = flight.end().zip(next.packet.spans.last());
         let ends_flight = last.is_some_and(|(end, span)| span.stream == Stream::Tcp && span.wire.end >= end.offset);
         let rtt = self.timeline.path.rtt();
-        // From the last ACK, two round trips and the allowance; the timer wheel may add an eighth.
-        let timer = rtt + LEAST_TIMEOUT..=(rtt * 3 + LEAST_TIMEOUT) * 9 / 8;
+        // From the last ACK, two round trips and the allowance.
+        let timer = rtt + LEAST_TIMEOUT..=LATEST_TIMER.of(rtt * 3 + LEAST_TIMEOUT);
         ends_flight
             && (had_gap || self.sent.last().is_some_and(|before| before.carries(flight)) && timer.contains(&pause))
     }
 
     /// IDs that no gap explains, while a repair is owed, were that repair.
     fn add_lost_repairs(&mut self, next: &Transmission<'_>, skipped: usize) {
-        let is_due = |owed: &&Packet| owed.sent + self.timeline.path.rtt() / 2 < next.packet.sent;
+        let is_due = |owed: &&Packet| owed.sent + WAIT.of(self.timeline.path.rtt()) < next.packet.sent;
         let Some(owed) = self.owed.iter().find(is_due).filter(|_| skipped > 0) else { return };
         let packet = Packet { resend: Some(Resend::Unknown), ..owed.clone() };
         for _ in 0..skipped {
             self.guesses.push(self.sent.len());
-            self.sent.push(unseen(packet.clone(), next.packet.sent, &self.timeline.path, LossSign::SkippedIpId));
+            self.sent.push(Transmission::unseen(
+                packet.clone(),
+                next.packet.sent,
+                &self.timeline.path,
+                LossSign::SkippedIpId,
+            ));
         }
     }
 
     /// Puts `packet` in the place of the latest guess, if there is one.
     fn settle_guess(&mut self, packet: &Packet, sign: LossSign) -> bool {
         let Some(index) = self.guesses.pop() else { return false };
-        self.sent[index] = unseen(packet.clone(), self.sent[index].packet.sent, &self.timeline.path, sign);
+        self.sent[index] =
+            Transmission::unseen(packet.clone(), self.sent[index].packet.sent, &self.timeline.path, sign);
         true
     }
 

@@ -5,16 +5,21 @@ use std::ops::{Range, RangeInclusive};
 use crate::{
     capture::{Detail, Sighting, Timestamps},
     handshake::Stream,
+    network::BySide,
     trace::Packet,
     units::{Bytes, Nanos},
 };
+
+/// Each side's own packets, in the order seen.
+pub(super) type Sightings<'a> = BySide<Vec<&'a Sighting>>;
 
 impl Sighting {
     pub(super) fn timestamps(&self) -> Option<Timestamps> {
         self.tcp()?.timestamps
     }
 
-    pub(super) fn is_quic(&self) -> bool {
+    /// Whether its transport numbers packets, and never uses a number twice.
+    pub(super) fn is_numbered(&self) -> bool {
         matches!(self.detail, Detail::Quic(_))
     }
 

@@ -2,16 +2,11 @@
 
 use super::{
     CauseCode,
-    account::{Wait, is_handshake},
-    losses::LEAST_TIMEOUT,
+    account::Wait,
+    thresholds::{LEAST_TIMEOUT, LONGEST_WAIT},
     timeline::{Timeline, Transmission},
 };
-use crate::{
-    handshake::FlightKind,
-    network::{Side, Transport},
-    trace::PacketKind,
-    units::Bytes,
-};
+use crate::{handshake::FlightKind, network::Side, trace::PacketKind, units::Bytes};
 
 /// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
 pub(super) const SAFE_MTU: Bytes = Bytes(1_280);
@@ -39,10 +34,15 @@ impl Narrow {
         let delivered = || own.iter().filter(|sent| sent.loss.is_none());
         let passes = delivered().map(|sent| sent.packet.ip_bytes).max()?;
         let in_handshake = |sent: &Transmission<'_>| {
-            timeline.connection.handshake.flights.iter().any(|flight| is_handshake(flight) && sent.carries(flight))
+            timeline
+                .connection
+                .handshake
+                .flights
+                .iter()
+                .any(|flight| flight.kind.is_handshake() && sent.carries(flight))
         };
         // The size of a datagram that was never seen is a guess.
-        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || timeline.connection.transport == Transport::Tcp;
+        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || !timeline.traits().packs_frames;
         let large: Vec<_> = own
             .iter()
             .filter(|sent| sent.loss.is_some() && is_sized(sent) && sent.packet.ip_bytes > passes && in_handshake(sent))
@@ -51,13 +51,11 @@ impl Narrow {
         let icmp = timeline.icmp_mtu().filter(|&mtu| mtu < vanishes).map(|mtu| (mtu, timeline.too_big[0].packet.frame));
         let smaller_passed = || delivered().filter(|sent| !sent.packet.spans.is_empty());
         let repair = smaller_passed().find(|sent| sent.packet.resend.is_some() && sent.overlaps(&first.packet));
-        let is_shown = match (is_finished, timeline.connection.transport) {
-            // QUIC packs its repairs anew, so a smaller one says nothing.
-            (true, Transport::Quic) => false,
+        let is_shown = match (is_finished, timeline.traits().packs_frames) {
+            // A repair that is packed anew says nothing by being smaller.
+            (true, true) => false,
             // Linux also repeats a segment in two parts when a timer finds it acknowledged in part.
-            (true, Transport::Tcp) => {
-                repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1)
-            }
+            (true, false) => repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1),
             (false, _) => {
                 // A server that answers nothing at all may just be gone; a client has been there for the SYN-ACK.
                 icmp.is_some() || smaller_passed().next().is_some() || from == Side::Server && large.len() > 2
@@ -87,7 +85,7 @@ pub(super) struct LastWait {
 }
 
 pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Option<LastWait> {
-    let flight = timeline.connection.handshake.flights.iter().rfind(|flight| is_handshake(flight))?;
+    let flight = timeline.connection.handshake.flights.iter().rfind(|flight| flight.kind.is_handshake())?;
     let unrepaired = |lost: &&Transmission<'_>| {
         let own = &timeline.sent[lost.packet.from];
         !lost.packet.spans.is_empty() && !own.iter().any(|sent| sent.loss.is_none() && sent.overlaps(&lost.packet))
@@ -109,7 +107,7 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Opti
     let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
     // Chance does not take every full segment of a flight and spare the short ones.
     let is_telling = code == CauseCode::BlackHole && (is_repeated || timeline.losses().count() > 2);
-    let is_hang = close.is_some() || is_telling || time > timeline.path.rtt() * 2 + LEAST_TIMEOUT;
+    let is_hang = close.is_some() || is_telling || time > LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT;
     let wait = Wait { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
     (is_hang || code != CauseCode::Unknown).then_some(LastWait { wait, is_hang })
 }

@@ -1,21 +1,20 @@
 //! Every packet of a connection with both of its times: those seen, and those that must have been sent.
 
 use super::{
-    LossSign, losses,
-    path::{Path, Sightings},
+    path::Path,
+    thresholds::{NOISE, RACK_WAIT, TIMER_LATENESS, WAIT},
+    verdict::LossSign,
 };
 use crate::{
     capture::{Connection, Detail, Sighting},
     handshake::Flight,
-    network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Network, Side, Transport},
+    network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Side, Traits},
     trace::{Packet, PacketKind, Resend, Trace, Vantage},
     units::{Bytes, Nanos},
 };
 
 /// Packets are set against one another, so the work grows with the square of their number.
 pub(super) const MOST_PACKETS: usize = 2_048;
-/// A timer of a few ticks, such as RACK's, fires this much late at most.
-const TICKS: Nanos = Nanos::millis(10);
 
 /// One packet as its sender and its receiver had it.
 #[derive(Clone, Debug)]
@@ -44,28 +43,8 @@ pub(super) struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub(super) fn of(connection: &'a Connection) -> Self {
-        let (packets, rest) = connection.packets.split_at(connection.packets.len().min(MOST_PACKETS));
-        let is_icmp = |seen: &&Sighting| seen.packet.kind == PacketKind::TooBig;
-        let seen: Sightings<'a> = BySide::from_fn(|side| {
-            let mut own = Vec::with_capacity(packets.len());
-            own.extend(packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)));
-            own
-        });
-        let path = Path::of(connection, &seen);
-        let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
-        let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
-        let mut place = |sighting: &'a Sighting, loss| Transmission::place(sighting, loss, &path, lead, &mut link);
-        let sent = BySide::from_fn(|side| {
-            let own = seen[side].iter().enumerate();
-            own.map(|(index, sighting)| place(sighting, losses::after_capture(&seen, &path, side, index))).collect()
-        });
-        let too_big = packets.iter().filter(is_icmp).map(|seen| Transmission::local(seen, lead)).collect();
-        let mut timeline =
-            Self { connection, path, sent, too_big, end: connection.watched + lead, is_cut_off: !rest.is_empty() };
-        losses::add_unseen(&mut timeline);
-        timeline.name_resends();
-        timeline
+    pub(super) fn traits(&self) -> &'static Traits {
+        self.connection.transport.traits()
     }
 
     pub(super) fn trace(&self) -> Trace {
@@ -96,7 +75,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn is_watched(&self) -> bool {
         // Only the client's repeats tell an unanswered QUIC Initial from a capture of one direction.
         let is_repeated = || self.sent[Side::Client].iter().any(|sent| sent.packet.resend.is_some());
-        self.is_two_way() || self.connection.transport == Transport::Quic && is_repeated()
+        self.is_two_way() || self.traits().opening_round_trips == 0 && is_repeated()
     }
 
     pub(super) fn syn(&self) -> Option<&Transmission<'a>> {
@@ -105,7 +84,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether the capture has the packet at which the handshake's clock starts.
     pub(super) fn has_start(&self) -> bool {
-        self.connection.transport == Transport::Quic || self.syn().is_some()
+        self.traits().opening_round_trips == 0 || self.syn().is_some()
     }
 
     /// Whether the server had to repeat its SYN-ACK so often that it starts with one segment (tcp_init_transfer).
@@ -123,7 +102,7 @@ impl<'a> Timeline<'a> {
         let Some(answered) = self.sent[Side::Server].first().filter(|_| first.is_some_and(Sighting::has_token)) else {
             return false;
         };
-        let until = answered.packet.sent + self.path.rtt() / 2;
+        let until = answered.packet.sent + WAIT.of(self.path.rtt());
         let payload = |side: Side| -> Bytes {
             self.sent[side]
                 .iter()
@@ -144,7 +123,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether a retransmission could pass for new data, as over QUIC without keys.
     pub(super) fn hides_repairs(&self) -> bool {
-        self.connection.transport == Transport::Quic && !self.connection.tls.decrypted
+        self.traits().encrypts_headers && !self.connection.tls.decrypted
     }
 
     /// The packets that carried each part of `flight` for the first time, in the order sent.
@@ -171,7 +150,7 @@ impl<'a> Timeline<'a> {
     /// For how long the sender of `packet` had heard nothing when it sent it.
     pub(super) fn silence_before(&self, packet: &Packet) -> Nanos {
         // The far side's times are inferred, so a packet may seem to leave just before the one that drew it.
-        let latest = packet.sent + self.path.rtt() / 20;
+        let latest = packet.sent + NOISE.of(self.path.rtt());
         let heard = self.arrivals_at(packet.from).map(|(at, _)| at).filter(|&at| at <= latest).max();
         packet.sent.saturating_sub(heard.unwrap_or_default())
     }
@@ -189,7 +168,7 @@ impl<'a> Timeline<'a> {
         Side::BOTH.into_iter().flat_map(|side| &self.sent[side]).filter(|sent| sent.loss.is_some())
     }
 
-    fn name_resends(&mut self) {
+    pub(super) fn name_resends(&mut self) {
         for side in Side::BOTH {
             for index in 0..self.sent[side].len() {
                 if self.sent[side][index].packet.resend == Some(Resend::Unknown) {
@@ -201,11 +180,10 @@ impl<'a> Timeline<'a> {
     }
 
     fn reason_to_resend(&self, packet: &Packet, earlier: &[Transmission<'_>]) -> Resend {
-        // RACK waits a quarter of a round trip at most (RFC 8985, 6.2).
-        let is_prompt = self.silence_before(packet) <= self.path.rtt() / 3 + TICKS;
+        let is_prompt = self.silence_before(packet) <= RACK_WAIT.of(self.path.rtt()) + TIMER_LATENESS;
         let copies = || earlier.iter().filter(|sent| sent.overlaps(packet));
         let knows_of_gap = || {
-            let mut heard = self.arrivals_at(packet.from).filter(|&(at, _)| at <= packet.sent + TICKS);
+            let mut heard = self.arrivals_at(packet.from).filter(|&(at, _)| at <= packet.sent + TIMER_LATENESS);
             heard.next_back().and_then(|(_, reply)| reply.seen?.tcp()).is_none_or(|tcp| !tcp.sack.is_empty())
         };
         let end = |packet: &Packet| packet.spans.last().map(|span| (span.stream, span.wire.end));
@@ -225,7 +203,13 @@ impl<'a> Timeline<'a> {
 }
 
 impl<'a> Transmission<'a> {
-    fn place(seen: &'a Sighting, loss: Option<LossSign>, path: &Path, lead: Nanos, link: &mut Bottleneck) -> Self {
+    pub(super) fn place(
+        seen: &'a Sighting,
+        loss: Option<LossSign>,
+        path: &Path,
+        lead: Nanos,
+        link: &mut Bottleneck,
+    ) -> Self {
         let mut packet = seen.packet.clone();
         let (passed, receiver) = (seen.at() + lead, packet.from.peer());
         let left_link = match path.rate {
@@ -240,7 +224,7 @@ impl<'a> Transmission<'a> {
     }
 
     /// A router's message, whose own path is unknown.
-    fn local(seen: &'a Sighting, lead: Nanos) -> Self {
+    pub(super) fn local(seen: &'a Sighting, lead: Nanos) -> Self {
         let due = seen.at() + lead;
         Self {
             packet: Packet { sent: due, arrived: Some(due), ..seen.packet.clone() },
@@ -251,7 +235,13 @@ impl<'a> Transmission<'a> {
     }
 
     pub(super) fn carries(&self, flight: &Flight) -> bool {
-        self.packet.spans.iter().any(|span| flight.writes.iter().any(|write| span.overlaps(write.stream, &write.wire)))
+        self.packet.carries(flight)
+    }
+
+    /// A packet that was lost before the capture point.
+    pub(super) fn unseen(packet: Packet, sent: Nanos, path: &Path, sign: LossSign) -> Self {
+        let due = sent + path.one_way() + path.time_on_link(packet.ip_bytes);
+        Self { packet: Packet { sent, arrived: None, frame: None, ..packet }, due, seen: None, loss: Some(sign) }
     }
 
     /// Whether both are a SYN or a SYN-ACK, or share a byte.
@@ -271,7 +261,7 @@ pub(super) fn overlap(a: &Packet, b: &Packet) -> bool {
 }
 
 /// From the sender to the capture point, without any wait in a queue.
-fn time_to_capture(path: &Path, packet: &Packet) -> Nanos {
+pub(super) fn time_to_capture(path: &Path, packet: &Packet) -> Nanos {
     let crosses_link = path.rate.is_some_and(|rate| rate.leg == packet.from);
     path.legs[packet.from] / 2 + if crosses_link { path.time_on_link(packet.ip_bytes) } else { Nanos::ZERO }
 }

@@ -33,6 +33,15 @@ named_enum! {
     }
 }
 
+impl CauseCode {
+    pub(crate) const fn host_time(side: Side) -> Self {
+        match side {
+            Side::Client => Self::ClientTime,
+            Side::Server => Self::ServerTime,
+        }
+    }
+}
+
 named_enum! {
     /// Where one of the model's inputs comes from.
     Source {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     handshake::FlightKind,
-    network::{Side, Transport},
+    network::Side,
     text::counted,
     trace::PacketKind,
     units::{Bytes, Nanos},
@@ -71,8 +71,7 @@ impl Context<'_, '_> {
         let flights = &self.timeline.connection.handshake.flights;
         let longest = waits.iter().max_by_key(|wait| wait.time).and_then(|wait| flights.get(wait.flight?));
         let Some(flight) = longest else { return "a flight waited for ACKs".into() };
-        let noun = if self.timeline.connection.transport == Transport::Quic { "datagram" } else { "segment" };
-        let packets = counted(self.timeline.first_transmissions(flight).len() as u64, noun);
+        let packets = self.timeline.connection.transport.packets(self.timeline.first_transmissions(flight).len());
         match self.window.filter(|_| flight.from == Side::Server) {
             Some(window) => format!("the flight takes {packets}, and the server's window is {window}"),
             None => format!("the {}'s flight of {packets} waited for ACKs", flight.from),

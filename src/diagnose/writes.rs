@@ -3,7 +3,6 @@
 use super::timeline::Timeline;
 use crate::{
     handshake::{Flight, FlightKind, Handshake, Stream, Write},
-    network::Transport,
     tls::Stack,
     units::{Bytes, Nanos},
 };
@@ -19,7 +18,7 @@ pub(super) struct Cuts {
 impl Cuts {
     /// The rules that could have left the short segments seen, or failing all, a copy of those.
     pub(super) fn candidates(timeline: &Timeline<'_>, given: Option<Stack>, fills_receiver: bool) -> Vec<Self> {
-        if timeline.connection.transport == Transport::Quic {
+        if !timeline.traits().has_tls_records {
             return vec![Self { stack: None, ends: Vec::new() }];
         }
         let flights = || timeline.connection.handshake.flights_of(FlightKind::Server);

@@ -18,19 +18,18 @@ use credential::Credential;
 pub(crate) use credential::{KeySource, PrivateKey};
 use link::Frame;
 pub(crate) use machine::Machine;
-pub(crate) use outcome::Figures;
 use outcome::View;
 
 use crate::{
     chain::Chain,
     error::{Error, Result},
-    handshake::{Handshake, MessageKind},
-    network::{BySide, Network, Side, Transport, Trial},
+    handshake::Handshake,
+    network::{BySide, Network, Side, Trial},
     scenario::{Scenario, SentChains},
     text::{named_enum, thousands},
     tls,
-    trace::Vantage,
-    units::{Bytes, Nanos},
+    trace::{Outcome, Vantage},
+    units::Nanos,
 };
 
 /// Each trial has a client port of its own, and the capture of them all is built in memory.
@@ -94,7 +93,7 @@ pub(crate) struct Run {
     /// The longest that a packet waited past its time, for want of a processor.
     pub(crate) lateness: Nanos,
     pub(crate) had_real_time_priority: bool,
-    pub(crate) observed: Figures,
+    pub(crate) observed: Outcome,
     frames: Vec<Frame>,
 }
 
@@ -122,15 +121,15 @@ impl<'a> Experiment<'a> {
         let mut frames: Vec<Frame> = recording.runs.iter_mut().flat_map(|run| run.frames.drain(..)).collect();
         frames.sort_by_key(|frame| frame.at);
         let capture = |place: Tap| pcapng::write(frames.iter().filter(|frame| frame.place == place), &keys, comment);
-        let at_client = View::of(&capture(Tap::Client)?, Vantage::Client)?;
-        let at_server = View::of(&capture(Tap::Server)?, Vantage::Server)?;
+        let at_client = View::of(&capture(Tap::Client)?, Vantage::Client, self.network.rtt)?;
+        let at_server = View::of(&capture(Tap::Server)?, Vantage::Server, self.network.rtt)?;
         if self.tls.staple.is_some() && !self.tls.resume && at_client.misses_a_staple() {
             return Err(Error::usage(
                 "--staple was not sent: OpenSSL staples only a real response for the leaf, given with --key",
             ));
         }
         for run in &mut recording.runs {
-            run.observed = outcome::figures(run.client, run.failure.is_none(), &at_client, &at_server);
+            run.observed = outcome::merged(run.client, run.failure.is_none(), &at_client, &at_server);
         }
         recording.capture = capture(self.settings.tap)?;
         Ok(recording)
@@ -162,7 +161,7 @@ impl Settings {
                 return Err(Error::usage(format!("a chain under another algorithm gets a new key: leave {flag} out")));
             }
         }
-        if self.openssl.is_some() && scenario.tls.stack != tls::Stack::OpenSsl {
+        if self.openssl.is_some() && scenario.tls.stacks[Side::Server] != tls::Stack::OpenSsl {
             return Err(Error::usage("--openssl needs --stack openssl"));
         }
         Ok(())
@@ -183,7 +182,6 @@ fn hello_padding(scenario: &Scenario, chains: &SentChains) -> Result<Vec<Vec<u8>
     let mut unpadded = scenario.clone();
     unpadded.tls.client_hello = None;
     let planned = unpadded.plan(chains)?;
-    let hello = planned.messages_from(Side::Client).rfind(|message| message.kind == MessageKind::ClientHello);
-    let natural = hello.map_or(Bytes::ZERO, |hello| hello.length);
-    support::hello_padding(natural, wanted, scenario.network.transport == Transport::Quic)
+    let natural = planned.client_hello_bytes().unwrap_or_default();
+    support::hello_padding(natural, wanted, tls::requires_alpn(&scenario.network))
 }

@@ -6,17 +6,9 @@ use crate::{
     capture::{self, Connection},
     error::Result,
     tls::dissect::{KeyLog, Progress},
-    trace::{Outcome, Trace, Vantage},
-    units::{Bytes, Nanos},
+    trace::{Outcome, Timing, Trace, Vantage},
+    units::Nanos,
 };
-
-/// A handshake's main figures. `None`: not within the time-out.
-#[derive(Clone, Debug, Default, serde::Serialize)]
-pub(crate) struct Figures {
-    pub(crate) server_segment_sizes: Vec<Bytes>,
-    pub(crate) handshake_ms: Option<Nanos>,
-    pub(crate) complete_ms: Option<Nanos>,
-}
 
 /// What one host saw of each connection.
 pub(super) struct View(HashMap<SocketAddr, Seen>);
@@ -29,13 +21,14 @@ struct Seen {
 }
 
 impl View {
-    pub(super) fn of(capture: &[u8], vantage: Vantage) -> Result<Self> {
+    pub(super) fn of(capture: &[u8], vantage: Vantage, rtt: Nanos) -> Result<Self> {
         let mut seen = HashMap::new();
         capture::read(capture, KeyLog::default(), |connection: Connection| {
             let packets = connection.packets.into_iter().map(|sighting| sighting.packet).collect();
-            let mut outcome = Outcome::of(&connection.handshake, &Trace { vantage, packets });
-            let timing = &mut outcome.timing;
-            timing.handshake = timing.handshake.filter(|_| connection.tls.progress >= Progress::ServerFlight);
+            let mut outcome = Outcome::of(&connection.handshake, &Trace { vantage, packets }, rtt);
+            if connection.tls.progress < Progress::ServerFlight {
+                outcome.withhold_times();
+            }
             seen.insert(
                 connection.client,
                 Seen { started: connection.started, outcome, has_staple: connection.tls.staple.is_some() },
@@ -51,12 +44,13 @@ impl View {
 }
 
 /// The time to the server's flight as the client saw it, and the rest as the server did.
-pub(super) fn figures(client: SocketAddr, is_complete: bool, at_client: &View, at_server: &View) -> Figures {
-    let Some((near, far)) = at_client.0.get(&client).zip(at_server.0.get(&client)) else { return Figures::default() };
+pub(super) fn merged(client: SocketAddr, is_complete: bool, at_client: &View, at_server: &View) -> Outcome {
+    let Some((near, far)) = at_client.0.get(&client).zip(at_server.0.get(&client)) else { return Outcome::default() };
     let complete = far.outcome.timing.complete.filter(|_| is_complete);
-    Figures {
-        server_segment_sizes: far.outcome.server_segments.clone(),
-        handshake_ms: near.outcome.timing.handshake,
-        complete_ms: complete.map(|time| (far.started + time).saturating_sub(near.started)),
-    }
+    let timing = Timing {
+        complete: complete.map(|time| (far.started + time).saturating_sub(near.started)),
+        ..near.outcome.timing
+    };
+    // A wait for an ACK shows only at the host that waited.
+    Outcome { timing, round_trips: near.outcome.round_trips.max(far.outcome.round_trips), ..far.outcome.clone() }
 }

@@ -15,11 +15,8 @@ use pcap_file::{
 };
 
 use super::link::Frame;
+use crate::capture::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use crate::error::{Error, Result};
-
-/// The Decryption Secrets Block, and its type for a TLS key log (draft-ietf-opsawg-pcapng).
-const SECRETS_BLOCK: u32 = 10;
-const TLS_KEY_LOG: u32 = 0x544c_534b;
 
 /// `frames` are timed from the Unix epoch. `comment` says how they were made.
 pub(super) fn write<'a>(frames: impl Iterator<Item = &'a Frame>, keys: &str, comment: &str) -> Result<Vec<u8>> {
@@ -41,7 +38,7 @@ pub(super) fn write<'a>(frames: impl Iterator<Item = &'a Frame>, keys: &str, com
         })?;
         if !keys.is_empty() {
             let body = [&TLS_KEY_LOG.to_le_bytes(), &(keys.len() as u32).to_le_bytes(), keys.as_bytes()].concat();
-            writer.write_pcapng_block(UnknownBlock::new(SECRETS_BLOCK, body.len() as u32, &body))?;
+            writer.write_pcapng_block(UnknownBlock::new(DECRYPTION_SECRETS, body.len() as u32, &body))?;
         }
         for frame in frames {
             writer.write_pcapng_block(EnhancedPacketBlock {

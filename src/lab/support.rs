@@ -3,7 +3,7 @@
 use crate::{
     algorithm::Group,
     error::{Error, Result},
-    network::{QuicSettings, Side, Transport},
+    network::{QuicSettings, Side},
     scenario::Scenario,
     tls::{App, Stack},
     units::Bytes,
@@ -14,24 +14,28 @@ const LARGEST_FIXED_WINDOW: Bytes = Bytes(64_000);
 
 pub(super) fn check(scenario: &Scenario) -> Result<()> {
     let Scenario { tls, network, devices, .. } = scenario;
-    let is_openssl = tls.stack == Stack::OpenSsl;
+    let is_openssl = tls.stacks[Side::Server] == Stack::OpenSsl;
     let has_device = Side::BOTH.iter().any(|&side| devices[side].is_some());
     let window = network.hosts[Side::Client].receive_window;
     let refusals = [
-        (!matches!(tls.stack, Stack::Rustls | Stack::OpenSsl), "--stack: the lab runs rustls or openssl"),
+        (
+            !matches!(tls.stacks.shared(), Some(Stack::Rustls | Stack::OpenSsl)),
+            "--stack: the lab runs rustls or openssl",
+        ),
+        (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),
         (
             tls.app != App::None || tls.request.is_some() || tls.response.is_some(),
             "--app, --request and --response: the lab's peers stop after the handshake",
         ),
         (has_device, "--client-device and --server-device: the lab's peers take this machine's own time"),
         (window > Some(LARGEST_FIXED_WINDOW), "--receive-window: the lab can fix a window of at most 64,000 B"),
-        (is_openssl && network.transport == Transport::Quic, "--transport quic: the lab runs quinn, on --stack rustls"),
+        (is_openssl && !network.traits().has_tls_records, "--transport quic: the lab runs quinn, on --stack rustls"),
         (
             is_openssl && tls.compression.is_some(),
             "--compress: openssl s_server cannot be told which algorithm to use, so use --stack rustls",
         ),
         (
-            network.transport == Transport::Tcp && network.quic != QuicSettings::default(),
+            !network.traits().validates_address && network.quic != QuicSettings::default(),
             "a flag for QUIC needs --transport quic",
         ),
         (tls.resume && tls.tickets == Some(0), "--resume needs a ticket, and --tickets 0 sends none"),

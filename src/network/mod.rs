@@ -4,6 +4,8 @@ mod bottleneck;
 mod loss;
 mod preset;
 mod quic;
+mod tcp;
+mod transport;
 
 use std::ops::{Index, IndexMut};
 
@@ -11,6 +13,8 @@ pub(crate) use bottleneck::Bottleneck;
 pub(crate) use loss::{DropList, NamedDrops, PacketClass, RandomDrops, Trial};
 pub(crate) use preset::Preset;
 pub(crate) use quic::*;
+pub(crate) use tcp::*;
+pub(crate) use transport::{FirstWindow, Traits, Transport};
 
 use crate::{
     error::{Error, Result},
@@ -18,10 +22,6 @@ use crate::{
     units::{BitRate, Bytes, Chance, Nanos, Segments},
 };
 
-/// RFC 9293, 3.1.
-pub(crate) const TCP_HEADER: Bytes = Bytes(20);
-/// The timestamps option with its padding (RFC 7323, appendix A).
-pub(crate) const TCP_TIMESTAMPS: Bytes = Bytes(12);
 /// RFC 768.
 pub(crate) const UDP_HEADER: Bytes = Bytes(8);
 
@@ -30,14 +30,6 @@ named_enum! {
     Side {
         Client = "client",
         Server = "server",
-    }
-}
-
-named_enum! {
-    /// What carries the handshake.
-    Transport {
-        Tcp = "tcp",
-        Quic = "quic",
     }
 }
 
@@ -85,7 +77,7 @@ pub(crate) struct Network {
     /// The mean number of packets lost in a row; `None` for independent losses.
     pub(crate) burst: Option<Segments>,
     pub(crate) drops: DropList,
-    pub(crate) tcp_timestamps: bool,
+
     pub(crate) hosts: BySide<Host>,
     pub(crate) quic: QuicSettings,
 }
@@ -99,6 +91,7 @@ pub(crate) struct Host {
     pub(crate) nagle: bool,
     /// The TCP window that this host offers in its SYN or SYN-ACK; `None` is Linux's.
     pub(crate) receive_window: Option<Bytes>,
+    pub(crate) tcp: TcpProfile,
 }
 
 impl Network {
@@ -109,7 +102,11 @@ impl Network {
 
     /// The IP and TCP headers of a data segment.
     pub(crate) fn tcp_overhead(&self) -> Bytes {
-        self.ip.header() + TCP_HEADER + TCP_TIMESTAMPS * u64::from(self.tcp_timestamps)
+        self.ip.header() + TCP_HEADER + TCP_TIMESTAMPS * u64::from(self.has_tcp_timestamps())
+    }
+
+    pub(crate) fn has_tcp_timestamps(&self) -> bool {
+        Side::BOTH.iter().all(|&side| self.hosts[side].tcp.timestamps)
     }
 
     /// The same hosts and MTU on a path that neither loses nor slows a packet: where round trips are counted.
@@ -160,10 +157,7 @@ impl Network {
         if self.rate.is_none() && (self.queue.is_some() || self.shared_link) {
             return Err(Error::usage("--queue and --shared-link need --rate: nothing waits on an unlimited link"));
         }
-        match self.transport {
-            Transport::Tcp => Ok(()),
-            Transport::Quic => self.quic.validate(self),
-        }
+        self.validate_transport()
     }
 }
 
@@ -182,6 +176,7 @@ impl Default for Network {
             congestion_control: CongestionControl::Cubic,
             nagle: false,
             receive_window: None,
+            tcp: TcpProfile::LINUX,
         };
         Self {
             transport: Transport::Tcp,
@@ -196,7 +191,7 @@ impl Default for Network {
             loss: Chance::ZERO,
             burst: None,
             drops: DropList::default(),
-            tcp_timestamps: true,
+
             hosts: BySide([host; 2]),
             quic: QuicSettings::default(),
         }
@@ -226,6 +221,21 @@ impl IpVersion {
 impl<T> BySide<T> {
     pub(crate) fn from_fn(make: impl FnMut(Side) -> T) -> Self {
         Self(Side::BOTH.map(make))
+    }
+
+    pub(crate) const fn both(value: T) -> Self
+    where
+        T: Copy,
+    {
+        Self([value; 2])
+    }
+
+    /// The value, if both ends have the same.
+    pub(crate) fn shared(&self) -> Option<&T>
+    where
+        T: PartialEq,
+    {
+        Some(&self.0[0]).filter(|&client| *client == self.0[1])
     }
 
     /// The client's, then the server's.

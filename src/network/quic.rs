@@ -1,6 +1,6 @@
 //! QUIC's settings, and what differs between its implementations.
 
-use super::{CongestionControl, IpVersion, Network, Side, Transport, UDP_HEADER, within};
+use super::{BySide, CongestionControl, IpVersion, Network, Side, Transport, UDP_HEADER, within};
 use crate::{
     error::{Error, Result},
     text::named_enum,
@@ -121,7 +121,7 @@ const STRICT: QuicProfile = QuicProfile {
 /// The choices that only a QUIC connection has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct QuicSettings {
-    pub(crate) stack: QuicStack,
+    pub(crate) stacks: BySide<QuicStack>,
     /// The UDP payload to which the client pads its Initials; `None` is the implementation's.
     pub(crate) initial_datagram: Option<Bytes>,
     /// The UDP payload of the server's full datagrams; `None` is the implementation's.
@@ -134,17 +134,33 @@ pub(crate) struct QuicSettings {
 
 impl Default for QuicSettings {
     fn default() -> Self {
-        Self { stack: QuicStack::Generic, initial_datagram: None, server_datagram: None, retry: false, token: false }
+        Self {
+            stacks: BySide::both(QuicStack::Generic),
+            initial_datagram: None,
+            server_datagram: None,
+            retry: false,
+            token: false,
+        }
     }
 }
 
 impl QuicSettings {
-    pub(crate) fn profile(&self) -> &'static QuicProfile {
-        match self.stack {
+    pub(crate) fn profile(&self, side: Side) -> &'static QuicProfile {
+        match self.stacks[side] {
             QuicStack::Generic => &GENERIC,
             QuicStack::Quinn => &QUINN,
             QuicStack::Strict => &STRICT,
         }
+    }
+
+    pub(super) fn implementations(&self) -> Vec<String> {
+        let words = |side| match self.profile(side).verified {
+            true => format!("QUIC as {} runs it", self.stacks[side]),
+            false => format!("the {} QUIC profile (unverified)", self.stacks[side]),
+        };
+        let mut both = Side::BOTH.map(words).to_vec();
+        both.dedup();
+        both
     }
 
     /// The UDP payload of the full datagrams that `side` sends.
@@ -153,7 +169,7 @@ impl QuicSettings {
             Side::Client => self.initial_datagram,
             Side::Server => self.server_datagram,
         };
-        given.unwrap_or(self.profile().datagram)
+        given.unwrap_or(self.profile(side).datagram)
     }
 
     /// Whether a Retry is sent: a token has validated the address already.
@@ -165,9 +181,9 @@ impl QuicSettings {
     pub(crate) fn transport_parameters(&self, side: Side) -> Bytes {
         const STATELESS_RESET_TOKEN: Bytes = Bytes(16);
         let parameter = |value| Bytes(2) + value;
-        let profile = self.profile();
+        let profile = self.profile(side);
         let own_id = parameter(profile.connection_id);
-        let servers = parameter(profile.first_connection_id)
+        let servers = parameter(self.profile(Side::Client).first_connection_id)
             + parameter(STATELESS_RESET_TOKEN)
             + own_id * u64::from(self.retries());
         profile.common_parameters + own_id + servers * u64::from(side == Side::Server)
@@ -175,13 +191,12 @@ impl QuicSettings {
 
     /// The token in the client's Initials, once it has one.
     pub(crate) fn token_bytes(&self, ip: IpVersion) -> Bytes {
-        let profile = self.profile();
         let address = match ip {
             IpVersion::V4 => Bytes(4),
             IpVersion::V6 => Bytes(16),
         };
-        let port_and_id = Bytes(2 + 1) + profile.first_connection_id;
-        profile.token + address + port_and_id * u64::from(self.retries())
+        let port_and_id = Bytes(2 + 1) + self.profile(Side::Client).first_connection_id;
+        self.profile(Side::Server).token + address + port_and_id * u64::from(self.retries())
     }
 
     pub(super) fn validate(&self, network: &Network) -> Result<()> {
@@ -191,7 +206,7 @@ impl QuicSettings {
                 !network.drops.only_data(),
                 "QUIC has no SYN or bare TCP ACK: --drop takes c and s, which count every datagram",
             ),
-            (server.nagle, "--nagle is a TCP setting: QUIC has no such rule"),
+            (server.nagle || network.hosts[Side::Client].nagle, "--nagle is a TCP setting: QUIC has no such rule"),
             (network.hosts[Side::Client].receive_window.is_some(), "--receive-window is a TCP setting"),
             (
                 server.congestion_control == CongestionControl::Bbr,

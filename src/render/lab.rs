@@ -6,8 +6,8 @@ use super::{
     table::Table,
 };
 use crate::{
-    lab::{Figures, KeySource, Tap},
-    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial},
+    lab::{KeySource, Tap},
+    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
     text::{counted, printable, thousands},
     units::Nanos,
 };
@@ -35,7 +35,7 @@ fn verdict(trial: &Trial) -> String {
     text
 }
 
-fn result(figures: &Figures) -> String {
+fn result(figures: &TrialFigures) -> String {
     match figures.handshake_ms {
         Some(time) => format!("{time} and {}", counted(figures.server_segment_sizes.len() as u64, "segment")),
         None => "no handshake".into(),

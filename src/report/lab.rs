@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::replay::Replay;
 use crate::{
-    lab::{Figures, KeySource, Tap},
-    units::Nanos,
+    lab::{KeySource, Tap},
+    trace::Outcome,
+    units::{Bytes, Nanos},
 };
 
 /// The result of `lab`. It has every key of `replay`.
@@ -48,14 +49,36 @@ pub(crate) struct Trial {
     /// The longest that the link delivered a packet late.
     pub(crate) lateness_ms: Nanos,
     pub(crate) starved: bool,
-    pub(crate) observed: Figures,
-    pub(crate) predicted: Figures,
+    pub(crate) observed: TrialFigures,
+    pub(crate) predicted: TrialFigures,
     pub(crate) segments_agree: bool,
+    /// `None` where they cannot be counted, as after a loss.
+    pub(crate) round_trips_agree: Option<bool>,
     /// Whether `handshake_ms` is within the tolerance, and whether `complete_ms` is.
     pub(crate) time_agrees: bool,
     pub(crate) complete_agrees: bool,
-    /// The segments and `handshake_ms`, as in `replay`.
+    /// As in `replay`. A flight that never arrived does not agree.
     pub(crate) agrees: bool,
+}
+
+/// A handshake's main figures. `None`: not within the time-out.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct TrialFigures {
+    pub(crate) server_segment_sizes: Vec<Bytes>,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) handshake_ms: Option<Nanos>,
+    pub(crate) complete_ms: Option<Nanos>,
+}
+
+impl From<&Outcome> for TrialFigures {
+    fn from(outcome: &Outcome) -> Self {
+        Self {
+            server_segment_sizes: outcome.server_segment_sizes(),
+            round_trips: outcome.round_trips,
+            handshake_ms: outcome.timing.handshake,
+            complete_ms: outcome.timing.complete,
+        }
+    }
 }
 
 /// Many trials' `handshake_ms`, measured and modelled.

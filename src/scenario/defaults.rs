@@ -1,13 +1,13 @@
 //! What a scenario takes for granted.
 
 use super::{Scenario, Setting};
-use crate::network::{IpVersion, Network, Side, Transport};
+use crate::network::{IpVersion, Network, Side};
 
 impl Scenario {
     /// The settings that neither a flag nor a preset gave, in words.
     pub(crate) fn assumptions(&self) -> Vec<String> {
         let (network, server) = (&self.network, self.network.hosts[Side::Server]);
-        let (mut by_preset, is_tcp) = (Network::default(), network.transport == Transport::Tcp);
+        let (mut by_preset, is_tcp) = (Network::default(), network.traits().has_nagle);
         for setting in &self.given {
             if let Setting::Path(preset) = setting {
                 preset.apply(&mut by_preset);
@@ -17,7 +17,7 @@ impl Scenario {
         let defaults = [
             ("--transport", true, "TCP as Linux runs it".into()),
             ("--kex", true, self.tls.group.to_string()),
-            ("--stack", true, format!("the {} stack", self.tls.stack)),
+            ("--stack", true, format!("the {} stack", self.tls.stacks[Side::Server])),
             ("--compress", true, "no compression".into()),
             ("--ipv6", by_preset.ip == IpVersion::V4, network.ip.to_string()),
             ("--mtu", !self.is_given("--path"), format!("MTU {}", network.mtu.0)),

@@ -11,7 +11,6 @@ mod tests;
 pub(crate) use engine::Summary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
-pub(crate) use tcp::MIN_TIMEOUT;
 
 use crate::{
     handshake::Handshake,

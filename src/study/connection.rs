@@ -2,7 +2,7 @@
 
 use crate::{
     error::{Error, Result},
-    handshake::{FlightKind, Handshake, MessageKind},
+    handshake::{FlightKind, Handshake},
     network::{Side, Trial},
     report::connection::{Connection, Cost},
     scenario::{Scenario, SentChains},
@@ -51,7 +51,7 @@ pub(crate) fn cost(
         app: scenario.tls.app,
         request_bytes: message_bytes(&handshake, FlightKind::Request),
         response_bytes: message_bytes(&handshake, FlightKind::Response),
-        ticket_holds_certificate: client.is_some() && scenario.tls.stack.keeps_certificate_in_ticket(),
+        ticket_holds_certificate: client.is_some() && scenario.tls.stacks[Side::Server].keeps_certificate_in_ticket(),
         asked,
         full,
         resumed,
@@ -69,14 +69,14 @@ fn counterpart(scenario: &Scenario, chains: &SentChains) -> Result<Scenario> {
 fn simulate(handshake: &Handshake, scenario: &Scenario, trial: Trial, per_month: Option<f64>) -> Cost {
     let outcome = sim::simulate(handshake, &scenario.network, trial).outcome();
     let ip_bytes = outcome.ip_bytes[Side::Client] + outcome.ip_bytes[Side::Server];
-    let hello = handshake.messages_from(Side::Client).rfind(|message| message.kind == MessageKind::ClientHello);
+
     Cost {
         ip_bytes,
         client_ip_bytes: outcome.ip_bytes[Side::Client],
         server_ip_bytes: outcome.ip_bytes[Side::Server],
         packets: outcome.packets[Side::Client] + outcome.packets[Side::Server],
         retransmissions: outcome.retransmissions,
-        client_hello_bytes: hello.map_or(Bytes::ZERO, |hello| hello.length),
+        client_hello_bytes: handshake.client_hello_bytes().unwrap_or_default(),
         ticket_bytes: message_bytes(handshake, FlightKind::Tickets),
         response_ms: outcome.timing.response,
         ip_bytes_per_month: per_month.map(|connections| Bytes((ip_bytes.0 as f64 * connections).round() as u64)),

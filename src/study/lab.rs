@@ -5,20 +5,17 @@ use std::{collections::HashMap, net::SocketAddr};
 use super::replay;
 use crate::{
     chain::Chain,
-    compare,
+    compare::{self, Agreement, Terms},
     error::Result,
-    lab::{Experiment, Figures, Machine, Run, STARVED, Settings},
-    network::{Side, Transport},
-    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial},
+    lab::{Experiment, Machine, Run, STARVED, Settings},
+    network::Side,
+    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
     scenario::{Scenario, Setting},
     sim,
     sweep::{self, Estimate, Histogram, Percentile},
     tls::dissect::KeyLog,
-    units::{Bytes, Nanos},
+    units::Nanos,
 };
-
-/// The DER of an ECDSA signature is a little longer or shorter each time.
-const SIGNATURE_JITTER: Bytes = Bytes(3);
 
 const LONG_RUN_TRIALS: u64 = 100_000;
 
@@ -59,45 +56,26 @@ pub(crate) fn lab(
 
 fn judge(run: &Run, handshake: Option<usize>, experiment: &Experiment<'_>) -> Trial {
     let Experiment { planned, network, settings, .. } = experiment;
-    let observed = run.observed.clone();
-    let exchange = sim::simulate(planned, network, run.trial);
-    let outcome = exchange.outcome();
-    let in_time = |time: Option<Nanos>| time.filter(|&time| time <= settings.timeout);
-    let predicted = Figures {
-        server_segment_sizes: outcome.server_segments,
-        handshake_ms: in_time(outcome.timing.handshake),
-        complete_ms: in_time(outcome.timing.complete),
-    };
+    let (observed, exchange) = (&run.observed, sim::simulate(planned, network, run.trial));
+    let mut predicted = exchange.outcome();
+    for time in [&mut predicted.timing.handshake, &mut predicted.timing.complete] {
+        time.take_if(|time| *time > settings.timeout);
+    }
     let after_loss = exchange.trace.packets.iter().any(|packet| packet.arrived.is_none());
-    let is_close = |seen: Option<Nanos>, expected: Option<Nanos>| match seen.zip(expected) {
-        Some((seen, expected)) => seen.0.abs_diff(expected.0) <= compare::tolerance(seen, after_loss).0,
-        None => seen == expected,
-    };
-    let time_agrees = is_close(observed.handshake_ms, predicted.handshake_ms);
-    let complete_agrees = is_close(observed.complete_ms, predicted.complete_ms);
-    // A flight that never arrived shows too few of its segments to compare.
-    let segments_agree = observed.handshake_ms.is_none()
-        || same_segments(&observed.server_segment_sizes, &predicted.server_segment_sizes, network.transport);
+    let agreement = Agreement::of(observed, &predicted, Terms { network, after_loss, copied_ends: &[] });
     Trial {
         trial: run.trial.number,
         handshake,
         failure: run.failure.clone(),
         lateness_ms: run.lateness,
         starved: run.lateness > STARVED,
-        observed,
-        predicted,
-        segments_agree,
-        time_agrees,
-        complete_agrees,
-        agrees: segments_agree && time_agrees,
-    }
-}
-
-fn same_segments(observed: &[Bytes], predicted: &[Bytes], transport: Transport) -> bool {
-    let difference: u64 = observed.iter().zip(predicted).map(|(seen, expected)| seen.0.abs_diff(expected.0)).sum();
-    match transport {
-        Transport::Tcp => observed.len() == predicted.len() && difference <= SIGNATURE_JITTER.0,
-        Transport::Quic => observed.len().abs_diff(predicted.len()) <= 1,
+        observed: observed.into(),
+        predicted: (&predicted).into(),
+        segments_agree: agreement.segments_agree == Some(true),
+        round_trips_agree: agreement.round_trips_agree,
+        time_agrees: compare::same_time(observed.timing.handshake, predicted.timing.handshake, after_loss),
+        complete_agrees: compare::same_time(observed.timing.complete, predicted.timing.complete, after_loss),
+        agrees: agreement.agrees() == Some(true),
     }
 }
 
@@ -105,7 +83,7 @@ fn distribution(trials: &[Trial], experiment: &Experiment<'_>) -> Distribution {
     let percentiles = &Percentile::USUAL;
     let Experiment { planned, network, settings, .. } = experiment;
     let ranks: Vec<_> = percentiles.iter().map(|percentile| percentile.ranks(trials.len() as u64)).collect();
-    let estimates = |figures: fn(&Trial) -> &Figures| {
+    let estimates = |figures: fn(&Trial) -> &TrialFigures| {
         let mut histogram = Histogram::default();
         trials.iter().for_each(|trial| histogram.add(figures(trial).handshake_ms, 1, trial.trial));
         histogram.spread(&ranks).estimates
@@ -143,16 +121,6 @@ fn covers(measured: &Estimate, time: Option<Nanos>, after_loss: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn segments_may_differ_only_by_the_length_of_a_signature() {
-        let same = |observed: &[u64]| {
-            let observed: Vec<Bytes> = observed.iter().copied().map(Bytes).collect();
-            same_segments(&observed, &[Bytes(1_448), Bytes(700)], Transport::Tcp)
-        };
-        assert!(same(&[1_448, 702]));
-        assert!(!same(&[1_444, 704]) && !same(&[1_448, 700, 1]));
-    }
 
     #[test]
     fn a_percentile_agrees_within_the_tolerance_of_its_interval() {

@@ -95,7 +95,7 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
         to: scenario.target.as_ref().map(ToString::to_string),
         kex: scenario.tls.group.to_string(),
         compress: scenario.tls.compression.map_or("none", Compression::name),
-        stack: scenario.tls.stack,
+        stack: scenario.tls.stacks[Side::Server],
         transport: network.transport,
         mtu: network.mtu,
         initcwnd: network.hosts[Side::Server].initcwnd,
@@ -103,10 +103,7 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
         rate_bps: network.rate,
         loss_percent: network.loss,
         server_flight_bytes: handshake.bytes_of(FlightKind::Server),
-        server_segments: sim::simulate(handshake, &network.lossless(), Trial::default())
-            .outcome()
-            .server_segments
-            .len(),
+        server_segments: sim::simulate(handshake, &network.lossless(), Trial::default()).outcome().server_flight.len(),
         round_trips,
         fits_window: round_trips.is_some() && round_trips <= sim::round_trips(handshake, &wide_open),
         latency,

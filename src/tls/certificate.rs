@@ -1,10 +1,11 @@
 //! The Certificate message, plain (RFC 8446, 4.4.2) and compressed (RFC 8879, 4).
 
-use super::{Compressors, Stack, extension, plan::MESSAGE_HEADER};
+use super::{Compressors, Stack, extension};
 use crate::{
     chain::{Certificate, Chain},
     compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder},
     error::{Error, Result},
+    handshake::MESSAGE_HEADER,
     units::Bytes,
 };
 

@@ -1,7 +1,7 @@
 //! The choices above the transport that decide what the two sides send.
 
 use super::Stack;
-use crate::{algorithm::Group, compress::Compression, text::named_enum, units::Bytes};
+use crate::{algorithm::Group, compress::Compression, network::BySide, text::named_enum, units::Bytes};
 
 named_enum! {
     /// What the connection goes on to do after the handshake.
@@ -15,7 +15,7 @@ named_enum! {
 /// How TLS is set up on both sides.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Options {
-    pub(crate) stack: Stack,
+    pub(crate) stacks: BySide<Stack>,
     pub(crate) group: Group,
     pub(crate) compression: Option<Compression>,
     /// The length of the last ClientHello with its header; `None` is the stack's.
@@ -39,7 +39,7 @@ pub(crate) struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            stack: Stack::OpenSsl,
+            stacks: BySide::both(Stack::OpenSsl),
             group: Group::X25519_MLKEM768,
             compression: None,
             client_hello: None,

@@ -3,7 +3,7 @@
 use super::{Exchange, Packet, PacketKind};
 use crate::{
     handshake::{FlightKind, Stream},
-    network::{AMPLIFICATION_FACTOR, Side, Transport},
+    network::{AMPLIFICATION_FACTOR, Side},
     units::{Bytes, Nanos},
 };
 
@@ -23,9 +23,9 @@ pub(crate) struct Amplification {
 }
 
 impl Amplification {
-    /// `None` over TCP, and where the server sent nothing of its flight.
+    /// `None` where the transport has no such limit, and where the server sent nothing of its flight.
     pub(crate) fn of(exchange: &Exchange) -> Option<Self> {
-        if exchange.network.transport != Transport::Quic {
+        if !exchange.network.traits().validates_address {
             return None;
         }
         let (first, sent_handshake) = Self::until_answer_to(exchange, &[Stream::Initial, Stream::Handshake])?;

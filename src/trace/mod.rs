@@ -3,15 +3,16 @@
 mod amplification;
 mod held;
 mod outcome;
+mod round_trips;
 
 use std::ops::Range;
 
 pub(crate) use amplification::Amplification;
-pub(crate) use outcome::{Outcome, Timing};
+pub(crate) use outcome::{FlightPacket, Outcome, Timing};
 use smallvec::SmallVec;
 
 use crate::{
-    handshake::{Handshake, Stream},
+    handshake::{Flight, Handshake, Stream},
     network::{Network, Side},
     text::named_enum,
     units::{Bytes, Nanos},
@@ -103,11 +104,23 @@ pub(crate) struct Span {
 
 impl Exchange {
     pub(crate) fn outcome(&self) -> Outcome {
-        Outcome::of(&self.handshake, &self.trace)
+        Outcome::of(&self.handshake, &self.trace, self.network.rtt)
+    }
+}
+
+impl Trace {
+    pub(crate) fn sent_by(&self, side: Side) -> impl DoubleEndedIterator<Item = &Packet> {
+        self.packets.iter().filter(move |packet| packet.from == side)
     }
 }
 
 impl Packet {
+    /// Whether it holds any byte of `flight`.
+    pub(crate) fn carries(&self, flight: &Flight) -> bool {
+        self.from == flight.from
+            && self.spans.iter().any(|span| flight.writes.iter().any(|write| span.overlaps(write.stream, &write.wire)))
+    }
+
     /// An empty packet that has not arrived: fill in the rest with struct update syntax.
     pub(crate) fn new(from: Side, kind: PacketKind, sent: Nanos) -> Self {
         Self {

@@ -20,4 +20,5 @@ mod replay;
 mod replay_edited;
 mod replay_field;
 mod replay_kernel;
+mod snapshot;
 mod sweep;

@@ -176,3 +176,29 @@ fn a_flag_that_the_capture_answers_is_said_to_have_no_effect() {
     assert!(output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("--hello-retry has no effect"));
 }
+
+#[test]
+fn a_round_trip_that_the_tolerance_hides_is_a_disagreement() {
+    // The capture of three round trips, as if on a LAN.
+    let capture = fs::read("pcaps/kernel/lossless-mldsa65.pcap").unwrap();
+    let mut reader = pcap_file::pcap::PcapReader::new(&capture[..]).unwrap();
+    let mut writer = pcap_file::pcap::PcapWriter::with_header(Vec::new(), reader.header()).unwrap();
+    while let Some(packet) = reader.next_packet() {
+        let packet = packet.unwrap();
+        let faster =
+            pcap_file::pcap::PcapPacket::new(packet.timestamp() / 25, packet.orig_len(), packet.data().to_vec());
+        writer.write_packet(&faster.unwrap()).unwrap();
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, writer.into_inner()).unwrap();
+    let replayed = |window| {
+        common::json(&["replay", file.path().to_str().unwrap(), "--initcwnd", window])["handshakes"][0].clone()
+    };
+    let (right, wrong) = (replayed("10"), replayed("20"));
+    assert_eq!((&right["observed"]["round_trips"], &right["agrees"]), (&3.into(), &true.into()));
+    assert_eq!(
+        (&wrong["comparison"]["time_agrees"], &wrong["comparison"]["segments_agree"]),
+        (&true.into(), &true.into())
+    );
+    assert_eq!(wrong["agrees"], false);
+}

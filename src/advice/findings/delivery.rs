@@ -73,22 +73,12 @@ fn cost(wait: &Wait, rtt: Nanos) -> String {
 
 fn window(prediction: &Prediction, side: Side) -> String {
     let outcome = &prediction.ideal_outcome;
-    let segments = if side == Side::Server { &outcome.server_segments } else { &outcome.client_segments };
-    let packets = counted(segments.len() as u64, prediction.packet_noun());
+    let segments = if side == Side::Server { &outcome.server_flight } else { &outcome.client_flight };
     let network = prediction.network();
-    let window = if prediction.is_quic() {
-        network.quic_window(side).to_string()
-    } else {
-        network.hosts[side].initcwnd.to_string()
-    };
+    let (packets, window) = (network.transport.packets(segments.len()), network.first_window(side));
     let enough = smallest_window(prediction, side).map(|least| {
-        let reason = match (least.0 as usize).saturating_sub(segments.len()) {
-            2.. if prediction.is_quic() => ", as the pacer's rate follows the window",
-            1.. if !prediction.is_quic() && network.path_mtu.is_none() => {
-                ", as writes that need not wait are not joined"
-            }
-            _ => "",
-        };
+        let reason = network.why_spare_window((least.0 as usize).saturating_sub(segments.len()));
+        let reason = reason.map(|reason| format!(", as {reason}")).unwrap_or_default();
         format!("; it fits from initcwnd {least}{reason}")
     });
     format!("The {side}'s flight takes {packets} and its initial window is {window}{}.", enough.unwrap_or_default())
@@ -166,11 +156,11 @@ fn split_hello(prediction: &Prediction) -> Option<Finding> {
     let message = format!(
         "The ClientHello is {length} and spans {}{}. A proxy or name filter that reads only the first may drop \
          it{way_out}.",
-        counted(starts.len() as u64, prediction.packet_noun()),
+        prediction.network().transport.packets(starts.len()),
         name_place(prediction, &starts).unwrap_or_default(),
     );
     // Every QUIC hello with a post-quantum share is split, so there is nothing to mend.
-    let severity = if prediction.is_quic() { Severity::Info } else { Severity::Warning };
+    let severity = if prediction.network().traits().packs_frames { Severity::Info } else { Severity::Warning };
     Some(Code::SplitClientHello.found(severity, message))
 }
 
@@ -197,7 +187,7 @@ fn name_place(prediction: &Prediction, starts: &[Bytes]) -> Option<String> {
     let place = tls::server_name_place(&prediction.chains.server, &prediction.scenario.tls, prediction.network())?;
     let holder = |offset: Bytes| starts.partition_point(|&start| start <= offset);
     let (first, last) = (holder(place.earliest.start), holder(place.latest.end.saturating_sub(Bytes(1))));
-    let noun = prediction.packet_noun();
+    let noun = prediction.network().traits().packet;
     Some(match (first == last, place.earliest == place.latest) {
         (true, _) => format!(", with the server name in {noun} {first}"),
         (false, true) => format!(", with the server name cut between {noun}s {first} and {last}"),

@@ -23,17 +23,16 @@ fn staple(prediction: &Prediction) -> Option<Finding> {
     let writes = |of: &Prediction| -> Vec<Bytes> {
         of.handshake.flights_of(FlightKind::Server).flat_map(|flight| &flight.writes).map(|it| it.bytes()).collect()
     };
-    let is_split = !prediction.is_quic() && writes(&without).len() == 1 && writes(prediction).len() > 1;
+    let is_split =
+        prediction.network().traits().has_tls_records && writes(&without).len() == 1 && writes(prediction).len() > 1;
     let delay = prediction.ideal_handshake().saturating_sub(without.ideal_handshake());
     let is_slower = is_stall(delay, prediction) && prediction.round_trips.is_some();
     let threshold = match (is_split, is_slower) {
         (false, false) => return None,
         (true, _) => format!("past the {} that the stack writes at once", writes(prediction)[0]),
-        (false, true) => format!(
-            "from {} to {}",
-            without.segments(),
-            counted(prediction.segments() as u64, prediction.packet_noun())
-        ),
+        (false, true) => {
+            format!("from {} to {}", without.segments(), prediction.network().transport.packets(prediction.segments()))
+        }
     };
     let (severity, cost) = if is_slower {
         (Severity::Warning, format!("That costs {delay}."))
@@ -93,7 +92,7 @@ fn unused_compression(prediction: &Prediction) -> Option<Finding> {
         return None;
     }
     let message = tls::CertificateMessage::new(chain, options.staple.as_deref());
-    let saving = message.bytes().saturating_sub(message.compressed(algorithm, options.stack).ok()?);
+    let saving = message.bytes().saturating_sub(message.compressed(algorithm, options.stacks[Side::Server]).ok()?);
     let (severity, lead) = match tls::compression_is_blocked(chain, options, algorithm) {
         true => (Severity::Warning, "If it were used"),
         false => (Severity::Info, "Where it is used"),

@@ -32,7 +32,9 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let waits_for = |obstacle| case.waits.has(obstacle);
     // Every browser that compresses offers brotli or zlib.
     let codecs = [Compression::Brotli, Compression::Zlib, Compression::Zstd];
-    let codecs = codecs.into_iter().filter(|&algorithm| options.stack.compresses(algorithm));
+    let codecs = codecs
+        .into_iter()
+        .filter(|&algorithm| Side::BOTH.iter().all(|&side| options.stacks[side].compresses(algorithm)));
     let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
     let initials =
         initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());

@@ -40,7 +40,7 @@ impl Change {
             Self::NoRetry => {
                 fixed(&[("nginx", "quic_retry off;"), ("quinn", "incoming.accept(), not incoming.retry()")])
             }
-            Self::Window(side) if after.is_quic() => {
+            Self::Window(side) if !network.traits().is_in_kernel => {
                 vec![("quinn", format!("CubicConfig::default().initial_window({})", network.quic_window(side).0))]
             }
             Self::Window(side) => route(format!("initcwnd {}", network.hosts[side].initcwnd)),

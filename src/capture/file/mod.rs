@@ -6,6 +6,7 @@ mod pcap;
 mod pcapng;
 mod source;
 
+pub(crate) use pcapng::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use std::io::Read;
 
 use source::Source;

@@ -11,12 +11,12 @@ const INTERFACE: u32 = 1;
 const OBSOLETE_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const ENHANCED_PACKET: u32 = 6;
-const DECRYPTION_SECRETS: u32 = 10;
+pub(crate) const DECRYPTION_SECRETS: u32 = 10;
 /// Journal entries, system calls and custom blocks, which Wireshark lists as frames.
 const NUMBERED: [u32; 6] = [9, 0x204, 0x216, 0x221, 0xbad, 0x4000_0bad];
 
 const BYTE_ORDER_MAGIC: u32 = 0x1a2b_3c4d;
-const TLS_KEY_LOG: u32 = 0x544c_534b;
+pub(crate) const TLS_KEY_LOG: u32 = 0x544c_534b;
 /// The type and the length before the body, and the length again after it.
 const FRAMING: usize = 12;
 

@@ -7,7 +7,7 @@ use super::{
     header::{self, Long, Version},
 };
 use crate::{
-    capture::{Blemishes, Notices},
+    capture::{Artifacts, Notices},
     network::{BySide, QUIC_LEAST_DATAGRAM},
 };
 
@@ -34,7 +34,7 @@ pub(super) struct Sealed<'a> {
 }
 
 /// The flow's datagrams, without the capture's duplicates.
-pub(super) fn pieces<'a>(flow: &'a Flow, blemishes: &mut Blemishes, notices: &mut Notices) -> Vec<Piece<'a>> {
+pub(super) fn pieces<'a>(flow: &'a Flow, artifacts: &mut Artifacts, notices: &mut Notices) -> Vec<Piece<'a>> {
     let mut pieces = Vec::new();
     let mut largest = BySide::<usize>::default();
     // A packet number is never used twice, so equal bytes are one datagram seen twice.
@@ -42,14 +42,14 @@ pub(super) fn pieces<'a>(flow: &'a Flow, blemishes: &mut Blemishes, notices: &mu
     for frame in &flow.frames {
         let size = segment_size(frame, flow, largest[frame.from]).unwrap_or(frame.length).max(1);
         largest[frame.from] = largest[frame.from].max(size);
-        blemishes.offloaded_frames += u32::from(size < frame.length);
+        artifacts.offloaded_frames += u32::from(size < frame.length);
         for (index, bytes) in frame.payload.chunks(size).enumerate() {
             if !seen.insert(bytes) {
-                blemishes.duplicates += 1;
+                artifacts.duplicates += 1;
                 continue;
             }
             let length = size.min(frame.length - index * size);
-            blemishes.cut_packets += u32::from(bytes.len() < length);
+            artifacts.cut_packets += u32::from(bytes.len() < length);
             let (packets, is_sound) = packets(bytes, length);
             if !is_sound {
                 notices.note(MALFORMED, frame.envelope.frame);

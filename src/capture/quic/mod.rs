@@ -40,7 +40,7 @@ const MOST_ALIKE: usize = 64;
 /// Frames without a long header that are kept: enough for the tickets and the first ACKs.
 const MOST_LATER_FRAMES: usize = 32;
 /// A handshake that has been silent for this long has failed: twice the usual idle time-out.
-const PATIENCE: Nanos = Nanos::secs(60);
+const LONGEST_SILENCE: Nanos = Nanos::secs(60);
 
 const MALFORMED: Notice =
     Notice { code: "malformed-quic-packet", noun: "QUIC packet", text: "skipped: malformed, or not authentic" };
@@ -278,8 +278,9 @@ impl Flow {
     fn is_over(&self, now: Nanos) -> bool {
         let taken =
             self.frames.first().map_or(Nanos::ZERO, |first| self.last_long_header.saturating_sub(first.envelope.at));
-        let patience = if self.client_has_finished { taken.min(PATIENCE) * 8 + Nanos::secs(1) } else { PATIENCE };
-        now == Nanos::NEVER || now.saturating_sub(self.last_long_header) > patience.min(PATIENCE)
+        let silence =
+            if self.client_has_finished { taken.min(LONGEST_SILENCE) * 8 + Nanos::secs(1) } else { LONGEST_SILENCE };
+        now == Nanos::NEVER || now.saturating_sub(self.last_long_header) > silence.min(LONGEST_SILENCE)
     }
 
     fn end_early(&mut self, notices: &mut Notices) {

@@ -12,7 +12,7 @@ use super::{
     stream::CryptoStream,
 };
 use crate::{
-    capture::{Blemishes, Connection, Notice, Notices},
+    capture::{Artifacts, Connection, Notice, Notices},
     handshake::{Message, MessageKind, Stream},
     network::{BySide, Side, Transport},
     tls::dissect::{Alert, Evidence, KeyLog, MESSAGE_HEADER, SecretKind, Suite, TlsFacts, message_length},
@@ -33,7 +33,7 @@ pub(super) struct Reading<'a> {
     /// Stream bytes that no captured packet holds.
     pub(super) gaps: BySide<Vec<Span>>,
     pub(super) tls: TlsFacts,
-    pub(super) blemishes: Blemishes,
+    pub(super) artifacts: Artifacts,
     is_limited: bool,
 }
 
@@ -64,7 +64,7 @@ impl Flow {
         if reading.is_limited {
             notices.note(CONNECTION_LIMIT, first.frame);
         }
-        reading.blemishes.limited = reading.is_limited || self.has_ended_early;
+        reading.artifacts.limited = reading.is_limited || self.has_ended_early;
         Some(Connection {
             transport: Transport::Quic,
             client: self.addresses[Side::Client],
@@ -77,18 +77,18 @@ impl Flow {
             packets: reading.sightings(),
             tls: reading.tls,
             syn: BySide::default(),
-            blemishes: reading.blemishes,
+            artifacts: reading.artifacts,
         })
     }
 }
 
 impl<'a> Reading<'a> {
     fn new(flow: &'a Flow, notices: &mut Notices) -> Self {
-        let mut blemishes = Blemishes::default();
-        let pieces = layout::pieces(flow, &mut blemishes, notices);
+        let mut artifacts = Artifacts::default();
+        let pieces = layout::pieces(flow, &mut artifacts, notices);
         let seen = pieces.iter().map(Seen::unopened).collect();
         let (messages, gaps, tls) = Default::default();
-        Self { flow, pieces, seen, messages, gaps, tls, blemishes, is_limited: flow.is_limited }
+        Self { flow, pieces, seen, messages, gaps, tls, artifacts, is_limited: flow.is_limited }
     }
 
     fn read_initials(&mut self, notices: &mut Notices) {

@@ -140,7 +140,7 @@ impl Reading<'_> {
                 (packet.ip_bytes, packet.frame, packet.resend) = (headers + packet.payload, None, None);
                 packet.spans = SmallVec::from_elem(gap.clone(), 1);
                 sightings.insert(place, missed);
-                self.blemishes.missed_packets += 1;
+                self.artifacts.missed_packets += 1;
             }
         }
     }

@@ -158,7 +158,7 @@ fn datagrams_joined_by_offload_are_split_and_copies_are_dropped() {
     let connection = only(&twice, &keys);
     assert!(is_read_in_full(&connection) && joined.len() + 12 < datagrams.len());
     assert_eq!(server_sizes(&connection), server_sizes(&only(&datagrams, &keys)));
-    assert_eq!(connection.blemishes.duplicates as usize, datagrams.len());
+    assert_eq!(connection.artifacts.duplicates as usize, datagrams.len());
 }
 
 #[test]

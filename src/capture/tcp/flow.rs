@@ -119,9 +119,9 @@ impl Flow {
                     let kept = self.segments.partition_point(|segment| segment.envelope.frame < last_frame);
                     connection = self.observe(&self.segments[..kept], keys).unwrap_or(connection);
                 }
-                connection.blemishes.limited = false;
+                connection.artifacts.limited = false;
             }
-            None if is_final => connection.blemishes.limited |= self.full,
+            None if is_final => connection.artifacts.limited |= self.full,
             None => return None,
         }
         Some(Verdict::Handshake(Box::new(connection)))
@@ -158,7 +158,7 @@ impl Flow {
             handshake,
             tls,
             syn: timeline.syn,
-            blemishes: timeline.blemishes,
+            artifacts: timeline.artifacts,
             packets: timeline.packets,
         })
     }

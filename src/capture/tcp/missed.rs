@@ -8,15 +8,13 @@ use super::{novelty::History, offload::SegmentSizes};
 use crate::{
     capture::{Detail, Novelty, Sighting, TcpDetail},
     handshake::Stream,
-    network::{Side, TCP_HEADER, TCP_TIMESTAMPS},
+    network::{DEFAULT_MSS, Side, TCP_HEADER, TCP_TIMESTAMPS},
     trace::{Packet, PacketKind, Span},
     units::{Bytes, Nanos},
 };
 
 /// A capture that missed more than this of one side shows too little for stand-ins to help.
 const MOST: usize = 512;
-/// RFC 9293, 3.7.1.
-const DEFAULT_MSS: Bytes = Bytes(536);
 
 /// Adds the stand-ins where they must have passed, and counts them. A direction that is absent altogether gets none.
 pub(super) fn fill_in(packets: &mut Vec<Sighting>, history: &History, sizes: &SegmentSizes) -> u32 {

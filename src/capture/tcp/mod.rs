@@ -99,7 +99,7 @@ impl Flows {
             self.held_bytes -= flow.held_bytes();
             match verdict {
                 Verdict::Handshake(connection) => {
-                    if connection.blemishes.limited {
+                    if connection.artifacts.limited {
                         notices.note(FLOW_LIMIT, connection.first_frame);
                     }
                     each(*connection);

@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Segment, missed, novelty::History, offload::SegmentSizes};
 use crate::{
     capture::{
-        Blemishes, Detail, Novelty, Sighting, SynOptions, TcpDetail,
+        Artifacts, Detail, Novelty, Sighting, SynOptions, TcpDetail,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS},
     },
     handshake::Stream,
@@ -26,7 +26,7 @@ pub(super) struct Timeline {
     pub(super) started: Nanos,
     pub(super) packets: Vec<Sighting>,
     pub(super) syn: BySide<Option<SynOptions>>,
-    pub(super) blemishes: Blemishes,
+    pub(super) artifacts: Artifacts,
     pieces: BySide<Vec<Piece>>,
 }
 
@@ -48,8 +48,8 @@ impl Timeline {
         let mut sizes = SegmentSizes::new(&syn, segments, side_of);
         let mut history = History::default();
         let ordered = in_time_order(segments);
-        let (packets, (blemishes, pieces)) = (Vec::with_capacity(segments.len()), Default::default());
-        let mut timeline = Self { started: ordered.first()?.0, packets, syn, blemishes, pieces };
+        let (packets, (artifacts, pieces)) = (Vec::with_capacity(segments.len()), Default::default());
+        let mut timeline = Self { started: ordered.first()?.0, packets, syn, artifacts, pieces };
         for (at, segment) in ordered {
             let side = side_of(segment);
             let at = (at - timeline.started).min(LONGEST);
@@ -57,17 +57,17 @@ impl Timeline {
             if !segment.stored.is_empty() && whole.packet.kind != PacketKind::Probe {
                 timeline.pieces[side].push(Piece { offset: start.as_usize(), stored: segment.stored.clone() });
             }
-            timeline.blemishes.cut_packets += u32::from(segment.is_cut);
+            timeline.artifacts.cut_packets += u32::from(segment.is_cut);
             let room = MAX_FLOW_PACKETS.saturating_sub(timeline.packets.len());
             let mut keep = |piece| timeline.keep(piece, start, segment.envelope.interface, &mut history);
             let count = sizes.split(whole, segment, room, &mut keep);
-            timeline.blemishes.offloaded_frames += u32::from(count > 1);
+            timeline.artifacts.offloaded_frames += u32::from(count > 1);
             if count > room {
-                timeline.blemishes.limited = true;
+                timeline.artifacts.limited = true;
                 break;
             }
         }
-        timeline.blemishes.missed_packets = missed::fill_in(&mut timeline.packets, &history, &sizes);
+        timeline.artifacts.missed_packets = missed::fill_in(&mut timeline.packets, &history, &sizes);
         Some(timeline)
     }
 
@@ -108,7 +108,7 @@ impl Timeline {
 
     fn keep(&mut self, mut seen: Sighting, start: Bytes, interface: u32, history: &mut History) {
         match history.judge(&mut seen, start, interface, &self.packets) {
-            None => self.blemishes.duplicates += 1,
+            None => self.artifacts.duplicates += 1,
             Some(novelty) => {
                 seen.novelty = novelty;
                 seen.packet.resend = matches!(novelty, Novelty::Repair | Novelty::Repeat).then_some(Resend::Unknown);

@@ -55,7 +55,7 @@ fn a_connection_deep_in_a_file_reads_as_it_does_alone() {
     let file = raw_pcap(&[filler, frames()].concat());
     for keys in [KEYS, b""] {
         let (deep, alone) = (only(&file, keys), only(CAPTURE, keys));
-        assert_eq!((deep.handshake, deep.tls, deep.blemishes), (alone.handshake, alone.tls, alone.blemishes));
+        assert_eq!((deep.handshake, deep.tls, deep.artifacts), (alone.handshake, alone.tls, alone.artifacts));
     }
 }
 
@@ -76,7 +76,7 @@ fn an_endless_handshake_hits_its_limit_and_hides_no_other() {
     let endless = [&frames[..=first], &bulk(&frames[first], MAX_FLOW_BYTES / 1_448 + 1, &[0xee; 1_448])].concat();
     let (connections, summary) =
         read_all(&raw_pcap(&as_client(&endless, 1, 0).chain(frames.clone()).collect::<Vec<_>>()), KEYS);
-    assert!(connections[0].blemishes.limited);
+    assert!(connections[0].artifacts.limited);
     assert_same_handshake(&connections[1]);
     assert_eq!(warning_codes(&summary), ["limit-handshake"]);
 }

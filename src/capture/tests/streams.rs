@@ -88,7 +88,7 @@ fn copies_from_several_interfaces_are_no_retransmissions() {
     let tripled: Vec<Raw> = frames().iter().flat_map(|frame| [0, 1, 2].map(|hops| routed(frame, hops))).collect();
     let connection = only(&raw_pcap(&tripled), KEYS);
     assert_same_handshake(&connection);
-    assert_eq!((connection.blemishes.duplicates, novelties(&connection)), (70, vec![]));
+    assert_eq!((connection.artifacts.duplicates, novelties(&connection)), (70, vec![]));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_segment_that_is_seen_again_later_is_a_repeat() {
     frames.insert(server_segment(&frames, 11), resent(&frames[server_segment(&frames, 10)]));
     let connection = only(&raw_pcap(&frames), KEYS);
     assert_same_handshake(&connection);
-    assert_eq!((connection.blemishes.duplicates, novelties(&connection)), (0, vec![Novelty::Repeat]));
+    assert_eq!((connection.artifacts.duplicates, novelties(&connection)), (0, vec![Novelty::Repeat]));
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn offloaded_frames_are_split_at_the_segment_size_with_or_without_syns() {
         let connection = only(&raw_pcap(&frames), KEYS);
         assert_same_handshake(&connection);
         let joined = frames.iter().filter(|frame| frame.payload().len() > 1_448).count();
-        assert!(joined >= 3 && connection.blemishes.offloaded_frames as usize == joined);
+        assert!(joined >= 3 && connection.artifacts.offloaded_frames as usize == joined);
     }
 }
 

@@ -17,7 +17,7 @@ use super::netlink::{Netlink, attribute, number};
 use crate::{
     error::{Error, Result},
     lab::wire,
-    network::{CongestionControl, Host, Network, Side, Transport},
+    network::{CongestionControl, Host, Network, Side},
     units::Bytes,
 };
 
@@ -39,7 +39,7 @@ pub(super) fn enter(network: &Network, side: Side) -> Result<File> {
     let mut interface = Interface::raise(network.mtu, address).map_err(missing("a network interface"))?;
     interface.add_address().map_err(missing(&format!("an {} address", network.ip)))?;
     let mut host = network.hosts[side];
-    if network.transport == Transport::Quic {
+    if !network.traits().is_in_kernel {
         // quinn has its own, and every kernel has this one.
         host.congestion_control = CongestionControl::Reno;
     }

@@ -87,7 +87,7 @@ impl Machine {
 
     /// The trials, without their capture yet, and their key log.
     pub(super) fn run(&self, experiment: &Experiment<'_>, finished: &(dyn Fn() + Sync)) -> Result<(Recording, String)> {
-        let stack: Box<dyn Stack> = match experiment.tls.stack {
+        let stack: Box<dyn Stack> = match experiment.tls.stacks[Side::Server] {
             tls::Stack::OpenSsl => Box::new(openssl::OpenSsl::new(experiment)?),
             _ => Box::new(rustls::Rustls::new(experiment)?),
         };

@@ -68,7 +68,11 @@ impl<'a> Rustls<'a> {
 
 impl Stack for Rustls<'_> {
     fn name(&self) -> String {
-        if self.experiment.network.transport == Transport::Quic { "quinn" } else { "rustls" }.into()
+        match self.experiment.network.transport {
+            Transport::Tcp => "rustls",
+            Transport::Quic => "quinn",
+        }
+        .into()
     }
 
     fn key_source(&self, side: Side) -> Option<KeySource> {

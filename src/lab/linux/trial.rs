@@ -15,8 +15,9 @@ use super::{
 };
 use crate::{
     error::Result,
-    lab::{Experiment, Figures, Run, link::Link, wire},
+    lab::{Experiment, Run, link::Link, wire},
     network::{BySide, Side, Trial},
+    trace::Outcome,
     units::Nanos,
 };
 
@@ -67,7 +68,7 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
         failure: (!is_complete).then_some(failure),
         lateness: relay.lateness,
         had_real_time_priority,
-        observed: Figures::default(),
+        observed: Outcome::default(),
         frames: relay.link.into_frames(end),
     })
 }

@@ -55,8 +55,8 @@ impl QuinnPeer {
     /// A ticket or an address token comes from an earlier connection, which is run in memory first.
     pub(crate) fn pair(peers: &Peers, setup: QuinnSetup<'_>, now: Instant) -> Result<BySide<Self>> {
         let quic = &setup.network.quic;
-        if quic.stack == QuicStack::Strict {
-            return Err(Error::usage(format!("--quic-stack {} is a model only: the real peers are quinn", quic.stack)));
+        if let Some(stack) = quic.stacks.into_array().into_iter().find(|&stack| stack == QuicStack::Strict) {
+            return Err(Error::usage(format!("--quic-stack {stack} is a model only: the real peers are quinn")));
         }
         let (name, tokens) = (peers.server_name.to_str(), Arc::<LastToken>::default());
         let server = server_config(peers, setup.network)?;

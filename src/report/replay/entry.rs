@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Note;
 use crate::{
-    compare::Comparison,
+    compare::Agreement,
     compress::Compression,
     diagnose::{Cause, CauseCode, Input, Loss, PathFacts},
     handshake::MessageKind,
@@ -35,7 +35,7 @@ pub(crate) struct Entry {
     pub(crate) observed: Figures,
     pub(crate) model: Figures,
     pub(crate) inputs: Vec<Input>,
-    pub(crate) comparison: Comparison,
+    pub(crate) comparison: Agreement,
     pub(crate) agrees: Option<bool>,
     /// The round trips that this protocol version cannot do without, and their time.
     pub(crate) least_round_trips: u32,
@@ -144,6 +144,8 @@ pub(crate) struct Figures {
     /// Empty for the model. `None`: not in the capture.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) server_segment_frames: Vec<Option<u64>>,
+    /// As the packets show them. Losses and a slow link blur the count.
+    pub(crate) round_trips: Option<u32>,
     pub(crate) handshake_ms: Option<Nanos>,
     pub(crate) complete_ms: Option<Nanos>,
     /// Until `complete_ms`.

@@ -48,6 +48,8 @@ pub(super) struct Connection {
 struct Setup {
     side: Side,
     profile: &'static QuicProfile,
+    /// The length of the IDs that the peer chooses, and so of the destination in this end's packets.
+    peer_id: Bytes,
     datagram: Bytes,
     udp_overhead: Bytes,
     token: Bytes,
@@ -294,7 +296,8 @@ impl Setup {
         let peer_flight = if side == Side::Client { FlightKind::Server } else { FlightKind::Client };
         Self {
             side,
-            profile: network.quic.profile(),
+            profile: network.quic.profile(side),
+            peer_id: network.quic.profile(side.peer()).connection_id,
             datagram: network.quic.datagram(side),
             udp_overhead: network.udp_overhead(),
             token: network.quic.token_bytes(network.ip),

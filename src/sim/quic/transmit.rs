@@ -164,15 +164,15 @@ impl Connection {
     fn header(&self, level: Level) -> (Bytes, Bytes) {
         const LENGTH: Bytes = Bytes(2);
         let (profile, space) = (self.setup.profile, &self.spaces[level]);
-        let id = profile.connection_id;
+        let (id, peer_id) = (profile.connection_id, self.setup.peer_id);
         let header = match level {
             Level::Initial => {
                 let token = self.setup.token * u64::from(self.state.has_token);
-                let destination = if self.state.has_heard { id } else { profile.first_connection_id };
+                let destination = if self.state.has_heard { peer_id } else { profile.first_connection_id };
                 long_header(destination, id) + varint(token.0) + token + LENGTH
             }
-            Level::Handshake => long_header(id, id) + LENGTH,
-            Level::OneRtt => Bytes(1) + id,
+            Level::Handshake => long_header(peer_id, id) + LENGTH,
+            Level::OneRtt => Bytes(1) + peer_id,
         };
         (header, number_bytes(space.next_number() - space.largest_acknowledged.unwrap_or_default()))
     }
@@ -242,7 +242,7 @@ impl Connection {
     #[cold]
     pub(super) fn send_retry(&self, link: &mut Link) {
         let id = self.setup.profile.connection_id;
-        self.emit(Datagram::empty(false), long_header(id, id) + self.setup.token + TAG, None, link);
+        self.emit(Datagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
     }
 
     /// Sends CONNECTION_CLOSE once, and nothing after it (RFC 9000, 10.2).

@@ -14,7 +14,7 @@ mod wire;
 
 use opening::{Opened, Opening};
 use receiver::Receiver;
-pub(crate) use rtt::MIN_TIMEOUT;
+
 use sender::Sender;
 use wire::{Framing, Moment, Output, Segment, Seq};
 
@@ -51,7 +51,7 @@ impl Endpoint for Socket {
         Self {
             framing: Framing::new(side, network),
             state: State::Opening,
-            opening: Opening::new(side),
+            opening: Opening::new(side, network.hosts[side].tcp),
             sender: Sender::new(network.hosts[side], network.mss()),
             receiver: Receiver::new(side, network),
             is_mid_write: false,

@@ -5,22 +5,19 @@ use super::{
     timer::fires_at,
     wire::{Output, Segment, Seq, Stamp},
 };
-use crate::{network::Side, trace::Resend, units::Nanos};
+use crate::{
+    network::{Side, TcpProfile},
+    trace::Resend,
+    units::Nanos,
+};
 
-/// TCP_TIMEOUT_INIT (RFC 6298, 2.1).
-const FIRST_TIMEOUT: Nanos = Nanos::secs(1);
-/// net.ipv4.tcp_syn_linear_timeouts: this many SYN time-outs pass before they start to double.
-const LINEAR_TIMEOUTS: u32 = 4;
-/// net.ipv4.tcp_syn_retries, which does not count the linear ones.
-const SYN_RETRIES: u32 = 6;
-/// net.ipv4.tcp_synack_retries.
-const SYN_ACK_RETRIES: u32 = 5;
 /// net.ipv4.tcp_invalid_ratelimit.
 const CHALLENGE_INTERVAL: Nanos = Nanos::millis(500);
 
 #[derive(Clone, Copy)]
 pub(super) struct Opening {
     side: Side,
+    profile: TcpProfile,
     /// When the first SYN or SYN-ACK left. A server without one is listening.
     first: Option<(Nanos, Stamp)>,
     retransmissions: u32,
@@ -39,12 +36,20 @@ pub(super) struct Opened {
 }
 
 impl Opening {
-    pub(super) fn new(side: Side) -> Self {
-        Self { side, first: None, retransmissions: 0, timeouts: 0, deadline: Nanos::NEVER, next_challenge: Nanos::ZERO }
+    pub(super) fn new(side: Side, profile: TcpProfile) -> Self {
+        Self {
+            side,
+            profile,
+            first: None,
+            retransmissions: 0,
+            timeouts: 0,
+            deadline: Nanos::NEVER,
+            next_challenge: Nanos::ZERO,
+        }
     }
 
     pub(super) fn restart(&mut self, out: &mut Output) {
-        *self = Self::new(self.side);
+        *self = Self::new(self.side, self.profile);
         if self.side == Side::Client {
             self.send(None, out);
         }
@@ -94,9 +99,13 @@ impl Opening {
     }
 
     pub(super) fn expire(&mut self, out: &mut Output) {
-        let retries = if self.side == Side::Client { SYN_RETRIES + LINEAR_TIMEOUTS } else { SYN_ACK_RETRIES };
+        let retries = if self.side == Side::Client {
+            self.profile.syn_retries + self.profile.linear_syn_timeouts
+        } else {
+            self.profile.syn_ack_retries
+        };
         if self.timeouts == retries {
-            *self = Self::new(self.side);
+            *self = Self::new(self.side, self.profile);
         } else {
             self.timeouts += 1;
             self.send(Some(Resend::Timeout), out);
@@ -106,8 +115,9 @@ impl Opening {
     fn send(&mut self, resend: Option<Resend>, out: &mut Output) {
         self.first.get_or_insert((out.now(), out.stamp()));
         self.retransmissions += u32::from(resend.is_some());
-        let doublings = self.timeouts.saturating_sub(if self.side == Side::Client { LINEAR_TIMEOUTS } else { 0 });
-        self.deadline = fires_at(out.now(), (FIRST_TIMEOUT * (1 << doublings)).min(MAX_TIMEOUT));
+        let linear = if self.side == Side::Client { self.profile.linear_syn_timeouts } else { 0 };
+        let doublings = self.timeouts.saturating_sub(linear);
+        self.deadline = fires_at(out.now(), (self.profile.first_timeout * (1 << doublings)).min(MAX_TIMEOUT));
         out.send_syn(resend);
     }
 }

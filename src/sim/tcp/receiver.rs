@@ -9,17 +9,10 @@ use super::{
     wire::{Block, SACK_BLOCKS, Sack, Segment, Seq, Stamp},
 };
 use crate::{
-    network::{Network, Side},
+    network::{DEFAULT_MSS, Network, Side},
     units::{Bytes, Nanos},
 };
 
-/// TCP_ATO_MIN and TCP_DELACK_MAX.
-const MIN_ACK_DELAY: Nanos = Nanos::millis(40);
-const MAX_ACK_DELAY: Nanos = Nanos::millis(200);
-/// TCP_MAX_QUICKACKS.
-const QUICK_ACKS: u32 = 16;
-/// TCP_MSS_DEFAULT: what a segment is taken to hold until a larger one comes.
-const DEFAULT_MSS: Seq = 536;
 /// TCP_FASTRETRANS_THRESH: duplicate ACKs beyond these are merged.
 const PROMPT_DUPLICATE_ACKS: u32 = 3;
 /// net.ipv4.tcp_comp_sack_delay_ns.
@@ -47,6 +40,10 @@ struct Reception {
     has_sent_fin: bool,
 
     window: Window,
+    /// From the host's profile.
+    min_ack_delay: Nanos,
+    max_ack_delay: Nanos,
+    most_quick_acks: u32,
     advertised_mss: Seq,
     /// The estimate of the peer's segment size.
     peer_mss: Seq,
@@ -76,10 +73,14 @@ enum Owed {
 impl Receiver {
     pub(super) fn new(side: Side, network: &Network) -> Self {
         let (advertised_mss, window) = (network.mss().0 as Seq, Window::new(side, network));
+        let profile = network.hosts[side].tcp;
         let fresh = Reception {
             window,
+            min_ack_delay: profile.min_ack_delay,
+            max_ack_delay: profile.max_ack_delay,
+            most_quick_acks: profile.quick_acks,
             advertised_mss,
-            peer_mss: advertised_mss.min(DEFAULT_MSS).min(window.size() / 2).max(1),
+            peer_mss: advertised_mss.min(DEFAULT_MSS.0 as Seq).min(window.size() / 2).max(1),
             deadline: Nanos::NEVER,
             ..Reception::default()
         };
@@ -227,7 +228,8 @@ impl Receiver {
     pub(super) fn expire(&mut self, rtt: &Rtt) {
         let state = &mut self.state;
         if self.islands.is_empty() {
-            state.ack_delay = if state.is_interactive { MIN_ACK_DELAY } else { (state.ack_delay * 2).min(rtt.timeout) };
+            state.ack_delay =
+                if state.is_interactive { state.min_ack_delay } else { (state.ack_delay * 2).min(rtt.timeout) };
             state.is_interactive = false;
         }
     }
@@ -242,7 +244,7 @@ impl Receiver {
         if state.owed != Owed::Nothing && state.quick_acks > 0 {
             state.quick_acks -= 1;
             if state.quick_acks == 0 {
-                state.ack_delay = MIN_ACK_DELAY;
+                state.ack_delay = state.min_ack_delay;
             }
         }
         (state.acknowledged, state.owed, state.deadline) = (state.next, Owed::Nothing, Nanos::NEVER);
@@ -293,9 +295,9 @@ impl Reception {
         let pause = now - std::mem::replace(&mut self.last_data, now);
         if self.ack_delay == Nanos::ZERO {
             self.refill_quick_acks();
-            self.ack_delay = MIN_ACK_DELAY;
+            self.ack_delay = self.min_ack_delay;
         } else if pause < self.ack_delay {
-            self.ack_delay = (self.ack_delay / 2 + pause.max(MIN_ACK_DELAY / 2)).min(rtt.timeout);
+            self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
         } else if pause > rtt.timeout {
             self.refill_quick_acks();
         }
@@ -312,16 +314,16 @@ impl Reception {
     /// tcp_incr_quickack.
     fn refill_quick_acks(&mut self) {
         let half_window = self.window.size() / (2 * self.peer_mss);
-        self.quick_acks = self.quick_acks.max(if half_window == 0 { 2 } else { half_window.min(QUICK_ACKS) });
+        self.quick_acks = self.quick_acks.max(if half_window == 0 { 2 } else { half_window.min(self.most_quick_acks) });
     }
 
     fn enter_quick_mode(&mut self) {
         self.refill_quick_acks();
-        (self.is_interactive, self.ack_delay) = (false, MIN_ACK_DELAY);
+        (self.is_interactive, self.ack_delay) = (false, self.min_ack_delay);
     }
 
     /// tcp_send_delayed_ack.
     fn longest_ack_delay(&self, rtt: &Rtt) -> Nanos {
-        self.ack_delay.min(whole_ticks(rtt.smoothed)).clamp(MIN_ACK_DELAY, MAX_ACK_DELAY)
+        self.ack_delay.min(whole_ticks(rtt.smoothed)).clamp(self.min_ack_delay, self.max_ack_delay)
     }
 }

@@ -6,8 +6,6 @@ use super::{
 };
 use crate::units::Nanos;
 
-/// TCP_RTO_MIN. Linux puts this floor on the variance term, not on the sum.
-pub(crate) const MIN_TIMEOUT: Nanos = Nanos::millis(200);
 /// TCP_RTO_MAX.
 pub(super) const MAX_TIMEOUT: Nanos = Nanos::secs(120);
 /// TCP_TIMEOUT_FALLBACK, when the handshake gave no sample (RFC 6298, 5.7).
@@ -24,18 +22,23 @@ pub(super) struct Rtt {
     round_deviation: Nanos,
     variance: Nanos,
     round_end: Seq,
+    /// The least time-out. Linux puts it under the variance term, not under the sum.
+    floor: Nanos,
 }
 
 impl Rtt {
-    pub(super) const UNKNOWN: Self = Self {
-        smoothed: Nanos::ZERO,
-        least: Nanos::NEVER,
-        timeout: FALLBACK_TIMEOUT,
-        deviation: Nanos::ZERO,
-        round_deviation: Nanos::ZERO,
-        variance: Nanos::ZERO,
-        round_end: 0,
-    };
+    pub(super) const fn unknown(floor: Nanos) -> Self {
+        Self {
+            floor,
+            smoothed: Nanos::ZERO,
+            least: Nanos::NEVER,
+            timeout: FALLBACK_TIMEOUT,
+            deviation: Nanos::ZERO,
+            round_deviation: Nanos::ZERO,
+            variance: Nanos::ZERO,
+            round_end: 0,
+        }
+    }
 
     /// `acked` and `next` tell when a round trip has passed. A sample also ends any back-off.
     #[inline]
@@ -44,13 +47,13 @@ impl Rtt {
         if self.smoothed == Nanos::ZERO {
             self.smoothed = sample;
             self.deviation = sample * 2;
-            self.variance = self.deviation.max(MIN_TIMEOUT);
+            self.variance = self.deviation.max(self.floor);
             (self.round_deviation, self.round_end) = (self.variance, next);
         } else {
             self.smooth(sample);
             if acked > self.round_end {
                 self.variance -= self.variance.saturating_sub(self.round_deviation) / 4;
-                (self.round_deviation, self.round_end) = (MIN_TIMEOUT, next);
+                (self.round_deviation, self.round_end) = (self.floor, next);
             }
         }
         self.timeout = whole_ticks(self.smoothed + self.variance).min(MAX_TIMEOUT);

@@ -4,21 +4,19 @@ use super::{
     Opened,
     congestion::Congestion,
     recovery::{Phase, Recovery},
-    rtt::{MIN_TIMEOUT, Rtt},
+    rtt::Rtt,
     scoreboard::Scoreboard,
     timer::fires_at,
     wire::{Block, Output, Segment, Seq},
 };
 use crate::{
-    network::Host,
+    network::{DEFAULT_MSS, Host},
     trace::Resend,
     units::{Bytes, Nanos},
 };
 
 /// TCP_TIMEOUT_MIN_US: slack on the probe and reordering timers.
 pub(super) const TIMER_SLACK: Nanos = Nanos::millis(2);
-/// What the 15 retries of net.ipv4.tcp_retries2 stand for (retransmits_timed_out).
-const PATIENCE: Nanos = Nanos::millis(924_600);
 /// How soon an ACK must be due for a part-filled burst to wait for it (tcp_tso_should_defer).
 const BURST_WAIT: Nanos = Nanos::millis(1);
 
@@ -87,7 +85,7 @@ impl Sender {
             interface_mss: mss.0 as Seq,
             stream: Outgoing::default(),
             scoreboard: Scoreboard::default(),
-            rtt: Rtt::UNKNOWN,
+            rtt: Rtt::unknown(host.tcp.min_rto),
             congestion: Congestion::new(),
             recovery: Recovery::default(),
             timer: Timer::IDLE,
@@ -97,10 +95,10 @@ impl Sender {
     pub(super) fn establish(&mut self, opened: Opened, now: Nanos) {
         // A segment is at most half of the peer's window, unless that is tiny (tcp_bound_to_half_wnd).
         let window = opened.peer_window;
-        let mss = self.interface_mss.min(if window > 536 { window / 2 } else { window });
+        let mss = self.interface_mss.min(if window > DEFAULT_MSS.0 as Seq { window / 2 } else { window });
         self.stream = Outgoing { window_end: window, mss, last_sent: now, ..Outgoing::default() };
         self.scoreboard.clear();
-        self.rtt = Rtt::UNKNOWN;
+        self.rtt = Rtt::unknown(self.host.tcp.min_rto);
         if let Some(sample) = opened.rtt {
             self.rtt.sample(sample, 0, 0);
         }
@@ -261,7 +259,7 @@ impl Sender {
             return false;
         }
         // A lone segment may have to wait for a delayed ACK.
-        let slack = if self.scoreboard.outstanding() == 1 { MIN_TIMEOUT } else { TIMER_SLACK };
+        let slack = if self.scoreboard.outstanding() == 1 { self.host.tcp.min_rto } else { TIMER_SLACK };
         let probe = if self.rtt.smoothed == Nanos::ZERO { Nanos::secs(1) } else { self.rtt.smoothed * 2 + slack };
         let left = if is_fresh { self.rtt.timeout } else { (oldest.at + self.rtt.timeout).saturating_sub(now) };
         self.timer.set(TimerKind::TailProbe, now, if left == Nanos::ZERO { probe } else { probe.min(left) });
@@ -285,7 +283,7 @@ impl Sender {
     }
 
     pub(super) fn has_given_up(&self, now: Nanos) -> bool {
-        self.recovery.stalled_since.is_some_and(|since| now - since >= PATIENCE)
+        self.recovery.stalled_since.is_some_and(|since| now - since >= self.host.tcp.retransmission_limit)
     }
 
     pub(super) fn expire(&mut self, out: &mut Output) {

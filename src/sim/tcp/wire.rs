@@ -109,7 +109,7 @@ impl Sack {
 
 impl Framing {
     pub(super) fn new(side: Side, network: &Network) -> Self {
-        Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps: network.tcp_timestamps }
+        Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps: network.has_tcp_timestamps() }
     }
 
     pub(super) fn headers(&self) -> Bytes {

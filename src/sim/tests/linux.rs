@@ -38,7 +38,7 @@ fn bursts(exchange: &Exchange) -> Vec<usize> {
 fn a_short_segment_takes_a_whole_slot_of_the_window() {
     let exchange = run(&ML_DSA, &path("none"));
     let sizes = [1_448, 1_448, 1_200, 1_448, 1_448, 1_448, 1_448, 1_448, 1_448, 145, 1_448, 1_448, 517];
-    assert_eq!(exchange.outcome().server_segments, sizes.map(Bytes));
+    assert_eq!(exchange.outcome().server_segment_sizes(), sizes.map(Bytes));
     assert_eq!((bursts(&exchange), handshake_ms(&exchange)), (vec![10, 3], Some(300.0)));
 }
 

@@ -56,9 +56,10 @@ impl Dice {
             shared_link: rate.and(self.seldom(&[true])).is_some(),
             loss: Chance::per_mille(self.pick(&[0, 10, 50, 100, 300])),
             burst: self.seldom(&[2, 5]).map(Segments),
-            tcp_timestamps: self.seldom(&[()]).is_none(),
+
             ..Network::default()
         };
+        network.hosts[Side::Client].tcp.timestamps = self.seldom(&[()]).is_none();
         for side in Side::BOTH {
             let host = &mut network.hosts[side];
             host.initcwnd = Segments(self.pick(&[1, 3, 10, 10, 40, 200]));

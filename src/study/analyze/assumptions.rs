@@ -4,7 +4,7 @@ use crate::{
     advice::Prediction,
     algorithm::Group,
     chain::Certificate,
-    network::Transport,
+    network::Side,
     report::analyze::{Analysis, Assumption, Origin},
     scenario::{Scenario, Setting},
 };
@@ -53,20 +53,19 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
 
 /// What the model takes from an implementation, and whether a real one has borne that out.
 fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
-    let (stack, network) = (scenario.tls.stack, &scenario.network);
-    let layout = format!("{}'s messages (unverified: no capture backs them)", stack.profile().title);
-    let quic = match network.quic.profile().verified {
-        true => format!("QUIC as {} runs it", network.quic.stack),
-        false => format!("the {} QUIC profile (unverified)", network.quic.stack),
-    };
-    let is_quic = network.transport == Transport::Quic;
-    [(!stack.is_verified(network.transport)).then_some(layout), is_quic.then_some(quic)].into_iter().flatten()
+    let mut stacks = scenario.tls.stacks.into_array().to_vec();
+    stacks.dedup();
+    let unverified = stacks.into_iter().filter(|stack| !stack.is_verified(scenario.network.transport));
+    let layouts =
+        unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.profile().title));
+    layouts.chain(scenario.network.implementations())
 }
 
 fn hello(prediction: &Prediction) -> String {
     let options = &prediction.scenario.tls;
-    let is_usual = options.group == Group::X25519_MLKEM768 && !options.resume && !prediction.is_quic();
-    let stock = options.stack.profile().stock_hello.filter(|_| is_usual);
+    let is_usual =
+        options.group == Group::X25519_MLKEM768 && !options.resume && prediction.network().traits().has_tls_records;
+    let stock = options.stacks[Side::Client].profile().stock_hello.filter(|_| is_usual);
     let stock = stock.map(|bytes| format!(" (an unconfigured client's is larger: --client-hello {})", bytes.0));
     format!("a TLS 1.3-only ClientHello of {}{}", prediction.client_hello_bytes(), stock.unwrap_or_default())
 }

@@ -29,7 +29,7 @@ pub(super) fn of(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> 
 
 /// Runs the slowest compressor. Any error comes up again when its size is asked for.
 pub(super) fn compress_ahead(prediction: &Prediction) {
-    let _ = message(prediction).compressed(Compression::Brotli, prediction.scenario.tls.stack);
+    let _ = message(prediction).compressed(Compression::Brotli, prediction.scenario.tls.stacks[Side::Server]);
 }
 
 fn message(prediction: &Prediction) -> CertificateMessage<'_> {
@@ -68,7 +68,7 @@ fn algorithms(chain: &Chain) -> String {
 }
 
 fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
-    let (message, stack) = (message(prediction), prediction.scenario.tls.stack);
+    let (message, stack) = (message(prediction), prediction.scenario.tls.stacks[Side::Server]);
     let plain = prediction.with([&Setting::Compress(None)])?;
     let row = |&algorithm: &Compression| {
         let message_bytes = message.compressed(algorithm, stack)?;
@@ -115,8 +115,8 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
     let is_lossy = *network != network.lossless();
     Delivery {
         protocol: network.transport,
-        server_segment_sizes: outcome.server_segments,
-        client_segment_sizes: outcome.client_segments,
+        server_segment_sizes: outcome.server_segment_sizes(),
+        client_segment_sizes: outcome.client_segment_sizes(),
         initcwnd: network.hosts[Side::Server].initcwnd,
         smallest_initcwnd: smallest_window(prediction, Side::Server),
         amplification: amplification(prediction),

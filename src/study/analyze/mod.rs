@@ -176,9 +176,9 @@ impl<'a> Exam<'a> {
         })
     }
 
-    /// `None` over QUIC itself, and where QUIC could not run, as under an MTU of 1,228.
+    /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
     fn over_quic(&self) -> Option<QuicGlance> {
-        if self.prediction.is_quic() {
+        if self.prediction.network().traits().validates_address {
             return None;
         }
         let scenario = Scenario { network: self.prediction.network().over_quic(), ..self.prediction.scenario.clone() };

@@ -2,7 +2,7 @@
 
 use crate::{
     advice::{Case, Obstacle, Prediction},
-    network::Side,
+    network::{FirstWindow, Side},
     report::analyze::Figures,
     text::counted,
     trace::Amplification,
@@ -74,11 +74,11 @@ fn never(prediction: &Prediction) -> String {
 /// The flight beside the tightest thing that limits it.
 fn margin(prediction: &Prediction) -> String {
     let network = prediction.network();
-    let packets = counted(prediction.segments() as u64, prediction.packet_noun());
-    if !prediction.is_quic() {
-        return format!("{packets}, window {}", network.hosts[Side::Server].initcwnd);
-    }
-    let window = network.quic_window(Side::Server);
+    let packets = network.transport.packets(prediction.segments());
+    let window = match network.first_window(Side::Server) {
+        FirstWindow::Packets(window) => return format!("{packets}, window {window}"),
+        FirstWindow::Bytes(window) => window,
+    };
     match Amplification::of(&prediction.ideal).filter(|it| !it.validated && (it.held_back || it.budget() <= window)) {
         Some(limit) => {
             let grace = if limit.margin() < 0 && !limit.held_back { " and the rest of a datagram" } else { "" };

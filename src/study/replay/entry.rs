@@ -5,7 +5,6 @@ use crate::{
     algorithm::{cipher_suite_name, group_name, signature_scheme_name},
     capture::Connection,
     chain::Chain,
-    compare::Run,
     diagnose::Diagnosis,
     handshake::{FlightKind, Handshake, MessageKind},
     network::{BySide, Side},
@@ -17,7 +16,7 @@ use crate::{
         CertificateMessage, Stack,
         dissect::{Evidence, Progress, TlsFacts, Version},
     },
-    trace::{self, Exchange, PacketKind},
+    trace::{self, Exchange, Outcome},
     units::Bytes,
 };
 
@@ -40,10 +39,10 @@ impl Study<'_> {
             migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok()
         });
         let model = diagnosis.model.take().and_then(Result::ok);
-        let mut observed = figures(&diagnosis.observed, &diagnosis.run, ladders);
-        observed.server_segment_frames = diagnosis.run.segments.iter().map(|segment| segment.frame).collect();
-        let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.run, ladders));
-        let comparison = model.map(|model| model.comparison).unwrap_or_default();
+        let mut observed = figures(&diagnosis.observed, &diagnosis.outcome, ladders);
+        observed.server_segment_frames = diagnosis.outcome.server_flight.iter().map(|segment| segment.frame).collect();
+        let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.outcome, ladders));
+        let comparison = model.map(|model| model.agreement).unwrap_or_default();
         Entry {
             transport: connection.transport,
             stream: connection.stream,
@@ -97,18 +96,15 @@ fn is_certificate_refused(facts: &TlsFacts) -> bool {
 }
 
 /// With `messages`, the handshake that names what each packet carries, it has a ladder.
-fn figures(exchange: &Exchange, run: &Run, messages: Option<&Handshake>) -> Figures {
-    let finished = exchange.handshake.end_of(FlightKind::Client).filter(|_| run.handshake.is_some());
-    let complete_ms = finished.and_then(|end| exchange.trace.held_at(Side::Client, end));
-    let packets = || exchange.trace.packets.iter().filter(|packet| complete_ms.is_none_or(|done| packet.sent < done));
+fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>) -> Figures {
     Figures {
-        server_segment_sizes: run.segments.iter().map(|segment| segment.bytes).collect(),
-        server_segment_arrivals_ms: run.segments.iter().map(|segment| segment.arrived).collect(),
+        server_segment_sizes: outcome.server_segment_sizes(),
+        server_segment_arrivals_ms: outcome.server_flight.iter().map(|packet| packet.arrived).collect(),
         server_segment_frames: Vec::new(),
-        handshake_ms: run.handshake,
-        complete_ms,
-        retransmissions: packets().filter(|packet| packet.resend.is_some() && packet.kind != PacketKind::Fin).count()
-            as u32,
+        round_trips: outcome.round_trips,
+        handshake_ms: outcome.timing.handshake,
+        complete_ms: outcome.timing.handshake.and(outcome.timing.complete),
+        retransmissions: outcome.handshake_retransmissions,
         ladder: messages.map(|named| Ladder::of(&Exchange { handshake: named.clone(), ..exchange.clone() })),
     }
 }

@@ -10,12 +10,11 @@ use crate::{
     algorithm::Group,
     capture::Connection,
     chain::Chain,
-    compare::Run,
     diagnose::{CauseCode, Diagnosis, Model},
     error::{Error, Result},
-    handshake::{FlightKind, Handshake, MessageKind},
+    handshake::{FlightKind, Handshake},
     issue,
-    network::{Network, Side, Trial},
+    network::{BySide, Network, Side, Trial},
     report::replay::Migration,
     scenario::{Scenario, Setting},
     sim,
@@ -85,7 +84,7 @@ impl Migrator {
         let mut handshake = plan(&chains.after, &self.changed(options), &network)?;
         copy_delays(observed, &mut handshake);
 
-        let run = Run::of(&sim::simulate(&handshake, &network, Trial::default()));
+        let outcome = sim::simulate(&handshake, &network, Trial::default()).outcome();
         let preamble: Nanos =
             diagnosis.causes.iter().filter(|cause| cause.code == CauseCode::Preamble).map(|cause| cause.ms).sum();
         let preamble_trips =
@@ -94,9 +93,9 @@ impl Migrator {
             change: self.words.clone(),
             chain_assumed: visible.is_none(),
             server_flight_bytes: handshake.bytes_of(FlightKind::Server),
-            server_segments: run.segments.len(),
+            server_segments: outcome.server_flight.len(),
             round_trips: sim::round_trips(&handshake, &network).map(|trips| trips + preamble_trips as u32),
-            handshake_ms: run.handshake.map(|time| time + preamble),
+            handshake_ms: outcome.timing.handshake.map(|time| time + preamble),
             baseline_round_trips: sim::round_trips(observed, &network),
             baseline_ms: sim::summarize(observed, &network, Trial::default()).timing.handshake,
         })
@@ -139,14 +138,13 @@ impl Migrator {
 
 fn observed_options(connection: &Connection, model: &Model) -> Options {
     let facts = &connection.tls;
-    let last_hello =
-        connection.handshake.messages_from(Side::Client).rfind(|message| message.kind == MessageKind::ClientHello);
+
     let compression = facts.certificates[Side::Server].as_ref().and_then(|message| message.compression);
     Options {
-        stack: model.stack().unwrap_or(Stack::Rustls),
+        stacks: BySide::both(model.stack().unwrap_or(Stack::Rustls)),
         group: facts.group.and_then(Group::from_code_point).unwrap_or(Group::X25519),
         compression: compression.map(|(algorithm, _)| algorithm),
-        client_hello: last_hello.map(|hello| hello.length),
+        client_hello: connection.handshake.client_hello_bytes(),
         hello_retry: facts.hello_retry,
         ..Options::default()
     }

@@ -2,11 +2,11 @@
 
 use super::entry::server_chain;
 use crate::{
-    capture::{Blemishes, Connection},
+    capture::{Artifacts, Connection},
     chain::{Chain, Level},
     diagnose::{CauseCode, Diagnosis},
     handshake::{FlightKind, Message, MessageKind},
-    network::{Side, Transport},
+    network::Side,
     report::replay::{Note, Tls},
     text::counted,
     tls::{CA_LIST_LIMIT, LIMITS, Stack, dissect::Progress},
@@ -40,8 +40,8 @@ pub(super) fn about(connection: &Connection, diagnosis: &Diagnosis, tls: &Tls) -
         diagnosis.model.as_ref().and_then(|model| model.as_ref().err()).map(|error| format!("no model: {error}")),
     );
     add("partial-capture", partial(connection, diagnosis));
-    let Blemishes { duplicates, offloaded_frames, cut_packets, missed_packets, .. } = connection.blemishes;
-    let blemishes = [
+    let Artifacts { duplicates, offloaded_frames, cut_packets, missed_packets, .. } = connection.artifacts;
+    let artifacts = [
         ("duplicates", duplicates, "frame", "left out: copies made by the capture, not retransmissions"),
         ("offload", offloaded_frames, "frame", "split at the segment size: captured above segmentation offload"),
         ("snap-length", cut_packets, "packet", "cut by the snap length"),
@@ -52,7 +52,7 @@ pub(super) fn about(connection: &Connection, diagnosis: &Diagnosis, tls: &Tls) -
             "acknowledged but not in the file: missed by the capture, not lost",
         ),
     ];
-    for (code, count, noun, what) in blemishes {
+    for (code, count, noun, what) in artifacts {
         add(code, (count > 0).then(|| format!("{} {what}", counted(count.into(), noun))));
     }
     notes
@@ -106,7 +106,7 @@ fn stack_limit(connection: &Connection, diagnosis: &Diagnosis) -> Option<String>
 }
 
 fn split_hello(connection: &Connection, diagnosis: &Diagnosis) -> Option<String> {
-    let split = diagnosis.hello.filter(|split| split.packets > 1 && connection.transport == Transport::Tcp)?;
+    let split = diagnosis.hello.filter(|split| split.packets > 1 && !connection.transport.traits().packs_frames)?;
     let length = connection.tls.hello.as_ref()?.length;
     let name = split.name_in.map(|place| format!(", with the server name in number {place}")).unwrap_or_default();
     Some(format!("the ClientHello of {length} takes {} segments{name}", split.packets))
@@ -163,9 +163,9 @@ fn wasted(chain: &Chain, is_wasted: impl Fn(usize) -> bool, what: &str, omit: &s
 fn partial(connection: &Connection, diagnosis: &Diagnosis) -> Option<String> {
     let why = if !diagnosis.is_two_way {
         "the capture holds one direction only, so it shows no round trip"
-    } else if connection.transport == Transport::Tcp && connection.syn[Side::Client].is_none() {
+    } else if connection.transport.traits().opening_round_trips > 0 && connection.syn[Side::Client].is_none() {
         "the capture starts after the SYN, so the time of the whole handshake is unknown"
-    } else if connection.blemishes.limited || diagnosis.is_too_long {
+    } else if connection.artifacts.limited || diagnosis.is_too_long {
         "a limit ended the reading before the handshake ended"
     } else {
         return None;

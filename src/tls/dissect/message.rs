@@ -8,7 +8,7 @@ use super::{
 use crate::{compress::Compression, handshake::MessageKind, network::Side, units::Bytes};
 
 /// The type and a 24-bit length.
-pub(crate) const MESSAGE_HEADER: usize = 4;
+pub(crate) const MESSAGE_HEADER: usize = crate::handshake::MESSAGE_HEADER.as_usize();
 /// The most that a CompressedCertificate may expand to: 16 times what Go, the most lenient stack, accepts.
 const MAX_MESSAGE: Bytes = Bytes(4 << 20);
 

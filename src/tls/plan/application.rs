@@ -29,21 +29,21 @@ const LARGEST_MESSAGE: Bytes = Bytes(100_000_000);
 /// The client sends its request right behind its Finished, once it holds the `server` flight.
 pub(super) fn send(planner: &Planner, wire: &mut Wire, server: Option<Position>) -> Result<()> {
     let Some([request, response]) = exchange(planner.options)? else { return Ok(()) };
-    let writes = planner.profile.framing.traffic;
-    let request = wire.send(Side::Client, FlightKind::Request, server, &[request], writes);
+    let (client_writes, server_writes) = (planner.client.framing.traffic, planner.server.framing.traffic);
+    let request = wire.send(Side::Client, FlightKind::Request, server, &[request], client_writes);
     let deferred = planner.ticket_timing() == TicketTiming::WithResponse
         && wire.send(Side::Server, FlightKind::Tickets, request, &planner.tickets()?, Writes::WholeFlight).is_some();
-    let response = wire.send(Side::Server, FlightKind::Response, request, &[response], writes);
+    let response = wire.send(Side::Server, FlightKind::Response, request, &[response], server_writes);
     if deferred {
         wire.join_last_two();
     }
 
     // QUIC closes with a frame of its own and not with an alert (RFC 9001, 4.8).
-    let close_notify = Vec::from_iter((!planner.is_quic()).then_some(CLOSE_NOTIFY));
+    let close_notify = Vec::from_iter(planner.has_records().then_some(CLOSE_NOTIFY));
     let mut goodbye = Vec::from_iter((planner.options.app == App::Mqtt).then_some(DISCONNECT));
     goodbye.extend(&close_notify);
-    let goodbye = wire.send(Side::Client, FlightKind::Close, response, &goodbye, writes);
-    wire.send(Side::Server, FlightKind::Close, goodbye, &close_notify, writes);
+    let goodbye = wire.send(Side::Client, FlightKind::Close, response, &goodbye, client_writes);
+    wire.send(Side::Server, FlightKind::Close, goodbye, &close_notify, server_writes);
     Ok(())
 }
 

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::{
     Planner,
-    messages::{MESSAGE_HEADER, fits_two_bytes, when},
-    wire::RECORD_HEADER,
+    messages::{fits_two_bytes, when},
 };
 use crate::{
     algorithm::Group,
     chain::Chain,
     error::{Error, Result},
+    handshake::{MESSAGE_HEADER, RECORD_HEADER},
     network::{Network, Side},
     tls::{Options, extension},
     units::Bytes,
@@ -41,13 +41,18 @@ pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Netw
     let hello = planner.hellos().ok()?.first;
     let earliest = (planner.before_extensions(planner.cipher_suites()) + extension::server_name(name)).min(hello);
     // A hello of a given length is some other client's. Only a PSK has to come after the name.
-    let anywhere = planner.profile.client.shuffles_extensions || options.client_hello.is_some();
+    let anywhere = planner.client.client.shuffles_extensions || options.client_hello.is_some();
     let latest = if anywhere { earliest.max(hello - planner.pre_shared_key().ok()?) } else { earliest };
     let on_the_wire = |end: Bytes| {
-        let headers = when(!planner.is_quic(), RECORD_HEADER * end.0.div_ceil(planner.profile.framing.fragment.0));
+        let headers = when(planner.has_records(), RECORD_HEADER * end.0.div_ceil(planner.client.framing.fragment.0));
         (headers + end).saturating_sub(name)..headers + end
     };
     Some(NamePlace { earliest: on_the_wire(earliest), latest: on_the_wire(latest) })
+}
+
+/// A transport that carries TLS without records must agree on an application protocol (RFC 9001, 8.1).
+pub(crate) fn requires_alpn(network: &Network) -> bool {
+    !network.traits().has_tls_records
 }
 
 impl Planner<'_> {
@@ -93,7 +98,10 @@ impl Planner<'_> {
 
     /// ALPN and the transport parameters, which QUIC requires of both sides (RFC 9001, 8).
     pub(super) fn quic_extensions(&self, side: Side) -> Bytes {
-        when(self.is_quic(), extension::ALPN + extension::HEADER + self.network.quic.transport_parameters(side))
+        when(
+            requires_alpn(self.network),
+            extension::ALPN + extension::HEADER + self.network.quic.transport_parameters(side),
+        )
     }
 
     /// Those without which this handshake could not take place.
@@ -106,7 +114,7 @@ impl Planner<'_> {
     }
 
     fn optional_extensions(&self) -> Bytes {
-        let client = &self.profile.client;
+        let client = &self.client.client;
         let is_curve = self.options.group.code_point.is_some_and(|group| group < FIRST_FINITE_FIELD_GROUP);
         client.extensions.iter().copied().sum::<Bytes>()
             + extension::PSK_KEY_EXCHANGE_MODES
@@ -123,15 +131,15 @@ impl Planner<'_> {
         }
         let ticket = self.ticket()?;
         fits_two_bytes("--resume: a ticket with the client's certificates", ticket)?;
-        Ok(extension::pre_shared_key(ticket, self.profile.hash))
+        Ok(extension::pre_shared_key(ticket, self.server.hash))
     }
 
     fn cipher_suites(&self) -> u64 {
-        self.profile.client.cipher_suites + self.profile.client.older_suites * u64::from(!self.is_quic())
+        self.client.client.cipher_suites + self.client.client.older_suites * u64::from(self.has_records())
     }
 
     fn cookie(&self) -> Bytes {
-        self.profile.server.cookie.map_or(Bytes::ZERO, extension::cookie)
+        self.server.server.cookie.map_or(Bytes::ZERO, extension::cookie)
     }
 
     /// A ClientHello up to its first extension: the suites, the null compression method and the list's length.
@@ -145,6 +153,6 @@ impl Planner<'_> {
 
     /// The version, the random and the session ID, which is empty over QUIC (RFC 9001, 8.4).
     fn opening(&self) -> Bytes {
-        MESSAGE_HEADER + Bytes(2 + 32 + 1) + when(!self.is_quic(), Bytes(32))
+        MESSAGE_HEADER + Bytes(2 + 32 + 1) + when(self.has_records(), Bytes(32))
     }
 }

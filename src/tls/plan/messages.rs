@@ -5,14 +5,12 @@ use crate::{
     chain::Chain,
     compress::Compression,
     error::{Error, Result},
-    handshake::MessageKind,
+    handshake::{MESSAGE_HEADER, MessageKind},
     network::Side,
     tls::{CertificateMessage, ca_list_bytes, extension},
     units::Bytes,
 };
 
-/// The type and the length.
-pub(crate) const MESSAGE_HEADER: Bytes = Bytes(4);
 /// The most that a length field of two bytes can say.
 const LARGEST_FIELD: Bytes = Bytes(65_535);
 /// A CA list is planned far past what TLS can carry, so that the excess can be reported.
@@ -46,7 +44,7 @@ impl Planner<'_> {
 
     /// None are sent where the session is too large for a ticket.
     pub(super) fn tickets(&self) -> Result<Vec<Part>> {
-        let tickets = &self.profile.tickets;
+        let tickets = &self.server.tickets;
         let ticket = self.ticket()?;
         let count = match self.options.tickets.unwrap_or(tickets.count) {
             _ if ticket > LARGEST_FIELD => 0,
@@ -61,12 +59,12 @@ impl Planner<'_> {
 
     /// The algorithm under which `side` sends its chain.
     pub(super) fn compression(&self, side: Side) -> Option<Compression> {
-        let compressors = self.profile.compression.as_ref()?;
-        self.options.compression.filter(|_| side == Side::Server || compressors.both_ways)
+        let both_ways = self.client.compression.as_ref()?.both_ways & self.server.compression.as_ref()?.both_ways;
+        self.options.compression.filter(|_| side == Side::Server || both_ways)
     }
 
     fn encrypted_extensions(&self) -> Bytes {
-        let server = &self.profile.server;
+        let server = &self.server.server;
         let acknowledges = server.acknowledges_name && self.server_name > Bytes::ZERO && !self.options.resume;
         MESSAGE_HEADER
             + Bytes(2)
@@ -83,7 +81,7 @@ impl Planner<'_> {
         // An empty context, and the length of the extensions.
         Ok(MESSAGE_HEADER
             + Bytes(1 + 2)
-            + self.profile.server.request_extensions.iter().copied().sum()
+            + self.server.server.request_extensions.iter().copied().sum()
             + when(self.compression(Side::Client).is_some(), extension::COMPRESS_CERTIFICATE)
             + when(names > Bytes::ZERO, extension::holding(2 + names.0)))
     }
@@ -93,7 +91,9 @@ impl Planner<'_> {
         let message = CertificateMessage::new(chain, staple);
         message.validate()?;
         let certificate = match self.compression(side) {
-            Some(algorithm) => (MessageKind::CompressedCertificate, message.compressed(algorithm, self.options.stack)?),
+            Some(algorithm) => {
+                (MessageKind::CompressedCertificate, message.compressed(algorithm, self.options.stacks[side])?)
+            }
             None => (MessageKind::Certificate, message.bytes()),
         };
         let signature = chain.leaf().key_signature_bytes();
@@ -103,7 +103,7 @@ impl Planner<'_> {
     }
 
     fn finished(&self) -> Part {
-        (MessageKind::Finished, MESSAGE_HEADER + self.profile.hash)
+        (MessageKind::Finished, MESSAGE_HEADER + self.server.hash)
     }
 }
 

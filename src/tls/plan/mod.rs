@@ -9,8 +9,7 @@ mod wire;
 
 use std::net::IpAddr;
 
-pub(crate) use hello::server_name_place;
-pub(super) use messages::MESSAGE_HEADER;
+pub(crate) use hello::{requires_alpn, server_name_place};
 pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
 use wire::{Part, Wire};
 
@@ -20,7 +19,8 @@ use crate::{
     chain::Chain,
     error::Result,
     handshake::{FlightKind, Handshake, MessageKind, Position},
-    network::{Network, Side, Transport},
+    network::{BySide, Network, Side},
+    tls::Stack,
     units::Bytes,
 };
 
@@ -30,7 +30,9 @@ struct Planner<'a> {
     client_chain: Option<&'a Chain>,
     options: &'a Options,
     network: &'a Network,
-    profile: &'static Profile,
+    /// Each end's stack.
+    client: &'static Profile,
+    server: &'static Profile,
     /// Zero without a name.
     server_name: Bytes,
 }
@@ -43,7 +45,7 @@ pub(crate) fn plan(
     network: &Network,
 ) -> Result<Handshake> {
     let planner = Planner::new(chain, client_chain, options, network);
-    let mut wire = Wire::new(&planner.profile.framing, network.transport);
+    let mut wire = Wire::new(BySide::from_fn(|side| &planner.profile(side).framing), network.transport);
     let hello = planner.send_hellos(&mut wire)?;
     let server = planner.send_server_flight(&mut wire, hello)?;
     planner.send_client_flight(&mut wire, server)?;
@@ -82,12 +84,17 @@ pub(crate) fn server_name(chain: &Chain, options: &Options) -> Option<String> {
 impl<'a> Planner<'a> {
     fn new(chain: &'a Chain, client_chain: Option<&'a Chain>, options: &'a Options, network: &'a Network) -> Self {
         let server_name = server_name(chain, options).map_or(Bytes::ZERO, |name| Bytes::of(name.as_bytes()));
-        Self { chain, client_chain, options, network, profile: options.stack.profile(), server_name }
+        let [client, server] = options.stacks.into_array().map(Stack::profile);
+        Self { chain, client_chain, options, network, client, server, server_name }
+    }
+
+    fn profile(&self, side: Side) -> &'static Profile {
+        self.options.stacks[side].profile()
     }
 
     /// Everything before the ServerHello. Returns where the last ClientHello ends.
     fn send_hellos(&self, wire: &mut Wire) -> Result<Option<Position>> {
-        let writes = self.profile.framing.hellos;
+        let writes = self.client.framing.hellos;
         let hellos = self.hellos()?;
         let first = [(MessageKind::ClientHello, hellos.first)];
         let first = wire.send(Side::Client, FlightKind::Hello, None, &first, writes);
@@ -95,16 +102,16 @@ impl<'a> Planner<'a> {
 
         let mut retry = vec![(MessageKind::HelloRetryRequest, self.hello_retry_request())];
         retry.extend(self.cipher_spec(true));
-        let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, writes);
+        let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, self.server.framing.hellos);
         let mut again =
-            Vec::from_iter(self.cipher_spec(self.profile.framing.cipher_spec != CipherSpec::AfterServerHello));
+            Vec::from_iter(self.cipher_spec(self.client.framing.cipher_spec != CipherSpec::AfterServerHello));
         again.push((MessageKind::ClientHello, second));
         Ok(wire.send(Side::Client, FlightKind::Hello, retry, &again, writes))
     }
 
     /// From the ServerHello through the Finished, and tickets that go with it. Returns where the Finished ends.
     fn send_server_flight(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
-        let framing = &self.profile.framing;
+        let framing = &self.server.framing;
         let mut parts = vec![(MessageKind::ServerHello, self.server_hello()?)];
         parts.extend(self.cipher_spec(framing.cipher_spec == CipherSpec::AfterServerHello || !self.retries()));
         parts.extend(self.server_messages()?);
@@ -118,7 +125,7 @@ impl<'a> Planner<'a> {
 
     /// Through the client's Finished, and the tickets that answer it.
     fn send_client_flight(&self, wire: &mut Wire, server: Option<Position>) -> Result<()> {
-        let framing = &self.profile.framing;
+        let framing = &self.client.framing;
         let (is_due, is_alone) = match framing.cipher_spec {
             CipherSpec::WithSecondFlight => (!self.retries(), false),
             CipherSpec::AfterRead(size) => (!self.retries(), server.is_some_and(|end| end.offset > size)),
@@ -132,27 +139,27 @@ impl<'a> Planner<'a> {
         parts.extend(self.client_messages()?);
         let end = wire.send(Side::Client, FlightKind::Client, server, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::AfterFinished {
-            wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, framing.traffic);
+            wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, self.server.framing.traffic);
         }
         Ok(())
     }
 
     /// QUIC has no ChangeCipherSpec (RFC 9001, 8.4).
     fn cipher_spec(&self, due: bool) -> Option<Part> {
-        (due && !self.is_quic()).then_some((MessageKind::ChangeCipherSpec, Bytes(1)))
+        (due && self.has_records()).then_some((MessageKind::ChangeCipherSpec, Bytes(1)))
     }
 
     /// Over QUIC the transport does the writing, and tickets follow the handshake.
     fn ticket_timing(&self) -> TicketTiming {
-        match self.profile.tickets.timing {
-            _ if self.is_quic() => TicketTiming::AfterFinished,
+        match self.server.tickets.timing {
+            _ if !self.has_records() => TicketTiming::AfterFinished,
             TicketTiming::WithServerFlight if self.requests_certificate() => TicketTiming::AfterFinished,
             timing => timing,
         }
     }
 
-    fn is_quic(&self) -> bool {
-        self.network.transport == Transport::Quic
+    fn has_records(&self) -> bool {
+        self.network.traits().has_tls_records
     }
 
     /// A server that wants X25519 is content with the first hello's share.
@@ -168,6 +175,6 @@ impl<'a> Planner<'a> {
     fn ticket(&self) -> Result<Bytes> {
         let session =
             Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain };
-        (self.profile.tickets.length)(&session)
+        (self.server.tickets.length)(&session)
     }
 }

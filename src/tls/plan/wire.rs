@@ -2,14 +2,12 @@
 
 use super::messages::when;
 use crate::{
-    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, Stream, Write},
+    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, RECORD_HEADER, Stream, Write},
     network::{BySide, Side, Transport},
     tls::{Framing, Writes},
     units::Bytes,
 };
 
-/// RFC 8446, 5.1.
-pub(super) const RECORD_HEADER: Bytes = Bytes(5);
 /// The true content type and the AEAD's tag (RFC 8446, 5.2).
 const RECORD_TRAILER: Bytes = Bytes(1 + 16);
 pub(crate) const ENCRYPTED_RECORD_OVERHEAD: Bytes = Bytes(RECORD_HEADER.0 + RECORD_TRAILER.0);
@@ -19,7 +17,7 @@ pub(super) type Part = (MessageKind, Bytes);
 
 /// The flights so far, and how much each side has sent.
 pub(super) struct Wire<'a> {
-    framing: &'a Framing,
+    framing: BySide<&'a Framing>,
     transport: Transport,
     flights: Vec<Flight>,
     sent: BySide<[Bytes; Stream::ALL.len()]>,
@@ -37,7 +35,7 @@ enum Content {
 }
 
 impl<'a> Wire<'a> {
-    pub(super) fn new(framing: &'a Framing, transport: Transport) -> Self {
+    pub(super) fn new(framing: BySide<&'a Framing>, transport: Transport) -> Self {
         Self { framing, transport, flights: Vec::new(), sent: BySide::default(), data_records: BySide::default() }
     }
 
@@ -51,9 +49,10 @@ impl<'a> Wire<'a> {
         writes: Writes,
     ) -> Option<Position> {
         let mut flight = Flight::new(from, kind, after);
-        match self.transport {
-            Transport::Tcp => self.pack_records(&mut flight, parts, writes),
-            Transport::Quic => self.pack_streams(&mut flight, parts),
+        if self.transport.traits().has_tls_records {
+            self.pack_records(&mut flight, parts, writes);
+        } else {
+            self.pack_streams(&mut flight, parts);
         }
         let end = flight.end()?;
         self.flights.push(flight);
@@ -97,7 +96,7 @@ impl<'a> Wire<'a> {
 
     fn pack_records(&mut self, flight: &mut Flight, parts: &[Part], writes: Writes) {
         let mut offset = self.sent[flight.from][Stream::Tcp as usize];
-        let joins = self.framing.joins_messages;
+        let joins = self.framing[flight.from].joins_messages;
         let share_records = |a: &Part, b: &Part| {
             let content = Content::of(a.0);
             joins && content == Content::of(b.0) && matches!(content, Content::Handshake | Content::Ticket)
@@ -119,7 +118,7 @@ impl<'a> Wire<'a> {
         let mut room = Bytes::ZERO;
         for &(kind, length) in run {
             let content = Content::of(kind);
-            let trailer = when(content != Content::Plain, RECORD_TRAILER + self.framing.padding);
+            let trailer = when(content != Content::Plain, RECORD_TRAILER + self.framing[flight.from].padding);
             let start = offset;
             let mut rest = length;
             while rest > Bytes::ZERO {
@@ -140,12 +139,12 @@ impl<'a> Wire<'a> {
 
     /// The most that the record which starts at `offset` may hold.
     fn next_fragment(&mut self, from: Side, content: Content, offset: Bytes) -> Bytes {
-        match self.framing.ramp {
+        match self.framing[from].ramp {
             Some(ramp) if content == Content::Data && offset < ramp.until => {
                 self.data_records[from] += 1;
-                self.framing.fragment.min(ramp.step * self.data_records[from])
+                self.framing[from].fragment.min(ramp.step * self.data_records[from])
             }
-            _ => self.framing.fragment,
+            _ => self.framing[from].fragment,
         }
     }
 }

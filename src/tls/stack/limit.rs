@@ -2,8 +2,8 @@
 
 use super::FULL_FRAGMENT;
 use crate::{
-    handshake::MessageKind,
-    tls::plan::{ENCRYPTED_RECORD_OVERHEAD, MESSAGE_HEADER},
+    handshake::{MESSAGE_HEADER, MessageKind},
+    tls::plan::ENCRYPTED_RECORD_OVERHEAD,
     units::Bytes,
 };
 

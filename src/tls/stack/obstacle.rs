@@ -1,20 +1,20 @@
 //! Why compression that is configured may go unused.
 
 use super::Stack;
-use crate::{chain::Chain, compress::Compression, tls::Options};
+use crate::{chain::Chain, compress::Compression, network::Side, tls::Options};
 
 /// The clients that offer only some of the algorithms.
 const NARROW_OFFERS: [(&str, Compression); 2] = [("Chrome", Compression::Brotli), ("Safari 16", Compression::Zlib)];
 
 /// Whether the server is known to send `chain` plain although `algorithm` is configured.
 pub(crate) fn compression_is_blocked(chain: &Chain, options: &Options, algorithm: Compression) -> bool {
-    !options.stack.compresses(algorithm) || openssl_skips(chain, options.stack)
+    lacks_compression(options, algorithm).is_some() || openssl_skips(chain, options.stacks[Side::Server])
 }
 
 /// Sentences on why the stack would not send `chain` under `algorithm`, or which clients would not ask for it.
 pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm: Compression) -> Vec<String> {
-    let stack = options.stack;
-    if !stack.compresses(algorithm) {
+    let stack = options.stacks[Side::Server];
+    if let Some(stack) = lacks_compression(options, algorithm) {
         return vec![format!("{} has no certificate compression, so the chain is sent plain.", stack.profile().title)];
     }
     let is_openssl = stack == Stack::OpenSsl;
@@ -37,6 +37,10 @@ pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm:
     of_the_server.chain([format!("{narrow}Go and JDK clients offer no compression.")]).collect()
 }
 
+fn lacks_compression(options: &Options, algorithm: Compression) -> Option<Stack> {
+    options.stacks.into_array().into_iter().rfind(|stack| !stack.compresses(algorithm))
+}
+
 /// Seen with `s_server -cert_comp`. The plan compresses all the same, to show what a mended OpenSSL would save.
 fn openssl_skips(chain: &Chain, stack: Stack) -> bool {
     stack == Stack::OpenSsl && chain.leaf().key_algorithm_name().starts_with("ML-DSA")
@@ -49,7 +53,7 @@ mod tests {
     #[test]
     fn openssl_is_blocked_by_an_ml_dsa_leaf_and_not_by_ml_dsa_issuers() {
         let blocked = |pem: &[u8], stack| {
-            let options = Options { stack, ..Options::default() };
+            let options = Options { stacks: crate::network::BySide::both(stack), ..Options::default() };
             compression_is_blocked(&Chain::parse(pem, None).unwrap(), &options, Compression::Brotli)
         };
         let (leaf, issuers) =

@@ -14,7 +14,7 @@ pub(crate) const FULL_FRAGMENT: Bytes = Bytes(16_384);
 pub(crate) const SHA256: Bytes = Bytes(32);
 pub(crate) const SHA384: Bytes = Bytes(48);
 
-/// One stack as both client and server, set to TLS 1.3 and to the group in question, and otherwise as it comes.
+/// One stack in either role, set to TLS 1.3 and to the group in question, and otherwise as it comes.
 #[derive(Debug)]
 pub(crate) struct Profile {
     /// The name, with the version that was read and captured.

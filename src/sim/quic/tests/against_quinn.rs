@@ -69,7 +69,7 @@ impl Case {
     fn lossless(seed: u64, dice: &mut Dice) -> Self {
         let group = Group::from_code_point(dice.pick(&GROUPS)).unwrap();
         let options = tls::Options {
-            stack: tls::Stack::Rustls,
+            stacks: crate::network::BySide::both(tls::Stack::Rustls),
             group,
             // Brotli at its best takes longer than all the rest of a case.
             compression: if dice.one_in(12) {
@@ -223,7 +223,7 @@ fn with_drops_the_times_are_within_5_percent_of_quinns_in_95_percent_of_the_case
     assert_eq!(share(&failed, "generic completes where quinn fails", |case| case.model.complete.is_some()), 1.0);
 
     for compared in completed.iter_mut().chain(&mut failed) {
-        compared.case.network.quic.stack = QuicStack::Quinn;
+        compared.case.network.quic.stacks = crate::network::BySide::both(QuicStack::Quinn);
         compared.model = compared.case.model();
     }
     assert!(share(&completed, "the quinn profile has both times within 5%", agrees) >= 0.95);

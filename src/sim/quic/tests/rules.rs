@@ -3,7 +3,7 @@
 use super::chain;
 use crate::{
     handshake::{FlightKind, Handshake, Position},
-    network::{AMPLIFICATION_FACTOR, Network, QuicStack, RandomDrops, Side, Trial},
+    network::{AMPLIFICATION_FACTOR, BySide, Network, QuicStack, RandomDrops, Side, Trial},
     sim::{self, Losses, Simulator},
     tls::{self, App},
     trace::{Amplification, Exchange, Packet, PacketKind},
@@ -22,7 +22,7 @@ fn run(name: &str, change: impl FnOnce(&mut Network)) -> Exchange {
 }
 
 fn dropping(name: &str, stack: QuicStack, drops: &str) -> Exchange {
-    run(name, |network| (network.quic.stack, network.drops) = (stack, drops.parse().unwrap()))
+    run(name, |network| (network.quic.stacks, network.drops) = (BySide::both(stack), drops.parse().unwrap()))
 }
 
 fn millis(exchange: &Exchange) -> Option<f64> {
@@ -56,7 +56,7 @@ fn the_limit_is_blamed_exactly_when_lifting_it_sends_more_at_once() {
         for (&stack, window) in QuicStack::ALL.iter().flat_map(|stack| [(stack, 4), (stack, 32)]) {
             let [limited, free] = [false, true].map(|token| {
                 run(name, |network| {
-                    (network.quic.stack, network.quic.token) = (stack, token);
+                    (network.quic.stacks, network.quic.token) = (BySide::both(stack), token);
                     network.hosts[Side::Server].initcwnd = Segments(window);
                 })
             });
@@ -86,7 +86,7 @@ fn quinns_pacer_spreads_a_large_first_window_and_a_strict_one_lets_it_out() {
     assert_eq!(flight_sent_at(&exchange, Nanos::millis(25)), 10);
     assert!(millis(&exchange) > Some(50.0));
     let strict = run("slhroot", |network| {
-        (network.quic.stack, network.quic.token) = (QuicStack::Strict, true);
+        (network.quic.stacks, network.quic.token) = (BySide::both(QuicStack::Strict), true);
         network.hosts[Side::Server].initcwnd = Segments(100);
     });
     assert_eq!(millis(&strict), Some(50.0));
@@ -113,7 +113,7 @@ fn only_quinn_fails_after_a_lost_server_hello_or_a_long_gap() {
     assert_eq!(stacks.map(|stack| completes(stack, "mldsa65", "s2")), [false, true, true]);
     let closes = |stack| {
         let exchange = run("slhroot", |network| {
-            (network.quic.stack, network.drops) = (stack, "s9".parse().unwrap());
+            (network.quic.stacks, network.drops) = (BySide::both(stack), "s9".parse().unwrap());
             network.hosts[Side::Server].initcwnd = Segments(32);
         });
         exchange.trace.packets.iter().any(|packet| packet.kind == PacketKind::Reset)
@@ -159,7 +159,7 @@ fn overdraft(exchange: &Exchange) -> Bytes {
 fn under_any_loss_a_strict_server_keeps_the_limit_and_the_others_pass_it_by_less_than_a_datagram() {
     for &stack in QuicStack::ALL {
         let (handshake, network) = planned("mldsa65", &tls::Options::default(), |network| {
-            (network.quic.stack, network.loss) = (stack, Chance::per_mille(250));
+            (network.quic.stacks, network.loss) = (BySide::both(stack), Chance::per_mille(250));
         });
         let worst = (0..100).map(|number| overdraft(&sim::simulate(&handshake, &network, Trial { seed: 1, number })));
         let allowed = if stack == QuicStack::Strict { 0..1 } else { 1..1_200 };
@@ -173,7 +173,8 @@ fn a_response_arrives_under_loss_and_a_reused_engine_gives_the_recorded_times() 
         tls::Options { app: App::Https, response: Some(Bytes(100_000)), hello_retry: true, ..Default::default() };
     for (stack, rate) in [(QuicStack::Generic, None), (QuicStack::Strict, Some(BitRate(1_000_000)))] {
         let (handshake, network) = planned("mldsa65", &options, |network| {
-            (network.quic.stack, network.quic.retry, network.loss) = (stack, true, Chance::per_mille(80));
+            (network.quic.stacks, network.quic.retry, network.loss) =
+                (BySide::both(stack), true, Chance::per_mille(80));
             (network.rate, network.queue) = (rate, rate.map(|_| Segments(8)));
         });
         let mut simulator = Simulator::new(&handshake, &network);

@@ -4,6 +4,7 @@
 
 use super::{BURST_TIME, Progress};
 use crate::{
+    network::UNPACED_SEGMENTS,
     sim::tcp::{recovery::Phase, wire::Seq},
     units::Nanos,
 };
@@ -19,8 +20,7 @@ const GROWTH: f64 = 1.25;
 const STALLED_ROUNDS: u32 = 3;
 /// bbr_cwnd_min_target.
 const MIN_WINDOW: u32 = 4;
-/// A connection's first segments are not paced (tcp_update_skb_after_send).
-const UNPACED_SEGMENTS: u32 = 10;
+
 /// Below this many bits a second a burst is one segment (bbr_min_tso_rate).
 const PAIRED_RATE: f64 = 1.2e6;
 

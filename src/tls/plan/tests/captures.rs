@@ -51,7 +51,7 @@ fn assert_planned(stack: Stack, case: &str, group: &str, slack: u64) {
     let root_name = Bytes::of(server.certificates()[1].subject_der());
     for (resume, real) in [false, true].into_iter().zip(recorded(&format!("{stack}-{case}"))) {
         let options = Options {
-            stack,
+            stacks: BySide::both(stack),
             group: group.parse().unwrap(),
             hello_retry: is_mutual,
             ca_names: Vec::from_iter(is_mutual.then_some(root_name)),
@@ -109,7 +109,7 @@ fn the_jdk_retries_and_authenticates_the_client_as_planned_but_for_its_gzipped_t
 fn the_server_name_lies_where_the_plan_says() {
     let server = chain("pcaps/stacks/large.pem");
     for (stack, group) in [(Stack::OpenSsl, "X25519MLKEM768"), (Stack::Go, "X25519MLKEM768"), (Stack::Jdk, "X25519")] {
-        let options = Options { stack, group: group.parse().unwrap(), ..Options::default() };
+        let options = Options { stacks: BySide::both(stack), group: group.parse().unwrap(), ..Options::default() };
         let place = tls::server_name_place(&server, &options, &Network::default()).unwrap();
         let hello = &recorded(&format!("{stack}-large"))[0][Side::Client][0];
         assert_eq!(&hello[place.earliest.start.as_usize()..place.latest.end.as_usize()], b"www.example.com", "{stack}");

@@ -5,7 +5,7 @@ use crate::{
     algorithm::Group,
     compress::Compression,
     handshake::{FlightKind, MessageKind, Stream},
-    network::{Network, Transport},
+    network::{BySide, Network, Transport},
     tls::{self, App, CertificateMessage, Options, Stack},
     units::Bytes,
 };
@@ -50,7 +50,7 @@ fn every_combination_of_options_gives_consistent_flights() {
         for switches in 0..1 << 7 {
             let on = |bit: u32| switches >> bit & 1 == 1;
             let options = Options {
-                stack,
+                stacks: BySide::both(stack),
                 hello_retry: on(0),
                 resume: on(1),
                 compression: on(2).then_some(Compression::Zstd),
@@ -87,8 +87,23 @@ fn compression_at_openssls_settings_gives_the_reference_lengths() {
 }
 
 #[test]
+fn each_end_follows_its_own_stack() {
+    let chain = Chain::built_in().unwrap().pop().unwrap().1;
+    let planned = |client, server| {
+        let stacks = BySide::from_fn(|side| if side == Side::Client { client } else { server });
+        tls::plan(&chain, None, &Options { stacks, ..Options::default() }, &Network::default()).unwrap()
+    };
+    let (mixed, go, openssl) =
+        (planned(Stack::Go, Stack::OpenSsl), planned(Stack::Go, Stack::Go), planned(Stack::OpenSsl, Stack::OpenSsl));
+    let writes = |handshake: &Handshake, kind| handshake.flights_of(kind).next().unwrap().writes.clone();
+    assert_eq!(writes(&mixed, FlightKind::Hello), writes(&go, FlightKind::Hello));
+    assert_eq!(writes(&mixed, FlightKind::Server), writes(&openssl, FlightKind::Server));
+    assert_ne!(writes(&mixed, FlightKind::Server), writes(&go, FlightKind::Server));
+}
+
+#[test]
 fn a_stack_without_compression_sends_the_chain_plain() {
-    let plain = Options { stack: Stack::Go, ..Options::default() };
+    let plain = Options { stacks: BySide::both(Stack::Go), ..Options::default() };
     assert_eq!(planned(&Options { compression: Some(Compression::Brotli), ..plain.clone() }), planned(&plain));
 }
 
@@ -115,7 +130,7 @@ fn a_ca_list_is_planned_past_its_limit_and_declined_without_a_client_chain() {
 fn a_session_too_large_for_a_ticket_gets_none_and_cannot_be_resumed() {
     let (server, network) = (chain("chains/slhroot.pem"), Network::default());
     let client = Chain::new([server.certificates(), server.certificates()].concat()).unwrap();
-    let full = Options { stack: Stack::Go, ..Options::default() };
+    let full = Options { stacks: BySide::both(Stack::Go), ..Options::default() };
     assert_eq!(tls::plan(&server, Some(&client), &full, &network).unwrap().bytes_of(FlightKind::Tickets), Bytes::ZERO);
     assert!(!tls::can_resume(&server, Some(&client), &full, &network));
     let error = tls::plan(&server, Some(&client), &Options { resume: true, ..full }, &network).unwrap_err();
@@ -124,7 +139,7 @@ fn a_session_too_large_for_a_ticket_gets_none_and_cannot_be_resumed() {
 
 #[test]
 fn boringssl_holds_its_tickets_until_it_responds() {
-    let silent = Options { stack: Stack::BoringSsl, ..Options::default() };
+    let silent = Options { stacks: BySide::both(Stack::BoringSsl), ..Options::default() };
     assert_eq!(planned(&silent).bytes_of(FlightKind::Tickets), Bytes::ZERO);
     let handshake = planned(&Options { app: App::Mqtt, ..silent });
     let together = handshake.bytes_of(FlightKind::Tickets) + handshake.bytes_of(FlightKind::Response);

@@ -7,14 +7,14 @@ use crate::{
     algorithm::Group,
     compress::Compression,
     handshake::MessageKind,
-    network::Network,
+    network::{BySide, Network},
     peer::{Identity, Peers},
     tls::{self, CertificateMessage, LIMITS, Options, Stack},
     units::Bytes,
 };
 
 fn options() -> Options {
-    Options { stack: Stack::Rustls, server_name: Some("www.example.com".into()), ..Options::default() }
+    Options { stacks: BySide::both(Stack::Rustls), server_name: Some("www.example.com".into()), ..Options::default() }
 }
 
 fn peers(server: &Chain, client: Option<&Chain>, options: &Options) -> Peers {
