@@ -3,8 +3,8 @@
 use std::{ffi::OsString, time::Duration};
 
 use crate::{
-    Error, cli,
-    scenario::{self, Setting},
+    Error,
+    scenario::{self, ScenarioFlags, Setting},
     units::{Bytes, Segments},
 };
 
@@ -32,10 +32,11 @@ impl Scenario {
     }
 
     /// Applies any of the command's scenario flags, such as `["--to", "ml-dsa-65", "--loss", "1%"]` or
-    /// those of a [`Fix`](crate::Fix). A flag that names a file reads it.
+    /// those of a [`Fix`](crate::Fix). A flag that names a file reads it. Standard input (`-`) is refused, and
+    /// nobody is asked for a password: `--password-file` gives one.
     pub fn flags(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
-        let settings = cli::parse_settings(words.into_iter().map(Into::into).collect())?;
-        Ok(Self(self.0.with(&settings)))
+        let flags = ScenarioFlags::parse(words.into_iter().map(Into::into).collect())?;
+        Ok(Self(self.0.with(&flags.settings(&flags.files(None)?)?)))
     }
 
     fn with(self, setting: Setting) -> Self {

@@ -6,8 +6,7 @@ use rayon::{iter::Either, prelude::*};
 
 use super::{
     Status,
-    flags::ScenarioFlags,
-    input::{self, ChainReader, Source},
+    input::{self, Source},
     output::{self, NewFile},
 };
 use crate::{
@@ -17,6 +16,7 @@ use crate::{
     probe,
     render::{analyze as render, html},
     report::analyze::{Analysis, BadSource, Fleet, Gate, Severity},
+    scenario::{Files, Key, ScenarioFlags},
     study::analyze::{self as study, Checks, Question, Subject},
     units::{Bytes, Chance, Nanos},
 };
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "[NAME=]BYTES")]
     limit: Vec<UserLimit>,
     /// With --app: how often a device reconnects, such as 15min, for the bytes a month
-    #[arg(long, value_name = "TIME", requires = "app")]
+    #[arg(long, value_name = "TIME", requires = Key::App.name())]
     reconnect_every: Option<Nanos>,
     /// With --loss: the seed of the random losses, as in sweep
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -89,7 +89,7 @@ struct Format {
 
 /// The work on each source.
 struct Job {
-    reader: ChainReader,
+    files: Files,
     question: Question,
     timeout: Nanos,
 }
@@ -111,9 +111,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 
 impl Job {
     fn new(arguments: &Arguments) -> Result<Self> {
-        let reader = arguments.scenario.chain_reader()?;
+        let files = arguments.scenario.files(input::TERMINAL)?;
         let question = Question {
-            scenario: arguments.scenario.scenario(&reader)?,
+            scenario: arguments.scenario.scenario(&files)?,
             trial: Trial { seed: arguments.seed, number: arguments.trial },
             limits: arguments.limit.clone(),
             checks: Checks {
@@ -129,14 +129,14 @@ impl Job {
         if question.scenario.network.loss == Chance::ZERO && question.trial != Trial::default() {
             output::warning("--seed and --trial change nothing without --loss");
         }
-        Ok(Self { reader, question, timeout: arguments.timeout })
+        Ok(Self { files, question, timeout: arguments.timeout })
     }
 
     fn on(&self, source: &Source, analyze: fn(&str, Subject, &Question) -> Result<Analysis>) -> Result<Analysis> {
         let name = source.to_string();
         let analyzed = |subject: Subject| analyze(&name, subject, &self.question).map_err(|error| error.at(&name));
         match source {
-            Source::File(path) => analyzed(Subject::Stored(&self.reader.chain(path)?)),
+            Source::File(path) => analyzed(Subject::Stored(&self.files.chain(path)?)),
             Source::Server(address) => {
                 let server_name = self.question.scenario.tls.server_name.as_deref();
                 analyzed(Subject::Live(&probe::fetch(address, server_name, self.timeout)?))

@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Status,
-    flags::ScenarioFlags,
-    input,
+    Status, input,
     output::{self, NewFile},
 };
 use crate::{
@@ -14,7 +12,7 @@ use crate::{
     network::{BySide, QuicStack, Side, Transport, Trial},
     render,
     report::lab::Lab,
-    scenario::{Scenario, Setting},
+    scenario::{Files, Key, Scenario, ScenarioFlags, Setting},
     study,
     text::counted,
     tls::Stack,
@@ -35,7 +33,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// The same for --client-chain
-    #[arg(long, value_name = "FILE", requires = "client_chain")]
+    #[arg(long, value_name = "FILE", requires = Key::ClientChain.name())]
     client_key: Option<PathBuf>,
     /// The program for --stack openssl, 3.5 or later [default: from PATH]
     #[arg(long, value_name = "FILE")]
@@ -66,10 +64,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let reader = arguments.scenario.chain_reader()?;
-    let scenario = with_built_in_peers(&arguments.scenario.scenario(&reader)?);
-    let chain = reader.chain(&arguments.chain)?;
-    let settings = arguments.settings()?;
+    let files = arguments.scenario.files(input::TERMINAL)?;
+    let scenario = with_built_in_peers(&arguments.scenario.scenario(&files)?);
+    let chain = files.chain(&arguments.chain)?;
+    let settings = arguments.settings(&files)?;
     settings.validate(&scenario)?;
     let file = NewFile::at(&arguments.out, arguments.force)?;
     let machine = Machine::claim()?;
@@ -90,7 +88,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn settings(&self) -> Result<Settings> {
+    fn settings(&self, files: &Files) -> Result<Settings> {
+        let private_key = |path: &Path| PrivateKey::parse(&files.read(path)?).map_err(|error| error.at(path.display()));
         let mut keys = BySide::default();
         keys[Side::Server] = self.key.as_deref().map(private_key).transpose()?;
         keys[Side::Client] = self.client_key.as_deref().map(private_key).transpose()?;
@@ -112,11 +111,7 @@ fn with_built_in_peers(scenario: &Scenario) -> Scenario {
         Transport::Quic => Some(Setting::QuicStack(QuicStack::Quinn)),
     };
     let defaults: Vec<Setting> = [Setting::Stack(Stack::Rustls)].into_iter().chain(quinn).collect();
-    scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.flag())))
-}
-
-fn private_key(path: &Path) -> Result<PrivateKey> {
-    PrivateKey::parse(&input::read(path)?).map_err(|error| error.at(path.display()))
+    scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.key())))
 }
 
 fn warn_of_starvation(report: &Lab) {

@@ -9,10 +9,10 @@ use super::{
     output::{self, NewFile},
 };
 use crate::{
-    device::Profile,
     error::{Error, Result},
     measure, render,
     report::measure::LeakageVerdict,
+    scenario::Files,
     study,
     units::Nanos,
 };
@@ -81,8 +81,8 @@ fn time(arguments: &Arguments) -> Result<Status> {
 }
 
 fn compare(a: &Path, b: &Path, arguments: &Arguments) -> Result<Status> {
-    let read = |path: &Path| Profile::parse(&input::read(path)?).map_err(|error| error.at(path.display()));
-    show(&study::measure::compare(&read(a)?, &read(b)?)?, render::measure::comparison, arguments)
+    let files = Files::new(input::TERMINAL, None)?;
+    show(&study::measure::compare(&files.device(a)?, &files.device(b)?)?, render::measure::comparison, arguments)
 }
 
 fn leakage(arguments: &Arguments) -> Result<Status> {

@@ -3,20 +3,17 @@
 mod algorithms;
 mod analyze;
 mod build;
-mod flags;
+
 mod input;
 mod lab;
 mod measure;
 mod output;
 mod replay;
 mod sweep;
-mod values;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-pub(crate) use flags::parse_settings;
 
 use crate::error::{ErrorKind, Result};
 

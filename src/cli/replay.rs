@@ -9,8 +9,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{
-    Status,
-    flags::ScenarioFlags,
+    Status, input,
     output::{self, NewFile},
 };
 use crate::{
@@ -18,8 +17,8 @@ use crate::{
     error::{Error, Result},
     render::{html, replay as render},
     report::replay::Replay,
-    scenario::Setting,
-    study::replay::{self as study, Address, Options, Role, Selection},
+    scenario::{Files, InReplay, ScenarioFlags, Setting},
+    study::replay::{self as study, Address, Options, Selection},
     tls::dissect::KeyLog,
     units::Bytes,
 };
@@ -83,9 +82,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let options = arguments.options()?;
+    let files = arguments.scenario.files(input::TERMINAL)?;
+    let options = arguments.options(&files)?;
     let [page, chain_file] = arguments.new_files()?;
-    let keys = arguments.keylog.as_deref().map(read_keys).transpose()?.unwrap_or_default();
+    let keys = arguments.keylog.as_deref().map(|path| read_keys(path, &files)).transpose()?.unwrap_or_default();
     let mut replay = read(&arguments.capture, keys, &options).map_err(|error| error.at(arguments.capture.display()))?;
     replay.capture.warnings.iter().for_each(|warning| output::warning(&warning.message));
 
@@ -107,7 +107,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn options(&self) -> Result<Options> {
+    fn options(&self, files: &Files) -> Result<Options> {
         let mut options = Options {
             selection: Selection {
                 addresses: self.address.clone(),
@@ -118,14 +118,14 @@ impl Arguments {
             chains: self.write_chain.is_some(),
             ..Options::default()
         };
-        for setting in self.scenario.scenario(&self.scenario.chain_reader()?)?.given {
-            match (Role::of(&setting), setting) {
+        for setting in self.scenario.scenario(files)?.given {
+            match (setting.in_replay(), setting) {
                 (_, Setting::ServerName(name)) => options.selection.server_name = Some(name),
                 (_, Setting::Transport(transport)) => options.selection.transport = Some(transport),
-                (Role::Model, setting) => options.given.push(setting),
-                (Role::Change, setting) => options.change.push(setting),
+                (InReplay::Model, setting) => options.given.push(setting),
+                (InReplay::Change, setting) => options.change.push(setting),
                 (_, setting) => {
-                    output::warning(format_args!("{} has no effect: the capture shows that", setting.flag()))
+                    output::warning(format_args!("{} has no effect: the capture shows that", setting.key()))
                 }
             }
         }
@@ -163,16 +163,8 @@ impl Arguments {
     }
 }
 
-fn read_keys(path: &Path) -> Result<KeyLog> {
-    let mut content = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(KEY_LOG_LIMIT.0 + 1).read_to_end(&mut content));
-    let keys = match read {
-        Err(error) => Err(error.into()),
-        Ok(_) if Bytes::of(&content) > KEY_LOG_LIMIT => {
-            Err(Error::limit(format!("larger than the limit of {KEY_LOG_LIMIT}")))
-        }
-        Ok(_) => KeyLog::parse(&content),
-    };
+fn read_keys(path: &Path, files: &Files) -> Result<KeyLog> {
+    let keys = KeyLog::parse(&files.read_up_to(path, KEY_LOG_LIMIT)?);
     if keys.as_ref().is_ok_and(KeyLog::is_empty) {
         output::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
     }
@@ -181,7 +173,7 @@ fn read_keys(path: &Path) -> Result<KeyLog> {
 
 fn read(path: &Path, keys: KeyLog, options: &Options) -> Result<Replay> {
     let (input, length): (Box<dyn Read>, _) = if path == Path::new("-") {
-        (Box::new(io::stdin().lock()), None)
+        (input::standard_input()?, None)
     } else {
         let file = File::open(path)?;
         let length = file.metadata().ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len());

@@ -4,14 +4,14 @@ use std::{num::NonZero, path::PathBuf};
 
 use super::{
     Status,
-    flags::ScenarioFlags,
-    input::{self, ChainReader, Source},
+    input::{self, Source},
     output,
 };
 use crate::{
     chain::Chain,
     error::{Error, Result},
     probe, render,
+    scenario::{Files, Key, ScenarioFlags, Setting},
     study::sweep::{Request, sweep},
     sweep::{Clock, Grid, NamedChain, Percentile, Trials},
     units::Nanos,
@@ -91,8 +91,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 
 impl Arguments {
     fn request(&self) -> Result<Request> {
-        let reader = self.scenario.chain_reader()?;
-        let grid = Grid::new(self.named_chains(&reader)?, self.scenario.axes(&reader)?)?;
+        let files = self.scenario.files(input::TERMINAL)?;
+        let axes = self.scenario.axes(&files)?;
+        let server_name = axes.iter().flatten().find(|setting| setting.key() == Key::ServerName).map(Setting::value);
+        let grid = Grid::new(self.named_chains(&files, server_name.as_deref())?, axes)?;
         let mut percentiles =
             if self.percentiles.is_empty() { &Percentile::USUAL[..] } else { &self.percentiles }.to_vec();
         percentiles.sort();
@@ -102,14 +104,14 @@ impl Arguments {
         Ok(Request { grid, built_in: self.chains.is_empty(), trials, percentiles })
     }
 
-    fn named_chains(&self, reader: &ChainReader) -> Result<Vec<NamedChain>> {
+    fn named_chains(&self, files: &Files, server_name: Option<&str>) -> Result<Vec<NamedChain>> {
         if self.chains.is_empty() {
             return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
         }
         let read = |source: Source| {
             let chain = match &source {
-                Source::File(path) => reader.chain(path)?,
-                Source::Server(address) => probe::fetch(address, self.scenario.server_name(), FETCH_TIMEOUT)?.chain,
+                Source::File(path) => files.chain(path)?,
+                Source::Server(address) => probe::fetch(address, server_name, FETCH_TIMEOUT)?.chain,
             };
             Ok((source.to_string(), chain))
         };

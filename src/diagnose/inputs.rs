@@ -9,7 +9,7 @@ use super::{
 use crate::{
     handshake::FlightKind,
     network::{Network, Side, Transport},
-    scenario::Setting,
+    scenario::{Key, Setting},
     tls::Stack,
     units::Nanos,
 };
@@ -25,55 +25,57 @@ pub(super) fn list(evidence: &Evidence<'_, '_>, model: &Model, given: &[Setting]
     let (network, usual) = (&model.exchange.network, Network::default());
     let server = |network: &Network| network.hosts[Side::Server];
     let mut list = List { inputs: Vec::with_capacity(12), model, given };
-    list.add("rtt", path.vantage.is_some(), |network| network.rtt);
-    list.add("rate", path.rate.is_some(), |network| network.rate.map_or("unlimited".into(), |rate| rate.to_string()));
+    list.add(Key::Rtt, path.vantage.is_some(), |network| network.rtt);
+    list.add(Key::Rate, path.rate.is_some(), |network| {
+        network.rate.map_or("unlimited".into(), |rate| rate.to_string())
+    });
     let shows_window = departure.window().is_some() || server(&model.inferred).initcwnd != server(&usual).initcwnd;
-    list.add("initcwnd", shows_window, |network| server(network).initcwnd);
+    list.add(Key::Initcwnd, shows_window, |network| server(network).initcwnd);
     let paces = server(&model.inferred).congestion_control != server(&usual).congestion_control;
-    list.add("cc", paces, |network| server(network).congestion_control);
-    list.add("drop", evidence.timeline.is_two_way(), |network| network.drops.to_string());
+    list.add(Key::Cc, paces, |network| server(network).congestion_control);
+    list.add(Key::Drop, evidence.timeline.is_two_way(), |network| network.drops.to_string());
     match network.transport {
         Transport::Tcp => {
-            list.add("mtu", path.full[Side::Server].is_some(), |network| network.mtu);
-            list.add("nagle", departure.nagle.is_some(), |network| switch(server(network).nagle));
+            list.add(Key::Mtu, path.full[Side::Server].is_some(), |network| network.mtu);
+            list.add(Key::Nagle, departure.nagle.is_some(), |network| switch(server(network).nagle));
             list.add_stack();
         }
         Transport::Quic => {
-            list.add("initial-datagram", true, |network| network.quic.datagram(Side::Client));
-            list.add("server-datagram", true, |network| network.quic.datagram(Side::Server));
-            list.add("quic-retry", true, |network| switch(network.quic.retry));
-            list.add("quic-token", true, |network| switch(network.quic.token));
-            list.add("quic-stack", model.inferred.quic.stacks != usual.quic.stacks, |network| {
+            list.add(Key::InitialDatagram, true, |network| network.quic.datagram(Side::Client));
+            list.add(Key::ServerDatagram, true, |network| network.quic.datagram(Side::Server));
+            list.add(Key::QuicRetry, true, |network| switch(network.quic.retry));
+            list.add(Key::QuicToken, true, |network| switch(network.quic.token));
+            list.add(Key::QuicStack, model.inferred.quic.stacks != usual.quic.stacks, |network| {
                 network.quic.stacks[Side::Server]
             });
         }
     }
-    list.add_if_set("receive-window", |network| network.hosts[Side::Client].receive_window);
-    list.add_if_set("path-mtu", |network| network.path_mtu);
-    list.add_if_set("black-hole", |network| network.black_hole.then_some("on"));
+    list.add_if_set(Key::ReceiveWindow, |network| network.hosts[Side::Client].receive_window);
+    list.add_if_set(Key::PathMtu, |network| network.path_mtu);
+    list.add_if_set(Key::BlackHole, |network| network.black_hole.then_some("on"));
     list.add_host_times(path.vantage.is_some());
     list.add_other_flags();
     list.inputs
 }
 
 impl List<'_> {
-    fn add<T: Display + PartialEq>(&mut self, name: &'static str, is_shown: bool, value: impl Fn(&Network) -> T) {
+    fn add<T: Display + PartialEq>(&mut self, key: Key, is_shown: bool, value: impl Fn(&Network) -> T) {
         let used = value(&self.model.exchange.network);
         // A preset gives values without their own flags.
-        let is_given = !self.given.is_empty() && (self.is_given(name) || used != value(&self.model.inferred));
-        self.push(name, used, is_given, is_shown);
+        let is_given = !self.given.is_empty() && (self.is_given(key) || used != value(&self.model.inferred));
+        self.push(key.name(), used, is_given, is_shown);
     }
 
-    fn add_if_set<T: Display + PartialEq>(&mut self, name: &'static str, value: impl Fn(&Network) -> Option<T>) {
+    fn add_if_set<T: Display + PartialEq>(&mut self, key: Key, value: impl Fn(&Network) -> Option<T>) {
         if let Some(used) = value(&self.model.exchange.network) {
-            self.push(name, used, self.is_given(name), true);
+            self.push(key.name(), used, self.is_given(key), true);
         }
     }
 
     fn add_stack(&mut self) {
         let stack = self.model.stack();
         let value = stack.map_or("writes copied from the capture", Stack::name);
-        self.push("stack", value, self.is_given("stack"), stack != Some(Stack::OpenSsl));
+        self.push(Key::Stack.name(), value, self.is_given(Key::Stack), stack != Some(Stack::OpenSsl));
     }
 
     fn add_host_times(&mut self, is_shown: bool) {
@@ -87,15 +89,15 @@ impl List<'_> {
 
     fn add_other_flags(&mut self) {
         for setting in self.given {
-            let name = setting.flag().trim_start_matches('-');
+            let name = setting.key().name();
             if self.inputs.iter().all(|input| input.name != name) {
                 self.push(name, setting.value(), true, false);
             }
         }
     }
 
-    fn is_given(&self, name: &str) -> bool {
-        self.given.iter().any(|setting| setting.flag().trim_start_matches('-') == name)
+    fn is_given(&self, key: Key) -> bool {
+        self.given.iter().any(|setting| setting.key() == key)
     }
 
     fn push(&mut self, name: &'static str, value: impl Display, is_given: bool, is_shown: bool) {

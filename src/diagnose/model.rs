@@ -17,7 +17,7 @@ use crate::{
         BySide, CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport,
         Trial,
     },
-    scenario::{Scenario, Setting},
+    scenario::{Key, Scenario, Setting},
     sim,
     tls::Stack,
     trace::{Exchange, Outcome, PacketKind},
@@ -119,8 +119,8 @@ fn with_given(inferred: &Network, given: &[Setting]) -> Network {
         return inferred.clone();
     }
     let mut network = Scenario { network: inferred.clone(), ..Scenario::default() }.with(given).network;
-    let has = |flag| given.iter().any(|setting| setting.flag() == flag);
-    if has("--loss") && !has("--drop") {
+    let has = |key| given.iter().any(|setting| setting.key() == key);
+    if has(Key::Loss) && !has(Key::Drop) {
         network.drops = DropList::default();
     }
     Network { transport: inferred.transport, ..network }

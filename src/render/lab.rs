@@ -8,6 +8,7 @@ use super::{
 use crate::{
     lab::{KeySource, Tap},
     report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
+    scenario::Key,
     text::{counted, printable, thousands},
     units::Nanos,
 };
@@ -88,10 +89,10 @@ fn setup(setup: &Setup) -> String {
         Tap::Between => "halfway between the hosts",
     };
     let mut text = format!("Lab: {} on {}, captured {place}.", printable(&setup.peers), setup.kernel);
-    let is_changed = |flag: &str| setup.flags.iter().any(|word| word == flag);
+    let is_changed = |key| setup.given.contains(&key);
     let keys = [
-        ("server", setup.server_key, is_changed("--to") || is_changed("--scts")),
-        ("client", setup.client_key, is_changed("--client-to")),
+        ("server", setup.server_key, is_changed(Key::To) || is_changed(Key::Scts)),
+        ("client", setup.client_key, is_changed(Key::ClientTo)),
     ];
     for (side, source, is_changed) in keys {
         text += &match source {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::replay::Replay;
 use crate::{
     lab::{KeySource, Tap},
+    scenario::Key,
     trace::Outcome,
     units::{Bytes, Nanos},
 };
@@ -29,6 +30,8 @@ pub(crate) struct Setup {
     pub(crate) peers: String,
     /// The scenario's, as `analyze` takes them.
     pub(crate) flags: Vec<String>,
+    #[serde(skip)]
+    pub(crate) given: Vec<Key>,
     pub(crate) captured_at: Tap,
     pub(crate) server_key: Option<KeySource>,
     pub(crate) client_key: Option<KeySource>,

@@ -5,6 +5,7 @@ use serde::{Serialize, Serializer};
 use super::Versions;
 use crate::{
     network::Transport,
+    scenario::Key,
     sweep::{Clock, Estimate, Percentile, Spread, VarianceShares},
     tls::Stack,
     units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -37,6 +38,9 @@ pub(crate) struct Sweep {
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Axis {
+    /// `None` for the chains.
+    #[serde(skip)]
+    pub(crate) key: Option<Key>,
     /// [`CHAIN_AXIS`], or a flag without its dashes.
     pub(crate) name: &'static str,
     pub(crate) values: Vec<String>,

@@ -1,7 +1,10 @@
 //! What a scenario takes for granted.
 
 use super::{Scenario, Setting};
-use crate::network::{IpVersion, Network, Side};
+use crate::{
+    network::{IpVersion, Network, Side},
+    scenario::Key,
+};
 
 impl Scenario {
     /// The settings that neither a flag nor a preset gave, in words.
@@ -15,21 +18,21 @@ impl Scenario {
         }
         let has_link = by_preset.rate.is_some();
         let defaults = [
-            ("--transport", true, "TCP as Linux runs it".into()),
-            ("--kex", true, self.tls.group.to_string()),
-            ("--stack", true, format!("the {} stack", self.tls.stacks[Side::Server])),
-            ("--compress", true, "no compression".into()),
-            ("--ipv6", by_preset.ip == IpVersion::V4, network.ip.to_string()),
-            ("--mtu", !self.is_given("--path"), format!("MTU {}", network.mtu.0)),
-            ("--initcwnd", true, format!("initcwnd {}", server.initcwnd)),
-            ("--cc", true, server.congestion_control.to_string()),
-            ("--nagle", is_tcp, "TCP_NODELAY".into()),
-            ("--rtt", !has_link, format!("RTT {}", network.rtt)),
-            ("--rate", !has_link, "an unlimited rate".into()),
-            ("--loss", !self.is_given("--drop"), "no loss".into()),
-            ("--server-device", !self.is_given("--client-device"), "no compute time".into()),
+            (Key::Transport, true, "TCP as Linux runs it".into()),
+            (Key::Kex, true, self.tls.group.to_string()),
+            (Key::Stack, true, format!("the {} stack", self.tls.stacks[Side::Server])),
+            (Key::Compress, true, "no compression".into()),
+            (Key::Ipv6, by_preset.ip == IpVersion::V4, network.ip.to_string()),
+            (Key::Mtu, !self.is_given(Key::Path), format!("MTU {}", network.mtu.0)),
+            (Key::Initcwnd, true, format!("initcwnd {}", server.initcwnd)),
+            (Key::Cc, true, server.congestion_control.to_string()),
+            (Key::Nagle, is_tcp, "TCP_NODELAY".into()),
+            (Key::Rtt, !has_link, format!("RTT {}", network.rtt)),
+            (Key::Rate, !has_link, "an unlimited rate".into()),
+            (Key::Loss, !self.is_given(Key::Drop), "no loss".into()),
+            (Key::ServerDevice, !self.is_given(Key::ClientDevice), "no compute time".into()),
         ];
-        let assumed = defaults.into_iter().filter(|(flag, applies, _)| *applies && !self.is_given(flag));
+        let assumed = defaults.into_iter().filter(|&(key, applies, _)| applies && !self.is_given(key));
         std::iter::once("TLS 1.3".into()).chain(assumed.map(|(.., words)| words)).collect()
     }
 }

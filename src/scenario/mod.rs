@@ -1,11 +1,18 @@
 //! A question about a chain: how it is changed, how TLS is set up, and over which network it goes.
 
+mod declaration;
 mod defaults;
+mod files;
+mod flags;
 mod setting;
+mod value;
 
 use std::sync::Arc;
 
-pub(crate) use setting::{FromFile, Reach, Setting};
+pub(crate) use declaration::{Declaration, InReplay, Reach};
+pub(crate) use files::{Files, FromFile, Terminal};
+pub(crate) use flags::ScenarioFlags;
+pub(crate) use setting::{Key, Setting};
 
 use crate::{
     chain::{Chain, Omit},
@@ -45,22 +52,26 @@ impl Scenario {
         let mut scenario = self.clone();
         for setting in settings {
             setting.apply(&mut scenario);
-            scenario.given.retain(|earlier| earlier.flag() != setting.flag());
+            scenario.given.retain(|earlier| earlier.key() != setting.key());
             scenario.given.push(setting.clone());
         }
         scenario
     }
 
-    /// Whether the user gave `flag`, such as `--rtt`.
-    pub(crate) fn is_given(&self, flag: &str) -> bool {
-        self.given.iter().any(|setting| setting.flag() == flag)
+    pub(crate) fn is_given(&self, key: Key) -> bool {
+        self.given.iter().any(|setting| setting.key() == key)
+    }
+
+    /// The flags that give this scenario.
+    pub(crate) fn words(&self) -> Vec<String> {
+        self.given.iter().flat_map(Setting::words).collect()
     }
 
     /// Refuses settings that are impossible, or that would silently do nothing.
     pub(crate) fn validate(&self) -> Result<()> {
-        for (flag, needed) in [("--client-to", "--client-chain"), ("--burst", "--loss")] {
-            if self.is_given(flag) && !self.is_given(needed) {
-                return Err(Error::usage(format!("{flag} needs {needed}")));
+        for key in self.given.iter().map(Setting::key) {
+            if let Some(needed) = key.declaration().needs.iter().find(|&&needed| !self.is_given(needed)) {
+                return Err(Error::usage(format!("{key} needs {needed}")));
             }
         }
         self.network.validate()

@@ -1,226 +1,132 @@
-//! One scenario flag with its value. Sweep axes, fixes and replay overrides are all made of these.
+//! Each setting, declared once. The command line, sweeps, fixes, replay and the library all read this list.
 
-use std::{fmt::Display, sync::Arc};
-
-use super::Scenario;
+use super::{
+    declaration::{Heading::*, InReplay::*, Reach, settings},
+    files::FromFile,
+};
 use crate::{
     algorithm::Group,
     chain::{Chain, Omit},
     compress::Compression,
     device::Profile,
     issue::{Scts, Target},
-    network::{BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack, Side, Transport},
+    network::{
+        BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack,
+        Side::{Client, Server},
+        Transport,
+    },
     tls::{App, Stack},
     units::{BitRate, Bytes, Chance, Nanos, Segments},
 };
 
-/// A value that was read from a file, with the argument that named it.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct FromFile<T> {
-    pub(crate) argument: String,
-    pub(crate) value: Arc<T>,
-}
-
-/// One scenario flag with its value.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Setting {
-    To(Target),
-    Scts(Scts),
-    Omit(Omit),
-    ClientChain(FromFile<Chain>),
-    ClientTo(Target),
-    Kex(Group),
-    Compress(Option<Compression>),
-    Stack(Stack),
-    ClientHello(Bytes),
-    HelloRetry(bool),
-    ServerName(String),
-    Staple(FromFile<Vec<u8>>),
-    CaList(FromFile<Vec<Bytes>>),
-    Tickets(u8),
-    Resume(bool),
-    App(App),
-    Request(Bytes),
-    Response(Bytes),
-    Device(Side, FromFile<Profile>),
-    Transport(Transport),
-    InitialDatagram(Bytes),
-    ServerDatagram(Bytes),
-    QuicStack(QuicStack),
-    QuicRetry(bool),
-    QuicToken(bool),
-    Path(Preset),
-    Ipv6(bool),
-    Mtu(Bytes),
-    PathMtu(Bytes),
-    BlackHole(bool),
-    Initcwnd(Segments),
-    ClientInitcwnd(Segments),
-    ReceiveWindow(Bytes),
-    Cc(CongestionControl),
-    Nagle(bool),
-    Rtt(Nanos),
-    Rate(Option<BitRate>),
-    Queue(Segments),
-    SharedLink(bool),
-    Loss(Chance),
-    Burst(Segments),
-    Drop(DropList),
-}
-
-/// The earliest stage of the work that a setting changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
-    Chain,
-    Handshake,
-    Network,
-}
-
-impl Setting {
-    pub(crate) fn reach(&self) -> Reach {
-        match self {
-            Self::To(_) | Self::Scts(_) | Self::Omit(_) | Self::ClientChain(_) | Self::ClientTo(_) => Reach::Chain,
-            Self::Mtu(_)
-            | Self::PathMtu(_)
-            | Self::BlackHole(_)
-            | Self::Rtt(_)
-            | Self::Rate(_)
-            | Self::Queue(_)
-            | Self::SharedLink(_)
-            | Self::Loss(_)
-            | Self::Burst(_)
-            | Self::Drop(_)
-            | Self::Initcwnd(_)
-            | Self::ClientInitcwnd(_)
-            | Self::ReceiveWindow(_)
-            | Self::Cc(_)
-            | Self::Nagle(_) => Reach::Network,
-            _ => Reach::Handshake,
-        }
-    }
-
-    pub(super) fn apply(&self, scenario: &mut Scenario) {
-        let Scenario { tls, network, .. } = scenario;
-        match self.clone() {
-            Self::To(target) => scenario.target = Some(target),
-            Self::Scts(scts) => scenario.scts = scts,
-            Self::Omit(omit) => scenario.omit = omit,
-            Self::ClientChain(file) => scenario.client_chain = Some(file.value),
-            Self::ClientTo(target) => scenario.client_target = Some(target),
-            Self::Kex(group) => tls.group = group,
-            Self::Compress(compression) => tls.compression = compression,
-            Self::Stack(stack) => tls.stacks = BySide::both(stack),
-            Self::ClientHello(length) => tls.client_hello = Some(length),
-            Self::HelloRetry(on) => tls.hello_retry = on,
-            Self::ServerName(name) => tls.server_name = Some(name),
-            Self::Staple(file) => tls.staple = Some(file.value.to_vec()).filter(|der| !der.is_empty()),
-            Self::CaList(file) => tls.ca_names = file.value.to_vec(),
-            Self::Tickets(count) => tls.tickets = Some(count),
-            Self::Resume(on) => tls.resume = on,
-            Self::App(app) => tls.app = app,
-            Self::Request(length) => tls.request = Some(length),
-            Self::Response(length) => tls.response = Some(length),
-            Self::Device(side, file) => scenario.devices[side] = Some(file.value),
-            Self::Transport(transport) => network.transport = transport,
-            Self::InitialDatagram(length) => network.quic.initial_datagram = Some(length),
-            Self::ServerDatagram(length) => network.quic.server_datagram = Some(length),
-            Self::QuicStack(stack) => network.quic.stacks = BySide::both(stack),
-            Self::QuicRetry(on) => network.quic.retry = on,
-            Self::QuicToken(on) => network.quic.token = on,
-            Self::Path(preset) => preset.apply(network),
-            Self::Ipv6(on) => network.ip = if on { IpVersion::V6 } else { IpVersion::V4 },
-            Self::Mtu(mtu) => network.mtu = mtu,
-            Self::PathMtu(mtu) => network.path_mtu = Some(mtu),
-            Self::BlackHole(on) => network.black_hole = on,
-            Self::Initcwnd(window) => network.hosts[Side::Server].initcwnd = window,
-            Self::ClientInitcwnd(window) => network.hosts[Side::Client].initcwnd = window,
-            Self::ReceiveWindow(window) => network.hosts[Side::Client].receive_window = Some(window),
-            Self::Cc(control) => network.hosts[Side::Server].congestion_control = control,
-            Self::Nagle(on) => network.hosts[Side::Server].nagle = on,
-            Self::Rtt(rtt) => network.rtt = rtt,
-            Self::Rate(rate) => network.rate = rate,
-            Self::Queue(limit) => network.queue = Some(limit),
-            Self::SharedLink(on) => network.shared_link = on,
-            Self::Loss(loss) => network.loss = loss,
-            Self::Burst(length) => network.burst = Some(length),
-            Self::Drop(drops) => network.drops = drops,
-        }
-    }
-
-    /// The flag, such as `--initcwnd`.
-    pub(crate) fn flag(&self) -> &'static str {
-        self.parts().0
-    }
-
-    /// The value as the flag takes it; `on` or `off` for a switch.
-    pub(crate) fn value(&self) -> String {
-        match self.parts().1 {
-            Value::Word(word) => word,
-            Value::Switch(on) => if on { "on" } else { "off" }.into(),
-        }
-    }
-
-    /// The command-line words that give this setting.
-    pub(crate) fn words(&self) -> Vec<String> {
-        match self.parts() {
-            (flag, Value::Word(word)) => vec![flag.into(), word],
-            (flag, Value::Switch(true)) => vec![flag.into()],
-            (flag, Value::Switch(false)) => vec![format!("{flag}=off")],
-        }
-    }
-
-    fn parts(&self) -> (&'static str, Value) {
-        let word = |value: &dyn Display| Value::Word(value.to_string());
-        match self {
-            Self::To(target) => ("--to", word(target)),
-            Self::Scts(scts) => ("--scts", word(scts)),
-            Self::Omit(omit) => ("--omit", word(omit)),
-            Self::ClientChain(file) => ("--client-chain", word(&file.argument)),
-            Self::ClientTo(target) => ("--client-to", word(target)),
-            Self::Kex(group) => ("--kex", word(group)),
-            Self::Compress(compression) => ("--compress", word(&compression.map_or("none", Compression::name))),
-            Self::Stack(stack) => ("--stack", word(stack)),
-            Self::ClientHello(length) => ("--client-hello", word(&length.0)),
-            Self::HelloRetry(on) => ("--hello-retry", Value::Switch(*on)),
-            Self::ServerName(name) => ("--sni", word(name)),
-            Self::Staple(file) => ("--staple", word(&file.argument)),
-            Self::CaList(file) => ("--ca-list", word(&file.argument)),
-            Self::Tickets(count) => ("--tickets", word(count)),
-            Self::Resume(on) => ("--resume", Value::Switch(*on)),
-            Self::App(app) => ("--app", word(app)),
-            Self::Request(length) => ("--request", word(&length.0)),
-            Self::Response(length) => ("--response", word(&length.0)),
-            Self::Device(Side::Client, file) => ("--client-device", word(&file.argument)),
-            Self::Device(Side::Server, file) => ("--server-device", word(&file.argument)),
-            Self::Transport(transport) => ("--transport", word(transport)),
-            Self::InitialDatagram(length) => ("--initial-datagram", word(&length.0)),
-            Self::ServerDatagram(length) => ("--server-datagram", word(&length.0)),
-            Self::QuicStack(stack) => ("--quic-stack", word(stack)),
-            Self::QuicRetry(on) => ("--quic-retry", Value::Switch(*on)),
-            Self::QuicToken(on) => ("--quic-token", Value::Switch(*on)),
-            Self::Path(preset) => ("--path", word(preset)),
-            Self::Ipv6(on) => ("--ipv6", Value::Switch(*on)),
-            Self::Mtu(mtu) => ("--mtu", word(&mtu.0)),
-            Self::PathMtu(mtu) => ("--path-mtu", word(&mtu.0)),
-            Self::BlackHole(on) => ("--black-hole", Value::Switch(*on)),
-            Self::Initcwnd(window) => ("--initcwnd", word(window)),
-            Self::ClientInitcwnd(window) => ("--client-initcwnd", word(window)),
-            Self::ReceiveWindow(window) => ("--receive-window", word(&window.0)),
-            Self::Cc(control) => ("--cc", word(control)),
-            Self::Nagle(on) => ("--nagle", Value::Switch(*on)),
-            Self::Rtt(rtt) => ("--rtt", word(&rtt.as_flag())),
-            Self::Rate(Some(rate)) => ("--rate", word(rate)),
-            Self::Rate(None) => ("--rate", word(&"unlimited")),
-            Self::Queue(limit) => ("--queue", word(limit)),
-            Self::SharedLink(on) => ("--shared-link", Value::Switch(*on)),
-            Self::Loss(loss) => ("--loss", word(loss)),
-            Self::Burst(length) => ("--burst", word(length)),
-            Self::Drop(drops) => ("--drop", word(drops)),
-        }
-    }
-}
-
-enum Value {
-    Word(String),
-    Switch(bool),
+// A row gives the help, the key with its value's type, the flag, the value's name, the heading in the help, how far it
+// reaches, what it means to a replay, any setting that it needs, and its effect.
+//
+// Settings apply in this order, so one that stands for others comes before them. It is also the order of a sweep's axes
+// and CSV columns: add rows where they belong, and move none.
+settings! {
+    /// ethernet, pppoe, wireguard, ipv6-minimum, mobile, satellite, lte-m or nb-iot; other flags override it
+    Path(Preset) "path" "NAME", Network, Handshake, Model, |it, preset| preset.apply(&mut it.network);
+    /// Re-issue the chain: an algorithm, leaf=A,ca=B,root=C or custom:pk=N,sig=N
+    To(Target) "to" "SPEC", Certificates, Chain, Change, |it, target| it.target = Some(target);
+    /// The leaf's SCTs: keep, resign or none [default: keep]
+    Scts(Scts) "scts" "HOW", Certificates, Chain, Change, |it, scts| it.scts = scts;
+    /// Leave out the root, intermediates or duplicates
+    Omit(Omit) "omit" "WHAT", Certificates, Chain, Change, |it, omit| it.omit = omit;
+    /// Re-issue the client's chain, as --to does the server's
+    ClientTo(Target) "client-to" "SPEC", Tls, Chain, Observed, needs ClientChain,
+        |it, target| it.client_target = Some(target);
+    /// A group, or custom:client=N,server=N [default: X25519MLKEM768]
+    Kex(Group) "kex" "GROUP", Tls, Handshake, Change, |it, group| it.tls.group = group;
+    /// zlib, brotli, zstd or none [default: none]
+    Compress(Option<Compression>) "compress" "ALG", Tls, Handshake, Change, |it, codec| it.tls.compression = codec;
+    /// The server name that the client asks for
+    ServerName(String) "sni" "NAME", Tls, Handshake, Selection, |it, name| it.tls.server_name = Some(name);
+    /// Session tickets that the server sends [default: the stack's]
+    Tickets(u8) "tickets" "N", Tls, Handshake, Observed, |it, count| it.tls.tickets = Some(count);
+    /// Drop by name: syn, synack, c or s (data), ca or sa (bare ACKs), with an ordinal, as in syn1,s12
+    Drop(DropList) "drop" "PACKETS", Network, Network, Model, |it, drops| it.network.drops = drops;
+    /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
+    Stack(Stack) "stack" "NAME", Tls, Handshake, Model, |it, stack| it.tls.stacks = BySide::both(stack);
+    /// The length of the last ClientHello, with its header [default: the stack's]
+    ClientHello(Bytes) "client-hello" "BYTES", Tls, Handshake, Observed,
+        |it, length| it.tls.client_hello = Some(length);
+    /// The first ClientHello has only an X25519 share
+    HelloRetry(bool) "hello-retry" "on|off", Tls, Handshake, Observed, |it, on| it.tls.hello_retry = on;
+    /// Resume an earlier session
+    Resume(bool) "resume" "on|off", Tls, Handshake, Observed, |it, on| it.tls.resume = on;
+    /// Go on after the handshake: mqtt, https or none [default: none]
+    App(App) "app" "NAME", Application, Handshake, Observed, |it, app| it.tls.app = app;
+    /// The size of the request or of MQTT's CONNECT
+    Request(Bytes) "request" "BYTES", Application, Handshake, Observed, |it, length| it.tls.request = Some(length);
+    /// The size of the response
+    Response(Bytes) "response" "BYTES", Application, Handshake, Observed, |it, length| it.tls.response = Some(length);
+    /// tcp or quic [default: tcp]
+    Transport(Transport) "transport" "NAME", Network, Handshake, Selection,
+        |it, transport| it.network.transport = transport;
+    /// The UDP payload of the client's Initial datagrams [default: 1200]
+    InitialDatagram(Bytes) "initial-datagram" "BYTES", Quic, Handshake, Model,
+        |it, length| it.network.quic.initial_datagram = Some(length);
+    /// The UDP payload of the server's full datagrams [default: 1200]
+    ServerDatagram(Bytes) "server-datagram" "BYTES", Quic, Handshake, Model,
+        |it, length| it.network.quic.server_datagram = Some(length);
+    /// Whose QUIC rules: generic, quinn or strict [default: generic]
+    QuicStack(QuicStack) "quic-stack" "NAME", Quic, Handshake, Model,
+        |it, stack| it.network.quic.stacks = BySide::both(stack);
+    /// The server validates the address with a Retry
+    QuicRetry(bool) "quic-retry" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.retry = on;
+    /// The client holds an address token
+    QuicToken(bool) "quic-token" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.token = on;
+    /// IPv6 instead of IPv4
+    Ipv6(bool) "ipv6" "on|off", Network, Handshake, Model,
+        |it, on| it.network.ip = if on { IpVersion::V6 } else { IpVersion::V4 };
+    /// The server's congestion control: cubic, reno or bbr [default: cubic]
+    Cc(CongestionControl) "cc" "NAME", Hosts, Network, Model,
+        |it, control| it.network.hosts[Server].congestion_control = control;
+    /// The server has not set TCP_NODELAY (--nagle=off: it has)
+    Nagle(bool) "nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Server].nagle = on;
+    /// The same of the client
+    ClientNagle(bool) "client-nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].nagle = on;
+    /// The client's initial congestion window, in segments [default: 10]
+    ClientInitcwnd(Segments) "client-initcwnd" "N", Hosts, Network, Model,
+        |it, window| it.network.hosts[Client].initcwnd = window;
+    /// A fixed TCP receive window at the client [default: Linux's, which grows]
+    ReceiveWindow(Bytes) "receive-window" "BYTES", Hosts, Network, Model,
+        |it, window| it.network.hosts[Client].receive_window = Some(window);
+    /// A narrower hop in the middle of the path, which answers with ICMP
+    PathMtu(Bytes) "path-mtu" "BYTES", Network, Network, Model, |it, mtu| it.network.path_mtu = Some(mtu);
+    /// That hop sends no ICMP
+    BlackHole(bool) "black-hole" "on|off", Network, Network, Model, |it, on| it.network.black_hole = on;
+    /// Each direction's rate in IP bits, such as 256kbit [default: unlimited]
+    Rate(Option<BitRate>) "rate" "RATE", Network, Network, Model, |it, rate| it.network.rate = rate;
+    /// The packets that may wait for the limited link [default: unbounded]
+    Queue(Segments) "queue" "PACKETS", Network, Network, Model, |it, limit| it.network.queue = Some(limit);
+    /// Both directions take turns on the limited link
+    SharedLink(bool) "shared-link" "on|off", Network, Network, Model, |it, on| it.network.shared_link = on;
+    /// The round-trip time [default: 50ms]
+    Rtt(Nanos) "rtt" "TIME", Network, Network, Model, |it, rtt| it.network.rtt = rtt;
+    /// In IP bytes [default: 1500]
+    Mtu(Bytes) "mtu" "BYTES", Network, Network, Model, |it, mtu| it.network.mtu = mtu;
+    /// The server's initial congestion window, in segments [default: 10]
+    Initcwnd(Segments) "initcwnd" "N", Hosts, Network, Model, |it, window| it.network.hosts[Server].initcwnd = window;
+    /// Lose packets in runs of this mean length
+    Burst(Segments) "burst" "PACKETS", Network, Network, Model, needs Loss,
+        |it, length| it.network.burst = Some(length);
+    /// The chance of losing each packet, in each direction, such as 1%
+    Loss(Chance) "loss" "PERCENT", Network, Network, Model, |it, loss| it.network.loss = loss;
+    /// Mutual TLS with this chain
+    ClientChain(FromFile<Chain>) "client-chain" "FILE", Tls, Chain, Observed,
+        |it, file| it.client_chain = Some(file.value);
+    /// Staple this OCSP response, or one of this size
+    Staple(FromFile<Vec<u8>>) "staple" "FILE|BYTES", Certificates, Handshake, Observed,
+        |it, file| it.tls.staple = Some(file.value.to_vec()).filter(|der| !der.is_empty());
+    /// The CAs that the CertificateRequest names
+    CaList(FromFile<Vec<Bytes>>) "ca-list" "FILE|COUNT", Tls, Handshake, Observed,
+        |it, file| it.tls.ca_names = file.value.to_vec();
+    /// The client's compute time, from a profile that `measure` wrote
+    ClientDevice(FromFile<Profile>) "client-device" "FILE", Hosts, Handshake, Observed,
+        |it, file| it.devices[Client] = Some(file.value);
+    /// The server's
+    ServerDevice(FromFile<Profile>) "server-device" "FILE", Hosts, Handshake, Observed,
+        |it, file| it.devices[Server] = Some(file.value);
 }

@@ -28,7 +28,7 @@ pub(crate) fn lab(
     finished: &(dyn Fn() + Sync),
 ) -> Result<(Lab, Vec<u8>)> {
     let experiment = Experiment::new(chain, scenario, settings)?;
-    let flags: Vec<String> = scenario.given.iter().flat_map(Setting::words).collect();
+    let flags = scenario.words();
     let comment = format!("{}, captured at: {}; {}", machine.kernel(), settings.tap, flags.join(" "));
     let recording = experiment.run(machine, &comment, finished)?;
     // Random losses are for the replay to find: it explains the ones that happened.
@@ -48,6 +48,7 @@ pub(crate) fn lab(
         user_namespace: machine.is_in_user_namespace(),
         real_time_priority: recording.runs.iter().all(|run| run.had_real_time_priority),
         seed: settings.first.seed,
+        given: scenario.given.iter().map(Setting::key).collect(),
         starved_trials: trials.iter().filter(|trial| trial.starved).count() as u64,
     };
     let distribution = (trials.len() > 1).then(|| distribution(&trials, &experiment));

@@ -91,7 +91,7 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
     Cell {
         chain: request.grid.chains()[position[0]].0.clone(),
         position,
-        flags: scenario.given.iter().flat_map(Setting::words).collect(),
+        flags: scenario.words(),
         to: scenario.target.as_ref().map(ToString::to_string),
         kex: scenario.tls.group.to_string(),
         compress: scenario.tls.compression.map_or("none", Compression::name),
@@ -131,9 +131,11 @@ fn run_trials(
 }
 
 fn axes(grid: &Grid) -> Vec<Axis> {
-    let chains = Axis { name: CHAIN_AXIS, values: grid.chains().iter().map(|(name, _)| name.clone()).collect() };
+    let chains =
+        Axis { key: None, name: CHAIN_AXIS, values: grid.chains().iter().map(|(name, _)| name.clone()).collect() };
     let flags = grid.axes().iter().map(|settings| Axis {
-        name: settings[0].flag().trim_start_matches('-'),
+        key: Some(settings[0].key()),
+        name: settings[0].key().name(),
         values: settings.iter().map(Setting::value).collect(),
     });
     std::iter::once(chains).chain(flags).collect()

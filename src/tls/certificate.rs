@@ -16,7 +16,7 @@ const STATUS_HEADER: Bytes = Bytes(1 + 3);
 /// The most that the length fields of three bytes can say.
 const LARGEST_BODY: Bytes = Bytes((1 << 24) - 1);
 /// A certificate's extensions have a length field of two bytes.
-const LARGEST_STAPLE: Bytes = Bytes(65_535 - extension::HEADER.0 - STATUS_HEADER.0);
+pub(crate) const LARGEST_STAPLE: Bytes = Bytes(65_535 - extension::HEADER.0 - STATUS_HEADER.0);
 
 /// A chain as one side sends it, with a staple for its first certificate.
 #[derive(Clone, Copy, Debug)]

@@ -78,7 +78,7 @@ impl Change {
             // A sender fills a window with whole segments only.
             Self::ReceiveWindow => Setting::ReceiveWindow(so_far.network().mss() * (so_far.segments() as u64 + 1)),
             Self::Compress(algorithm) => Setting::Compress(Some(algorithm)),
-            Self::NoCaList => Setting::CaList(FromFile { argument: "none".into(), value: Arc::default() }),
+            Self::NoCaList => Setting::CaList(FromFile::none()),
             Self::NoStaple => without_staple(),
             Self::LargerInitials(size) => Setting::InitialDatagram(size),
             Self::Reissue(levels, algorithm) => {
@@ -103,7 +103,7 @@ impl Change {
 }
 
 pub(in crate::advice) fn without_staple() -> Setting {
-    Setting::Staple(FromFile { argument: "none".into(), value: Arc::default() })
+    Setting::Staple(FromFile::none())
 }
 
 pub(super) fn has_level(chain: &Chain, level: Level) -> bool {
@@ -125,7 +125,7 @@ impl Applied {
                 0 => rechained(case.given, &prediction, &setting, is_compressed)?,
                 _ => prediction.with([&setting])?,
             };
-            settings.retain(|earlier| earlier.flag() != setting.flag());
+            settings.retain(|earlier| earlier.key() != setting.key());
             settings.push(setting);
         }
         Ok(Some(Self { changes: changes.to_vec(), settings, prediction }))

@@ -16,6 +16,7 @@ use crate::{
         sweep::headline,
     },
     report::sweep::{Cell, Sweep},
+    scenario::Key,
     sweep::Spread,
     text::thousands,
     units::Nanos,
@@ -73,13 +74,14 @@ impl<'a> Layout<'a> {
     /// `None` if nothing varies.
     fn of(sweep: &'a Sweep) -> Option<Self> {
         let mut others = sweep.varied_axes();
-        let mut take = |preferred: &str| {
-            let rank =
-                |&(_, &axis): &(usize, &usize)| (sweep.axes[axis].name == preferred, sweep.axes[axis].values.len());
+        let mut take = |preferred: Key| {
+            let rank = |&(_, &axis): &(usize, &usize)| {
+                (sweep.axes[axis].key == Some(preferred), sweep.axes[axis].values.len())
+            };
             let (index, _) = others.iter().enumerate().max_by_key(rank)?;
             Some(others.remove(index))
         };
-        let (across, down, headline) = (take("initcwnd")?, take("mtu"), headline(sweep));
+        let (across, down, headline) = (take(Key::Initcwnd)?, take(Key::Mtu), headline(sweep));
         let (shown, shows_time) = (sweep.shown(), !sweep.has_only_whole_trips(headline));
         Some(Self { sweep, across, down, others, headline, shown, shows_time })
     }

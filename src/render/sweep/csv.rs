@@ -4,13 +4,24 @@ use std::{fmt::Display, io};
 
 use crate::{
     report::sweep::{Cell, Sweep},
+    scenario::Key,
     text::spreadsheet_cell,
     units::Nanos,
 };
 
 /// The axes that have a column of their own, whether or not they were given.
-const NAMED_AXES: [&str; 11] =
-    ["chain", "to", "kex", "compress", "stack", "transport", "mtu", "initcwnd", "rtt", "rate", "loss"];
+const NAMED_AXES: [Key; 10] = [
+    Key::To,
+    Key::Kex,
+    Key::Compress,
+    Key::Stack,
+    Key::Transport,
+    Key::Mtu,
+    Key::Initcwnd,
+    Key::Rtt,
+    Key::Rate,
+    Key::Loss,
+];
 
 pub(crate) fn write_csv(sweep: &Sweep, out: &mut dyn io::Write) -> io::Result<()> {
     let mut writer = ::csv::Writer::from_writer(out);
@@ -40,7 +51,9 @@ fn fields(sweep: &Sweep, cell: &Cell) -> Vec<(String, String)> {
     add("rtt_ms", millis(Some(cell.rtt_ms)));
     add("rate_bps", known(cell.rate_bps.map(|rate| rate.0)));
     add("loss_percent", cell.loss_percent.as_percent().to_string());
-    for (axis, &index) in sweep.axes.iter().zip(&cell.position).filter(|(axis, _)| !NAMED_AXES.contains(&axis.name)) {
+    for (axis, &index) in
+        sweep.axes.iter().zip(&cell.position).filter(|(axis, _)| axis.key.is_some_and(|key| !NAMED_AXES.contains(&key)))
+    {
         add(axis.name, spreadsheet_cell(&axis.values[index]));
     }
     add("server_flight_bytes", cell.server_flight_bytes.0.to_string());

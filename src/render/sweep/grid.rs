@@ -10,12 +10,13 @@ use crate::{
         table::Table,
     },
     report::sweep::{Cell, Sweep},
+    scenario::Key,
     text::{counted, printable, thousands},
     units::Nanos,
 };
 
 /// The flags that go across, by preference.
-const ACROSS: [&str; 6] = ["initcwnd", "mtu", "loss", "rtt", "rate", "client-hello"];
+const ACROSS: [Key; 6] = [Key::Initcwnd, Key::Mtu, Key::Loss, Key::Rtt, Key::Rate, Key::ClientHello];
 pub(super) const MAX_ROWS: usize = 120;
 /// More columns than this are merged where they agree, or drawn as bare shades.
 const WIDE_COLUMNS: usize = 20;
@@ -43,7 +44,7 @@ impl<'a> Layout<'a> {
     /// `None` if no quantity varies.
     pub(super) fn of(sweep: &'a Sweep) -> Option<Self> {
         let mut down = sweep.varied_axes();
-        let place = ACROSS.iter().find_map(|&name| down.iter().position(|&axis| sweep.axes[axis].name == name))?;
+        let place = ACROSS.iter().find_map(|&key| down.iter().position(|&axis| sweep.axes[axis].key == Some(key)))?;
         Some(Self { sweep, across: down.remove(place), down })
     }
 
@@ -51,8 +52,9 @@ impl<'a> Layout<'a> {
     pub(super) fn round_trips(&self) -> Option<String> {
         let axis = &self.sweep.axes[self.across];
         // Round trips are counted without loss and on an unlimited link.
-        let is_idle = |axis: usize| matches!(self.sweep.axes[axis].name, "loss" | "burst" | "rate" | "queue");
-        if is_idle(self.across) || axis.name == "rtt" {
+        let is_idle =
+            |axis: usize| matches!(self.sweep.axes[axis].key, Some(Key::Loss | Key::Burst | Key::Rate | Key::Queue));
+        if is_idle(self.across) || axis.key == Some(Key::Rtt) {
             return None;
         }
         let down: Vec<usize> = self.down.iter().copied().filter(|&axis| !is_idle(axis)).collect();
@@ -130,11 +132,11 @@ impl<'a> Layout<'a> {
         let largest_miss = row.iter().filter(|cell| !cell.fits_window).max_by_key(size);
         let first_fit =
             row.iter().filter(|cell| largest_miss.is_none_or(|miss| size(cell) > size(&miss))).min_by_key(size);
-        match (axis.name, largest_miss, first_fit) {
+        match (axis.key, largest_miss, first_fit) {
             _ if row.iter().all(|cell| cell.round_trips.is_none()) => "never completes".into(),
-            ("initcwnd" | "mtu", None, _) => "fits throughout".into(),
-            ("initcwnd" | "mtu", _, None) => "does not fit in this range".into(),
-            ("initcwnd" | "mtu", _, Some(cell)) => {
+            (Some(Key::Initcwnd | Key::Mtu), None, _) => "fits throughout".into(),
+            (Some(Key::Initcwnd | Key::Mtu), _, None) => "does not fit in this range".into(),
+            (Some(Key::Initcwnd | Key::Mtu), _, Some(cell)) => {
                 format!("fits from {} {}", axis.name, axis.values[cell.position[self.across]])
             }
             _ => String::new(),

@@ -6,7 +6,7 @@ use crate::{
     chain::Certificate,
     network::Side,
     report::analyze::{Analysis, Assumption, Origin},
-    scenario::{Scenario, Setting},
+    scenario::{Key, Scenario, Setting},
 };
 
 const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
@@ -15,7 +15,7 @@ const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
 pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
-        (!prediction.scenario.is_given("--client-hello")).then(|| hello(prediction)),
+        (!prediction.scenario.is_given(Key::ClientHello)).then(|| hello(prediction)),
         chain.certificates().iter().any(Certificate::is_size_only).then(|| SIZE_ONLY.into()),
         chain
             .leaf()

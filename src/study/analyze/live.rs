@@ -19,7 +19,7 @@ pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
         probed.staple.as_ref().map(staple),
         probed.server_name.clone().map(Setting::ServerName),
     ];
-    seen.into_iter().flatten().filter(|setting| !given.is_given(setting.flag())).collect()
+    seen.into_iter().flatten().filter(|setting| !given.is_given(setting.key())).collect()
 }
 
 pub(super) fn report(probed: &Probed) -> LiveServer {

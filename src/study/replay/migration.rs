@@ -16,7 +16,7 @@ use crate::{
     issue,
     network::{BySide, Network, Side, Trial},
     report::replay::Migration,
-    scenario::{Scenario, Setting},
+    scenario::{Key, Scenario, Setting},
     sim,
     tls::{self, Options, Stack, dissect::Version},
     units::{Bytes, Nanos},
@@ -53,7 +53,7 @@ impl Migrator {
         for (_, chain) in Chain::built_in()? {
             stand_ins.push(Arc::new(Chains { after: change.chains(&chain)?.server, before: chain }));
         }
-        let words = change.given.iter().flat_map(Setting::words).collect::<Vec<_>>().join(" ");
+        let words = change.words().join(" ");
         Ok(Some(Self { change, words, stand_ins, seen: Mutex::default() }))
     }
 
@@ -124,12 +124,12 @@ impl Migrator {
     }
 
     fn changed(&self, mut options: Options) -> Options {
-        if self.change.is_given("--kex") {
+        if self.change.is_given(Key::Kex) {
             let (old, new) = (options.group.client_share, self.change.tls.group.client_share);
             options.client_hello = options.client_hello.map(|length| (length + new).saturating_sub(old));
             options.group = self.change.tls.group;
         }
-        if self.change.is_given("--compress") {
+        if self.change.is_given(Key::Compress) {
             options.compression = self.change.tls.compression;
         }
         options

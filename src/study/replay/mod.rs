@@ -23,7 +23,7 @@ use crate::{
         Versions,
         replay::{Capture, Entry, Note, Replay},
     },
-    scenario::Setting,
+    scenario::{InReplay, Setting},
     tls::dissect::KeyLog,
 };
 
@@ -36,7 +36,7 @@ const WAITING_BATCHES: usize = 8;
 /// What to replay, and what to add.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
-    /// Those whose [`Role`] is `Model` replace what would have been inferred. Others are passed over.
+    /// Those that are [`InReplay::Model`] replace what would have been inferred. Others are passed over.
     pub(crate) given: Vec<Setting>,
     /// Another chain, key exchange or compression, to be modelled on each connection's path.
     pub(crate) change: Vec<Setting>,
@@ -45,32 +45,6 @@ pub(crate) struct Options {
     pub(crate) ladders: bool,
     /// Whether entries keep their certificates.
     pub(crate) chains: bool,
-}
-
-/// What a scenario flag means to a replay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// It replaces an input of the model.
-    Model,
-    /// It describes a migration.
-    Change,
-    /// It picks connections.
-    Selection,
-    /// The capture itself has the answer.
-    Observed,
-}
-
-impl Role {
-    pub(crate) fn of(setting: &Setting) -> Self {
-        use Setting::*;
-        match setting {
-            To(_) | Scts(_) | Omit(_) | Kex(_) | Compress(_) => Self::Change,
-            ServerName(_) | Transport(_) => Self::Selection,
-            ClientChain(_) | ClientTo(_) | ClientHello(_) | HelloRetry(_) | Staple(_) | CaList(_) | Tickets(_)
-            | Resume(_) | App(_) | Request(_) | Response(_) | Device(..) => Self::Observed,
-            _ => Self::Model,
-        }
-    }
 }
 
 /// The work on each connection.
@@ -92,7 +66,7 @@ struct Results {
 pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &Options) -> Result<Replay> {
     let study = Study {
         options,
-        given: options.given.iter().filter(|setting| Role::of(setting) == Role::Model).cloned().collect(),
+        given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
         migrator: Migrator::new(&options.change)?,
         results: Mutex::default(),
     };

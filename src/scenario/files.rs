@@ -1,0 +1,132 @@
+//! Reading the small files that arguments name.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{
+    chain::{Chain, ber, decode_text},
+    device::Profile,
+    error::{Error, Result},
+    issue::{filler, seeded},
+    text::thousands,
+    tls::LARGEST_STAPLE,
+    units::Bytes,
+};
+
+/// The mean length of the subject names of the 144 roots in Debian's bundle.
+const TYPICAL_CA_NAME: Bytes = Bytes(101);
+const CA_COUNT_LIMIT: u64 = 10_000;
+/// The most that a chain, staple, profile or password file may hold.
+const FILE_LIMIT: Bytes = Bytes(16 << 20);
+
+/// A value that was read from a file, with the argument that named it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FromFile<T> {
+    pub(crate) argument: String,
+    pub(crate) value: Arc<T>,
+}
+
+/// What a command may ask of its user. The library has none, so it never prompts or reads standard input.
+#[derive(Clone, Copy)]
+pub(crate) struct Terminal {
+    pub(crate) standard_input: fn() -> Result<Box<dyn Read>>,
+    /// The password of this file; `None` if nobody is there to type it.
+    pub(crate) password: fn(&Path) -> Result<Option<String>>,
+}
+
+/// Reads files, with the password for those that need one. It has no `Debug`, which would show that.
+#[derive(Default)]
+pub(crate) struct Files {
+    terminal: Option<Terminal>,
+    password: Option<String>,
+    /// The user is asked once, however many files need a password.
+    typed: OnceLock<Result<Option<String>>>,
+}
+
+impl<T: Default> FromFile<T> {
+    /// What the argument `none` stands for.
+    pub(crate) fn none() -> Self {
+        Self { argument: "none".into(), value: Arc::default() }
+    }
+}
+
+impl Files {
+    /// The password is the first line of its file.
+    pub(crate) fn new(terminal: Option<Terminal>, password_file: Option<&Path>) -> Result<Self> {
+        let files = Self { terminal, ..Self::default() };
+        let first_line = |content: Vec<u8>| decode_text(&content).lines().next().unwrap_or("").into();
+        Ok(Self { password: password_file.map(|path| files.read(path)).transpose()?.map(first_line), ..files })
+    }
+
+    /// The content of a small file; `-` is standard input.
+    pub(crate) fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        self.read_up_to(path, FILE_LIMIT)
+    }
+
+    pub(crate) fn read_up_to(&self, path: &Path, limit: Bytes) -> Result<Vec<u8>> {
+        let placed = |error: std::io::Error| Error::from(error).at(path.display());
+        let source: Box<dyn Read> = match self.terminal {
+            _ if path != Path::new("-") => Box::new(File::open(path).map_err(placed)?),
+            Some(terminal) => (terminal.standard_input)()?,
+            None => return Err(Error::usage("the library does not read standard input: name a file")),
+        };
+        let mut content = Vec::new();
+        source.take(limit.0 + 1).read_to_end(&mut content).map_err(placed)?;
+        if Bytes::of(&content) > limit {
+            return Err(Error::limit(format!("larger than the limit of {limit}")).at(path.display()));
+        }
+        Ok(content)
+    }
+
+    pub(crate) fn chain(&self, path: &Path) -> Result<Chain> {
+        let ask =
+            || self.terminal.map_or(Ok(None), |terminal| self.typed.get_or_init(|| (terminal.password)(path)).clone());
+        Chain::parse_asking(&self.read(path)?, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
+    }
+
+    pub(crate) fn device(&self, path: &Path) -> Result<Profile> {
+        Profile::parse(&self.read(path)?).map_err(|error| error.at(path.display()))
+    }
+
+    /// `--staple`: a DER OCSP response from a file, seeded filler for a size, nothing for `none`.
+    pub(super) fn staple(&self, argument: &Path) -> Result<Vec<u8>> {
+        let too_large = || Error::limit(format!("a staple can have at most {LARGEST_STAPLE}")).at(argument.display());
+        let staple = match argument.to_string_lossy().parse::<Bytes>() {
+            Ok(size) if size > LARGEST_STAPLE => return Err(too_large()),
+            Ok(size) => filler(size, &mut seeded(&[b"staple"])),
+            Err(_) if argument == "none" => Vec::new(),
+            Err(_) => self.ocsp_response(argument)?,
+        };
+        if Bytes::of(&staple) > LARGEST_STAPLE { Err(too_large()) } else { Ok(staple) }
+    }
+
+    /// `--ca-list`: the lengths of the subject names in a bundle, or a count of typical names.
+    pub(super) fn ca_names(&self, argument: &Path) -> Result<Vec<Bytes>> {
+        match argument.to_string_lossy().parse::<u64>() {
+            Ok(count) if count <= CA_COUNT_LIMIT => Ok(vec![TYPICAL_CA_NAME; count as usize]),
+            Ok(_) => Err(Error::limit(format!("--ca-list counts at most {} names", thousands(CA_COUNT_LIMIT)))),
+            Err(_) if argument == "none" => Ok(Vec::new()),
+            Err(_) => {
+                // OpenSSL's `SSL_load_client_CA_file` lists a name once, however many certificates have it.
+                let (bundle, mut seen) = (self.chain(argument)?, rustc_hash::FxHashSet::default());
+                let names = bundle.certificates().iter().map(|certificate| certificate.subject_der());
+                Ok(names.filter(|&name| seen.insert(name)).map(Bytes::of).collect())
+            }
+        }
+    }
+
+    /// A response begins with its status (RFC 6960, 4.2.1).
+    fn ocsp_response(&self, path: &Path) -> Result<Vec<u8>> {
+        let content = self.read(path)?;
+        let response = ber::Element::first(&content).ok().filter(|response| response.tag == ber::SEQUENCE);
+        match response.filter(|response| response.child(0).is_some_and(|status| status.tag == ber::ENUMERATED)) {
+            Some(response) => Ok(response.bytes().into()),
+            None => Err(Error::input("it is not a whole OCSP response in DER, as `openssl ocsp -respout` writes")
+                .at(path.display())),
+        }
+    }
+}

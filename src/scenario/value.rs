@@ -1,0 +1,199 @@
+//! How each type of value is written after a flag: alone, or in lists and ranges such as `1280,1500` and `4..20`.
+
+use std::{ffi::OsStr, fmt::Display, path::Path, str::FromStr, sync::Arc};
+
+use super::{Files, FromFile, Key};
+use crate::{
+    algorithm::Group,
+    chain::{Chain, Omit},
+    compress::Compression,
+    device::Profile,
+    error::{Error, Result},
+    issue::{Scts, Target},
+    network::{CongestionControl, DropList, Preset, QuicStack, Transport},
+    text::{choose, thousands},
+    tls::{App, Stack},
+    units::{BitRate, Bytes, Chance, Nanos, Segments},
+};
+
+/// The most values that one list or range may stand for.
+const RANGE_LIMIT: u64 = 1_000_000;
+
+/// What a flag's argument may hold, and what it means to give the flag again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Syntax {
+    /// Values, of which only a sweep takes more than one.
+    List,
+    /// A list of `on` and `off`. The bare flag is `on`.
+    Switch,
+    /// Parts of one value, which add up.
+    Parts,
+    /// One value, or a file's name. The last one counts.
+    Single,
+}
+
+/// The value of a setting.
+pub(super) trait Value: Sized {
+    const SYNTAX: Syntax;
+
+    /// The values in one argument. An error of kind `Usage` is a fault of the argument itself.
+    fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>>;
+
+    /// As the flag takes it.
+    fn word(&self) -> String;
+
+    /// For [`Syntax::Parts`].
+    fn and(self, later: Self) -> Self {
+        later
+    }
+}
+
+/// Unless the occurrences of a flag `add_up`, the last one counts, so that a fix's flags can be appended to a command.
+pub(super) fn parse_all<T: Value>(key: Key, arguments: &[&OsStr], add_up: bool, files: &Files) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let replaced = if T::SYNTAX == Syntax::Single { arguments.len().saturating_sub(1) } else { 0 };
+    for argument in &arguments[replaced..] {
+        let place = || format!("invalid value '{}' for '{key} <{}>'", argument.display(), key.declaration().value_name);
+        let parsed = T::parse(argument, files)
+            .map_err(|error| if error.kind() == crate::ErrorKind::Usage { error.at(place()) } else { error })?;
+        if !add_up && T::SYNTAX != Syntax::Parts {
+            values.clear();
+        }
+        values.extend(parsed);
+    }
+    Ok(if T::SYNTAX == Syntax::Parts { Vec::from_iter(values.into_iter().reduce(T::and)) } else { values })
+}
+
+/// Implements [`Value`] from a syntax, a parser of an argument's text, and what writes a value back.
+macro_rules! from_text {
+    ($($($type:ty),+ => $syntax:ident, $parse:expr, $word:expr $(, $and:expr)?;)+) => {
+        $(from_text!(@each [$($type),+] $syntax, $parse, $word, { $(fn and(self, later: Self) -> Self { $and(self, later) })? });)+
+    };
+    (@each [$($type:ty),+] $syntax:ident, $parse:expr, $word:expr, $rest:tt) => {
+        $(from_text!(@one $type, $syntax, $parse, $word, $rest);)+
+    };
+    (@one $type:ty, $syntax:ident, $parse:expr, $word:expr, { $($rest:tt)* }) => {
+        impl Value for $type {
+            const SYNTAX: Syntax = Syntax::$syntax;
+
+            fn parse(argument: &OsStr, _: &Files) -> Result<Vec<Self>> {
+                let parse: fn(&str) -> Parsed<Vec<Self>> = $parse;
+                parse(argument.to_str().ok_or_else(|| Error::usage("it is not UTF-8"))?).map_err(Error::usage)
+            }
+
+            fn word(&self) -> String {
+                let word: fn(&Self) -> String = $word;
+                word(self)
+            }
+
+            $($rest)*
+        }
+    };
+}
+
+from_text! {
+    App, CongestionControl, Preset, QuicStack, Scts, Stack, Transport => List, |text| list(text, str::parse), Self::to_string;
+    // Their own text may hold commas, so a sweep repeats the flag.
+    Group, Target => List, whole, Self::to_string;
+    String, u8 => Single, whole, Self::to_string;
+    Omit, DropList => Parts, whole, Self::to_string, Self::and;
+    bool => Switch, |text| list(text, |word| Ok(choose(word, &["on", "off"])? == "on")), |&on| if on { "on" } else { "off" }.into();
+    Bytes => List, |text| ranges(text, |bytes| bytes.0, Self, 1), |bytes| bytes.0.to_string();
+    Segments => List, |text| ranges(text, |count| count.0.into(), |count| Self(count as u32), 1), Self::to_string;
+    Nanos => List, |text| ranges(text, |time| time.0, Self, Self::millis(1).0), |time| time.as_flag();
+    Chance => List, |text| ranges(text, |chance| chance.0, Self, Self::per_mille(10).0), Self::to_string;
+    Option<BitRate> => List, |text| list(text, |word| optional(word, "unlimited")), |rate| or_word(rate, "unlimited");
+    Option<Compression> => List, |text| list(text, |word| optional(word, "none")), |codec| or_word(codec, "none");
+}
+
+/// Implements [`Value`] for what a method of [`Files`] reads.
+macro_rules! from_file {
+    ($($type:ty => $read:ident;)+) => {$(
+        impl Value for FromFile<$type> {
+            const SYNTAX: Syntax = Syntax::Single;
+
+            fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
+                let value = Arc::new(files.$read(Path::new(argument))?);
+                Ok(vec![Self { argument: argument.display().to_string(), value }])
+            }
+
+            fn word(&self) -> String {
+                self.argument.clone()
+            }
+        }
+    )+};
+}
+
+from_file! {
+    Chain => chain;
+    Profile => device;
+    Vec<u8> => staple;
+    Vec<Bytes> => ca_names;
+}
+
+type Parsed<T> = std::result::Result<T, String>;
+
+fn whole<T: FromStr<Err: Display>>(text: &str) -> Parsed<Vec<T>> {
+    text.parse().map(|value| vec![value]).map_err(|cause: T::Err| cause.to_string())
+}
+
+fn list<T>(text: &str, parse: fn(&str) -> Parsed<T>) -> Parsed<Vec<T>> {
+    text.split(',').map(parse).collect()
+}
+
+fn optional<T: FromStr<Err = String>>(word: &str, absent: &str) -> Parsed<Option<T>> {
+    let value = (!word.trim().eq_ignore_ascii_case(absent)).then(|| word.parse());
+    value.transpose().map_err(|expected| format!("{expected} or {absent}"))
+}
+
+fn or_word(value: &Option<impl Display>, absent: &str) -> String {
+    value.as_ref().map_or_else(|| absent.into(), ToString::to_string)
+}
+
+/// A list of quantities and of ranges of them, such as `20ms..100ms:20ms`. `step` is for a range that names none.
+fn ranges<T: FromStr<Err = String>>(
+    text: &str,
+    to_number: fn(T) -> u64,
+    from_number: fn(u64) -> T,
+    step: u64,
+) -> Parsed<Vec<T>> {
+    let number = |word: &str| word.parse().map(to_number);
+    let mut values = Vec::new();
+    for word in text.split(',') {
+        let (first, rest) = word.split_once("..").unwrap_or((word, word));
+        let (last, step) = match rest.split_once(':') {
+            Some((last, step)) => (last, number(step)?),
+            None => (rest, step),
+        };
+        let (first, last) = (number(first)?, number(last.trim_start_matches('='))?);
+        if first > last || step == 0 {
+            return Err("a range must rise, as in 4..20 or 20ms..100ms:20ms".into());
+        }
+        let (more, before) = ((last - first) / step + 1, values.len() as u64);
+        if before + more > RANGE_LIMIT {
+            return Err(format!(
+                "that is {} values, and the limit is {}",
+                thousands(before + more),
+                thousands(RANGE_LIMIT)
+            ));
+        }
+        values.extend((0..more).map(|index| from_number(first + index * step)));
+    }
+    Ok(values)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn values<T: Value>(text: &str) -> Option<Vec<T>> {
+        T::parse(text.as_ref(), &Files::default()).ok()
+    }
+
+    #[test]
+    fn ranges_include_both_ends_and_mix_with_lists() {
+        assert_eq!(values("2,8..10"), Some([2, 8, 9, 10].map(Segments).into()));
+        assert_eq!(values("20ms..60ms:20ms"), Some([20, 40, 60].map(Nanos::millis).into()));
+        assert_eq!([values::<Segments>("9..4"), values("1..4000000000")], [None, None]);
+    }
+}
