@@ -1,6 +1,6 @@
 //! The one error type: a kind, a cause and the place where it arose.
 
-use std::{fmt, io};
+use std::{fmt, io, panic::AssertUnwindSafe, sync::Arc};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -20,11 +20,15 @@ pub enum ErrorKind {
     Environment,
 }
 
-/// A failure, with a message that names its cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A failure, with a message that names its cause. Two are equal if their kinds and messages are.
+///
+/// Where the system refused something, [`source`](std::error::Error::source) is its [`io::Error`].
+#[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// It is only ever read, so a panic cannot leave it half changed.
+    source: Option<Arc<AssertUnwindSafe<io::Error>>>,
 }
 
 impl Error {
@@ -51,18 +55,18 @@ impl Error {
 
     /// Names the place: call it from the inside out, as in `.at("certificate 2").at(file)`.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format_args!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         let message = cause.to_string();
-        Self { kind, message }
+        Self { kind, message, source: None }
     }
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io, error)
+        Self { kind: ErrorKind::Io, message: error.to_string(), source: Some(Arc::new(AssertUnwindSafe(error))) }
     }
 }
 
@@ -72,4 +76,16 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.message) == (other.kind, &other.message)
+    }
+}
+
+impl Eq for Error {}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.source.as_ref()?.0)
+    }
+}

@@ -25,12 +25,14 @@ mod sim;
 
 mod advice;
 mod diagnose;
+mod explain;
 mod lab;
 mod probe;
 mod sweep;
 
 mod report;
 
+mod output;
 mod render;
 mod study;
 
@@ -42,7 +44,8 @@ mod api;
 pub mod fuzzing;
 
 pub use api::{
-    Analysis, CapturedHandshake, Cause, Chain, Finding, Fix, Latency, Replay, Scenario, analyze, latency, replay,
+    Algorithm, Analysis, CapturedHandshake, Cause, Chain, Compression, FieldSizes, Finding, Fix, Group, Latency,
+    Replay, Scenario, Severity, Transport, analyze, latency, replay,
 };
 pub use cli::run_cli;
 pub use error::{Error, ErrorKind};

@@ -56,6 +56,20 @@ macro_rules! named_enum {
 }
 pub(crate) use named_enum;
 
+named_enum! {
+    /// Where one of the model's inputs came from.
+    Origin {
+        /// Seen at a live server.
+        Measured = "measured",
+        /// A flag.
+        Given = "given",
+        /// From a capture's packets.
+        Inferred = "inferred",
+        /// A default that nothing shows or contradicts.
+        Assumed = "assumed",
+    }
+}
+
 /// `16342` as `16,342`.
 pub(crate) fn thousands(number: u64) -> String {
     let digits = number.to_string();

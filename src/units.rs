@@ -164,6 +164,12 @@ impl BitRate {
 impl Chance {
     pub(crate) const ZERO: Self = Self(0);
     const CERTAIN: u64 = 1_000_000_000;
+    pub(crate) const ALWAYS: Self = Self(Self::CERTAIN);
+
+    /// What is no percentage comes out above [`Self::ALWAYS`].
+    pub(crate) fn from_percent(percent: f64) -> Self {
+        Self(if percent >= 0.0 { (percent * (Self::CERTAIN / 100) as f64).round() as u64 } else { u64::MAX })
+    }
 
     pub(crate) const fn per_mille(parts: u64) -> Self {
         Self(parts * (Self::CERTAIN / 1_000))

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use super::Prediction;
 use crate::{
     chain::Chain,
+    explain::{Code, Finding, Severity, rules},
     handshake::MessageKind,
     network::Side,
+    scenario::Prediction,
     text::counted,
     tls::{self, LIMITS, Limit},
     units::Bytes,
@@ -22,7 +23,7 @@ pub(crate) struct UserLimit {
 /// A limit that the handshake is past.
 pub(super) struct Breach {
     owner: String,
-    pub(super) message: String,
+    pub(super) finding: Finding,
 }
 
 /// A message that a stack holds to its limit, at its uncompressed length.
@@ -86,23 +87,8 @@ fn checked_messages(prediction: &Prediction) -> Vec<Checked<'_>> {
 }
 
 fn too_long(limit: &Limit, message: &Checked) -> Option<Breach> {
-    let check = limit.check(message.kind, message.length);
-    (check.counted > check.limit).then(|| {
-        let doubt = if limit.confirmed { "" } else { " (unconfirmed)" };
-        let setting =
-            limit.setting.map_or_else(|| "No setting raises it.".into(), |it| format!("The setting is {it}."));
-        let message = format!(
-            "{} takes {}{doubt}, and the {}'s {} is {} over that. The {} reports \"{}\". {setting}",
-            limit.stack,
-            check.limit,
-            message.from,
-            message.kind,
-            check.counted - check.limit,
-            message.from.peer(),
-            check.error,
-        );
-        Breach { owner: limit.stack.into(), message }
-    })
+    let finding = rules::past_limit(limit, message.from, message.kind, message.length)?;
+    Some(Breach { owner: limit.stack.into(), finding })
 }
 
 fn too_many(limit: &Limit, message: &Checked) -> Option<Breach> {
@@ -111,7 +97,7 @@ fn too_many(limit: &Limit, message: &Checked) -> Option<Breach> {
     (count > most).then(|| {
         let most = counted(most as u64, "certificate");
         let message = format!("{} takes {most}, and the {} sends {count}.", limit.stack, message.from);
-        Breach { owner: limit.stack.into(), message }
+        Breach { owner: limit.stack.into(), finding: Code::StackLimit.found(Severity::Error, message) }
     })
 }
 
@@ -128,7 +114,7 @@ impl UserLimit {
                 self.bytes,
                 needed - self.bytes
             );
-            Breach { owner: self.name.clone(), message }
+            Breach { owner: self.name.clone(), finding: Code::StackLimit.found(Severity::Error, message) }
         })
     }
 }

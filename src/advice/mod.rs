@@ -1,21 +1,15 @@
 //! Findings, and fixes that are simulated again.
 
-mod finding;
 mod findings;
 mod fixes;
 mod limit;
-mod obstacle;
-mod prediction;
-mod recipe;
+mod waits;
 
-pub(crate) use finding::{Code, Finding, Severity};
 pub(crate) use fixes::Attempt;
 pub(crate) use limit::UserLimit;
-pub(crate) use obstacle::{Obstacle, Wait, Waits, smallest_window};
-pub(crate) use prediction::Prediction;
-pub(crate) use recipe::{Actor, Recipe};
+pub(crate) use waits::{Wait, Waits};
 
-use crate::chain::Chain;
+use crate::{chain::Chain, scenario::Prediction};
 
 /// One chain under examination.
 #[derive(Clone, Copy)]

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Chain, Scenario};
+use super::{Chain, Compression, Scenario};
+use crate::explain;
 use crate::{
     Error, report,
     study::analyze::{self, Question, Subject},
@@ -26,8 +27,44 @@ pub struct Finding {
     pub code: &'static str,
     /// `info`, `warning` or `error`.
     pub severity: &'static str,
+    /// The same as a value that can be compared.
+    pub level: Severity,
     /// Whole sentences. They may hold names from certificates.
     pub message: String,
+}
+
+/// How much a finding matters, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Worth knowing; it costs no time.
+    Info,
+    /// The handshake is slower or larger than it need be, or some middleboxes drop it.
+    Warning,
+    /// The handshake fails, at least with some peers.
+    Error,
+}
+
+/// Where one certificate's bytes go. The other fields add up to `der_bytes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldSizes {
+    /// The whole certificate.
+    pub der_bytes: u64,
+    /// The key itself, without its identifier.
+    pub public_key_bytes: u64,
+    /// The issuer's signature itself, without its identifier.
+    pub signature_bytes: u64,
+    /// The subject's and the issuer's.
+    pub names_bytes: u64,
+    /// The subject alternative names.
+    pub sans_bytes: u64,
+    /// The signed certificate timestamps.
+    pub scts_bytes: u64,
+    /// All other extensions.
+    pub other_extensions_bytes: u64,
+    /// Version, serial number, validity, algorithm identifiers and ASN.1 framing.
+    pub framing_bytes: u64,
 }
 
 /// A change that helps, as it was simulated.
@@ -52,6 +89,32 @@ impl Analysis {
         &self.0.verdict
     }
 
+    /// Of each certificate that is sent, in order.
+    pub fn field_sizes(&self) -> Vec<FieldSizes> {
+        let export = |certificate: &report::analyze::CertificateSizes| FieldSizes {
+            der_bytes: certificate.der_bytes.0,
+            public_key_bytes: certificate.fields.public_key.0,
+            signature_bytes: certificate.fields.signature.0,
+            names_bytes: certificate.fields.names.0,
+            sans_bytes: certificate.fields.sans.0,
+            scts_bytes: certificate.fields.scts.0,
+            other_extensions_bytes: certificate.fields.other_extensions.0,
+            framing_bytes: certificate.fields.framing.0,
+        };
+        self.0.figures.chain.certificates.iter().map(export).collect()
+    }
+
+    /// The server's Certificate message with its header, uncompressed.
+    pub fn certificate_message_bytes(&self) -> u64 {
+        self.0.figures.chain.certificate_message_bytes.0
+    }
+
+    /// The same under `algorithm`, whether or not the scenario uses it.
+    pub fn compressed_message_bytes(&self, algorithm: Compression) -> Option<u64> {
+        let row = self.0.figures.compression.iter().find(|row| row.algorithm == algorithm.inner());
+        row.map(|row| row.message_bytes.0)
+    }
+
     /// The server's bytes from its ServerHello through its Finished.
     pub fn server_flight_bytes(&self) -> u64 {
         self.0.figures.handshake.server_flight_bytes.0
@@ -74,9 +137,14 @@ impl Analysis {
 
     /// The most severe first.
     pub fn findings(&self) -> Vec<Finding> {
-        let export = |finding: &report::analyze::Finding| Finding {
+        let export = |finding: &explain::Finding| Finding {
             code: finding.code.name(),
             severity: finding.severity.name(),
+            level: match finding.severity {
+                explain::Severity::Info => Severity::Info,
+                explain::Severity::Warning => Severity::Warning,
+                explain::Severity::Error => Severity::Error,
+            },
             message: finding.message.clone(),
         };
         self.0.findings.iter().map(export).collect()
@@ -84,12 +152,12 @@ impl Analysis {
 
     /// The least disruptive first.
     pub fn fixes(&self) -> Vec<Fix> {
-        let export = |fix: &report::analyze::Fix| Fix {
-            title: fix.title.clone(),
-            flags: fix.flags.clone(),
+        let export = |fix: &explain::Fix| Fix {
+            title: fix.proposal.title.clone(),
+            flags: fix.proposal.flags.clone(),
             round_trips: fix.round_trips,
             handshake_time: fix.handshake_ms.map(Into::into),
-            lowers_security: fix.lowers_security,
+            lowers_security: fix.proposal.lowers_security,
         };
         self.0.remedies.iter().flat_map(|remedies| &remedies.fixes).map(export).collect()
     }

@@ -2,12 +2,14 @@
 
 mod analysis;
 mod chain;
+mod choices;
 mod latency;
 mod replay;
 mod scenario;
 
-pub use analysis::{Analysis, Finding, Fix, analyze};
+pub use analysis::{Analysis, FieldSizes, Finding, Fix, Severity, analyze};
 pub use chain::Chain;
+pub use choices::{Algorithm, Compression, Group, Transport};
 pub use latency::{Latency, latency};
 pub use replay::{CapturedHandshake, Cause, Replay, replay};
 pub use scenario::Scenario;

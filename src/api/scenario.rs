@@ -2,9 +2,13 @@
 
 use std::{ffi::OsString, time::Duration};
 
+use super::{Algorithm, Compression, Group, Transport};
 use crate::{
     Error,
+    chain::Level,
+    issue::Target,
     scenario::{self, ScenarioFlags, Setting},
+    units::Chance,
     units::{Bytes, Segments},
 };
 
@@ -16,6 +20,48 @@ use crate::{
 pub struct Scenario(pub(super) scenario::Scenario);
 
 impl Scenario {
+    /// Re-issues the whole chain under `algorithm`, as `--to` does.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        self.with(Setting::To(Target::throughout(algorithm.0)))
+    }
+
+    /// Gives the leaf a key of `algorithm`. The other levels stay as they are, or as earlier calls set them.
+    pub fn leaf_algorithm(self, algorithm: Algorithm) -> Self {
+        self.reissue(Level::Leaf, algorithm)
+    }
+
+    /// Gives each intermediate a key of `algorithm`, and so the certificate below it such a signature.
+    pub fn intermediate_algorithm(self, algorithm: Algorithm) -> Self {
+        self.reissue(Level::Ca, algorithm)
+    }
+
+    /// Gives the root a key of `algorithm`, and so the certificate below it such a signature.
+    pub fn root_algorithm(self, algorithm: Algorithm) -> Self {
+        self.reissue(Level::Root, algorithm)
+    }
+
+    /// Sets the key exchange. The default is [`Group::X25519_MLKEM768`].
+    pub fn group(self, group: Group) -> Self {
+        self.with(Setting::Kex(group.0))
+    }
+
+    /// Sets how certificates are compressed. The default is `None`.
+    pub fn compression(self, compression: Option<Compression>) -> Self {
+        self.with(Setting::Compress(compression.map(Compression::inner)))
+    }
+
+    /// Sets what carries the handshake. The default is TCP.
+    pub fn transport(self, transport: Transport) -> Self {
+        self.with(Setting::Transport(transport.inner()))
+    }
+
+    /// Sets the chance of losing each packet, in each direction, from 0 to 100.
+    ///
+    /// [`analyze`](crate::analyze) then times one random trial, and [`latency`](crate::latency) many.
+    pub fn loss_percent(self, percent: f64) -> Self {
+        self.with(Setting::Loss(Chance::from_percent(percent)))
+    }
+
     /// Sets the round-trip time.
     pub fn rtt(self, rtt: Duration) -> Self {
         self.with(Setting::Rtt(rtt.into()))
@@ -37,6 +83,11 @@ impl Scenario {
     pub fn flags(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
         let flags = ScenarioFlags::parse(words.into_iter().map(Into::into).collect())?;
         Ok(Self(self.0.with(&flags.settings(&flags.files(None)?)?)))
+    }
+
+    fn reissue(self, level: Level, algorithm: Algorithm) -> Self {
+        let target = self.0.target.unwrap_or_default().with(level, algorithm.0);
+        self.with(Setting::To(target))
     }
 
     fn with(self, setting: Setting) -> Self {

@@ -3,6 +3,7 @@
 use super::{Status, output};
 use crate::{
     error::{Error, Result},
+    output::Medium,
     render, study,
 };
 
@@ -21,6 +22,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if report.signatures.is_empty() && report.groups.is_empty() {
         return Err(Error::usage(format!("no algorithm has `{filter}` in its name")));
     }
-    if arguments.json { output::json(&report) } else { output::text(&render::algorithms::text(&report)) }?;
+    if arguments.json {
+        output::json(&report)
+    } else {
+        output::document(&render::algorithms::document(&report), Medium::Terminal)
+    }?;
     Ok(Status::Done)
 }

@@ -12,10 +12,12 @@ use super::{
 use crate::{
     advice::UserLimit,
     error::{Error, Result},
+    explain::Severity,
     network::Trial,
+    output::Medium,
     probe,
-    render::{analyze as render, html},
-    report::analyze::{Analysis, BadSource, Fleet, Gate, Severity},
+    render::analyze as render,
+    report::analyze::{Analysis, BadSource, Fleet, Gate},
     scenario::{Files, Key, ScenarioFlags},
     study::analyze::{self as study, Checks, Question, Subject},
     units::{Bytes, Chance, Nanos},
@@ -85,6 +87,12 @@ struct Format {
     /// Print Markdown, for a pull request
     #[arg(long, help_heading = "Output")]
     markdown: bool,
+}
+
+impl Format {
+    fn medium(&self) -> Medium {
+        if self.markdown { Medium::Markdown } else { Medium::Terminal }
+    }
 }
 
 /// The work on each source.
@@ -161,20 +169,20 @@ impl Job {
 }
 
 fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
-    page.map(|page| page.write(html::analysis(&analysis).as_bytes())).transpose()?;
+    page.map(|page| page.write(render::analysis(&analysis, Medium::Page).write(Medium::Page).as_bytes()))
+        .transpose()?;
     analysis.ladder.take_if(|_| !arguments.packets);
     let analysis = &analysis;
     match arguments.format {
         Format { json: true, .. } => output::json(analysis),
         Format { csv: true, .. } => output::data(|out| render::csv(std::slice::from_ref(analysis), &[], out)),
-        Format { markdown: true, .. } => output::text(&render::markdown(analysis)),
-        _ => output::text(&render::text(analysis)),
+        _ => output::document(&render::analysis(analysis, arguments.format.medium()), arguments.format.medium()),
     }?;
     Ok(judged(analysis.gate.as_ref(), &arguments.format))
 }
 
 fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
-    page.map(|page| page.write(html::fleet(&fleet).as_bytes())).transpose()?;
+    page.map(|page| page.write(render::fleet(&fleet, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
     if !arguments.packets {
         fleet.chains.iter_mut().for_each(|analysis| analysis.ladder = None);
     }
@@ -182,8 +190,7 @@ fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> 
     match arguments.format {
         Format { json: true, .. } => output::json(fleet),
         Format { csv: true, .. } => output::data(|out| render::csv(&fleet.chains, &fleet.errors, out)),
-        Format { markdown: true, .. } => output::text(&render::fleet_markdown(fleet)),
-        _ => output::text(&render::fleet_text(fleet)),
+        _ => output::document(&render::fleet(fleet, arguments.format.medium()), arguments.format.medium()),
     }?;
     if fleet.built_in && (arguments.format.json || arguments.format.csv) {
         output::note("no CHAIN was given, so these are the built-in chains");

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     issue::{Order, Target, Validity},
+    output::Medium,
     render,
     study::{self, build::Built},
 };
@@ -71,7 +72,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if arguments.seed.is_some() {
         output::note("these keys follow from the seed: use them only for tests");
     }
-    if arguments.json { output::json(&built.report) } else { output::text(&render::build::text(&built.report)) }?;
+    if arguments.json {
+        output::json(&built.report)
+    } else {
+        output::document(&render::build::document(&built.report), Medium::Terminal)
+    }?;
     Ok(Status::Done)
 }
 

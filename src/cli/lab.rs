@@ -10,6 +10,7 @@ use crate::{
     error::Result,
     lab::{Machine, PrivateKey, Settings, Tap},
     network::{BySide, QuicStack, Side, Transport, Trial},
+    output::Medium,
     render,
     report::lab::Lab,
     scenario::{Files, Key, Scenario, ScenarioFlags, Setting},
@@ -76,7 +77,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let (report, capture) = study::lab::lab(&machine, &chain, &scenario, &settings, &|| progress.inc(1))?;
     drop(progress);
     file.write(&capture)?;
-    if arguments.json { output::json(&report) } else { output::text(&render::lab::text(&report)) }?;
+    if arguments.json {
+        output::json(&report)
+    } else {
+        output::document(&render::lab::document(&report), Medium::Terminal)
+    }?;
     warn_of_starvation(&report);
     match report.check() {
         Err(reason) if arguments.check => {

@@ -10,7 +10,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    measure, render,
+    measure,
+    output::{Document, Medium},
+    render,
     report::measure::LeakageVerdict,
     scenario::Files,
     study,
@@ -99,6 +101,7 @@ fn moving(bar: ProgressBar) -> impl FnMut(u64, u64) {
     }
 }
 
-fn show<R: serde::Serialize>(report: &R, as_text: fn(&R) -> String, arguments: &Arguments) -> Result<Status> {
-    if arguments.json { output::json(report) } else { output::text(&as_text(report)) }.map(|()| Status::Done)
+fn show<R: serde::Serialize>(report: &R, document: fn(&R) -> Document, arguments: &Arguments) -> Result<Status> {
+    if arguments.json { output::json(report) } else { output::document(&document(report), Medium::Terminal) }
+        .map(|()| Status::Done)
 }

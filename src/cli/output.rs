@@ -12,8 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     error::{Error, Result},
-    render::style::{BAD, WARNING, paint},
-    text::printable,
+    output::{Document, Medium, Text, Tone, painted},
 };
 
 /// Writes data to standard output. A closed pipe is no error: its reader has what it wanted.
@@ -33,8 +32,9 @@ pub(super) fn json(report: &impl serde::Serialize) -> Result<()> {
     unless_pipe_closed(written.map_err(io::Error::from).and_then(|()| writeln!(out)).and_then(|()| out.flush()))
 }
 
-/// Writes painted text, with its colours only on a terminal and without `NO_COLOR`.
-pub(super) fn text(text: &str) -> Result<()> {
+/// Writes a document, with its colours only on a terminal and without `NO_COLOR`.
+pub(super) fn document(document: &Document, medium: Medium) -> Result<()> {
+    let text = document.write(medium);
     let mut out = anstream::stdout().lock();
     unless_pipe_closed(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }
@@ -47,20 +47,20 @@ fn unless_pipe_closed(result: io::Result<()>) -> Result<()> {
 }
 
 pub(super) fn warning(message: impl Display) {
-    labelled(&paint(WARNING, "warning:"), &message);
+    labelled(Tone::Warning.on("warning:"), &message);
 }
 
 pub(super) fn error(message: impl Display) {
-    labelled(&paint(BAD, "error:"), &message);
+    labelled(Tone::Bad.on("error:"), &message);
 }
 
 pub(super) fn note(message: impl Display) {
-    labelled("note:", &message);
+    labelled("note:".into(), &message);
 }
 
-fn labelled(label: &str, message: &dyn Display) {
+fn labelled(label: Text, message: &dyn Display) {
     // With standard error gone, there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{label} {}", printable(&message.to_string()));
+    let _ = writeln!(anstream::stderr(), "{}", painted(&label.then(format!(" {message}"))));
 }
 
 /// A bar on standard error, shown only on a terminal and cleared when dropped.

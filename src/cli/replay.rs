@@ -15,7 +15,8 @@ use super::{
 use crate::{
     chain::pem,
     error::{Error, Result},
-    render::{html, replay as render},
+    output::Medium,
+    render::replay as render,
     report::replay::Replay,
     scenario::{Files, InReplay, ScenarioFlags, Setting},
     study::replay::{self as study, Address, Options, Selection},
@@ -91,7 +92,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 
     let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
     let source = arguments.capture.file_name().unwrap_or_default().to_string_lossy();
-    let page = page.map(|file| file.stage(html::replay(&replay, &source).as_bytes(), 0o666)).transpose()?;
+    let html = || render::document(&replay, &source, Medium::Page, false).write(Medium::Page);
+    let page = page.map(|file| file.stage(html().as_bytes(), 0o666)).transpose()?;
     chain.into_iter().chain(page).try_for_each(output::StagedFile::commit)?;
     if !arguments.packets {
         replay.drop_ladders();
@@ -158,7 +160,7 @@ impl Arguments {
             Self { json: true, .. } if io::stdout().is_terminal() => output::json(replay),
             Self { json: true, .. } => output::data(|out| render::json(replay, out)),
             Self { csv: true, .. } => output::data(|out| render::csv(replay, out)),
-            _ => output::text(&render::listing(replay, self.all)),
+            _ => output::document(&render::document(replay, "", Medium::Terminal, self.all), Medium::Terminal),
         }
     }
 }

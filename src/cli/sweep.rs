@@ -10,6 +10,7 @@ use super::{
 use crate::{
     chain::Chain,
     error::{Error, Result},
+    output::Medium,
     probe, render,
     scenario::{Files, Key, ScenarioFlags, Setting},
     study::sweep::{Request, sweep},
@@ -77,14 +78,14 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let report = report?;
 
     if let Some(page) = page {
-        page.write(render::html::sweep(&report).as_bytes())?;
+        page.write(render::sweep::document(&report, Medium::Page).write(Medium::Page).as_bytes())?;
     }
     if arguments.json {
         output::json(&report)?;
     } else if arguments.csv {
         output::data(|out| render::sweep::write_csv(&report, out))?;
     } else {
-        output::text(&render::sweep::text(&report))?;
+        output::document(&render::sweep::document(&report, Medium::Terminal), Medium::Terminal)?;
     }
     Ok(Status::Done)
 }

@@ -1,12 +1,12 @@
 //! The walk along a handshake that gives each wait to a cause. It rests on the packets alone, not on the model.
 
 use super::{
-    CauseCode,
     departure::Departure,
     thresholds::LEAST_PAUSE,
     timeline::{Timeline, Transmission},
 };
 use crate::{
+    explain::Code,
     handshake::{Flight, FlightKind, Stream},
     network::Side,
     trace::{PacketKind, Trace},
@@ -16,7 +16,7 @@ use crate::{
 /// One stretch of time beyond the least.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Wait {
-    pub(super) code: CauseCode,
+    pub(super) code: Code,
     pub(super) time: Nanos,
     /// The frames before and after it.
     pub(super) frames: [Option<u64>; 2],
@@ -68,19 +68,19 @@ impl Account {
         walk.account
     }
 
-    pub(super) fn total(&self, code: CauseCode) -> Nanos {
+    pub(super) fn total(&self, code: Code) -> Nanos {
         self.waits.iter().filter(|wait| wait.code == code).map(|wait| wait.time).sum()
     }
 
     /// A loss draws out the wait for a limit, and a repair may share that wait's round trip. So in flight `index`
     /// the time of `limit` is pooled with that of the loss, and the limit keeps what it `costs` without the loss.
-    pub(super) fn share(&mut self, index: usize, limit: CauseCode, costs: Nanos) {
-        let is_pooled = |wait: &Wait| wait.flight == Some(index) && [limit, CauseCode::Loss].contains(&wait.code);
+    pub(super) fn share(&mut self, index: usize, limit: Code, costs: Nanos) {
+        let is_pooled = |wait: &Wait| wait.flight == Some(index) && [limit, Code::Loss].contains(&wait.code);
         let mut left = costs;
         let mut losses = Vec::new();
         for wait in self.waits.iter_mut().filter(|wait| is_pooled(wait)) {
             let kept = wait.time.min(left);
-            losses.push(Wait { code: CauseCode::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
+            losses.push(Wait { code: Code::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
             (wait.code, wait.time) = (limit, kept);
             left -= kept;
         }
@@ -101,7 +101,7 @@ impl Account {
             over -= cut;
         }
         let time = excess.saturating_sub(counted);
-        self.waits.push(Wait { code: CauseCode::Unknown, time, frames: [None; 2], flight: None, ack_delay: None });
+        self.waits.push(Wait { code: Code::Unknown, time, frames: [None; 2], flight: None, ack_delay: None });
     }
 }
 
@@ -120,14 +120,14 @@ impl Walk<'_, '_> {
         let Some((at, answer)) = answer.or_else(its_ack) else { return };
         let frames = [self.frame, answer.packet.frame];
         if answer.packet.kind == PacketKind::Retry {
-            self.add(CauseCode::QuicRetry, at, frames);
+            self.add(Code::QuicRetry, at, frames);
         } else if let Some(syn) = timeline.syn() {
             let late = at.saturating_sub(timeline.path.rtt());
             let on_link = timeline.path.time_on_link(syn.packet.ip_bytes + answer.packet.ip_bytes).min(late);
             let was_lost =
                 timeline.losses().any(|lost| matches!(lost.packet.kind, PacketKind::Syn | PacketKind::SynAck));
-            self.add(CauseCode::LinkRate, on_link, frames);
-            self.add(if was_lost { CauseCode::Loss } else { CauseCode::Unknown }, late - on_link, frames);
+            self.add(Code::LinkRate, on_link, frames);
+            self.add(if was_lost { Code::Loss } else { Code::Unknown }, late - on_link, frames);
         }
         (self.now, self.frame) = (at, answer.packet.frame);
     }
@@ -140,14 +140,14 @@ impl Walk<'_, '_> {
         self.now += one_way;
         for (place, next) in departure.packets.iter().enumerate() {
             let gap = departure.gap(place, self.now);
-            let code = if place == 0 { CauseCode::host_time(flight.from) } else { departure.reason(place, gap.pause) };
+            let code = if place == 0 { Code::host_time(flight.from) } else { departure.reason(place, gap.pause) };
             let frames = [self.frame, next.packet.frame];
-            self.add(CauseCode::LinkRate, gap.on_link, frames);
+            self.add(Code::LinkRate, gap.on_link, frames);
             self.add(code, gap.pause, frames);
-            if let (CauseCode::Nagle | CauseCode::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
+            if let (Code::Nagle | Code::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
                 wait.ack_delay = departure.ack_delay(place);
             }
-            if code == CauseCode::host_time(flight.from) {
+            if code == Code::host_time(flight.from) {
                 self.note_host_time(index, departure, place, gap.pause);
             }
             (self.now, self.frame) = (self.now.max(next.due), next.packet.frame.or(self.frame));
@@ -155,7 +155,7 @@ impl Walk<'_, '_> {
         self.recover(departure);
         if flight.kind == FlightKind::HelloRetry {
             let hello = self.timeline.sent[Side::Client].iter().find(|sent| !sent.packet.spans.is_empty());
-            self.add(CauseCode::HelloRetry, one_way * 2, [hello.and_then(|hello| hello.packet.frame), self.frame]);
+            self.add(Code::HelloRetry, one_way * 2, [hello.and_then(|hello| hello.packet.frame), self.frame]);
         }
     }
 
@@ -181,7 +181,7 @@ impl Walk<'_, '_> {
         }
         if flights.first().is_some_and(|flight| flight.kind == FlightKind::Preamble) {
             let ready = first.packet.sent.saturating_sub(self.lead_time(flight).unwrap_or_default());
-            self.add(CauseCode::Preamble, ready.saturating_sub(self.now), [self.frame, first.packet.frame]);
+            self.add(Code::Preamble, ready.saturating_sub(self.now), [self.frame, first.packet.frame]);
             self.now = self.now.max(ready);
         } else if !self.timeline.has_start() {
             self.now = first.packet.sent;
@@ -197,9 +197,9 @@ impl Walk<'_, '_> {
         let frame = last.and_then(|(_, sent)| sent.packet.frame);
         let lost = departure.packets.iter().rfind(|sent| sent.loss.is_some());
         let code = if lost.is_some() || last.is_some_and(|(_, sent)| sent.packet.resend.is_some()) {
-            CauseCode::Loss
+            Code::Loss
         } else {
-            CauseCode::Unknown
+            Code::Unknown
         };
         self.add(code, held.saturating_sub(self.now), [lost.and_then(|lost| lost.packet.frame).or(self.frame), frame]);
         (self.now, self.frame) = (self.now.max(held), frame.or(self.frame));
@@ -216,7 +216,7 @@ impl Walk<'_, '_> {
         Some(first.packet.sent.saturating_sub(ready))
     }
 
-    fn add(&mut self, code: CauseCode, time: Nanos, frames: [Option<u64>; 2]) {
+    fn add(&mut self, code: Code, time: Nanos, frames: [Option<u64>; 2]) {
         if time > Nanos::ZERO {
             self.account.waits.push(Wait { code, time, frames, flight: self.flight, ack_delay: None });
         }

@@ -3,11 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    CauseCode,
     thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, LEAST_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
     timeline::{Timeline, Transmission},
 };
-use crate::{handshake::Flight, units::Nanos};
+use crate::{explain::Code, handshake::Flight, units::Nanos};
 
 /// One flight's first transmissions, with what they show of their sender.
 pub(super) struct Departure<'t, 'a> {
@@ -62,9 +61,9 @@ impl<'t, 'a> Departure<'t, 'a> {
         let before = self.packets[..index].iter().rposition(|sent| sent.seen.is_some())?;
         let pause = self.gap(index, self.packets[before].due).pause;
         let is_limit = match self.reason(index, pause) {
-            CauseCode::InitialWindow => true,
+            Code::InitialWindow => true,
             // A loss may hold the next packet further, but cannot have stopped the first burst.
-            CauseCode::Loss => true,
+            Code::Loss => true,
             // A queue hides the pause, but the sender's timestamps show it.
             _ => pause < LEAST_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
         };

@@ -1,7 +1,7 @@
 //! From waits and lost packets to what the report says of them.
 
 use super::{
-    Cause, CauseCode, Loss, PathFacts,
+    Cause, Loss, PathFacts,
     account::{Account, Wait},
     departure::Departure,
     fixes,
@@ -12,6 +12,8 @@ use super::{
     wording::Context,
 };
 use crate::{
+    algorithm::Group,
+    explain::Code,
     handshake::FlightKind,
     network::{DropList, Side},
     units::Nanos,
@@ -32,12 +34,12 @@ pub(super) fn apportion(account: &mut Account, timeline: &Timeline<'_>, model: O
         && let Some(cost) = model.and_then(|model| fixes::window_cost(model, timeline.opened_with_timeouts()))
     {
         // The client's first answer lifts the amplification limit.
-        let answered = account.total(CauseCode::AmplificationLimit).min(timeline.path.rtt());
-        account.share(index, CauseCode::InitialWindow, cost);
-        account.share(index, CauseCode::AmplificationLimit, answered);
+        let answered = account.total(Code::AmplificationLimit).min(timeline.path.rtt());
+        account.share(index, Code::InitialWindow, cost);
+        account.share(index, Code::AmplificationLimit, answered);
     }
     if let Some(narrow) = narrow {
-        let is_repair = |wait: &&mut Wait| wait.code == CauseCode::Loss && wait.flight.is_some();
+        let is_repair = |wait: &&mut Wait| wait.code == Code::Loss && wait.flight.is_some();
         account.waits.iter_mut().filter(is_repair).for_each(|wait| wait.code = narrow.code());
     }
 }
@@ -98,8 +100,10 @@ pub(super) fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Opt
         frames.sort_unstable();
         frames.dedup();
         let is_worth_fixing = ms >= WORTH_FIXING.max(NOISE.of(context.timeline.path.rtt()));
-        let fix = model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow));
-        (ms >= Nanos::micros(1) || matches!(code, CauseCode::NoReply | CauseCode::BlackHole)).then(|| Cause {
+        let group = context.timeline.connection.tls.group.and_then(Group::from_code_point);
+        let fix =
+            model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow, group));
+        (ms >= Nanos::micros(1) || matches!(code, Code::NoReply | Code::BlackHole)).then(|| Cause {
             code,
             ms,
             frames,
@@ -113,13 +117,13 @@ pub(super) fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Opt
 }
 
 /// The usual suspects that the packets clear.
-pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<CauseCode> {
-    use CauseCode::*;
+pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Code> {
+    use crate::explain::Code::*;
     let time = |code| causes.iter().find(|cause| cause.code == code).map_or(Nanos::ZERO, |cause| cause.ms);
     let traits = context.timeline.traits();
     // Any of them might hide in time that is unexplained.
     let has_mystery = time(Unknown) >= WORTH_FIXING.max(DOUBT.of(context.timeline.path.rtt()));
-    let is_clear = |&code: &CauseCode| match code {
+    let is_clear = |&code: &Code| match code {
         HelloRetry => !context.timeline.connection.tls.hello_retry,
         _ if has_mystery => false,
 

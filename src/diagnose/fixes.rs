@@ -1,47 +1,77 @@
 //! What taking a cause away would save, by running the engine again.
 
+use std::borrow::Cow;
+
 use super::{
-    CauseCode, Fix,
     model::Model,
     stall::{Narrow, SAFE_MTU},
+    verdict::CauseFix,
 };
 use crate::{
+    algorithm::Group,
+    explain::{Change, Code, Proposal},
     handshake::{Flight, FlightKind, Handshake, Position, Stream},
-    network::{CongestionControl, DropList, Network, Side, Transport},
-    units::{Bytes, Chance, Nanos, Segments},
+    network::{Network, Side},
+    scenario::Scenario,
+    units::{Bytes, Nanos, Segments},
 };
 
-/// A window that no handshake fills.
-const WIDE_OPEN: Segments = Segments(100_000);
+/// `None` where the engine has nothing to change for the cause, or never finishes even without it.
+/// `group` is the one that the server chose.
+pub(super) fn for_cause(code: Code, model: &Model, narrow: Option<Narrow>, group: Option<Group>) -> Option<CauseFix> {
+    let mut scenario = Scenario { network: model.exchange.network.clone(), ..Scenario::default() };
+    scenario.tls.group = group.unwrap_or(scenario.tls.group);
+    let (mut handshake, mut made) = (Cow::Borrowed(&model.exchange.handshake), Vec::new());
+    let known_mtu = narrow.and_then(|narrow| narrow.mtu(model.agreement.time_agrees.is_some()));
+    for change in changes(code, known_mtu.or(narrow.map(likely_mtu))) {
+        match change {
+            // A capture fixes the flights, so what would change them is done to them.
+            Change::KeyShare => handshake = Cow::Owned(without_retry(&handshake)),
+            Change::InstantHost(side) => handshake = Cow::Owned(without_delay(&handshake, side)),
+            _ => match change.setting(&scenario, &handshake.instant()) {
+                Some(setting) => scenario = scenario.with([&setting]),
+                None => continue,
+            },
+        }
+        made.push(change);
+    }
+    let first = *made
+        .first()
+        .filter(|_| scenario.network.mtu == model.exchange.network.mtu || scenario.network.validate().is_ok())?;
+    let handshake_ms = Model::time_of(&handshake, &scenario.network)?;
+    let mut action = made.iter().map(|change| change.action(&scenario)).collect::<Vec<_>>().join(" and ");
+    if matches!(first, Change::ClampMss(_)) && known_mtu.is_none() {
+        action += ", if that passes";
+    }
+    let mut proposal = Proposal::of(&made, &scenario.given, &scenario, None);
+    if first == Change::KeyShare && group.is_none() {
+        proposal.settings.clear();
+    }
+    let saves_ms = model.outcome.timing.handshake.map(|before| before.saturating_sub(handshake_ms));
+    Some(CauseFix { proposal, action, handshake_ms, saves_ms })
+}
 
-/// `None` where the engine has no setting for the cause, or never finishes even without it.
-pub(super) fn for_cause(code: CauseCode, model: &Model, narrow: Option<Narrow>) -> Option<Fix> {
-    let mut network = model.exchange.network.clone();
-    let observed = &model.exchange.handshake;
-    let mut changed = None;
-    let action = match code {
-        CauseCode::InitialWindow => widen_window(model, &mut network),
-        CauseCode::BlackHole | CauseCode::PathMtu => clamp_mss(narrow?, model, &mut network)?,
-        CauseCode::HelloRetry => {
-            changed = Some(without_retry(observed));
-            "offer the server's group in the first ClientHello".into()
-        }
-        CauseCode::ServerTime => {
-            changed = Some(without_delay(observed, Side::Server));
-            "a server that answers at once".into()
-        }
-        CauseCode::ClientTime => {
-            changed = Some(without_delay(observed, Side::Client));
-            "a client that answers at once".into()
-        }
-        _ => change_network(code, &mut network)?.into(),
-    };
-    let handshake_ms = Model::time_of(changed.as_ref().unwrap_or(observed), &network)?;
-    Some(Fix {
-        action,
-        handshake_ms,
-        saves_ms: model.outcome.timing.handshake.map(|before| before.saturating_sub(handshake_ms)),
-    })
+/// What takes a cause away. `mtu` is what a narrow path is taken to carry.
+fn changes(code: Code, mtu: Option<Bytes>) -> Vec<Change> {
+    match code {
+        // In a wide window, Nagle's algorithm would still hold the tail.
+        Code::InitialWindow => vec![Change::Window(Side::Server), Change::NoDelay(Side::Server)],
+        Code::BlackHole | Code::PathMtu => Vec::from_iter(mtu.map(Change::ClampMss)),
+        Code::HelloRetry => vec![Change::KeyShare],
+        Code::ServerTime => vec![Change::InstantHost(Side::Server)],
+        Code::ClientTime => vec![Change::InstantHost(Side::Client)],
+        Code::Nagle => vec![Change::NoDelay(Side::Server), Change::NoDelay(Side::Client)],
+        Code::ReceiveWindow => vec![Change::ReceiveWindow],
+        Code::Loss => vec![Change::NoLoss],
+        Code::LinkRate => vec![Change::FastLink],
+        Code::Pacing => vec![Change::NoPacing],
+        Code::AmplificationLimit | Code::QuicRetry => vec![Change::Token],
+        _ => Vec::new(),
+    }
+}
+
+fn likely_mtu(narrow: Narrow) -> Bytes {
+    if narrow.vanishes > SAFE_MTU { SAFE_MTU.max(narrow.passes) } else { narrow.passes }
 }
 
 /// What the server's window costs this handshake when nothing is lost. `is_reduced`: losses had already shrunk it.
@@ -52,67 +82,8 @@ pub(super) fn window_cost(model: &Model, is_reduced: bool) -> Option<Nanos> {
     }
     network.hosts[Side::Server].nagle = false;
     let narrow = Model::time_of(&model.exchange.handshake, &network)?;
-    network.hosts[Side::Server].initcwnd = WIDE_OPEN;
+    network.hosts[Side::Server].initcwnd = Segments::UNLIMITED;
     Some(narrow.saturating_sub(Model::time_of(&model.exchange.handshake, &network)?))
-}
-
-fn change_network(code: CauseCode, network: &mut Network) -> Option<&'static str> {
-    Some(match code {
-        CauseCode::Nagle => {
-            Side::BOTH.into_iter().for_each(|side| network.hosts[side].nagle = false);
-            "set TCP_NODELAY before the handshake"
-        }
-        CauseCode::ReceiveWindow => {
-            network.hosts[Side::Client].receive_window = None;
-            "give the client a receive buffer of 64 kB"
-        }
-        CauseCode::Loss if !network.drops.is_empty() => {
-            (network.drops, network.loss) = (DropList::default(), Chance::ZERO);
-            "the same path without the loss"
-        }
-        CauseCode::LinkRate => {
-            (network.rate, network.queue, network.shared_link) = (None, None, false);
-            "a link too fast to matter"
-        }
-        CauseCode::Pacing if network.hosts[Side::Server].congestion_control == CongestionControl::Bbr => {
-            network.hosts[Side::Server].congestion_control = CongestionControl::Cubic;
-            "CUBIC, which does not pace"
-        }
-        CauseCode::AmplificationLimit => {
-            network.quic.token = true;
-            "an address token from an earlier connection"
-        }
-        CauseCode::QuicRetry => {
-            network.quic.token = true;
-            "an address token, which spares the Retry"
-        }
-        _ => return None,
-    })
-}
-
-/// With room for all of them, each write leaves in segments of its own.
-fn widen_window(model: &Model, network: &mut Network) -> String {
-    let flights = || model.exchange.handshake.flights_of(FlightKind::Server);
-    let after = flights().next().and_then(|first| first.after);
-    let writes = flights().filter(|flight| flight.after == after).flat_map(|flight| &flight.writes);
-    let needed = match network.transport {
-        Transport::Tcp => writes.map(|write| write.bytes().0.div_ceil(network.mss().0)).sum(),
-        // One more, for a stack that keeps the bytes in flight below the window.
-        Transport::Quic => model.outcome.server_flight.len() as u64 + 1,
-    };
-    let server = &mut network.hosts[Side::Server];
-    server.initcwnd = Segments(needed.min(WIDE_OPEN.0.into()) as u32).max(server.initcwnd);
-    let also = if std::mem::take(&mut server.nagle) { " and set TCP_NODELAY" } else { "" };
-    format!("raise the server's initcwnd to {}{also}", server.initcwnd)
-}
-
-fn clamp_mss(narrow: Narrow, model: &Model, network: &mut Network) -> Option<String> {
-    let known = narrow.mtu(model.agreement.time_agrees.is_some());
-    let mtu = known.unwrap_or(if narrow.vanishes > SAFE_MTU { SAFE_MTU.max(narrow.passes) } else { narrow.passes });
-    *network = Network { mtu, path_mtu: None, black_hole: false, ..network.clone() };
-    network.validate().ok().filter(|()| network.traits().adapts_to_path_mtu)?;
-    let mss = mtu - network.ip.header() - crate::network::TCP_HEADER;
-    Some(format!("clamp the MSS to {}{}", mss.0, if known.is_some() { "" } else { ", if that passes" }))
 }
 
 fn without_delay(handshake: &Handshake, side: Side) -> Handshake {

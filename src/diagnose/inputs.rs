@@ -3,13 +3,14 @@
 use std::fmt::Display;
 
 use super::{
-    Input, Source,
+    Input,
     model::{Evidence, Model},
 };
 use crate::{
     handshake::FlightKind,
     network::{Network, Side, Transport},
     scenario::{Key, Setting},
+    text::Origin,
     tls::Stack,
     units::Nanos,
 };
@@ -102,9 +103,9 @@ impl List<'_> {
 
     fn push(&mut self, name: &'static str, value: impl Display, is_given: bool, is_shown: bool) {
         let source = match (is_given, is_shown) {
-            (true, _) => Source::Given,
-            (false, true) => Source::Inferred,
-            (false, false) => Source::Assumed,
+            (true, _) => Origin::Given,
+            (false, true) => Origin::Inferred,
+            (false, false) => Origin::Assumed,
         };
         self.inputs.push(Input { name, value: value.to_string(), source });
     }

@@ -11,6 +11,7 @@ mod inputs;
 mod losses;
 mod model;
 mod nagle;
+mod notes;
 mod path;
 mod pause;
 mod rate;
@@ -25,6 +26,7 @@ mod wording;
 mod writes;
 
 pub(crate) use model::Model;
+pub(crate) use notes::has_hidden_refusal;
 pub(crate) use verdict::*;
 pub(crate) use wording::HelloSplit;
 
@@ -39,6 +41,7 @@ use self::{
 use crate::{
     capture::Connection,
     error::Result,
+    explain::Code,
     handshake::FlightKind,
     network::Network,
     scenario::Setting,
@@ -67,7 +70,7 @@ pub(crate) struct Diagnosis {
     pub(crate) inputs: Vec<Input>,
     pub(crate) least_round_trips: u32,
     pub(crate) causes: Vec<Cause>,
-    pub(crate) ruled_out: Vec<CauseCode>,
+    pub(crate) ruled_out: Vec<Code>,
     pub(crate) losses: Vec<Loss>,
 }
 

@@ -1,7 +1,6 @@
 //! The engine's inputs as the capture and the flags give them, and its run.
 
 use super::{
-    CauseCode,
     account::Account,
     departure::Departure,
     path::{has_timestamps, ip_version},
@@ -12,6 +11,7 @@ use super::{
 use crate::{
     compare::{Agreement, Terms},
     error::Result,
+    explain::Code,
     handshake::{Flight, FlightKind, Handshake},
     network::{
         BySide, CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport,
@@ -160,7 +160,7 @@ impl Evidence<'_, '_> {
             Transport::Quic => vary(QuicStack::ALL.len(), &|network, choice| {
                 network.quic.stacks = BySide::both(QuicStack::ALL[choice])
             }),
-            Transport::Tcp if self.account.total(CauseCode::Pacing) >= LEAST_PACING => {
+            Transport::Tcp if self.account.total(Code::Pacing) >= LEAST_PACING => {
                 // Of Linux's controls, only BBR paces without the fq queue discipline.
                 let controls = [CongestionControl::Bbr, CongestionControl::Cubic];
                 vary(controls.len(), &|network, choice| {
@@ -182,8 +182,8 @@ impl Evidence<'_, '_> {
             None => {
                 let (least, most) = (usual.max(segments(*burst.start())), usual.max(segments(*burst.end())));
                 // Pacing keeps a window from showing: it may have held the whole flight.
-                let whole = (self.account.total(CauseCode::Pacing) > Nanos::ZERO)
-                    .then(|| segments(self.departure.packets.len()));
+                let whole =
+                    (self.account.total(Code::Pacing) > Nanos::ZERO).then(|| segments(self.departure.packets.len()));
                 let mut windows: Vec<_> =
                     [least, most].into_iter().chain(whole.filter(|&whole| whole > most)).collect();
                 windows.dedup();
@@ -234,7 +234,7 @@ impl Evidence<'_, '_> {
         let is_clients_stall = |flight: usize| self.timeline.connection.handshake.flights[flight].from == Side::Client;
         let mut waits = self.account.waits.iter();
         network.hosts[Side::Client].nagle =
-            waits.any(|wait| wait.code == CauseCode::Nagle && wait.flight.is_some_and(is_clients_stall));
+            waits.any(|wait| wait.code == Code::Nagle && wait.flight.is_some_and(is_clients_stall));
     }
 
     fn set_up_quic(&self, network: &mut Network) {

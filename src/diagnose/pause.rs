@@ -1,12 +1,12 @@
 //! The reason for each pause inside a flight, from what ended it.
 
 use super::{
-    CauseCode,
     departure::Departure,
     thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE, LONGEST_WAIT, STAMP_TICK, WAIT},
     timeline::Transmission,
 };
 use crate::{
+    explain::Code,
     handshake::Stream,
     network::{AMPLIFICATION_FACTOR, Side, UNPACED_SEGMENTS},
     trace::PacketKind,
@@ -18,23 +18,19 @@ const LIKE_PAUSES: usize = 2;
 
 impl Departure<'_, '_> {
     /// Why the sender was silent for `pause` before packet `index`, which is not the first.
-    pub(super) fn reason(&self, index: usize, pause: Nanos) -> CauseCode {
+    pub(super) fn reason(&self, index: usize, pause: Nanos) -> Code {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
         if pause < LEAST_PAUSE {
-            CauseCode::host_time(self.flight.from)
+            Code::host_time(self.flight.from)
         } else if self.is_at_amplification_limit(before) && pause >= DOUBT.of(self.timeline.path.rtt()) {
-            CauseCode::AmplificationLimit
+            Code::AmplificationLimit
         } else if self.nagle == Some(true) && self.nagle_held(index).is_some() {
-            CauseCode::Nagle
+            Code::Nagle
         } else if self.may_fill_window(index) && self.waited_for_ack(index, pause) && !self.resent_between(before, next)
         {
-            if self.fills_receive_window(before, next).is_some() {
-                CauseCode::ReceiveWindow
-            } else {
-                CauseCode::InitialWindow
-            }
+            if self.fills_receive_window(before, next).is_some() { Code::ReceiveWindow } else { Code::InitialWindow }
         } else if self.resent_between(before, next) || self.is_recovering(index) {
-            CauseCode::Loss
+            Code::Loss
         } else {
             self.unprompted_reason(index, pause)
         }
@@ -123,7 +119,7 @@ impl Departure<'_, '_> {
     }
 
     /// No packet from the peer ended the pause: the sender chose it, or the path added it.
-    fn unprompted_reason(&self, index: usize, pause: Nanos) -> CauseCode {
+    fn unprompted_reason(&self, index: usize, pause: Nanos) -> Code {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
         let by_clock = next.seen.zip(before.seen).and_then(|(next, before)| next.sender_time_since(before));
         let rtt = self.timeline.path.rtt();
@@ -140,13 +136,13 @@ impl Departure<'_, '_> {
         let holds_tail = self.nagle == Some(true);
         let may_have_waited = self.follows_missed_ack(next) && pause >= WAIT.of(rtt);
         if by_path || may_be_repair || is_prompted || may_have_waited {
-            CauseCode::Unknown
+            Code::Unknown
         } else if is_spread && pause < rtt && !holds_tail && !self.ends_write(before) {
-            CauseCode::Pacing
+            Code::Pacing
         } else if before.is_pushed() || holds_tail {
-            CauseCode::host_time(self.flight.from)
+            Code::host_time(self.flight.from)
         } else {
-            CauseCode::Unknown
+            Code::Unknown
         }
     }
 

@@ -1,12 +1,11 @@
 //! Handshakes that hang: paths that swallow large packets, and ClientHellos that get no answer.
 
 use super::{
-    CauseCode,
     account::Wait,
     thresholds::{LEAST_TIMEOUT, LONGEST_WAIT},
     timeline::{Timeline, Transmission},
 };
-use crate::{handshake::FlightKind, network::Side, trace::PacketKind, units::Bytes};
+use crate::{explain::Code, handshake::FlightKind, network::Side, trace::PacketKind, units::Bytes};
 
 /// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
 pub(super) const SAFE_MTU: Bytes = Bytes(1_280);
@@ -66,8 +65,8 @@ impl Narrow {
         is_shown.then_some(Self { from, vanishes, passes, icmp, adapted })
     }
 
-    pub(super) fn code(&self) -> CauseCode {
-        if self.adapted { CauseCode::PathMtu } else { CauseCode::BlackHole }
+    pub(super) fn code(&self) -> Code {
+        if self.adapted { Code::PathMtu } else { Code::BlackHole }
     }
 
     /// The largest packet that is known to pass, if that says anything about the path.
@@ -93,10 +92,10 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Opti
     let lost = timeline.losses().find(unrepaired);
     let is_unanswered = flight.kind == FlightKind::Hello && lost.is_none_or(|lost| lost.packet.from == Side::Client);
     let (code, since) = match (narrow, lost) {
-        (Some(_), Some(lost)) => (CauseCode::BlackHole, lost),
-        _ if is_unanswered => (CauseCode::NoReply, *timeline.first_transmissions(flight).first()?),
-        (_, Some(lost)) => (CauseCode::Loss, lost),
-        (_, None) => (CauseCode::Unknown, *timeline.first_transmissions(flight).last()?),
+        (Some(_), Some(lost)) => (Code::BlackHole, lost),
+        _ if is_unanswered => (Code::NoReply, *timeline.first_transmissions(flight).first()?),
+        (_, Some(lost)) => (Code::Loss, lost),
+        (_, None) => (Code::Unknown, *timeline.first_transmissions(flight).last()?),
     };
     let close = timeline.close();
     let time = close.map_or(timeline.end, |close| close.packet.sent).saturating_sub(since.packet.sent);
@@ -106,10 +105,10 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Opti
     let last_frame = close.or(own.last()).and_then(|last| last.packet.frame);
     let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
     // Chance does not take every full segment of a flight and spare the short ones.
-    let is_telling = code == CauseCode::BlackHole && (is_repeated || timeline.losses().count() > 2);
+    let is_telling = code == Code::BlackHole && (is_repeated || timeline.losses().count() > 2);
     let is_hang = close.is_some() || is_telling || time > LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT;
     let wait = Wait { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
-    (is_hang || code != CauseCode::Unknown).then_some(LastWait { wait, is_hang })
+    (is_hang || code != Code::Unknown).then_some(LastWait { wait, is_hang })
 }
 
 impl<'a> Timeline<'a> {

@@ -3,56 +3,12 @@
 use serde::Serialize;
 
 use crate::{
+    explain::{Code, Proposal},
     network::Side,
-    text::named_enum,
+    text::{Origin, named_enum},
     trace::{Resend, Vantage},
     units::{BitRate, Bytes, Nanos},
 };
-
-named_enum! {
-    /// Where time beyond the protocol's least round trips went.
-    CauseCode {
-        InitialWindow = "initial-window",
-        ReceiveWindow = "receive-window",
-        Nagle = "nagle",
-        Loss = "loss",
-        HelloRetry = "hello-retry",
-        QuicRetry = "quic-retry",
-        LinkRate = "link-rate",
-        Pacing = "pacing",
-        ServerTime = "server-time",
-        ClientTime = "client-time",
-        /// The exchange before TLS, such as STARTTLS.
-        Preamble = "preamble",
-        AmplificationLimit = "amplification-limit",
-        /// Packets too large for the path were sent again after an ICMP message.
-        PathMtu = "path-mtu",
-        BlackHole = "black-hole",
-        NoReply = "no-reply",
-        Unknown = "unknown",
-    }
-}
-
-impl CauseCode {
-    pub(crate) const fn host_time(side: Side) -> Self {
-        match side {
-            Side::Client => Self::ClientTime,
-            Side::Server => Self::ServerTime,
-        }
-    }
-}
-
-named_enum! {
-    /// Where one of the model's inputs comes from.
-    Source {
-        /// A flag.
-        Given = "given",
-        /// The capture.
-        Inferred = "inferred",
-        /// A default that the capture neither shows nor contradicts.
-        Assumed = "assumed",
-    }
-}
 
 named_enum! {
     /// How a loss shows in the capture.
@@ -71,17 +27,19 @@ named_enum! {
 /// One cause with the time that it took.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Cause {
-    pub(crate) code: CauseCode,
+    pub(crate) code: Code,
     pub(crate) ms: Nanos,
     /// The frames before and after each wait.
     pub(crate) frames: Vec<u64>,
     pub(crate) message: String,
-    pub(crate) fix: Option<Fix>,
+    pub(crate) fix: Option<CauseFix>,
 }
 
 /// The engine's result with one cause taken away.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Fix {
+pub(crate) struct CauseFix {
+    #[serde(flatten)]
+    pub(crate) proposal: Proposal,
     pub(crate) action: String,
     pub(crate) handshake_ms: Nanos,
     /// Against the model as it stands. `None` if that never finishes.
@@ -108,7 +66,7 @@ pub(crate) struct Input {
     /// The flag that sets it, without its dashes, where there is one.
     pub(crate) name: &'static str,
     pub(crate) value: String,
-    pub(crate) source: Source,
+    pub(crate) source: Origin,
 }
 
 /// What the capture shows of the path and the server's transport. No flag changes it.

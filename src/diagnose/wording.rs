@@ -1,13 +1,14 @@
 //! One sentence for each cause, with the figures that show it.
 
 use super::{
-    CauseCode, Loss,
+    Loss,
     account::Wait,
     departure::Departure,
     stall::{Narrow, SAFE_MTU},
     timeline::{Timeline, Transmission},
 };
 use crate::{
+    explain::Code,
     handshake::FlightKind,
     network::Side,
     text::counted,
@@ -33,37 +34,37 @@ pub(crate) struct HelloSplit {
 }
 
 impl Context<'_, '_> {
-    pub(super) fn message(&self, code: CauseCode, waits: &[Wait]) -> String {
+    pub(super) fn message(&self, code: Code, waits: &[Wait]) -> String {
         let ack_delay: Nanos = waits.iter().filter_map(|wait| wait.ack_delay).sum();
         let delayed = || {
             if ack_delay > Nanos::ZERO { format!(", and the ACK was delayed by {ack_delay}") } else { String::new() }
         };
         match code {
-            CauseCode::InitialWindow => self.window_message(waits) + &delayed(),
-            CauseCode::Nagle => {
+            Code::InitialWindow => self.window_message(waits) + &delayed(),
+            Code::Nagle => {
                 format!("the last, short segment waited for the ACK of an earlier short one{}", delayed())
             }
-            CauseCode::ReceiveWindow => match self.departure.and_then(Departure::receive_window) {
+            Code::ReceiveWindow => match self.departure.and_then(Departure::receive_window) {
                 Some(window) => format!("the flight filled the client's receive window of {window}"),
                 None => "a flight filled the peer's receive window".into(),
             },
-            CauseCode::Loss => self.loss_message(),
-            CauseCode::LinkRate => match self.timeline.path.rate {
+            Code::Loss => self.loss_message(),
+            Code::LinkRate => match self.timeline.path.rate {
                 Some(rate) => format!("the packets took turns on a link of about {}", rate.bits),
                 None => "the packets took turns on a slow link".into(),
             },
-            CauseCode::BlackHole | CauseCode::PathMtu => self.narrow.map(narrow_message).unwrap_or_default(),
-            CauseCode::NoReply => self.no_reply_message(),
-            CauseCode::AmplificationLimit => {
+            Code::BlackHole | Code::PathMtu => self.narrow.map(narrow_message).unwrap_or_default(),
+            Code::NoReply => self.no_reply_message(),
+            Code::AmplificationLimit => {
                 "the server had sent three times what it had received, and waited for the client".into()
             }
-            CauseCode::HelloRetry => "the server asked for a second ClientHello".into(),
-            CauseCode::QuicRetry => "the server checked the client's address with a Retry".into(),
-            CauseCode::Pacing => "the sender spread its packets out".into(),
-            CauseCode::ServerTime => "the server was at work".into(),
-            CauseCode::ClientTime => "the client was at work".into(),
-            CauseCode::Preamble => "the exchange before the ClientHello".into(),
-            CauseCode::Unknown => "the capture cannot tell".into(),
+            Code::HelloRetry => "the server asked for a second ClientHello".into(),
+            Code::QuicRetry => "the server checked the client's address with a Retry".into(),
+            Code::Pacing => "the sender spread its packets out".into(),
+            Code::ServerTime => "the server was at work".into(),
+            Code::ClientTime => "the client was at work".into(),
+            Code::Preamble => "the exchange before the ClientHello".into(),
+            _ => "the capture cannot tell".into(),
         }
     }
 

@@ -143,6 +143,9 @@ impl Network {
         if let Some(queue) = self.queue {
             within("--queue", queue, Segments(1), Segments(1_000_000))?;
         }
+        if self.loss > Chance::ALWAYS {
+            return Err(Error::usage("--loss must be between 0% and 100%"));
+        }
         if let Some(burst) = self.burst {
             within("--burst", burst, Segments(1), Segments(1_000))?;
             // Bursts are parted by at least one delivered packet.

@@ -1,57 +1,58 @@
 //! `algorithms` as text.
 
-use super::{
-    style::{FAINT, paint},
-    table::Table,
+use crate::{
+    output::{Block, Document, Table, Tone, cells},
+    report::algorithms::{AlgorithmsReport, GroupRow, Security, SignatureRow},
 };
-use crate::report::algorithms::{AlgorithmsReport, GroupRow, Security, SignatureRow};
 
-const ATTACKED: &str = "* The source notes an attack that lowers the claimed security.\n";
-const SIZE_ONLY: &str = "size-only: there is no signer here, so keys and signatures are seeded random filler.\n";
+const ATTACKED: &str = "* The source notes an attack that lowers the claimed security.";
+const SIZE_ONLY: &str = "size-only: there is no signer here, so keys and signatures are seeded random filler.";
 
-pub(crate) fn text(report: &AlgorithmsReport) -> String {
-    let mut parts = Vec::new();
-    if !report.signatures.is_empty() {
-        parts.push(signatures(&report.signatures));
+pub(crate) fn document(report: &AlgorithmsReport) -> Document {
+    Document {
+        command: "algorithms",
+        body: vec![signatures(&report.signatures), groups(&report.groups)],
+        ..Document::default()
     }
-    if !report.groups.is_empty() {
-        parts.push(groups(&report.groups));
-    }
-    parts.join("\n")
 }
 
-fn signatures(rows: &[SignatureRow]) -> String {
-    let mut table = Table::new("lrrl");
-    table.header(["signature (--to, --alg)", "key", "signature", "security", "code", "signs", "source"]);
+fn signatures(rows: &[SignatureRow]) -> Block {
+    let mut table = Table::default()
+        .words(["signature (--to, --alg)"])
+        .figures(["key", "signature"])
+        .words(["security", "code", "signs", "source"]);
     for row in rows {
-        table.row([
-            row.name.into(),
+        table.row(cells![
+            row.name,
             row.public_key_bytes.to_string(),
             row.signature_bytes.to_string(),
             security(row.security) + if row.attacked { "*" } else { "" },
             code_point(row.code_point),
-            if row.size_only { "size-only" } else { "real" }.into(),
-            paint(FAINT, row.source),
+            if row.size_only { "size-only" } else { "real" },
+            Tone::Faint.on(row.source),
         ]);
     }
-    let note = |applies: fn(&SignatureRow) -> bool, note| if rows.iter().any(applies) { note } else { "" };
-    format!("{table}{}{}", note(|row| row.size_only, SIZE_ONLY), note(|row| row.attacked, ATTACKED))
+    let notes = [(rows.iter().any(|row| row.size_only), SIZE_ONLY), (rows.iter().any(|row| row.attacked), ATTACKED)];
+    notes.into_iter().filter(|&(applies, _)| applies).for_each(|(_, note)| table.note(note));
+    table.block()
 }
 
-fn groups(rows: &[GroupRow]) -> String {
-    let mut table = Table::new("lrrl");
-    table.header(["key exchange (--kex)", "client", "server", "security", "code", "source"]);
+fn groups(rows: &[GroupRow]) -> Block {
+    let mut table = Table::default()
+        .words(["key exchange (--kex)"])
+        .figures(["client", "server"])
+        .words(["security", "code", "source"]);
     for row in rows {
-        table.row([
-            row.name.into(),
+        table.row(cells![
+            row.name,
             row.client_share_bytes.to_string(),
             row.server_share_bytes.to_string(),
             security(row.security),
             code_point(row.code_point),
-            paint(FAINT, row.source),
+            Tone::Faint.on(row.source),
         ]);
     }
-    table.to_string()
+    table.block()
 }
 
 fn security(security: Security) -> String {

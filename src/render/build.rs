@@ -1,24 +1,20 @@
-//! `build` as text.
+//! What `build` says of the chain.
 
-use super::{
-    style::{STRONG, WARNING, paint},
-    table::Table,
+use crate::{
+    output::{Block, Document, Table, Tone, cells},
+    report::build::BuildReport,
 };
-use crate::{report::build::BuildReport, text::printable};
 
-pub(crate) fn text(report: &BuildReport) -> String {
-    let verdict = format!("Built a chain of {} with {}.", report.chain_bytes, report.algorithms);
-    let mut table = Table::new("llllrl");
-    table.header(["level", "name", "key", "signed with", "DER"]);
+pub(crate) fn document(report: &BuildReport) -> Document {
+    let mut table = Table::default().words(["level", "name", "key", "signed with"]).figures(["DER"]).words([""]);
     for row in &report.certificates {
-        table.row([
-            row.level.to_string(),
-            printable(&row.name).into(),
-            row.key_algorithm.clone(),
-            row.signer_algorithm.clone(),
-            row.der_bytes.to_string(),
-            if row.size_only { paint(WARNING, "size-only") } else { String::new() },
-        ]);
+        let warning = Tone::Warning.on(if row.size_only { "size-only" } else { "" });
+        table.row(cells![row.level, &row.name, &row.key_algorithm, &row.signer_algorithm, row.der_bytes, warning]);
     }
-    format!("{}\n\n{table}\nWrote {}\n", paint(STRONG, verdict), printable(&report.files.join(", ")))
+    Document {
+        command: "build",
+        verdict: format!("Built a chain of {} with {}.", report.chain_bytes, report.algorithms).into(),
+        body: vec![table.block(), Block::paragraphs([format!("Wrote {}", report.files.join(", "))])],
+        ..Document::default()
+    }
 }

@@ -1,39 +1,43 @@
 //! `lab` in the terminal.
 
-use super::{
-    replay,
-    style::{BAD, FAINT, GOOD, paint},
-    table::Table,
-};
+use super::replay;
 use crate::{
     lab::{KeySource, Tap},
+    output::{Block, Document, Medium, Table, Text, Tone, cells},
     report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
     scenario::Key,
-    text::{counted, printable, thousands},
+    text::{counted, thousands},
     units::Nanos,
 };
 
-pub(crate) fn text(lab: &Lab) -> String {
-    let body = match &lab.trials[..] {
-        _ if let Some(distribution) = &lab.distribution => percentiles(distribution, &lab.trials),
-        [only] if only.handshake.is_some() => format!("{}\n{}", verdict(only), replay::text(&lab.replay)),
-        trials => trials.iter().map(verdict).collect(),
+pub(crate) fn document(lab: &Lab) -> Document {
+    let mut document = match (&lab.distribution, &lab.trials[..]) {
+        (Some(distribution), trials) => percentiles(distribution, trials),
+        (None, [only]) => single(only, lab),
+        (None, _) => Document::default(),
     };
-    format!("{body}\n{}\n", paint(FAINT, setup(&lab.setup)))
+    document.body.push(Block::paragraphs(setup(&lab.setup).into_iter().map(|line| Tone::Faint.on(line))));
+    Document { command: "lab", ..document }
 }
 
-fn verdict(trial: &Trial) -> String {
+fn single(trial: &Trial, lab: &Lab) -> Document {
     let (observed, predicted) = (result(&trial.observed), result(&trial.predicted));
-    let verdict = if trial.agrees {
-        paint(GOOD, "The kernel bears out the prediction:")
-    } else {
-        paint(BAD, "The kernel does not bear out the prediction:")
+    let verdict = match trial.observed.handshake_ms {
+        _ if trial.agrees => Tone::Good.on("The kernel bears out the prediction:"),
+        None if trial.time_agrees => Tone::Warning.on("The flight never arrived, as predicted:"),
+        _ => Tone::Bad.on("The kernel does not bear out the prediction:"),
     };
-    let mut text = format!("{verdict} measured {observed}, predicted {predicted}.\n");
-    if let Some(failure) = &trial.failure {
-        text += &format!("{} {}.\n", paint(BAD, "The handshake did not complete:"), printable(failure));
+    let failure = trial
+        .failure
+        .iter()
+        .map(|failure| Tone::Bad.on("The handshake did not complete:").then(format!(" {failure}.")));
+    let replayed = trial.handshake.map(|_| replay::document(&lab.replay, "", Medium::Terminal, false));
+    Document {
+        verdict: verdict.then(format!(" measured {observed}, predicted {predicted}.")),
+        lead: failure.collect(),
+        body: replayed.into_iter().flat_map(Document::into_blocks).collect(),
+        ..Document::default()
     }
-    text
 }
 
 fn result(figures: &TrialFigures) -> String {
@@ -43,69 +47,71 @@ fn result(figures: &TrialFigures) -> String {
     }
 }
 
-fn percentiles(distribution: &Distribution, trials: &[Trial]) -> String {
+fn percentiles(distribution: &Distribution, trials: &[Trial]) -> Document {
     let verdict = match distribution.agrees() {
-        Some(true) => paint(GOOD, "The kernel bears out the model's percentiles."),
-        Some(false) => paint(BAD, "The kernel does not bear out the model's percentiles."),
+        Some(true) => Tone::Good.on("The kernel bears out the model's percentiles."),
+        Some(false) => Tone::Bad.on("The kernel does not bear out the model's percentiles."),
         None => "The trials are too few for a percentile.".into(),
     };
-    let count = trials.len() as u64;
-    let mut text = format!(
-        "{verdict} {} of {} took the time predicted for them.\n",
-        thousands(distribution.agreeing_trials),
-        counted(count, "trial")
-    );
-    if let Some((trial, reason)) = trials.iter().find_map(|trial| Some((trial.trial, trial.failure.as_ref()?))) {
-        let failed = paint(BAD, format_args!("{} did not complete.", thousands(distribution.failed_trials)));
-        text += &format!("{failed} The first was trial {trial}: {}.\n", printable(reason));
-    }
-    let mut table = Table::new("lrrrrl");
+    let (agreeing, count) = (thousands(distribution.agreeing_trials), counted(trials.len() as u64, "trial"));
+    let failure =
+        trials.iter().find_map(|trial| Some((trial.trial, trial.failure.as_ref()?))).map(|(trial, reason)| {
+            let failed = Tone::Bad.on(format_args!("{} did not complete.", thousands(distribution.failed_trials)));
+            failed.then(format!(" The first was trial {trial}: {reason}."))
+        });
     let long_run = format!("model, {} trials", thousands(distribution.long_run_trials));
-    table.header(["handshake", "measured", "95% interval", "model, same trials", &long_run]);
-    distribution.percentiles.iter().for_each(|row| table.row(cells(row)));
-    text += &format!("\n{table}");
-    if let Some(miss) = trials.iter().find(|trial| !trial.time_agrees) {
-        text += &format!("\nTo see the first that differs, put `--trial {}` in place of `--trials`.\n", miss.trial);
+    let mut table = Table::default()
+        .words(["handshake"])
+        .figures(["measured", "95% interval", "model, same trials", &long_run])
+        .words([""]);
+    distribution.percentiles.iter().for_each(|row| table.row(percentile_cells(row)));
+    let miss = trials.iter().find(|trial| !trial.time_agrees);
+    let hint =
+        miss.map(|miss| format!("To see the first that differs, put `--trial {}` in place of `--trials`.", miss.trial));
+    Document {
+        verdict: verdict.then(format!(" {agreeing} of {count} took the time predicted for them.")),
+        lead: Vec::from_iter(failure),
+        body: vec![table.block(), Block::paragraphs(hint)],
+        ..Document::default()
     }
-    text
 }
 
-fn cells(row: &PercentileRow) -> [String; 6] {
+fn percentile_cells(row: &PercentileRow) -> Vec<Text> {
     let time = |time: Option<Nanos>| time.map_or("timed out".into(), |time| time.to_string());
     let (name, long_run) = (format!("p{}", row.percentile), time(row.long_run_ms));
     let Some(agrees) = row.agrees else {
-        let reason = paint(FAINT, format_args!("needs {}", counted(row.least_trials, "trial")));
-        return [name, "-".into(), "-".into(), "-".into(), long_run, reason];
+        let reason = Tone::Faint.on(format_args!("needs {}", counted(row.least_trials, "trial")));
+        return cells![name, "-", "-", "-", long_run, reason];
     };
     let [low, high] = row.measured_interval_ms.map(time);
-    let verdict = if agrees { paint(GOOD, "agrees") } else { paint(BAD, "differs") };
-    [name, time(row.measured_ms), format!("{low} to {high}"), time(row.model_ms), long_run, verdict]
+    let verdict = if agrees { Tone::Good.on("agrees") } else { Tone::Bad.on("differs") };
+    cells![name, time(row.measured_ms), format!("{low} to {high}"), time(row.model_ms), long_run, verdict]
 }
 
-fn setup(setup: &Setup) -> String {
+fn setup(setup: &Setup) -> Vec<String> {
     let place = match setup.captured_at {
         Tap::Client => "at the client",
         Tap::Server => "at the server",
         Tap::Between => "halfway between the hosts",
     };
-    let mut text = format!("Lab: {} on {}, captured {place}.", printable(&setup.peers), setup.kernel);
+    let mut lines = vec![format!("Lab: {} on {}, captured {place}.", setup.peers, setup.kernel)];
     let is_changed = |key| setup.given.contains(&key);
     let keys = [
         ("server", setup.server_key, is_changed(Key::To) || is_changed(Key::Scts)),
         ("client", setup.client_key, is_changed(Key::ClientTo)),
     ];
     for (side, source, is_changed) in keys {
-        text += &match source {
-            Some(KeySource::Reissued) if is_changed => format!("\nThe {side}'s chain was re-issued as asked."),
+        lines.push(match source {
+            Some(KeySource::Reissued) if is_changed => format!("The {side}'s chain was re-issued as asked."),
             Some(KeySource::Reissued) => {
-                format!("\nNo key was given, so the {side}'s chain was re-issued with new keys at the same sizes.")
+                format!("No key was given, so the {side}'s chain was re-issued with new keys at the same sizes.")
             }
             Some(KeySource::Filler) => format!(
-                "\nThe {side}'s chain was re-issued. rustls cannot sign for its leaf, so filler of a signature's \
+                "The {side}'s chain was re-issued. rustls cannot sign for its leaf, so filler of a signature's \
                  length was sent."
             ),
-            Some(KeySource::Given) | None => String::new(),
-        };
+            Some(KeySource::Given) | None => continue,
+        });
     }
-    text
+    lines
 }

@@ -1,14 +1,10 @@
-//! Reports as text, CSV, Markdown and HTML. Nothing here computes a result.
+//! Each command's report as a document, or as CSV.
 
 pub(crate) mod algorithms;
 pub(crate) mod analyze;
 pub(crate) mod build;
-pub(crate) mod connection;
-pub(crate) mod html;
+mod fixes;
 pub(crate) mod lab;
-pub(crate) mod ladder;
 pub(crate) mod measure;
 pub(crate) mod replay;
-pub(crate) mod style;
 pub(crate) mod sweep;
-pub(crate) mod table;

@@ -5,7 +5,6 @@ pub(crate) mod analyze;
 pub(crate) mod build;
 pub(crate) mod connection;
 pub(crate) mod lab;
-pub(crate) mod ladder;
 pub(crate) mod measure;
 pub(crate) mod replay;
 pub(crate) mod sweep;

@@ -4,6 +4,7 @@ mod declaration;
 mod defaults;
 mod files;
 mod flags;
+mod prediction;
 mod setting;
 mod value;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub(crate) use declaration::{Declaration, InReplay, Reach};
 pub(crate) use files::{Files, FromFile, Terminal};
 pub(crate) use flags::ScenarioFlags;
+pub(crate) use prediction::Prediction;
 pub(crate) use setting::{Key, Setting};
 
 use crate::{

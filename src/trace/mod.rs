@@ -2,6 +2,7 @@
 
 mod amplification;
 mod held;
+pub(crate) mod ladder;
 mod outcome;
 mod round_trips;
 

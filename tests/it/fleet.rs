@@ -63,7 +63,7 @@ fn the_gate_names_the_chains_that_fail_it() {
     let output = run(&["analyze", "chains/p256.pem", "chains/mldsa65.pem", "--max-round-trips", "2"]);
     assert_eq!(output.status.code(), Some(1));
     let page = String::from_utf8(output.stdout).unwrap();
-    let gate = page.split("Gate failed").nth(1).unwrap();
+    let gate = page.split("\n\n").find(|part| part.starts_with("Gate failed")).unwrap();
     assert!(gate.contains("chains/mldsa65.pem: 3 round trips") && !gate.contains("p256"));
 }
 

@@ -2,13 +2,15 @@
 
 use std::{fs, path::Path};
 
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 13] = [
     &["error", "text"],
     &["units"],
     &["algorithm", "compress", "network"],
     &["chain", "handshake"],
     &["device", "issue", "tls", "trace"],
-    &["capture", "compare", "measure", "peer", "scenario", "sim"],
+    &["capture", "compare", "measure", "peer", "sim"],
+    &["scenario"],
+    &["explain", "output"],
     &["advice", "diagnose", "lab", "probe", "sweep"],
     &["report"],
     &["render", "study"],

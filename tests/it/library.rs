@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use certflight::{Chain, ErrorKind, Scenario, analyze, latency, replay};
+use certflight::{
+    Algorithm, Chain, Compression, ErrorKind, Group, Scenario, Severity, Transport, analyze, latency, replay,
+};
 
 fn ml_dsa() -> Chain {
     Chain::parse(include_bytes!("../../chains/mldsa65.pem")).unwrap()
@@ -37,6 +39,51 @@ fn trials_give_the_percentiles_that_they_support() {
     assert_eq!(latency.percentile(50.0), Some(Duration::from_millis(100)));
     assert!(latency.percentile(99.0) > Some(Duration::from_secs(1)));
     assert_eq!((latency.percentile(99.99), latency.percentile(f64::NAN), latency.failed()), (None, None, 0));
+}
+
+#[test]
+fn typed_setters_are_the_flags() {
+    let typed = Scenario::default()
+        .algorithm(Algorithm::ML_DSA_87)
+        .leaf_algorithm("p256".parse().unwrap())
+        .group(Group::X25519)
+        .compression(Some(Compression::Zlib))
+        .transport(Transport::Quic)
+        .loss_percent(2.5);
+    let flags = "--to leaf=p256,ca=mldsa87,root=mldsa87 --kex X25519 --compress zlib --transport quic --loss 2.5%";
+    let [typed, flagged] =
+        [typed, Scenario::default().flags(flags.split(' ')).unwrap()].map(|it| analyze(&ml_dsa(), &it).unwrap());
+    assert_eq!(typed.to_json(), flagged.to_json());
+    for percent in [-1.0, 100.1, f64::NAN, f64::INFINITY] {
+        assert_eq!(
+            analyze(&ml_dsa(), &Scenario::default().loss_percent(percent)).unwrap_err().kind(),
+            ErrorKind::Usage
+        );
+    }
+}
+
+#[test]
+fn sizes_and_severities_are_typed() {
+    let analysis = analyze(&ml_dsa(), &Scenario::default()).unwrap();
+    let leaf = analysis.field_sizes()[0];
+    assert_eq!((leaf.der_bytes, leaf.public_key_bytes, leaf.signature_bytes), (5_858, 1_952, 3_309));
+    assert_eq!(
+        (analysis.certificate_message_bytes(), analysis.compressed_message_bytes(Compression::Brotli)),
+        (11_658, Some(11_119))
+    );
+    assert_eq!(analysis.findings()[0].level, Severity::Warning);
+}
+
+#[test]
+fn a_failed_read_keeps_its_source_and_standard_input_is_never_read() {
+    fn as_released<T: Clone + Eq + Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe>(_: &T) {}
+    let error = Scenario::default().flags(["--client-chain", "no/such.pem"]).unwrap_err();
+    as_released(&error);
+    let source = std::error::Error::source(&error).unwrap().downcast_ref::<std::io::Error>().unwrap();
+    assert_eq!(source.kind(), std::io::ErrorKind::NotFound);
+    for flag in ["--client-chain", "--password-file", "--staple", "--ca-list", "--client-device"] {
+        assert!(Scenario::default().flags([flag, "-"]).unwrap_err().to_string().contains("standard input"), "{flag}");
+    }
 }
 
 #[test]

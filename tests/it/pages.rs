@@ -92,7 +92,7 @@ fn a_replay_draws_the_capture_beside_the_model() {
 #[test]
 fn a_large_grid_gives_a_page_that_says_what_it_left_out() {
     let page = page_of("sweep chains/p256.pem --mtu 1400..1429 --initcwnd 1..50 --rtt 10ms..19ms");
-    for part in ["8 of 10 maps", "40 of 50 initcwnd values", "20 of 30 mtu values", "500 of 15,000 cells"] {
+    for part in ["8 of 10 maps", "40 of 50 initcwnd values", "20 of 30 mtu values", "and 14,500 more rows"] {
         assert!(page.contains(part), "{part}");
     }
     assert!(page.len() < LARGEST_PAGE, "{}", page.len());

@@ -28,7 +28,7 @@ fn the_verdict_comes_first_and_the_assumptions_last() {
             && lines[0].ends_with("13 segments, and the server's window is 10.")
     );
     assert!(lines[1].starts_with("The model agrees: 13 of 13 segments match"), "{text}");
-    assert!(lines.last().unwrap().contains("assumed   rate unlimited, cc cubic, stack openssl"), "{text}");
+    assert!(lines.last().unwrap().contains("Assumed: rate unlimited, cc cubic, stack openssl"), "{text}");
 }
 
 #[test]
@@ -175,6 +175,22 @@ fn a_flag_that_the_capture_answers_is_said_to_have_no_effect() {
     let output = common::run(&["replay", WINDOW, "--hello-retry"]);
     assert!(output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("--hello-retry has no effect"));
+}
+
+#[test]
+fn the_flags_of_each_fix_give_its_time() {
+    let replayed = |flags: &Value| {
+        let flags = flags.as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+        common::json(&["replay", WINDOW, "--keylog", WINDOW_KEYS].into_iter().chain(flags).collect::<Vec<_>>())["handshakes"][0].clone()
+    };
+    let entry = replayed(&json!([]));
+    let (window, smaller) = (&entry["causes"][0]["fix"], entry["chain_fixes"].as_array().unwrap());
+    assert_eq!(window["flags"], json!(["--initcwnd", "13"]));
+    assert_eq!(replayed(&window["flags"])["model"]["handshake_ms"], window["handshake_ms"]);
+    assert!(!smaller.is_empty() && !window["settings"].as_array().unwrap().is_empty());
+    for fix in smaller {
+        assert_eq!(replayed(&fix["flags"])["migration"]["handshake_ms"], fix["handshake_ms"], "{fix}");
+    }
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn an_empty_key_log_draws_a_warning() {
 fn a_long_ca_list_is_set_beside_the_most_that_fits() {
     assert_says(
         find(&replay("long-ca-list.pcap")["notes"], "ca-list"),
-        &["14,814 B", "143 CAs", "65,535 B", "about 492 more"],
+        &["14,814 B", "143 CAs", "65,535 B", "about 487 more"],
     );
 }
 

@@ -8,7 +8,7 @@ const CHAIN: &str = "chains/mldsa65.pem";
 #[test]
 fn the_grid_marks_where_the_flight_starts_to_fit() {
     let grid = text(&["sweep", CHAIN, "--mtu", "1280,1500", "--initcwnd", "8..16"]);
-    let row = |mtu| grid.lines().find(|line| line.starts_with(mtu)).unwrap();
+    let row = |mtu| grid.lines().find(|line| line.trim_start().starts_with(mtu)).unwrap();
     assert!(row("1280").ends_with("fits from initcwnd 15"), "{grid}");
     assert!(row("1500").ends_with("fits from initcwnd 13") && row("1500").contains("3  |2"), "{grid}");
 }

@@ -1,15 +1,19 @@
 //! Findings about the path and the transport: what the handshake waits for.
 
 use crate::{
-    advice::{Case, Code, Finding, Obstacle, Prediction, Severity, Wait, obstacle::is_absorbed, smallest_window},
+    advice::{Case, Wait, waits::is_absorbed},
+    explain::{Code, Finding, Severity, rules, smallest_window},
     handshake::{FlightKind, Stream},
     network::Side,
-    scenario::Setting,
+    scenario::{Prediction, Setting},
     text::counted,
     tls,
     trace::{Amplification, Packet},
     units::{Bytes, Nanos},
 };
+
+/// A wait is whole round trips if no more than one part in this many is left over, as by pacing.
+const WHOLE_TRIP_PARTS: u64 = 20;
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let prediction = case.prediction;
@@ -19,39 +23,34 @@ pub(super) fn findings(case: &Case) -> Vec<Finding> {
 
 fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
     let network = prediction.network();
-    let (code, cause) = match wait.obstacle {
-        Obstacle::PathMtu if network.black_hole => return black_hole(prediction),
-        Obstacle::Amplification => (Code::AmplificationLimit, amplification(prediction)),
-        Obstacle::Window => (Code::InitialWindow, window(prediction, Side::Server)),
-        Obstacle::ClientWindow => (Code::ClientWindow, client_window(prediction)),
-        Obstacle::ReceiveWindow => (
-            Code::ReceiveWindow,
-            format!("The flight of {} is more than the client's first receive window.", prediction.flight_bytes()),
-        ),
-        Obstacle::Nagle => (
-            Code::Nagle,
+    let cause = match wait.code {
+        Code::PathMtu if network.black_hole => return black_hole(prediction),
+        Code::AmplificationLimit => amplification(prediction),
+        Code::InitialWindow => window(prediction, Side::Server),
+        Code::ClientWindow => client_window(prediction),
+        Code::ReceiveWindow => {
+            format!("The flight of {} is more than the client's first receive window.", prediction.flight_bytes())
+        }
+        Code::Nagle => {
             "The flight leaves in several writes, and Nagle's algorithm holds its tail for an ACK even where the \
              window is not full."
-                .into(),
-        ),
-        Obstacle::PathMtu => (
-            Code::PathMtu,
-            "Full segments are too large for the path, and are sent again after its ICMP message.".into(),
-        ),
-        Obstacle::HelloRetry => (
-            Code::HelloRetry,
-            format!("The first ClientHello has no {} share, so the server asks again.", prediction.scenario.tls.group),
-        ),
-        Obstacle::QuicRetry => (Code::QuicRetry, "The server answers the first Initial with a Retry.".into()),
+                .into()
+        }
+        Code::PathMtu => "Full segments are too large for the path, and are sent again after its ICMP message.".into(),
+        Code::HelloRetry => {
+            format!("The first ClientHello has no {} share, so the server asks again.", prediction.scenario.tls.group)
+        }
+        Code::QuicRetry => "The server answers the first Initial with a Retry.".into(),
+        code => format!("The handshake waits for {code}."),
     };
-    let advice = match wait.obstacle {
-        Obstacle::Nagle => Some(" Set TCP_NODELAY before the handshake.".into()),
-        Obstacle::Amplification => larger_initials(prediction),
+    let advice = match wait.code {
+        Code::Nagle => Some(" Set TCP_NODELAY before the handshake.".into()),
+        Code::AmplificationLimit => larger_initials(prediction),
         _ => None,
     };
     let message = format!("{cause} {}{}", cost(wait, network.rtt), advice.unwrap_or_default());
     let is_free = wait.on_link.is_some_and(|time| is_absorbed(wait.time, time));
-    code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
+    wait.code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
 }
 
 fn cost(wait: &Wait, rtt: Nanos) -> String {
@@ -59,7 +58,7 @@ fn cost(wait: &Wait, rtt: Nanos) -> String {
         return "The connection gives up first.".into();
     }
     let trips = (wait.time + rtt / 2).0 / rtt.0;
-    let is_whole = trips > 0 && (rtt * trips).0.abs_diff(wait.time.0) < rtt.0 / 20;
+    let is_whole = trips > 0 && (rtt * trips).0.abs_diff(wait.time.0) < rtt.0 / WHOLE_TRIP_PARTS;
     let time =
         if is_whole { format!("{} ({})", counted(trips, "round trip"), wait.time) } else { wait.time.to_string() };
     if let Some(on_link) = wait.on_link {
@@ -76,7 +75,7 @@ fn window(prediction: &Prediction, side: Side) -> String {
     let segments = if side == Side::Server { &outcome.server_flight } else { &outcome.client_flight };
     let network = prediction.network();
     let (packets, window) = (network.transport.packets(segments.len()), network.first_window(side));
-    let enough = smallest_window(prediction, side).map(|least| {
+    let enough = smallest_window(&prediction.ideal.handshake, &prediction.scenario, side).map(|least| {
         let reason = network.why_spare_window((least.0 as usize).saturating_sub(segments.len()));
         let reason = reason.map(|reason| format!(", as {reason}")).unwrap_or_default();
         format!("; it fits from initcwnd {least}{reason}")
@@ -127,7 +126,7 @@ fn black_hole(prediction: &Prediction) -> Finding {
 
 /// A handshake that fails without any loss, and with no black hole to blame.
 fn time_out(case: &Case) -> Option<Finding> {
-    let is_swallowed = case.prediction.network().black_hole && case.waits.has(Obstacle::PathMtu);
+    let is_swallowed = case.prediction.network().black_hole && case.waits.has(Code::PathMtu);
     (!is_swallowed && !case.prediction.finishes()).then(|| {
         let message = "Even without loss, a side gives up before the handshake is over. --packets shows where.";
         Code::TimeOut.found(Severity::Error, message)
@@ -142,7 +141,6 @@ fn link_rate(prediction: &Prediction) -> Option<Finding> {
     })
 }
 
-/// A ClientHello over several packets, which a name filter that reads only the first may drop.
 fn split_hello(prediction: &Prediction) -> Option<Finding> {
     let (length, starts) = first_hello(prediction).filter(|(_, starts)| starts.len() > 1)?;
     // A retry takes out only the key share: a ticket or a small MTU splits the hello all the same.
@@ -153,15 +151,7 @@ fn split_hello(prediction: &Prediction) -> Option<Finding> {
         }
         _ => "",
     };
-    let message = format!(
-        "The ClientHello is {length} and spans {}{}. A proxy or name filter that reads only the first may drop \
-         it{way_out}.",
-        prediction.network().transport.packets(starts.len()),
-        name_place(prediction, &starts).unwrap_or_default(),
-    );
-    // Every QUIC hello with a post-quantum share is split, so there is nothing to mend.
-    let severity = if prediction.network().traits().packs_frames { Severity::Info } else { Severity::Warning };
-    Some(Code::SplitClientHello.found(severity, message))
+    rules::split_hello(prediction.network().transport, length, starts.len(), name_place(prediction, &starts), way_out)
 }
 
 /// The length of the first ClientHello, and where its packets begin.
@@ -189,10 +179,8 @@ fn name_place(prediction: &Prediction, starts: &[Bytes]) -> Option<String> {
     let (first, last) = (holder(place.earliest.start), holder(place.latest.end.saturating_sub(Bytes(1))));
     let noun = prediction.network().traits().packet;
     Some(match (first == last, place.earliest == place.latest) {
-        (true, _) => format!(", with the server name in {noun} {first}"),
-        (false, true) => format!(", with the server name cut between {noun}s {first} and {last}"),
-        (false, false) => format!(
-            ", with the server name anywhere from {noun} {first} to {last}, by the client's order of extensions"
-        ),
+        (true, _) => format!("in {noun} {first}"),
+        (false, true) => format!("cut between {noun}s {first} and {last}"),
+        (false, false) => format!("anywhere from {noun} {first} to {last}, by the client's order of extensions"),
     })
 }

@@ -6,18 +6,14 @@ mod payload;
 
 use std::cmp::Reverse;
 
-use super::{Case, Code, Finding, Severity, limit};
-use crate::units::Bytes;
-
-/// A list or a ticket is large when it takes more than a full segment on Ethernet.
-const LARGE: Bytes = Bytes(1_448);
+use super::{Case, limit};
+use crate::explain::Finding;
 
 impl Case<'_> {
     /// The most severe first.
     pub(crate) fn findings(&self) -> Vec<Finding> {
         let breaches = limit::breaches(self.prediction, self.limits).into_iter();
-        let mut findings: Vec<Finding> =
-            breaches.map(|breach| Code::StackLimit.found(Severity::Error, breach.message)).collect();
+        let mut findings: Vec<Finding> = breaches.map(|breach| breach.finding).collect();
         findings.extend([delivery::findings, chain::findings, payload::findings].iter().flat_map(|find| find(self)));
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
         findings

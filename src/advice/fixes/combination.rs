@@ -1,10 +1,13 @@
 //! Changes that are enough only together.
 
 use super::{
-    change::{Applied, Change},
+    applied::Applied,
     describe::{keeps_post_quantum, lowered},
 };
-use crate::advice::{Actor, Case, obstacle::is_stall};
+use crate::{
+    advice::Case,
+    explain::{Actor, Change, is_stall},
+};
 
 /// Where the operator has no single fix that is enough: the fewest of the other changes that together are,
 /// or else that get further than any alone. One that keeps the security level wins over any that lowers it.
@@ -21,7 +24,7 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
         let complete = applied.prediction.ideal_complete();
         if case.waits.is_best(&applied.prediction) {
             return Some(applied);
-        } else if is_stall(fastest.saturating_sub(complete), case.prediction) {
+        } else if is_stall(fastest.saturating_sub(complete), case.prediction.network()) {
             (fastest, best) = (complete, Some(applied));
         }
     }

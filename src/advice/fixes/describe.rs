@@ -1,41 +1,29 @@
-//! A change in words: its name, what it gains and costs, and the real settings that make it.
+//! What a change gains, in words, and whether it lowers the security level.
 
-use super::{
-    Attempt,
-    change::{Applied, Change},
-};
+use super::{Attempt, applied::Applied};
 use crate::{
-    advice::{Case, Prediction, limit, obstacle::is_stall},
+    advice::{Case, limit},
     algorithm::SecurityLevel,
-    chain::{Certificate, Level},
+    chain::Certificate,
     error::Error,
-    network::Side,
+    explain::{Change, Proposal, is_stall},
+    scenario::Prediction,
     text::counted,
-    tls,
     units::Nanos,
 };
 
 pub(super) fn attempt(case: &Case, refusers: &[String], applied: Applied) -> Attempt {
     let Applied { changes, settings, prediction } = applied;
-    let mut who: Vec<_> = changes.iter().flat_map(|change| change.who()).copied().collect();
-    who.sort();
-    who.dedup();
-    let lowered = lowered(case.prediction, &prediction);
-    let warning = lowered.map(|(from, to)| format!("Lowers the security level from {from} to {to}."));
-    Attempt {
-        title: changes.iter().map(|change| change.title(&prediction)).collect::<Vec<_>>().join(" + "),
-        who,
-        effect: effect(case, refusers, &prediction),
-        lowers_security: lowered.is_some(),
-        caveats: warning.into_iter().chain(changes.iter().flat_map(|change| change.caveats(&prediction))).collect(),
-        recipes: changes.iter().flat_map(|change| change.recipes(&prediction)).collect(),
-        settings,
-        prediction,
+    let mut proposal = Proposal::of(&changes, &settings, &prediction.scenario, Some(&prediction.chains.server));
+    if let Some((from, to)) = lowered(case.prediction, &prediction) {
+        proposal.lowers_security = true;
+        proposal.caveats.insert(0, format!("Lowers the security level from {from} to {to}."));
     }
+    Attempt { proposal, effect: effect(case, refusers, &prediction), settings, prediction }
 }
 
 pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
-    format!("{}: {cause}", change.title(case.prediction))
+    format!("{}: {cause}", change.title(&case.prediction.scenario))
 }
 
 fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
@@ -63,7 +51,7 @@ fn ideal_savings(before: &Prediction, after: &Prediction) -> Vec<String> {
     let client_time = |it: &Prediction| it.ideal_complete().saturating_sub(it.ideal_handshake());
     let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
     let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
-    let is_stall = |time: Nanos| is_stall(time, before);
+    let is_stall = |time: Nanos| is_stall(time, before.network());
     let is_whole = trips > 0 && !is_stall(Nanos(stall.0.abs_diff(before.network().rtt.0 * u64::from(trips))));
     let savings = [
         is_whole.then(|| counted(trips.into(), "round trip")),
@@ -93,51 +81,4 @@ pub(super) fn lowered(before: &Prediction, after: &Prediction) -> Option<(Securi
 
 pub(super) fn keeps_post_quantum(before: &Prediction, after: &Prediction) -> bool {
     levels(before, after).all(|(before, after)| after.is_post_quantum() || !before.is_post_quantum())
-}
-
-impl Change {
-    fn title(self, after: &Prediction) -> String {
-        let window = |side: Side| after.network().hosts[side].initcwnd;
-        match self {
-            Self::OmitDuplicates => "drop the duplicate".into(),
-            Self::OmitRoot => "drop the root".into(),
-            Self::NoDelay => "TCP_NODELAY".into(),
-            Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
-            Self::NoRetry => "no Retry".into(),
-            Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
-            Self::Window(Side::Client) => format!("client initcwnd {}", window(Side::Client)),
-            Self::Compress(algorithm) => algorithm.to_string(),
-            Self::Token => "address tokens".into(),
-            Self::NoCaList => "send no CA names".into(),
-            Self::NoStaple => "drop the staple".into(),
-            Self::KeyShare => "key share in the first hello".into(),
-            Self::ReceiveWindow => "larger receive window".into(),
-            Self::LargerInitials(size) => format!("Initials of {size}"),
-            Self::OmitIntermediates => "omit intermediates".into(),
-            Self::Reissue([Level::Leaf], algorithm) => format!("{algorithm} leaf"),
-            Self::Reissue([Level::Ca], algorithm) => format!("{algorithm} intermediate"),
-            Self::Reissue([Level::Root], algorithm) => format!("{algorithm} root"),
-            Self::Reissue([_, _], algorithm) => format!("{algorithm} CAs"),
-            Self::Reissue(_, algorithm) => format!("{algorithm} throughout"),
-        }
-    }
-
-    fn caveats(self, after: &Prediction) -> Vec<String> {
-        let caveat = match self {
-            Self::Compress(algorithm) => {
-                return tls::compression_obstacles(&after.chains.server, &after.scenario.tls, algorithm);
-            }
-            Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
-            Self::NoRetry => "Keep Retry for times of attack.",
-            Self::Token => "Helps only clients that return from the same address.",
-            Self::NoCaList => "A client with several certificates must then choose without a hint.",
-            Self::NoStaple => "Clients that check revocation will ask the responder themselves.",
-            Self::KeyShare => "The larger hello may span two packets, which some middleboxes drop.",
-            Self::LargerInitials(_) => "On a path with a smaller MTU the handshake fails.",
-            Self::OmitIntermediates => "Works only with clients that already hold them.",
-            _ if self.is_unstandardized() => "FN-DSA is not a final standard yet: these are sizes only.",
-            _ => return Vec::new(),
-        };
-        vec![caveat.into()]
-    }
 }

@@ -1,11 +1,11 @@
 //! Which changes are worth trying on a handshake.
 
-use super::change::{Change, has_level};
 use crate::{
-    advice::{Case, Obstacle},
+    advice::Case,
     algorithm::Signature,
     chain::{Chain, Level},
     compress::Compression,
+    explain::{Change, Code},
     issue::Target,
     network::Side,
     units::Bytes,
@@ -39,19 +39,22 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let initials =
         initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());
     let levers = [
-        (waits_for(Obstacle::Nagle), vec![Change::NoDelay]),
-        (waits_for(Obstacle::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
-        (waits_for(Obstacle::QuicRetry), vec![Change::NoRetry]),
-        (waits_for(Obstacle::Window), vec![Change::Window(Side::Server)]),
+        (waits_for(Code::Nagle), Side::BOTH.into_iter().rev().map(Change::NoDelay).collect()),
+        (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
+        (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
+        (waits_for(Code::InitialWindow), vec![Change::Window(Side::Server)]),
         (smaller && options.compression.is_none(), codecs.map(Change::Compress).collect()),
-        (waits_for(Obstacle::Amplification) || waits_for(Obstacle::QuicRetry), vec![Change::Token]),
+        (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
         (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
         (smaller && options.staple.is_some(), vec![Change::NoStaple]),
-        (waits_for(Obstacle::ClientWindow), vec![Change::Window(Side::Client)]),
-        (waits_for(Obstacle::HelloRetry), vec![Change::KeyShare]),
-        (waits_for(Obstacle::ReceiveWindow), vec![Change::ReceiveWindow]),
-        (waits_for(Obstacle::Amplification), initials.map(Change::LargerInitials).collect()),
-        (smaller && has_level(&prediction.chains.server, Level::Ca), vec![Change::OmitIntermediates]),
+        (waits_for(Code::ClientWindow), vec![Change::Window(Side::Client)]),
+        (waits_for(Code::HelloRetry), vec![Change::KeyShare]),
+        (waits_for(Code::ReceiveWindow), vec![Change::ReceiveWindow]),
+        (waits_for(Code::AmplificationLimit), initials.map(Change::LargerInitials).collect()),
+        (
+            smaller && has_level(&prediction.chains.server, Level::Ca),
+            vec![Change::OmitIntermediates { root: has_level(&prediction.chains.server, Level::Root) }],
+        ),
     ];
     let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
     if smaller {
@@ -84,6 +87,10 @@ fn algorithms(chain: &Chain) -> Vec<Lever> {
         levers.push(lever(&[Leaf], &[Signature::P256]));
     }
     levers
+}
+
+fn has_level(chain: &Chain, level: Level) -> bool {
+    (0..chain.certificates().len()).any(|index| chain.level(index) == level)
 }
 
 /// A root's key does not travel, so only its signature counts.

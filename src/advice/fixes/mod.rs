@@ -1,17 +1,19 @@
 //! The search for fixes. Each is a list of settings, run through the engine like any other scenario.
 
-mod change;
+mod applied;
 mod combination;
 mod describe;
 mod levers;
-mod recipes;
 
-pub(super) use change::without_staple;
-use change::{Applied, Change};
+use applied::Applied;
 use levers::Lever;
 
-use super::{Actor, Case, Obstacle, Prediction, Recipe, limit, obstacle::is_stall};
-use crate::scenario::Setting;
+use super::{Case, limit, waits::gains_nothing};
+use crate::{
+    explain::{Change, Code, Fix, Proposal, is_stall},
+    scenario::{Prediction, Setting},
+    trace::Timing,
+};
 
 /// The changes that were tried, least disruptive first.
 #[derive(Default)]
@@ -24,14 +26,16 @@ pub(crate) struct Attempts {
 
 /// One or more changes, and what they lead to.
 pub(crate) struct Attempt {
-    pub(crate) title: String,
+    pub(crate) proposal: Proposal,
+    pub(crate) effect: String,
     pub(crate) settings: Vec<Setting>,
     pub(crate) prediction: Prediction,
-    pub(crate) who: Vec<Actor>,
-    pub(crate) effect: String,
-    pub(crate) lowers_security: bool,
-    pub(crate) caveats: Vec<String>,
-    pub(crate) recipes: Vec<Recipe>,
+}
+
+impl Attempt {
+    pub(crate) fn timed(self, timing: Timing) -> Fix {
+        Fix::new(self.proposal, self.effect, &self.prediction, timing)
+    }
 }
 
 /// How far a change gets.
@@ -101,8 +105,9 @@ impl Search<'_> {
 
     /// A smaller flight cannot undo a HelloRetryRequest or pass a black hole.
     fn wants_fewer_bytes(&self) -> bool {
-        use Obstacle::{Amplification, Nagle, ReceiveWindow, Window};
-        let is_too_large = [Amplification, Window, ReceiveWindow, Nagle].iter().any(|&it| self.case.waits.has(it));
+        let is_too_large = [Code::AmplificationLimit, Code::InitialWindow, Code::ReceiveWindow, Code::Nagle]
+            .iter()
+            .any(|&it| self.case.waits.has(it));
         is_too_large || self.is_link_bound || !self.refusers.is_empty()
     }
 
@@ -133,8 +138,8 @@ impl Search<'_> {
         let (before, after) = (self.case.prediction, &applied.prediction);
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
-        let is_gain = !before.gains_nothing_from(after);
-        let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before);
+        let is_gain = !gains_nothing(before, after);
+        let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before.network());
         let is_enough = match (self.is_slow, self.refusers.len()) {
             (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,

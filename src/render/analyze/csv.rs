@@ -39,19 +39,13 @@ const COLUMNS: [(&str, Cell); 23] = [
 
 /// An input that gave no result has a row too, with only its `source` and `error`.
 pub(crate) fn csv(chains: &[Analysis], errors: &[BadSource], out: &mut dyn io::Write) -> io::Result<()> {
-    // In memory first: the crate's errors would hide a closed pipe.
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(["source", "error"].into_iter().chain(COLUMNS.map(|(name, _)| name)))?;
-    let mut row = |source: &str, cells: [String; COLUMNS.len()], error: &str| {
-        writer.write_record([source, error].map(spreadsheet_cell).into_iter().chain(cells))
+    let header = ["source", "error"].into_iter().chain(COLUMNS.map(|(name, _)| name)).map(String::from).collect();
+    let row = |source: &str, error: &str, cells: [String; COLUMNS.len()]| {
+        [source, error].map(spreadsheet_cell).into_iter().chain(cells).collect()
     };
-    for analysis in chains {
-        row(&analysis.source, COLUMNS.map(|(_, cell)| cell(analysis).unwrap_or_default()), "")?;
-    }
-    for error in errors {
-        row(&error.source, Default::default(), &error.message)?;
-    }
-    out.write_all(&writer.into_inner().map_err(csv::IntoInnerError::into_error)?)
+    let results = chains.iter().map(|it| row(&it.source, "", COLUMNS.map(|(_, cell)| cell(it).unwrap_or_default())));
+    let errors = errors.iter().map(|error| row(&error.source, &error.message, Default::default()));
+    crate::output::csv::write([header].into_iter().chain(results).chain(errors), out)
 }
 
 fn compressed(analysis: &Analysis, algorithm: &str) -> Option<String> {

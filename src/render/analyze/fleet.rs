@@ -1,110 +1,166 @@
 //! Many chains: the built-in ones side by side, or a row for each of the user's.
 
+use std::{cmp::Reverse, collections::BTreeMap};
+
 use super::{
-    advice, joined,
-    sheet::{Sheet, or_dash, paragraph, time},
+    figures,
     sizes::{self, Column},
 };
 use crate::{
-    render::style::{STRONG, paint},
+    output::{
+        Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
+        figure::{
+            Caption,
+            bars::{self, Bar},
+        },
+        left_out, or_dash, or_never,
+    },
     report::analyze::{Analysis, Figures, Fleet},
     text::{counted, thousands},
 };
 
-pub(crate) fn fleet_text(fleet: &Fleet) -> String {
-    let body = if fleet.built_in { side_by_side(fleet) } else { listed(fleet) };
-    joined(body.into_iter().chain([advice::gate(fleet.gate.as_ref()), advice::assumptions(&fleet.assumptions)]))
-}
+/// The chains that get figures of their own.
+const DRAWN: usize = 6;
+const BUILT_IN: &str = "These are built-in chains. For your own: certflight analyze fullchain.pem --to ml-dsa-65";
 
-fn side_by_side(fleet: &Fleet) -> Vec<String> {
-    let columns = built_in_columns(fleet);
-    let mut sections = vec![
-        fleet.chains.iter().map(|analysis| super::opening(analysis, "  ")).collect(),
-        format!("{BUILT_IN}\n"),
-        sizes::certificates(&columns).text(),
-        sizes::comparison_with_bars(&columns).text(),
-        savings(&columns).text(),
-    ];
-    for analysis in &fleet.chains {
-        let details = super::details(analysis);
-        if !details.is_empty() {
-            sections.push(paint(STRONG, format_args!("== {} ==", analysis.source)) + "\n");
-            sections.push(details);
-        }
+pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
+    let chains = if fleet.built_in { side_by_side(fleet, medium) } else { listed(fleet, medium) };
+    Document {
+        command: "analyze",
+        subject: counted(fleet.chains.len() as u64, if fleet.built_in { "built-in chain" } else { "chain" }),
+        verdict: (&fleet.verdict).into(),
+        badges: Vec::from_iter(super::gate_badge(fleet.gate.as_ref())),
+        lead: if fleet.built_in { cells![BUILT_IN] } else { fleet.notes.iter().map(Text::from).collect() },
+        body: [super::gate(fleet.gate.as_ref())]
+            .into_iter()
+            .chain(chains)
+            .chain([super::assumptions(&fleet.assumptions)])
+            .collect(),
     }
-    sections
 }
 
-pub(in crate::render) const BUILT_IN: &str =
-    "These are built-in chains. For your own: certflight analyze fullchain.pem --to ml-dsa-65";
-
-pub(in crate::render) fn built_in_columns(fleet: &Fleet) -> Vec<Column<'_>> {
+fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
     let title = |analysis: &Analysis| match &analysis.baseline {
         Some(_) => format!("{} as {}", analysis.source, analysis.figures.chain.algorithms),
         None => analysis.source.clone(),
     };
-    fleet.chains.iter().map(|analysis| Column { title: title(analysis), figures: &analysis.figures }).collect()
+    let columns: Vec<Column> =
+        fleet.chains.iter().map(|it| Column { title: title(it), figures: &it.figures }).collect();
+    let verdict =
+        |it: &Analysis| Block::Verdict(super::outcome(it).0.on(&it.verdict), it.asides().map(Text::from).collect());
+    let largest = || fleet.chains.last().map_or(Markup::NOTHING, |analysis| figures::compression(&analysis.figures));
+    let overview = [
+        medium.figure(|| figures::flight(&columns)),
+        sizes::comparison(&columns, medium).block(),
+        medium.aside(
+            "Where the bytes go",
+            vec![medium.figure(|| figures::fields(&columns)), sizes::certificates(&columns).block()],
+        ),
+        Block::chapter("Compression", [medium.figure(largest), savings(&columns).block()]),
+    ];
+    let details = fleet.chains.iter().enumerate().map(|(index, analysis)| {
+        let heading = (medium == Medium::Terminal).then(|| Tone::Strong.on(format_args!("== {} ==", analysis.source)));
+        let extras = super::extras(analysis, medium, &format!("-{}", index + 1));
+        medium.aside(
+            &analysis.source,
+            [Block::paragraphs(heading)].into_iter().chain(super::advice(analysis)).chain(extras).collect(),
+        )
+    });
+    fleet.chains.iter().map(verdict).chain(overview).chain(details).collect()
 }
 
 /// What each algorithm saves of each column's Certificate message.
-pub(in crate::render) fn savings(columns: &[Column]) -> Sheet {
-    let titles = columns.iter().map(|column| column.title.as_str());
-    let mut sheet = Sheet::new("lr", ["Compression saves"].into_iter().chain(titles));
+fn savings(columns: &[Column]) -> Table {
+    let mut table = Table::titled("Compression saves").figures(columns.iter().map(|column| &column.title));
     let algorithms = columns.first().into_iter().flat_map(|column| &column.figures.compression);
     for (index, first) in algorithms.enumerate() {
         let saved = columns.iter().map(|column| {
             let row = &column.figures.compression[index];
             format!("{} ({:.1}%)", sizes::signed_bytes(row.saved_bytes), row.saved_percent)
         });
-        sheet.row([first.algorithm.to_string()].into_iter().chain(saved));
+        table.row([first.algorithm.to_string()].into_iter().chain(saved));
     }
-    sheet
+    table
 }
 
-fn listed(fleet: &Fleet) -> Vec<String> {
-    let mut opening = paint(STRONG, &fleet.verdict) + "\n";
-    opening.extend(fleet.notes.iter().map(|aside| paragraph("", aside)));
-    let sheets = [rows(fleet), finding_counts(fleet), errors(fleet)];
-    [opening].into_iter().chain(sheets.iter().flatten().map(Sheet::text)).collect()
+fn listed(fleet: &Fleet, medium: Medium) -> Vec<Block> {
+    let mut counts = Table::titled("Findings").figures(["chains"]);
+    fleet.summary.findings.iter().for_each(|count| counts.row(cells![count.code, thousands(count.chains as u64)]));
+    counts.note("Analyze one chain for its findings in full, and its fixes.");
+    let mut errors = Table::titled(format!("No result for {}", counted(fleet.errors.len() as u64, "input")));
+    fleet.errors.iter().for_each(|error| errors.row([&error.message]));
+    vec![
+        headline_figures(fleet),
+        medium.figure(|| round_trips(fleet)),
+        Block::chapter("The largest flights", [medium.figure(|| largest(fleet))]),
+        Block::chapter("Chains", [rows(fleet).block()]),
+        Block::chapter("Findings", [counts.block()]),
+        Block::chapter("Inputs without a result", [errors.block()]),
+    ]
 }
 
-pub(in crate::render) fn rows(fleet: &Fleet) -> Option<Sheet> {
-    let header = ["Chain", "algorithms", "flight", "packets", "round trips", "time", "findings"];
-    let mut sheet = Sheet::new("llrrrrl", header);
+fn rows(fleet: &Fleet) -> Table {
+    let mut table = Table::titled("Chain")
+        .words(["algorithms"])
+        .figures(["flight", "packets", "round trips", "time"])
+        .words(["findings"]);
     for analysis in &fleet.chains {
         let change =
             |cell: fn(&Figures) -> String| match (analysis.baseline.as_ref().map(cell), cell(&analysis.figures)) {
                 (Some(before), after) if before != after => format!("{before} -> {after}"),
                 (_, after) => after,
             };
-        sheet.row([
+        table.row([
             analysis.source.clone(),
             change(|figures| figures.chain.algorithms.clone()),
             change(|figures| figures.handshake.server_flight_bytes.to_string()),
             change(|figures| figures.transport.server_segment_sizes.len().to_string()),
             change(|figures| or_dash(figures.transport.round_trips)),
-            change(|figures| time(figures.transport.handshake_ms)),
+            change(|figures| or_never(figures.transport.handshake_ms)),
             codes(analysis).join(", "),
         ]);
     }
-    (!fleet.chains.is_empty()).then_some(sheet)
+    table
 }
 
 pub(super) fn codes(analysis: &Analysis) -> Vec<&'static str> {
     analysis.codes().into_iter().map(|code| code.name()).collect()
 }
 
-pub(in crate::render) fn finding_counts(fleet: &Fleet) -> Option<Sheet> {
-    let mut sheet = Sheet::new("lr", ["Findings", "chains"]);
-    for count in &fleet.summary.findings {
-        sheet.row([count.code.to_string(), thousands(count.chains as u64)]);
-    }
-    sheet.notes.push("Analyze one chain for its findings in full, and its fixes.".into());
-    (!fleet.summary.findings.is_empty()).then_some(sheet)
+fn headline_figures(Fleet { summary, errors, .. }: &Fleet) -> Block {
+    let count = |label, count: usize, note: &str| Stat { label, value: thousands(count as u64), note: note.into() };
+    Block::Stats(vec![
+        count("Chains", summary.chains, &format!("{} without a result", thousands(errors.len() as u64))),
+        count("Slow", summary.slow, "past the least round trips"),
+        count("Helped by compression", summary.helped_by_compression, "saves a round trip"),
+        Stat {
+            label: "Window for all",
+            value: or_dash(summary.smallest_initcwnd),
+            note: "the smallest that fits".into(),
+        },
+    ])
 }
 
-pub(in crate::render) fn errors(fleet: &Fleet) -> Option<Sheet> {
-    let mut sheet = Sheet::new("l", [format!("No result for {}", counted(fleet.errors.len() as u64, "input"))]);
-    fleet.errors.iter().for_each(|error| sheet.row([&error.message]));
-    (!fleet.errors.is_empty()).then_some(sheet)
+fn round_trips(fleet: &Fleet) -> Markup {
+    let mut counts: BTreeMap<Option<u32>, u64> = BTreeMap::new();
+    for analysis in &fleet.chains {
+        *counts.entry(analysis.figures.transport.round_trips).or_default() += 1;
+    }
+    let bar = |(trips, chains): (Option<u32>, u64)| Bar {
+        label: trips.map_or("never finishes".into(), |trips| counted(trips.into(), "round trip")),
+        summary: counted(chains, "chain"),
+        parts: vec![chains],
+    };
+    let bars: Vec<Bar> = counts.into_iter().map(bar).collect();
+    bars::draw(&Caption { id: "round-trips", title: "Chains by round trips", note: "" }, &["chains"], &bars, thousands)
+}
+
+fn largest(fleet: &Fleet) -> Markup {
+    let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
+    chains.sort_by_key(|analysis| Reverse(analysis.figures.handshake.server_flight_bytes));
+    let columns: Vec<Column> =
+        chains.iter().take(DRAWN).map(|it| Column { title: it.source.clone(), figures: &it.figures }).collect();
+    [left_out(DRAWN, chains.len(), "chain", "the largest"), figures::flight(&columns), figures::fields(&columns)]
+        .into_iter()
+        .collect()
 }

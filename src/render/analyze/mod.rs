@@ -1,70 +1,147 @@
-//! `analyze` as text, Markdown and CSV.
+//! One chain as a document: the verdict, what to do, the evidence, and what was assumed.
 
-pub(super) mod advice;
+mod compute;
+mod connection;
 mod csv;
-pub(super) mod fleet;
-mod markdown;
-pub(super) mod sheet;
-pub(super) mod sizes;
+mod figures;
+mod fleet;
+mod sizes;
 
 pub(crate) use csv::csv;
-pub(crate) use fleet::fleet_text;
-pub(crate) use markdown::{fleet_markdown, markdown};
+pub(crate) use fleet::fleet;
 
-use super::style::{BAD, GOOD, STRONG, WARNING, paint};
+use super::{fixes, sweep};
 use crate::{
-    report::analyze::{Analysis, Severity},
-    text::printable,
+    explain::Severity,
+    output::{
+        Block, Document, Medium, Stat, Text, Tone,
+        figure::{
+            Caption,
+            ladder::{HOW_TO_READ, Panel, draw},
+        },
+        ladder, or_dash, or_never,
+    },
+    report::analyze::{Analysis, Assumption, Figures, Gate},
 };
 
-/// The verdict, the evidence, what to do, and what was assumed.
-pub(crate) fn text(analysis: &Analysis) -> String {
-    let columns = sizes::columns(analysis);
-    let sections = [
-        opening(analysis, ""),
-        sizes::certificates(&columns).text(),
-        sizes::comparison_with_bars(&columns).text(),
-        sizes::compression(&analysis.figures).text(),
-        sizes::flights(&analysis.figures),
-        details(analysis),
-        advice::gate(analysis.gate.as_ref()),
-        advice::assumptions(&analysis.assumptions),
+pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
+    let (columns, own) = (sizes::columns(analysis), &analysis.figures);
+    let mut body = vec![
+        gate(analysis.gate.as_ref()),
+        headline_figures(analysis),
+        medium.figure(|| figures::flight(&columns)),
+        sizes::comparison(&columns, medium).block(),
     ];
-    joined(sections)
+    body.extend(advice(analysis));
+    body.extend([
+        medium.aside(
+            "Where the bytes go",
+            vec![medium.figure(|| figures::fields(&columns)), sizes::certificates(&columns).block()],
+        ),
+        medium.aside("Compression", vec![medium.figure(|| figures::compression(own)), sizes::compression(own).block()]),
+        Block::Folded("Messages".into(), vec![Block::section("Flights", [sizes::flights(own)])]),
+    ]);
+    body.extend(extras(analysis, medium, "").into_iter().chain([assumptions(&analysis.assumptions)]));
+    Document {
+        command: "analyze",
+        subject: analysis.source.clone(),
+        verdict: outcome(analysis).0.on(&analysis.verdict),
+        badges: [outcome(analysis)]
+            .into_iter()
+            .map(|(tone, words)| tone.on(words))
+            .chain(gate_badge(analysis.gate.as_ref()))
+            .collect(),
+        lead: analysis.asides().map(Text::from).collect(),
+        body,
+    }
 }
 
-/// What one chain has to say beyond its figures.
-fn details(analysis: &Analysis) -> String {
-    let advice =
-        [advice::findings(&analysis.findings), analysis.remedies.as_ref().map(advice::remedies).unwrap_or_default()];
-    joined(extras(analysis).chain(advice))
-}
-
-/// The sections that only some flags bring.
-fn extras(analysis: &Analysis) -> impl Iterator<Item = String> {
-    let sections = [
-        analysis.connection.as_deref().map(super::connection::text),
-        analysis.compute.as_deref().map(super::measure::compute),
-        analysis.ladder.as_ref().map(super::ladder::text),
-    ];
-    sections.into_iter().flatten()
-}
-
-fn opening(analysis: &Analysis, indent: &str) -> String {
-    analysis.asides().fold(verdict(analysis), |text, aside| text + &sheet::paragraph(indent, aside))
-}
-
-fn verdict(analysis: &Analysis) -> String {
+fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
     let fails = analysis.findings.iter().any(|finding| finding.severity == Severity::Error);
-    let colour = match (fails, analysis.fits) {
-        (true, _) => BAD,
-        (false, false) => WARNING,
-        (false, true) => GOOD,
-    };
-    paint(colour.effects(STRONG.get_effects()), printable(&analysis.verdict)) + "\n"
+    match (fails, analysis.fits) {
+        (true, _) => (Tone::Bad, "can fail"),
+        (false, false) => (Tone::Warning, "does not fit"),
+        (false, true) => (Tone::Good, "fits"),
+    }
 }
 
-/// Sections that end in a newline, parted by a blank line. Empty ones are left out.
-fn joined(sections: impl IntoIterator<Item = String>) -> String {
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+fn headline_figures(analysis: &Analysis) -> Block {
+    let stat = |label, value: fn(&Figures) -> String, otherwise: String| {
+        let before = analysis.baseline.as_ref().map(|baseline| format!("today: {}", value(baseline)));
+        Stat { label, value: value(&analysis.figures), note: before.unwrap_or(otherwise) }
+    };
+    let Figures { chain, transport, .. } = &analysis.figures;
+    Block::Stats(vec![
+        stat("Handshake", |figures| or_never(figures.transport.handshake_ms), "until the flight is in".into()),
+        stat(
+            "Round trips",
+            |figures| or_dash(figures.transport.round_trips),
+            format!("the least is {}", transport.least_round_trips),
+        ),
+        stat("Server flight", |figures| figures.handshake.server_flight_bytes.to_string(), transport.packets()),
+        stat(
+            "Certificate message",
+            |figures| figures.chain.certificate_message_bytes.to_string(),
+            chain.algorithms.clone(),
+        ),
+    ])
+}
+
+/// Findings and fixes.
+fn advice(analysis: &Analysis) -> Vec<Block> {
+    let remedies = analysis.remedies.iter().flat_map(|remedies| {
+        [
+            fixes::table("Fixes, mildest first", &remedies.fixes, true).block(),
+            fixes::table("Not enough", &remedies.not_enough, false).block(),
+            Block::Terms(remedies.untried.iter().map(|why| ("not tried".into(), why.clone())).collect()),
+        ]
+    });
+    vec![Block::section("Findings", [fixes::findings(&analysis.findings)]), Block::chapter("Fixes", remedies)]
+}
+
+/// The parts that only some flags bring. `suffix` keeps their figures' ids apart where a page has several chains.
+fn extras(analysis: &Analysis, medium: Medium, suffix: &str) -> [Block; 4] {
+    let latency = analysis.latency.iter().filter(|_| medium == Medium::Page);
+    [
+        Block::chapter(
+            "Under loss",
+            latency.flat_map(|latency| sweep::distribution(latency, &format!("latency{suffix}"))),
+        ),
+        Block::chapter("What a connection costs", analysis.connection.as_deref().map(connection::cost)),
+        Block::chapter(
+            "Compute and energy",
+            analysis.compute.iter().flat_map(|report| compute::blocks(report, medium, suffix)),
+        ),
+        Block::chapter("Packet by packet", packets(analysis, medium, suffix)),
+    ]
+}
+
+fn packets(analysis: &Analysis, medium: Medium, suffix: &str) -> Option<Block> {
+    let (packets, Figures { chain, transport, .. }) = (analysis.ladder.as_ref()?, &analysis.figures);
+    if medium != Medium::Page {
+        return Some(ladder::table(packets).block());
+    }
+    let trial = transport.trial.map_or(String::new(), |draw| format!(", seed {} and trial {}", draw.seed, draw.number));
+    let title = format!("{}: {}{trial}", chain.algorithms, transport.packets());
+    let caption = Caption { id: &format!("ladder{suffix}"), title: "The handshake, as modelled", note: HOW_TO_READ };
+    Some(Block::Figure(draw(&caption, &[Panel { title, ladder: packets, done: transport.handshake_ms }])))
+}
+
+fn gate_badge(gate: Option<&Gate>) -> Option<Text> {
+    gate.map(|gate| if gate.passed { Tone::Good.on("gate passed") } else { Tone::Bad.on("gate failed") })
+}
+
+fn gate(gate: Option<&Gate>) -> Block {
+    match gate {
+        Some(gate) if gate.passed => Block::paragraphs([Tone::Good.on("Gate passed.")]),
+        _ => {
+            let failures = gate.iter().flat_map(|gate| &gate.failures).map(|why| (Tone::Bad.on("Failed:"), why.into()));
+            Block::section("Gate failed", [Block::Remarks(failures.collect())])
+        }
+    }
+}
+
+fn assumptions(assumptions: &[Assumption]) -> Block {
+    let inputs: Vec<_> = assumptions.iter().map(|input| (input.origin, input.text.clone())).collect();
+    Block::chapter("Assumptions", [Block::by_origin(&inputs)])
 }

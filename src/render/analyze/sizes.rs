@@ -1,9 +1,7 @@
 //! The evidence: bytes by field, flights, segments and compression.
 
-use super::sheet::{Sheet, or_dash, paragraph, time};
 use crate::{
-    network::Transport,
-    render::style::{STRONG, paint},
+    output::{Block, Medium, Table, or_dash, or_never},
     report::analyze::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
     text::thousands,
     units::Bytes,
@@ -13,30 +11,29 @@ use crate::{
 const LONGEST_BAR: usize = 30;
 
 /// Figures with their heading.
-pub(in crate::render) struct Column<'a> {
-    pub(in crate::render) title: String,
-    pub(in crate::render) figures: &'a Figures,
+pub(super) struct Column<'a> {
+    pub(super) title: String,
+    pub(super) figures: &'a Figures,
 }
 
 /// The chain, after its baseline if it has one.
-pub(in crate::render) fn columns(analysis: &Analysis) -> Vec<Column<'_>> {
+pub(super) fn columns(analysis: &Analysis) -> Vec<Column<'_>> {
     let before = analysis.baseline.iter().map(|figures| (format!("now ({})", figures.chain.algorithms), figures));
     let after = (analysis.figures.chain.algorithms.clone(), &analysis.figures);
     before.chain([after]).map(|(title, figures)| Column { title, figures }).collect()
 }
 
 /// Where the bytes go in each certificate.
-pub(in crate::render) fn certificates(columns: &[Column]) -> Sheet {
+pub(super) fn certificates(columns: &[Column]) -> Table {
     let fields = FieldSizes::default().parts().map(|(label, _)| label.replace("extensions", "ext."));
-    let header = ["Certificate bytes", "role", "key", "total"].map(String::from);
-    let mut sheet = Sheet::new("lllr", header.into_iter().chain(fields));
+    let mut table = Table::titled("Certificate bytes").words(["role", "key"]).figures(["total"]).figures(fields);
     for certificate in columns.iter().flat_map(|column| &column.figures.chain.certificates) {
         let labels = [shortened(&certificate.subject), certificate.role.to_string(), certificate.key_algorithm.clone()];
         let parts = certificate.fields.parts().map(|(_, bytes)| bytes);
         let sizes = [certificate.der_bytes].into_iter().chain(parts).map(|bytes| thousands(bytes.0));
-        sheet.row(labels.into_iter().chain(sizes));
+        table.row(labels.into_iter().chain(sizes));
     }
-    sheet
+    table
 }
 
 fn shortened(name: &str) -> String {
@@ -48,20 +45,10 @@ fn shortened(name: &str) -> String {
 }
 
 /// The columns side by side, from the Certificate message to the time.
-pub(in crate::render) fn comparison(columns: &[Column]) -> Sheet {
-    side_by_side(columns, |figures| thousands(figures.transport.server_segment_sizes.len() as u64))
-}
-
-/// The same for a terminal, with the segments drawn against the window.
-pub(super) fn comparison_with_bars(columns: &[Column]) -> Sheet {
-    side_by_side(columns, |figures| bar(&figures.transport))
-}
-
-fn side_by_side(columns: &[Column], packets: fn(&Figures) -> String) -> Sheet {
-    let titles = columns.iter().map(|column| column.title.as_str());
-    let mut sheet = Sheet::new("lr", ["Handshake"].into_iter().chain(titles));
+pub(super) fn comparison(columns: &[Column], medium: Medium) -> Table {
+    let mut table = Table::titled("Handshake").figures(columns.iter().map(|column| &column.title));
     let mut row = |label: &str, cell: fn(&Figures) -> String| {
-        sheet.row([label.into()].into_iter().chain(columns.iter().map(|column| cell(column.figures))));
+        table.row([label.into()].into_iter().chain(columns.iter().map(|column| cell(column.figures))));
     };
     let any = |holds: fn(&Figures) -> bool| columns.iter().any(|column| holds(column.figures));
     row("ClientHello", |figures| figures.handshake.client_hello_bytes.to_string());
@@ -71,24 +58,26 @@ fn side_by_side(columns: &[Column], packets: fn(&Figures) -> String) -> Sheet {
     }
     row("server flight", |figures| figures.handshake.server_flight_bytes.to_string());
     row("client flight", |figures| figures.handshake.client_flight_bytes.to_string());
-    let is_quic = any(|figures| figures.transport.protocol == Transport::Quic);
+
     if any(|figures| figures.transport.amplification.is_some()) {
         row("flight in datagrams", |figures| or_dash(figures.transport.amplification.map(|it| it.flight_bytes)));
         row("amplification budget", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
         row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
     }
-    row(if is_quic { "datagrams" } else { "segments" }, packets);
+    let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.traits().packet);
+    let count = |figures: &Figures| thousands(figures.transport.server_segment_sizes.len() as u64);
+    row(&format!("{noun}s"), if medium == Medium::Terminal { |figures| bar(&figures.transport) } else { count });
     row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
     row("round trips", |figures| or_dash(figures.transport.round_trips));
-    row("client holds the flight", |figures| time(figures.transport.handshake_ms));
-    row("server holds the Finished", |figures| time(figures.transport.complete_ms));
-    sheet
+    row("client holds the flight", |figures| or_never(figures.transport.handshake_ms));
+    row("server holds the Finished", |figures| or_never(figures.transport.complete_ms));
+    table
 }
 
 /// A mark for each segment, with a `|` where the window ends, and their number.
 fn bar(delivery: &Delivery) -> String {
     let (count, window) = (delivery.server_segment_sizes.len(), delivery.initcwnd.0 as usize);
-    if count > LONGEST_BAR || delivery.protocol == Transport::Quic {
+    if count > LONGEST_BAR || delivery.protocol.traits().has_byte_window {
         return thousands(count as u64);
     }
     let beyond = if count > window { format!("|{}", "#".repeat(count - window)) } else { String::new() };
@@ -99,11 +88,11 @@ pub(super) fn signed_bytes(bytes: i64) -> String {
     format!("{}{}", if bytes < 0 { "-" } else { "" }, Bytes(bytes.unsigned_abs()))
 }
 
-pub(in crate::render) fn compression(figures: &Figures) -> Sheet {
-    let packets = if figures.transport.protocol == Transport::Quic { "datagrams" } else { "segments" };
-    let mut sheet = Sheet::new("lr", ["Compression", "message", "saves", "share", packets, "round trips"]);
+pub(super) fn compression(figures: &Figures) -> Table {
+    let packets = format!("{}s", figures.transport.protocol.traits().packet);
+    let mut table = Table::titled("Compression").figures(["message", "saves", "share", &packets, "round trips"]);
     for row in &figures.compression {
-        sheet.row([
+        table.row([
             row.algorithm.to_string(),
             row.message_bytes.to_string(),
             signed_bytes(row.saved_bytes),
@@ -114,29 +103,27 @@ pub(in crate::render) fn compression(figures: &Figures) -> Sheet {
     }
     let (random, message) = (figures.chain.incompressible_bytes, figures.chain.certificate_message_bytes);
     let share = random.0 as f64 * 100.0 / message.0 as f64;
-    sheet.notes.push(format!("Keys and signatures are {random} of {message} ({share:.0}%), and do not compress."));
+    table.note(format!("Keys and signatures are {random} of {message} ({share:.0}%), and do not compress."));
     if figures.compression.iter().any(|row| !row.supported) {
-        sheet.notes.push("A dash: this stack cannot send that algorithm.".into());
+        table.note("A dash: this stack cannot send that algorithm.");
     }
-    sheet
+    table
 }
 
 /// Each flight as messages, and as records and writes where it has several.
-pub(super) fn flights(figures: &Figures) -> String {
+pub(super) fn flights(figures: &Figures) -> Block {
     let flights = figures.handshake.flights.iter().filter(|flight| !flight.messages.is_empty());
-    flights.fold(paint(STRONG, "Flights") + "\n", |text, flight| text + &flight_lines(flight))
+    Block::Remarks(
+        flights.map(|flight| (format!("{}  {:>9}", flight.from, flight.bytes).into(), parts(flight).into())).collect(),
+    )
 }
 
-fn flight_lines(flight: &FlightSizes) -> String {
+fn parts(flight: &FlightSizes) -> String {
     let messages: Vec<String> = flight.messages.iter().map(|it| format!("{} {}", it.name, it.bytes)).collect();
-    let lead = format!("  {}  {:>9}  ", flight.from, flight.bytes);
-    let mut text = paragraph(&lead, &messages.join(", "));
-    if flight.write_sizes.len() > 1 || flight.record_sizes.len() > 2 {
-        let parts = [("records", &flight.record_sizes), ("writes", &flight.write_sizes)];
-        let listed = parts.into_iter().filter(|(_, sizes)| !sizes.is_empty()).map(|(label, sizes)| {
-            format!("{label} {}", sizes.iter().map(|size| thousands(size.0)).collect::<Vec<_>>().join(" + "))
-        });
-        text += &paragraph(&" ".repeat(lead.len()), &listed.collect::<Vec<_>>().join("; "));
-    }
-    text
+    let is_cut = flight.write_sizes.len() > 1 || flight.record_sizes.len() > 2;
+    let cuts = [("records", &flight.record_sizes), ("writes", &flight.write_sizes)];
+    let cuts = cuts.into_iter().filter(|(_, sizes)| is_cut && !sizes.is_empty()).map(|(label, sizes)| {
+        format!("; {label} {}", sizes.iter().map(|size| thousands(size.0)).collect::<Vec<_>>().join(" + "))
+    });
+    cuts.fold(messages.join(", "), |text, cut| text + &cut)
 }

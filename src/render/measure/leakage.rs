@@ -2,15 +2,12 @@
 
 use super::machine_line;
 use crate::{
-    render::{
-        style::{BAD, FAINT, GOOD, STRONG, WARNING, paint},
-        table::Table,
-    },
+    output::{Block, Document, Table, Text, Tone, cells},
     report::measure::{Leakage, LeakageTest, LeakageVerdict},
     text::thousands,
 };
 
-pub(crate) fn leakage(report: &Leakage) -> String {
+pub(crate) fn leakage(report: &Leakage) -> Document {
     let Leakage { threshold, caveat, .. } = report;
     let verdict = match report.verdict {
         LeakageVerdict::Pass => {
@@ -23,33 +20,36 @@ pub(crate) fn leakage(report: &Leakage) -> String {
             "Inconclusive: the leaky control went unnoticed. Raise --samples, or use a quieter machine.".into()
         }
     };
-    let mut table = Table::new("llrrrl");
-    table.header(["Decapsulation", "code", "largest t", "t of all", "fixed - random", ""]);
+    let mut table = Table::default()
+        .words(["Decapsulation", "code"])
+        .figures(["largest t", "t of all", "fixed - random"])
+        .words([""]);
     for test in &report.tests {
-        table.row(cells(test));
+        table.row(test_cells(test));
     }
     let method = format!(
         "Welch's t-test on {} samples each: one valid ciphertext against random ones, under one key.",
         thousands(report.samples)
     );
-    format!(
-        "{}\n{}\n\n{table}\n{}\n{caveat}\n",
-        paint(STRONG, verdict),
-        machine_line(&report.machine),
-        paint(FAINT, method)
-    )
+    Document {
+        command: "measure",
+        verdict: verdict.into(),
+        lead: cells![machine_line(&report.machine)],
+        body: vec![table.block(), Block::Paragraphs(cells![Tone::Faint.on(method), caveat])],
+        ..Document::default()
+    }
 }
 
-fn cells(test: &LeakageTest) -> [String; 6] {
+fn test_cells(test: &LeakageTest) -> Vec<Text> {
     let outcome = match (test.control, test.detected) {
-        (false, false) => paint(GOOD, "no leak found"),
-        (false, true) => paint(BAD, "leak"),
-        (true, true) => paint(GOOD, "detected, as it must be"),
-        (true, false) => paint(WARNING, "not detected"),
+        (false, false) => Tone::Good.on("no leak found"),
+        (false, true) => Tone::Bad.on("leak"),
+        (true, true) => Tone::Good.on("detected, as it must be"),
+        (true, false) => Tone::Warning.on("not detected"),
     };
-    [
-        test.algorithm.into(),
-        if test.control { "leaky control" } else { test.implementation }.into(),
+    cells![
+        test.algorithm,
+        if test.control { "leaky control" } else { test.implementation },
         format!("{:+.2}", test.t),
         format!("{:+.2}", test.uncropped_t),
         format!("{:+.1} ns", test.difference_ns),

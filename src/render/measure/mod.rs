@@ -1,34 +1,23 @@
 //! `measure` in a terminal.
 
 mod compare;
-mod compute;
+
 mod leakage;
 
 use std::fmt;
 
 pub(crate) use compare::comparison;
-pub(crate) use compute::{compute, device_summary, energy_sentence, milestones, operation_cells};
 pub(crate) use leakage::leakage;
 
-use super::{
-    style::{FAINT, STRONG, paint},
-    table::Table,
-};
 use crate::{
     algorithm::Group,
     device::{CycleCounter, Machine, three_digits},
+    output::{Block, Document, Table, Tone, cells},
     report::measure::{Measurement, Micros, TimedOperation},
-    text::{printable, thousands},
+    text::thousands,
 };
 
-pub(crate) fn measurement(report: &Measurement) -> String {
-    let mut sections = vec![machine_line(&report.machine) + "\n", operations(report).to_string()];
-    if let Some(verdict) = verdict(report) {
-        sections[0].insert_str(0, &(paint(STRONG, verdict) + "\n"));
-    }
-    if !report.key_exchanges.is_empty() {
-        sections.push(key_exchanges(report).to_string());
-    }
+pub(crate) fn measurement(report: &Measurement) -> Document {
     let counter = match report.machine.cycle_counter {
         Some(CycleCounter::Core) => "Cycles are the core's own, in user space.",
         Some(CycleCounter::TimeStamp) => {
@@ -36,12 +25,22 @@ pub(crate) fn measurement(report: &Measurement) -> String {
         }
         None => "This machine offers no cycle counter.",
     };
-    let method = format!(
-        "Times are medians. The spread is the range of the middle half of the samples.\n{counter}\n\
-         Both libraries use vector instructions where they can. docs/devices.md shows how to measure without them."
-    );
-    sections.push(paint(FAINT, method) + "\n");
-    sections.join("\n")
+    let method = [
+        "Times are medians. The spread is the range of the middle half of the samples.",
+        counter,
+        "Both libraries use vector instructions where they can. docs/devices.md shows how to measure without them.",
+    ];
+    Document {
+        command: "measure",
+        verdict: verdict(report).unwrap_or_default().into(),
+        lead: cells![machine_line(&report.machine)],
+        body: vec![
+            operations(report).block(),
+            key_exchanges(report).block(),
+            Block::paragraphs(method.map(|line| Tone::Faint.on(line))),
+        ],
+        ..Document::default()
+    }
 }
 
 fn verdict(report: &Measurement) -> Option<String> {
@@ -55,12 +54,14 @@ fn machine_line(machine: &Machine) -> String {
     let names = [&machine.cpu, &machine.architecture, &machine.system];
     let names: Vec<&str> = names.into_iter().filter_map(Option::as_deref).collect();
     let features = if machine.vector_features.is_empty() { "none".into() } else { machine.vector_features.join(" ") };
-    printable(&format!("{}. Vector features: {features}", names.join(", "))).into_owned()
+    format!("{}. Vector features: {features}", names.join(", "))
 }
 
 fn operations(report: &Measurement) -> Table {
-    let mut table = Table::new("lllrrrrl");
-    table.header(["Algorithm", "code", "operation", "median", "spread", "cycles", "samples", ""]);
+    let mut table = Table::default()
+        .words(["Algorithm", "code", "operation"])
+        .figures(["median", "spread", "cycles", "samples"])
+        .words([""]);
     let same_code =
         |a: &TimedOperation, b: &TimedOperation| (&a.algorithm, &a.implementation) == (&b.algorithm, &b.implementation);
     for rows in report.operations.chunk_by(same_code) {
@@ -90,8 +91,7 @@ fn against_tuned(report: &Measurement, row: &TimedOperation) -> String {
 }
 
 fn key_exchanges(report: &Measurement) -> Table {
-    let mut table = Table::new("lr");
-    table.header(["Key exchange", "client", "server", "both"]);
+    let mut table = Table::default().words(["Key exchange"]).figures(["client", "server", "both"]);
     for exchange in &report.key_exchanges {
         let times = [exchange.client_us, exchange.server_us, exchange.total_us].map(|time| time.to_string());
         table.row([exchange.group.to_string()].into_iter().chain(times));

@@ -1,9 +1,10 @@
 //! A row for each handshake. An empty cell is unknown.
 
-use std::{fmt::Display, io};
+use std::io;
 
 use crate::{
-    diagnose::CauseCode,
+    explain::Code,
+    output::csv::{self, known, millis},
     report::replay::{Entry, Replay},
     text::spreadsheet_cell,
     units::{Bytes, Nanos},
@@ -52,30 +53,21 @@ const COLUMNS: &[Column] = &[
 
 /// The fixed columns, then one for each cause.
 pub(crate) fn csv(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
-    let mut writer = ::csv::Writer::from_writer(Vec::new());
-    let causes = CauseCode::ALL.iter().map(|code| format!("{}_ms", code.name().replace('-', "_")));
-    writer.write_record(COLUMNS.iter().map(|(name, _)| name.to_string()).chain(causes))?;
-    for entry in &replay.handshakes {
-        let causes = CauseCode::ALL.iter().map(|&code| millis(time_of(entry, code)));
-        writer.write_record(COLUMNS.iter().map(|(_, cell)| cell(entry)).chain(causes))?;
-    }
-    out.write_all(&writer.into_inner().map_err(::csv::IntoInnerError::into_error)?)
+    let causes = Code::CAUSES.iter().map(|code| format!("{}_ms", code.name().replace('-', "_")));
+    let header = COLUMNS.iter().map(|(name, _)| name.to_string()).chain(causes).collect();
+    let row = |entry| {
+        let causes = Code::CAUSES.iter().map(|&code| millis(time_of(entry, code)));
+        COLUMNS.iter().map(|(_, cell)| cell(entry)).chain(causes).collect()
+    };
+    csv::write([header].into_iter().chain(replay.handshakes.iter().map(row)), out)
 }
 
 /// A cause that is absent took no time, if the handshake was timed at all.
-fn time_of(entry: &Entry, code: CauseCode) -> Option<Nanos> {
+fn time_of(entry: &Entry, code: Code) -> Option<Nanos> {
     let listed = entry.causes.iter().find(|cause| cause.code == code).map(|cause| cause.ms);
     listed.or(entry.observed.handshake_ms.map(|_| Nanos::ZERO))
 }
 
-fn known(value: Option<impl Display>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
-
 fn bytes(value: Option<Bytes>) -> String {
     known(value.map(|bytes| bytes.0))
-}
-
-fn millis(value: Option<Nanos>) -> String {
-    known(value.map(Nanos::as_millis))
 }

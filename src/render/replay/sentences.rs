@@ -1,15 +1,21 @@
-//! The sentences that the terminal and the HTML page share. They are unpainted, and foreign text is printable.
+//! A replay in sentences.
 
 use crate::{
     compare::Match,
-    diagnose::{Cause, CauseCode, Fix, Loss, LossSign},
-    network::Transport,
+    diagnose::{Cause, Loss, LossSign},
+    explain::Code,
     report::replay::{Ending, Entry, Migration, Replay},
-    text::{counted, printable},
+    text::counted,
     tls::dissect::Version,
     trace::Vantage,
     units::Nanos,
 };
+
+/// Shorter causes are summed up.
+pub(super) const WORTH_A_LINE: Nanos = Nanos::millis(1);
+/// A cause is the main one only if it takes this long, and one part in `NOISE_PARTS` of the least time.
+const LEAST_MAIN_CAUSE: Nanos = Nanos::millis(5);
+const NOISE_PARTS: u64 = 20;
 
 /// The capture in one line.
 pub(crate) fn headline(replay: &Replay) -> String {
@@ -42,8 +48,8 @@ pub(crate) fn verdict(entry: &Entry) -> String {
     let main = main_cause(entry);
     match (entry.ending, entry.observed.handshake_ms, main) {
         (Ending::Refused, ..) => {
-            let alert = entry.notes.iter().find(|note| note.code == "alert");
-            format!("The handshake was refused: {}.", alert.map_or("an alert ended it", |note| &note.message))
+            let alert = entry.notes.iter().find(|note| note.code == Code::Alert);
+            format!("The handshake was refused. {}", alert.map_or("An alert ended it.", |note| &note.message))
         }
         (Ending::Unfinished, _, Some(cause)) => {
             format!("The handshake never finished ({}): {}.", cause.code, cause.message)
@@ -66,29 +72,36 @@ pub(crate) fn verdict(entry: &Entry) -> String {
 
 /// The largest cause, unless it is lost in the noise of a fast handshake.
 pub(crate) fn main_cause(entry: &Entry) -> Option<&Cause> {
-    let noise = (entry.least_ms.unwrap_or_default() / 20).max(Nanos::millis(5));
+    let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(LEAST_MAIN_CAUSE);
     let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
     hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
 }
 
 fn is_hang(cause: &Cause) -> bool {
-    matches!(cause.code, CauseCode::NoReply | CauseCode::BlackHole)
+    matches!(cause.code, Code::NoReply | Code::BlackHole)
 }
 
 /// Whether the model bears the capture out.
 pub(crate) fn agreement(entry: &Entry) -> String {
     let comparison = &entry.comparison;
     let (seen, modelled) = (entry.observed.server_segment_sizes.len(), entry.model.server_segment_sizes.len());
-    let mut segments = match entry.transport {
-        Transport::Quic => format!("{} against {seen} observed", counted(modelled as u64, "datagram")),
-        Transport::Tcp => format!(
-            "{} of {} match",
-            comparison.count(Match::Same),
-            counted(comparison.segments.len() as u64, "segment")
-        ),
+    let mut segments = match comparison.count(Match::Inferred) {
+        _ if entry.transport.traits().packs_frames => {
+            format!("{} against {seen} observed", entry.transport.packets(modelled))
+        }
+        inferred => {
+            let inferred = if inferred > 0 { format!(" and {inferred} inferred") } else { String::new() };
+            format!(
+                "{} of {} match{inferred}",
+                comparison.count(Match::Same),
+                entry.transport.packets(comparison.segments.len())
+            )
+        }
     };
-    if let (Transport::Tcp, inferred @ 1..) = (entry.transport, comparison.count(Match::Inferred)) {
-        segments += &format!(" and {inferred} inferred");
+    if let (Some(false), Some(model), Some(observed)) =
+        (comparison.round_trips_agree, entry.model.round_trips, entry.observed.round_trips)
+    {
+        segments += &format!("; {} against {observed} observed", counted(model.into(), "round trip"));
     }
     let times = match (entry.model.handshake_ms, entry.observed.handshake_ms.zip(comparison.tolerance_ms)) {
         (Some(model), Some((observed, tolerance))) => {
@@ -116,7 +129,7 @@ pub(crate) fn protocol(entry: &Entry) -> String {
     };
     let mut parts = vec![format!("{version} over {}", entry.transport.name().to_uppercase())];
     parts.extend([&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name].into_iter().flatten().cloned());
-    parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {}", printable(alpn))));
+    parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {alpn}")));
     let features = [
         (tls.resumed, "resumed"),
         (tls.early_data_offered, "early data offered"),
@@ -149,7 +162,7 @@ pub(crate) fn path(entry: &Entry) -> String {
         Some(_) => "Captured between the hosts",
         None => "Captured at an unknown place",
     };
-    let full = if entry.transport == Transport::Quic { "datagrams of up to" } else { "MSS" };
+    let full = entry.transport.traits().full_packet;
     let window = path
         .initcwnd
         .map(|window| window.to_string())
@@ -190,24 +203,16 @@ pub(crate) fn loss(loss: &Loss) -> String {
     format!("{} was lost ({sign}), and {recovery}", loss.packet)
 }
 
-pub(crate) fn fix(fix: &Fix) -> String {
-    match fix.saves_ms {
-        Some(Nanos::ZERO) => format!("{}: saves nothing by itself", fix.action),
-        Some(saving) => format!("{}: {}, which saves {saving}", fix.action, fix.handshake_ms),
-        None => format!("{}: finishes in {}", fix.action, fix.handshake_ms),
-    }
-}
-
 /// Why the packets clear a cause.
-pub(crate) fn ruled_out(code: CauseCode) -> String {
+pub(crate) fn ruled_out(code: Code) -> String {
     let reason = match code {
-        CauseCode::InitialWindow => "the flight did not fill it",
-        CauseCode::AmplificationLimit => "the server did not stop at it",
-        CauseCode::Nagle => "no short segment waited for an ACK",
-        CauseCode::Loss => "no gap and no retransmission",
-        CauseCode::HelloRetry => "one ClientHello was enough",
-        CauseCode::LinkRate => "the link did not spread the packets",
-        CauseCode::Pacing => "the sender did not spread the packets",
+        Code::InitialWindow => "the flight did not fill it",
+        Code::AmplificationLimit => "the server did not stop at it",
+        Code::Nagle => "no short segment waited for an ACK",
+        Code::Loss => "no gap and no retransmission",
+        Code::HelloRetry => "one ClientHello was enough",
+        Code::LinkRate => "the link did not spread the packets",
+        Code::Pacing => "the sender did not spread the packets",
 
         _ => "no sign of it",
     };
@@ -223,7 +228,7 @@ pub(crate) fn migration(migration: &Migration) -> String {
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
     format!(
         "With {}, over TLS 1.3: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
-        printable(&migration.change),
+        migration.change,
         time(migration.handshake_ms, migration.round_trips),
         time(migration.baseline_ms, migration.baseline_round_trips),
         migration.server_flight_bytes,

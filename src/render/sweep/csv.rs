@@ -1,12 +1,12 @@
 //! One record for each cell. An unknown figure is an empty field.
 
-use std::{fmt::Display, io};
+use std::io;
 
 use crate::{
+    output::csv::{self, known, millis},
     report::sweep::{Cell, Sweep},
     scenario::Key,
     text::spreadsheet_cell,
-    units::Nanos,
 };
 
 /// The axes that have a column of their own, whether or not they were given.
@@ -24,17 +24,9 @@ const NAMED_AXES: [Key; 10] = [
 ];
 
 pub(crate) fn write_csv(sweep: &Sweep, out: &mut dyn io::Write) -> io::Result<()> {
-    let mut writer = ::csv::Writer::from_writer(out);
-    for (index, cell) in sweep.cells.iter().enumerate() {
-        let (names, values): (Vec<String>, Vec<String>) = fields(sweep, cell).into_iter().unzip();
-        for record in (index == 0).then_some(names).into_iter().chain([values]) {
-            writer.write_record(record).map_err(|error| match error.into_kind() {
-                ::csv::ErrorKind::Io(error) => error,
-                other => io::Error::other(format!("{other:?}")),
-            })?;
-        }
-    }
-    writer.flush()
+    let header = sweep.cells.first().map(|cell| fields(sweep, cell).into_iter().map(|(name, _)| name).collect());
+    let rows = sweep.cells.iter().map(|cell| fields(sweep, cell).into_iter().map(|(_, value)| value).collect());
+    csv::write(header.into_iter().chain(rows), out)
 }
 
 fn fields(sweep: &Sweep, cell: &Cell) -> Vec<(String, String)> {
@@ -75,12 +67,4 @@ fn fields(sweep: &Sweep, cell: &Cell) -> Vec<(String, String)> {
         add(&format!("response_{percentile}_ms"), millis(response));
     }
     fields
-}
-
-fn known(value: Option<impl Display>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-fn millis(time: Option<Nanos>) -> String {
-    known(time.map(Nanos::as_millis))
 }

@@ -2,16 +2,11 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use anstyle::{AnsiColor, Style};
-
 use crate::{
-    render::{
-        style::{BAD, GOOD, WARNING, paint},
-        table::Table,
-    },
+    output::{Block, Table, Text, Tone},
     report::sweep::{Cell, Sweep},
     scenario::Key,
-    text::{counted, printable, thousands},
+    text::{counted, thousands},
     units::Nanos,
 };
 
@@ -24,13 +19,8 @@ const NUMBERED_COLUMNS: usize = 10;
 const SHADED_COLUMNS: usize = 64;
 
 /// From the shortest time to the longest. The glyphs carry the meaning where there is no colour.
-const SHADES: [(&str, Style); 5] = [
-    ("·", GOOD),
-    ("░", AnsiColor::Cyan.on_default()),
-    ("▒", WARNING),
-    ("▓", AnsiColor::Magenta.on_default()),
-    ("█", BAD),
-];
+const SHADES: [(&str, Tone); 5] =
+    [("·", Tone::Good), ("░", Tone::Fair), ("▒", Tone::Warning), ("▓", Tone::Poor), ("█", Tone::Bad)];
 
 pub(super) struct Layout<'a> {
     sweep: &'a Sweep,
@@ -49,7 +39,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Round trips, with a bar wherever they change.
-    pub(super) fn round_trips(&self) -> Option<String> {
+    pub(super) fn round_trips(&self) -> Option<Block> {
         let axis = &self.sweep.axes[self.across];
         // Round trips are counted without loss and on an unlimited link.
         let is_idle =
@@ -60,21 +50,22 @@ impl<'a> Layout<'a> {
         let down: Vec<usize> = self.down.iter().copied().filter(|&axis| !is_idle(axis)).collect();
         let rows = self.rows(&down);
         let columns = self.merged_columns(&rows);
-        let mut table = Table::new("l".repeat(down.len()) + &"r".repeat(columns.len()) + "l");
+
         let title = |run: &Range<usize>| match run.len() {
             1 => axis.values[run.start].clone(),
             _ => format!("{}..{}", axis.values[run.start], axis.values[run.end - 1]),
         };
-        table.header(self.names(&down).chain(columns.iter().map(title)));
+        let mut table = Table::default().words(self.names(&down)).figures(columns.iter().map(title)).words([""]);
         for row in rows.iter().take(MAX_ROWS) {
             let entries = columns.iter().map(|run| trips_entry(row, run.start));
-            table.row(self.labels(&down, row).chain(entries).chain([self.threshold(row)]));
+            table.row(self.labels(&down, row).chain(entries).chain([self.threshold(row).into()]));
         }
-        Some(format!("Round trips, by {}\n{table}{}", axis.name, left_out(rows.len())))
+        more_rows(&mut table, rows.len(), MAX_ROWS);
+        Some(Block::section(format!("Round trips, by {}", axis.name), [table.block()]))
     }
 
     /// Times, unless the round trips tell them all.
-    pub(super) fn heat_map(&self) -> Option<String> {
+    pub(super) fn heat_map(&self) -> Option<Block> {
         let (sweep, headline) = (self.sweep, super::headline(self.sweep));
         let shown = sweep.shown();
         let time = |cell: &Cell| shown(cell).estimates[headline].time;
@@ -83,23 +74,25 @@ impl<'a> Layout<'a> {
         }
         let scale = Scale(sweep.cells.iter().filter_map(time).min()?, sweep.cells.iter().filter_map(time).max()?);
         let (axis, rows) = (&sweep.axes[self.across], self.rows(&self.down));
-        let (count, mut table) = (axis.values.len(), Table::new("l".repeat(self.down.len()) + "r"));
+        let count = axis.values.len();
         let step = count.div_ceil(SHADED_COLUMNS);
         let titles = match count {
             ..=NUMBERED_COLUMNS => axis.values.clone(),
             _ if step == 1 => vec![format!("{} to {}", axis.values[0], axis.values[count - 1])],
             _ => vec![format!("{} to {}, one in {step}", axis.values[0], axis.values[count - 1])],
         };
-        table.header(self.names(&self.down).chain(titles));
+        let mut table = Table::default().words(self.names(&self.down)).figures(titles);
         for row in rows.iter().take(MAX_ROWS) {
-            let entries: Vec<String> = match count {
+            let entries: Vec<Text> = match count {
                 ..=NUMBERED_COLUMNS => row.iter().map(|cell| scale.numbered(time(cell))).collect(),
                 _ => vec![row.iter().step_by(step).map(|cell| scale.shade(time(cell))).collect()],
             };
             table.row(self.labels(&self.down, row).chain(entries));
         }
         let what = if sweep.has_loss() { sweep.percentiles[headline].to_string() } else { "Time".into() };
-        Some(format!("{what} in ms, by {}\n{table}{}{}\n", axis.name, left_out(rows.len()), scale.legend()))
+        more_rows(&mut table, rows.len(), MAX_ROWS);
+        table.note(scale.legend());
+        Some(Block::section(format!("{what} in ms, by {}", axis.name), [table.block()]))
     }
 
     /// One row for each combination of `down`, from the first value of any other axis.
@@ -143,28 +136,25 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn names(&self, down: &[usize]) -> impl Iterator<Item = String> {
+    fn names(&self, down: &[usize]) -> impl Iterator<Item = Text> {
         down.iter().map(|&axis| self.sweep.axes[axis].name.into())
     }
 
-    fn labels(&self, down: &[usize], row: &Row) -> impl Iterator<Item = String> {
-        down.iter().map(|&axis| printable(&self.sweep.axes[axis].values[row[0].position[axis]]).into())
+    fn labels(&self, down: &[usize], row: &Row) -> impl Iterator<Item = Text> {
+        down.iter().map(|&axis| (&self.sweep.axes[axis].values[row[0].position[axis]]).into())
     }
 }
 
-fn trips_entry(row: &Row, column: usize) -> String {
+fn trips_entry(row: &Row, column: usize) -> Text {
     let cell = row[column];
     let bar = if column > 0 && row[column - 1].round_trips != cell.round_trips { "|" } else { "" };
-    match cell.round_trips {
-        Some(trips) => format!("{bar}{}", paint(if cell.fits_window { GOOD } else { WARNING }, trips)),
-        None => format!("{bar}{}", paint(BAD, "x")),
-    }
+    let tone = if cell.fits_window { Tone::Good } else { Tone::Warning };
+    Text::from(bar).then(cell.round_trips.map_or_else(|| Tone::Bad.on("x"), |trips| tone.on(trips)))
 }
 
-pub(super) fn left_out(rows: usize) -> String {
-    match rows.saturating_sub(MAX_ROWS) {
-        0 => String::new(),
-        more => format!("and {}: --csv and --json have them all\n", counted(more as u64, "more row")),
+pub(super) fn more_rows(table: &mut Table, rows: usize, shown: usize) {
+    if rows > shown {
+        table.note(format!("and {}: --csv and --json have them all", counted((rows - shown) as u64, "more row")));
     }
 }
 
@@ -172,10 +162,10 @@ pub(super) fn left_out(rows: usize) -> String {
 struct Scale(Nanos, Nanos);
 
 impl Scale {
-    fn shade(&self, time: Option<Nanos>) -> String {
-        let Some(time) = time else { return paint(BAD, "x") };
+    fn shade(&self, time: Option<Nanos>) -> Text {
+        let Some(time) = time else { return Tone::Bad.on("x") };
         let level = (1..SHADES.len()).filter(|&level| time > self.floor(level)).count();
-        paint(SHADES[level].1, SHADES[level].0)
+        SHADES[level].1.on(SHADES[level].0)
     }
 
     fn floor(&self, level: usize) -> Nanos {
@@ -183,16 +173,16 @@ impl Scale {
         Nanos((self.0.0 as f64 * ratio.powf(level as f64 / SHADES.len() as f64)) as u64)
     }
 
-    fn numbered(&self, time: Option<Nanos>) -> String {
+    fn numbered(&self, time: Option<Nanos>) -> Text {
         let number = time.map(|time| match time.as_millis() {
             millis @ ..10.0 => format!("{millis:.2}"),
             millis => thousands(millis.round() as u64),
         });
-        format!("{} {}", number.unwrap_or_default(), self.shade(time))
+        Text::from(number.unwrap_or_default() + " ").then(self.shade(time))
     }
 
-    fn legend(&self) -> String {
-        let shades: String = SHADES.iter().map(|(glyph, style)| paint(*style, glyph)).collect();
-        format!("{} {shades} {}, on a log scale; x: no figure", self.0, self.1)
+    fn legend(&self) -> Text {
+        let shades: Text = SHADES.iter().map(|(glyph, tone)| tone.on(glyph)).collect();
+        Text::from(format!("{} ", self.0)).then(shades).then(format!(" {}, on a log scale; x: no figure", self.1))
     }
 }

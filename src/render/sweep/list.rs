@@ -1,73 +1,65 @@
-//! One line for each cell.
+//! One row for each cell.
 
-use super::grid::{MAX_ROWS, left_out};
+use super::grid::{MAX_ROWS, more_rows};
 use crate::{
-    render::{
-        style::{FAINT, paint},
-        table::Table,
-    },
-    report::sweep::{Cell, Sweep},
+    output::{Block, Medium, ROW_LIMIT, Table, Text, Tone, cells, or_dash, or_never},
+    report::sweep::{Latency, Sweep},
     sweep::{Estimate, Spread},
-    text::{printable, thousands},
+    text::thousands,
     units::Nanos,
 };
 
-pub(super) fn text(sweep: &Sweep) -> String {
-    let (varied, has_loss) = (sweep.varied_axes(), sweep.has_loss());
-    let mut table = Table::new("l".repeat(varied.len()) + "r");
-    let mut header: Vec<String> = varied.iter().map(|&axis| sweep.axes[axis].name.into()).collect();
-    if has_loss {
-        header.push("round trips".into());
-        header.extend(sweep.percentiles.iter().map(|percentile| format!("{percentile} ms")));
-        header.extend(["bytes", "with RTO", "failed"].map(String::from));
-    } else {
-        header.extend(["flight", "segments", "round trips", "time", "bytes"].map(String::from));
+/// Shorter times are given to a tenth of a millisecond.
+const FINE_BELOW: Nanos = Nanos::millis(100);
+
+pub(super) fn table(sweep: &Sweep, medium: Medium) -> Block {
+    let (varied, shown) = (sweep.varied_axes(), sweep.shown());
+    let table = Table::default().words(varied.iter().map(|&axis| sweep.axes[axis].name));
+    let lossy = sweep.cells.first().filter(|_| sweep.has_loss());
+    let mut table = match lossy {
+        Some(cell) => with_percentiles(table.figures(["round trips"]), &cell.latency),
+        None => table.figures(["flight", "segments", "round trips", "time", "bytes"]),
+    };
+    let most = if medium == Medium::Page { ROW_LIMIT } else { MAX_ROWS };
+    for cell in sweep.cells.iter().take(most) {
+        let labels = varied.iter().map(|&axis| Text::from(&sweep.axes[axis].values[cell.position[axis]]));
+        let figures = match lossy {
+            Some(_) => [cells![or_dash(cell.round_trips)], percentiles(&cell.latency, shown(cell))].concat(),
+            None => {
+                let (time, bytes) = (or_never(shown(cell).estimates[0].time), thousands(cell.latency.mean_ip_bytes.0));
+                cells![cell.server_flight_bytes, cell.server_segments, or_dash(cell.round_trips), time, bytes]
+            }
+        };
+        table.row(labels.chain(figures));
     }
-    table.header(header);
-    let shown = sweep.shown();
-    for cell in sweep.cells.iter().take(MAX_ROWS) {
-        let labels = varied.iter().map(|&axis| printable(&sweep.axes[axis].values[cell.position[axis]]).into_owned());
-        table.row(labels.chain(if has_loss { under_loss(cell, shown(cell)) } else { without_loss(cell, shown(cell)) }));
-    }
-    let legend = "In brackets: the 95% confidence interval, where it is wider than the figure.\n";
-    format!("{table}{}{}", left_out(sweep.cells.len()), if has_loss { legend } else { "" })
+    more_rows(&mut table, sweep.cells.len(), most);
+    table.block()
 }
 
-fn without_loss(cell: &Cell, times: &Spread) -> Vec<String> {
-    let time = times.estimates[0].time.map_or("never".into(), |time| time.to_string());
-    vec![
-        cell.server_flight_bytes.to_string(),
-        cell.server_segments.to_string(),
-        round_trips(cell),
-        time,
-        thousands(cell.latency.mean_ip_bytes.0),
-    ]
+/// Adds the columns that [`percentiles`] fills.
+pub(super) fn with_percentiles(table: Table, latency: &Latency) -> Table {
+    let names = latency.handshake.estimates.iter().map(|estimate| format!("{} ms", estimate.percentile));
+    let mut table = table.figures(names).figures(["bytes", "with RTO", "failed"]);
+    table.note("In brackets: the 95% confidence interval, where it is wider than the figure.");
+    table
 }
 
-fn under_loss(cell: &Cell, times: &Spread) -> Vec<String> {
-    let latency = &cell.latency;
-    let mut entries = vec![round_trips(cell)];
-    entries.extend(times.estimates.iter().map(estimate));
-    entries.push(thousands(latency.mean_ip_bytes.0));
-    entries.push(format!("{:.1}%", 100.0 * latency.with_timeouts as f64 / latency.trials as f64));
-    entries.push(thousands(latency.failed));
-    entries
-}
-
-fn round_trips(cell: &Cell) -> String {
-    cell.round_trips.map_or("-".into(), |trips| trips.to_string())
+pub(super) fn percentiles(latency: &Latency, times: &Spread) -> Vec<Text> {
+    let with_timeouts = format!("{:.1}%", 100.0 * latency.with_timeouts as f64 / latency.trials as f64);
+    let rest = cells![thousands(latency.mean_ip_bytes.0), with_timeouts, thousands(latency.failed)];
+    times.estimates.iter().map(estimate).chain(rest).collect()
 }
 
 /// `1,166 (706-1,166)`.
-pub(crate) fn estimate(estimate: &Estimate) -> String {
+fn estimate(estimate: &Estimate) -> Text {
     let millis = |time: Option<Nanos>| match time {
-        Some(time) if time < Nanos::millis(100) => format!("{:.1}", time.as_millis()),
+        Some(time) if time < FINE_BELOW => format!("{:.1}", time.as_millis()),
         Some(time) => thousands(time.as_millis().round() as u64),
         None => "timed out".into(),
     };
     if !estimate.is_supported {
         return "withheld".into();
     }
-    let (middle, [low, high]) = (millis(estimate.time), estimate.interval.map(millis));
-    if low == high { middle } else { format!("{middle} {}", paint(FAINT, format_args!("({low}-{high})"))) }
+    let (middle, [low, high]) = (Text::from(millis(estimate.time)), estimate.interval.map(millis));
+    if low == high { middle } else { middle.then(Tone::Faint.on(format_args!(" ({low}-{high})"))) }
 }

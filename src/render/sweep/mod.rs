@@ -1,39 +1,48 @@
-//! A sweep in the terminal: the verdict, the grids, the percentiles and what was assumed.
+//! A sweep as a document: the verdict, the grids, the percentiles and what was assumed.
 
 mod csv;
+mod curves;
 mod grid;
 mod list;
+mod maps;
 
 pub(crate) use csv::write_csv;
-pub(crate) use list::estimate;
+pub(crate) use curves::distribution;
 
-use super::style::{FAINT, STRONG, paint};
 use crate::{
+    output::{Block, Document, Medium, Tone},
     report::sweep::Sweep,
     sweep::Clock,
-    text::{counted, printable},
+    text::counted,
     units::Chance,
 };
 
 /// Up to this many cells are also listed one by one.
 const LISTED_CELLS: usize = 30;
 
-pub(crate) fn text(sweep: &Sweep) -> String {
-    let layout = grid::Layout::of(sweep);
-    let is_listed = layout.is_none() || (sweep.has_loss() && sweep.cells.len() <= LISTED_CELLS);
-    let sections = [
-        Some(format!("{}\n", paint(STRONG, verdict(sweep)))),
-        layout.as_ref().and_then(grid::Layout::round_trips),
-        layout.as_ref().and_then(grid::Layout::heat_map),
-        is_listed.then(|| list::text(sweep)),
-        variance(sweep),
-        Some(notes(sweep).iter().map(|note| format!("{}\n", paint(FAINT, printable(note)))).collect()),
+pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
+    // A page draws the grid, where a terminal has to lay it out in characters.
+    let layout = grid::Layout::of(sweep).filter(|_| medium != Medium::Page);
+    let is_short = sweep.cells.len() <= LISTED_CELLS;
+    let list = (layout.is_none() || sweep.has_loss() && is_short).then(|| list::table(sweep, medium));
+    let grids = layout.iter().flat_map(|layout| [layout.round_trips(), layout.heat_map()]).flatten();
+    let body = vec![
+        Block::chapter("The grid", grids.chain([medium.figure(|| maps::draw(sweep))])),
+        Block::chapter("Latency under loss", [medium.figure(|| curves::of_cells(sweep))]),
+        Block::chapter(
+            "Cell by cell",
+            list.map(|list| if is_short { list } else { Block::Folded("The table".into(), vec![list]) }),
+        ),
+        Block::paragraphs(variance(sweep)),
+        Block::chapter("Assumptions", [Block::paragraphs(notes(sweep).into_iter().map(|note| Tone::Faint.on(note)))]),
     ];
-    sections.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    let varied: Vec<&str> = sweep.varied_axes().into_iter().map(|axis| sweep.axes[axis].name).collect();
+    let subject = if varied.is_empty() { "one scenario".into() } else { varied.join(" × ") };
+    Document { command: "sweep", subject, verdict: verdict(sweep).into(), body, ..Document::default() }
 }
 
 /// The span of the results, in one or two sentences.
-pub(crate) fn verdict(sweep: &Sweep) -> String {
+fn verdict(sweep: &Sweep) -> String {
     let trips = span(sweep.cells.iter().filter_map(|cell| cell.round_trips));
     let mut verdict = match trips {
         Some(trips) if trips == "1" => format!("{}: 1 round trip", counted(sweep.cells.len() as u64, "cell")),
@@ -63,18 +72,18 @@ fn variance(sweep: &Sweep) -> Option<String> {
     let effects = axes.iter().map(|&axis| (sweep.axes[axis].name, shares.axes_percent[axis]));
     let rest = [("flags together", shares.interactions_percent), ("chance", shares.chance_percent)];
     let parts: Vec<String> = effects.chain(rest).map(|(name, percent)| format!("{name} {percent:.1}%")).collect();
-    Some(format!("Share of the variance: {}\n", parts.join(", ")))
+    Some(format!("Share of the variance: {}", parts.join(", ")))
 }
 
 /// Which percentile stands for a cell: the highest that every cell supports.
-pub(crate) fn headline(sweep: &Sweep) -> usize {
+fn headline(sweep: &Sweep) -> usize {
     let is_supported =
         |&index: &usize| sweep.cells.iter().all(|cell| cell.latency.handshake.estimates[index].is_supported);
     (0..sweep.percentiles.len()).rfind(is_supported).unwrap_or(0)
 }
 
 /// How to read the figures, then what was given, then what was assumed.
-pub(crate) fn notes(sweep: &Sweep) -> Vec<String> {
+fn notes(sweep: &Sweep) -> Vec<String> {
     let mut notes = Vec::new();
     if sweep.built_in {
         notes.push("No chain was named, so these are the built-in chains.".into());

@@ -120,6 +120,13 @@ pub(crate) struct Delivery {
     pub(crate) trial: Option<Draw>,
 }
 
+impl Delivery {
+    /// `13 segments` or `14 datagrams`.
+    pub(crate) fn packets(&self) -> String {
+        self.protocol.packets(self.server_segment_sizes.len())
+    }
+}
+
 /// What a QUIC server may send before the client's address is validated, in UDP payload bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Amplification {

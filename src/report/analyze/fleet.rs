@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Analysis, Assumption, Code, Gate, Versions};
-use crate::units::Segments;
+use super::{Analysis, Assumption, Gate, Versions};
+use crate::{explain::Code, units::Segments};
 
 /// The built-in chains, a folder or many files.
 #[derive(Clone, Debug, Serialize)]

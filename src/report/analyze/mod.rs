@@ -7,12 +7,13 @@ pub(crate) use figures::*;
 pub(crate) use fleet::*;
 use serde::Serialize;
 
-use super::{Versions, connection::Connection, ladder::Ladder, measure::Compute, sweep::Latency};
-pub(crate) use crate::advice::{Actor, Code, Finding, Recipe, Severity};
+use super::{Versions, connection::Connection, measure::Compute, sweep::Latency};
 use crate::{
     compress::Compression,
-    text::named_enum,
-    units::{Bytes, Nanos},
+    explain::{Code, Finding, Fix},
+    text::Origin,
+    trace::ladder::Ladder,
+    units::Bytes,
 };
 
 /// Everything about one chain.
@@ -81,25 +82,6 @@ pub(crate) struct Remedies {
     pub(crate) untried: Vec<String>,
 }
 
-/// A change, and the figures that the same command gives with its `flags` added.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Fix {
-    pub(crate) title: String,
-    pub(crate) flags: Vec<String>,
-    pub(crate) who: Vec<Actor>,
-    pub(crate) server_flight_bytes: Bytes,
-    pub(crate) server_segments: usize,
-    pub(crate) round_trips: Option<u32>,
-    pub(crate) handshake_ms: Option<Nanos>,
-    pub(crate) complete_ms: Option<Nanos>,
-    /// What it gains, in a few words.
-    pub(crate) effect: String,
-    pub(crate) lowers_security: bool,
-    /// What it costs or needs.
-    pub(crate) caveats: Vec<String>,
-    pub(crate) settings: Vec<Recipe>,
-}
-
 /// The verdict for QUIC, with every other setting unchanged.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct QuicGlance {
@@ -131,14 +113,4 @@ pub(crate) struct Assumption {
     /// Such as `MTU 1500`. May hold a file's name.
     pub(crate) text: String,
     pub(crate) origin: Origin,
-}
-
-named_enum! {
-    /// Where an input's value came from.
-    Origin {
-        Given = "given",
-        /// Seen at a live server.
-        Measured = "measured",
-        Assumed = "assumed",
-    }
 }

@@ -4,16 +4,16 @@ use std::net::SocketAddr;
 
 use serde::Serialize;
 
-use super::Note;
 use crate::{
     compare::Agreement,
     compress::Compression,
-    diagnose::{Cause, CauseCode, Input, Loss, PathFacts},
+    diagnose::{Cause, Input, Loss, PathFacts},
+    explain::{Code, Finding, Fix, Severity},
     handshake::MessageKind,
     network::{Side, Transport},
-    report::ladder::Ladder,
     text::named_enum,
     tls::dissect::{Evidence, Version},
+    trace::ladder::Ladder,
     units::{Bytes, Nanos},
 };
 
@@ -42,13 +42,30 @@ pub(crate) struct Entry {
     pub(crate) least_ms: Option<Nanos>,
     /// Largest first. With `least_ms` they add up to the observed `handshake_ms`.
     pub(crate) causes: Vec<Cause>,
-    pub(crate) ruled_out: Vec<CauseCode>,
+    pub(crate) ruled_out: Vec<Code>,
     pub(crate) losses: Vec<Loss>,
+    /// For the slowest handshakes, where the capture shows the chain. Each cause has its own fix besides.
+    pub(crate) chain_fixes: Vec<Fix>,
     pub(crate) migration: Option<Migration>,
-    pub(crate) notes: Vec<Note>,
+    #[serde(serialize_with = "as_released")]
+    pub(crate) notes: Vec<Finding>,
     /// The server's certificates in DER, where they are visible and were asked for.
     #[serde(skip)]
     pub(crate) chain: Option<Vec<Vec<u8>>>,
+}
+
+fn as_released<S: serde::Serializer>(notes: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Note<'a> {
+        code: &'static str,
+        severity: Severity,
+        message: &'a str,
+    }
+    serializer.collect_seq(notes.iter().map(|it| Note {
+        code: it.code.name_in_replay(),
+        severity: it.severity,
+        message: &it.message,
+    }))
 }
 
 impl Entry {

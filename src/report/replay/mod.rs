@@ -6,7 +6,7 @@ pub(crate) use entry::*;
 use serde::Serialize;
 
 use super::Versions;
-use crate::{diagnose::CauseCode, text::counted, units::Nanos};
+use crate::{explain::Code, text::counted, units::Nanos};
 
 /// The result of `replay`.
 #[derive(Clone, Debug, Serialize)]
@@ -66,7 +66,7 @@ pub(crate) struct Percentiles {
 /// One cause over many handshakes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct CauseTotal {
-    pub(crate) code: CauseCode,
+    pub(crate) code: Code,
     pub(crate) handshakes: u64,
     pub(crate) total_ms: Nanos,
 }

@@ -1,12 +1,12 @@
 //! The inputs of the model, each with its origin.
 
 use crate::{
-    advice::Prediction,
     algorithm::Group,
     chain::Certificate,
     network::Side,
-    report::analyze::{Analysis, Assumption, Origin},
-    scenario::{Key, Scenario, Setting},
+    report::analyze::{Analysis, Assumption},
+    scenario::{Key, Prediction, Scenario, Setting},
+    text::Origin,
 };
 
 const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";

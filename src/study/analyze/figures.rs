@@ -1,17 +1,17 @@
 //! From a prediction to its column of figures.
 
 use crate::{
-    advice::{Prediction, smallest_window},
     chain::{Certificate, Chain},
     compress::Compression,
     error::Result,
+    explain::smallest_window,
     handshake::{Flight, FlightKind, Write},
     network::{Side, Trial},
     report::analyze::{
         Amplification, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
         MessageSize,
     },
-    scenario::Setting,
+    scenario::{Prediction, Setting},
     tls::{self, CertificateMessage},
     trace::{self, Exchange},
     units::Bytes,
@@ -118,7 +118,7 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         server_segment_sizes: outcome.server_segment_sizes(),
         client_segment_sizes: outcome.client_segment_sizes(),
         initcwnd: network.hosts[Side::Server].initcwnd,
-        smallest_initcwnd: smallest_window(prediction, Side::Server),
+        smallest_initcwnd: smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server),
         amplification: amplification(prediction),
         round_trips: prediction.round_trips,
         least_round_trips: prediction.least_round_trips(),

@@ -8,10 +8,11 @@ use super::{Question, Subject, analyze, assumptions};
 use crate::{
     chain::Chain,
     error::Result,
+    explain::Code,
     network::Side,
     report::{
         Versions,
-        analyze::{Analysis, BadSource, Code, FindingCount, Fleet, Gate, Summary},
+        analyze::{Analysis, BadSource, FindingCount, Fleet, Gate, Summary},
     },
     text::{counted, thousands},
     units::Chance,

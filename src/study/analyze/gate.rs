@@ -1,8 +1,9 @@
 //! The checks that make `analyze` exit with status 1.
 
 use crate::{
-    advice::Prediction,
-    report::analyze::{Finding, Gate, Severity},
+    explain::{Finding, Severity},
+    report::analyze::Gate,
+    scenario::Prediction,
     text::counted,
     units::Bytes,
 };

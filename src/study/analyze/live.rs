@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::{
+    explain::{Finding, rules},
     probe::Probed,
-    report::analyze::{Code, Figures, Finding, LiveServer, Severity},
+    report::analyze::{Figures, LiveServer},
     scenario::{FromFile, Scenario, Setting},
     units::Bytes,
 };
@@ -39,12 +40,7 @@ pub(super) fn old_version(probed: &Probed) -> Option<String> {
 pub(super) fn unused_compression(probed: &Probed, figures: &Figures) -> Option<Finding> {
     let best = figures.compression.iter().min_by_key(|row| row.message_bytes).filter(|row| row.saved_bytes > 0)?;
     // RFC 8879 is for TLS 1.3 alone.
-    (probed.compression.is_none() && old_version(probed).is_none()).then(|| {
-        let saving = Bytes(best.saved_bytes.unsigned_abs());
-        let message = format!(
-            "The server was offered zlib, brotli and zstd, and used none. With {} it would save {saving}.",
-            best.algorithm
-        );
-        Code::CompressionUnused.found(Severity::Info, message)
-    })
+    let saving = Bytes(best.saved_bytes.unsigned_abs());
+    rules::unused_compression("zlib, brotli and zstd", best.algorithm, saving)
+        .filter(|_| probed.compression.is_none() && old_version(probed).is_none())
 }

@@ -14,7 +14,7 @@ pub(crate) use gate::Checks;
 
 use super::{connection, measure, sweep};
 use crate::{
-    advice::{Attempt, Case, Prediction, UserLimit, Waits},
+    advice::{Attempt, Case, UserLimit, Waits},
     chain::Chain,
     error::Result,
     issue::Scts,
@@ -22,11 +22,11 @@ use crate::{
     probe::Probed,
     report::{
         Versions,
-        analyze::{Analysis, Figures, Fix, QuicGlance, Remedies},
-        ladder::Ladder,
+        analyze::{Analysis, Figures, QuicGlance, Remedies},
     },
-    scenario::{Scenario, Setting},
+    scenario::{Prediction, Scenario, Setting},
     sweep::Trials,
+    trace::ladder::Ladder,
     units::{Chance, Nanos},
 };
 
@@ -192,26 +192,11 @@ impl<'a> Exam<'a> {
 
     fn remedies(&self) -> Remedies {
         let attempts = self.case().attempts();
-        let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(|it| fix(it, self.question.trial)).collect();
+        let fix = |attempt: Attempt| {
+            let timing = attempt.prediction.trial(self.question.trial).outcome().timing;
+            attempt.timed(timing)
+        };
+        let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(fix).collect();
         Remedies { fixes: fixes(attempts.fixes), not_enough: fixes(attempts.not_enough), untried: attempts.untried }
-    }
-}
-
-fn fix(attempt: Attempt, trial: Trial) -> Fix {
-    let prediction = &attempt.prediction;
-    let timing = prediction.trial(trial).outcome().timing;
-    Fix {
-        flags: attempt.settings.iter().flat_map(Setting::words).collect(),
-        server_flight_bytes: prediction.flight_bytes(),
-        server_segments: prediction.segments(),
-        round_trips: prediction.round_trips,
-        handshake_ms: timing.handshake,
-        complete_ms: timing.complete,
-        title: attempt.title,
-        who: attempt.who,
-        effect: attempt.effect,
-        lowers_security: attempt.lowers_security,
-        caveats: attempt.caveats,
-        settings: attempt.recipes,
     }
 }

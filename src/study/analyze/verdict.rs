@@ -1,9 +1,11 @@
 //! The sentences that open a report.
 
 use crate::{
-    advice::{Case, Obstacle, Prediction},
+    advice::Case,
+    explain::Code,
     network::{FirstWindow, Side},
     report::analyze::Figures,
+    scenario::Prediction,
     text::counted,
     trace::Amplification,
     units::{Chance, Nanos},
@@ -91,15 +93,15 @@ fn margin(prediction: &Prediction) -> String {
 /// What costs time and does not show in the margin.
 fn other_causes(case: &Case) -> String {
     let cause = |obstacle| match obstacle {
-        Obstacle::Window | Obstacle::Amplification => None,
-        Obstacle::ReceiveWindow => Some("the client's receive window fills"),
-        Obstacle::ClientWindow => Some("the client waits for its own window"),
-        Obstacle::Nagle => Some("Nagle's algorithm holds the tail"),
-        Obstacle::PathMtu => Some("the path's MTU is smaller"),
-        Obstacle::HelloRetry => Some("the hello is retried"),
-        Obstacle::QuicRetry => Some("the server sends a Retry"),
+        Code::ReceiveWindow => Some("the client's receive window fills"),
+        Code::ClientWindow => Some("the client waits for its own window"),
+        Code::Nagle => Some("Nagle's algorithm holds the tail"),
+        Code::PathMtu => Some("the path's MTU is smaller"),
+        Code::HelloRetry => Some("the hello is retried"),
+        Code::QuicRetry => Some("the server sends a Retry"),
+        _ => None,
     };
-    case.waits.all.iter().filter_map(|wait| cause(wait.obstacle)).map(|cause| format!("; {cause}")).collect()
+    case.waits.all.iter().filter_map(|wait| cause(wait.code)).map(|cause| format!("; {cause}")).collect()
 }
 
 fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {

@@ -1,22 +1,21 @@
 //! One connection and its diagnosis, as an entry of the report.
 
-use super::{Study, notes};
+use super::{Study, chain_fixes};
 use crate::{
     algorithm::{cipher_suite_name, group_name, signature_scheme_name},
     capture::Connection,
     chain::Chain,
+    diagnose,
     diagnose::Diagnosis,
+    explain::{Code, Finding, Severity, rules},
     handshake::{FlightKind, Handshake, MessageKind},
     network::{BySide, Side},
-    report::{
-        ladder::Ladder,
-        replay::{Amplification, CompressionUse, Ending, Entry, Figures, MessageRow, Note, Tls},
-    },
+    report::replay::{Amplification, CompressionUse, Ending, Entry, Figures, MessageRow, Tls},
     tls::{
         CertificateMessage, Stack,
         dissect::{Evidence, Progress, TlsFacts, Version},
     },
-    trace::{self, Exchange, Outcome},
+    trace::{self, Exchange, Outcome, ladder::Ladder},
     units::Bytes,
 };
 
@@ -32,10 +31,13 @@ impl Study<'_> {
         let mut diagnosis = Diagnosis::of(connection, &self.given);
         let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
         let tls = tls(connection, &diagnosis, depth);
-        let mut notes = notes::about(connection, &diagnosis, &tls);
+        let mut notes = diagnosis.notes(connection);
+        notes.extend(unused_compression(&tls.compression));
+        let wants_fixes = depth == Depth::Full && self.migrator.is_none();
+        let chain_fixes = wants_fixes.then(|| chain_fixes::of(connection, &diagnosis)).flatten().unwrap_or_default();
         let migration = self.migrator.as_ref().and_then(|migrator| {
             let not_migrated =
-                |error| notes.push(Note { code: "not-migrated", message: format!("not migrated: {error}") });
+                |error| notes.push(Code::NotMigrated.found(Severity::Info, format!("It was not migrated: {error}.")));
             migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok()
         });
         let model = diagnosis.model.take().and_then(Result::ok);
@@ -64,22 +66,25 @@ impl Study<'_> {
             causes: diagnosis.causes,
             ruled_out: diagnosis.ruled_out,
             losses: diagnosis.losses,
+            chain_fixes,
             migration,
             notes,
-            chain: server_chain(&connection.tls).filter(|_| self.options.chains).cloned(),
+            chain: connection.tls.server_chain().filter(|_| self.options.chains).cloned(),
         }
     }
 }
 
-pub(super) fn server_chain(facts: &TlsFacts) -> Option<&Vec<Vec<u8>>> {
-    facts.certificates[Side::Server].as_ref()?.chain.as_ref().filter(|chain| !chain.is_empty())
+fn unused_compression(usage: &CompressionUse) -> Option<Finding> {
+    let (best, saving) = usage.algorithm.zip(usage.saves_bytes).filter(|_| usage.used == Some(false))?;
+    let offered: Vec<&str> = usage.offered.iter().flatten().map(|algorithm| algorithm.name()).collect();
+    rules::unused_compression(offered.join(", "), best, saving)
 }
 
 fn ending(connection: &Connection, diagnosis: &Diagnosis) -> Ending {
     let facts = &connection.tls;
     let is_refused = facts.alerts.iter().any(|alert| alert.fatal)
         && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts));
-    if is_refused || notes::has_hidden_refusal(connection) {
+    if is_refused || diagnose::has_hidden_refusal(connection) {
         Ending::Refused
     } else if diagnosis.is_finished {
         Ending::Completed
@@ -172,7 +177,7 @@ fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
         used: (!is_possible || is_read || facts.resumed).then_some(false),
         ..CompressionUse::default()
     };
-    let chain = server_chain(facts).filter(|_| is_possible && depth == Depth::Full);
+    let chain = facts.server_chain().filter(|_| is_possible && depth == Depth::Full);
     if let Some(chain) = chain.and_then(|ders| Chain::from_ders(ders.clone()).ok()) {
         let message = CertificateMessage::new(&chain, None);
         let saving = |&algorithm| {

@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::entry::server_chain;
 use crate::{
     algorithm::Group,
     capture::Connection,
     chain::Chain,
-    diagnose::{CauseCode, Diagnosis, Model},
+    diagnose::{Diagnosis, Model},
     error::{Error, Result},
+    explain::Code,
     handshake::{FlightKind, Handshake},
     issue,
     network::{BySide, Network, Side, Trial},
@@ -68,7 +68,7 @@ impl Migrator {
         let mut options = observed_options(connection, model);
         let flight =
             connection.handshake.flights_of(FlightKind::Server).next().map_or(Bytes::ZERO, |flight| flight.bytes());
-        let visible = server_chain(&connection.tls).map(|ders| self.reissued(ders)).transpose()?;
+        let visible = connection.tls.server_chain().map(|ders| self.reissued(ders)).transpose()?;
         let chains = match &visible {
             Some(chains) => chains,
             None => self.stand_in(flight, &options, &network)?,
@@ -78,15 +78,15 @@ impl Migrator {
             _ => connection.tls.staple.unwrap_or_default(),
         };
         // What the plan does not know of, such as a staple or a CA list, stays as large as it was.
-        if extras > Bytes::ZERO && (visible.is_some() || extras <= MOST_EXTRAS) {
-            options.staple = Some(issue::filler(extras, &mut issue::seeded(&[b"extras"])));
+        if visible.is_some() || extras <= MOST_EXTRAS {
+            options.staple = filler(extras);
         }
         let mut handshake = plan(&chains.after, &self.changed(options), &network)?;
         copy_delays(observed, &mut handshake);
 
         let outcome = sim::simulate(&handshake, &network, Trial::default()).outcome();
         let preamble: Nanos =
-            diagnosis.causes.iter().filter(|cause| cause.code == CauseCode::Preamble).map(|cause| cause.ms).sum();
+            diagnosis.causes.iter().filter(|cause| cause.code == Code::Preamble).map(|cause| cause.ms).sum();
         let preamble_trips =
             observed.flights_of(FlightKind::Preamble).filter(|flight| flight.from == Side::Server).count();
         Ok(Migration {
@@ -136,7 +136,12 @@ impl Migrator {
     }
 }
 
-fn observed_options(connection: &Connection, model: &Model) -> Options {
+/// A staple that stands for `extras`.
+pub(super) fn filler(extras: Bytes) -> Option<Vec<u8>> {
+    (extras > Bytes::ZERO).then(|| issue::filler(extras, &mut issue::seeded(&[b"extras"])))
+}
+
+pub(super) fn observed_options(connection: &Connection, model: &Model) -> Options {
     let facts = &connection.tls;
 
     let compression = facts.certificates[Side::Server].as_ref().and_then(|message| message.compression);
@@ -161,13 +166,13 @@ fn planned_flight(chain: &Chain, options: &Options, network: &Network) -> Result
 }
 
 /// The length of a staple that would make the planned flight as long as the observed one.
-fn extras(chain: &Chain, flight: Bytes, options: &Options, network: &Network) -> Result<Bytes> {
+pub(super) fn extras(chain: &Chain, flight: Bytes, options: &Options, network: &Network) -> Result<Bytes> {
     let least_staple = Options { staple: Some(vec![0]), ..options.clone() };
     Ok((flight + Bytes(1)).saturating_sub(planned_flight(chain, &least_staple, network)?))
 }
 
 /// Both hosts are taken to compute for as long as they did.
-fn copy_delays(observed: &Handshake, planned: &mut Handshake) {
+pub(super) fn copy_delays(observed: &Handshake, planned: &mut Handshake) {
     for kind in [FlightKind::Hello, FlightKind::HelloRetry, FlightKind::Server] {
         let mut delays = observed.flights_of(kind).map(|flight| flight.delay);
         for flight in planned.flights.iter_mut().filter(|flight| flight.kind == kind) {

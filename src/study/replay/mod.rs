@@ -1,8 +1,9 @@
 //! `replay`: a capture in, each handshake explained.
 
+mod chain_fixes;
 mod entry;
 mod migration;
-mod notes;
+
 mod selection;
 mod servers;
 

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
-    diagnose::CauseCode,
+    explain::Code,
     report::replay::{CauseTotal, Ending, Entry, Percentiles, Server},
     units::Nanos,
 };
@@ -34,7 +34,7 @@ fn server(name: String, entries: &[&Entry]) -> Server {
 }
 
 fn totals(entries: &[&Entry]) -> Vec<CauseTotal> {
-    let mut totals: BTreeMap<CauseCode, CauseTotal> = BTreeMap::new();
+    let mut totals: BTreeMap<Code, CauseTotal> = BTreeMap::new();
     for cause in entries.iter().flat_map(|entry| &entry.causes) {
         let total =
             totals.entry(cause.code).or_insert(CauseTotal { code: cause.code, handshakes: 0, total_ms: Nanos::ZERO });

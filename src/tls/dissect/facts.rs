@@ -184,3 +184,10 @@ impl Alert {
         name.into()
     }
 }
+
+impl TlsFacts {
+    /// The server's certificates in DER, where the capture shows them.
+    pub(crate) fn server_chain(&self) -> Option<&Vec<Vec<u8>>> {
+        self.certificates[Side::Server].as_ref()?.chain.as_ref().filter(|chain| !chain.is_empty())
+    }
+}

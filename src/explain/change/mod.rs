@@ -1,0 +1,162 @@
+//! The one list of what someone can change. Each has the setting that models it here, its words in `words.rs`, and
+//! the real programs' settings in `recipes.rs`.
+
+mod recipes;
+mod words;
+
+use serde::Serialize;
+
+use super::stall::{no_delay, smallest_window};
+use crate::{
+    algorithm::{Family, Signature},
+    chain::{Chain, Level, Omit},
+    compress::Compression,
+    handshake::Handshake,
+    network::{CongestionControl, DropList, Side, Trial},
+    scenario::{FromFile, Scenario, Setting},
+    sim,
+    text::named_enum,
+    units::Bytes,
+};
+
+/// Listed from the least disruptive to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    OmitDuplicates,
+    OmitRoot,
+    NoDelay(Side),
+    ClampMss(Bytes),
+    NoRetry,
+    /// The smallest initial window that fits, after all other changes.
+    Window(Side),
+    Compress(Compression),
+    Token,
+    NoCaList,
+    NoStaple,
+    NoPacing,
+    KeyShare,
+    ReceiveWindow,
+    LargerInitials(Bytes),
+    /// With the root, if that is sent.
+    OmitIntermediates {
+        root: bool,
+    },
+    Reissue(&'static [Level], Signature),
+    // Nobody can simply set these. They show what a captured handshake lost to each.
+    InstantHost(Side),
+    NoLoss,
+    FastLink,
+}
+
+named_enum! {
+    /// Who must act.
+    Actor {
+        /// Whoever runs the server.
+        Operator = "you",
+        Ca = "your CA",
+        Clients = "clients",
+        Network = "the network",
+    }
+}
+
+/// A change as one piece of software takes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Recipe {
+    pub(crate) software: &'static str,
+    pub(crate) setting: String,
+}
+
+/// One or more changes as a report gives them.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Proposal {
+    pub(crate) title: String,
+    /// What models it, when added to the same command.
+    pub(crate) flags: Vec<String>,
+    pub(crate) who: Vec<Actor>,
+    pub(crate) lowers_security: bool,
+    /// What it costs or needs.
+    pub(crate) caveats: Vec<String>,
+    pub(crate) settings: Vec<Recipe>,
+}
+
+impl Change {
+    pub(crate) fn who(self) -> &'static [Actor] {
+        match self {
+            Self::Window(Side::Client)
+            | Self::NoDelay(Side::Client)
+            | Self::InstantHost(Side::Client)
+            | Self::KeyShare
+            | Self::ReceiveWindow
+            | Self::LargerInitials(_) => &[Actor::Clients],
+            Self::OmitIntermediates { .. } => &[Actor::Operator, Actor::Clients],
+            Self::Reissue([Level::Leaf], _) => &[Actor::Operator, Actor::Ca],
+            Self::Reissue([.., Level::Root], _) => &[Actor::Ca, Actor::Clients],
+            Self::Reissue(..) => &[Actor::Ca],
+            Self::NoLoss | Self::FastLink => &[Actor::Network],
+            _ => &[Actor::Operator],
+        }
+    }
+
+    /// The setting on top of `scenario`, in which the [instant](Handshake::instant) `handshake` is sent.
+    /// `None` if no setting has anything left to do.
+    pub(crate) fn setting(self, scenario: &Scenario, handshake: &Handshake) -> Option<Setting> {
+        let (omit, network) = (scenario.omit, &scenario.network);
+        Some(match self {
+            Self::OmitDuplicates => Setting::Omit(Omit { duplicates: true, ..omit }),
+            Self::OmitRoot => Setting::Omit(Omit { root: true, ..omit }),
+            Self::OmitIntermediates { root } => {
+                Setting::Omit(Omit { intermediates: true, root: root || omit.root, ..omit })
+            }
+            Self::NoDelay(side) => network.hosts[side].nagle.then(|| no_delay(side))?,
+            Self::NoRetry => Setting::QuicRetry(false),
+            Self::Token => Setting::QuicToken(true),
+            Self::KeyShare => Setting::HelloRetry(false),
+            Self::ClampMss(mtu) => network.traits().adapts_to_path_mtu.then_some(Setting::Mtu(mtu))?,
+            Self::Window(side) => {
+                let window =
+                    smallest_window(handshake, scenario, side).filter(|&it| it > network.hosts[side].initcwnd)?;
+                if side == Side::Server { Setting::Initcwnd(window) } else { Setting::ClientInitcwnd(window) }
+            }
+            Self::ReceiveWindow => {
+                let segments =
+                    sim::simulate(handshake, &network.ideal(), Trial::default()).outcome().server_flight.len();
+                // A sender fills a window with whole segments only.
+                Setting::ReceiveWindow(network.mss() * (segments as u64 + 1))
+            }
+            Self::Compress(algorithm) => Setting::Compress(Some(algorithm)),
+            Self::NoCaList => Setting::CaList(FromFile::none()),
+            Self::NoStaple => Setting::Staple(FromFile::none()),
+            Self::NoPacing => (network.hosts[Side::Server].congestion_control == CongestionControl::Bbr)
+                .then_some(Setting::Cc(CongestionControl::Cubic))?,
+            Self::LargerInitials(size) => Setting::InitialDatagram(size),
+            Self::Reissue(levels, algorithm) => {
+                let target = scenario.target.unwrap_or_default();
+                Setting::To(levels.iter().fold(target, |target, &level| target.with(level, algorithm)))
+            }
+            Self::InstantHost(_) => return None,
+            Self::NoLoss => (!network.drops.is_empty()).then(|| Setting::Drop(DropList::default()))?,
+            Self::FastLink => network.rate.map(|_| Setting::Rate(None))?,
+        })
+    }
+
+    pub(crate) fn is_unstandardized(self) -> bool {
+        matches!(self, Self::Reissue(_, algorithm) if algorithm.family == Family::Falcon)
+    }
+}
+
+impl Proposal {
+    /// `changes` came to `settings`, which gave the scenario `after`. `chain` is what its server sends, where known.
+    pub(crate) fn of(changes: &[Change], settings: &[Setting], after: &Scenario, chain: Option<&Chain>) -> Self {
+        let mut who: Vec<Actor> = changes.iter().flat_map(|change| change.who()).copied().collect();
+        who.sort();
+        who.dedup();
+        Self {
+            title: changes.iter().map(|change| change.title(after)).collect::<Vec<_>>().join(" + "),
+            flags: settings.iter().flat_map(Setting::words).collect(),
+            who,
+            lowers_security: false,
+            caveats: changes.iter().flat_map(|change| change.caveats(after, chain)).collect(),
+            settings: changes.iter().flat_map(|change| change.recipes(after)).collect(),
+        }
+    }
+}

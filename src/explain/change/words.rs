@@ -1,0 +1,80 @@
+//! What each change is called, and what it costs or needs.
+
+use super::Change;
+use crate::{
+    chain::{Chain, Level},
+    network::{Side, TCP_HEADER},
+    scenario::Scenario,
+    tls,
+};
+
+impl Change {
+    /// For a cell of a table.
+    pub(crate) fn title(self, after: &Scenario) -> String {
+        let window = |side: Side| after.network.hosts[side].initcwnd;
+        match self {
+            Self::OmitDuplicates => "drop the duplicate".into(),
+            Self::OmitRoot => "drop the root".into(),
+            Self::NoDelay(Side::Server) => "TCP_NODELAY".into(),
+            Self::NoDelay(Side::Client) => "client TCP_NODELAY".into(),
+            Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
+            Self::NoRetry => "no Retry".into(),
+            Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
+            Self::Window(Side::Client) => format!("client initcwnd {}", window(Side::Client)),
+            Self::Compress(algorithm) => algorithm.to_string(),
+            Self::Token => "address tokens".into(),
+            Self::NoCaList => "send no CA names".into(),
+            Self::NoStaple => "drop the staple".into(),
+            Self::NoPacing => "CUBIC, which does not pace".into(),
+            Self::KeyShare => "key share in the first hello".into(),
+            Self::ReceiveWindow => "larger receive window".into(),
+            Self::LargerInitials(size) => format!("Initials of {size}"),
+            Self::OmitIntermediates { .. } => "omit intermediates".into(),
+            Self::Reissue([Level::Leaf], algorithm) => format!("{algorithm} leaf"),
+            Self::Reissue([Level::Ca], algorithm) => format!("{algorithm} intermediate"),
+            Self::Reissue([Level::Root], algorithm) => format!("{algorithm} root"),
+            Self::Reissue([_, _], algorithm) => format!("{algorithm} CAs"),
+            Self::Reissue(_, algorithm) => format!("{algorithm} throughout"),
+            Self::InstantHost(side) => format!("a {side} that answers at once"),
+            Self::NoLoss => "the same path without the loss".into(),
+            Self::FastLink => "a link too fast to matter".into(),
+        }
+    }
+
+    /// For the start of a sentence.
+    pub(crate) fn action(self, after: &Scenario) -> String {
+        let network = &after.network;
+        match self {
+            Self::NoDelay(Side::Server) => "set TCP_NODELAY before the handshake".into(),
+            Self::NoDelay(Side::Client) => "set TCP_NODELAY at the client".into(),
+            Self::ClampMss(mtu) => format!("clamp the MSS to {}", (mtu - network.ip.header() - TCP_HEADER).0),
+            Self::Window(side) => format!("raise the {side}'s initcwnd to {}", network.hosts[side].initcwnd),
+            Self::Token => "use an address token from an earlier connection".into(),
+            Self::KeyShare => "offer the server's group in the first ClientHello".into(),
+            Self::ReceiveWindow => format!(
+                "give the client a receive window of {}",
+                network.hosts[Side::Client].receive_window.unwrap_or_default()
+            ),
+            _ => self.title(after),
+        }
+    }
+
+    pub(super) fn caveats(self, after: &Scenario, chain: Option<&Chain>) -> Vec<String> {
+        let caveat = match self {
+            Self::Compress(algorithm) if let Some(chain) = chain => {
+                return tls::compression_obstacles(chain, &after.tls, algorithm);
+            }
+            Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
+            Self::NoRetry => "Keep Retry for times of attack.",
+            Self::Token => "Helps only clients that return from the same address.",
+            Self::NoCaList => "A client with several certificates must then choose without a hint.",
+            Self::NoStaple => "Clients that check revocation will ask the responder themselves.",
+            Self::KeyShare => "The larger hello may span two packets, which some middleboxes drop.",
+            Self::LargerInitials(_) => "On a path with a smaller MTU the handshake fails.",
+            Self::OmitIntermediates { .. } => "Works only with clients that already hold them.",
+            _ if self.is_unstandardized() => "FN-DSA is not a final standard yet: these are sizes only.",
+            _ => return Vec::new(),
+        };
+        vec![caveat.into()]
+    }
+}

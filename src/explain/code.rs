@@ -1,0 +1,119 @@
+//! All that can be said of a handshake, predicted or captured, under codes that scripts may rely on.
+
+use serde::Serialize;
+
+use crate::{network::Side, text::named_enum};
+
+named_enum! {
+    /// How much a finding matters, least first.
+    Severity {
+        /// Worth knowing; it costs no time.
+        Info = "info",
+        /// The handshake is slower or larger than it need be, or some middleboxes drop it.
+        Warning = "warning",
+        /// The handshake fails, at least with some peers.
+        Error = "error",
+    }
+}
+
+named_enum! {
+    /// A finding, or a cause of lost time. Findings of one severity are listed in this order.
+    Code {
+        // What ends a handshake.
+        BlackHole = "black-hole",
+        TimeOut = "time-out",
+        NoReply = "no-reply",
+        Alert = "alert",
+        StackLimit = "stack-limit",
+        // What it waits for.
+        AmplificationLimit = "amplification-limit",
+        InitialWindow = "initial-window",
+        ReceiveWindow = "receive-window",
+        ClientWindow = "client-window",
+        Nagle = "nagle",
+        /// Packets too large for the path are sent again after an ICMP message.
+        PathMtu = "path-mtu",
+        Loss = "loss",
+        LinkRate = "link-rate",
+        HelloRetry = "hello-retry",
+        QuicRetry = "quic-retry",
+        Pacing = "pacing",
+        ServerTime = "server-time",
+        ClientTime = "client-time",
+        /// The exchange before TLS, such as STARTTLS.
+        Preamble = "preamble",
+        Unknown = "unknown",
+        // What it carries.
+        SplitClientHello = "split-client-hello",
+        ChainOrder = "chain-order",
+        MissingIntermediate = "missing-intermediate",
+        RootSent = "root-sent",
+        DuplicateCertificate = "duplicate-certificate",
+        UnrelatedCertificate = "unrelated-certificate",
+        LargeSanList = "large-san-list",
+        LargeCaList = "large-ca-list",
+        LargeTickets = "large-tickets",
+        OcspStaple = "ocsp-staple",
+        CompressionUnused = "compression-unused",
+        // What a capture did to it, and what could not be done with that.
+        NoModel = "no-model",
+        NotMigrated = "not-migrated",
+        PartialCapture = "partial-capture",
+        Duplicates = "duplicates",
+        Offload = "offload",
+        SnapLength = "snap-length",
+        MissedPackets = "missed-packets",
+    }
+}
+
+/// One thing that the user should know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Finding {
+    pub(crate) code: Code,
+    pub(crate) severity: Severity,
+    /// Whole sentences. They may hold names from certificates.
+    pub(crate) message: String,
+}
+
+impl Code {
+    /// Those that a replay gives time to, in the order of its CSV columns: add to the end.
+    pub(crate) const CAUSES: &[Self] = &[
+        Self::InitialWindow,
+        Self::ReceiveWindow,
+        Self::Nagle,
+        Self::Loss,
+        Self::HelloRetry,
+        Self::QuicRetry,
+        Self::LinkRate,
+        Self::Pacing,
+        Self::ServerTime,
+        Self::ClientTime,
+        Self::Preamble,
+        Self::AmplificationLimit,
+        Self::PathMtu,
+        Self::BlackHole,
+        Self::NoReply,
+        Self::Unknown,
+    ];
+
+    pub(crate) fn found(self, severity: Severity, message: impl Into<String>) -> Finding {
+        Finding { code: self, severity, message: message.into() }
+    }
+
+    pub(crate) const fn host_time(side: Side) -> Self {
+        match side {
+            Side::Client => Self::ClientTime,
+            Side::Server => Self::ServerTime,
+        }
+    }
+
+    /// Replay's notes were released with shorter spellings of three codes.
+    pub(crate) const fn name_in_replay(self) -> &'static str {
+        match self {
+            Self::OcspStaple => "staple",
+            Self::LargeCaList => "ca-list",
+            Self::LargeTickets => "tickets",
+            _ => self.name(),
+        }
+    }
+}

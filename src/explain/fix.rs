@@ -1,0 +1,38 @@
+//! A proposal with the figures that the engine gives for it.
+
+use serde::Serialize;
+
+use super::Proposal;
+use crate::{
+    scenario::Prediction,
+    trace::Timing,
+    units::{Bytes, Nanos},
+};
+
+/// A change, and the figures that the same command gives with its flags added.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Fix {
+    #[serde(flatten)]
+    pub(crate) proposal: Proposal,
+    pub(crate) server_flight_bytes: Bytes,
+    pub(crate) server_segments: usize,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) handshake_ms: Option<Nanos>,
+    pub(crate) complete_ms: Option<Nanos>,
+    /// What it gains, in a few words.
+    pub(crate) effect: String,
+}
+
+impl Fix {
+    pub(crate) fn new(proposal: Proposal, effect: String, after: &Prediction, timing: Timing) -> Self {
+        Self {
+            proposal,
+            server_flight_bytes: after.flight_bytes(),
+            server_segments: after.segments(),
+            round_trips: after.round_trips,
+            handshake_ms: timing.handshake,
+            complete_ms: timing.complete,
+            effect,
+        }
+    }
+}

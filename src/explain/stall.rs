@@ -1,0 +1,79 @@
+//! What counts as a wait, what takes each kind away, and the least window that avoids one.
+
+use super::Code;
+use crate::{
+    handshake::Handshake,
+    network::{Network, Side, Trial},
+    scenario::{Scenario, Setting},
+    sim,
+    units::{Bytes, Nanos, Segments},
+};
+
+/// A receive window that no handshake fills.
+const ENDLESS_RECEIVE_WINDOW: Bytes = Bytes(1 << 30);
+
+/// Whether `time` is a wait for the peer or a timer, rather than the small gaps that pacing leaves.
+pub(crate) fn is_stall(time: Nanos, network: &Network) -> bool {
+    let delayed_ack = network.traits().has_delayed_acks.then_some(network.hosts[Side::Client].tcp.min_ack_delay);
+    time > Nanos::ZERO && time >= delayed_ack.unwrap_or(Nanos::NEVER).min(network.rtt / 2)
+}
+
+/// The setting that takes away what `code` stands for, if that can hold a flight back in this scenario without loss.
+pub(crate) fn removal(code: Code, scenario: &Scenario) -> Option<Setting> {
+    let (network, traits) = (&scenario.network, scenario.network.traits());
+    match code {
+        Code::AmplificationLimit => {
+            (traits.validates_address && !network.quic.token && !network.quic.retry).then_some(Setting::QuicToken(true))
+        }
+        Code::InitialWindow => Some(Setting::Initcwnd(Segments::UNLIMITED)),
+        Code::ReceiveWindow => traits.has_receive_window.then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
+        Code::ClientWindow => Some(Setting::ClientInitcwnd(Segments::UNLIMITED)),
+        Code::Nagle => Side::BOTH.into_iter().rfind(|&side| network.hosts[side].nagle).map(no_delay),
+        Code::PathMtu => {
+            network.path_mtu.filter(|&mtu| traits.adapts_to_path_mtu && mtu < network.mtu).map(Setting::Mtu)
+        }
+        Code::HelloRetry => scenario.tls.hello_retry.then_some(Setting::HelloRetry(false)),
+        // Without a Retry the amplification limit would take its place. A token avoids both.
+        Code::QuicRetry => (traits.validates_address && network.quic.retries()).then_some(Setting::QuicToken(true)),
+        _ => None,
+    }
+}
+
+pub(super) fn no_delay(side: Side) -> Setting {
+    match side {
+        Side::Client => Setting::ClientNagle(false),
+        Side::Server => Setting::Nagle(false),
+    }
+}
+
+/// The least initial window with which `side` never waits for its window, whatever else holds it back.
+/// `handshake` must be [instant](Handshake::instant).
+pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: Side) -> Option<Segments> {
+    let others = [Code::AmplificationLimit, Code::ReceiveWindow, Code::Nagle];
+    let removals: Vec<Setting> = others.into_iter().filter_map(|code| removal(code, scenario)).collect();
+    let mut network = scenario.with(&removals).network.ideal();
+    let mut time_with = |window: u32| {
+        network.hosts[side].initcwnd = Segments(window);
+        let timing = sim::summarize(handshake, &network, Trial::default()).timing;
+        if side == Side::Server { timing.handshake } else { timing.complete }
+    };
+    let packets =
+        sim::simulate(handshake, &scenario.network.ideal(), Trial::default()).trace.sent_by(side).count() as u32;
+    let best = time_with(Segments::UNLIMITED.0)?;
+    let mut fits =
+        |window| time_with(window).is_some_and(|time| !is_stall(time.saturating_sub(best), &scenario.network));
+    let mut least = scenario.network.traits().least_window.0;
+    let mut most = least.max(packets);
+    while !fits(most) {
+        most = (most * 2).min(Segments::UNLIMITED.0);
+    }
+    while least < most {
+        let middle = least.midpoint(most);
+        if fits(middle) {
+            most = middle;
+        } else {
+            least = middle + 1;
+        }
+    }
+    Some(Segments(most))
+}

@@ -1,0 +1,49 @@
+//! Findings and fixes, as `analyze` and `replay` both show them.
+
+use crate::{
+    explain::{Finding, Fix, Proposal, Severity},
+    output::{Block, Table, Text, Tone, cells, or_dash, or_never},
+};
+
+pub(crate) fn findings(findings: &[Finding]) -> Block {
+    let remark = |finding: &Finding| {
+        let tone = match finding.severity {
+            Severity::Error => Tone::Bad,
+            Severity::Warning => Tone::Warning,
+            Severity::Info => Tone::Faint,
+        };
+        (tone.on(finding.severity), format!("{}: {}", finding.code, finding.message).into())
+    };
+    Block::Remarks(findings.iter().map(remark).collect())
+}
+
+/// A row for each fix. With `in_full`, how to make it stands under each.
+pub(crate) fn table(title: &str, fixes: &[Fix], in_full: bool) -> Table {
+    let mut table = Table::titled(title).figures(["packets", "trips", "time"]).words(["who acts", "effect"]);
+    for fix in fixes {
+        let proposal = &fix.proposal;
+        let warning = proposal.lowers_security.then(|| Tone::Warning.on("; lowers security"));
+        let effect = Text::from(&fix.effect).then(warning.unwrap_or_default());
+        let row = cells![
+            &proposal.title,
+            fix.server_segments,
+            or_dash(fix.round_trips),
+            or_never(fix.handshake_ms),
+            who(proposal),
+            effect
+        ];
+        table.row_with(row, if in_full { how(proposal) } else { Vec::new() });
+    }
+    table
+}
+
+pub(crate) fn who(proposal: &Proposal) -> String {
+    proposal.who.iter().map(|actor| actor.name()).collect::<Vec<_>>().join(", ")
+}
+
+/// The caveats, the real settings and the flags that try it.
+pub(crate) fn how(proposal: &Proposal) -> Vec<Block> {
+    let recipes = proposal.settings.iter().map(|recipe| (recipe.software.into(), recipe.setting.clone()));
+    let flags = (!proposal.flags.is_empty()).then(|| ("try it".into(), proposal.flags.join(" ")));
+    vec![Block::paragraphs(&proposal.caveats), Block::Settings(recipes.chain(flags).collect())]
+}
