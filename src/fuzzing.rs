@@ -18,7 +18,7 @@ pub fn capture(file: &[u8]) {
 
 /// Reads a capture file and explains its handshakes.
 pub fn replay(file: &[u8]) {
-    let _ = replay::replay(file, KeyLog::default(), &replay::Options { ladders: true, ..Default::default() });
+    let _ = replay::replay(file, KeyLog::default(), &replay::ReplayOptions { ladders: true, ..Default::default() });
 }
 
 /// Reads writes as two TCP streams, and as the messages that keys would reveal.

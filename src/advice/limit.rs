@@ -27,7 +27,7 @@ pub(super) struct Breach {
 }
 
 /// A message that a stack holds to its limit, at its uncompressed length.
-struct Checked<'a> {
+struct LimitedMessage<'a> {
     from: Side,
     kind: MessageKind,
     length: Bytes,
@@ -63,7 +63,7 @@ pub(super) fn refusers(prediction: &Prediction, own: &[UserLimit]) -> Vec<String
 }
 
 /// A stack with compression holds the declared length to its limit, and one without gets the plain message.
-fn checked_messages(prediction: &Prediction) -> Vec<Checked<'_>> {
+fn checked_messages(prediction: &Prediction) -> Vec<LimitedMessage<'_>> {
     let chains = &prediction.chains;
     let mut checked = Vec::new();
     for from in [Side::Server, Side::Client] {
@@ -72,13 +72,15 @@ fn checked_messages(prediction: &Prediction) -> Vec<Checked<'_>> {
             Side::Client => (chains.client.as_ref(), None),
         };
         checked.extend(prediction.handshake.messages_from(from).filter_map(|message| match message.kind {
-            MessageKind::Certificate => Some(Checked { from, kind: message.kind, length: message.length, chain }),
+            MessageKind::Certificate => {
+                Some(LimitedMessage { from, kind: message.kind, length: message.length, chain })
+            }
             MessageKind::CompressedCertificate => {
                 let length = tls::CertificateMessage::new(chain?, staple).bytes();
-                Some(Checked { from, kind: MessageKind::Certificate, length, chain })
+                Some(LimitedMessage { from, kind: MessageKind::Certificate, length, chain })
             }
             MessageKind::CertificateRequest => {
-                Some(Checked { from, kind: message.kind, length: message.length, chain: None })
+                Some(LimitedMessage { from, kind: message.kind, length: message.length, chain: None })
             }
             _ => None,
         }));
@@ -86,12 +88,12 @@ fn checked_messages(prediction: &Prediction) -> Vec<Checked<'_>> {
     checked
 }
 
-fn too_long(limit: &Limit, message: &Checked) -> Option<Breach> {
+fn too_long(limit: &Limit, message: &LimitedMessage) -> Option<Breach> {
     let finding = rules::past_limit(limit, message.from, message.kind, message.length)?;
     Some(Breach { owner: limit.stack.into(), finding })
 }
 
-fn too_many(limit: &Limit, message: &Checked) -> Option<Breach> {
+fn too_many(limit: &Limit, message: &LimitedMessage) -> Option<Breach> {
     let (most, count) =
         (limit.certificates.filter(|_| message.from == Side::Server)?, message.chain?.certificates().len());
     (count > most).then(|| {

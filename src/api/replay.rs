@@ -4,14 +4,14 @@ use std::{io::Read, net::SocketAddr, time::Duration};
 
 use crate::{
     Error, diagnose, report,
-    study::replay::{self, Options},
+    study::replay::{self, ReplayOptions},
     tls::dissect::KeyLog,
 };
 
 /// Reads the handshakes of a capture as `certflight replay` does, with the content of a key log if there is one.
 pub fn replay(capture: impl Read, key_log: Option<&[u8]>) -> Result<Replay, Error> {
     let keys = key_log.map(KeyLog::parse).transpose()?.unwrap_or_default();
-    replay::replay(capture, keys, &Options::default()).map(Replay)
+    replay::replay(capture, keys, &ReplayOptions::default()).map(Replay)
 }
 
 /// The result of [`replay`].

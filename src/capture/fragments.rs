@@ -17,7 +17,7 @@ const MAX_STORED: usize = 2 << 16;
 
 /// Packets that lack fragments, oldest first.
 #[derive(Default)]
-pub(super) struct Fragments(VecDeque<Partial>);
+pub(super) struct Fragments(VecDeque<PartialPacket>);
 
 /// A packet's payload, whole again.
 pub(super) struct Joined {
@@ -27,7 +27,7 @@ pub(super) struct Joined {
     pub(super) ip_bytes: Bytes,
 }
 
-struct Partial {
+struct PartialPacket {
     key: (IpAddr, IpAddr, u8, u32),
     since: Nanos,
     store: Vec<u8>,
@@ -54,7 +54,7 @@ impl Fragments {
                 notices.note(FRAGMENT_LIMIT, frame);
             }
             let (store, pieces) = (Vec::new(), Vec::new());
-            self.0.push_back(Partial { key, since: now, store, pieces, length: None, ip_bytes: Bytes::ZERO });
+            self.0.push_back(PartialPacket { key, since: now, store, pieces, length: None, ip_bytes: Bytes::ZERO });
             self.0.len() - 1
         });
         let partial = &mut self.0[index];
@@ -71,7 +71,7 @@ impl Fragments {
     }
 }
 
-impl Partial {
+impl PartialPacket {
     fn add(&mut self, packet: &IpPacket<'_>, fragment: Fragment) {
         let length = packet.payload.len() + packet.missing;
         if self.pieces.iter().any(|(piece, known)| (piece.offset, *known) == (fragment.offset, length)) {

@@ -19,7 +19,7 @@ pub(crate) use connection::*;
 pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 #[cfg(fuzzing)]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
-pub(crate) use summary::{Notice, Notices, Summary};
+pub(crate) use summary::{CaptureSummary, Notice, Notices};
 
 use crate::{
     error::Result,
@@ -29,7 +29,7 @@ use crate::{
 
 /// Reads a capture as a stream, and hands each connection with a handshake to `each` when it is over.
 /// They come in no set order: sort them by `first_frame`. Keys embedded in the file join `keys`.
-pub(crate) fn read(input: impl Read, keys: KeyLog, each: impl FnMut(Connection)) -> Result<Summary> {
+pub(crate) fn read(input: impl Read, keys: KeyLog, each: impl FnMut(Connection)) -> Result<CaptureSummary> {
     let mut reading = reading::Reading::new(keys, each);
     file::read(input, &mut |item| reading.take(item))?;
     Ok(reading.finish())

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use pnet_packet::{ip::IpNextHeaderProtocols as Protocols, udp::UdpPacket};
 
 use super::{
-    Connection, Datagram, Envelope, Notice, Notices, Summary,
+    CaptureSummary, Connection, Datagram, Envelope, Notice, Notices,
     file::{Frame, Item},
     fragments::Fragments,
     ip::IpPacket,
@@ -38,9 +38,9 @@ pub(super) struct Reading<F> {
     each: F,
     keys: KeyLog,
     fragments: Fragments,
-    tcp: tcp::Flows,
-    quic: quic::Flows,
-    summary: Summary,
+    tcp: tcp::TcpFlows,
+    quic: quic::QuicFlows,
+    summary: CaptureSummary,
     /// The time of the latest frame.
     now: Nanos,
     next_sweep: u64,
@@ -78,9 +78,9 @@ impl<F: FnMut(Connection)> Reading<F> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Summary {
+    pub(super) fn finish(mut self) -> CaptureSummary {
         self.sweep(Nanos::NEVER);
-        Summary { tcp: self.tcp.tally(), ..self.summary }
+        CaptureSummary { tcp: self.tcp.tally(), ..self.summary }
     }
 
     fn take_frame(&mut self, frame: &Frame<'_>) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tcp::Tally;
+use super::tcp::FlowCounts;
 use crate::text::counted;
 
 /// Something that the user should hear once, however often it happened.
@@ -29,10 +29,10 @@ pub(crate) struct Warning {
 
 /// The capture as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Summary {
+pub(crate) struct CaptureSummary {
     pub(crate) frames: u64,
     pub(crate) handshakes: u64,
-    pub(crate) tcp: Tally,
+    pub(crate) tcp: FlowCounts,
     pub(super) quic_datagrams: u64,
     pub(super) other_udp: u64,
     pub(super) other_ip: u64,
@@ -60,7 +60,7 @@ impl Notices {
     }
 }
 
-impl Summary {
+impl CaptureSummary {
     /// Damage, limits that were hit, and frames that could not be read.
     pub(crate) fn warnings(&self) -> Vec<Warning> {
         let notices = self.notices.0.iter().map(|(notice, &(count, frame))| {

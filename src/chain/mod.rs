@@ -36,7 +36,7 @@ const BUILT_IN: [(&str, &str); 3] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Chain {
     certificates: Vec<Certificate>,
-    links: Vec<path::Link>,
+    links: Vec<path::Parentage>,
     leaf: usize,
 }
 

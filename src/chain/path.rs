@@ -16,14 +16,14 @@ named_enum! {
 
 /// What is worked out once about each certificate of a chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Link {
+pub(super) struct Parentage {
     /// The first certificate with the same bytes.
     original: usize,
     /// The certificate whose key signed this one: itself, for a root.
     issuer: Option<usize>,
 }
 
-pub(super) fn links(certificates: &[Certificate]) -> Vec<Link> {
+pub(super) fn links(certificates: &[Certificate]) -> Vec<Parentage> {
     let mut by_subject: FxHashMap<Vec<u8>, Vec<usize>> = FxHashMap::default();
     let mut originals = Vec::with_capacity(certificates.len());
     for (index, certificate) in certificates.iter().enumerate() {
@@ -37,13 +37,13 @@ pub(super) fn links(certificates: &[Certificate]) -> Vec<Link> {
         let named = by_subject.get(&certificate.issuer_name().canonical()).into_iter().flatten().copied();
         let possible = named.filter(|&other| certificates[other].key_may_have_signed(certificate));
         // Itself if it can be, else the nearest that follows, else one that stands before.
-        Link { original, issuer: possible.min_by_key(|&other| (other < original, other)) }
+        Parentage { original, issuer: possible.min_by_key(|&other| (other < original, other)) }
     };
     originals.into_iter().map(link).collect()
 }
 
 /// The first certificate that issued no other, an end entity's before a CA's.
-pub(super) fn leaf(certificates: &[Certificate], links: &[Link]) -> usize {
+pub(super) fn leaf(certificates: &[Certificate], links: &[Parentage]) -> usize {
     let mut has_issued = vec![false; links.len()];
     for link in links {
         if let Some(issuer) = link.issuer.filter(|&issuer| issuer != link.original) {
@@ -59,8 +59,8 @@ impl Chain {
     /// The level of the certificate at `index`. A certificate that stands alone is a leaf, even if self-signed.
     pub(crate) fn level(&self, index: usize) -> Level {
         match self.links[index] {
-            Link { original, .. } if original == self.leaf => Level::Leaf,
-            Link { original, issuer } if issuer == Some(original) => Level::Root,
+            Parentage { original, .. } if original == self.leaf => Level::Leaf,
+            Parentage { original, issuer } if issuer == Some(original) => Level::Root,
             _ => Level::Ca,
         }
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    lab::{Machine, PrivateKey, Settings, Tap},
+    lab::{LabMachine, LabOptions, PrivateKey, Tap},
     network::{BySide, QuicStack, Side, Transport, Trial},
     output::Medium,
     render,
@@ -71,7 +71,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let settings = arguments.settings(&files)?;
     settings.validate(&scenario)?;
     let file = NewFile::at(&arguments.out, arguments.force)?;
-    let machine = Machine::claim()?;
+    let machine = LabMachine::claim()?;
 
     let progress = output::progress(settings.trials.into(), "handshakes");
     let (report, capture) = study::lab::lab(&machine, &chain, &scenario, &settings, &|| progress.inc(1))?;
@@ -93,12 +93,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn settings(&self, files: &Files) -> Result<Settings> {
+    fn settings(&self, files: &Files) -> Result<LabOptions> {
         let private_key = |path: &Path| PrivateKey::parse(&files.read(path)?).map_err(|error| error.at(path.display()));
         let mut keys = BySide::default();
         keys[Side::Server] = self.key.as_deref().map(private_key).transpose()?;
         keys[Side::Client] = self.client_key.as_deref().map(private_key).transpose()?;
-        Ok(Settings {
+        Ok(LabOptions {
             keys,
             openssl: self.openssl.clone(),
             tap: self.capture_at,

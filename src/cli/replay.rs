@@ -19,7 +19,7 @@ use crate::{
     render::replay as render,
     report::replay::Replay,
     scenario::{Files, InReplay, ScenarioFlags, Setting},
-    study::replay::{self as study, Address, Options, Selection},
+    study::replay::{self as study, AddressFilter, ReplayOptions, Selection},
     tls::dissect::KeyLog,
     units::Bytes,
 };
@@ -56,7 +56,7 @@ pub(super) struct Arguments {
     stream: Vec<u64>,
     /// Only connections with this address or port at either end
     #[arg(long, help_heading = "Selection", value_name = "IP[:PORT]", value_delimiter = ',')]
-    address: Vec<Address>,
+    address: Vec<AddressFilter>,
     /// Print JSON
     #[arg(long, help_heading = "Output", conflicts_with = "csv")]
     json: bool,
@@ -109,8 +109,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn options(&self, files: &Files) -> Result<Options> {
-        let mut options = Options {
+    fn options(&self, files: &Files) -> Result<ReplayOptions> {
+        let mut options = ReplayOptions {
             selection: Selection {
                 addresses: self.address.clone(),
                 streams: self.stream.clone(),
@@ -118,7 +118,7 @@ impl Arguments {
             },
             ladders: self.packets || self.html.is_some(),
             chains: self.write_chain.is_some(),
-            ..Options::default()
+            ..ReplayOptions::default()
         };
         for setting in self.scenario.scenario(files)?.given {
             match (setting.in_replay(), setting) {
@@ -173,7 +173,7 @@ fn read_keys(path: &Path, files: &Files) -> Result<KeyLog> {
     keys.map_err(|error| error.at(path.display()))
 }
 
-fn read(path: &Path, keys: KeyLog, options: &Options) -> Result<Replay> {
+fn read(path: &Path, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
     let (input, length): (Box<dyn Read>, _) = if path == Path::new("-") {
         (input::standard_input()?, None)
     } else {

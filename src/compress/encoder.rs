@@ -25,15 +25,15 @@ pub(crate) enum Encoder {
     Zstd(u8),
 }
 
-type Key = (Encoder, [u8; 32]);
+type CacheKey = (Encoder, [u8; 32]);
 /// Whoever asks first does the work, and others who ask meanwhile wait for it.
 type Slot = Arc<OnceLock<Result<Bytes>>>;
 
 /// Entries move to `recent` when used, and `older` is dropped when `recent` fills.
 #[derive(Default)]
 struct Memory {
-    recent: FxHashMap<Key, Slot>,
-    older: FxHashMap<Key, Slot>,
+    recent: FxHashMap<CacheKey, Slot>,
+    older: FxHashMap<CacheKey, Slot>,
 }
 
 impl Encoder {
@@ -60,7 +60,7 @@ impl Encoder {
 }
 
 impl Memory {
-    fn slot(&mut self, key: Key) -> Slot {
+    fn slot(&mut self, key: CacheKey) -> Slot {
         if let Some(slot) = self.recent.get(&key) {
             return slot.clone();
         }

@@ -1,6 +1,6 @@
 //! The public-key operations of one connection, priced, and the flights that wait for them.
 
-use super::{Operation, Profile};
+use super::{DeviceProfile, Operation};
 use crate::{
     algorithm::Group,
     chain::{Chain, Omit},
@@ -13,12 +13,12 @@ use crate::{
 /// What the sides that have a profile compute.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Bill {
-    pub(crate) items: Vec<Item>,
+    pub(crate) items: Vec<Charge>,
 }
 
 /// One operation with one algorithm. A hybrid gives one for each of its parts.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Item {
+pub(crate) struct Charge {
     pub(crate) side: Side,
     pub(crate) algorithm: String,
     pub(crate) implementation: Option<String>,
@@ -41,7 +41,7 @@ struct Task {
 /// Puts each side's compute time into the delays of its flights. A missing entry is an error.
 pub(crate) fn charge(
     handshake: &mut Handshake,
-    devices: BySide<Option<&Profile>>,
+    devices: BySide<Option<&DeviceProfile>>,
     group: Group,
     chain: &Chain,
     client_chain: Option<&Chain>,
@@ -56,7 +56,7 @@ pub(crate) fn charge(
 impl Bill {
     pub(crate) fn of(
         handshake: &Handshake,
-        devices: BySide<Option<&Profile>>,
+        devices: BySide<Option<&DeviceProfile>>,
         group: Group,
         chain: &Chain,
         client_chain: Option<&Chain>,
@@ -136,7 +136,7 @@ fn is_last_of_its_kind(handshake: &Handshake, index: usize) -> bool {
 }
 
 /// Names every missing time at once, so that the profile needs mending only once.
-fn price(tasks: &[Task], profile: &Profile) -> Result<Vec<Item>> {
+fn price(tasks: &[Task], profile: &DeviceProfile) -> Result<Vec<Charge>> {
     let (mut items, mut missing) = (Vec::new(), Vec::new());
     for task in tasks {
         for name in profile.priced_as(&task.algorithm, task.operation) {
@@ -158,10 +158,10 @@ fn price(tasks: &[Task], profile: &Profile) -> Result<Vec<Item>> {
     )))
 }
 
-fn item(task: &Task, algorithm: &str, profile: &Profile) -> Option<Item> {
+fn item(task: &Task, algorithm: &str, profile: &DeviceProfile) -> Option<Charge> {
     let entry = profile.entry(algorithm, task.operation)?;
     let timing = entry.timings.get(&task.operation)?;
-    Some(Item {
+    Some(Charge {
         side: task.side,
         algorithm: entry.algorithm.clone(),
         implementation: entry.implementation.clone(),

@@ -6,6 +6,6 @@ mod profile;
 mod read;
 mod write;
 
-pub(crate) use bill::{Bill, Item, charge};
+pub(crate) use bill::{Bill, Charge, charge};
 pub(crate) use energy::{Millijoules, Power, three_digits};
-pub(crate) use profile::{CycleCounter, Entry, Machine, Operation, Profile, Timing, parts};
+pub(crate) use profile::{AlgorithmTimes, CycleCounter, DeviceProfile, Machine, Operation, OperationTime, parts};

@@ -37,7 +37,7 @@ pub(crate) enum CycleCounter {
 
 /// A device's times and power: the TOML file that `measure` writes.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Profile {
+pub(crate) struct DeviceProfile {
     pub(crate) name: String,
     /// Where the figures come from.
     pub(crate) source: Option<String>,
@@ -45,7 +45,7 @@ pub(crate) struct Profile {
     pub(crate) prefer: Option<String>,
     pub(crate) machine: Machine,
     pub(crate) power: Power,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Vec<AlgorithmTimes>,
 }
 
 /// What the times were taken on. It informs readers, and changes no result.
@@ -61,15 +61,15 @@ pub(crate) struct Machine {
 
 /// The times of one implementation of one algorithm.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct AlgorithmTimes {
     pub(crate) algorithm: String,
     pub(crate) implementation: Option<String>,
-    pub(crate) timings: BTreeMap<Operation, Timing>,
+    pub(crate) timings: BTreeMap<Operation, OperationTime>,
 }
 
 /// What one operation takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Timing {
+pub(crate) struct OperationTime {
     pub(crate) median: Nanos,
     /// The times between which the middle half of the samples lies.
     pub(crate) quartiles: Option<[Nanos; 2]>,
@@ -79,7 +79,7 @@ pub(crate) struct Timing {
     pub(crate) scale: f64,
 }
 
-impl Profile {
+impl DeviceProfile {
     /// What `operation` takes, if the profile has every time that it needs.
     pub(crate) fn time(&self, algorithm: &str, operation: Operation) -> Option<Nanos> {
         let names = self.priced_as(algorithm, operation).into_iter();
@@ -92,7 +92,7 @@ impl Profile {
     }
 
     /// The entry that counts for `algorithm`, among those that time `operation`.
-    pub(crate) fn entry(&self, algorithm: &str, operation: Operation) -> Option<&Entry> {
+    pub(crate) fn entry(&self, algorithm: &str, operation: Operation) -> Option<&AlgorithmTimes> {
         let candidates = self.entries.iter().filter(|entry| entry.times(algorithm, operation));
         candidates.min_by_key(|entry| !self.prefer.as_deref().is_some_and(|preferred| entry.is_by(preferred)))
     }
@@ -107,7 +107,7 @@ pub(crate) fn parts(algorithm: &str) -> Vec<&str> {
     signature.map_or(vec![algorithm], |signature| signature.parts().iter().map(|part| part.name).collect())
 }
 
-impl Entry {
+impl AlgorithmTimes {
     pub(crate) fn times(&self, algorithm: &str, operation: Operation) -> bool {
         same_name(&self.algorithm, algorithm) && self.timings.contains_key(&operation)
     }
@@ -117,7 +117,7 @@ impl Entry {
     }
 }
 
-impl Timing {
+impl OperationTime {
     /// The median, as scaled.
     pub(crate) fn time(&self) -> Nanos {
         self.scaled(self.median)

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, ops::Range};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Entry, Machine, Operation, Power, Profile, Timing, profile::VERSION};
+use super::{AlgorithmTimes, DeviceProfile, Machine, Operation, OperationTime, Power, profile::VERSION};
 use crate::{
     error::{Error, Result},
     text::same_name,
@@ -96,7 +96,7 @@ struct Fault(Range<usize>, String);
 
 type Checked<T> = std::result::Result<T, Fault>;
 
-impl Profile {
+impl DeviceProfile {
     pub(crate) fn parse(content: &[u8]) -> Result<Self> {
         // This follows a byte order mark, so UTF-16 from a Windows editor reads too.
         let (text, ..) = encoding_rs::UTF_8.decode(content);
@@ -107,7 +107,7 @@ impl Profile {
     }
 }
 
-fn read(text: &str) -> Checked<Profile> {
+fn read(text: &str) -> Checked<DeviceProfile> {
     check_version(toml::from_str(text)?)?;
     let file: File = toml::from_str(text)?;
     let extra_algorithm = file.algorithm.get(TABLE_LIMIT).map(|table| table.name.span());
@@ -126,7 +126,7 @@ fn read(text: &str) -> Checked<Profile> {
     {
         return Err(fault(prefer, format_args!("no algorithm has the implementation `{}`", prefer.get_ref())));
     }
-    Ok(Profile {
+    Ok(DeviceProfile {
         name: file.name,
         source: file.source,
         prefer: file.prefer.map(Spanned::into_inner),
@@ -148,7 +148,7 @@ fn check_version(preamble: Preamble) -> Checked<()> {
 }
 
 impl AlgorithmTable {
-    fn entry(&self, clock_mhz: Option<Positive>, earlier: &[Entry]) -> Checked<Entry> {
+    fn entry(&self, clock_mhz: Option<Positive>, earlier: &[AlgorithmTimes]) -> Checked<AlgorithmTimes> {
         let (name, implementation) = (self.name.get_ref(), self.implementation.as_deref().unwrap_or_default());
         if earlier.iter().any(|entry| same_name(&entry.algorithm, name) && entry.is_by(implementation)) {
             return Err(fault(&self.name, format_args!("{name} is listed twice with the same implementation")));
@@ -169,12 +169,12 @@ impl AlgorithmTable {
         if timings.is_empty() {
             return Err(fault(&self.name, format_args!("{name} has no times: add one, as in `sign = {{ us = 90 }}`")));
         }
-        Ok(Entry { algorithm: name.clone(), implementation: self.implementation.clone(), timings })
+        Ok(AlgorithmTimes { algorithm: name.clone(), implementation: self.implementation.clone(), timings })
     }
 }
 
 impl TimingTable {
-    fn timing(&self, clock_mhz: Option<Positive>) -> std::result::Result<Timing, &'static str> {
+    fn timing(&self, clock_mhz: Option<Positive>) -> std::result::Result<OperationTime, &'static str> {
         let nanos = |micros: f64| Nanos((micros * 1e3).round() as u64);
         let median = match (self.us, self.cycles, clock_mhz) {
             (Some(micros), ..) => nanos(micros.0),
@@ -190,11 +190,11 @@ impl TimingTable {
             return Err("the time must lie between its `quartiles_us`: correct them or remove them");
         }
         let cycles = self.cycles.map(|cycles| cycles.0.round() as u64);
-        Ok(Timing { median, quartiles, cycles, samples: self.samples, scale: 1.0 })
+        Ok(OperationTime { median, quartiles, cycles, samples: self.samples, scale: 1.0 })
     }
 }
 
-fn apply_scale(table: &Spanned<ScaleTable>, entries: &mut [Entry]) -> Checked<()> {
+fn apply_scale(table: &Spanned<ScaleTable>, entries: &mut [AlgorithmTimes]) -> Checked<()> {
     let ScaleTable { algorithm, operation, faster, slower } = table.get_ref();
     let factor = match (faster, slower) {
         (Some(faster), None) => faster.0.recip(),
@@ -279,7 +279,7 @@ keygen = { us = 500.25 }
 "#;
 
     fn time(text: &str, operation: Operation) -> Option<Nanos> {
-        let profile = Profile::parse(text.as_bytes()).unwrap();
+        let profile = DeviceProfile::parse(text.as_bytes()).unwrap();
         profile.entry("mlkem768", operation).map(|entry| entry.timings[&operation].time())
     }
 
@@ -310,7 +310,7 @@ keygen = { us = 500.25 }
         let text = format!("\u{feff}{}", BOARD.replace('\n', "\r\n"));
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for content in [text.as_bytes(), &utf16] {
-            assert_eq!(Profile::parse(content).unwrap(), Profile::parse(BOARD.as_bytes()).unwrap());
+            assert_eq!(DeviceProfile::parse(content).unwrap(), DeviceProfile::parse(BOARD.as_bytes()).unwrap());
         }
     }
 
@@ -341,7 +341,7 @@ keygen = { us = 500.25 }
             (added("name = "), 13, ""),
         ];
         for (text, line, cause) in cases {
-            let message = Profile::parse(text.as_bytes()).unwrap_err().to_string();
+            let message = DeviceProfile::parse(text.as_bytes()).unwrap_err().to_string();
             assert!(message.starts_with(&format!("line {line}: ")) && message.contains(cause), "{cause}: {message}");
         }
     }

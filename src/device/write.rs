@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use toml::Value;
 
-use super::{Entry, Profile, Timing, profile::VERSION};
+use super::{AlgorithmTimes, DeviceProfile, OperationTime, profile::VERSION};
 use crate::units::Nanos;
 
 const POWER_HINT: &str = "\
@@ -17,7 +17,7 @@ const SCALE_HINT: &str = "\
 # algorithm = \"ML-KEM-768\"
 # faster = 139";
 
-impl Profile {
+impl DeviceProfile {
     /// The file's text, with any scale worked into the times.
     pub(crate) fn to_toml(&self) -> String {
         fmt::from_fn(|f| self.write(f)).to_string()
@@ -42,7 +42,7 @@ impl Profile {
     }
 }
 
-fn write_entry(f: &mut Formatter<'_>, entry: &Entry) -> fmt::Result {
+fn write_entry(f: &mut Formatter<'_>, entry: &AlgorithmTimes) -> fmt::Result {
     writeln!(f, "\n[[algorithm]]")?;
     write_text(f, "name", Some(&entry.algorithm))?;
     write_text(f, "implementation", entry.implementation.as_deref())?;
@@ -53,7 +53,7 @@ fn write_text(f: &mut Formatter<'_>, key: &str, text: Option<&str>) -> fmt::Resu
     text.map_or(Ok(()), |text| writeln!(f, "{key} = {}", Value::from(text)))
 }
 
-fn fields(timing: &Timing) -> impl Display {
+fn fields(timing: &OperationTime) -> impl Display {
     let micros = |time: Nanos| time.0 as f64 / 1e3;
     let fields = [
         Some(format!("us = {}", micros(timing.time()))),
@@ -71,14 +71,14 @@ mod tests {
 
     #[test]
     fn a_written_profile_reads_back_the_same() {
-        let timing = Timing {
+        let timing = OperationTime {
             median: Nanos(12_345),
             quartiles: Some([Nanos(12_001), Nanos(13_000)]),
             cycles: Some(24_690),
             samples: Some(400),
             scale: 1.0,
         };
-        let profile = Profile {
+        let profile = DeviceProfile {
             name: "a \"quoted\"\nname \\".into(),
             source: Some("a test".into()),
             prefer: Some("aws-lc".into()),
@@ -88,12 +88,13 @@ mod tests {
                 ..Machine::default()
             },
             power: Power { active_mw: Some(27.6), idle_mw: Some(0.0), ..Power::default() },
-            entries: vec![Entry {
+            entries: vec![AlgorithmTimes {
                 algorithm: "ML-DSA-65".into(),
                 implementation: Some("aws-lc".into()),
-                timings: [(Operation::Sign, timing), (Operation::Verify, Timing { quartiles: None, ..timing })].into(),
+                timings: [(Operation::Sign, timing), (Operation::Verify, OperationTime { quartiles: None, ..timing })]
+                    .into(),
             }],
         };
-        assert_eq!(Profile::parse(profile.to_toml().as_bytes()).unwrap(), profile);
+        assert_eq!(DeviceProfile::parse(profile.to_toml().as_bytes()).unwrap(), profile);
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 
 /// One stretch of time beyond the least.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wait {
+pub(super) struct LostTime {
     pub(super) code: Code,
     pub(super) time: Nanos,
     /// The frames before and after it.
@@ -29,7 +29,7 @@ pub(super) struct Wait {
 /// All waits until the client held the server's flight, or until a flight failed to arrive.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Account {
-    pub(super) waits: Vec<Wait>,
+    pub(super) waits: Vec<LostTime>,
     /// For each flight, the time that its sender took over it.
     pub(super) delays: Vec<Nanos>,
     /// Long pauses of the server inside its flight, each with the TCP stream offset at which it went on.
@@ -75,12 +75,12 @@ impl Account {
     /// A loss draws out the wait for a limit, and a repair may share that wait's round trip. So in flight `index`
     /// the time of `limit` is pooled with that of the loss, and the limit keeps what it `costs` without the loss.
     pub(super) fn share(&mut self, index: usize, limit: Code, costs: Nanos) {
-        let is_pooled = |wait: &Wait| wait.flight == Some(index) && [limit, Code::Loss].contains(&wait.code);
+        let is_pooled = |wait: &LostTime| wait.flight == Some(index) && [limit, Code::Loss].contains(&wait.code);
         let mut left = costs;
         let mut losses = Vec::new();
         for wait in self.waits.iter_mut().filter(|wait| is_pooled(wait)) {
             let kept = wait.time.min(left);
-            losses.push(Wait { code: Code::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
+            losses.push(LostTime { code: Code::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
             (wait.code, wait.time) = (limit, kept);
             left -= kept;
         }
@@ -101,7 +101,7 @@ impl Account {
             over -= cut;
         }
         let time = excess.saturating_sub(counted);
-        self.waits.push(Wait { code: Code::Unknown, time, frames: [None; 2], flight: None, ack_delay: None });
+        self.waits.push(LostTime { code: Code::Unknown, time, frames: [None; 2], flight: None, ack_delay: None });
     }
 }
 
@@ -218,7 +218,7 @@ impl Walk<'_, '_> {
 
     fn add(&mut self, code: Code, time: Nanos, frames: [Option<u64>; 2]) {
         if time > Nanos::ZERO {
-            self.account.waits.push(Wait { code, time, frames, flight: self.flight, ack_delay: None });
+            self.account.waits.push(LostTime { code, time, frames, flight: self.flight, ack_delay: None });
         }
     }
 }

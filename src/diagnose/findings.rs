@@ -2,11 +2,11 @@
 
 use super::{
     Cause, Loss, PathFacts,
-    account::{Account, Wait},
+    account::{Account, LostTime},
     departure::Departure,
     fixes,
     model::{self, Model},
-    stall::Narrow,
+    stall::NarrowHop,
     thresholds::{DOUBT, NOISE},
     timeline::{Timeline, Transmission},
     wording::Context,
@@ -24,7 +24,12 @@ const WORTH_FIXING: Nanos = Nanos::millis(5);
 const MOST_FRAMES: usize = 8;
 
 /// Moves the time of repairs to what made them necessary, or to a window that would have taken it anyway.
-pub(super) fn apportion(account: &mut Account, timeline: &Timeline<'_>, model: Option<&Model>, narrow: Option<Narrow>) {
+pub(super) fn apportion(
+    account: &mut Account,
+    timeline: &Timeline<'_>,
+    model: Option<&Model>,
+    narrow: Option<NarrowHop>,
+) {
     let flights = &timeline.connection.handshake.flights;
     let is_lossy = |&index: &usize| {
         flights[index].kind == FlightKind::Server
@@ -39,7 +44,7 @@ pub(super) fn apportion(account: &mut Account, timeline: &Timeline<'_>, model: O
         account.share(index, Code::AmplificationLimit, answered);
     }
     if let Some(narrow) = narrow {
-        let is_repair = |wait: &&mut Wait| wait.code == Code::Loss && wait.flight.is_some();
+        let is_repair = |wait: &&mut LostTime| wait.code == Code::Loss && wait.flight.is_some();
         account.waits.iter_mut().filter(is_repair).for_each(|wait| wait.code = narrow.code());
     }
 }
@@ -89,9 +94,9 @@ pub(super) fn losses(timeline: &Timeline<'_>) -> Vec<Loss> {
     numbered.into_iter().filter_map(loss).collect()
 }
 
-pub(super) fn causes(mut waits: Vec<Wait>, context: &Context<'_, '_>, model: Option<&Model>) -> Vec<Cause> {
+pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model: Option<&Model>) -> Vec<Cause> {
     waits.sort_by_key(|wait| (wait.code, std::cmp::Reverse(wait.time)));
-    let cause = |waits: &[Wait]| {
+    let cause = |waits: &[LostTime]| {
         let (code, ms) = (waits[0].code, waits.iter().map(|wait| wait.time).sum::<Nanos>());
         // Frames around waits of microseconds would bury those around the ones that matter.
         let telling = waits.iter().take(MOST_FRAMES / 2).filter(|wait| wait.time >= waits[0].time / 10);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     model::Model,
-    stall::{Narrow, SAFE_MTU},
+    stall::{NarrowHop, SAFE_MTU},
     verdict::CauseFix,
 };
 use crate::{
@@ -18,7 +18,12 @@ use crate::{
 
 /// `None` where the engine has nothing to change for the cause, or never finishes even without it.
 /// `group` is the one that the server chose.
-pub(super) fn for_cause(code: Code, model: &Model, narrow: Option<Narrow>, group: Option<Group>) -> Option<CauseFix> {
+pub(super) fn for_cause(
+    code: Code,
+    model: &Model,
+    narrow: Option<NarrowHop>,
+    group: Option<Group>,
+) -> Option<CauseFix> {
     let mut scenario = Scenario { network: model.exchange.network.clone(), ..Scenario::default() };
     scenario.tls.group = group.unwrap_or(scenario.tls.group);
     let (mut handshake, mut made) = (Cow::Borrowed(&model.exchange.handshake), Vec::new());
@@ -70,7 +75,7 @@ fn changes(code: Code, mtu: Option<Bytes>) -> Vec<Change> {
     }
 }
 
-fn likely_mtu(narrow: Narrow) -> Bytes {
+fn likely_mtu(narrow: NarrowHop) -> Bytes {
     if narrow.vanishes > SAFE_MTU { SAFE_MTU.max(narrow.passes) } else { narrow.passes }
 }
 

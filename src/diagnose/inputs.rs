@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::{
     Input,
-    model::{Evidence, Model},
+    model::{Clues, Model},
 };
 use crate::{
     handshake::FlightKind,
@@ -21,7 +21,7 @@ struct List<'m> {
     given: &'m [Setting],
 }
 
-pub(super) fn list(evidence: &Evidence<'_, '_>, model: &Model, given: &[Setting]) -> Vec<Input> {
+pub(super) fn list(evidence: &Clues<'_, '_>, model: &Model, given: &[Setting]) -> Vec<Input> {
     let (path, departure) = (&evidence.timeline.path, evidence.departure);
     let (network, usual) = (&model.exchange.network, Network::default());
     let server = |network: &Network| network.hosts[Side::Server];

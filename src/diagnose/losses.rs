@@ -1,8 +1,8 @@
 //! Which packets were lost: those that passed the capture point, and those that never reached it.
 
 use super::{
-    path::Path,
-    sender::Sender,
+    path::PathEstimate,
+    sender::FarSender,
     sighting::Sightings,
     thresholds::{LEAST_TIMEOUT, NEARLY_ALL, WAIT},
     timeline::{Timeline, Transmission, overlap},
@@ -20,7 +20,7 @@ use crate::{
 const LONGEST_ACK_DELAY: Nanos = Nanos::millis(500);
 
 /// Whether the packet `index` of `side` was lost between the capture point and its receiver.
-pub(super) fn after_capture(seen: &Sightings<'_>, path: &Path, side: Side, index: usize) -> Option<LossSign> {
+pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Side, index: usize) -> Option<LossSign> {
     let (own, replies) = (&seen[side], &seen[side.peer()]);
     let sighting = own[index];
     let is_opening = matches!(sighting.packet.kind, PacketKind::Syn | PacketKind::SynAck);
@@ -81,7 +81,7 @@ pub(super) fn add_unseen(timeline: &mut Timeline<'_>) {
             continue;
         }
         let seen = std::mem::take(&mut timeline.sent[side]);
-        timeline.sent[side] = Sender::new(timeline, &seen).rebuild();
+        timeline.sent[side] = FarSender::new(timeline, &seen).rebuild();
     }
     if !timeline.path.is_at(Side::Server) {
         add_syn_acks(timeline);

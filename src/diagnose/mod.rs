@@ -33,8 +33,8 @@ pub(crate) use wording::HelloSplit;
 use self::{
     account::Account,
     departure::Departure,
-    model::Evidence,
-    stall::Narrow,
+    model::Clues,
+    stall::NarrowHop,
     timeline::{MOST_PACKETS, Timeline},
     wording::Context,
 };
@@ -81,7 +81,7 @@ struct Observation<'t, 'a> {
     outcome: Outcome,
     /// Of the server's first flight, which holds its certificates.
     departure: Option<Departure<'t, 'a>>,
-    narrow: Option<Narrow>,
+    narrow: Option<NarrowHop>,
     account: Account,
     is_finished: bool,
 }
@@ -138,7 +138,7 @@ impl<'t, 'a> Observation<'t, 'a> {
             outcome.withhold_times();
         }
         let account = timeline.is_timed().then(|| Account::of(timeline, &exchange.trace, departure.as_ref()));
-        let narrow = Narrow::find(timeline, is_finished);
+        let narrow = NarrowHop::find(timeline, is_finished);
         Self { timeline, exchange, outcome, departure, narrow, account: account.unwrap_or_default(), is_finished }
     }
 
@@ -155,7 +155,7 @@ impl<'t, 'a> Observation<'t, 'a> {
             && (self.is_finished || !self.timeline.is_cut_off);
         let Some(departure) = self.departure.as_ref().filter(|_| is_whole) else { return (None, Vec::new()) };
         let Self { timeline, account, narrow, outcome, .. } = self;
-        let evidence = Evidence { timeline, departure, account, narrow: *narrow, observed: outcome };
+        let evidence = Clues { timeline, departure, account, narrow: *narrow, observed: outcome };
         let model = Model::fit(&evidence, given);
         let inputs = model.as_ref().map(|model| inputs::list(&evidence, model, given));
         let inputs = inputs.unwrap_or_default();

@@ -4,7 +4,7 @@ use super::{
     account::Account,
     departure::Departure,
     path::{has_timestamps, ip_version},
-    stall::Narrow,
+    stall::NarrowHop,
     timeline::{Timeline, Transmission},
     writes::{self, Cuts},
 };
@@ -40,17 +40,17 @@ pub(crate) struct Model {
 }
 
 /// What the model is made from.
-pub(super) struct Evidence<'e, 'a> {
+pub(super) struct Clues<'e, 'a> {
     pub(super) timeline: &'e Timeline<'a>,
     pub(super) departure: &'e Departure<'e, 'a>,
     pub(super) account: &'e Account,
-    pub(super) narrow: Option<Narrow>,
+    pub(super) narrow: Option<NarrowHop>,
     pub(super) observed: &'e Outcome,
 }
 
 impl Model {
     /// Where the capture leaves a choice open, the likeliest one that fits is taken; if none fits, the likeliest.
-    pub(super) fn fit(evidence: &Evidence<'_, '_>, given: &[Setting]) -> Result<Self> {
+    pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Self> {
         let stack =
             given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
         let uncut = evidence.handshake();
@@ -70,7 +70,7 @@ impl Model {
     }
 
     fn run(
-        evidence: &Evidence<'_, '_>,
+        evidence: &Clues<'_, '_>,
         handshake: &Handshake,
         cuts: &Cuts,
         inferred: &Network,
@@ -126,7 +126,7 @@ fn with_given(inferred: &Network, given: &[Setting]) -> Network {
     Network { transport: inferred.transport, ..network }
 }
 
-impl Evidence<'_, '_> {
+impl Clues<'_, '_> {
     /// The observed flights through the last Finished, with the time that their senders took.
     fn handshake(&self) -> Handshake {
         let mut flights = outline(&self.timeline.connection.handshake).flights;

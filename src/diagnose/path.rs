@@ -1,7 +1,7 @@
 //! Where the capture was taken, and the delays and segment size of the path.
 
 use super::{
-    rate::{self, Rate},
+    rate::{self, SlowLink},
     sighting::Sightings,
     thresholds::LONGEST_ID_SKIP,
 };
@@ -22,17 +22,17 @@ const USER_SPACE_PARTS: u64 = 8;
 
 /// The path as seen from the capture point.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Path {
+pub(super) struct PathEstimate {
     /// The round trip from the capture point to each end, without the time on a slow link.
     pub(super) legs: BySide<Nanos>,
     /// `None` if no packet was seen to be answered.
     pub(super) vantage: Option<Vantage>,
-    pub(super) rate: Option<Rate>,
+    pub(super) rate: Option<SlowLink>,
     /// The payload of a full segment or datagram from each side, where the capture shows it.
     pub(super) full: BySide<Option<Bytes>>,
 }
 
-impl Path {
+impl PathEstimate {
     pub(super) fn of(connection: &Connection, seen: &Sightings<'_>) -> Self {
         let full = BySide::from_fn(|side| full_payload(connection, &seen[side], side));
         let rate = rate::infer(seen, connection.transport);
@@ -91,7 +91,7 @@ pub(super) fn has_timestamps(connection: &Connection) -> bool {
         .is_none_or(|seen| seen.timestamps().is_some())
 }
 
-fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<Rate>) -> Vantage {
+fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<SlowLink>) -> Vantage {
     let rtt = legs[Side::Client] + legs[Side::Server];
     let local = LOCAL_ANSWER.max(rtt / if transport.traits().is_in_kernel { KERNEL_PARTS } else { USER_SPACE_PARTS });
     let is_local = |side| legs[side] <= local && rate.is_none_or(|rate| rate.leg != side);
@@ -103,7 +103,7 @@ fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<Rate>) -> Van
 }
 
 /// The least time in which `side` answered a packet. Queues and compute only ever add to a round trip.
-fn shortest_answer(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<Rate>) -> Option<Nanos> {
+fn shortest_answer(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<SlowLink>) -> Option<Nanos> {
     let questions = &seen[side.peer()];
     let (mut sure, mut doubtful) = (None::<Nanos>, None::<Nanos>);
     for (index, question) in questions.iter().enumerate().filter(|(_, seen)| seen.packet.frame.is_some()) {

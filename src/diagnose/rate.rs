@@ -24,7 +24,7 @@ const LEAST_UNCLOCKED_SAMPLES: usize = 3;
 
 /// A slow link.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rate {
+pub(super) struct SlowLink {
     pub(super) bits: BitRate,
     /// The end between which and the capture point it lies.
     pub(super) leg: Side,
@@ -32,14 +32,14 @@ pub(super) struct Rate {
 
 /// Bytes that followed others through the link, and how much later they came out.
 #[derive(Clone, Copy, Debug)]
-struct Sample {
+struct Dispersion {
     ip_bytes: Bytes,
     gap: Nanos,
 }
 
 /// The model has one rate for both directions. The server's packets are the ones that matter, so they come first.
-pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<Rate> {
-    let rate = |samples, leg| agreed_rate(samples).map(|bits| Rate { bits, leg });
+pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLink> {
+    let rate = |samples, leg| agreed_rate(samples).map(|bits| SlowLink { bits, leg });
     let from_server = spread_data(&seen[Side::Server], transport);
     let has_train = from_server.len() > 1;
     rate(from_server, Side::Server)
@@ -48,7 +48,7 @@ pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<Rate> 
 }
 
 /// Gaps between one side's packets that the sender did not make.
-fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
+fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
     let mut samples = Vec::new();
     let mut ordinal = 0;
     for (before, seen) in own.iter().zip(own.iter().skip(1)) {
@@ -67,7 +67,7 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
             }
         };
         if sent_together && is_real(before) && is_real(seen) && !seen.packet.spans.is_empty() {
-            samples.push(Sample { ip_bytes: seen.packet.ip_bytes, gap });
+            samples.push(Dispersion { ip_bytes: seen.packet.ip_bytes, gap });
         }
     }
     let has_clock = own.iter().any(|seen| seen.timestamps().is_some());
@@ -75,7 +75,7 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Sample> {
 }
 
 /// Gaps between the ACKs of data that passed the capture point back to back.
-fn spread_acks(data: &[&Sighting], peer: &[&Sighting]) -> Vec<Sample> {
+fn spread_acks(data: &[&Sighting], peer: &[&Sighting]) -> Vec<Dispersion> {
     let is_bare = |seen: &&&Sighting| seen.packet.kind == PacketKind::Ack && seen.packet.frame.is_some();
     let mut data = data.iter().filter(|seen| seen.tcp().is_some() && !seen.packet.spans.is_empty()).peekable();
     let mut samples = Vec::new();
@@ -96,7 +96,7 @@ fn spread_acks(data: &[&Sighting], peer: &[&Sighting]) -> Vec<Sample> {
             let may_be_delayed = data.peek().is_none_or(|next| next.at() > ack.at());
             let is_slow_throughout = ack.at().saturating_sub(last_sent) >= gap && is_queued(last_sent, sent, gap);
             if is_slow_throughout && !(may_be_delayed && is_delayed_ack(gap)) {
-                samples.push(Sample { ip_bytes, gap });
+                samples.push(Dispersion { ip_bytes, gap });
             }
         }
     }
@@ -112,8 +112,8 @@ fn is_delayed_ack(gap: Nanos) -> bool {
 }
 
 /// The rate on which most of the bytes agree to within a quarter.
-fn agreed_rate(mut samples: Vec<Sample>) -> Option<BitRate> {
-    let pace = |sample: &Sample| sample.gap.0 / sample.ip_bytes.0.max(1);
+fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<BitRate> {
+    let pace = |sample: &Dispersion| sample.gap.0 / sample.ip_bytes.0.max(1);
     if samples.iter().all(|sample| sample.gap <= HOST_GAP) {
         return None;
     }

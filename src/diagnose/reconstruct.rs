@@ -2,7 +2,7 @@
 
 use super::{
     losses,
-    path::Path,
+    path::PathEstimate,
     sighting::Sightings,
     timeline::{MOST_PACKETS, Timeline, Transmission, time_to_capture},
 };
@@ -21,7 +21,7 @@ pub(super) fn timeline(connection: &Connection) -> Timeline<'_> {
         own.extend(packets.iter().filter(|seen| seen.packet.from == side && !is_icmp(seen)));
         own
     });
-    let path = Path::of(connection, &seen);
+    let path = PathEstimate::of(connection, &seen);
     let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
     let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
     let mut place = |sighting, loss| Transmission::place(sighting, loss, &path, lead, &mut link);

@@ -21,7 +21,7 @@ use crate::{
 const MOST_UNSEEN: usize = 1_024;
 
 /// One side's packets, as they are being filled in.
-pub(super) struct Sender<'t, 'a> {
+pub(super) struct FarSender<'t, 'a> {
     timeline: &'t Timeline<'a>,
     seen: &'t [Transmission<'a>],
     counts_ids: bool,
@@ -36,7 +36,7 @@ pub(super) struct Sender<'t, 'a> {
     too_large_until: Bytes,
 }
 
-impl<'t, 'a> Sender<'t, 'a> {
+impl<'t, 'a> FarSender<'t, 'a> {
     pub(super) fn new(timeline: &'t Timeline<'a>, seen: &'t [Transmission<'a>]) -> Self {
         let steps = || seen.windows(2).filter_map(|pair| skipped_ids(&pair[0], &pair[1]));
         // Linux counts IPv4 IDs for each connection (ip_select_ident_segs), so that a skipped one is a lost packet.

@@ -1,7 +1,7 @@
 //! Handshakes that hang: paths that swallow large packets, and ClientHellos that get no answer.
 
 use super::{
-    account::Wait,
+    account::LostTime,
     thresholds::{LEAST_TIMEOUT, LONGEST_WAIT},
     timeline::{Timeline, Transmission},
 };
@@ -12,7 +12,7 @@ pub(super) const SAFE_MTU: Bytes = Bytes(1_280);
 
 /// A path on which one side's large packets vanish while smaller ones pass.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Narrow {
+pub(super) struct NarrowHop {
     pub(super) from: Side,
     /// In IP bytes, the smallest of the large packets and the largest that passed.
     pub(super) vanishes: Bytes,
@@ -23,7 +23,7 @@ pub(super) struct Narrow {
     pub(super) adapted: bool,
 }
 
-impl Narrow {
+impl NarrowHop {
     pub(super) fn find(timeline: &Timeline<'_>, is_finished: bool) -> Option<Self> {
         Side::BOTH.into_iter().find_map(|side| Self::of(timeline, side, is_finished))
     }
@@ -78,12 +78,12 @@ impl Narrow {
 /// The wait in which an unfinished handshake was last seen.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LastWait {
-    pub(super) wait: Wait,
+    pub(super) wait: LostTime,
     /// Whether it ended in a close or outlasted a retransmission. If not, the capture may just have stopped.
     pub(super) is_hang: bool,
 }
 
-pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Option<LastWait> {
+pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> Option<LastWait> {
     let flight = timeline.connection.handshake.flights.iter().rfind(|flight| flight.kind.is_handshake())?;
     let unrepaired = |lost: &&Transmission<'_>| {
         let own = &timeline.sent[lost.packet.from];
@@ -107,7 +107,7 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<Narrow>) -> Opti
     // Chance does not take every full segment of a flight and spare the short ones.
     let is_telling = code == Code::BlackHole && (is_repeated || timeline.losses().count() > 2);
     let is_hang = close.is_some() || is_telling || time > LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT;
-    let wait = Wait { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
+    let wait = LostTime { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
     (is_hang || code != Code::Unknown).then_some(LastWait { wait, is_hang })
 }
 

@@ -1,7 +1,7 @@
 //! Every packet of a connection with both of its times: those seen, and those that must have been sent.
 
 use super::{
-    path::Path,
+    path::PathEstimate,
     thresholds::{NOISE, RACK_WAIT, TIMER_LATENESS, WAIT},
     verdict::LossSign,
 };
@@ -31,7 +31,7 @@ pub(super) struct Transmission<'a> {
 #[derive(Clone, Debug)]
 pub(super) struct Timeline<'a> {
     pub(super) connection: &'a Connection,
-    pub(super) path: Path,
+    pub(super) path: PathEstimate,
     /// In the order sent.
     pub(super) sent: BySide<Vec<Transmission<'a>>>,
     /// ICMP's "too big" messages.
@@ -206,7 +206,7 @@ impl<'a> Transmission<'a> {
     pub(super) fn place(
         seen: &'a Sighting,
         loss: Option<LossSign>,
-        path: &Path,
+        path: &PathEstimate,
         lead: Nanos,
         link: &mut Bottleneck,
     ) -> Self {
@@ -239,7 +239,7 @@ impl<'a> Transmission<'a> {
     }
 
     /// A packet that was lost before the capture point.
-    pub(super) fn unseen(packet: Packet, sent: Nanos, path: &Path, sign: LossSign) -> Self {
+    pub(super) fn unseen(packet: Packet, sent: Nanos, path: &PathEstimate, sign: LossSign) -> Self {
         let due = sent + path.one_way() + path.time_on_link(packet.ip_bytes);
         Self { packet: Packet { sent, arrived: None, frame: None, ..packet }, due, seen: None, loss: Some(sign) }
     }
@@ -261,7 +261,7 @@ pub(super) fn overlap(a: &Packet, b: &Packet) -> bool {
 }
 
 /// From the sender to the capture point, without any wait in a queue.
-pub(super) fn time_to_capture(path: &Path, packet: &Packet) -> Nanos {
+pub(super) fn time_to_capture(path: &PathEstimate, packet: &Packet) -> Nanos {
     let crosses_link = path.rate.is_some_and(|rate| rate.leg == packet.from);
     path.legs[packet.from] / 2 + if crosses_link { path.time_on_link(packet.ip_bytes) } else { Nanos::ZERO }
 }

@@ -2,9 +2,9 @@
 
 use super::{
     Loss,
-    account::Wait,
+    account::LostTime,
     departure::Departure,
-    stall::{Narrow, SAFE_MTU},
+    stall::{NarrowHop, SAFE_MTU},
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Context<'c, 'a> {
     pub(super) timeline: &'c Timeline<'a>,
     pub(super) departure: Option<&'c Departure<'c, 'a>>,
-    pub(super) narrow: Option<Narrow>,
+    pub(super) narrow: Option<NarrowHop>,
     pub(super) losses: &'c [Loss],
     pub(super) window: Option<u32>,
 }
@@ -34,7 +34,7 @@ pub(crate) struct HelloSplit {
 }
 
 impl Context<'_, '_> {
-    pub(super) fn message(&self, code: Code, waits: &[Wait]) -> String {
+    pub(super) fn message(&self, code: Code, waits: &[LostTime]) -> String {
         let ack_delay: Nanos = waits.iter().filter_map(|wait| wait.ack_delay).sum();
         let delayed = || {
             if ack_delay > Nanos::ZERO { format!(", and the ACK was delayed by {ack_delay}") } else { String::new() }
@@ -68,7 +68,7 @@ impl Context<'_, '_> {
         }
     }
 
-    fn window_message(&self, waits: &[Wait]) -> String {
+    fn window_message(&self, waits: &[LostTime]) -> String {
         let flights = &self.timeline.connection.handshake.flights;
         let longest = waits.iter().max_by_key(|wait| wait.time).and_then(|wait| flights.get(wait.flight?));
         let Some(flight) = longest else { return "a flight waited for ACKs".into() };
@@ -136,8 +136,8 @@ impl HelloSplit {
     }
 }
 
-fn narrow_message(narrow: Narrow) -> String {
-    let Narrow { from, vanishes, passes, .. } = narrow;
+fn narrow_message(narrow: NarrowHop) -> String {
+    let NarrowHop { from, vanishes, passes, .. } = narrow;
     let icmp = match narrow.icmp {
         Some((mtu, Some(frame))) => format!("ICMP in frame {frame} names an MTU of {}", mtu.0),
         _ if narrow.adapted => "it went on in smaller ones, as after an ICMP message".into(),

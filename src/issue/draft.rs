@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use der::asn1::ObjectIdentifier;
 
-use super::key::Key;
+use super::key::IssuingKey;
 use crate::{
     chain::{Certificate, ber},
     error::Result,
@@ -14,7 +14,7 @@ pub(super) struct Draft<'a> {
     original: &'a Certificate,
     pub(super) issuer: &'a [u8],
     pub(super) subject: &'a [u8],
-    key: Option<&'a Key>,
+    key: Option<&'a IssuingKey>,
     /// Each extension's identifier, and the whole of it.
     extensions: Vec<(&'a [u8], Cow<'a, [u8]>)>,
     has_filler: bool,
@@ -37,7 +37,7 @@ impl<'a> Draft<'a> {
     }
 
     /// `None` keeps the key.
-    pub(super) fn with_key(self, key: Option<&'a Key>) -> Self {
+    pub(super) fn with_key(self, key: Option<&'a IssuingKey>) -> Self {
         Self { key, ..self }
     }
 
@@ -55,12 +55,12 @@ impl<'a> Draft<'a> {
     }
 
     /// Signs with a signature of the algorithm's usual length.
-    pub(super) fn signed_by(&self, signer: &Key) -> Result<Certificate> {
+    pub(super) fn signed_by(&self, signer: &IssuingKey) -> Result<Certificate> {
         self.sealed(signer, |body| signer.sign_to_length(body, signer.algorithm.signature))
     }
 
     /// Puts what `sign` makes of the body under `signer`'s identifier.
-    pub(super) fn sealed(&self, signer: &Key, sign: impl FnOnce(&[u8]) -> Vec<u8>) -> Result<Certificate> {
+    pub(super) fn sealed(&self, signer: &IssuingKey, sign: impl FnOnce(&[u8]) -> Vec<u8>) -> Result<Certificate> {
         let identifier = signer.signature_identifier();
         let body = self.body(&identifier);
         self.assemble(&body, &identifier, &sign(&body), Some(signer))
@@ -84,7 +84,7 @@ impl<'a> Draft<'a> {
             [] => Vec::new(),
             _ => ber::encode(ber::explicit(3), &[&ber::encode(ber::SEQUENCE, &extensions)]),
         };
-        let key_info = self.key.map(Key::info);
+        let key_info = self.key.map(IssuingKey::info);
         let fields = [
             original.part(&layout.version_and_serial),
             signature_identifier,
@@ -98,9 +98,16 @@ impl<'a> Draft<'a> {
         ber::encode(ber::SEQUENCE, &fields)
     }
 
-    fn assemble(&self, body: &[u8], identifier: &[u8], signature: &[u8], signer: Option<&Key>) -> Result<Certificate> {
+    fn assemble(
+        &self,
+        body: &[u8],
+        identifier: &[u8],
+        signature: &[u8],
+        signer: Option<&IssuingKey>,
+    ) -> Result<Certificate> {
         let der = ber::encode(ber::SEQUENCE, &[body, identifier, &ber::encode(ber::BIT_STRING, &[&[0], signature])]);
-        let is_real = signer.is_some_and(Key::is_real) && self.key.is_none_or(Key::is_real) && !self.has_filler;
+        let is_real =
+            signer.is_some_and(IssuingKey::is_real) && self.key.is_none_or(IssuingKey::is_real) && !self.has_filler;
         let key = self.key.map(|key| key.algorithm).or(self.original.key_algorithm());
         let signer = signer.map(|key| key.algorithm).or(self.original.signer_algorithm());
         Ok(Certificate::from_der(&der)?.issued_with(key, signer, !is_real))

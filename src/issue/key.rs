@@ -28,14 +28,14 @@ pub(crate) fn has_signer(algorithm: Signature) -> bool {
     signers::generator(algorithm).is_some()
 }
 
-pub(crate) struct Key {
+pub(crate) struct IssuingKey {
     pub(crate) algorithm: Signature,
     /// The content of `subjectPublicKey`.
     pub(crate) public: Vec<u8>,
     secret: Option<Secret>,
 }
 
-impl Key {
+impl IssuingKey {
     /// A real key if `algorithm` has a signer.
     pub(crate) fn generate(algorithm: Signature, random: &mut ChaCha20Rng) -> Result<Self> {
         let Some(generate) = signers::generator(algorithm) else { return Ok(Self::size_only(algorithm, random)) };
@@ -45,7 +45,7 @@ impl Key {
 
     /// The key numbered `slot`, which is the same in every run and so no secret. A real one is made only once.
     pub(super) fn numbered(algorithm: Signature, slot: usize, is_real: bool) -> Result<Arc<Self>> {
-        type Cell = Arc<OnceLock<Result<Arc<Key>>>>;
+        type Cell = Arc<OnceLock<Result<Arc<IssuingKey>>>>;
         static MADE: LazyLock<Mutex<FxHashMap<(&str, usize), Cell>>> = LazyLock::new(Mutex::default);
 
         let mut random = seeded(&[algorithm.name.as_bytes(), &(slot as u64).to_be_bytes()]);

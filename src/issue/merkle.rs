@@ -5,7 +5,7 @@ use der::asn1::ObjectIdentifier;
 use super::{
     draft::Draft,
     filler::{filler, seeded},
-    key::Key,
+    key::IssuingKey,
 };
 use crate::{
     algorithm::{Signature, merkle},
@@ -19,7 +19,7 @@ const TRUST_ANCHOR_ID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.
 const UTF8_STRING: u8 = 0x0c;
 
 /// The log's ID becomes the issuer and a proof the signature. The log does the work of SCTs, which go.
-pub(super) fn certificate(leaf: &Certificate, key: Option<&Key>, log: &Key) -> Result<Certificate> {
+pub(super) fn certificate(leaf: &Certificate, key: Option<&IssuingKey>, log: &IssuingKey) -> Result<Certificate> {
     let attribute = [ber::encode(ber::OID, &[TRUST_ANCHOR_ID.as_bytes()]), ber::encode(UTF8_STRING, &[b"32473.1"])];
     let nested = [ber::SEQUENCE, ber::SET, ber::SEQUENCE];
     let issuer = nested.iter().fold(attribute.concat(), |content, &tag| ber::encode(tag, &[&content]));

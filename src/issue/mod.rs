@@ -13,7 +13,7 @@ mod template;
 mod tests;
 
 pub(crate) use filler::{filler, seeded};
-pub(crate) use key::{Key, has_signer};
+pub(crate) use key::{IssuingKey, has_signer};
 pub(crate) use reissue::{reissue, resize};
 pub(crate) use signers::verify;
 pub(crate) use stand_in::stand_in;

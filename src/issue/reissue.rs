@@ -6,7 +6,7 @@ use super::{
     Issued, Scts, Target,
     draft::Draft,
     filler::{filler, seeded},
-    key::Key,
+    key::IssuingKey,
     merkle,
 };
 use crate::{
@@ -22,24 +22,24 @@ use crate::{
 /// whose signatures do, get filler like those without a signer: see `Certificate::is_size_only`.
 pub(crate) fn reissue(chain: &Chain, target: Option<&Target>, scts: Scts) -> Result<Issued> {
     let is_real = |algorithm: Signature| !matches!(algorithm.family, Family::Rsa | Family::SlhDsa);
-    let job = Job { chain, target: target.copied().unwrap_or_default(), scts, is_real };
+    let job = Reissuer { chain, target: target.copied().unwrap_or_default(), scts, is_real };
     let leaf_key = job.key(Level::Leaf, own_slot(chain, chain.leaf_index()))?.and_then(|key| key.private());
     Ok(Issued { chain: job.chain()?, leaf_key, root: None })
 }
 
 /// The lengths that `reissue` gives, in microseconds: every new key and signature is filler.
 pub(crate) fn resize(chain: &Chain, target: Option<&Target>, scts: Scts) -> Result<Chain> {
-    Job { chain, target: target.copied().unwrap_or_default(), scts, is_real: |_| false }.chain()
+    Reissuer { chain, target: target.copied().unwrap_or_default(), scts, is_real: |_| false }.chain()
 }
 
-struct Job<'a> {
+struct Reissuer<'a> {
     chain: &'a Chain,
     target: Target,
     scts: Scts,
     is_real: fn(Signature) -> bool,
 }
 
-impl Job<'_> {
+impl Reissuer<'_> {
     fn chain(&self) -> Result<Chain> {
         let chain = self.chain;
         if let Some(log) = self.target.at(Level::Ca).filter(|algorithm| algorithm.family == Family::MerkleTree) {
@@ -47,7 +47,7 @@ impl Job<'_> {
             return Chain::new(vec![merkle::certificate(
                 chain.leaf(),
                 key.as_deref(),
-                &*Key::numbered(log, 0, false)?,
+                &*IssuingKey::numbered(log, 0, false)?,
             )?]);
         }
         Chain::new((0..chain.certificates().len()).map(|index| self.certificate(index)).collect::<Result<_>>()?)
@@ -70,8 +70,11 @@ impl Job<'_> {
     }
 
     /// `None` if the level keeps its key.
-    fn key(&self, level: Level, slot: usize) -> Result<Option<Arc<Key>>> {
-        self.target.at(level).map(|algorithm| Key::numbered(algorithm, slot, (self.is_real)(algorithm))).transpose()
+    fn key(&self, level: Level, slot: usize) -> Result<Option<Arc<IssuingKey>>> {
+        self.target
+            .at(level)
+            .map(|algorithm| IssuingKey::numbered(algorithm, slot, (self.is_real)(algorithm)))
+            .transpose()
     }
 }
 
@@ -94,7 +97,7 @@ fn first_alike(chain: &Chain, index: usize, part: fn(&Certificate) -> &[u8]) -> 
 }
 
 /// The SCT list as logs would sign it with the algorithm of the certificate's issuer.
-fn resigned_scts(certificate: &Certificate, new_signer: Option<&Key>) -> Result<Vec<u8>> {
+fn resigned_scts(certificate: &Certificate, new_signer: Option<&IssuingKey>) -> Result<Vec<u8>> {
     let algorithm = new_signer.map(|key| key.algorithm).or(certificate.signer_algorithm());
     let length = algorithm.map_or(certificate.field_sizes().signature, |algorithm| algorithm.signature);
     let scheme = algorithm.and_then(|algorithm| algorithm.code_point).map(u16::to_be_bytes);

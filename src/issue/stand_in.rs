@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Issued,
     draft::Draft,
-    key::{Key, has_signer},
+    key::{IssuingKey, has_signer},
     reissue::{issuer_slot, own_slot},
     template,
 };
@@ -44,22 +44,22 @@ fn certificate(chain: &Chain, index: usize) -> Result<Certificate> {
     draft.with_old_signature()
 }
 
-fn own_key(chain: &Chain, index: usize) -> Result<Option<Arc<Key>>> {
+fn own_key(chain: &Chain, index: usize) -> Result<Option<Arc<IssuingKey>>> {
     let certificate = &chain.certificates()[index];
     let key = real_key(certificate.key_algorithm(), own_slot(chain, index))?;
     Ok(key.filter(|key| key.info().len() == certificate.layout().key_info.len()))
 }
 
-fn signer(chain: &Chain, index: usize) -> Result<Option<Arc<Key>>> {
+fn signer(chain: &Chain, index: usize) -> Result<Option<Arc<IssuingKey>>> {
     match chain.issuer_of(index) {
         Some(issuer) => own_key(chain, issuer),
         None => real_key(chain.certificates()[index].signer_algorithm(), issuer_slot(chain, index)),
     }
 }
 
-fn real_key(algorithm: Option<Signature>, slot: usize) -> Result<Option<Arc<Key>>> {
+fn real_key(algorithm: Option<Signature>, slot: usize) -> Result<Option<Arc<IssuingKey>>> {
     algorithm
         .filter(|&algorithm| has_signer(algorithm))
-        .map(|algorithm| Key::numbered(algorithm, slot, true))
+        .map(|algorithm| IssuingKey::numbered(algorithm, slot, true))
         .transpose()
 }

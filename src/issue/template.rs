@@ -38,7 +38,7 @@ use super::{
     Issued, Target,
     draft::Draft,
     filler::{filler, seeded},
-    key::Key,
+    key::IssuingKey,
 };
 use crate::{
     algorithm::Family,
@@ -96,7 +96,7 @@ pub(crate) fn build(order: &Order) -> Result<Issued> {
 }
 
 /// A root with the name and key identifier that `top` gives for its issuer.
-pub(super) fn root_above(top: &Certificate, key: &Key) -> Result<Certificate> {
+pub(super) fn root_above(top: &Certificate, key: &IssuingKey) -> Result<Certificate> {
     let encode = || {
         let id = top.authority_key_id().map_or_else(|| key_id(key), OctetString::new)?;
         let extensions =
@@ -125,18 +125,18 @@ impl Order {
         seeded(&[&self.seed, purpose.as_bytes(), &(height as u64).to_be_bytes()])
     }
 
-    fn key(&self, height: usize) -> Result<Key> {
+    fn key(&self, height: usize) -> Result<IssuingKey> {
         let level = self.level(height);
         match self.target.at(level) {
             None => Err(Error::usage(format!("--alg names no algorithm for the {level}: add {level}=NAME"))),
             Some(algorithm) if algorithm.family == Family::MerkleTree => Err(Error::usage(format!(
                 "{algorithm} needs a log and has no chain to build: try `certflight analyze --to {algorithm}`"
             ))),
-            Some(algorithm) => Key::generate(algorithm, &mut self.random("key", height)),
+            Some(algorithm) => IssuingKey::generate(algorithm, &mut self.random("key", height)),
         }
     }
 
-    fn fields(&self, height: usize, key: &Key, issuer_key: &Key) -> der::Result<Fields> {
+    fn fields(&self, height: usize, key: &IssuingKey, issuer_key: &IssuingKey) -> der::Result<Fields> {
         let above = if self.level(height) == Level::Root { height } else { height + 1 };
         Ok(Fields {
             serial: serial(&mut self.random("serial", height)),
@@ -174,7 +174,7 @@ impl Order {
         }
     }
 
-    fn extensions(&self, height: usize, key: &Key, issuer_key: &Key) -> der::Result<Vec<Extension>> {
+    fn extensions(&self, height: usize, key: &IssuingKey, issuer_key: &IssuingKey) -> der::Result<Vec<Extension>> {
         let (level, own_id) = (self.level(height), plain(&SubjectKeyIdentifier(key_id(key)?))?);
         let (usage, constraints) = match level {
             Level::Root => return Ok(vec![critical(&authority_usage())?, own_id, critical(&authority(None))?]),
@@ -246,7 +246,7 @@ fn serial(random: &mut ChaCha20Rng) -> Vec<u8> {
 }
 
 /// RFC 7093, 2, method 1.
-fn key_id(key: &Key) -> der::Result<OctetString> {
+fn key_id(key: &IssuingKey) -> der::Result<OctetString> {
     OctetString::new(&Sha256::digest(&key.public)[..20])
 }
 
@@ -258,7 +258,7 @@ fn authority_usage() -> KeyUsage {
     KeyUsage(KeyUsages::KeyCertSign | KeyUsages::CRLSign)
 }
 
-fn leaf_usage(key: &Key) -> KeyUsage {
+fn leaf_usage(key: &IssuingKey) -> KeyUsage {
     match key.algorithm.family {
         Family::Rsa => KeyUsage(KeyUsages::DigitalSignature | KeyUsages::KeyEncipherment),
         _ => KeyUsage(KeyUsages::DigitalSignature.into()),

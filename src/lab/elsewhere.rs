@@ -4,9 +4,9 @@ use super::{Experiment, Recording};
 use crate::error::{Error, Result};
 
 /// Cannot be had here.
-pub(crate) enum Machine {}
+pub(crate) enum LabMachine {}
 
-impl Machine {
+impl LabMachine {
     pub(crate) fn claim() -> Result<Self> {
         let system = std::env::consts::OS;
         Err(Error::environment(format!("the lab needs Linux's network namespaces and TUN, and this is {system}")))

@@ -11,27 +11,27 @@ use crate::{
 
 /// An IP packet as it passed one place.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Frame {
+pub(super) struct TappedPacket {
     pub(super) place: Tap,
     pub(super) at: Nanos,
     pub(super) packet: Arc<[u8]>,
 }
 
 /// A packet and its receiver.
-type Delivery = (Side, Arc<[u8]>);
+type Arrival = (Side, Arc<[u8]>);
 
-pub(super) struct Link<'a> {
+pub(super) struct LabLink<'a> {
     network: &'a Network,
     bottleneck: Bottleneck,
     named: NamedDrops,
     random: BySide<RandomDrops>,
     sent: BySide<u32>,
     /// By arrival, and then by the order of sending.
-    in_flight: BTreeMap<(Nanos, u32), Delivery>,
-    frames: Vec<Frame>,
+    in_flight: BTreeMap<(Nanos, u32), Arrival>,
+    frames: Vec<TappedPacket>,
 }
 
-impl<'a> Link<'a> {
+impl<'a> LabLink<'a> {
     pub(super) fn new(network: &'a Network, trial: Trial) -> Self {
         let process = RandomDrops::new(network);
         Self {
@@ -89,18 +89,18 @@ impl<'a> Link<'a> {
     }
 
     /// The next packet that is due, with its receiver.
-    pub(super) fn deliver(&mut self, now: Nanos) -> Option<Delivery> {
+    pub(super) fn deliver(&mut self, now: Nanos) -> Option<Arrival> {
         let (to, packet) = self.in_flight.first_entry().filter(|next| next.key().0 <= now)?.remove();
         self.observe(to.into(), now, &packet);
         Some((to, packet))
     }
 
     fn observe(&mut self, place: Tap, at: Nanos, packet: &Arc<[u8]>) {
-        self.frames.push(Frame { place, at, packet: packet.clone() });
+        self.frames.push(TappedPacket { place, at, packet: packet.clone() });
     }
 
     /// What each place saw until `end`.
-    pub(super) fn into_frames(mut self, end: Nanos) -> Vec<Frame> {
+    pub(super) fn into_frames(mut self, end: Nanos) -> Vec<TappedPacket> {
         self.frames.retain(|frame| frame.at <= end);
         self.frames
     }
@@ -120,7 +120,7 @@ mod tests {
 
     /// The times and sizes at `tap` of server segments that are all sent at time zero.
     fn seen(network: &Network, tap: Tap, payloads: &[usize]) -> Vec<(f64, usize)> {
-        let mut link = Link::new(network, Trial::default());
+        let mut link = LabLink::new(network, Trial::default());
         for &payload in payloads {
             assert!(link.send(Nanos::ZERO, Side::Server, segment(payload)));
         }

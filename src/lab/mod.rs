@@ -16,8 +16,8 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use credential::Credential;
 pub(crate) use credential::{KeySource, PrivateKey};
-use link::Frame;
-pub(crate) use machine::Machine;
+use link::TappedPacket;
+pub(crate) use machine::LabMachine;
 use outcome::View;
 
 use crate::{
@@ -48,7 +48,7 @@ named_enum! {
 }
 
 /// How a scenario is run.
-pub(crate) struct Settings {
+pub(crate) struct LabOptions {
     pub(crate) keys: BySide<Option<PrivateKey>>,
     /// `None` is the first on PATH.
     pub(crate) openssl: Option<PathBuf>,
@@ -65,7 +65,7 @@ pub(crate) struct Experiment<'a> {
     /// What the model expects the peers to send.
     pub(crate) planned: Handshake,
     pub(crate) network: &'a Network,
-    pub(crate) settings: &'a Settings,
+    pub(crate) settings: &'a LabOptions,
     /// With the server name filled in.
     tls: tls::Options,
     server: Credential,
@@ -78,14 +78,14 @@ pub(crate) struct Experiment<'a> {
 pub(crate) struct Recording {
     /// pcapng, with the keys.
     pub(crate) capture: Vec<u8>,
-    pub(crate) runs: Vec<Run>,
+    pub(crate) runs: Vec<TrialRun>,
     /// The implementation that ran, such as `rustls`.
     pub(crate) peers: String,
     pub(crate) key_sources: BySide<Option<KeySource>>,
 }
 
 /// One trial.
-pub(crate) struct Run {
+pub(crate) struct TrialRun {
     pub(crate) trial: Trial,
     pub(crate) client: SocketAddr,
     /// Why the server never held the client's Finished.
@@ -94,11 +94,11 @@ pub(crate) struct Run {
     pub(crate) lateness: Nanos,
     pub(crate) had_real_time_priority: bool,
     pub(crate) observed: Outcome,
-    frames: Vec<Frame>,
+    frames: Vec<TappedPacket>,
 }
 
 impl<'a> Experiment<'a> {
-    pub(crate) fn new(chain: &Chain, scenario: &'a Scenario, settings: &'a Settings) -> Result<Self> {
+    pub(crate) fn new(chain: &Chain, scenario: &'a Scenario, settings: &'a LabOptions) -> Result<Self> {
         let SentChains { server, client } = scenario.chains(chain)?;
         let server = Credential::new(server, settings.keys[Side::Server].as_ref())?;
         let client = client.map(|chain| Credential::new(chain, settings.keys[Side::Client].as_ref())).transpose()?;
@@ -116,9 +116,9 @@ impl<'a> Experiment<'a> {
     }
 
     /// Runs the trials side by side, and calls `finished` after each.
-    pub(crate) fn run(&self, machine: &Machine, comment: &str, finished: &(dyn Fn() + Sync)) -> Result<Recording> {
+    pub(crate) fn run(&self, machine: &LabMachine, comment: &str, finished: &(dyn Fn() + Sync)) -> Result<Recording> {
         let (mut recording, keys) = machine.run(self, finished)?;
-        let mut frames: Vec<Frame> = recording.runs.iter_mut().flat_map(|run| run.frames.drain(..)).collect();
+        let mut frames: Vec<TappedPacket> = recording.runs.iter_mut().flat_map(|run| run.frames.drain(..)).collect();
         frames.sort_by_key(|frame| frame.at);
         let capture = |place: Tap| pcapng::write(frames.iter().filter(|frame| frame.place == place), &keys, comment);
         let at_client = View::of(&capture(Tap::Client)?, Vantage::Client, self.network.rtt)?;
@@ -143,7 +143,7 @@ impl<'a> Experiment<'a> {
     }
 }
 
-impl Settings {
+impl LabOptions {
     /// Refuses what the lab cannot do as asked. It is quick, and needs nothing of the machine.
     pub(crate) fn validate(&self, scenario: &Scenario) -> Result<()> {
         support::check(scenario)?;

@@ -11,9 +11,9 @@ use crate::{
 };
 
 /// What one host saw of each connection.
-pub(super) struct View(HashMap<SocketAddr, Seen>);
+pub(super) struct View(HashMap<SocketAddr, HostRecord>);
 
-struct Seen {
+struct HostRecord {
     /// Since the Unix epoch.
     started: Nanos,
     outcome: Outcome,
@@ -31,7 +31,7 @@ impl View {
             }
             seen.insert(
                 connection.client,
-                Seen { started: connection.started, outcome, has_staple: connection.tls.staple.is_some() },
+                HostRecord { started: connection.started, outcome, has_staple: connection.tls.staple.is_some() },
             );
         })?;
         Ok(Self(seen))

@@ -14,12 +14,12 @@ use pcap_file::{
     },
 };
 
-use super::link::Frame;
+use super::link::TappedPacket;
 use crate::capture::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use crate::error::{Error, Result};
 
 /// `frames` are timed from the Unix epoch. `comment` says how they were made.
-pub(super) fn write<'a>(frames: impl Iterator<Item = &'a Frame>, keys: &str, comment: &str) -> Result<Vec<u8>> {
+pub(super) fn write<'a>(frames: impl Iterator<Item = &'a TappedPacket>, keys: &str, comment: &str) -> Result<Vec<u8>> {
     let application = concat!("certflight ", env!("CARGO_PKG_VERSION"));
     let section = SectionHeaderBlock {
         endianness: Endianness::Little,

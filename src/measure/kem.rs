@@ -6,18 +6,18 @@ use aws_lc_rs::{agreement, kem};
 use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 use ml_kem::{Decapsulate, Encapsulate, KeyExport, MlKem512, MlKem768, MlKem1024, TryKeyInit};
 
-use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, malfunction, random_seed};
+use super::{Benchmark, PORTABLE, Samples, Stopwatch, TUNED, malfunction, random_seed};
 use crate::{device::Operation, error::Result};
 
 /// `None` is a failure.
 pub(super) trait Kem {
-    fn generate(&self) -> Option<KeyPair>;
+    fn generate(&self) -> Option<KemKeys>;
     fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated>;
 }
 
 pub(super) type Decapsulation = Box<dyn Fn(&[u8]) -> Option<Vec<u8>>>;
 
-pub(super) struct KeyPair {
+pub(super) struct KemKeys {
     pub(super) public: Vec<u8>,
     pub(super) decapsulate: Decapsulation,
 }
@@ -28,10 +28,10 @@ pub(super) struct Encapsulated {
 }
 
 struct DiffieHellman(&'static agreement::Algorithm);
-struct Tuned(&'static kem::Algorithm);
-struct Portable<P>(PhantomData<P>);
+struct TunedKem(&'static kem::Algorithm);
+struct PortableKem<P>(PhantomData<P>);
 
-pub(super) fn subjects() -> Vec<Subject<Box<dyn Kem>>> {
+pub(super) fn subjects() -> Vec<Benchmark<Box<dyn Kem>>> {
     let mut subjects = vec![
         subject("X25519", TUNED, DiffieHellman(&agreement::X25519)),
         subject("secp256r1", TUNED, DiffieHellman(&agreement::ECDH_P256)),
@@ -42,19 +42,19 @@ pub(super) fn subjects() -> Vec<Subject<Box<dyn Kem>>> {
     subjects
 }
 
-pub(super) fn ml_kem_subjects() -> Vec<Subject<Box<dyn Kem>>> {
+pub(super) fn ml_kem_subjects() -> Vec<Benchmark<Box<dyn Kem>>> {
     vec![
-        subject("ML-KEM-512", TUNED, Tuned(&kem::ML_KEM_512)),
-        subject("ML-KEM-512", PORTABLE, Portable::<MlKem512>(PhantomData)),
-        subject("ML-KEM-768", TUNED, Tuned(&kem::ML_KEM_768)),
-        subject("ML-KEM-768", PORTABLE, Portable::<MlKem768>(PhantomData)),
-        subject("ML-KEM-1024", TUNED, Tuned(&kem::ML_KEM_1024)),
-        subject("ML-KEM-1024", PORTABLE, Portable::<MlKem1024>(PhantomData)),
+        subject("ML-KEM-512", TUNED, TunedKem(&kem::ML_KEM_512)),
+        subject("ML-KEM-512", PORTABLE, PortableKem::<MlKem512>(PhantomData)),
+        subject("ML-KEM-768", TUNED, TunedKem(&kem::ML_KEM_768)),
+        subject("ML-KEM-768", PORTABLE, PortableKem::<MlKem768>(PhantomData)),
+        subject("ML-KEM-1024", TUNED, TunedKem(&kem::ML_KEM_1024)),
+        subject("ML-KEM-1024", PORTABLE, PortableKem::<MlKem1024>(PhantomData)),
     ]
 }
 
-fn subject(algorithm: &'static str, implementation: &'static str, kem: impl Kem + 'static) -> Subject<Box<dyn Kem>> {
-    Subject { algorithm, implementation, code: Box::new(kem) }
+fn subject(algorithm: &'static str, implementation: &'static str, kem: impl Kem + 'static) -> Benchmark<Box<dyn Kem>> {
+    Benchmark { algorithm, implementation, code: Box::new(kem) }
 }
 
 pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Samples> {
@@ -69,7 +69,7 @@ pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Samples> {
 }
 
 impl Kem for DiffieHellman {
-    fn generate(&self) -> Option<KeyPair> {
+    fn generate(&self) -> Option<KemKeys> {
         let curve = self.0;
         let private = agreement::PrivateKey::generate(curve).ok()?;
         let public = private.compute_public_key().ok()?.as_ref().to_vec();
@@ -77,7 +77,7 @@ impl Kem for DiffieHellman {
             let peer = agreement::UnparsedPublicKey::new(curve, share);
             agreement::agree(&private, peer, (), |secret| Ok(secret.to_vec())).ok()
         };
-        Some(KeyPair { public, decapsulate: Box::new(decapsulate) })
+        Some(KemKeys { public, decapsulate: Box::new(decapsulate) })
     }
 
     fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
@@ -86,12 +86,12 @@ impl Kem for DiffieHellman {
     }
 }
 
-impl Kem for Tuned {
-    fn generate(&self) -> Option<KeyPair> {
+impl Kem for TunedKem {
+    fn generate(&self) -> Option<KemKeys> {
         let private = kem::DecapsulationKey::generate(self.0).ok()?;
         let public = private.encapsulation_key().ok()?.key_bytes().ok()?.as_ref().to_vec();
         let decapsulate = move |ciphertext: &[u8]| Some(private.decapsulate(ciphertext.into()).ok()?.as_ref().to_vec());
-        Some(KeyPair { public, decapsulate: Box::new(decapsulate) })
+        Some(KemKeys { public, decapsulate: Box::new(decapsulate) })
     }
 
     fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
@@ -100,11 +100,11 @@ impl Kem for Tuned {
     }
 }
 
-impl<P: ml_kem::Kem<DecapsulationKey: Decapsulate>> Kem for Portable<P> {
-    fn generate(&self) -> Option<KeyPair> {
+impl<P: ml_kem::Kem<DecapsulationKey: Decapsulate>> Kem for PortableKem<P> {
+    fn generate(&self) -> Option<KemKeys> {
         let (private, public) = P::generate_keypair_from_rng(&mut ChaCha20Rng::from_seed(random_seed()?));
         let decapsulate = move |ciphertext: &[u8]| Some(private.decapsulate_slice(ciphertext).ok()?.to_vec());
-        Some(KeyPair { public: public.to_bytes().to_vec(), decapsulate: Box::new(decapsulate) })
+        Some(KemKeys { public: public.to_bytes().to_vec(), decapsulate: Box::new(decapsulate) })
     }
 
     fn encapsulate(&self, public: &[u8]) -> Option<Encapsulated> {
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn each_kem_has_the_share_sizes_of_the_group_that_it_is_named_after() {
-        for Subject { algorithm, code, .. } in subjects() {
+        for Benchmark { algorithm, code, .. } in subjects() {
             let group: Group = algorithm.parse().unwrap();
             let key = code.generate().unwrap();
             let sent = code.encapsulate(&key.public).unwrap();

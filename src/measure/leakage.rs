@@ -8,7 +8,7 @@ use chacha20::{
     rand_core::{Rng, SeedableRng},
 };
 
-use super::{Progress, Subject, TUNED, chosen, kem, malfunction, random_seed, stopwatch::at_percent};
+use super::{Benchmark, OnProgress, TUNED, chosen, kem, malfunction, random_seed, stopwatch::at_percent};
 use crate::{
     error::{Error, Result},
     text::thousands,
@@ -37,7 +37,7 @@ pub(crate) struct Test {
 }
 
 /// Tests both implementations and a control for each parameter set in `only`, or for ML-KEM-768.
-pub(crate) fn run(only: &[String], samples: u64, progress: Progress) -> Result<Vec<Test>> {
+pub(crate) fn run(only: &[String], samples: u64, progress: OnProgress) -> Result<Vec<Test>> {
     if !SAMPLES.contains(&samples) {
         let (least, most) = (thousands(*SAMPLES.start()), thousands(*SAMPLES.end()));
         return Err(Error::usage(format_args!("--samples must be from {least} to {most}")));
@@ -56,7 +56,7 @@ pub(crate) fn run(only: &[String], samples: u64, progress: Progress) -> Result<V
 }
 
 fn test(
-    subject: &Subject<Box<dyn kem::Kem>>,
+    subject: &Benchmark<Box<dyn kem::Kem>>,
     is_control: bool,
     samples: u64,
     advance: &mut impl FnMut(u64),
@@ -68,7 +68,7 @@ fn test(
         (secret, is_control && leaky_equals(ciphertext, &fixed))
     };
     let mut rng = ChaCha20Rng::from_seed(random_seed()?);
-    let mut tally = Tally::default();
+    let mut tally = TimingClasses::default();
     // An extra batch warms the caches and the branch predictor.
     time_batch(BATCH, &fixed, &mut rng, decapsulate);
     for start in (0..samples).step_by(BATCH as usize) {
@@ -93,13 +93,18 @@ fn leaky_equals(received: &[u8], expected: &[u8]) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Sample {
+struct LeakageSample {
     is_fixed: bool,
     nanos: f64,
 }
 
 /// Both classes lie in one buffer in random order, so that neither drift nor the cache tells them apart.
-fn time_batch<T>(count: u64, fixed: &[u8], rng: &mut ChaCha20Rng, operation: impl Fn(&[u8]) -> T) -> Vec<Sample> {
+fn time_batch<T>(
+    count: u64,
+    fixed: &[u8],
+    rng: &mut ChaCha20Rng,
+    operation: impl Fn(&[u8]) -> T,
+) -> Vec<LeakageSample> {
     let classes: Vec<bool> = (0..count).map(|_| rng.next_u32() & 1 == 1).collect();
     let mut inputs = vec![0; classes.len() * fixed.len()];
     for (input, &is_fixed) in inputs.chunks_mut(fixed.len()).zip(&classes) {
@@ -113,17 +118,22 @@ fn time_batch<T>(count: u64, fixed: &[u8], rng: &mut ChaCha20Rng, operation: imp
         black_box(operation(black_box(input)));
         started.elapsed().as_nanos() as f64
     };
-    inputs.chunks(fixed.len()).map(time).zip(classes).map(|(nanos, is_fixed)| Sample { is_fixed, nanos }).collect()
+    inputs
+        .chunks(fixed.len())
+        .map(time)
+        .zip(classes)
+        .map(|(nanos, is_fixed)| LeakageSample { is_fixed, nanos })
+        .collect()
 }
 
 /// A running test for each crop, so that memory does not grow with the samples.
 #[derive(Default)]
-struct Tally {
+struct TimingClasses {
     crops: [Welch; CROPS.len()],
 }
 
-impl Tally {
-    fn add(&mut self, batch: &[Sample]) {
+impl TimingClasses {
+    fn add(&mut self, batch: &[LeakageSample]) {
         let mut sorted: Vec<f64> = batch.iter().map(|sample| sample.nanos).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         // The cut and the centre come from both classes together. Centring removes drift between batches.
@@ -189,14 +199,14 @@ mod tests {
     use super::*;
 
     /// 20,000 times near 30 µs that drift, with a long interruption in one of 50.
-    fn noisy_tally(leak_ns: f64) -> Tally {
-        let (mut rng, mut tally) = (ChaCha20Rng::seed_from_u64(1), Tally::default());
+    fn noisy_tally(leak_ns: f64) -> TimingClasses {
+        let (mut rng, mut tally) = (ChaCha20Rng::seed_from_u64(1), TimingClasses::default());
         for drift in 0..80 {
             let sample = |_| {
                 let is_fixed = rng.next_u32() & 1 == 1;
                 let interruption = if rng.next_u32().is_multiple_of(50) { 4_000_000 } else { 0 };
                 let noise = f64::from(30_000 + drift * 100 + rng.next_u32() % 500 + interruption);
-                Sample { is_fixed, nanos: noise + if is_fixed { leak_ns } else { 0.0 } }
+                LeakageSample { is_fixed, nanos: noise + if is_fixed { leak_ns } else { 0.0 } }
             };
             tally.add(&(0..BATCH).map(sample).collect::<Vec<_>>());
         }

@@ -13,7 +13,7 @@ pub(crate) use machine::this_machine;
 use stopwatch::Stopwatch;
 
 use crate::{
-    device::{self, Entry, Operation, Profile},
+    device::{self, AlgorithmTimes, DeviceProfile, Operation},
     error::{Error, Result},
     text::same_name,
     units::Nanos,
@@ -26,13 +26,13 @@ pub(crate) const PORTABLE: &str = "rustcrypto";
 const ROUNDS: u64 = 8;
 
 /// One implementation of one algorithm.
-struct Subject<T> {
+struct Benchmark<T> {
     algorithm: &'static str,
     implementation: &'static str,
     code: T,
 }
 
-enum Code {
+enum Routines {
     Kem(Box<dyn kem::Kem>),
     Signature(Box<dyn signature::Scheme>),
 }
@@ -40,18 +40,18 @@ enum Code {
 type Samples = BTreeMap<Operation, Vec<stopwatch::Sample>>;
 
 /// Told how many steps are done, of how many.
-pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(u64, u64);
 
 /// A profile of this machine, and the algorithms that there was no time for.
 pub(crate) struct Measured {
-    pub(crate) profile: Profile,
+    pub(crate) profile: DeviceProfile,
     pub(crate) skipped: Vec<&'static str>,
 }
 
 /// Times the algorithms named in `only`, or all if it is empty, within about `limit`.
-pub(crate) fn run(only: &[String], limit: Nanos, progress: Progress) -> Result<Measured> {
-    let kems = kem::subjects().into_iter().map(|subject| subject.map(Code::Kem));
-    let schemes = signature::subjects().into_iter().map(|subject| subject.map(Code::Signature));
+pub(crate) fn run(only: &[String], limit: Nanos, progress: OnProgress) -> Result<Measured> {
+    let kems = kem::subjects().into_iter().map(|subject| subject.map(Routines::Kem));
+    let schemes = signature::subjects().into_iter().map(|subject| subject.map(Routines::Signature));
     let subjects = chosen(kems.chain(schemes).collect(), only)?;
     let (mut entries, mut skipped) = (Vec::new(), Vec::new());
     for (subject, samples) in subjects.iter().zip(sample(&subjects, limit, progress)?) {
@@ -59,7 +59,7 @@ pub(crate) fn run(only: &[String], limit: Nanos, progress: Progress) -> Result<M
             skipped.push(subject.algorithm);
             continue;
         }
-        entries.push(Entry {
+        entries.push(AlgorithmTimes {
             algorithm: subject.algorithm.into(),
             implementation: Some(subject.implementation.into()),
             timings: samples.iter().map(|(&operation, samples)| (operation, stopwatch::summary(samples))).collect(),
@@ -67,19 +67,19 @@ pub(crate) fn run(only: &[String], limit: Nanos, progress: Progress) -> Result<M
     }
     skipped.dedup();
     let machine = this_machine();
-    let profile = Profile {
+    let profile = DeviceProfile {
         name: machine.cpu.clone().unwrap_or_else(|| env::consts::ARCH.into()),
         source: Some(source()),
         prefer: entries.iter().any(|entry| entry.is_by(TUNED)).then(|| TUNED.into()),
         machine,
         entries,
-        ..Profile::default()
+        ..DeviceProfile::default()
     };
     Ok(Measured { profile, skipped })
 }
 
 /// The quick subjects take turns, so that a machine's slow spells fall on all of them and show in the spread.
-fn sample(subjects: &[Subject<Code>], limit: Nanos, progress: Progress) -> Result<Vec<Samples>> {
+fn sample(subjects: &[Benchmark<Routines>], limit: Nanos, progress: OnProgress) -> Result<Vec<Samples>> {
     let (quick, slow): (Vec<usize>, Vec<usize>) =
         (0..subjects.len()).partition(|&index| subjects[index].code.is_quick());
     let turns = (0..ROUNDS).flat_map(|_| &quick).map(|&index| (index, ROUNDS));
@@ -88,7 +88,7 @@ fn sample(subjects: &[Subject<Code>], limit: Nanos, progress: Progress) -> Resul
     let mut samples: Vec<Samples> = subjects.iter().map(|_| Samples::new()).collect();
     let mut done = 0;
     for (index, rounds) in turns {
-        let Subject { algorithm, implementation, code } = &subjects[index];
+        let Benchmark { algorithm, implementation, code } = &subjects[index];
         stopwatch.share_among(rounds);
         let taken = code.time(&stopwatch).map_err(|error| error.at(format_args!("{algorithm} ({implementation})")))?;
         for (operation, more) in taken {
@@ -110,7 +110,7 @@ fn source() -> String {
 }
 
 /// The subjects that `only` names. A hybrid names its parts.
-fn chosen<T>(mut subjects: Vec<Subject<T>>, only: &[String]) -> Result<Vec<Subject<T>>> {
+fn chosen<T>(mut subjects: Vec<Benchmark<T>>, only: &[String]) -> Result<Vec<Benchmark<T>>> {
     let names: Vec<&str> = only.iter().flat_map(|name| device::parts(name)).collect();
     if let Some(unknown) = names.iter().find(|name| !subjects.iter().any(|subject| same_name(subject.algorithm, name)))
     {
@@ -122,13 +122,13 @@ fn chosen<T>(mut subjects: Vec<Subject<T>>, only: &[String]) -> Result<Vec<Subje
     Ok(subjects)
 }
 
-impl<T> Subject<T> {
-    fn map<U>(self, wrap: impl FnOnce(T) -> U) -> Subject<U> {
-        Subject { algorithm: self.algorithm, implementation: self.implementation, code: wrap(self.code) }
+impl<T> Benchmark<T> {
+    fn map<U>(self, wrap: impl FnOnce(T) -> U) -> Benchmark<U> {
+        Benchmark { algorithm: self.algorithm, implementation: self.implementation, code: wrap(self.code) }
     }
 }
 
-impl Code {
+impl Routines {
     fn is_quick(&self) -> bool {
         !matches!(self, Self::Signature(scheme) if scheme.is_slow())
     }

@@ -3,7 +3,7 @@
 use aws_lc_rs::{rand::SystemRandom, rsa::KeySize, signature as lc};
 use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 
-use super::{PORTABLE, Samples, Stopwatch, Subject, TUNED, random_seed, stopwatch::summary};
+use super::{Benchmark, PORTABLE, Samples, Stopwatch, TUNED, random_seed, stopwatch::summary};
 use crate::{
     algorithm::{Family, Signature},
     device::Operation,
@@ -35,13 +35,13 @@ pub(super) struct KeyPair {
     sign: Signer,
 }
 
-struct Tuned {
+struct TunedSigner {
     key: TunedKey,
     verifier: &'static dyn lc::VerificationAlgorithm,
 }
 
 /// The signer that issues this program's chains.
-struct Portable(Signature);
+struct PortableSigner(Signature);
 
 #[derive(Clone, Copy)]
 enum TunedKey {
@@ -52,7 +52,7 @@ enum TunedKey {
 }
 
 /// The most used come first and the slowest last, where the time limit may cut them off.
-pub(super) fn subjects() -> Vec<Subject<Box<dyn Scheme>>> {
+pub(super) fn subjects() -> Vec<Benchmark<Box<dyn Scheme>>> {
     use TunedKey::{Ecdsa, Ed25519, MlDsa, Rsa};
     let mut subjects = vec![
         tuned(Signature::P256, Ecdsa(&lc::ECDSA_P256_SHA256_ASN1_SIGNING), &lc::ECDSA_P256_SHA256_ASN1),
@@ -80,16 +80,16 @@ fn is_small_and_slow(slh_dsa: Signature) -> bool {
     slh_dsa.name.ends_with('s')
 }
 
-fn portable(algorithm: Signature) -> Subject<Box<dyn Scheme>> {
-    Subject { algorithm: algorithm.name, implementation: PORTABLE, code: Box::new(Portable(algorithm)) }
+fn portable(algorithm: Signature) -> Benchmark<Box<dyn Scheme>> {
+    Benchmark { algorithm: algorithm.name, implementation: PORTABLE, code: Box::new(PortableSigner(algorithm)) }
 }
 
 fn tuned(
     algorithm: Signature,
     key: TunedKey,
     verifier: &'static dyn lc::VerificationAlgorithm,
-) -> Subject<Box<dyn Scheme>> {
-    Subject { algorithm: algorithm.name, implementation: TUNED, code: Box::new(Tuned { key, verifier }) }
+) -> Benchmark<Box<dyn Scheme>> {
+    Benchmark { algorithm: algorithm.name, implementation: TUNED, code: Box::new(TunedSigner { key, verifier }) }
 }
 
 /// Nothing if a signature would not be done in time.
@@ -109,7 +109,7 @@ pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Samples
     Ok([(Operation::KeyGen, keygen), (Operation::Sign, sign), (Operation::Verify, verify)].into())
 }
 
-impl Scheme for Tuned {
+impl Scheme for TunedSigner {
     fn is_slow(&self) -> bool {
         matches!(self.key, TunedKey::Rsa(_))
     }
@@ -142,14 +142,14 @@ fn key_pair<K: lc::KeyPair + 'static>(key: K, sign: fn(&K, &[u8]) -> Option<Vec<
     KeyPair { public: key.public_key().as_ref().to_vec(), sign: Box::new(move |message| sign(&key, message)) }
 }
 
-impl Scheme for Portable {
+impl Scheme for PortableSigner {
     fn is_slow(&self) -> bool {
         self.0.family == Family::SlhDsa
     }
 
     fn generate(&self) -> Option<KeyPair> {
         let mut random = ChaCha20Rng::from_seed(random_seed()?);
-        let key = issue::Key::generate(self.0, &mut random).ok()?;
+        let key = issue::IssuingKey::generate(self.0, &mut random).ok()?;
         Some(KeyPair {
             public: key.public.clone(),
             sign: Box::new(move |message| Some(key.sign(message, &mut random))),

@@ -3,7 +3,7 @@
 use std::{hint::black_box, time::Instant};
 
 use super::{counter::Counter, malfunction, random_seed};
-use crate::{device::Timing, error::Result, units::Nanos};
+use crate::{device::OperationTime, error::Result, units::Nanos};
 
 /// An operation gets this fraction of the limit. There are about 100, and the slow ones need the rest.
 const SLICES: u64 = 500;
@@ -74,12 +74,12 @@ impl Stopwatch {
 }
 
 /// Medians and quartiles, which an interrupted sample does not move.
-pub(super) fn summary(samples: &[Sample]) -> Timing {
+pub(super) fn summary(samples: &[Sample]) -> OperationTime {
     let mut times: Vec<Nanos> = samples.iter().map(|sample| sample.time).collect();
     let mut cycles: Vec<u64> = samples.iter().filter_map(|sample| sample.cycles).filter(|&cycles| cycles > 0).collect();
     times.sort_unstable();
     cycles.sort_unstable();
-    Timing {
+    OperationTime {
         median: at_percent(&times, 50),
         quartiles: (times.len() >= 4).then(|| [25, 75].map(|percent| at_percent(&times, percent))),
         cycles: (!cycles.is_empty()).then(|| at_percent(&cycles, 50)),
@@ -97,7 +97,7 @@ pub(super) fn at_percent<T: Copy>(sorted: &[T], percent: usize) -> T {
 mod tests {
     use super::*;
 
-    fn summary_of(times: &[u64]) -> Timing {
+    fn summary_of(times: &[u64]) -> OperationTime {
         summary(&times.iter().map(|&time| Sample { time: Nanos(time), cycles: Some(time * 2) }).collect::<Vec<_>>())
     }
 

@@ -4,7 +4,7 @@ use super::{Table, Text, Tone};
 use crate::{
     network::Side,
     text::thousands,
-    trace::ladder::{Ladder, Part, Rung},
+    trace::ladder::{Ladder, LadderPacket, Part},
     trace::{PacketKind, Vantage},
     units::Nanos,
 };
@@ -28,7 +28,7 @@ pub(crate) fn table(ladder: &Ladder) -> Table {
 }
 
 /// The messages in a packet, with an ellipsis where one runs over from or into another packet.
-pub(crate) fn contents(rung: &Rung) -> String {
+pub(crate) fn contents(rung: &LadderPacket) -> String {
     let name = |part: &Part| {
         let mark = |is_here| if is_here { "" } else { "…" };
         format!("{}{}{}", mark(part.begins), part.message, mark(part.ends))
@@ -37,7 +37,7 @@ pub(crate) fn contents(rung: &Rung) -> String {
 }
 
 /// A packet in a few characters: `SYN`, or `s12 1,448 B` with the name that `--drop` takes.
-pub(crate) fn label(rung: &Rung) -> String {
+pub(crate) fn label(rung: &LadderPacket) -> String {
     let Some(ordinal) = rung.ordinal else { return rung.kind.to_string() };
     let sender = if rung.from == Side::Client { 'c' } else { 's' };
     match rung.kind {
@@ -46,12 +46,13 @@ pub(crate) fn label(rung: &Rung) -> String {
     }
 }
 
-fn fold_together(a: &Rung, b: &Rung) -> bool {
-    let is_bare = |rung: &Rung| rung.kind == PacketKind::Ack && rung.ordinal.is_none() && rung.arrived_ms.is_some();
+fn fold_together(a: &LadderPacket, b: &LadderPacket) -> bool {
+    let is_bare =
+        |rung: &LadderPacket| rung.kind == PacketKind::Ack && rung.ordinal.is_none() && rung.arrived_ms.is_some();
     is_bare(a) && is_bare(b) && a.from == b.from && b.sent_ms.saturating_sub(a.sent_ms) < Nanos::millis(1)
 }
 
-fn row(run: &[Rung]) -> [Text; 5] {
+fn row(run: &[LadderPacket]) -> [Text; 5] {
     let rung = &run[0];
     let label = if run.len() > 1 { format!("{} ×{}", label(rung), run.len()) } else { label(rung) };
     let shaft = format!("{:─^SHAFT_WIDTH$}", format!(" {label} "));
@@ -62,9 +63,9 @@ fn row(run: &[Rung]) -> [Text; 5] {
         Side::Server => (arrived, format!("{}{shaft}", head('<')), sent),
     };
     let arrow = match rung {
-        Rung { arrived_ms: None, .. } => Tone::Bad.on(arrow),
-        Rung { resent_by: Some(_), .. } => Tone::Warning.on(arrow),
-        Rung { kind: PacketKind::Ack, .. } => Tone::Faint.on(arrow),
+        LadderPacket { arrived_ms: None, .. } => Tone::Bad.on(arrow),
+        LadderPacket { resent_by: Some(_), .. } => Tone::Warning.on(arrow),
+        LadderPacket { kind: PacketKind::Ack, .. } => Tone::Faint.on(arrow),
         _ => arrow.into(),
     };
     let again = rung.resent_by.map(|reason| Tone::Warning.on(format!("[again: {reason}] ")));

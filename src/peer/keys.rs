@@ -4,16 +4,16 @@ use std::sync::{Mutex, PoisonError};
 
 /// Secrets in the SSLKEYLOGFILE format.
 #[derive(Debug, Default)]
-pub(crate) struct KeyLog(Mutex<String>);
+pub(crate) struct KeyRecorder(Mutex<String>);
 
-impl KeyLog {
+impl KeyRecorder {
     /// The lines logged since the last call.
     pub(crate) fn take(&self) -> String {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-impl rustls::KeyLog for KeyLog {
+impl rustls::KeyLog for KeyRecorder {
     fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
         let line = format!("{label} {} {}\n", hex::encode(client_random), hex::encode(secret));
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push_str(&line);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use codec::decompressor;
 pub(crate) use identity::Identity;
-pub(crate) use keys::KeyLog;
+pub(crate) use keys::KeyRecorder;
 pub(crate) use quinn::{QuinnPeer, QuinnSetup};
 use rustls::{
     ClientConfig, ClientConnection, Connection, ServerConfig, ServerConnection,
@@ -38,7 +38,7 @@ pub(crate) struct Peers {
     pub(crate) server: ServerConfig,
     pub(crate) server_name: ServerName<'static>,
     /// The secrets of every connection that `client` makes.
-    pub(crate) keys: Arc<KeyLog>,
+    pub(crate) keys: Arc<KeyRecorder>,
 }
 
 impl Peers {
@@ -48,7 +48,7 @@ impl Peers {
         let name = options.server_name.as_deref().unwrap_or("192.0.2.2");
         let server_name = ServerName::try_from(name.to_owned())
             .map_err(|_| Error::usage(format!("rustls does not take '{name}' as a server name")))?;
-        let keys = Arc::<KeyLog>::default();
+        let keys = Arc::<KeyRecorder>::default();
         let mut client_config = client_config(server, client, options)?;
         client_config.key_log = keys.clone();
         Ok(Self { client: client_config, server: server_config(server, client, options)?, server_name, keys })

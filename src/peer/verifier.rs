@@ -11,7 +11,7 @@ use rustls::{
 use super::Identity;
 use crate::units::Bytes;
 
-type Verdict = Result<HandshakeSignatureValid, Error>;
+type Verified = Result<HandshakeSignatureValid, Error>;
 
 /// Offers rustls's signature schemes, and checks at most the CertificateVerify.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl Verifier {
         }
     }
 
-    fn check(&self, message: &[u8], signed: &DigitallySignedStruct) -> Verdict {
+    fn check(&self, message: &[u8], signed: &DigitallySignedStruct) -> Verified {
         match &self.key {
             Some(key) => verify_tls13_signature_with_raw_key(message, key, signed, &self.algorithms),
             None => Ok(HandshakeSignatureValid::assertion()),
@@ -62,7 +62,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         _: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict {
+    ) -> Verified {
         self.check(message, signed)
     }
 
@@ -71,7 +71,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         _: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict {
+    ) -> Verified {
         self.check(message, signed)
     }
 
@@ -103,7 +103,7 @@ impl ClientCertVerifier for Verifier {
         message: &[u8],
         _: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict {
+    ) -> Verified {
         self.check(message, signed)
     }
 
@@ -112,7 +112,7 @@ impl ClientCertVerifier for Verifier {
         message: &[u8],
         _: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
-    ) -> Verdict {
+    ) -> Verified {
         self.check(message, signed)
     }
 

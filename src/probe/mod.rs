@@ -10,7 +10,7 @@ use std::{io, sync::Arc};
 
 pub(crate) use address::Address;
 use rustls::{AlertDescription, ClientConnection, InvalidMessage, ProtocolVersion, pki_types::ServerName};
-use socket::Socket;
+use socket::ProbeSocket;
 use witness::Witness;
 
 use crate::{
@@ -50,7 +50,7 @@ fn handshake(address: &Address, name: &str, timeout: Nanos) -> Result<Probed> {
     let witness = Arc::<Witness>::default();
     let config = Arc::new(witness::client(witness.clone())?);
     let mut connection = ClientConnection::new(config, asked).map_err(peer::refused)?;
-    let mut socket = Socket::connect(address, timeout.into()).map_err(|error| match error.kind() {
+    let mut socket = ProbeSocket::connect(address, timeout.into()).map_err(|error| match error.kind() {
         io::ErrorKind::TimedOut => Error::input(format!("no connection within {timeout}")),
         _ => Error::from(error).at("cannot connect"),
     })?;

@@ -10,12 +10,12 @@ use std::{
 
 use super::Address;
 
-pub(super) struct Socket {
+pub(super) struct ProbeSocket {
     stream: TcpStream,
     deadline: Instant,
 }
 
-impl Socket {
+impl ProbeSocket {
     pub(super) fn connect(address: &Address, timeout: Duration) -> io::Result<Self> {
         let deadline = Instant::now() + timeout;
         let candidates = resolve(address, timeout)?;
@@ -50,14 +50,14 @@ fn as_timeout(error: io::Error) -> io::Error {
     if error.kind() == io::ErrorKind::WouldBlock { io::ErrorKind::TimedOut.into() } else { error }
 }
 
-impl Read for Socket {
+impl Read for ProbeSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.stream.set_read_timeout(Some(time_left(self.deadline)?))?;
         self.stream.read(buffer).map_err(as_timeout)
     }
 }
 
-impl Write for Socket {
+impl Write for ProbeSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.stream.set_write_timeout(Some(time_left(self.deadline)?))?;
         self.stream.write(bytes).map_err(as_timeout)

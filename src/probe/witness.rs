@@ -27,14 +27,14 @@ thread_local! {
 
 /// The server's Certificate message.
 #[derive(Debug)]
-pub(super) struct Seen {
+pub(super) struct Witnessed {
     pub(super) certificates: Vec<Vec<u8>>,
     pub(super) staple: Vec<u8>,
     pub(super) compression: Option<Compression>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Witness(pub(super) OnceLock<Seen>);
+pub(super) struct Witness(pub(super) OnceLock<Witnessed>);
 
 /// Offers all that rustls can do: TLS 1.3 and 1.2, every group with X25519MLKEM768 first, and every compressor.
 pub(super) fn client(witness: Arc<Witness>) -> Result<ClientConfig> {
@@ -49,7 +49,7 @@ pub(super) fn client(witness: Arc<Witness>) -> Result<ClientConfig> {
     Ok(config)
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type Verified<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Witness {
     fn verify_server_cert(
@@ -59,9 +59,9 @@ impl ServerCertVerifier for Witness {
         _: &ServerName<'_>,
         staple: &[u8],
         _: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> Verified<ServerCertVerified> {
         let certificates = [leaf].into_iter().chain(others).map(|der| der.to_vec()).collect();
-        self.0.get_or_init(|| Seen { certificates, staple: staple.into(), compression: DECOMPRESSED.take() });
+        self.0.get_or_init(|| Witnessed { certificates, staple: staple.into(), compression: DECOMPRESSED.take() });
         Ok(ServerCertVerified::assertion())
     }
 
@@ -70,7 +70,7 @@ impl ServerCertVerifier for Witness {
         _: &[u8],
         _: &CertificateDer<'_>,
         _: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> Verified<HandshakeSignatureValid> {
         Ok(HandshakeSignatureValid::assertion())
     }
 
@@ -79,7 +79,7 @@ impl ServerCertVerifier for Witness {
         _: &[u8],
         _: &CertificateDer<'_>,
         _: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> Verified<HandshakeSignatureValid> {
         Ok(HandshakeSignatureValid::assertion())
     }
 

@@ -4,7 +4,7 @@ use super::replay;
 use crate::{
     lab::{KeySource, Tap},
     output::{Block, Document, Medium, Table, Text, Tone, cells},
-    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
+    report::lab::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
     scenario::Key,
     text::{counted, thousands},
     units::Nanos,
@@ -20,7 +20,7 @@ pub(crate) fn document(lab: &Lab) -> Document {
     Document { command: "lab", ..document }
 }
 
-fn single(trial: &Trial, lab: &Lab) -> Document {
+fn single(trial: &TrialResult, lab: &Lab) -> Document {
     let (observed, predicted) = (result(&trial.observed), result(&trial.predicted));
     let verdict = match trial.observed.handshake_ms {
         _ if trial.agrees => Tone::Good.on("The kernel bears out the prediction:"),
@@ -47,7 +47,7 @@ fn result(figures: &TrialFigures) -> String {
     }
 }
 
-fn percentiles(distribution: &Distribution, trials: &[Trial]) -> Document {
+fn percentiles(distribution: &Distribution, trials: &[TrialResult]) -> Document {
     let verdict = match distribution.agrees() {
         Some(true) => Tone::Good.on("The kernel bears out the model's percentiles."),
         Some(false) => Tone::Bad.on("The kernel does not bear out the model's percentiles."),

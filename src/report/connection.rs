@@ -9,7 +9,7 @@ use crate::{
 
 /// An application's connection, with a full handshake and with a resumed one.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Connection {
+pub(crate) struct ConnectionCosts {
     pub(crate) app: App,
     pub(crate) request_bytes: Bytes,
     pub(crate) response_bytes: Bytes,

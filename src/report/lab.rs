@@ -18,7 +18,7 @@ pub(crate) struct Lab {
     #[serde(rename = "lab")]
     pub(crate) setup: Setup,
     /// One for each trial.
-    pub(crate) trials: Vec<Trial>,
+    pub(crate) trials: Vec<TrialResult>,
     /// `None` for a single trial.
     pub(crate) distribution: Option<Distribution>,
 }
@@ -43,7 +43,7 @@ pub(crate) struct Setup {
 
 /// One handshake, beside the prediction from the chain and the flags alone.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Trial {
+pub(crate) struct TrialResult {
     pub(crate) trial: u64,
     /// Its place in `handshakes`; `None` if no ClientHello passed the capture point.
     pub(crate) handshake: Option<usize>,

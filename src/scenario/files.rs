@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     chain::{Chain, ber, decode_text},
-    device::Profile,
+    device::DeviceProfile,
     error::{Error, Result},
     issue::{filler, seeded},
     text::thousands,
@@ -88,8 +88,8 @@ impl Files {
         Chain::parse_asking(&self.read(path)?, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
     }
 
-    pub(crate) fn device(&self, path: &Path) -> Result<Profile> {
-        Profile::parse(&self.read(path)?).map_err(|error| error.at(path.display()))
+    pub(crate) fn device(&self, path: &Path) -> Result<DeviceProfile> {
+        DeviceProfile::parse(&self.read(path)?).map_err(|error| error.at(path.display()))
     }
 
     /// `--staple`: a DER OCSP response from a file, seeded filler for a size, nothing for `none`.

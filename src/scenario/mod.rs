@@ -18,7 +18,7 @@ pub(crate) use setting::{Key, Setting};
 
 use crate::{
     chain::{Chain, Omit},
-    device::{self, Profile},
+    device::{self, DeviceProfile},
     error::{Error, Result},
     handshake::Handshake,
     issue::{self, Scts, Target},
@@ -36,7 +36,7 @@ pub(crate) struct Scenario {
     pub(crate) client_target: Option<Target>,
     pub(crate) tls: tls::Options,
     pub(crate) network: Network,
-    pub(crate) devices: BySide<Option<Arc<Profile>>>,
+    pub(crate) devices: BySide<Option<Arc<DeviceProfile>>>,
     /// In the order applied. Whatever is not here was assumed.
     pub(crate) given: Vec<Setting>,
 }

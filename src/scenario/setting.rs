@@ -8,7 +8,7 @@ use crate::{
     algorithm::Group,
     chain::{Chain, Omit},
     compress::Compression,
-    device::Profile,
+    device::DeviceProfile,
     issue::{Scts, Target},
     network::{
         BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack,
@@ -124,9 +124,9 @@ settings! {
     CaList(FromFile<Vec<Bytes>>) "ca-list" "FILE|COUNT", Tls, Handshake, Observed,
         |it, file| it.tls.ca_names = file.value.to_vec();
     /// The client's compute time, from a profile that `measure` wrote
-    ClientDevice(FromFile<Profile>) "client-device" "FILE", Hosts, Handshake, Observed,
+    ClientDevice(FromFile<DeviceProfile>) "client-device" "FILE", Hosts, Handshake, Observed,
         |it, file| it.devices[Client] = Some(file.value);
     /// The server's
-    ServerDevice(FromFile<Profile>) "server-device" "FILE", Hosts, Handshake, Observed,
+    ServerDevice(FromFile<DeviceProfile>) "server-device" "FILE", Hosts, Handshake, Observed,
         |it, file| it.devices[Server] = Some(file.value);
 }

@@ -7,7 +7,7 @@ use crate::{
     algorithm::Group,
     chain::{Chain, Omit},
     compress::Compression,
-    device::Profile,
+    device::DeviceProfile,
     error::{Error, Result},
     issue::{Scts, Target},
     network::{CongestionControl, DropList, Preset, QuicStack, Transport},
@@ -126,7 +126,7 @@ macro_rules! from_file {
 
 from_file! {
     Chain => chain;
-    Profile => device;
+    DeviceProfile => device;
     Vec<u8> => staple;
     Vec<Bytes> => ca_names;
 }

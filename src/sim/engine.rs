@@ -57,7 +57,7 @@ pub(super) enum Until {
 
 /// What one run came to, up to where it stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Summary {
+pub(crate) struct RunSummary {
     pub(crate) timing: Timing,
     /// Half the crossings of the path that followed one another before the client held the server flight.
     pub(crate) round_trips: Option<u32>,
@@ -87,7 +87,7 @@ impl<'a, E: Endpoint> Engine<'a, E> {
         self.link.take_recording()
     }
 
-    pub(super) fn run(&mut self, losses: Losses, until: Until) -> Summary {
+    pub(super) fn run(&mut self, losses: Losses, until: Until) -> RunSummary {
         self.link.restart(losses);
         self.script.restart();
         for side in Side::BOTH {

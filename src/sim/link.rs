@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Summary;
+use super::RunSummary;
 use crate::{
     network::{Bottleneck, BySide, IpVersion, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial},
     trace::{Packet, PacketKind, Resend, Timing},
@@ -19,7 +19,7 @@ pub(crate) struct Losses {
 
 /// What the path sees of a packet.
 #[derive(Clone, Copy)]
-pub(super) struct Envelope {
+pub(super) struct Travelling {
     pub(super) from: Side,
     pub(super) class: PacketClass,
     pub(super) ip_bytes: Bytes,
@@ -42,7 +42,7 @@ pub(super) struct Link<P> {
     too_big: BySide<Nanos>,
     /// The longest chain of crossings, each sent after the last arrived, that has reached each side.
     crossings: BySide<u32>,
-    totals: Summary,
+    totals: RunSummary,
     recording: Option<Vec<Packet>>,
 }
 
@@ -83,7 +83,7 @@ impl<P: Copy> Link<P> {
             icmp_limit: (!network.black_hole).then_some(icmp_limit),
             too_big: BySide::default(),
             crossings: BySide::default(),
-            totals: Summary::default(),
+            totals: RunSummary::default(),
             recording: None,
         }
     }
@@ -96,7 +96,7 @@ impl<P: Copy> Link<P> {
         self.losses = losses;
         self.too_big = BySide::from_fn(|_| Nanos::NEVER);
         self.crossings = BySide::default();
-        self.totals = Summary::default();
+        self.totals = RunSummary::default();
     }
 
     #[inline]
@@ -106,8 +106,8 @@ impl<P: Copy> Link<P> {
 
     /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
     #[inline(always)]
-    pub(super) fn send(&mut self, packet: P, envelope: Envelope, describe: impl FnOnce(&mut Packet)) {
-        let Envelope { from, class, ip_bytes, resend } = envelope;
+    pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl FnOnce(&mut Packet)) {
+        let Travelling { from, class, ip_bytes, resend } = envelope;
         let is_lost = self.losses.drops(from, self.totals.packets[from]) | self.named.drops(from, class);
         self.totals.packets[from] += 1;
         self.totals.ip_bytes += ip_bytes;
@@ -127,8 +127,8 @@ impl<P: Copy> Link<P> {
     }
 
     #[cold]
-    fn record(&mut self, envelope: Envelope, arrived: Option<Nanos>) -> &mut Packet {
-        let Envelope { from, ip_bytes, resend, .. } = envelope;
+    fn record(&mut self, envelope: Travelling, arrived: Option<Nanos>) -> &mut Packet {
+        let Travelling { from, ip_bytes, resend, .. } = envelope;
         let packet = Packet { arrived, ip_bytes, resend, ..Packet::new(from, PacketKind::Data, self.now) };
         self.recording.get_or_insert_default().push_mut(packet)
     }
@@ -176,8 +176,8 @@ impl<P: Copy> Link<P> {
         self.crossings[to]
     }
 
-    pub(super) fn summary(&self, timing: Timing, round_trips: Option<u32>) -> Summary {
-        Summary { timing, round_trips, ..self.totals }
+    pub(super) fn summary(&self, timing: Timing, round_trips: Option<u32>) -> RunSummary {
+        RunSummary { timing, round_trips, ..self.totals }
     }
 
     pub(super) fn start_recording(&mut self) {

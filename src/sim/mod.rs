@@ -8,7 +8,7 @@ mod tcp;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use engine::Summary;
+pub(crate) use engine::RunSummary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
 
@@ -30,7 +30,7 @@ pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -
 }
 
 /// The times of [`simulate`] without its packets, for a search that runs the engine often.
-pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) -> Summary {
+pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) -> RunSummary {
     Simulator::new(handshake, network).run(Losses::drawn(&RandomDrops::new(network), trial))
 }
 
@@ -49,7 +49,7 @@ pub(crate) enum Simulator<'a> {
     #[expect(private_interfaces, reason = "only this module looks inside")]
     Tcp(Box<Engine<'a, tcp::Socket>>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
-    Quic(Box<Engine<'a, quic::Connection>>),
+    Quic(Box<Engine<'a, quic::QuicEndpoint>>),
 }
 
 impl<'a> Simulator<'a> {
@@ -61,7 +61,7 @@ impl<'a> Simulator<'a> {
     }
 
     /// Runs to the last milestone, or to the end if the conversation closes its connection.
-    pub(crate) fn run(&mut self, losses: Losses) -> Summary {
+    pub(crate) fn run(&mut self, losses: Losses) -> RunSummary {
         match self {
             Self::Tcp(engine) => engine.run(losses, Until::LastMilestone),
             Self::Quic(engine) => engine.run(losses, Until::LastMilestone),

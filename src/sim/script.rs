@@ -15,11 +15,11 @@ pub(super) struct Script<'a> {
     client_end: Option<Position>,
     response_end: Option<Position>,
     closes: bool,
-    progress: Progress,
+    progress: ScriptState,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Progress {
+struct ScriptState {
     written: BySide<usize>,
     /// When the next flight will have been computed.
     due: BySide<Option<Nanos>>,
@@ -35,12 +35,12 @@ impl<'a> Script<'a> {
             client_end: handshake.end_of(FlightKind::Client),
             response_end: handshake.end_of(FlightKind::Response),
             closes: handshake.flights_of(FlightKind::Close).next().is_some(),
-            progress: Progress::default(),
+            progress: ScriptState::default(),
         }
     }
 
     pub(super) fn restart(&mut self) {
-        self.progress = Progress::default();
+        self.progress = ScriptState::default();
     }
 
     #[inline]
@@ -50,7 +50,7 @@ impl<'a> Script<'a> {
 
     #[inline]
     pub(super) fn take_due(&mut self, side: Side, end: &impl Endpoint, now: Nanos) -> Option<&'a Flight> {
-        let Progress { written, due, timing, .. } = &mut self.progress;
+        let ScriptState { written, due, timing, .. } = &mut self.progress;
         let flight = *self.flights[side].get(written[side])?;
         let may_start = || end.is_open() && flight.after.is_none_or(|position| holds(end, position));
         if due[side].is_none() && may_start() {
@@ -66,7 +66,7 @@ impl<'a> Script<'a> {
 
     #[inline]
     pub(super) fn note_milestones(&mut self, side: Side, end: &impl Endpoint, now: Nanos, crossings: u32) {
-        let Progress { timing, round_trips, .. } = &mut self.progress;
+        let ScriptState { timing, round_trips, .. } = &mut self.progress;
         let reach = |milestone: &mut Option<Nanos>, position: Option<Position>| {
             let is_new = milestone.is_none() && position.is_some_and(|position| holds(end, position));
             if is_new {

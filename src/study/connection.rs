@@ -4,7 +4,7 @@ use crate::{
     error::{Error, Result},
     handshake::{FlightKind, Handshake},
     network::{Side, Trial},
-    report::connection::{Connection, Cost},
+    report::connection::{ConnectionCosts, Cost},
     scenario::{Scenario, SentChains},
     sim,
     tls::{self, App},
@@ -31,7 +31,7 @@ pub(crate) fn cost(
     chains: &SentChains,
     trial: Trial,
     reconnect_every: Option<Nanos>,
-) -> Result<Option<Connection>> {
+) -> Result<Option<ConnectionCosts>> {
     if scenario.tls.app == App::None {
         return Ok(None);
     }
@@ -47,7 +47,7 @@ pub(crate) fn cost(
         let can_resume = tls::can_resume(&chains.server, client, &scenario.tls, &scenario.network);
         (asked.clone(), can_resume.then(other).transpose()?)
     };
-    Ok(Some(Connection {
+    Ok(Some(ConnectionCosts {
         app: scenario.tls.app,
         request_bytes: message_bytes(&handshake, FlightKind::Request),
         response_bytes: message_bytes(&handshake, FlightKind::Response),

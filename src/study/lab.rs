@@ -7,9 +7,9 @@ use crate::{
     chain::Chain,
     compare::{self, Agreement, Terms},
     error::Result,
-    lab::{Experiment, Machine, Run, STARVED, Settings},
+    lab::{Experiment, LabMachine, LabOptions, STARVED, TrialRun},
     network::Side,
-    report::lab::{Distribution, Lab, PercentileRow, Setup, Trial, TrialFigures},
+    report::lab::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
     scenario::{Scenario, Setting},
     sim,
     sweep::{self, Estimate, Histogram, Percentile},
@@ -21,10 +21,10 @@ const LONG_RUN_TRIALS: u64 = 100_000;
 
 /// The report and its capture. `finished` is called after each trial.
 pub(crate) fn lab(
-    machine: &Machine,
+    machine: &LabMachine,
     chain: &Chain,
     scenario: &Scenario,
-    settings: &Settings,
+    settings: &LabOptions,
     finished: &(dyn Fn() + Sync),
 ) -> Result<(Lab, Vec<u8>)> {
     let experiment = Experiment::new(chain, scenario, settings)?;
@@ -33,11 +33,11 @@ pub(crate) fn lab(
     let recording = experiment.run(machine, &comment, finished)?;
     // Random losses are for the replay to find: it explains the ones that happened.
     let given = scenario.given.iter().filter(|setting| !matches!(setting, Setting::Loss(_) | Setting::Burst(_)));
-    let options = replay::Options { given: given.cloned().collect(), ..Default::default() };
+    let options = replay::ReplayOptions { given: given.cloned().collect(), ..Default::default() };
     let replay = replay::replay(&recording.capture[..], KeyLog::default(), &options)?;
     let places: HashMap<SocketAddr, usize> = replay.handshakes.iter().map(|entry| entry.client).zip(0..).collect();
-    let judge = |run: &Run| judge(run, places.get(&run.client).copied(), &experiment);
-    let trials: Vec<Trial> = recording.runs.iter().map(judge).collect();
+    let judge = |run: &TrialRun| judge(run, places.get(&run.client).copied(), &experiment);
+    let trials: Vec<TrialResult> = recording.runs.iter().map(judge).collect();
     let setup = Setup {
         kernel: machine.kernel(),
         peers: recording.peers,
@@ -55,7 +55,7 @@ pub(crate) fn lab(
     Ok((Lab { replay, setup, trials, distribution }, recording.capture))
 }
 
-fn judge(run: &Run, handshake: Option<usize>, experiment: &Experiment<'_>) -> Trial {
+fn judge(run: &TrialRun, handshake: Option<usize>, experiment: &Experiment<'_>) -> TrialResult {
     let Experiment { planned, network, settings, .. } = experiment;
     let (observed, exchange) = (&run.observed, sim::simulate(planned, network, run.trial));
     let mut predicted = exchange.outcome();
@@ -64,7 +64,7 @@ fn judge(run: &Run, handshake: Option<usize>, experiment: &Experiment<'_>) -> Tr
     }
     let after_loss = exchange.trace.packets.iter().any(|packet| packet.arrived.is_none());
     let agreement = Agreement::of(observed, &predicted, Terms { network, after_loss, copied_ends: &[] });
-    Trial {
+    TrialResult {
         trial: run.trial.number,
         handshake,
         failure: run.failure.clone(),
@@ -80,11 +80,11 @@ fn judge(run: &Run, handshake: Option<usize>, experiment: &Experiment<'_>) -> Tr
     }
 }
 
-fn distribution(trials: &[Trial], experiment: &Experiment<'_>) -> Distribution {
+fn distribution(trials: &[TrialResult], experiment: &Experiment<'_>) -> Distribution {
     let percentiles = &Percentile::USUAL;
     let Experiment { planned, network, settings, .. } = experiment;
     let ranks: Vec<_> = percentiles.iter().map(|percentile| percentile.ranks(trials.len() as u64)).collect();
-    let estimates = |figures: fn(&Trial) -> &TrialFigures| {
+    let estimates = |figures: fn(&TrialResult) -> &TrialFigures| {
         let mut histogram = Histogram::default();
         trials.iter().for_each(|trial| histogram.add(figures(trial).handshake_ms, 1, trial.trial));
         histogram.spread(&ranks).estimates

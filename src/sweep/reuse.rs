@@ -6,7 +6,7 @@
 
 use crate::{
     network::{BySide, Side},
-    sim::{Losses, Simulator, Summary},
+    sim::{Losses, RunSummary, Simulator},
 };
 
 /// Runs with more losses seldom recur.
@@ -17,7 +17,7 @@ const MAX_BRANCHES: usize = 100_000;
 
 pub(super) struct KnownRuns {
     nodes: Vec<Node>,
-    summaries: Vec<Summary>,
+    summaries: Vec<RunSummary>,
     /// For each packet of each run, the node that also loses that packet; 0 until it is known.
     branches: Vec<u16>,
 }
@@ -64,7 +64,7 @@ impl KnownRuns {
         }
     }
 
-    fn add(&mut self, summary: Summary, depth: u32) -> u16 {
+    fn add(&mut self, summary: RunSummary, depth: u32) -> u16 {
         let end = self.branches.len() + (summary.packets[Side::Client] + summary.packets[Side::Server]) as usize;
         let first_branch = (depth < MAX_DEPTH && end <= MAX_BRANCHES).then_some(self.branches.len() as u32);
         if first_branch.is_some() {
@@ -76,7 +76,7 @@ impl KnownRuns {
     }
 
     /// Each run that stood for trials, with their number and the first of them.
-    pub(super) fn into_counts(self) -> impl Iterator<Item = (Summary, u64, u64)> {
+    pub(super) fn into_counts(self) -> impl Iterator<Item = (RunSummary, u64, u64)> {
         let runs = self.summaries.into_iter().zip(self.nodes).filter(|(_, node)| node.trials > 0);
         runs.map(|(summary, node)| (summary, node.trials, node.first_trial))
     }

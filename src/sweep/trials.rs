@@ -8,7 +8,7 @@ use super::{Histogram, Percentile, Ranks, reuse::KnownRuns};
 use crate::{
     handshake::{FlightKind, Handshake},
     network::{Network, RandomDrops, Trial},
-    sim::{Losses, Simulator, Summary},
+    sim::{Losses, RunSummary, Simulator},
     text::named_enum,
     units::{Chance, Nanos},
 };
@@ -115,7 +115,7 @@ impl Trials {
 
 impl Tally {
     #[inline]
-    fn add(&mut self, trials: &Trials, responds: bool, summary: &Summary, count: u64, first: u64) {
+    fn add(&mut self, trials: &Trials, responds: bool, summary: &RunSummary, count: u64, first: u64) {
         let timing = &summary.timing;
         let [handshake, complete, response] =
             [timing.handshake, timing.complete, timing.response].map(|time| trials.read(time, timing.hello_sent));

@@ -13,12 +13,12 @@ use crate::{
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Ladder {
     pub(crate) vantage: Vantage,
-    pub(crate) packets: Vec<Rung>,
+    pub(crate) packets: Vec<LadderPacket>,
 }
 
 /// One packet.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Rung {
+pub(crate) struct LadderPacket {
     pub(crate) from: Side,
     pub(crate) kind: PacketKind,
     /// Its place among the sender's data packets, retransmissions included: the number that `--drop` takes.
@@ -56,7 +56,7 @@ impl Ladder {
         let rung = |packet: &Packet| {
             let is_counted = packet.payload > Bytes::ZERO && packet.kind != PacketKind::TooBig;
             counts[packet.from] += u32::from(is_counted);
-            Rung {
+            LadderPacket {
                 from: packet.from,
                 kind: packet.kind,
                 ordinal: is_counted.then_some(counts[packet.from]),

@@ -9,7 +9,7 @@ mod source;
 pub(crate) use pcapng::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use std::io::Read;
 
-use source::Source;
+use source::ByteSource;
 
 use super::Notice;
 use crate::{
@@ -47,7 +47,7 @@ pub(super) enum Item<'a> {
 
 /// Hands over each item of the file in turn.
 pub(super) fn read(input: impl Read, each: &mut impl FnMut(Item<'_>)) -> Result<()> {
-    let mut source = Source::open(input)?;
+    let mut source = ByteSource::open(input)?;
     let is_capture = pcap::read(&mut source, each) || pcapng::read(&mut source, each);
     match (is_capture, source.damage()?) {
         (true, None) => Ok(()),
@@ -96,12 +96,12 @@ fn what_it_is(start: &[u8]) -> String {
 
 /// The byte order of the machine that wrote a file.
 #[derive(Clone, Copy)]
-enum Order {
+enum ByteOrder {
     Little,
     Big,
 }
 
-impl Order {
+impl ByteOrder {
     const BOTH: [Self; 2] = [Self::Little, Self::Big];
 
     fn u16(self, bytes: &[u8], at: usize) -> Option<u16> {

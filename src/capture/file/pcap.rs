@@ -1,6 +1,6 @@
 //! The pcap format (draft-ietf-opsawg-pcap).
 
-use super::{CUT, DAMAGED, Frame, Item, Order, Source};
+use super::{ByteOrder, ByteSource, CUT, DAMAGED, Frame, Item};
 use crate::{capture::limits::MAX_FRAME, units::Nanos};
 
 const FILE_HEADER: usize = 24;
@@ -9,30 +9,30 @@ const NEARBY: Nanos = Nanos::secs(86_400);
 
 /// What the file header says about the records.
 #[derive(Clone, Copy)]
-struct Format {
-    order: Order,
+struct FileHeader {
+    order: ByteOrder,
     tick: Nanos,
     record_header: usize,
     link_type: u16,
 }
 
-struct Record {
+struct PacketRecord {
     at: Nanos,
     captured: usize,
     original: usize,
 }
 
 pub(super) fn has_magic(start: &[u8]) -> bool {
-    Format::from_magic(start).is_some()
+    FileHeader::from_magic(start).is_some()
 }
 
 /// Reads the whole source if it is a pcap file, and says whether it was.
-pub(super) fn read(source: &mut Source<'_>, each: &mut impl FnMut(Item<'_>)) -> bool {
-    let Some(mut format) = Format::read(source) else { return false };
+pub(super) fn read(source: &mut ByteSource<'_>, each: &mut impl FnMut(Item<'_>)) -> bool {
+    let Some(mut format) = FileHeader::read(source) else { return false };
     let mut last = None;
     while !source.peek(1).is_empty() {
         // Files joined with `cat` repeat the header.
-        if let Some(next) = Format::read(source) {
+        if let Some(next) = FileHeader::read(source) {
             format = next;
             continue;
         }
@@ -40,7 +40,7 @@ pub(super) fn read(source: &mut Source<'_>, each: &mut impl FnMut(Item<'_>)) -> 
         let length = format.record_header + record.as_ref().map_or(0, |record| record.captured);
         let is_cut = source.peek(length).len() < length;
         match record {
-            Some(Record { at, captured, original }) if !is_cut => {
+            Some(PacketRecord { at, captured, original }) if !is_cut => {
                 let bytes = &source.take(length)[format.record_header..];
                 let missing = original.saturating_sub(captured);
                 each(Item::Frame(Frame { at, interface: 0, link_type: format.link_type, bytes, missing }));
@@ -55,8 +55,8 @@ pub(super) fn read(source: &mut Source<'_>, each: &mut impl FnMut(Item<'_>)) -> 
     true
 }
 
-impl Format {
-    fn read(source: &mut Source<'_>) -> Option<Self> {
+impl FileHeader {
+    fn read(source: &mut ByteSource<'_>) -> Option<Self> {
         const MAJOR_VERSION: u16 = 2;
         let header = source.peek(FILE_HEADER);
         let format = Self::from_magic(header).filter(|format| format.order.u16(header, 4) == Some(MAJOR_VERSION))?;
@@ -67,7 +67,7 @@ impl Format {
     }
 
     fn from_magic(header: &[u8]) -> Option<Self> {
-        Order::BOTH.into_iter().find_map(|order| {
+        ByteOrder::BOTH.into_iter().find_map(|order| {
             let (tick, record_header) = match order.u32(header, 0)? {
                 0xa1b2_c3d4 => (Nanos::micros(1), 16),
                 0xa1b2_3c4d => (Nanos(1), 16),
@@ -79,17 +79,17 @@ impl Format {
         })
     }
 
-    fn record(&self, header: &[u8]) -> Option<Record> {
+    fn record(&self, header: &[u8]) -> Option<PacketRecord> {
         let (seconds, ticks) = (self.order.u32(header, 0)?, self.order.u32(header, 4)?);
         let (captured, original) = (self.order.length(header, 8)?, self.order.length(header, 12)?);
         // A crash can leave a file padded with zeros.
         let is_padding = seconds == 0 && captured == 0;
         let at = Nanos::secs(seconds.into()) + self.tick * ticks.into();
-        (captured <= MAX_FRAME && !is_padding).then_some(Record { at, captured, original })
+        (captured <= MAX_FRAME && !is_padding).then_some(PacketRecord { at, captured, original })
     }
 
     /// Whether a likely record starts here, followed by another or by the end.
-    fn starts_records(&self, source: &mut Source<'_>, last: Option<Nanos>) -> bool {
+    fn starts_records(&self, source: &mut ByteSource<'_>, last: Option<Nanos>) -> bool {
         let likely = |header: &[u8], near: Option<Nanos>| {
             self.record(header).filter(|record| {
                 (1..=record.original).contains(&record.captured)

@@ -1,6 +1,6 @@
 //! The pcapng format (draft-ietf-opsawg-pcapng).
 
-use super::{CUT, DAMAGED, Frame, Item, Order, Source};
+use super::{ByteOrder, ByteSource, CUT, DAMAGED, Frame, Item};
 use crate::{
     capture::limits::{MAX_BLOCK, MAX_INTERFACES},
     units::Nanos,
@@ -22,7 +22,7 @@ const FRAMING: usize = 12;
 
 /// The state that blocks inherit from earlier ones.
 struct Section {
-    order: Order,
+    order: ByteOrder,
     interfaces: Vec<Interface>,
     /// A simple packet has no time of its own.
     last: Nanos,
@@ -35,7 +35,7 @@ struct Interface {
 }
 
 /// Reads the whole source if it is a pcapng file, and says whether it was.
-pub(super) fn read(source: &mut Source<'_>, each: &mut impl FnMut(Item<'_>)) -> bool {
+pub(super) fn read(source: &mut ByteSource<'_>, each: &mut impl FnMut(Item<'_>)) -> bool {
     let Some(order) = section_order(source.peek(FRAMING)) else { return false };
     let mut section = Section { order, interfaces: Vec::new(), last: Nanos::ZERO };
     if section.whole_block(source).is_none() {
@@ -59,15 +59,16 @@ pub(super) fn read(source: &mut Source<'_>, each: &mut impl FnMut(Item<'_>)) -> 
 }
 
 /// The byte order of the section that starts here, if one does.
-fn section_order(start: &[u8]) -> Option<Order> {
-    let fits =
-        |order: &Order| order.u32(start, 0) == Some(SECTION_HEADER) && order.u32(start, 8) == Some(BYTE_ORDER_MAGIC);
-    Order::BOTH.into_iter().find(fits)
+fn section_order(start: &[u8]) -> Option<ByteOrder> {
+    let fits = |order: &ByteOrder| {
+        order.u32(start, 0) == Some(SECTION_HEADER) && order.u32(start, 8) == Some(BYTE_ORDER_MAGIC)
+    };
+    ByteOrder::BOTH.into_iter().find(fits)
 }
 
 impl Section {
     /// The type and length of the next block.
-    fn block_header(&self, source: &mut Source<'_>) -> Option<(u32, usize)> {
+    fn block_header(&self, source: &mut ByteSource<'_>) -> Option<(u32, usize)> {
         let header = source.peek(FRAMING);
         // Some writers leave the padding out of the length.
         let length = self.order.length(header, 4).filter(|length| (FRAMING..=MAX_BLOCK).contains(length))?;
@@ -75,13 +76,13 @@ impl Section {
     }
 
     /// The same, if the block is all there and ends with its length.
-    fn whole_block(&self, source: &mut Source<'_>) -> Option<(u32, usize)> {
+    fn whole_block(&self, source: &mut ByteSource<'_>) -> Option<(u32, usize)> {
         let (kind, length) = self.block_header(source)?;
         let repeated = self.order.length(source.peek(length), length - 4)?;
         (repeated.checked_next_multiple_of(4) == Some(length)).then_some((kind, length))
     }
 
-    fn starts_block(&self, source: &mut Source<'_>) -> bool {
+    fn starts_block(&self, source: &mut ByteSource<'_>) -> bool {
         section_order(source.peek(FRAMING)).is_some()
             || self.block_header(source).is_some_and(|(kind, _)| (INTERFACE..=DECRYPTION_SECRETS).contains(&kind))
                 && self.whole_block(source).is_some()

@@ -7,7 +7,7 @@ use crate::error::Result;
 /// Small enough to stay in the processor's cache between reading and parsing.
 const CHUNK: usize = 128 << 10;
 
-pub(super) struct Source<'a> {
+pub(super) struct ByteSource<'a> {
     input: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
     start: usize,
@@ -17,7 +17,7 @@ pub(super) struct Source<'a> {
     failure: Option<io::Error>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ByteSource<'a> {
     /// Tells gzip (RFC 1952) and zstd (RFC 8878) by their first bytes.
     pub(super) fn open(input: impl Read + 'a) -> Result<Self> {
         let mut plain = Self::new(Box::new(input), false);

@@ -1,6 +1,6 @@
 //! Without keys: which Handshake packets carry a flight, and about how much of it, from their sizes and order.
 
-use super::{header::TAG, layout::Piece, reading::Reading};
+use super::{header::TAG, layout::CryptoPiece, reading::QuicReading};
 use crate::{
     handshake::{MessageKind, Stream},
     network::{QUIC_LEAST_DATAGRAM, Side},
@@ -13,7 +13,7 @@ const OVERHEAD: usize = 1 + 5;
 /// A Finished under SHA-256 in the shortest frame. Fewer bytes are an ACK, or the tail of a flight.
 const LEAST_FLIGHT: usize = 1 + 3 + MESSAGE_HEADER + 32;
 
-impl Reading<'_> {
+impl QuicReading<'_> {
     /// Gives the Handshake packets of `from` spans, and lists their sum as one unnamed message.
     pub(super) fn estimate_flight(&mut self, from: Side) {
         let suite = self.tls.cipher_suite.and_then(Suite::from_code_point).unwrap_or(Suite::AES_128_GCM_SHA256);
@@ -58,7 +58,7 @@ impl Reading<'_> {
     /// Its first large Handshake packet is that, unless padding made it large. Nor has it 1-RTT keys any sooner.
     pub(super) fn client_answer(&self) -> Option<usize> {
         let own = || self.pieces.iter().enumerate().filter(|(_, piece)| piece.frame.from == Side::Client);
-        let is_large = |piece: &Piece<'_>| handshake_bytes(piece).is_some_and(|bytes| bytes >= LEAST_FLIGHT);
+        let is_large = |piece: &CryptoPiece<'_>| handshake_bytes(piece).is_some_and(|bytes| bytes >= LEAST_FLIGHT);
         let (proof, _) = own().find(|(_, piece)| {
             piece.packets.iter().any(|packet| packet.long.is_none())
                 || is_large(piece) && !has_level(piece, Stream::Initial)
@@ -72,12 +72,12 @@ impl Reading<'_> {
     }
 }
 
-fn has_level(piece: &Piece<'_>, level: Stream) -> bool {
+fn has_level(piece: &CryptoPiece<'_>, level: Stream) -> bool {
     piece.packets.iter().any(|packet| packet.level() == Some(level))
 }
 
 /// The packet numbers and frames of a datagram's Handshake packets.
-fn handshake_bytes(piece: &Piece<'_>) -> Option<usize> {
+fn handshake_bytes(piece: &CryptoPiece<'_>) -> Option<usize> {
     let packets = piece.packets.iter().filter(|packet| packet.level() == Some(Stream::Handshake));
     packets
         .filter_map(|packet| packet.length.checked_sub(packet.long?.number_at + TAG))

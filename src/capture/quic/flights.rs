@@ -1,13 +1,13 @@
 //! From each side's messages to flights, and how far the handshake got.
 
-use super::reading::Reading;
+use super::reading::QuicReading;
 use crate::{
     handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Stream, Write},
     network::Side,
     tls::dissect::Progress,
 };
 
-impl Reading<'_> {
+impl QuicReading<'_> {
     pub(super) fn flights(&mut self) -> Handshake {
         self.tls.progress = self.progress();
         let mut flights = Vec::new();

@@ -7,7 +7,7 @@ use rustls::{
     quic::{DirectionalKeys, Version},
 };
 
-use super::{Flows, header::Cursor};
+use super::{QuicFlows, header::Cursor};
 use crate::{
     capture::{Connection, Datagram, Envelope, Notices},
     handshake::Stream,
@@ -52,7 +52,7 @@ pub(crate) fn read_script(script: &[u8]) -> Vec<Connection> {
 
 pub(super) fn read(datagrams: &[Captured], keys: &KeyLog) -> (Vec<Connection>, Notices) {
     let address = |side: Side| SocketAddr::from(([192, 0, 2, 1 + side as u8], 443));
-    let (mut flows, mut notices, mut connections) = (Flows::default(), Notices::default(), Vec::new());
+    let (mut flows, mut notices, mut connections) = (QuicFlows::default(), Notices::default(), Vec::new());
     for (&Captured { from, at, ref payload, snap_length }, frame) in datagrams.iter().zip(1..) {
         let length = Bytes::of(payload);
         let envelope = Envelope { frame, at, interface: 0, ip_bytes: length + Bytes(28), ip_id: None, ttl: 64 };

@@ -7,7 +7,7 @@ pub(super) const TAG: usize = 16;
 
 /// Versions that share their packet types and key derivation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Version {
+pub(super) enum WireVersion {
     Draft29,
     One,
     Two,
@@ -24,7 +24,7 @@ pub(super) enum LongKind {
 /// A packet with a long header.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Long<'a> {
-    pub(super) version: Version,
+    pub(super) version: WireVersion,
     pub(super) kind: LongKind,
     pub(super) destination: &'a [u8],
     pub(super) source: &'a [u8],
@@ -39,7 +39,7 @@ pub(super) struct Long<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
 
-impl Version {
+impl WireVersion {
     /// The version of the long header that `packet` starts with, if it is one that can be read.
     pub(super) fn of(packet: &[u8]) -> Option<Self> {
         let [0x80..=0xff, number @ ..] = *packet.first_chunk::<5>()? else { return None };
@@ -56,10 +56,10 @@ impl Version {
 impl<'a> Long<'a> {
     pub(super) fn parse(packet: &'a [u8]) -> Option<Self> {
         use LongKind::{Handshake, Initial, Retry, ZeroRtt};
-        let version = Version::of(packet)?;
+        let version = WireVersion::of(packet)?;
         let kinds = match version {
-            Version::Draft29 | Version::One => [Initial, ZeroRtt, Handshake, Retry],
-            Version::Two => [Retry, Initial, ZeroRtt, Handshake],
+            WireVersion::Draft29 | WireVersion::One => [Initial, ZeroRtt, Handshake, Retry],
+            WireVersion::Two => [Retry, Initial, ZeroRtt, Handshake],
         };
         let kind = kinds[usize::from(packet[0] >> 4 & 3)];
         let mut rest = Cursor(&packet[5..]);

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    Flow, Frame, MALFORMED,
-    header::{self, Long, Version},
+    MALFORMED, QuicFlow, UdpFrame,
+    header::{self, Long, WireVersion},
 };
 use crate::{
     capture::{Artifacts, Notices},
@@ -15,8 +15,8 @@ use crate::{
 const USUAL_MOST: usize = 1_472;
 
 /// One datagram as it crossed the network.
-pub(super) struct Piece<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct CryptoPiece<'a> {
+    pub(super) frame: &'a UdpFrame,
     /// Its place among the datagrams of its frame.
     pub(super) index: u16,
     pub(super) length: usize,
@@ -34,7 +34,7 @@ pub(super) struct Sealed<'a> {
 }
 
 /// The flow's datagrams, without the capture's duplicates.
-pub(super) fn pieces<'a>(flow: &'a Flow, artifacts: &mut Artifacts, notices: &mut Notices) -> Vec<Piece<'a>> {
+pub(super) fn pieces<'a>(flow: &'a QuicFlow, artifacts: &mut Artifacts, notices: &mut Notices) -> Vec<CryptoPiece<'a>> {
     let mut pieces = Vec::new();
     let mut largest = BySide::<usize>::default();
     // A packet number is never used twice, so equal bytes are one datagram seen twice.
@@ -54,7 +54,7 @@ pub(super) fn pieces<'a>(flow: &'a Flow, artifacts: &mut Artifacts, notices: &mu
             if !is_sound {
                 notices.note(MALFORMED, frame.envelope.frame);
             }
-            pieces.push(Piece { frame, index: index as u16, length, packets });
+            pieces.push(CryptoPiece { frame, index: index as u16, length, packets });
         }
     }
     pieces
@@ -78,14 +78,14 @@ fn packets(mut bytes: &[u8], mut length: usize) -> (Vec<Sealed<'_>>, bool) {
     }
     let is_version_negotiation = bytes.get(1..5) == Some(&[0; 4]);
     let is_cut = bytes.len() < length;
-    let is_sound = is_cut || Version::of(bytes).is_none() && (!packets.is_empty() || is_version_negotiation);
+    let is_sound = is_cut || WireVersion::of(bytes).is_none() && (!packets.is_empty() || is_version_negotiation);
     (packets, is_sound)
 }
 
 /// The size at which offload joined datagrams of one length: a packet of this connection starts at every multiple.
 ///
 /// In a frame of ordinary size that is also how coalesced packets look, so there it must be the sender's known size.
-fn segment_size(frame: &Frame, flow: &Flow, known: usize) -> Option<usize> {
+fn segment_size(frame: &UdpFrame, flow: &QuicFlow, known: usize) -> Option<usize> {
     let (payload, least) = (&frame.payload[..], QUIC_LEAST_DATAGRAM.as_usize());
     let mut boundaries = vec![0];
     while let Some(end) = boundaries.last().and_then(|&at| Long::parse(payload.get(at..)?)?.length.checked_add(at)) {

@@ -20,7 +20,7 @@ mod tests;
 use std::{collections::HashMap, net::SocketAddr, ops::RangeInclusive};
 
 use header::{Long, LongKind};
-use protection::Opener;
+use protection::PacketOpener;
 use smallvec::SmallVec;
 
 use super::{Connection, Datagram, Envelope, Notice, Notices};
@@ -87,23 +87,23 @@ pub(crate) struct QuicPacket {
 
 /// The QUIC connections that are still open.
 #[derive(Default)]
-pub(super) struct Flows {
+pub(super) struct QuicFlows {
     /// By client and server, oldest first. One socket may carry many connections.
-    open: HashMap<(SocketAddr, SocketAddr), Vec<Flow>>,
+    open: HashMap<(SocketAddr, SocketAddr), Vec<QuicFlow>>,
     /// Ended by a limit, and not yet handed on.
-    ended: Vec<Flow>,
+    ended: Vec<QuicFlow>,
     open_bytes: Bytes,
     started: u64,
 }
 
 /// The frames of one connection, as captured.
-struct Flow {
+struct QuicFlow {
     stream: u64,
     addresses: BySide<SocketAddr>,
     client_id: ConnectionId,
     /// Every ID that the server has gone by. Initial keys come from the first, or from a Retry's.
     server_ids: Vec<ConnectionId>,
-    frames: Vec<Frame>,
+    frames: Vec<UdpFrame>,
     bytes: Bytes,
     later_frames: usize,
     client_has_finished: bool,
@@ -115,7 +115,7 @@ struct Flow {
 type ConnectionId = SmallVec<[u8; header::LONGEST_ID]>;
 
 /// One UDP payload, which offload may have joined from several.
-struct Frame {
+struct UdpFrame {
     from: Side,
     envelope: Envelope,
     payload: Vec<u8>,
@@ -123,7 +123,7 @@ struct Frame {
     length: usize,
 }
 
-impl Flows {
+impl QuicFlows {
     /// Takes each UDP datagram of the capture, and says whether it was QUIC.
     pub(super) fn take(&mut self, datagram: &Datagram<'_>, _keys: &KeyLog, notices: &mut Notices) -> bool {
         let long = Long::parse(datagram.payload);
@@ -164,7 +164,7 @@ impl Flows {
         self.ended.drain(..).filter_map(|flow| flow.into_connection(keys, notices)).for_each(each);
     }
 
-    fn end_where(&mut self, is_over: impl Fn(&Flow) -> bool) {
+    fn end_where(&mut self, is_over: impl Fn(&QuicFlow) -> bool) {
         self.open.retain(|_, flows| {
             self.ended.extend(flows.extract_if(.., |flow| is_over(flow)));
             !flows.is_empty()
@@ -184,7 +184,7 @@ impl Flows {
                 oldest.end_early(notices);
             }
         }
-        flows.push(Flow {
+        flows.push(QuicFlow {
             stream: self.started,
             addresses: BySide::from_fn(
                 |side| if side == Side::Client { datagram.source } else { datagram.destination },
@@ -208,7 +208,7 @@ impl Flows {
         (source, destination): (SocketAddr, SocketAddr),
         long: Option<&Long<'_>>,
         payload: &[u8],
-    ) -> Option<(&mut Flow, Side)> {
+    ) -> Option<(&mut QuicFlow, Side)> {
         let ways = [((source, destination), Side::Client), ((destination, source), Side::Server)];
         let mut candidates = ways.into_iter().flat_map(|(sockets, from)| {
             let flows = self.open.get(&sockets).map_or(&[][..], Vec::as_slice).iter().enumerate().rev();
@@ -226,12 +226,12 @@ impl Flows {
 /// Whether an Initial opens with the client's keys for its own destination, as only the first ones do.
 fn is_clients_first(initial: &Long<'_>, payload: &[u8]) -> bool {
     let opened = payload.get(..initial.length).and_then(|packet| {
-        Opener::initial(initial.version, initial.destination, Side::Client)?.open(packet, initial.number_at, 0)
+        PacketOpener::initial(initial.version, initial.destination, Side::Client)?.open(packet, initial.number_at, 0)
     });
     opened.is_some()
 }
 
-impl Flow {
+impl QuicFlow {
     fn ids_of(&self, side: Side) -> &[ConnectionId] {
         match side {
             Side::Client => std::slice::from_ref(&self.client_id),
@@ -267,8 +267,8 @@ impl Flow {
             return Bytes::ZERO;
         }
         let (payload, length) = (datagram.payload.to_vec(), datagram.length.as_usize().max(datagram.payload.len()));
-        let memory = Bytes::from(payload.len() + size_of::<Frame>());
-        self.frames.push(Frame { from, envelope: datagram.envelope, payload, length });
+        let memory = Bytes::from(payload.len() + size_of::<UdpFrame>());
+        self.frames.push(UdpFrame { from, envelope: datagram.envelope, payload, length });
         self.bytes += memory;
         memory
     }

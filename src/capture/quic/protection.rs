@@ -2,25 +2,25 @@
 
 use aws_lc_rs::{aead::quic, hmac};
 
-use super::header::Version;
+use super::header::WireVersion;
 use crate::{
     network::Side,
     tls::dissect::{Aead, Cipher, Suite},
 };
 
 /// The keys of one direction at one encryption level.
-pub(super) struct Opener {
+pub(super) struct PacketOpener {
     header: quic::HeaderProtectionKey,
     packet: Cipher,
 }
 
-impl Opener {
+impl PacketOpener {
     /// The keys that anyone can derive from the connection ID to which the client sent its first Initial.
-    pub(super) fn initial(version: Version, connection_id: &[u8], from: Side) -> Option<Self> {
+    pub(super) fn initial(version: WireVersion, connection_id: &[u8], from: Side) -> Option<Self> {
         let salt = match version {
-            Version::Draft29 => "afbfec289993d24c9e9786f19c6111e04390a899",
-            Version::One => "38762cf7f55934b34d179ae6a4c80cadccbb7f0a",
-            Version::Two => "0dede3def700a6db819381be6e269dcbf9bd2ed9",
+            WireVersion::Draft29 => "afbfec289993d24c9e9786f19c6111e04390a899",
+            WireVersion::One => "38762cf7f55934b34d179ae6a4c80cadccbb7f0a",
+            WireVersion::Two => "0dede3def700a6db819381be6e269dcbf9bd2ed9",
         };
         // HKDF-Extract is one HMAC (RFC 5869, 2.2).
         let common = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &hex::decode(salt).ok()?), connection_id);
@@ -28,8 +28,8 @@ impl Opener {
         Self::new(version, suite, &suite.expand_label(common.as_ref(), &format!("{from} in"), suite.hash_bytes())?)
     }
 
-    pub(super) fn new(version: Version, suite: Suite, secret: &[u8]) -> Option<Self> {
-        let prefix = if version == Version::Two { "quicv2 " } else { "quic " };
+    pub(super) fn new(version: WireVersion, suite: Suite, secret: &[u8]) -> Option<Self> {
+        let prefix = if version == WireVersion::Two { "quicv2 " } else { "quic " };
         let algorithm = match suite.aead {
             Aead::Aes128Gcm | Aead::Aes128Ccm | Aead::Aes128Ccm8 => &quic::AES_128,
             Aead::Aes256Gcm => &quic::AES_256,

@@ -3,12 +3,12 @@
 use std::{collections::HashMap, ops::Range};
 
 use super::{
-    CONNECTION_LIMIT, Flow, MALFORMED,
+    CONNECTION_LIMIT, MALFORMED, QuicFlow,
     frames::{Close, Frames},
-    header::{LONGEST_ID, LongKind, Version},
-    layout::{self, Piece, Sealed},
-    protection::Opener,
-    sightings::Seen,
+    header::{LONGEST_ID, LongKind, WireVersion},
+    layout::{self, CryptoPiece, Sealed},
+    protection::PacketOpener,
+    sightings::SeenPackets,
     stream::CryptoStream,
 };
 use crate::{
@@ -24,11 +24,11 @@ const WRONG_KEYS: Notice =
     Notice { code: "quic-wrong-keys", noun: "QUIC handshake", text: "not decrypted: the logged secret does not fit" };
 
 /// A connection while it is read.
-pub(super) struct Reading<'a> {
-    flow: &'a Flow,
-    pub(super) pieces: Vec<Piece<'a>>,
+pub(super) struct QuicReading<'a> {
+    flow: &'a QuicFlow,
+    pub(super) pieces: Vec<CryptoPiece<'a>>,
     /// One for each piece.
-    pub(super) seen: Vec<Seen>,
+    pub(super) seen: Vec<SeenPackets>,
     pub(super) messages: BySide<Vec<Message>>,
     /// Stream bytes that no captured packet holds.
     pub(super) gaps: BySide<Vec<Span>>,
@@ -50,11 +50,11 @@ struct Direction {
     unopened: Vec<u64>,
 }
 
-impl Flow {
+impl QuicFlow {
     /// `None` if the flow has no ClientHello.
     pub(super) fn into_connection(self, keys: &KeyLog, notices: &mut Notices) -> Option<Connection> {
         let first = self.frames.first()?.envelope;
-        let mut reading = Reading::new(&self, notices);
+        let mut reading = QuicReading::new(&self, notices);
         reading.read_initials(notices);
         if reading.messages[Side::Client].is_empty() {
             return None;
@@ -82,11 +82,11 @@ impl Flow {
     }
 }
 
-impl<'a> Reading<'a> {
-    fn new(flow: &'a Flow, notices: &mut Notices) -> Self {
+impl<'a> QuicReading<'a> {
+    fn new(flow: &'a QuicFlow, notices: &mut Notices) -> Self {
         let mut artifacts = Artifacts::default();
         let pieces = layout::pieces(flow, &mut artifacts, notices);
-        let seen = pieces.iter().map(Seen::unopened).collect();
+        let seen = pieces.iter().map(SeenPackets::unopened).collect();
         let (messages, gaps, tls) = Default::default();
         Self { flow, pieces, seen, messages, gaps, tls, artifacts, is_limited: flow.is_limited }
     }
@@ -100,8 +100,9 @@ impl<'a> Reading<'a> {
             let direction = self.open_all(from, Stream::Initial, notices, |packet, expected| {
                 let long = packet.long?;
                 ids.iter().take(MOST_KEY_IDS).find_map(|id| {
-                    let opener =
-                        openers.entry((long.version, id)).or_insert_with(|| Opener::initial(long.version, id, from));
+                    let opener = openers
+                        .entry((long.version, id))
+                        .or_insert_with(|| PacketOpener::initial(long.version, id, from));
                     opener.as_ref()?.open(packet.bytes, long.number_at, expected)
                 })
             });
@@ -146,13 +147,13 @@ impl<'a> Reading<'a> {
         self.read_messages(&direction, Evidence::Decrypted);
     }
 
-    fn opener(&self, keys: &KeyLog, kind: SecretKind) -> Option<Opener> {
+    fn opener(&self, keys: &KeyLog, kind: SecretKind) -> Option<PacketOpener> {
         let secret = keys.secret(&self.tls.hello.as_ref()?.random?, kind)?;
-        Opener::new(self.negotiated_version()?, Suite::from_code_point(self.tls.cipher_suite?)?, secret)
+        PacketOpener::new(self.negotiated_version()?, Suite::from_code_point(self.tls.cipher_suite?)?, secret)
     }
 
     /// Handshake packets have it, whichever version the Initials began with (RFC 9369, 4.1).
-    fn negotiated_version(&self) -> Option<Version> {
+    fn negotiated_version(&self) -> Option<WireVersion> {
         let mut headers = self.pieces.iter().flat_map(|piece| &piece.packets).filter_map(|packet| packet.long);
         headers.find(|long| long.kind == LongKind::Handshake).map(|long| long.version)
     }
@@ -230,7 +231,7 @@ impl<'a> Reading<'a> {
 
 impl Direction {
     /// Adds a packet's CRYPTO frames to the stream and to its datagram. `None` if one lies past the limit.
-    fn take(&mut self, number: u64, frames: &Frames<'_>, seen: &mut Seen) -> Option<()> {
+    fn take(&mut self, number: u64, frames: &Frames<'_>, seen: &mut SeenPackets) -> Option<()> {
         let is_overtaken = number < self.expected;
         // Some clients scatter their hello over their packets, so a gap means a loss only if a number is missing too.
         let first =

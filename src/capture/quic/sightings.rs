@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::{
     QuicDetail, QuicPacket,
     frames::{Close, Frames},
-    layout::Piece,
-    reading::Reading,
+    layout::CryptoPiece,
+    reading::QuicReading,
 };
 use crate::{
     capture::{Detail, Novelty, Sighting},
@@ -21,7 +21,7 @@ use crate::{
 const LARGEST_BARE_ACK: Bytes = Bytes(1 + 20 + 4 + 15 + 16);
 
 /// What has been learnt of one datagram.
-pub(super) struct Seen {
+pub(super) struct SeenPackets {
     detail: QuicDetail,
     spans: SmallVec<[Span; 1]>,
     kind: PacketKind,
@@ -29,8 +29,8 @@ pub(super) struct Seen {
     novelty: Option<Novelty>,
 }
 
-impl Seen {
-    pub(super) fn unopened(piece: &Piece<'_>) -> Self {
+impl SeenPackets {
+    pub(super) fn unopened(piece: &CryptoPiece<'_>) -> Self {
         let packets = piece.packets.iter().filter_map(|packet| {
             Some(QuicPacket {
                 level: packet.level()?,
@@ -71,7 +71,7 @@ impl Seen {
         self.spans.push(span);
     }
 
-    fn into_sighting(self, piece: &Piece<'_>, start: Nanos) -> Sighting {
+    fn into_sighting(self, piece: &CryptoPiece<'_>, start: Nanos) -> Sighting {
         let Self { detail, spans, kind, novelty } = self;
         let (frame, novelty) = (piece.frame, novelty.unwrap_or(Novelty::New));
         let is_closed_data = |packet: &QuicPacket| {
@@ -99,7 +99,7 @@ impl Seen {
     }
 }
 
-impl Reading<'_> {
+impl QuicReading<'_> {
     pub(super) fn sightings(&mut self) -> Vec<Sighting> {
         let start = self.pieces.first().map_or(Nanos::ZERO, |piece| piece.frame.envelope.at);
         let seen = std::mem::take(&mut self.seen).into_iter().zip(&self.pieces);

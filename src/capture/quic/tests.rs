@@ -16,7 +16,7 @@ use super::{
     *,
 };
 use crate::{
-    capture::{Novelty, Summary},
+    capture::{CaptureSummary, Novelty},
     chain::Chain,
     handshake::{FlightKind, MessageKind},
     network::{Network, Trial},
@@ -52,7 +52,7 @@ fn plain() -> (Vec<Captured>, KeyLog) {
 }
 
 fn warnings(datagrams: &[Captured], keys: &KeyLog) -> Vec<&'static str> {
-    let summary = Summary { notices: read(datagrams, keys).1, ..Summary::default() };
+    let summary = CaptureSummary { notices: read(datagrams, keys).1, ..CaptureSummary::default() };
     summary.warnings().iter().map(|warning| warning.code).collect()
 }
 

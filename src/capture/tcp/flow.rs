@@ -1,6 +1,6 @@
 //! One TCP connection: its segments as they came, and the decision that its handshake is over.
 
-use super::{Ends, Identity, Segment, ciphertext::Ciphertext, timeline::Timeline};
+use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, timeline::SegmentLog};
 use crate::{
     capture::{
         Connection,
@@ -21,9 +21,9 @@ const AFTERMATH: usize = 128;
 /// About what a handshake takes.
 const USUAL_PACKETS: usize = 24;
 
-pub(super) struct Flow {
+pub(super) struct TcpFlow {
     pub(super) stream: u64,
-    pub(super) identity: Identity,
+    pub(super) identity: Fingerprint,
     ends: Ends,
     /// The end taken to be the client, until a hello says otherwise.
     client: usize,
@@ -47,8 +47,8 @@ pub(super) enum Verdict {
     NotTls,
 }
 
-impl Flow {
-    pub(super) fn new(ends: Ends, stream: u64, identity: Identity, first: &Segment) -> Self {
+impl TcpFlow {
+    pub(super) fn new(ends: Ends, stream: u64, identity: Fingerprint, first: &Segment) -> Self {
         let client = if first.is_syn() && first.ack.is_some() { 1 - first.end } else { first.end };
         let (segments, stores, ciphertext) = Default::default();
         Self {
@@ -144,7 +144,7 @@ impl Flow {
 
     fn observe(&self, segments: &[Segment], keys: &KeyLog) -> Option<Connection> {
         let end_of = BySide::from_fn(|side| if side == Side::Client { self.client } else { 1 - self.client });
-        let timeline = Timeline::new(segments, self.client)?;
+        let timeline = SegmentLog::new(segments, self.client)?;
         let sent = BySide::from_fn(|side| timeline.sent_by(side, &self.stores[end_of[side]]));
         let (handshake, tls) = dissect::read_streams(&sent, MAX_PREAMBLE, keys)?;
         Some(Connection {

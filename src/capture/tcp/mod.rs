@@ -10,7 +10,7 @@ mod timeline;
 
 use std::net::SocketAddr;
 
-use flow::{Flow, Verdict};
+use flow::{TcpFlow, Verdict};
 use rustc_hash::FxHashMap;
 use segment::Segment;
 
@@ -29,20 +29,20 @@ use crate::{
 type Ends = [SocketAddr; 2];
 
 #[derive(Default)]
-pub(super) struct Flows {
-    open: FxHashMap<Ends, Box<Flow>>,
-    past: FxHashMap<Ends, Identity>,
+pub(super) struct TcpFlows {
+    open: FxHashMap<Ends, Box<TcpFlow>>,
+    past: FxHashMap<Ends, Fingerprint>,
     /// Flows whose addresses a new connection has taken over.
-    displaced: Vec<Flow>,
+    displaced: Vec<TcpFlow>,
     /// The size of `past` when it was last pruned.
     pruned_at: usize,
     held_bytes: usize,
-    tally: Tally,
+    tally: FlowCounts,
 }
 
 /// The TCP connections of a capture, and why some show no handshake.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
+pub(crate) struct FlowCounts {
     pub(crate) connections: u64,
     pub(crate) without_data: u64,
     pub(crate) payload_cut: u64,
@@ -52,13 +52,13 @@ pub(crate) struct Tally {
 
 /// What tells a connection from the next one between the same addresses.
 #[derive(Clone, Copy)]
-struct Identity {
+struct Fingerprint {
     initial_sequence: [Option<u32>; 2],
     has_data: bool,
     last_seen: Nanos,
 }
 
-impl Flows {
+impl TcpFlows {
     /// `None` if the header is cut or malformed.
     pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>, keeps_ciphertext: bool) -> Option<()> {
         let (ends, end) = ends_of(packet)?;
@@ -71,9 +71,9 @@ impl Flows {
         } else if self.past.get_mut(&ends).is_some_and(|identity| identity.admits(&segment)) {
             return Some(());
         }
-        let mut identity = Identity { initial_sequence: [None; 2], has_data: false, last_seen: envelope.at };
+        let mut identity = Fingerprint { initial_sequence: [None; 2], has_data: false, last_seen: envelope.at };
         identity.admits(&segment);
-        let mut flow = Box::new(Flow::new(ends, self.tally.connections, identity, &segment));
+        let mut flow = Box::new(TcpFlow::new(ends, self.tally.connections, identity, &segment));
         self.tally.connections += 1;
         self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
         self.displaced.extend(self.open.insert(ends, flow).map(|flow| *flow));
@@ -94,7 +94,7 @@ impl Flows {
     /// Hands on the connections that are over by `now`.
     pub(super) fn sweep(&mut self, now: Nanos, keys: &KeyLog, notices: &mut Notices, each: &mut dyn FnMut(Connection)) {
         let cutoff = self.eviction_cutoff();
-        let mut conclude = |flow: &mut Flow, forced: bool, notices: &mut Notices| {
+        let mut conclude = |flow: &mut TcpFlow, forced: bool, notices: &mut Notices| {
             let Some(verdict) = flow.examine(now, forced, keys) else { return false };
             self.held_bytes -= flow.held_bytes();
             match verdict {
@@ -136,7 +136,7 @@ impl Flows {
         self.open.len()
     }
 
-    pub(super) fn tally(&self) -> Tally {
+    pub(super) fn tally(&self) -> FlowCounts {
         self.tally
     }
 
@@ -164,7 +164,7 @@ impl Flows {
     }
 }
 
-impl Identity {
+impl Fingerprint {
     /// Whether the segment belongs to this connection, which then learns from it.
     fn admits(&mut self, segment: &Segment) -> bool {
         if segment.is_syn() {

@@ -29,13 +29,13 @@ pub(super) struct Segment {
     pub(super) is_cut: bool,
     /// Where the flow keeps what it needs of the payload.
     pub(super) stored: Range<usize>,
-    pub(super) options: Options,
+    pub(super) options: TcpOptions,
     pub(super) too_big: Option<Bytes>,
     flags: u8,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Options {
+pub(super) struct TcpOptions {
     pub(super) length: u8,
     pub(super) timestamps: Option<Timestamps>,
     pub(super) sack: Vec<[u32; 2]>,
@@ -61,7 +61,7 @@ impl Segment {
             ack: (flags & TcpFlags::ACK != 0).then(|| header.get_acknowledgement()),
             window: header.get_window(),
             length: (packet.payload.len() + packet.missing).checked_sub(header_length + padding.len())?,
-            options: Options::parse(captured_header.get(BARE_HEADER..)?, (header_length - BARE_HEADER) as u8),
+            options: TcpOptions::parse(captured_header.get(BARE_HEADER..)?, (header_length - BARE_HEADER) as u8),
             is_cut: packet.missing > 0 && packet.payload.len() + packet.missing > header_length,
             flags,
             ..Self::empty(envelope, end)
@@ -70,7 +70,7 @@ impl Segment {
     }
 
     pub(super) fn empty(envelope: Envelope, end: usize) -> Self {
-        let options = Options::default();
+        let options = TcpOptions::default();
         Self {
             envelope,
             end,
@@ -117,7 +117,7 @@ impl Segment {
     }
 }
 
-impl Options {
+impl TcpOptions {
     /// Reads up to the first option that is cut or malformed. `pnet`'s own reader allocates for each.
     fn parse(mut bytes: &[u8], length: u8) -> Self {
         let words = |data: &[u8; 8]| {

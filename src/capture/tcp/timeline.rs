@@ -22,7 +22,7 @@ const MAX_OFFSET: usize = 8 * MAX_FLOW_BYTES;
 /// Keeps sums of times far from overflow, whatever the file's clock did.
 const LONGEST: Nanos = Nanos::secs(86_400);
 
-pub(super) struct Timeline {
+pub(super) struct SegmentLog {
     pub(super) started: Nanos,
     pub(super) packets: Vec<Sighting>,
     pub(super) syn: BySide<Option<SynOptions>>,
@@ -38,7 +38,7 @@ struct Numbering {
     end: Option<usize>,
 }
 
-impl Timeline {
+impl SegmentLog {
     /// `client` is the end of the segments that counts as the client.
     pub(super) fn new(segments: &[Segment], client: usize) -> Option<Self> {
         let side_of = |segment: &Segment| if segment.end == client { Side::Client } else { Side::Server };

@@ -102,7 +102,7 @@ fn raw_pcap(frames: &[Raw]) -> Vec<u8> {
     pcap(frames, RAW_IP, usize::MAX)
 }
 
-fn read_all(capture: &[u8], keys: &[u8]) -> (Vec<Connection>, Summary) {
+fn read_all(capture: &[u8], keys: &[u8]) -> (Vec<Connection>, CaptureSummary) {
     let mut connections = Vec::new();
     let summary = read(capture, KeyLog::parse(keys).unwrap(), |connection| connections.push(connection)).unwrap();
     connections.sort_by_key(|connection| connection.first_frame);
@@ -120,7 +120,7 @@ fn original() -> Connection {
     only(CAPTURE, KEYS)
 }
 
-fn warning_codes(summary: &Summary) -> Vec<&'static str> {
+fn warning_codes(summary: &CaptureSummary) -> Vec<&'static str> {
     summary.warnings().iter().map(|warning| warning.code).collect()
 }
 

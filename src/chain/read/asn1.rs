@@ -2,7 +2,7 @@
 
 use der::asn1::ObjectIdentifier;
 
-use super::{Other, Reader};
+use super::{ChainReader, Other};
 use crate::{
     chain::ber::{self, BIT_STRING, Element, INTEGER, OCTET_STRING, OID, SEQUENCE, SET},
     error::{Error, Result},
@@ -22,7 +22,7 @@ pub(super) fn is_asn1(content: &[u8]) -> bool {
     }
 }
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     pub(super) fn asn1(&mut self, mut content: &[u8]) -> Result<()> {
         // Editors and exports add a line end or NULs.
         while content.iter().any(|byte| !byte.is_ascii_whitespace() && *byte != 0) {

@@ -5,7 +5,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 
-use super::Reader;
+use super::ChainReader;
 use crate::error::{Error, Result};
 
 /// Shorter than any certificate, and longer than the hashes and tokens that stand beside them.
@@ -31,7 +31,7 @@ pub(super) fn base64(digits: &[u8]) -> Option<Vec<u8>> {
     Some(decoded)
 }
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     pub(super) fn encoded(&mut self, text: &str) -> Result<()> {
         let compact: Vec<u8> = text.bytes().filter(|&byte| !byte.is_ascii_whitespace() && byte != b':').collect();
         if let Some(decoded) = hex::decode(&compact).ok().filter(|decoded| !decoded.is_empty()) {

@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA1_OUTPUT_LEN, digest};
 
-use super::{Other, Reader, several_chains};
+use super::{ChainReader, Other, several_chains};
 use crate::{
     chain::ber,
     error::{Error, Result},
@@ -17,7 +17,7 @@ pub(super) fn is_key_store(content: &[u8]) -> bool {
     content.starts_with(&JKS) || content.starts_with(&JCEKS)
 }
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     /// The chain of the store's one key, or else the certificates that it trusts.
     pub(super) fn key_store(&mut self, content: &[u8]) -> Result<()> {
         let mut store = Store { rest: &content[JKS.len()..], has_types: false };

@@ -22,7 +22,7 @@ const WRAPPING_LIMIT: usize = 8;
 pub(crate) type AskPassword<'a> = &'a dyn Fn() -> Result<Option<String>>;
 
 pub(super) fn certificates(content: &[u8], password: Option<&str>, ask: AskPassword<'_>) -> Result<Vec<Certificate>> {
-    let mut reader = Reader { password, ask, certificates: Vec::new(), others: Vec::new(), depth: 0 };
+    let mut reader = ChainReader { password, ask, certificates: Vec::new(), others: Vec::new(), depth: 0 };
     reader.any(content)?;
     if reader.certificates.is_empty() {
         return Err(Error::input(reader.why_no_certificate(content)));
@@ -55,7 +55,7 @@ impl Other {
 }
 
 /// Gathers certificates. Each form has its methods in its own file; damage anywhere fails the whole.
-struct Reader<'a> {
+struct ChainReader<'a> {
     password: Option<&'a str>,
     ask: AskPassword<'a>,
     certificates: Vec<Certificate>,
@@ -63,7 +63,7 @@ struct Reader<'a> {
     depth: usize,
 }
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     /// Reads content of any form; content of no known form adds nothing.
     fn any(&mut self, content: &[u8]) -> Result<()> {
         if self.depth > WRAPPING_LIMIT {

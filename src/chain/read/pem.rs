@@ -1,6 +1,6 @@
 //! PEM blocks (RFC 7468), however their lines were broken, indented, quoted or joined.
 
-use super::{Other, Reader, asn1, encoded};
+use super::{ChainReader, Other, asn1, encoded};
 use crate::{
     chain::ber::Element,
     error::{Error, Result},
@@ -15,14 +15,14 @@ struct Marker<'a> {
 }
 
 /// What a label promises.
-enum Content {
+enum PemContent {
     Certificates,
     /// A certificate followed by OpenSSL's trust settings, which are not sent.
     TrustedCertificate,
     Other(Option<Other>),
 }
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     pub(super) fn pem(&mut self, text: &str) -> Result<()> {
         let mut markers = markers(text).peekable();
         let mut read_to = 0;
@@ -30,14 +30,14 @@ impl Reader<'_> {
             let end = markers.next_if(|end| begin.is_begin && !end.is_begin);
             let body = end.as_ref().map(|end| &text[begin.end..end.start]);
             read_to = end.map_or(begin.end, |end| end.end);
-            match (Content::of(begin.label), body) {
+            match (PemContent::of(begin.label), body) {
                 // OpenSSL takes a marker only at the start of a line, so a server does not send this one.
                 _ if is_commented_out(text, &begin) => self.others.push(Other::CommentedOut),
                 // Certificates may have followed the key in which the file ends.
-                (Content::Other(Some(_)), None) if begin.is_begin && markers.peek().is_none() => {
+                (PemContent::Other(Some(_)), None) if begin.is_begin && markers.peek().is_none() => {
                     return Err(Error::input("it is cut short: its last PEM block has no END line"));
                 }
-                (Content::Other(other), _) => self.others.extend(other),
+                (PemContent::Other(other), _) => self.others.extend(other),
                 (content, Some(body)) => self.block(&content, body)?,
                 (_, None) => return Err(self.cut_short(if begin.is_begin { "END" } else { "BEGIN" })),
             }
@@ -45,11 +45,13 @@ impl Reader<'_> {
         if ends_inside_a_marker(&text[read_to..]) { Err(self.cut_short("END")) } else { Ok(()) }
     }
 
-    fn block(&mut self, content: &Content, body: &str) -> Result<()> {
+    fn block(&mut self, content: &PemContent, body: &str) -> Result<()> {
         let place = self.next_certificate();
         let der = decode(body).map_err(|error| error.at(&place))?;
         match content {
-            Content::TrustedCertificate => self.push(Element::first(&der).map_err(|error| error.at(&place))?.bytes()),
+            PemContent::TrustedCertificate => {
+                self.push(Element::first(&der).map_err(|error| error.at(&place))?.bytes())
+            }
             _ if asn1::is_asn1(&der) => self.asn1(&der),
             _ => Err(Error::input("it is damaged: its PEM block holds no DER").at(place)),
         }
@@ -60,7 +62,7 @@ impl Reader<'_> {
     }
 }
 
-impl Content {
+impl PemContent {
     fn of(label: &str) -> Self {
         let label = label.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
         match label.as_str() {

@@ -2,7 +2,7 @@
 
 use p12_keystore::{Pkcs12Archive, error::Error as Failure};
 
-use super::{Other, Reader, several_chains};
+use super::{ChainReader, Other, several_chains};
 use crate::{
     chain::{
         Chain,
@@ -16,7 +16,7 @@ use crate::{
 const ITERATION_LIMIT: u64 = 1_000_000;
 const TOTAL_ITERATION_LIMIT: u64 = 5_000_000;
 
-impl Reader<'_> {
+impl ChainReader<'_> {
     /// The chain of the file's one key, or else all its certificates.
     pub(super) fn pkcs12(&mut self, file: Element<'_>) -> Result<()> {
         check_iterations(file)?;

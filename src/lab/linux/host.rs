@@ -36,7 +36,7 @@ pub(super) fn enter(network: &Network, side: Side) -> Result<File> {
     unshare(CloneFlags::CLONE_NEWNET).map_err(missing("a network namespace"))?;
     let tun = open_tun().map_err(missing(&format!("a TUN device from {TUN}")))?;
     let address = wire::addresses(network.ip, 0)[side].ip();
-    let mut interface = Interface::raise(network.mtu, address).map_err(missing("a network interface"))?;
+    let mut interface = InterfaceRequest::raise(network.mtu, address).map_err(missing("a network interface"))?;
     interface.add_address().map_err(missing(&format!("an {} address", network.ip)))?;
     let mut host = network.hosts[side];
     if !network.traits().is_in_kernel {
@@ -65,14 +65,14 @@ fn open_tun() -> io::Result<File> {
     Ok(tun)
 }
 
-struct Interface {
+struct InterfaceRequest {
     netlink: Netlink,
     index: u32,
     family: u8,
     address: Vec<u8>,
 }
 
-impl Interface {
+impl InterfaceRequest {
     fn raise(mtu: Bytes, address: IpAddr) -> io::Result<Self> {
         const TC_H_ROOT: u32 = u32::MAX;
         let (mut netlink, index) = (Netlink::open()?, if_nametoindex(DEVICE)?);

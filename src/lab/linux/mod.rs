@@ -23,7 +23,7 @@ use nix::{
 };
 use signal::Signals;
 
-use super::{Experiment, KeySource, Recording, Run};
+use super::{Experiment, KeySource, Recording, TrialRun};
 use crate::{
     error::{Error, Result},
     network::{BySide, Network, Side},
@@ -40,18 +40,18 @@ const MOST_AT_ONCE: usize = 32;
 const START_TIMEOUT: Nanos = Nanos::secs(30);
 
 /// A peer's work. It returns when told to stop, or earlier with the reason why it failed.
-type Job<'a> = Box<dyn FnOnce(&Signals) -> Result<()> + Send + 'a>;
+type ThreadJob<'a> = Box<dyn FnOnce(&Signals) -> Result<()> + Send + 'a>;
 
 /// The two peers of a trial.
 struct Pair<'a> {
     /// Called in the server's namespace. The server is listening when it returns.
-    listen: Box<dyn FnOnce() -> Result<Job<'a>> + 'a>,
+    listen: Box<dyn FnOnce() -> Result<ThreadJob<'a>> + 'a>,
     /// Run in the client's namespace.
-    client: Job<'a>,
+    client: ThreadJob<'a>,
 }
 
 /// A TLS implementation that the lab can run.
-trait Stack: Sync {
+trait LabPeers: Sync {
     fn name(&self) -> String;
     fn key_source(&self, side: Side) -> Option<KeySource>;
     fn pair(&self, addresses: BySide<SocketAddr>) -> Result<Pair<'_>>;
@@ -60,11 +60,11 @@ trait Stack: Sync {
 }
 
 /// Proof that this process may make network namespaces with TUN devices.
-pub(crate) struct Machine {
+pub(crate) struct LabMachine {
     is_in_user_namespace: bool,
 }
 
-impl Machine {
+impl LabMachine {
     /// Moves the process into a user namespace of its own unless it is privileged already.
     /// The kernel allows that only before the process starts a thread.
     pub(crate) fn claim() -> Result<Self> {
@@ -87,7 +87,7 @@ impl Machine {
 
     /// The trials, without their capture yet, and their key log.
     pub(super) fn run(&self, experiment: &Experiment<'_>, finished: &(dyn Fn() + Sync)) -> Result<(Recording, String)> {
-        let stack: Box<dyn Stack> = match experiment.tls.stacks[Side::Server] {
+        let stack: Box<dyn LabPeers> = match experiment.tls.stacks[Side::Server] {
             tls::Stack::OpenSsl => Box::new(openssl::OpenSsl::new(experiment)?),
             _ => Box::new(rustls::Rustls::new(experiment)?),
         };
@@ -134,20 +134,20 @@ fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
 }
 
 /// The runs in order. No trial starts after one has failed to run.
-fn side_by_side(trials: u32, run: impl Fn(u32) -> Result<Run> + Sync) -> Result<Vec<Run>> {
+fn side_by_side(trials: u32, run: impl Fn(u32) -> Result<TrialRun> + Sync) -> Result<Vec<TrialRun>> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let workers = (cores * TRIALS_FOR_EACH_CORE).min(MOST_AT_ONCE).min(trials as usize);
     let next = AtomicU32::new(0);
     let work = || {
         let indices =
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < trials);
-        indices.map(&run).collect::<Result<Vec<Run>>>().inspect_err(|_| next.store(trials, Ordering::Relaxed))
+        indices.map(&run).collect::<Result<Vec<TrialRun>>>().inspect_err(|_| next.store(trials, Ordering::Relaxed))
     };
     let shares = thread::scope(|scope| {
         let threads: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         threads.into_iter().map(joined).collect::<Result<Vec<_>>>()
     })?;
-    let mut runs: Vec<Run> = shares.into_iter().flatten().collect();
+    let mut runs: Vec<TrialRun> = shares.into_iter().flatten().collect();
     runs.sort_by_key(|run| run.client.port());
     Ok(runs)
 }

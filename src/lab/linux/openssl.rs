@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Job, Pair, START_TIMEOUT, Stack,
+    LabPeers, Pair, START_TIMEOUT, ThreadJob,
     process::{MemoryFile, Program},
     signal::{Signals, wait},
 };
@@ -39,13 +39,13 @@ pub(super) struct OpenSsl<'a> {
     experiment: &'a Experiment<'a>,
     program: PathBuf,
     version: String,
-    arguments: BySide<Arguments>,
+    arguments: BySide<ProgramArguments>,
     key_log: String,
 }
 
 /// A command line, with the files that it names.
 #[derive(Default)]
-struct Arguments {
+struct ProgramArguments {
     words: Vec<String>,
     files: Vec<MemoryFile>,
 }
@@ -54,7 +54,7 @@ impl<'a> OpenSsl<'a> {
     pub(super) fn new(experiment: &'a Experiment<'a>) -> Result<Self> {
         let program = experiment.settings.openssl.clone().unwrap_or_else(|| "openssl".into());
         let version = version(&program).map_err(|error| error.at(program.display()))?;
-        let mut arguments = BySide::<Arguments>::default();
+        let mut arguments = BySide::<ProgramArguments>::default();
         arguments[Side::Server] = server_arguments(experiment)?;
         arguments[Side::Client] = client_arguments(experiment)?;
         let key_log = arguments[Side::Client].file("-keylogfile", b"")?;
@@ -68,7 +68,7 @@ impl<'a> OpenSsl<'a> {
         Ok(Program::start(command, &arguments.files, self.experiment.network.hosts[side].nagle)?)
     }
 
-    fn listen(&self, address: SocketAddr) -> Result<Job<'_>> {
+    fn listen(&self, address: SocketAddr) -> Result<ThreadJob<'_>> {
         let mut server = self.start(Side::Server, &["s_server", "-naccept", "1", "-accept", &address.to_string()])?;
         while !server.said.contains("ACCEPT") {
             if !wait(&mut [server.speaks()], Some(START_TIMEOUT.into()))? || !server.listen()? {
@@ -88,7 +88,7 @@ impl<'a> OpenSsl<'a> {
     }
 }
 
-impl Stack for OpenSsl<'_> {
+impl LabPeers for OpenSsl<'_> {
     fn name(&self) -> String {
         self.version.clone()
     }
@@ -126,9 +126,9 @@ fn version(program: &Path) -> Result<String> {
     }
 }
 
-fn server_arguments(experiment: &Experiment<'_>) -> Result<Arguments> {
+fn server_arguments(experiment: &Experiment<'_>) -> Result<ProgramArguments> {
     let tls = &experiment.tls;
-    let mut arguments = Arguments::default();
+    let mut arguments = ProgramArguments::default();
     arguments.present(&experiment.server)?;
     arguments.add(["-groups", group_name(tls.group)?]);
     if experiment.client.is_some() {
@@ -143,9 +143,9 @@ fn server_arguments(experiment: &Experiment<'_>) -> Result<Arguments> {
     Ok(arguments)
 }
 
-fn client_arguments(experiment: &Experiment<'_>) -> Result<Arguments> {
+fn client_arguments(experiment: &Experiment<'_>) -> Result<ProgramArguments> {
     let tls = &experiment.tls;
-    let mut arguments = Arguments::default();
+    let mut arguments = ProgramArguments::default();
     if let Some(client) = &experiment.client {
         arguments.present(client).map_err(|error| error.at("the client's chain"))?;
     }
@@ -170,7 +170,7 @@ fn group_name(group: Group) -> Result<&'static str> {
     group.code_point.map(|_| group.name).ok_or_else(|| Error::usage(format!("--kex: OpenSSL has no {group}")))
 }
 
-impl Arguments {
+impl ProgramArguments {
     fn add<const N: usize>(&mut self, words: [&str; N]) {
         self.words.extend(words.map(String::from));
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Job, Pair,
+    Pair, ThreadJob,
     signal::{Signals, if_ready, readable},
 };
 use crate::{
@@ -29,7 +29,7 @@ pub(super) fn pair<'a>(experiment: &Experiment<'_>, peers: &Peers, addresses: By
     };
     let listen = move || {
         let socket = open(Side::Server)?;
-        let serve: Job<'_> = Box::new(move |signals| converse(server, Side::Server, &socket, signals));
+        let serve: ThreadJob<'_> = Box::new(move |signals| converse(server, Side::Server, &socket, signals));
         Ok(serve)
     };
     let client = move |signals: &Signals| converse(client, Side::Client, &open(Side::Client)?, signals);

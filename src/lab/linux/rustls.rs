@@ -14,7 +14,7 @@ use nix::{
 use rustls::{Connection, NoKeyLog, client::Resumption};
 
 use super::{
-    Job, Pair, Stack, quinn,
+    LabPeers, Pair, ThreadJob, quinn,
     signal::{Signals, if_ready, readable},
 };
 use crate::{
@@ -53,7 +53,7 @@ impl<'a> Rustls<'a> {
         let (client, server) = (peers.connection(Side::Client)?, peers.connection(Side::Server)?);
         let listen = move || {
             let listener = TcpListener::bind(addresses[Side::Server])?;
-            let serve: Job<'_> = Box::new(move |signals| {
+            let serve: ThreadJob<'_> = Box::new(move |signals| {
                 if !signals.wait_for(readable(listener.as_fd()), None)? {
                     return Ok(());
                 }
@@ -66,7 +66,7 @@ impl<'a> Rustls<'a> {
     }
 }
 
-impl Stack for Rustls<'_> {
+impl LabPeers for Rustls<'_> {
     fn name(&self) -> String {
         match self.experiment.network.transport {
             Transport::Tcp => "rustls",

@@ -9,13 +9,13 @@ use std::{
 };
 
 use super::{
-    Job, START_TIMEOUT, Stack, host, joined,
+    LabPeers, START_TIMEOUT, ThreadJob, host, joined,
     process::Priority,
     signal::{Signals, if_ready, readable, wait},
 };
 use crate::{
     error::Result,
-    lab::{Experiment, Run, link::Link, wire},
+    lab::{Experiment, TrialRun, link::LabLink, wire},
     network::{BySide, Side, Trial},
     trace::Outcome,
     units::Nanos,
@@ -25,7 +25,7 @@ use crate::{
 const LINGER: Nanos = Nanos::millis(60);
 
 /// Leaves the calling thread in the client's namespace, at the link's priority.
-pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) -> Result<Run> {
+pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn LabPeers, index: u32) -> Result<TrialRun> {
     let Experiment { network, settings, .. } = experiment;
     let trial = Trial { number: settings.first.number.wrapping_add(index.into()), ..settings.first };
     let addresses = wire::addresses(network.ip, wire::FIRST_CLIENT_PORT + index as u16);
@@ -37,9 +37,9 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
     let had_real_time_priority = Priority::Link.take();
     let mut relay = Relay {
         devices: BySide::from_fn(|side| if side == Side::Client { &client_device } else { &server_device }),
-        link: Link::new(network, trial),
+        link: LabLink::new(network, trial),
         signals: &signals,
-        clock: Clock::start(),
+        clock: TrialClock::start(),
         buffer: vec![0; usize::from(u16::MAX)],
         first_packet: None,
         last_packet: Nanos::ZERO,
@@ -62,7 +62,7 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
         end = relay.hang_up()?;
     }
     let failure = first_failure.unwrap_or_else(|| format!("no end within the time-out of {}", settings.timeout));
-    Ok(Run {
+    Ok(TrialRun {
         trial,
         client: addresses[Side::Client],
         failure: (!is_complete).then_some(failure),
@@ -74,7 +74,7 @@ pub(super) fn run(experiment: &Experiment<'_>, stack: &dyn Stack, index: u32) ->
 }
 
 /// When and why the peer failed, if it did.
-fn work(side: Side, job: Job<'_>, signals: &Signals) -> Option<(Instant, String)> {
+fn work(side: Side, job: ThreadJob<'_>, signals: &Signals) -> Option<(Instant, String)> {
     Priority::Peer.take();
     let error = job(signals).err()?;
     let failure = (Instant::now(), error.at(format_args!("the {side}")).to_string());
@@ -83,9 +83,9 @@ fn work(side: Side, job: Job<'_>, signals: &Signals) -> Option<(Instant, String)
 }
 
 /// The time since the Unix epoch, without the steps that the system's clock may take.
-struct Clock(Nanos, Instant);
+struct TrialClock(Nanos, Instant);
 
-impl Clock {
+impl TrialClock {
     fn start() -> Self {
         Self(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().into(), Instant::now())
     }
@@ -98,9 +98,9 @@ impl Clock {
 /// Moves packets between the devices and the link, on time.
 struct Relay<'a> {
     devices: BySide<&'a File>,
-    link: Link<'a>,
+    link: LabLink<'a>,
     signals: &'a Signals,
-    clock: Clock,
+    clock: TrialClock,
     buffer: Vec<u8>,
     first_packet: Option<Nanos>,
     last_packet: Nanos,

@@ -22,7 +22,7 @@ pub(crate) struct Curve {
 }
 
 /// The plot's place on the canvas, and the values at its far ends.
-struct Frame {
+struct Plot {
     top: f64,
     width: f64,
     nines: f64,
@@ -37,7 +37,7 @@ pub(crate) fn draw(caption: &Caption, curves: &[Curve]) -> Markup {
     figure(caption, |canvas| {
         canvas.text("small soft end", (GUTTER - 8.0, canvas.y + LINE / 2.0), "ms");
         let width = canvas.width - GUTTER - 18.0;
-        let frame = Frame { top: canvas.y + LINE + 8.0, width, nines, millis: (slowest / step).ceil() * step };
+        let frame = Plot { top: canvas.y + LINE + 8.0, width, nines, millis: (slowest / step).ceil() * step };
         frame.grid(canvas, step);
         for (index, curve) in curves.iter().enumerate() {
             let points: Vec<Point> =
@@ -67,7 +67,7 @@ fn round_step(least: f64) -> f64 {
     [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= least).unwrap_or(10.0 * power)
 }
 
-impl Frame {
+impl Plot {
     fn place(&self, percentile: f64, millis: f64) -> Point {
         (GUTTER + self.width * nines(percentile) / self.nines, self.top + HEIGHT * (1.0 - millis / self.millis))
     }

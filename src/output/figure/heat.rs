@@ -43,7 +43,7 @@ pub(crate) fn draw(caption: &Caption, map: &Map) -> Markup {
         let across = count.div_ceil(count.div_ceil((room / least) as usize));
         let width = (room / across as f64).min(least.max(96.0));
         for first in (0..count).step_by(across) {
-            let block = Block { map, columns: first..count.min(first + across), gutter, width };
+            let block = Band { map, columns: first..count.min(first + across), gutter, width };
             block.headings(canvas);
             block.tiles(canvas);
             block.borders(canvas, "halo");
@@ -55,14 +55,14 @@ pub(crate) fn draw(caption: &Caption, map: &Map) -> Markup {
 }
 
 /// The columns that share one line of the figure.
-struct Block<'a> {
+struct Band<'a> {
     map: &'a Map,
     columns: Range<usize>,
     gutter: f64,
     width: f64,
 }
 
-impl Block<'_> {
+impl Band<'_> {
     fn headings(&self, canvas: &mut Canvas) {
         canvas.text("small soft", (self.gutter, canvas.y + LINE / 2.0), &self.map.column_axis);
         canvas.y += 2.0 * LINE;

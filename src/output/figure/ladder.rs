@@ -13,7 +13,7 @@ use crate::{
         markup::{Markup, tag},
     },
     trace::PacketKind,
-    trace::ladder::{Ladder, Rung},
+    trace::ladder::{Ladder, LadderPacket},
     units::Nanos,
 };
 
@@ -45,7 +45,7 @@ enum Event {
 
 /// Heights below the top of a panel.
 #[derive(Default)]
-struct Layout {
+struct LadderLayout {
     /// Where each packet leaves and arrives.
     ends: Vec<[f64; 2]>,
     ticks: Vec<(f64, Nanos)>,
@@ -101,7 +101,7 @@ pub(crate) fn draw(caption: &Caption, panels: &[Panel]) -> Markup {
 }
 
 impl Panel<'_> {
-    fn rungs(&self) -> &[Rung] {
+    fn rungs(&self) -> &[LadderPacket] {
         &self.ladder.packets[..self.ladder.packets.len().min(LIMIT)]
     }
 
@@ -110,7 +110,7 @@ impl Panel<'_> {
         let columns = Columns { client, server: client + (width * 0.48 - 116.0).max(70.0), right: left + width };
         canvas.text("strong", (left, canvas.y + LINE / 2.0), &fitted(&self.title, width / 1.12));
         canvas.y += 2.0 * LINE;
-        let (layout, top) = (Layout::of(self.rungs(), self.done, scale), canvas.y + LINE);
+        let (layout, top) = (LadderLayout::of(self.rungs(), self.done, scale), canvas.y + LINE);
         for (x, side) in [(columns.client, Side::Client), (columns.server, Side::Server)] {
             canvas.text("small soft middle", (x, canvas.y - 4.0), side.name());
             canvas.line("axis", &[(x, canvas.y + 6.0), (x, top + layout.height + 10.0)]);
@@ -123,9 +123,9 @@ impl Panel<'_> {
     }
 }
 
-impl Layout {
+impl LadderLayout {
     /// Heights follow time, but packets that leave together are spread out, and long pauses are shortened.
-    fn of(rungs: &[Rung], done: Option<Nanos>, scale: f64) -> Self {
+    fn of(rungs: &[LadderPacket], done: Option<Nanos>, scale: f64) -> Self {
         let events = events(rungs, done);
 
         let mut layout = Self { ends: vec![[0.0; 2]; rungs.len()], ..Self::default() };
@@ -173,7 +173,7 @@ impl Layout {
     }
 }
 
-fn events(rungs: &[Rung], done: Option<Nanos>) -> Vec<(Nanos, Event)> {
+fn events(rungs: &[LadderPacket], done: Option<Nanos>) -> Vec<(Nanos, Event)> {
     let mut events = Vec::new();
     for (index, rung) in rungs.iter().enumerate() {
         events.push((rung.sent_ms, Event::Leaves(index)));
@@ -187,7 +187,7 @@ fn events(rungs: &[Rung], done: Option<Nanos>) -> Vec<(Nanos, Event)> {
 }
 
 /// Pixels for each nanosecond: `CROSSING` for the quickest packet, and fewer if a slow link would stretch the figure.
-fn scale_for(rungs: &[Rung]) -> f64 {
+fn scale_for(rungs: &[LadderPacket]) -> f64 {
     let quickest = rungs.iter().filter_map(|rung| Some(rung.arrived_ms?.saturating_sub(rung.sent_ms))).min();
     let times: Vec<f64> = events(rungs, None).iter().map(|(time, _)| time.0 as f64).collect();
     let height =
@@ -209,7 +209,7 @@ fn short_time(time: Nanos) -> String {
 
 impl Event {
     /// A packet's label stands at the server's end of its line, or beside its start if it never got there.
-    fn has_label(self, rungs: &[Rung]) -> bool {
+    fn has_label(self, rungs: &[LadderPacket]) -> bool {
         match self {
             Self::Done => true,
             Self::Leaves(index) => is_named(&rungs[index]) && is_labelled_at_start(&rungs[index]),
@@ -218,15 +218,15 @@ impl Event {
     }
 }
 
-fn is_named(rung: &Rung) -> bool {
+fn is_named(rung: &LadderPacket) -> bool {
     rung.kind != PacketKind::Ack || rung.arrived_ms.is_none()
 }
 
-fn is_labelled_at_start(rung: &Rung) -> bool {
+fn is_labelled_at_start(rung: &LadderPacket) -> bool {
     rung.from == Side::Server || rung.arrived_ms.is_none()
 }
 
-fn draw_packet(canvas: &mut Canvas, rung: &Rung, columns: Columns, [leaves, arrives]: [f64; 2]) {
+fn draw_packet(canvas: &mut Canvas, rung: &LadderPacket, columns: Columns, [leaves, arrives]: [f64; 2]) {
     let (from, to) =
         if rung.from == Side::Client { (columns.client, columns.server) } else { (columns.server, columns.client) };
     let end =
@@ -254,7 +254,7 @@ fn draw_packet(canvas: &mut Canvas, rung: &Rung, columns: Columns, [leaves, arri
 }
 
 /// Such as `s3 Certificate`, with the name that `--drop` takes.
-fn label(rung: &Rung) -> String {
+fn label(rung: &LadderPacket) -> String {
     let content = if rung.carries.is_empty() { rung.kind.to_string() } else { contents(rung) };
     let side = if rung.from == Side::Client { 'c' } else { 's' };
     let ordinal = rung.ordinal.map_or(String::new(), |ordinal| format!("{side}{ordinal} "));
@@ -264,12 +264,12 @@ fn label(rung: &Rung) -> String {
 }
 
 impl Stroke {
-    fn of(rung: &Rung) -> Self {
+    fn of(rung: &LadderPacket) -> Self {
         match rung {
-            Rung { arrived_ms: None, .. } => Self::Lost,
-            Rung { resent_by: Some(_), .. } => Self::Resent,
-            Rung { kind: PacketKind::Data, from: Side::Server, .. } => Self::Server,
-            Rung { kind: PacketKind::Data, from: Side::Client, .. } => Self::Client,
+            LadderPacket { arrived_ms: None, .. } => Self::Lost,
+            LadderPacket { resent_by: Some(_), .. } => Self::Resent,
+            LadderPacket { kind: PacketKind::Data, from: Side::Server, .. } => Self::Server,
+            LadderPacket { kind: PacketKind::Data, from: Side::Client, .. } => Self::Client,
             _ => Self::Control,
         }
     }

@@ -14,7 +14,7 @@ use crate::{
 
 /// What a real connection did.
 #[derive(Default)]
-pub(crate) struct Run {
+pub(crate) struct QuinnRun {
     /// In the order sent.
     pub(crate) datagrams: Vec<Crossing>,
     /// When each side held the other's Finished.
@@ -31,7 +31,7 @@ pub(crate) struct Crossing {
     chain: u32,
 }
 
-struct Path<'a> {
+struct MemoryLink<'a> {
     network: &'a Network,
     named: NamedDrops,
     random: BySide<RandomDrops>,
@@ -40,17 +40,17 @@ struct Path<'a> {
     /// By receiver, as places in the run's list.
     in_flight: BySide<VecDeque<usize>>,
     longest_chain: BySide<u32>,
-    run: Run,
+    run: QuinnRun,
 }
 
 impl QuinnPeer {
     /// Runs a connection until both ends have timed out.
-    pub(crate) fn run_in_memory(peers: &Peers, setup: QuinnSetup<'_>, trial: Trial) -> Run {
+    pub(crate) fn run_in_memory(peers: &Peers, setup: QuinnSetup<'_>, trial: Trial) -> QuinnRun {
         // A connection is always older than its first packet. quinn's NewReno ignores packets that are not younger.
         const MOMENT: Duration = Duration::from_nanos(1);
         let start = Instant::now();
         let mut ends = Self::pair(peers, setup, start - MOMENT).unwrap();
-        let mut path = Path::new(setup.network, trial);
+        let mut path = MemoryLink::new(setup.network, trial);
         let mut next = Some((Nanos::ZERO, Side::Client));
         while let Some((now, side)) = next {
             let (end, clock) = (&mut ends[side], start + Duration::from(now));
@@ -75,7 +75,7 @@ impl QuinnPeer {
     }
 }
 
-impl<'a> Path<'a> {
+impl<'a> MemoryLink<'a> {
     fn new(network: &'a Network, trial: Trial) -> Self {
         Self {
             network,
@@ -85,7 +85,7 @@ impl<'a> Path<'a> {
             sent: BySide::default(),
             in_flight: BySide::default(),
             longest_chain: BySide::default(),
-            run: Run::default(),
+            run: QuinnRun::default(),
         }
     }
 

@@ -2,20 +2,20 @@
 
 use crate::{
     output::{Block, Table, or_never},
-    report::connection::{Connection, Cost},
+    report::connection::{ConnectionCosts, Cost},
     text::{counted, thousands},
     tls::App,
     units::Bytes,
 };
 
 /// The verdict, the table, and what explains it.
-pub(super) fn cost(connection: &Connection) -> Block {
+pub(super) fn cost(connection: &ConnectionCosts) -> Block {
     let mut table = table(connection);
     notes(connection).into_iter().for_each(|note| table.note(note));
     Block::section(verdict(connection), [table.block()])
 }
 
-fn verdict(connection: &Connection) -> String {
+fn verdict(connection: &ConnectionCosts) -> String {
     let app = if connection.app == App::Mqtt { "MQTT" } else { "HTTPS" };
     if connection.asked.response_ms.is_none() {
         return format!("The {app} connection fails, after {} of IP traffic.", connection.asked.ip_bytes);
@@ -25,7 +25,7 @@ fn verdict(connection: &Connection) -> String {
 }
 
 /// With a column for each kind of handshake.
-fn table(connection: &Connection) -> Table {
+fn table(connection: &ConnectionCosts) -> Table {
     let columns = [("full", Some(&connection.full)), ("resumed", connection.resumed.as_ref())];
     let columns: Vec<(&str, &Cost)> = columns.into_iter().filter_map(|(name, cost)| Some((name, cost?))).collect();
     let mut table = Table::default().words([""]).figures(columns.iter().map(|&(name, _)| name));
@@ -49,7 +49,7 @@ fn table(connection: &Connection) -> Table {
     table
 }
 
-fn notes(connection: &Connection) -> Vec<String> {
+fn notes(connection: &ConnectionCosts) -> Vec<String> {
     let mut notes = Vec::new();
     if connection.resumed.is_none() {
         notes.push("The client gets no ticket that it could offer, so every connection is a full one.".into());

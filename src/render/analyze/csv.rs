@@ -8,10 +8,10 @@ use crate::{
     units::Nanos,
 };
 
-type Cell = fn(&Analysis) -> Option<String>;
+type CsvField = fn(&Analysis) -> Option<String>;
 
 /// What follows `source` and `error`.
-const COLUMNS: [(&str, Cell); 23] = [
+const COLUMNS: [(&str, CsvField); 23] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),

@@ -1,6 +1,6 @@
 //! The figures of one chain, or of several side by side: segments, bytes by field and compression.
 
-use super::sizes::Column;
+use super::sizes::TitledFigures;
 use crate::{
     chain::FieldSizes,
     output::{
@@ -23,14 +23,14 @@ fn in_bytes(bytes: u64) -> String {
 }
 
 /// The server's flight against what limits it first: the amplification budget or the window.
-pub(super) fn flight(columns: &[Column]) -> Markup {
+pub(super) fn flight(columns: &[TitledFigures]) -> Markup {
     let Some(last) = columns.last().map(|column| &column.figures.transport) else { return Markup::NOTHING };
     if last.protocol.traits().validates_address {
         return budget_figure(columns);
     }
     let flights: Vec<SegmentRow> = columns
         .iter()
-        .map(|Column { title, figures: Figures { transport, .. } }| SegmentRow {
+        .map(|TitledFigures { title, figures: Figures { transport, .. } }| SegmentRow {
             label: format!("{title}: {}, {}", transport.packets(), or_never(transport.handshake_ms)),
             sizes: &transport.server_segment_sizes,
             waits: transport.smallest_initcwnd > Some(transport.initcwnd),
@@ -44,8 +44,8 @@ pub(super) fn flight(columns: &[Column]) -> Markup {
     segments::draw(&caption, &flights, last.initcwnd)
 }
 
-fn budget_figure(columns: &[Column]) -> Markup {
-    let bar = |column: &Column| {
+fn budget_figure(columns: &[TitledFigures]) -> Markup {
+    let bar = |column: &TitledFigures| {
         let limit = column.figures.transport.amplification?;
         let over = limit.flight_bytes.saturating_sub(limit.budget_bytes);
         Some(Bar {
@@ -64,7 +64,7 @@ fn budget_figure(columns: &[Column]) -> Markup {
 }
 
 /// A bar for each chain, or for each certificate where there is one chain.
-pub(super) fn fields(columns: &[Column]) -> Markup {
+pub(super) fn fields(columns: &[TitledFigures]) -> Markup {
     let names = FieldSizes::default().parts().map(|(name, _)| name);
     let bar = |label: &String, certificates: &[CertificateSizes]| {
         let sum = |field: usize| certificates.iter().map(|it| it.fields.parts()[field].1.0).sum();

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
     figures,
-    sizes::{self, Column},
+    sizes::{self, TitledFigures},
 };
 use crate::{
     output::{
@@ -44,8 +44,8 @@ fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
         Some(_) => format!("{} as {}", analysis.source, analysis.figures.chain.algorithms),
         None => analysis.source.clone(),
     };
-    let columns: Vec<Column> =
-        fleet.chains.iter().map(|it| Column { title: title(it), figures: &it.figures }).collect();
+    let columns: Vec<TitledFigures> =
+        fleet.chains.iter().map(|it| TitledFigures { title: title(it), figures: &it.figures }).collect();
     let verdict =
         |it: &Analysis| Block::Verdict(super::outcome(it).0.on(&it.verdict), it.asides().map(Text::from).collect());
     let largest = || fleet.chains.last().map_or(Markup::NOTHING, |analysis| figures::compression(&analysis.figures));
@@ -70,7 +70,7 @@ fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
 }
 
 /// What each algorithm saves of each column's Certificate message.
-fn savings(columns: &[Column]) -> Table {
+fn savings(columns: &[TitledFigures]) -> Table {
     let mut table = Table::titled("Compression saves").figures(columns.iter().map(|column| &column.title));
     let algorithms = columns.first().into_iter().flat_map(|column| &column.figures.compression);
     for (index, first) in algorithms.enumerate() {
@@ -158,8 +158,8 @@ fn round_trips(fleet: &Fleet) -> Markup {
 fn largest(fleet: &Fleet) -> Markup {
     let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
     chains.sort_by_key(|analysis| Reverse(analysis.figures.handshake.server_flight_bytes));
-    let columns: Vec<Column> =
-        chains.iter().take(DRAWN).map(|it| Column { title: it.source.clone(), figures: &it.figures }).collect();
+    let columns: Vec<TitledFigures> =
+        chains.iter().take(DRAWN).map(|it| TitledFigures { title: it.source.clone(), figures: &it.figures }).collect();
     [left_out(DRAWN, chains.len(), "chain", "the largest"), figures::flight(&columns), figures::fields(&columns)]
         .into_iter()
         .collect()

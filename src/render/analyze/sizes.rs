@@ -11,20 +11,20 @@ use crate::{
 const LONGEST_BAR: usize = 30;
 
 /// Figures with their heading.
-pub(super) struct Column<'a> {
+pub(super) struct TitledFigures<'a> {
     pub(super) title: String,
     pub(super) figures: &'a Figures,
 }
 
 /// The chain, after its baseline if it has one.
-pub(super) fn columns(analysis: &Analysis) -> Vec<Column<'_>> {
+pub(super) fn columns(analysis: &Analysis) -> Vec<TitledFigures<'_>> {
     let before = analysis.baseline.iter().map(|figures| (format!("now ({})", figures.chain.algorithms), figures));
     let after = (analysis.figures.chain.algorithms.clone(), &analysis.figures);
-    before.chain([after]).map(|(title, figures)| Column { title, figures }).collect()
+    before.chain([after]).map(|(title, figures)| TitledFigures { title, figures }).collect()
 }
 
 /// Where the bytes go in each certificate.
-pub(super) fn certificates(columns: &[Column]) -> Table {
+pub(super) fn certificates(columns: &[TitledFigures]) -> Table {
     let fields = FieldSizes::default().parts().map(|(label, _)| label.replace("extensions", "ext."));
     let mut table = Table::titled("Certificate bytes").words(["role", "key"]).figures(["total"]).figures(fields);
     for certificate in columns.iter().flat_map(|column| &column.figures.chain.certificates) {
@@ -45,7 +45,7 @@ fn shortened(name: &str) -> String {
 }
 
 /// The columns side by side, from the Certificate message to the time.
-pub(super) fn comparison(columns: &[Column], medium: Medium) -> Table {
+pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
     let mut table = Table::titled("Handshake").figures(columns.iter().map(|column| &column.title));
     let mut row = |label: &str, cell: fn(&Figures) -> String| {
         table.row([label.into()].into_iter().chain(columns.iter().map(|column| cell(column.figures))));

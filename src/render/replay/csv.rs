@@ -5,14 +5,14 @@ use std::io;
 use crate::{
     explain::Code,
     output::csv::{self, known, millis},
-    report::replay::{Entry, Replay},
+    report::replay::{CapturedHandshake, Replay},
     text::spreadsheet_cell,
     units::{Bytes, Nanos},
 };
 
-type Column = (&'static str, fn(&Entry) -> String);
+type CsvColumn = (&'static str, fn(&CapturedHandshake) -> String);
 
-const COLUMNS: &[Column] = &[
+const COLUMNS: &[CsvColumn] = &[
     ("transport", |entry| entry.transport.to_string()),
     ("stream", |entry| entry.stream.to_string()),
     ("first_frame", |entry| entry.first_frame.to_string()),
@@ -63,7 +63,7 @@ pub(crate) fn csv(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
 }
 
 /// A cause that is absent took no time, if the handshake was timed at all.
-fn time_of(entry: &Entry, code: Code) -> Option<Nanos> {
+fn time_of(entry: &CapturedHandshake, code: Code) -> Option<Nanos> {
     let listed = entry.causes.iter().find(|cause| cause.code == code).map(|cause| cause.ms);
     listed.or(entry.observed.handshake_ms.map(|_| Nanos::ZERO))
 }

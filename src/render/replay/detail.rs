@@ -13,14 +13,14 @@ use crate::{
         ladder, or_dash,
     },
     render::fixes,
-    report::replay::{Ending, Entry, Figures},
+    report::replay::{CapturedHandshake, Ending, ExchangeFigures},
     text::counted,
     tls::dissect::Evidence,
     units::Nanos,
 };
 
 /// `suffix` keeps the figures' ids apart where a page has several handshakes.
-pub(super) fn document(entry: &Entry, medium: Medium, suffix: &str) -> Document {
+pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) -> Document {
     let tone = match entry.ending {
         Ending::Refused | Ending::Unfinished => Tone::Bad,
         Ending::Completed if sentences::main_cause(entry).is_none() => Tone::Good,
@@ -51,8 +51,8 @@ pub(super) fn document(entry: &Entry, medium: Medium, suffix: &str) -> Document 
     Document { verdict: tone.on(sentences::verdict(entry)), lead: vec![agreement], body, ..Document::default() }
 }
 
-fn headline_figures(entry: &Entry) -> Block {
-    let time = |label, figures: &Figures| Stat {
+fn headline_figures(entry: &CapturedHandshake) -> Block {
+    let time = |label, figures: &ExchangeFigures| Stat {
         label,
         value: or_dash(figures.handshake_ms),
         note: entry.transport.packets(figures.server_segment_sizes.len()),
@@ -69,7 +69,7 @@ fn headline_figures(entry: &Entry) -> Block {
     ])
 }
 
-fn facts(entry: &Entry) -> impl Iterator<Item = String> {
+fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
     let name = entry.tls.sni.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let ends = format!(
         "Stream {}, from frame {}: {} -> {}{name}",
@@ -81,7 +81,7 @@ fn facts(entry: &Entry) -> impl Iterator<Item = String> {
         .chain(sentences::compression(entry))
 }
 
-fn causes(entry: &Entry) -> Table {
+fn causes(entry: &CapturedHandshake) -> Table {
     let mut table = Table::default().words([""]).figures([""]).words([""]);
     if let (Some(least), Some(_)) = (entry.least_ms, entry.observed.handshake_ms) {
         table.row(cells![counted(entry.least_round_trips.into(), "round trip"), least, "the least for this protocol"]);
@@ -101,7 +101,7 @@ fn causes(entry: &Entry) -> Table {
     table
 }
 
-fn time_figure(entry: &Entry, suffix: &str) -> Markup {
+fn time_figure(entry: &CapturedHandshake, suffix: &str) -> Markup {
     let Some((least, total)) = entry.least_ms.zip(entry.observed.handshake_ms) else { return Markup::NOTHING };
     let causes = entry.causes.iter().map(|cause| (cause.code.name(), cause.ms.0));
     let (names, parts): (Vec<&str>, Vec<u64>) = [("least round trips", least.0)].into_iter().chain(causes).unzip();
@@ -111,7 +111,7 @@ fn time_figure(entry: &Entry, suffix: &str) -> Markup {
 }
 
 /// Each cause's own fix.
-fn cures(entry: &Entry) -> Table {
+fn cures(entry: &CapturedHandshake) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
     for fix in entry.causes.iter().flat_map(|cause| &cause.fix) {
         let effect = match fix.saves_ms {
@@ -127,7 +127,7 @@ fn cures(entry: &Entry) -> Table {
     table
 }
 
-fn messages(entry: &Entry) -> Table {
+fn messages(entry: &CapturedHandshake) -> Table {
     let mut table = Table::default().words(["", ""]).figures([""]).words([""]);
     for (index, row) in entry.tls.messages.iter().enumerate() {
         let is_same_sender = index > 0 && entry.tls.messages[index - 1].from == row.from;
@@ -146,7 +146,7 @@ fn messages(entry: &Entry) -> Table {
     table
 }
 
-fn segments(entry: &Entry) -> Table {
+fn segments(entry: &CapturedHandshake) -> Table {
     let titles = [entry.transport.traits().packet, "frame", "observed", "arrived", "model", "arrived"];
     let mut table = Table::default().figures(titles).words([""]);
     for (index, verdict) in entry.comparison.segments.iter().enumerate() {
@@ -171,12 +171,12 @@ fn segments(entry: &Entry) -> Table {
     table
 }
 
-fn segment(figures: &Figures, index: usize) -> [Text; 2] {
+fn segment(figures: &ExchangeFigures, index: usize) -> [Text; 2] {
     let both = figures.server_segment_sizes.get(index).zip(figures.server_segment_arrivals_ms.get(index));
     both.map(|(size, at)| [size.into(), at.map_or_else(|| Tone::Bad.on("lost"), Text::from)]).unwrap_or_default()
 }
 
-fn packets(entry: &Entry, medium: Medium, suffix: &str) -> Vec<Block> {
+fn packets(entry: &CapturedHandshake, medium: Medium, suffix: &str) -> Vec<Block> {
     let titles =
         if medium == Medium::Page { ["Capture", "Model"] } else { ["Packets observed", "Packets of the model"] };
     let runs = titles.into_iter().zip([&entry.observed, &entry.model]);

@@ -4,7 +4,7 @@ use std::io;
 
 use rayon::prelude::*;
 
-use crate::report::replay::{Entry, Replay};
+use crate::report::replay::{CapturedHandshake, Replay};
 
 /// The entries that one thread writes at a time, and those that are held as text at once.
 const CHUNK: usize = 64;
@@ -29,7 +29,7 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn each_after_a_comma(entries: &[Entry]) -> io::Result<Vec<u8>> {
+fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     for entry in entries {
         text.push(b',');

@@ -12,7 +12,7 @@ pub(crate) use sentences::*;
 
 use crate::{
     output::{Block, Document, Medium, Text, Tone},
-    report::replay::{Entry, Replay},
+    report::replay::{CapturedHandshake, Replay},
     text::thousands,
 };
 
@@ -45,7 +45,7 @@ fn many(replay: &Replay, medium: Medium, all: bool) -> Vec<Block> {
     if !shows_all {
         blocks.push(overview::slowest(replay, LISTED));
     }
-    let in_full: Vec<&Entry> = match medium {
+    let in_full: Vec<&CapturedHandshake> = match medium {
         Medium::Page => replay.slowest(LISTED),
         _ => entries.iter().filter(|entry| shows_all || entry.observed.ladder.is_some()).collect(),
     };
@@ -74,10 +74,10 @@ fn agreement_badges(replay: &Replay) -> Vec<Text> {
 }
 
 /// The name that the client asked for, or else the address.
-fn server(entry: &Entry) -> String {
+fn server(entry: &CapturedHandshake) -> String {
     entry.tls.sni.clone().unwrap_or_else(|| entry.server.to_string())
 }
 
-fn name(entry: &Entry) -> String {
+fn name(entry: &CapturedHandshake) -> String {
     format!("{} stream {}, {}", entry.transport, entry.stream, server(entry))
 }

@@ -11,14 +11,14 @@ use crate::{
         },
         left_out, or_dash,
     },
-    report::replay::{Ending, Entry, Replay, Server},
+    report::replay::{CapturedHandshake, Ending, Replay, ServerSummary},
     text::{counted, thousands},
     units::Nanos,
 };
 
 const MAIN_CAUSES: usize = 3;
 
-pub(super) fn servers(servers: &[Server], most: usize) -> Table {
+pub(super) fn servers(servers: &[ServerSummary], most: usize) -> Table {
     let has_migration = servers.iter().any(|server| server.migrated_ms.is_some());
     let table = Table::default().words(["server"]).figures(["count", "failed", "p50", "p95", "p99", "max"]);
     let mut table = table.figures(has_migration.then_some("p50 after")).words(["main causes (mean)"]);
@@ -66,7 +66,7 @@ pub(super) fn slowest(replay: &Replay, most: usize) -> Block {
     )
 }
 
-pub(super) fn cause_totals(servers: &[Server]) -> Markup {
+pub(super) fn cause_totals(servers: &[ServerSummary]) -> Markup {
     let bar = |&code: &Code| {
         let totals = || servers.iter().flat_map(|server| &server.causes).filter(|cause| cause.code == code);
         let (count, time): (u64, Nanos) =
@@ -83,7 +83,7 @@ pub(super) fn cause_totals(servers: &[Server]) -> Markup {
     bars::draw(&caption, &["in all"], &bars, |nanos| Nanos(nanos).to_string())
 }
 
-fn observed(entry: &Entry) -> Text {
+fn observed(entry: &CapturedHandshake) -> Text {
     match entry.ending {
         Ending::Refused | Ending::Unfinished => Tone::Bad.on(entry.ending),
         Ending::Completed | Ending::Unknown => or_dash(entry.observed.handshake_ms).into(),
@@ -91,7 +91,7 @@ fn observed(entry: &Entry) -> Text {
 }
 
 /// The largest causes, each as a mean over all of the server's handshakes.
-fn main_causes(server: &Server) -> String {
+fn main_causes(server: &ServerSummary) -> String {
     let means = server.causes.iter().take(MAIN_CAUSES).map(|cause| (cause.code, cause.total_ms / server.handshakes));
     let named = means.filter(|&(_, mean)| mean >= sentences::WORTH_A_LINE).map(|(code, mean)| format!("{code} {mean}"));
     named.collect::<Vec<_>>().join(", ")

@@ -4,7 +4,7 @@ use crate::{
     compare::Match,
     diagnose::{Cause, Loss, LossSign},
     explain::Code,
-    report::replay::{Ending, Entry, Migration, Replay},
+    report::replay::{CapturedHandshake, Ending, Migration, Replay},
     text::counted,
     tls::dissect::Version,
     trace::Vantage,
@@ -26,7 +26,7 @@ pub(crate) fn headline(replay: &Replay) -> String {
     if entries.is_empty() {
         return format!("The selection matches none of the capture's {}.", counted(capture.handshakes, "handshake"));
     }
-    let count = |counts: fn(&Entry) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
+    let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
     let failed = count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished));
     let (compared, agreeing) = (count(|entry| entry.agrees.is_some()), count(|entry| entry.agrees == Some(true)));
     let mut line = format!(
@@ -44,7 +44,7 @@ pub(crate) fn headline(replay: &Replay) -> String {
 }
 
 /// What became of one handshake, and why.
-pub(crate) fn verdict(entry: &Entry) -> String {
+pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
     let main = main_cause(entry);
     match (entry.ending, entry.observed.handshake_ms, main) {
         (Ending::Refused, ..) => {
@@ -71,7 +71,7 @@ pub(crate) fn verdict(entry: &Entry) -> String {
 }
 
 /// The largest cause, unless it is lost in the noise of a fast handshake.
-pub(crate) fn main_cause(entry: &Entry) -> Option<&Cause> {
+pub(crate) fn main_cause(entry: &CapturedHandshake) -> Option<&Cause> {
     let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(LEAST_MAIN_CAUSE);
     let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
     hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
@@ -82,7 +82,7 @@ fn is_hang(cause: &Cause) -> bool {
 }
 
 /// Whether the model bears the capture out.
-pub(crate) fn agreement(entry: &Entry) -> String {
+pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
     let comparison = &entry.comparison;
     let (seen, modelled) = (entry.observed.server_segment_sizes.len(), entry.model.server_segment_sizes.len());
     let mut segments = match comparison.count(Match::Inferred) {
@@ -119,7 +119,7 @@ pub(crate) fn agreement(entry: &Entry) -> String {
 }
 
 /// The version, algorithms and features.
-pub(crate) fn protocol(entry: &Entry) -> String {
+pub(crate) fn protocol(entry: &CapturedHandshake) -> String {
     let tls = &entry.tls;
     let version = match tls.version {
         Some(Version::Ssl3) => Version::Ssl3.to_string(),
@@ -141,7 +141,7 @@ pub(crate) fn protocol(entry: &Entry) -> String {
 }
 
 /// Whether certificate compression was offered and used.
-pub(crate) fn compression(entry: &Entry) -> Option<String> {
+pub(crate) fn compression(entry: &CapturedHandshake) -> Option<String> {
     let usage = &entry.tls.compression;
     let names: Vec<&str> = usage.offered.as_ref()?.iter().map(|algorithm| algorithm.name()).collect();
     let offered = names.join(", ");
@@ -154,7 +154,7 @@ pub(crate) fn compression(entry: &Entry) -> Option<String> {
 }
 
 /// The vantage and what the capture shows of the path.
-pub(crate) fn path(entry: &Entry) -> String {
+pub(crate) fn path(entry: &CapturedHandshake) -> String {
     let path = &entry.path;
     let place = match path.vantage {
         Some(Vantage::Client) => "Captured at the client",
@@ -177,7 +177,7 @@ pub(crate) fn path(entry: &Entry) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-pub(crate) fn amplification(entry: &Entry) -> Option<String> {
+pub(crate) fn amplification(entry: &CapturedHandshake) -> Option<String> {
     let seen = entry.amplification?;
     let limit = if seen.validated { "a token or a Retry had lifted the limit" } else { "the limit is 3" };
     Some(format!(

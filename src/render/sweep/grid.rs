@@ -22,15 +22,15 @@ const SHADED_COLUMNS: usize = 64;
 const SHADES: [(&str, Tone); 5] =
     [("·", Tone::Good), ("░", Tone::Fair), ("▒", Tone::Warning), ("▓", Tone::Poor), ("█", Tone::Bad)];
 
-pub(super) struct Layout<'a> {
+pub(super) struct GridLayout<'a> {
     sweep: &'a Sweep,
     across: usize,
     down: Vec<usize>,
 }
 
-type Row<'a> = Vec<&'a Cell>;
+type GridRow<'a> = Vec<&'a Cell>;
 
-impl<'a> Layout<'a> {
+impl<'a> GridLayout<'a> {
     /// `None` if no quantity varies.
     pub(super) fn of(sweep: &'a Sweep) -> Option<Self> {
         let mut down = sweep.varied_axes();
@@ -96,16 +96,16 @@ impl<'a> Layout<'a> {
     }
 
     /// One row for each combination of `down`, from the first value of any other axis.
-    fn rows(&self, down: &[usize]) -> Vec<Row<'a>> {
+    fn rows(&self, down: &[usize]) -> Vec<GridRow<'a>> {
         let is_shown = |cell: &&Cell| self.down.iter().all(|axis| down.contains(axis) || cell.position[*axis] == 0);
-        let mut rows: BTreeMap<Vec<usize>, Row> = BTreeMap::new();
+        let mut rows: BTreeMap<Vec<usize>, GridRow> = BTreeMap::new();
         for cell in self.sweep.cells.iter().filter(is_shown) {
             rows.entry(down.iter().map(|&axis| cell.position[axis]).collect()).or_default().push(cell);
         }
         rows.into_values().collect()
     }
 
-    fn merged_columns(&self, rows: &[Row]) -> Vec<Range<usize>> {
+    fn merged_columns(&self, rows: &[GridRow]) -> Vec<Range<usize>> {
         let count = self.sweep.axes[self.across].values.len();
         let mut runs: Vec<Range<usize>> = Vec::new();
         for column in 0..count {
@@ -119,7 +119,7 @@ impl<'a> Layout<'a> {
     }
 
     /// From which value on the initial window costs no round trip.
-    fn threshold(&self, row: &Row) -> String {
+    fn threshold(&self, row: &GridRow) -> String {
         let axis = &self.sweep.axes[self.across];
         let size = |cell: &&&Cell| (cell.initcwnd, cell.mtu);
         let largest_miss = row.iter().filter(|cell| !cell.fits_window).max_by_key(size);
@@ -140,12 +140,12 @@ impl<'a> Layout<'a> {
         down.iter().map(|&axis| self.sweep.axes[axis].name.into())
     }
 
-    fn labels(&self, down: &[usize], row: &Row) -> impl Iterator<Item = Text> {
+    fn labels(&self, down: &[usize], row: &GridRow) -> impl Iterator<Item = Text> {
         down.iter().map(|&axis| (&self.sweep.axes[axis].values[row[0].position[axis]]).into())
     }
 }
 
-fn trips_entry(row: &Row, column: usize) -> Text {
+fn trips_entry(row: &GridRow, column: usize) -> Text {
     let cell = row[column];
     let bar = if column > 0 && row[column - 1].round_trips != cell.round_trips { "|" } else { "" };
     let tone = if cell.fits_window { Tone::Good } else { Tone::Warning };

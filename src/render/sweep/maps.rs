@@ -24,7 +24,7 @@ const COLUMN_LIMIT: usize = 40;
 const ROW_LIMIT: usize = 20;
 
 /// Which axes go where, and what the tiles show.
-struct Layout<'a> {
+struct MapLayout<'a> {
     sweep: &'a Sweep,
     across: usize,
     down: Option<usize>,
@@ -37,7 +37,7 @@ struct Layout<'a> {
 }
 
 pub(super) fn draw(sweep: &Sweep) -> Markup {
-    let Some(layout) = Layout::of(sweep) else { return Markup::NOTHING };
+    let Some(layout) = MapLayout::of(sweep) else { return Markup::NOTHING };
     let mut groups: BTreeMap<Vec<usize>, Vec<&Cell>> = BTreeMap::new();
     for cell in &sweep.cells {
         groups.entry(layout.others.iter().map(|&axis| cell.position[axis]).collect()).or_default().push(cell);
@@ -67,7 +67,7 @@ pub(super) fn place(sweep: &Sweep, axes: &[usize], cell: &Cell) -> String {
     axes.iter().map(value).collect::<Vec<_>>().join(", ")
 }
 
-impl<'a> Layout<'a> {
+impl<'a> MapLayout<'a> {
     /// `None` if nothing varies.
     fn of(sweep: &'a Sweep) -> Option<Self> {
         let mut others = sweep.varied_axes();

@@ -22,7 +22,7 @@ const LISTED_CELLS: usize = 30;
 
 pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
     // A page draws the grid, where a terminal has to lay it out in characters.
-    let layout = grid::Layout::of(sweep).filter(|_| medium != Medium::Page);
+    let layout = grid::GridLayout::of(sweep).filter(|_| medium != Medium::Page);
     let is_short = sweep.cells.len() <= LISTED_CELLS;
     let list = (layout.is_none() || sweep.has_loss() && is_short).then(|| list::table(sweep, medium));
     let grids = layout.iter().flat_map(|layout| [layout.round_trips(), layout.heat_map()]).flatten();

@@ -108,7 +108,7 @@ pub(crate) struct Delivery {
     /// The least window that the server flight never waits for.
     pub(crate) smallest_initcwnd: Option<Segments>,
     /// QUIC only, and only while the address is not validated.
-    pub(crate) amplification: Option<Amplification>,
+    pub(crate) amplification: Option<AmplificationBudget>,
     pub(crate) round_trips: Option<u32>,
     pub(crate) least_round_trips: u32,
     pub(crate) handshake_ms: Option<Nanos>,
@@ -129,7 +129,7 @@ impl Delivery {
 
 /// What a QUIC server may send before the client's address is validated, in UDP payload bytes.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Amplification {
+pub(crate) struct AmplificationBudget {
     pub(crate) budget_bytes: Bytes,
     pub(crate) flight_bytes: Bytes,
     /// Negative when the flight is over the budget.

@@ -16,7 +16,7 @@ pub(crate) struct Fleet {
     pub(crate) notes: Vec<String>,
     /// Whether no chain was given, so that these are the built-in ones.
     pub(crate) built_in: bool,
-    pub(crate) summary: Summary,
+    pub(crate) summary: FleetSummary,
     pub(crate) chains: Vec<Analysis>,
     pub(crate) errors: Vec<BadSource>,
     pub(crate) gate: Option<Gate>,
@@ -25,7 +25,7 @@ pub(crate) struct Fleet {
 
 /// Counts over the chains that could be read.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Summary {
+pub(crate) struct FleetSummary {
     pub(crate) chains: usize,
     /// Chains that take more than the least round trips, or never finish.
     pub(crate) slow: usize,

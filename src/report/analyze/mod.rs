@@ -7,7 +7,7 @@ pub(crate) use figures::*;
 pub(crate) use fleet::*;
 use serde::Serialize;
 
-use super::{Versions, connection::Connection, measure::Compute, sweep::Latency};
+use super::{Versions, connection::ConnectionCosts, measure::Compute, sweep::Latency};
 use crate::{
     compress::Compression,
     explain::{Code, Finding, Fix},
@@ -38,7 +38,7 @@ pub(crate) struct Analysis {
     /// What a live server did.
     pub(crate) server: Option<LiveServer>,
     /// With `--app`.
-    pub(crate) connection: Option<Box<Connection>>,
+    pub(crate) connection: Option<Box<ConnectionCosts>>,
     /// With a device profile.
     pub(crate) compute: Option<Box<Compute>>,
     /// Many trials under random loss, which only a page shows.
@@ -87,7 +87,7 @@ pub(crate) struct Remedies {
 pub(crate) struct QuicGlance {
     pub(crate) verdict: String,
     pub(crate) round_trips: Option<u32>,
-    pub(crate) amplification: Option<Amplification>,
+    pub(crate) amplification: Option<AmplificationBudget>,
 }
 
 /// What was measured of a live server.

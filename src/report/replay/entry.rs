@@ -19,7 +19,7 @@ use crate::{
 
 /// One connection. `None` is unknown.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Entry {
+pub(crate) struct CapturedHandshake {
     pub(crate) transport: Transport,
     pub(crate) stream: u64,
     pub(crate) first_frame: u64,
@@ -31,9 +31,9 @@ pub(crate) struct Entry {
     #[serde(flatten)]
     pub(crate) tls: Tls,
     pub(crate) path: PathFacts,
-    pub(crate) amplification: Option<Amplification>,
-    pub(crate) observed: Figures,
-    pub(crate) model: Figures,
+    pub(crate) amplification: Option<AmplificationFactor>,
+    pub(crate) observed: ExchangeFigures,
+    pub(crate) model: ExchangeFigures,
     pub(crate) inputs: Vec<Input>,
     pub(crate) comparison: Agreement,
     pub(crate) agrees: Option<bool>,
@@ -68,7 +68,7 @@ fn as_released<S: serde::Serializer>(notes: &[Finding], serializer: S) -> Result
     }))
 }
 
-impl Entry {
+impl CapturedHandshake {
     /// Sorts those that hung first, then the slowest.
     pub(crate) fn rank(&self) -> impl Ord + Copy + Send + use<> {
         (self.ending != Ending::Unfinished, std::cmp::Reverse(self.observed.handshake_ms), self.first_frame)
@@ -144,7 +144,7 @@ pub(crate) struct MessageRow {
 
 /// What a QUIC server sent before the client's address was validated.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Amplification {
+pub(crate) struct AmplificationFactor {
     pub(crate) received_bytes: Bytes,
     pub(crate) sent_bytes: Bytes,
     pub(crate) factor: f64,
@@ -154,7 +154,7 @@ pub(crate) struct Amplification {
 
 /// The same figures for the capture and for the model.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Figures {
+pub(crate) struct ExchangeFigures {
     pub(crate) server_segment_sizes: Vec<Bytes>,
     /// When each reached the client. `None`: lost.
     pub(crate) server_segment_arrivals_ms: Vec<Option<Nanos>>,

@@ -15,9 +15,9 @@ pub(crate) struct Replay {
     pub(crate) versions: Versions,
     pub(crate) capture: Capture,
     /// The busiest first.
-    pub(crate) servers: Vec<Server>,
+    pub(crate) servers: Vec<ServerSummary>,
     /// In the order of their first frames.
-    pub(crate) handshakes: Vec<Entry>,
+    pub(crate) handshakes: Vec<CapturedHandshake>,
 }
 
 /// The file as a whole.
@@ -28,19 +28,19 @@ pub(crate) struct Capture {
     pub(crate) handshakes: u64,
     /// What it holds, in words.
     pub(crate) contents: String,
-    pub(crate) warnings: Vec<Note>,
+    pub(crate) warnings: Vec<CaptureWarning>,
 }
 
 /// A remark with a stable code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Note {
+pub(crate) struct CaptureWarning {
     pub(crate) code: &'static str,
     pub(crate) message: String,
 }
 
 /// The handshakes with one server name, or without a name to one address.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Server {
+pub(crate) struct ServerSummary {
     /// Raw from the wire.
     pub(crate) name: String,
     pub(crate) handshakes: u64,
@@ -73,8 +73,8 @@ pub(crate) struct CauseTotal {
 
 impl Replay {
     /// Up to `count` handshakes: those that hung first, then the slowest.
-    pub(crate) fn slowest(&self, count: usize) -> Vec<&Entry> {
-        let mut entries: Vec<&Entry> = self.handshakes.iter().collect();
+    pub(crate) fn slowest(&self, count: usize) -> Vec<&CapturedHandshake> {
+        let mut entries: Vec<&CapturedHandshake> = self.handshakes.iter().collect();
         entries.sort_by_key(|entry| entry.rank());
         entries.truncate(count);
         entries

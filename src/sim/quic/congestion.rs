@@ -1,6 +1,6 @@
 //! The congestion window, in bytes (RFC 9002, 7), and the pacer that spreads it over a round trip.
 
-use super::rtt::Rtt;
+use super::rtt::QuicRtt;
 use crate::{
     network::CongestionControl,
     units::{Bytes, Nanos},
@@ -11,7 +11,7 @@ const CUBIC_BETA: f64 = 0.7;
 const CUBIC_C: f64 = 0.4;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Window {
+pub(super) struct CongestionWindow {
     pub(super) size: Bytes,
     datagram: Bytes,
     control: CongestionControl,
@@ -37,7 +37,7 @@ pub(super) struct Pacer {
     pub(super) filled_at: Nanos,
 }
 
-impl Window {
+impl CongestionWindow {
     pub(super) fn new(size: Bytes, datagram: Bytes, control: CongestionControl) -> Self {
         let (threshold, recovered_from) = (Bytes(u64::MAX), Nanos::ZERO);
         Self { size, datagram, control, threshold, recovered_from, plateau: 0.0, credit: Bytes::ZERO }
@@ -105,7 +105,7 @@ impl Pacer {
 
     pub(super) fn new(datagram: Bytes, burst: Option<u64>, window: Bytes) -> Self {
         let (least_burst, sized_for) =
-            (burst.map_or(window, |burst| datagram * burst), (window, Rtt::UNKNOWN.smoothed));
+            (burst.map_or(window, |burst| datagram * burst), (window, QuicRtt::UNKNOWN.smoothed));
         Self { datagram, least_burst, tokens: least_burst, sized_for, filled_at: Nanos::ZERO }
     }
 

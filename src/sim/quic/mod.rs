@@ -14,10 +14,10 @@ mod wire;
 
 use std::collections::VecDeque;
 
-use congestion::{Pacer, Window};
-use rtt::Rtt;
+use congestion::{CongestionWindow, Pacer};
+use rtt::QuicRtt;
 use space::{Keys, Space};
-use wire::{ByLevel, Datagram, Level, QuicPacket};
+use wire::{ByLevel, Datagram, EncryptionLevel, SentPacket};
 
 use super::engine::Endpoint;
 use crate::{
@@ -26,26 +26,26 @@ use crate::{
     units::{Bytes, Nanos},
 };
 
-type Link = super::link::Link<Datagram>;
+type QuicLink = super::link::Link<Datagram>;
 
 /// The default of the max_ack_delay transport parameter (RFC 9000, 18.2).
 const MAX_ACK_DELAY: Nanos = Nanos::millis(25);
 
 /// One end. It answers each datagram before it reads the next, and does neither while it computes a flight.
-pub(super) struct Connection {
-    setup: Setup,
+pub(super) struct QuicEndpoint {
+    setup: EndpointSetup,
     /// The state in which every trial starts.
-    start: State,
-    state: State,
+    start: EndpointState,
+    state: EndpointState,
     spaces: ByLevel<Space>,
     /// Datagrams that arrived during compute time.
-    unread: VecDeque<(Datagram, ByLevel<Option<QuicPacket>>)>,
+    unread: VecDeque<(Datagram, ByLevel<Option<SentPacket>>)>,
     /// Packets that arrived before their keys.
-    early: Vec<(Level, QuicPacket)>,
+    early: Vec<(EncryptionLevel, SentPacket)>,
 }
 
 /// What no trial changes.
-struct Setup {
+struct EndpointSetup {
     side: Side,
     profile: &'static QuicProfile,
     /// The length of the IDs that the peer chooses, and so of the destination in this end's packets.
@@ -65,13 +65,13 @@ struct Setup {
 /// What a flight waits for: the peer's stream of a level up to an offset, and then its compute time.
 #[derive(Clone, Copy)]
 struct Cue {
-    level: Level,
+    level: EncryptionLevel,
     offset: Bytes,
     delay: Nanos,
 }
 
 #[derive(Clone, Copy)]
-struct State {
+struct EndpointState {
     phase: Phase,
     flights_written: usize,
     next_flight: Cue,
@@ -89,8 +89,8 @@ struct State {
     bytes_received: Bytes,
     bytes_sent: Bytes,
 
-    rtt: Rtt,
-    window: Window,
+    rtt: QuicRtt,
+    window: CongestionWindow,
     pacer: Pacer,
     /// Whether the window or the pacer stopped the last sending: only then does an ACK grow the window.
     is_congestion_limited: bool,
@@ -121,25 +121,25 @@ enum Phase {
     Closed,
 }
 
-impl Endpoint for Connection {
+impl Endpoint for QuicEndpoint {
     type Packet = Datagram;
 
     fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
-        let setup = Setup::new(side, handshake, network);
-        let start = State::new(&setup, network);
+        let setup = EndpointSetup::new(side, handshake, network);
+        let start = EndpointState::new(&setup, network);
         Self { setup, start, state: start, spaces: ByLevel::default(), unread: VecDeque::new(), early: Vec::new() }
     }
 
-    fn restart(&mut self, _link: &mut Link) {
+    fn restart(&mut self, _link: &mut QuicLink) {
         self.state = self.start;
         self.spaces.0.iter_mut().for_each(Space::clear);
-        self.spaces[Level::Initial].keys = Keys::Ready;
+        self.spaces[EncryptionLevel::Initial].keys = Keys::Ready;
         self.unread.clear();
         self.early.clear();
     }
 
     #[inline]
-    fn receive(&mut self, datagram: Datagram, peer: &Self, link: &mut Link) {
+    fn receive(&mut self, datagram: Datagram, peer: &Self, link: &mut QuicLink) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &peer.spaces[level].log));
         if self.state.is_computing {
             self.unread.push_back((datagram, ByLevel::from_fn(|level| packets[level].copied())));
@@ -154,16 +154,16 @@ impl Endpoint for Connection {
 
     #[inline]
     fn held(&self, stream: Stream) -> Bytes {
-        self.spaces[Level::of(stream)].held
+        self.spaces[EncryptionLevel::of(stream)].held
     }
 
-    fn write(&mut self, flight: &Flight, link: &mut Link) {
+    fn write(&mut self, flight: &Flight, link: &mut QuicLink) {
         for write in &flight.writes {
-            self.spaces[Level::of(write.stream)].fresh.end = write.wire.end;
+            self.spaces[EncryptionLevel::of(write.stream)].fresh.end = write.wire.end;
         }
         match flight.kind {
             FlightKind::Server => {
-                self.spaces[Level::Handshake].keys = Keys::Ready;
+                self.spaces[EncryptionLevel::Handshake].keys = Keys::Ready;
                 self.install_application_keys();
             }
             FlightKind::Close => self.state.is_closing = true,
@@ -190,7 +190,7 @@ impl Endpoint for Connection {
         if state.is_computing { Nanos::NEVER } else { state.loss_timer.min(state.pacing_timer).min(state.ack_timer) }
     }
 
-    fn expire(&mut self, link: &mut Link) {
+    fn expire(&mut self, link: &mut QuicLink) {
         let now = link.now();
         if self.has_closed(now) {
             return;
@@ -204,14 +204,14 @@ impl Endpoint for Connection {
         }
         if self.state.ack_timer <= now {
             self.state.ack_timer = Nanos::NEVER;
-            self.spaces[Level::OneRtt].owes_ack = true;
+            self.spaces[EncryptionLevel::OneRtt].owes_ack = true;
         }
         self.transmit(link);
     }
 }
 
-impl Connection {
-    fn serve(&mut self, datagram: Datagram, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
+impl QuicEndpoint {
+    fn serve(&mut self, datagram: Datagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         if !self.has_closed(link.now()) {
             self.read(datagram, packets, link);
             self.respond(link);
@@ -220,7 +220,7 @@ impl Connection {
 
     /// Sends what is due, unless the application has a flight to compute first.
     #[inline]
-    fn respond(&mut self, link: &mut Link) {
+    fn respond(&mut self, link: &mut QuicLink) {
         if !self.is_open() {
             return;
         }
@@ -235,21 +235,21 @@ impl Connection {
     }
 
     fn install_application_keys(&mut self) {
-        let space = &mut self.spaces[Level::OneRtt];
+        let space = &mut self.spaces[EncryptionLevel::OneRtt];
         space.keys = Keys::Ready;
         space.control.new_ids = self.setup.profile.spare_connection_ids;
     }
 
     /// RFC 9001, 4.9, and RFC 9002, 6.4.
     #[inline]
-    fn discard(&mut self, level: Level) {
+    fn discard(&mut self, level: EncryptionLevel) {
         if self.spaces[level].keys == Keys::Ready {
             self.spaces[level].keys = Keys::Discarded;
             self.abandon(level);
         }
     }
 
-    fn abandon(&mut self, level: Level) {
+    fn abandon(&mut self, level: EncryptionLevel) {
         let space = &mut self.spaces[level];
         self.state.eliciting_in_flight -= space.outstanding().filter(|packet| packet.elicits_ack).count() as u32;
         self.state.must_rearm = true;
@@ -276,14 +276,14 @@ impl Connection {
 impl Cue {
     fn of(flight: &Flight) -> Self {
         let (level, offset) =
-            flight.after.map_or_else(Default::default, |after| (Level::of(after.stream), after.offset));
+            flight.after.map_or_else(Default::default, |after| (EncryptionLevel::of(after.stream), after.offset));
         Self { level, offset, delay: flight.delay }
     }
 }
 
-impl Setup {
+impl EndpointSetup {
     fn cue(&self, flight: usize) -> Cue {
-        let never = Cue { level: Level::Initial, offset: Bytes(u64::MAX), delay: Nanos::ZERO };
+        let never = Cue { level: EncryptionLevel::Initial, offset: Bytes(u64::MAX), delay: Nanos::ZERO };
         self.cues.get(flight).copied().unwrap_or(never)
     }
 
@@ -309,8 +309,8 @@ impl Setup {
     }
 }
 
-impl State {
-    fn new(setup: &Setup, network: &Network) -> Self {
+impl EndpointState {
+    fn new(setup: &EndpointSetup, network: &Network) -> Self {
         let is_client = setup.side == Side::Client;
         let (window, control) = (network.quic_window(setup.side), network.hosts[setup.side].congestion_control);
         Self {
@@ -325,8 +325,8 @@ impl State {
             is_validated: is_client,
             bytes_received: Bytes::ZERO,
             bytes_sent: Bytes::ZERO,
-            rtt: Rtt::UNKNOWN,
-            window: Window::new(window, setup.datagram, control),
+            rtt: QuicRtt::UNKNOWN,
+            window: CongestionWindow::new(window, setup.datagram, control),
             pacer: Pacer::new(setup.datagram, setup.profile.burst, window),
             is_congestion_limited: false,
             eliciting_in_flight: 0,

@@ -1,18 +1,18 @@
 //! What a datagram does to its receiver.
 
 use super::{
-    Connection, Link, MAX_ACK_DELAY, Phase,
+    MAX_ACK_DELAY, Phase, QuicEndpoint, QuicLink,
     space::Keys,
-    wire::{ByLevel, Control, Datagram, Level, QuicPacket},
+    wire::{ByLevel, Control, Datagram, EncryptionLevel, SentPacket},
 };
 use crate::{
     network::Side,
     units::{Bytes, Nanos},
 };
 
-impl Connection {
+impl QuicEndpoint {
     #[inline]
-    pub(super) fn read(&mut self, datagram: Datagram, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
+    pub(super) fn read(&mut self, datagram: Datagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         let now = link.now();
         if datagram.is_retry() {
             return self.follow_retry(now);
@@ -31,16 +31,16 @@ impl Connection {
         // Packets that are discarded count too (RFC 9000, 8.1).
         self.state.bytes_received += datagram.size();
         // Written out, so that the compiler makes code for each level.
-        self.offer(Level::Initial, packets, link);
-        self.offer(Level::Handshake, packets, link);
-        self.offer(Level::OneRtt, packets, link);
+        self.offer(EncryptionLevel::Initial, packets, link);
+        self.offer(EncryptionLevel::Handshake, packets, link);
+        self.offer(EncryptionLevel::OneRtt, packets, link);
         if !self.early.is_empty() {
             self.read_early_packets(link);
         }
     }
 
     #[inline(always)]
-    fn offer(&mut self, level: Level, packets: &ByLevel<Option<&QuicPacket>>, link: &mut Link) {
+    fn offer(&mut self, level: EncryptionLevel, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         let Some(packet) = packets[level] else { return };
         match self.keys_for_reading(level) {
             Keys::Ready if self.early.is_empty() => self.read_packet(level, packet, link),
@@ -56,8 +56,8 @@ impl Connection {
         }
         self.note_life(now);
         self.state.has_token = true;
-        self.abandon(Level::Initial);
-        self.spaces[Level::Initial].fresh.start = Bytes::ZERO;
+        self.abandon(EncryptionLevel::Initial);
+        self.spaces[EncryptionLevel::Initial].fresh.start = Bytes::ZERO;
     }
 
     fn note_life(&mut self, now: Nanos) {
@@ -66,16 +66,16 @@ impl Connection {
     }
 
     /// A server has its 1-RTT keys early, and must not read with them before the client's Finished (RFC 9001, 5.7).
-    fn keys_for_reading(&self, level: Level) -> Keys {
+    fn keys_for_reading(&self, level: EncryptionLevel) -> Keys {
         match (self.state.phase, level) {
             (Phase::Closed, _) => Keys::Discarded,
-            (Phase::Handshaking, Level::OneRtt) => Keys::Awaited,
+            (Phase::Handshaking, EncryptionLevel::OneRtt) => Keys::Awaited,
             _ => self.spaces[level].keys,
         }
     }
 
     #[cold]
-    fn read_early_packets(&mut self, link: &mut Link) {
+    fn read_early_packets(&mut self, link: &mut QuicLink) {
         while let Some(index) = self.early.iter().position(|&(level, _)| self.keys_for_reading(level) != Keys::Awaited)
         {
             let (level, packet) = self.early.remove(index);
@@ -86,15 +86,15 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn read_packet(&mut self, level: Level, packet: &QuicPacket, link: &mut Link) {
+    fn read_packet(&mut self, level: EncryptionLevel, packet: &SentPacket, link: &mut QuicLink) {
         let now = link.now();
         if packet.closes {
             return self.stop();
         }
         self.note_life(now);
-        if level == Level::Handshake && self.setup.side == Side::Server {
+        if level == EncryptionLevel::Handshake && self.setup.side == Side::Server {
             self.state.is_validated = true;
-            self.discard(Level::Initial);
+            self.discard(EncryptionLevel::Initial);
         }
         let space = &mut self.spaces[level];
         let follows_gap = packet.number > space.received.largest + 1;
@@ -103,7 +103,7 @@ impl Connection {
         if !packet.ack.is_empty() {
             self.on_ack(level, packet, now);
         }
-        if level == Level::OneRtt {
+        if level == EncryptionLevel::OneRtt {
             self.read_application_frames(packet, follows_gap, now);
         } else if packet.elicits_ack {
             self.read_handshake_frames(level, packet, link);
@@ -111,7 +111,7 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn read_handshake_frames(&mut self, level: Level, packet: &QuicPacket, link: &mut Link) {
+    fn read_handshake_frames(&mut self, level: EncryptionLevel, packet: &SentPacket, link: &mut QuicLink) {
         let space = &mut self.spaces[level];
         // These are acknowledged at once (RFC 9000, 13.2.1).
         space.owes_ack = true;
@@ -123,12 +123,12 @@ impl Connection {
             space.reassemble(chunk.wire());
         }
         let held = space.held;
-        if level == Level::Handshake {
+        if level == EncryptionLevel::Handshake {
             if held >= self.setup.peer_finished_end && self.state.phase == Phase::Handshaking {
                 self.establish();
             }
         } else if self.setup.side == Side::Client && held >= self.setup.server_hello_end {
-            self.spaces[Level::Handshake].keys = Keys::Ready;
+            self.spaces[EncryptionLevel::Handshake].keys = Keys::Ready;
         }
     }
 
@@ -138,14 +138,14 @@ impl Connection {
             Side::Client => self.install_application_keys(),
             // The handshake is confirmed (RFC 9001, 4.1.2).
             Side::Server => {
-                self.spaces[Level::OneRtt].control.handshake_done = 1;
-                self.discard(Level::Handshake);
+                self.spaces[EncryptionLevel::OneRtt].control.handshake_done = 1;
+                self.discard(EncryptionLevel::Handshake);
             }
         }
     }
 
-    fn read_application_frames(&mut self, packet: &QuicPacket, follows_gap: bool, now: Nanos) {
-        let (state, space) = (&mut self.state, &mut self.spaces[Level::OneRtt]);
+    fn read_application_frames(&mut self, packet: &SentPacket, follows_gap: bool, now: Nanos) {
+        let (state, space) = (&mut self.state, &mut self.spaces[EncryptionLevel::OneRtt]);
         packet.content.chunks().for_each(|chunk| space.reassemble(chunk.wire()));
         let Control { handshake_done, new_ids, retired_ids } = packet.content.control;
         // The server moves to a spare ID at once, and the client replaces the one retired.
@@ -165,7 +165,7 @@ impl Connection {
             }
         }
         if handshake_done > 0 {
-            self.discard(Level::Handshake);
+            self.discard(EncryptionLevel::Handshake);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Acknowledgments, loss detection and the probe timer (RFC 9002, 6).
 
 use super::{
-    Connection, MAX_ACK_DELAY, Phase,
+    MAX_ACK_DELAY, Phase, QuicEndpoint,
     space::Keys,
-    wire::{ByLevel, Level, QuicPacket},
+    wire::{ByLevel, EncryptionLevel, SentPacket},
 };
 use crate::{
     network::{AMPLIFICATION_FACTOR, Side},
@@ -18,9 +18,9 @@ const PERSISTENT_CONGESTION: u64 = 3;
 /// Keeps the back-off in range. The idle time-out comes first.
 const MOST_DOUBLINGS: u32 = 16;
 
-impl Connection {
+impl QuicEndpoint {
     #[inline(always)]
-    pub(super) fn on_ack(&mut self, level: Level, packet: &QuicPacket, now: Nanos) {
+    pub(super) fn on_ack(&mut self, level: EncryptionLevel, packet: &SentPacket, now: Nanos) {
         let (state, space, ack) = (&mut self.state, &mut self.spaces[level], packet.ack);
         let is_new_largest = space.largest_acknowledged.replace(ack.largest) < Some(ack.largest);
         let (mut any_new, mut any_eliciting, mut any_passed_over) = (false, false, false);
@@ -49,7 +49,8 @@ impl Connection {
             return;
         }
         if is_new_largest && any_eliciting {
-            let delay = if level == Level::OneRtt { packet.ack_delay().min(MAX_ACK_DELAY) } else { Nanos::ZERO };
+            let delay =
+                if level == EncryptionLevel::OneRtt { packet.ack_delay().min(MAX_ACK_DELAY) } else { Nanos::ZERO };
             state.rtt.update(now - space.log[ack.largest as usize].sent, delay, now);
         }
         if any_passed_over {
@@ -65,7 +66,7 @@ impl Connection {
     }
 
     /// Declares the packets lost that later ones have passed by too many or for too long (RFC 9002, 6.1).
-    fn detect_losses(&mut self, level: Level, after_ack: bool, now: Nanos) {
+    fn detect_losses(&mut self, level: EncryptionLevel, after_ack: bool, now: Nanos) {
         let (state, space) = (&mut self.state, &mut self.spaces[level]);
         let largest = space.largest_acknowledged.unwrap_or_default();
         let delay = state.rtt.loss_delay();
@@ -102,18 +103,21 @@ impl Connection {
             self.detect_losses(level, false, now);
         } else if self.state.eliciting_in_flight == 0 {
             // The client's probe against deadlock gives the server more budget (RFC 9002, 6.2.2.1).
-            let level =
-                if self.spaces[Level::Handshake].keys == Keys::Ready { Level::Handshake } else { Level::Initial };
+            let level = if self.spaces[EncryptionLevel::Handshake].keys == Keys::Ready {
+                EncryptionLevel::Handshake
+            } else {
+                EncryptionLevel::Initial
+            };
             self.ask_for_probes(level, 1);
         } else if let Some((_, level)) = self.earliest(|level| self.probe_time(level)) {
-            let waiting = Level::ALL.into_iter().find(|&level| self.spaces[level].has_frames());
+            let waiting = EncryptionLevel::ALL.into_iter().find(|&level| self.spaces[level].has_frames());
             let lower = waiting.filter(|&lower| self.setup.profile.probes_lowest_level && lower < level);
             self.ask_for_probes(lower.unwrap_or(level), self.setup.profile.probes);
         }
         self.state.must_rearm = true;
     }
 
-    fn ask_for_probes(&mut self, level: Level, count: u8) {
+    fn ask_for_probes(&mut self, level: EncryptionLevel, count: u8) {
         self.spaces[level].probes = self.spaces[level].probes.saturating_add(count);
         self.state.probe_count += 1;
     }
@@ -138,18 +142,18 @@ impl Connection {
         }
     }
 
-    fn earliest(&self, time: impl Fn(Level) -> Option<Nanos>) -> Option<(Nanos, Level)> {
-        Level::ALL.into_iter().filter_map(|level| Some((time(level)?, level))).min_by_key(|&(time, _)| time)
+    fn earliest(&self, time: impl Fn(EncryptionLevel) -> Option<Nanos>) -> Option<(Nanos, EncryptionLevel)> {
+        EncryptionLevel::ALL.into_iter().filter_map(|level| Some((time(level)?, level))).min_by_key(|&(time, _)| time)
     }
 
     /// RFC 9002, 6.2.1.
     #[inline]
-    fn probe_time(&self, level: Level) -> Option<Nanos> {
+    fn probe_time(&self, level: EncryptionLevel) -> Option<Nanos> {
         let space = &self.spaces[level];
         let last = space.last_eliciting.filter(|_| space.in_flight > Bytes::ZERO)?;
         let ack_delay = match (level, self.state.phase) {
-            (Level::OneRtt, Phase::Handshaking) => return None,
-            (Level::OneRtt, _) => MAX_ACK_DELAY,
+            (EncryptionLevel::OneRtt, Phase::Handshaking) => return None,
+            (EncryptionLevel::OneRtt, _) => MAX_ACK_DELAY,
             _ => Nanos::ZERO,
         };
         Some(last + self.backed_off(self.state.rtt.probe_timeout() + ack_delay))
@@ -161,11 +165,11 @@ impl Connection {
 
     /// Whether this end knows that the peer is not waiting at its amplification limit (RFC 9002, A.8).
     fn peer_is_free(&self) -> bool {
-        let handshake = &self.spaces[Level::Handshake];
+        let handshake = &self.spaces[EncryptionLevel::Handshake];
         self.setup.side == Side::Server
             || handshake.largest_acknowledged.is_some()
             || handshake.keys == Keys::Discarded
-            || self.spaces[Level::OneRtt].largest_acknowledged.is_some()
+            || self.spaces[EncryptionLevel::OneRtt].largest_acknowledged.is_some()
     }
 
     /// The largest datagram that the amplification limit allows now (RFC 9000, 8.1).

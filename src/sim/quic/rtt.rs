@@ -8,7 +8,7 @@ pub(super) const GRANULARITY: Nanos = Nanos::millis(1);
 const INITIAL_RTT: Nanos = Nanos::millis(333);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rtt {
+pub(super) struct QuicRtt {
     pub(super) smoothed: Nanos,
     /// When the first sample was taken.
     pub(super) known_since: Nanos,
@@ -17,7 +17,7 @@ pub(super) struct Rtt {
     least: Nanos,
 }
 
-impl Rtt {
+impl QuicRtt {
     pub(super) const UNKNOWN: Self = Self::first(INITIAL_RTT, Nanos::NEVER);
 
     const fn first(sample: Nanos, now: Nanos) -> Self {

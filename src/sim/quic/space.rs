@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::wire::{Chunk, Content, Control, Numbers, QuicPacket, varint};
+use super::wire::{Chunk, Control, Numbers, PacketContent, SentPacket, varint};
 use crate::{
     trace::Resend,
     units::{Bytes, Nanos},
@@ -23,7 +23,7 @@ pub(super) struct Space {
     pub(super) probes: u8,
 
     /// By packet number.
-    pub(super) log: Vec<QuicPacket>,
+    pub(super) log: Vec<SentPacket>,
     /// Every packet before this one is acknowledged or lost.
     pub(super) oldest: u32,
     pub(super) largest_acknowledged: Option<u32>,
@@ -76,7 +76,7 @@ impl Space {
     }
 
     /// The packets that are neither acknowledged nor lost.
-    pub(super) fn outstanding(&mut self) -> impl Iterator<Item = &mut QuicPacket> {
+    pub(super) fn outstanding(&mut self) -> impl Iterator<Item = &mut SentPacket> {
         self.log[self.oldest as usize..].iter_mut().filter(|packet| !packet.is_acknowledged)
     }
 
@@ -90,7 +90,7 @@ impl Space {
     }
 
     /// Queues frames ahead of all that wait.
-    pub(super) fn send_again(&mut self, content: Content, cause: Resend) {
+    pub(super) fn send_again(&mut self, content: PacketContent, cause: Resend) {
         self.resends.extend(content.chunks().rev().map(|chunk| Chunk { resend: Some(cause), ..*chunk }));
         self.control.add(content.control);
     }

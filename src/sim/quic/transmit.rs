@@ -1,14 +1,16 @@
 //! Filling datagrams: what the limits allow, then packets, frames and padding.
 
 use super::{
-    Connection, Link, MAX_ACK_DELAY,
+    MAX_ACK_DELAY, QuicEndpoint, QuicLink,
     rtt::GRANULARITY,
     space::Keys,
-    wire::{ByLevel, Content, Control, Datagram, Level, QuicPacket, TAG, long_header, number_bytes, varint},
+    wire::{
+        ByLevel, Control, Datagram, EncryptionLevel, PacketContent, SentPacket, TAG, long_header, number_bytes, varint,
+    },
 };
 use crate::{
     network::{PacketClass, QUIC_LEAST_DATAGRAM, Side},
-    sim::link::Envelope,
+    sim::link::Travelling,
     trace::{Packet, PacketKind, Resend, Span},
     units::{Bytes, Nanos},
 };
@@ -25,7 +27,7 @@ const NEW_ID_ROOM: Bytes = Bytes(54);
 const RETIRE_ID_FRAME: Bytes = Bytes(2);
 
 /// A datagram while it is filled.
-struct Draft {
+struct DatagramDraft {
     datagram: Datagram,
     room: Bytes,
     is_padded: bool,
@@ -33,31 +35,36 @@ struct Draft {
     resend: Option<Resend>,
 }
 
-impl Connection {
+impl QuicEndpoint {
     /// Sends until nothing waits or a limit says stop.
-    pub(super) fn transmit(&mut self, link: &mut Link) {
+    pub(super) fn transmit(&mut self, link: &mut QuicLink) {
         // quinn sets its timer before it counts a datagram, so the one that spends the budget leaves it running.
         let was_silenced = self.is_silenced();
         self.state.is_congestion_limited = false;
         // Written out, so that the compiler makes code for each level: most of a trial is spent here.
-        let _all_went =
-            self.drain(Level::Initial, link) && self.drain(Level::Handshake, link) && self.drain(Level::OneRtt, link);
+        let _all_went = self.drain(EncryptionLevel::Initial, link)
+            && self.drain(EncryptionLevel::Handshake, link)
+            && self.drain(EncryptionLevel::OneRtt, link);
         if std::mem::take(&mut self.state.must_rearm) {
             self.state.loss_timer = self.next_loss_timer(was_silenced, link.now());
         }
-        if self.state.is_closing && self.state.eliciting_in_flight == 0 && !self.spaces[Level::OneRtt].has_frames() {
-            self.close(Level::OneRtt, link);
+        if self.state.is_closing
+            && self.state.eliciting_in_flight == 0
+            && !self.spaces[EncryptionLevel::OneRtt].has_frames()
+        {
+            self.close(EncryptionLevel::OneRtt, link);
         }
     }
 
     /// Sends the datagrams that start with a packet of `level`, and says whether higher levels may go on.
     #[inline(always)]
-    fn drain(&mut self, level: Level, link: &mut Link) -> bool {
+    fn drain(&mut self, level: EncryptionLevel, link: &mut QuicLink) -> bool {
         while self.spaces[level].has_output() {
             let space = &self.spaces[level];
             let (has_frames, is_probe) = (space.has_frames(), space.probes > 0);
             // A client pads every datagram with an Initial, a server those that ask for an ACK (RFC 9000, 14.1).
-            let is_padded = level == Level::Initial && (self.setup.side == Side::Client || has_frames || is_probe);
+            let is_padded =
+                level == EncryptionLevel::Initial && (self.setup.side == Side::Client || has_frames || is_probe);
             let limit = self.allowance();
             if limit < if is_padded { QUIC_LEAST_DATAGRAM } else { self.setup.profile.coalescing_room } {
                 return false;
@@ -87,9 +94,9 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn send_datagram(&mut self, first: Level, limit: Bytes, is_padded: bool, link: &mut Link) {
+    fn send_datagram(&mut self, first: EncryptionLevel, limit: Bytes, is_padded: bool, link: &mut QuicLink) {
         let datagram = Datagram::empty(self.state.has_token);
-        let mut draft = Draft { datagram, room: limit, is_padded, has_new_bytes: false, resend: None };
+        let mut draft = DatagramDraft { datagram, room: limit, is_padded, has_new_bytes: false, resend: None };
         if let Some(next) = self.add_packet(&mut draft, first, link.now()) {
             self.coalesce(&mut draft, next, link.now());
         }
@@ -100,7 +107,7 @@ impl Connection {
 
     /// Packets of higher levels ride along while there is room (RFC 9000, 12.2).
     #[inline(never)]
-    fn coalesce(&mut self, draft: &mut Draft, mut level: Level, now: Nanos) {
+    fn coalesce(&mut self, draft: &mut DatagramDraft, mut level: EncryptionLevel, now: Nanos) {
         while let Some(next) = self.add_packet(draft, level, now) {
             level = next;
         }
@@ -108,19 +115,19 @@ impl Connection {
 
     /// Returns the level of the packet that will follow it in this datagram. The last one takes the padding.
     #[inline(always)]
-    fn add_packet(&mut self, draft: &mut Draft, level: Level, now: Nanos) -> Option<Level> {
-        if level == Level::Handshake && self.setup.side == Side::Client {
-            self.discard(Level::Initial);
+    fn add_packet(&mut self, draft: &mut DatagramDraft, level: EncryptionLevel, now: Nanos) -> Option<EncryptionLevel> {
+        if level == EncryptionLevel::Handshake && self.setup.side == Side::Client {
+            self.discard(EncryptionLevel::Initial);
         }
-        let mut packet = QuicPacket { number: self.spaces[level].next_number(), sent: now, ..QuicPacket::default() };
+        let mut packet = SentPacket { number: self.spaces[level].next_number(), sent: now, ..SentPacket::default() };
         let size = self.fill(&mut packet, level, draft.room);
         draft.room -= size;
         let has_room = draft.room >= self.setup.profile.coalescing_room;
-        let follows = |above: Level| has_room && level < above && self.spaces[above].has_output();
-        let next = if follows(Level::Handshake) {
-            Some(Level::Handshake)
+        let follows = |above: EncryptionLevel| has_room && level < above && self.spaces[above].has_output();
+        let next = if follows(EncryptionLevel::Handshake) {
+            Some(EncryptionLevel::Handshake)
         } else {
-            follows(Level::OneRtt).then_some(Level::OneRtt)
+            follows(EncryptionLevel::OneRtt).then_some(EncryptionLevel::OneRtt)
         };
         let padding = if draft.is_padded && next.is_none() { std::mem::take(&mut draft.room) } else { Bytes::ZERO };
         if packet.elicits_ack || padding > Bytes::ZERO {
@@ -135,7 +142,7 @@ impl Connection {
 
     /// Puts frames into `packet`, and returns its size.
     #[inline(always)]
-    fn fill(&mut self, packet: &mut QuicPacket, level: Level, limit: Bytes) -> Bytes {
+    fn fill(&mut self, packet: &mut SentPacket, level: EncryptionLevel, limit: Bytes) -> Bytes {
         let (header, number) = self.header(level);
         let frames_limit = limit - header - number - TAG;
         let mut room = frames_limit;
@@ -143,7 +150,7 @@ impl Connection {
         if space.probes > 0 {
             space.prepare_probe();
             // A PING, or in 1-RTT an IMMEDIATE_ACK.
-            room -= Bytes((level == Level::OneRtt || !space.has_frames()).into());
+            room -= Bytes((level == EncryptionLevel::OneRtt || !space.has_frames()).into());
             packet.is_probe = true;
         }
         packet.elicits_ack = packet.is_probe || space.has_frames();
@@ -161,24 +168,24 @@ impl Connection {
 
     /// The header up to the packet number, and the packet number (RFC 9000, 17.2 and 17.3).
     #[inline(always)]
-    fn header(&self, level: Level) -> (Bytes, Bytes) {
+    fn header(&self, level: EncryptionLevel) -> (Bytes, Bytes) {
         const LENGTH: Bytes = Bytes(2);
         let (profile, space) = (self.setup.profile, &self.spaces[level]);
         let (id, peer_id) = (profile.connection_id, self.setup.peer_id);
         let header = match level {
-            Level::Initial => {
+            EncryptionLevel::Initial => {
                 let token = self.setup.token * u64::from(self.state.has_token);
                 let destination = if self.state.has_heard { peer_id } else { profile.first_connection_id };
                 long_header(destination, id) + varint(token.0) + token + LENGTH
             }
-            Level::Handshake => long_header(peer_id, id) + LENGTH,
-            Level::OneRtt => Bytes(1) + peer_id,
+            EncryptionLevel::Handshake => long_header(peer_id, id) + LENGTH,
+            EncryptionLevel::OneRtt => Bytes(1) + peer_id,
         };
         (header, number_bytes(space.next_number() - space.largest_acknowledged.unwrap_or_default()))
     }
 
     #[inline(always)]
-    fn add_ack(&mut self, packet: &mut QuicPacket, level: Level, room: &mut Bytes) {
+    fn add_ack(&mut self, packet: &mut SentPacket, level: EncryptionLevel, room: &mut Bytes) {
         let (state, space, now) = (&mut self.state, &mut self.spaces[level], packet.sent);
         let delay = now - space.received_at;
         let size = space.received.frame_bytes(delay);
@@ -187,7 +194,7 @@ impl Connection {
         }
         *room -= size;
         (packet.ack, space.owes_ack) = (space.received, false);
-        if level == Level::OneRtt {
+        if level == EncryptionLevel::OneRtt {
             packet.ack_delay_micros = (delay.min(MAX_ACK_DELAY).0 / 1_000) as u16;
             state.delays_ack = false;
         }
@@ -198,17 +205,17 @@ impl Connection {
     }
 
     #[inline(always)]
-    fn add_frames(&mut self, content: &mut Content, level: Level, room: &mut Bytes) {
+    fn add_frames(&mut self, content: &mut PacketContent, level: EncryptionLevel, room: &mut Bytes) {
         let space = &mut self.spaces[level];
         let Control { handshake_done, new_ids, retired_ids } = &mut content.control;
-        if level == Level::OneRtt {
+        if level == EncryptionLevel::OneRtt {
             *handshake_done = std::mem::take(&mut space.control.handshake_done);
             *room -= Bytes((*handshake_done).into());
         }
         if let Some(first) = space.take_chunk(room) {
             content.chunks = [first, space.take_chunk(room).unwrap_or_default()];
         }
-        if level != Level::OneRtt {
+        if level != EncryptionLevel::OneRtt {
             return;
         }
         while space.control.new_ids > 0 && *room > NEW_ID_ROOM {
@@ -223,7 +230,7 @@ impl Connection {
 
     /// RFC 9002, A.5.
     #[inline(always)]
-    fn count_in_flight(&mut self, packet: &mut QuicPacket, level: Level, size: Bytes) {
+    fn count_in_flight(&mut self, packet: &mut SentPacket, level: EncryptionLevel, size: Bytes) {
         let (state, space) = (&mut self.state, &mut self.spaces[level]);
         packet.in_flight = size.0 as u16;
         space.in_flight += size;
@@ -240,29 +247,29 @@ impl Connection {
 
     /// RFC 9000, 17.2.5. It is no part of the connection, and so not of its budget.
     #[cold]
-    pub(super) fn send_retry(&self, link: &mut Link) {
+    pub(super) fn send_retry(&self, link: &mut QuicLink) {
         let id = self.setup.profile.connection_id;
         self.emit(Datagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
     }
 
     /// Sends CONNECTION_CLOSE once, and nothing after it (RFC 9000, 10.2).
     #[cold]
-    pub(super) fn close(&mut self, level: Level, link: &mut Link) {
+    pub(super) fn close(&mut self, level: EncryptionLevel, link: &mut QuicLink) {
         if self.spaces[level].keys == Keys::Ready {
             let (header, number) = self.header(level);
             let mut datagram = Datagram::empty(self.state.has_token);
             datagram.add(level, self.spaces[level].next_number());
-            self.spaces[level].log.push(QuicPacket { closes: true, ..QuicPacket::default() });
+            self.spaces[level].log.push(SentPacket { closes: true, ..SentPacket::default() });
             self.emit(datagram, header + number + CLOSE_FRAME + TAG, None, link);
         }
         self.stop();
     }
 
     #[inline]
-    fn emit(&self, mut datagram: Datagram, size: Bytes, resend: Option<Resend>, link: &mut Link) {
+    fn emit(&self, mut datagram: Datagram, size: Bytes, resend: Option<Resend>, link: &mut QuicLink) {
         datagram.size = size.0 as u16;
         let ip_bytes = size + self.setup.udp_overhead;
-        let envelope = Envelope { from: self.setup.side, class: PacketClass::Data, ip_bytes, resend };
+        let envelope = Travelling { from: self.setup.side, class: PacketClass::Data, ip_bytes, resend };
         link.send(datagram, envelope, |recorded| self.describe(datagram, recorded));
     }
 
@@ -270,15 +277,15 @@ impl Connection {
     fn describe(&self, datagram: Datagram, recorded: &mut Packet) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &self.spaces[level].log));
         recorded.payload = datagram.size();
-        for level in Level::ALL {
+        for level in EncryptionLevel::ALL {
             let chunks = packets[level].iter().flat_map(|packet| packet.content.chunks());
             recorded.spans.extend(chunks.map(|chunk| Span { stream: level.stream(), wire: chunk.wire() }));
         }
-        let any = |test: fn(&QuicPacket) -> bool| packets.0.into_iter().flatten().any(test);
+        let any = |test: fn(&SentPacket) -> bool| packets.0.into_iter().flatten().any(test);
         recorded.kind = if datagram.is_retry() {
             PacketKind::Retry
         } else if any(|packet| packet.closes) {
-            if packets[Level::OneRtt].is_some() { PacketKind::Fin } else { PacketKind::Reset }
+            if packets[EncryptionLevel::OneRtt].is_some() { PacketKind::Fin } else { PacketKind::Reset }
         } else if any(|packet| !packet.content.is_empty()) {
             PacketKind::Data
         } else if any(|packet| packet.is_probe) {

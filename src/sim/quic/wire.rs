@@ -13,7 +13,7 @@ pub(super) const TAG: Bytes = Bytes(16);
 
 /// An encryption level, with its own packet numbers and its own stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Level {
+pub(super) enum EncryptionLevel {
     #[default]
     Initial,
     Handshake,
@@ -33,12 +33,12 @@ pub(in crate::sim) struct Datagram {
 
 /// A packet in its sender's log.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct QuicPacket {
+pub(super) struct SentPacket {
     pub(super) number: u32,
     /// Empty without an ACK frame.
     pub(super) ack: Numbers,
     pub(super) ack_delay_micros: u16,
-    pub(super) content: Content,
+    pub(super) content: PacketContent,
     pub(super) elicits_ack: bool,
     /// A 1-RTT probe asks for its ACK without the usual delay.
     pub(super) is_probe: bool,
@@ -55,7 +55,7 @@ pub(super) struct QuicPacket {
 
 /// The frames that are sent again if their packet is lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Content {
+pub(super) struct PacketContent {
     /// Unused ones are empty, and come last.
     pub(super) chunks: [Chunk; 2],
     pub(super) control: Control,
@@ -85,7 +85,7 @@ pub(super) struct Numbers {
     bits: u64,
 }
 
-impl Level {
+impl EncryptionLevel {
     pub(super) const ALL: [Self; 3] = [Self::Initial, Self::Handshake, Self::OneRtt];
 
     pub(super) fn of(stream: Stream) -> Self {
@@ -107,21 +107,21 @@ impl Level {
 
 impl<T> ByLevel<T> {
     #[inline]
-    pub(super) fn from_fn(mut make: impl FnMut(Level) -> T) -> Self {
-        Self([make(Level::Initial), make(Level::Handshake), make(Level::OneRtt)])
+    pub(super) fn from_fn(mut make: impl FnMut(EncryptionLevel) -> T) -> Self {
+        Self([make(EncryptionLevel::Initial), make(EncryptionLevel::Handshake), make(EncryptionLevel::OneRtt)])
     }
 }
 
-impl<T> Index<Level> for ByLevel<T> {
+impl<T> Index<EncryptionLevel> for ByLevel<T> {
     type Output = T;
 
-    fn index(&self, level: Level) -> &T {
+    fn index(&self, level: EncryptionLevel) -> &T {
         &self.0[level as usize]
     }
 }
 
-impl<T> IndexMut<Level> for ByLevel<T> {
-    fn index_mut(&mut self, level: Level) -> &mut T {
+impl<T> IndexMut<EncryptionLevel> for ByLevel<T> {
+    fn index_mut(&mut self, level: EncryptionLevel) -> &mut T {
         &mut self.0[level as usize]
     }
 }
@@ -133,12 +133,12 @@ impl Datagram {
         Self { numbers: ByLevel([Self::ABSENT; 3]), has_token, size: 0 }
     }
 
-    pub(super) fn add(&mut self, level: Level, number: u32) {
+    pub(super) fn add(&mut self, level: EncryptionLevel, number: u32) {
         self.numbers[level] = number;
     }
 
     /// Its packet of `level`, from the sender's log of that level.
-    pub(super) fn packet<'a>(&self, level: Level, log: &'a [QuicPacket]) -> Option<&'a QuicPacket> {
+    pub(super) fn packet<'a>(&self, level: EncryptionLevel, log: &'a [SentPacket]) -> Option<&'a SentPacket> {
         log.get(self.numbers[level] as usize)
     }
 
@@ -151,7 +151,7 @@ impl Datagram {
     }
 }
 
-impl QuicPacket {
+impl SentPacket {
     pub(super) fn in_flight(&self) -> Bytes {
         Bytes(self.in_flight.into())
     }
@@ -161,7 +161,7 @@ impl QuicPacket {
     }
 }
 
-impl Content {
+impl PacketContent {
     pub(super) fn chunks(&self) -> impl DoubleEndedIterator<Item = &Chunk> {
         self.chunks.iter().filter(|chunk| chunk.length > 0)
     }

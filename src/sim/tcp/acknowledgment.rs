@@ -1,12 +1,12 @@
 //! What the sender learns from one acknowledgment (tcp_ack).
 
 use super::{
-    congestion::Progress,
-    recovery::{Next, Phase},
+    congestion::AckProgress,
+    recovery::{Next, RecoveryState},
     rtt,
-    scoreboard::{Fate, Order, Sent},
+    scoreboard::{Fate, SendOrder, SentSegment},
     sender::Sender,
-    wire::{Block, Output, Sack, Segment, Seq, Stamp},
+    wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
 };
 use crate::units::Nanos;
 
@@ -19,7 +19,7 @@ pub(super) struct News {
     /// Whether it is more than a duplicate ACK: it moved, carries data or opens the window.
     pub(super) is_fresh: bool,
     pub(super) has_new_sack: bool,
-    pub(super) duplicate: Option<Block>,
+    pub(super) duplicate: Option<SeqRange>,
     /// Whether a first transmission from before the time-out has arrived after all.
     pub(super) has_original: bool,
     /// Segments newly acknowledged or SACKed.
@@ -42,9 +42,9 @@ struct Deliveries {
     lowest_original: Seq,
     has_resent: bool,
     /// The one that was sent last.
-    newest: Option<Sent>,
+    newest: Option<SentSegment>,
     /// RACK's view: the highest order, and the latest round trip.
-    rack: Option<(Order, Nanos)>,
+    rack: Option<(SendOrder, Nanos)>,
 }
 
 impl Sender {
@@ -85,7 +85,7 @@ impl Sender {
         self.recovery.note_ack(&news);
         self.settle_probe(&news);
 
-        let is_doubtful = self.recovery.phase != Phase::Open || sack.is_some() || !news.is_fresh;
+        let is_doubtful = self.recovery.phase != RecoveryState::Open || sack.is_some() || !news.is_fresh;
         let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let oldest = self.scoreboard.unacknowledged().first();
@@ -132,8 +132,8 @@ impl Sender {
 
     /// tcp_cong_control.
     #[inline(always)]
-    fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, newest: Option<&Sent>, now: Nanos) {
-        let progress = Progress {
+    fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, newest: Option<&SentSegment>, now: Nanos) {
+        let progress = AckProgress {
             now,
             delivered: news.delivered,
             lost,
@@ -148,7 +148,7 @@ impl Sender {
             mss: self.stream.mss,
         };
         self.congestion.on_ack(&progress);
-        if self.recovery.phase == Phase::Recovery {
+        if self.recovery.phase == RecoveryState::Recovery {
             self.reduce_window(news.delivered, news.has_advanced && lost == 0);
         }
     }
@@ -166,7 +166,7 @@ impl Deliveries {
     };
 
     #[inline(always)]
-    fn add(&mut self, sent: &Sent, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
+    fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
         self.count += 1;
         // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
         if !sent.was_resent || now - sent.at >= least_rtt {

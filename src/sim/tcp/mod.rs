@@ -16,7 +16,7 @@ use opening::{Opened, Opening};
 use receiver::Receiver;
 
 use sender::Sender;
-use wire::{Framing, Moment, Output, Segment, Seq};
+use wire::{Moment, Output, Segment, SegmentFormat, Seq};
 
 use super::{engine::Endpoint, link::Link};
 use crate::{
@@ -27,8 +27,8 @@ use crate::{
 
 /// One end of a TCP connection, with an application that reads at once.
 pub(super) struct Socket {
-    framing: Framing,
-    state: State,
+    framing: SegmentFormat,
+    state: SocketState,
     opening: Opening,
     sender: Sender,
     receiver: Receiver,
@@ -38,7 +38,7 @@ pub(super) struct Socket {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum SocketState {
     Opening,
     Established,
     TimedOut,
@@ -49,8 +49,8 @@ impl Endpoint for Socket {
 
     fn new(side: Side, _: &Handshake, network: &Network) -> Self {
         Self {
-            framing: Framing::new(side, network),
-            state: State::Opening,
+            framing: SegmentFormat::new(side, network),
+            state: SocketState::Opening,
             opening: Opening::new(side, network.hosts[side].tcp),
             sender: Sender::new(network.hosts[side], network.mss()),
             receiver: Receiver::new(side, network),
@@ -60,7 +60,7 @@ impl Endpoint for Socket {
     }
 
     fn restart(&mut self, link: &mut Link<Segment>) {
-        self.state = State::Opening;
+        self.state = SocketState::Opening;
         self.is_mid_write = false;
         self.receiver.restart();
         self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
@@ -70,17 +70,17 @@ impl Endpoint for Socket {
     fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
         match self.state {
-            State::Established if segment.is_syn => return self.opening.challenge(out),
-            State::Established => {}
-            State::Opening => {
+            SocketState::Established if segment.is_syn => return self.opening.challenge(out),
+            SocketState::Established => {}
+            SocketState::Opening => {
                 let Some(opened) = self.opening.receive(&segment, out) else { return };
-                self.state = State::Established;
+                self.state = SocketState::Established;
                 self.sender.establish(opened, out.now());
                 if segment.is_syn {
                     return out.send_ack();
                 }
             }
-            State::TimedOut => return,
+            SocketState::TimedOut => return,
         }
         self.last_event = self.sender.scoreboard.moment(out.now());
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
@@ -97,7 +97,7 @@ impl Endpoint for Socket {
     }
 
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
-        if self.state == State::Established {
+        if self.state == SocketState::Established {
             let mss = (mtu - self.framing.headers()).0 as Seq;
             let out = &mut Output::new(&self.framing, &mut self.receiver, link);
             // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
@@ -107,7 +107,7 @@ impl Endpoint for Socket {
     }
 
     fn is_open(&self) -> bool {
-        self.state == State::Established
+        self.state == SocketState::Established
     }
 
     #[inline]
@@ -134,22 +134,22 @@ impl Endpoint for Socket {
     #[inline]
     fn deadline(&self) -> Nanos {
         match self.state {
-            State::Opening => self.opening.deadline(),
-            State::Established => self.sender.deadline().min(self.receiver.deadline()),
-            State::TimedOut => Nanos::NEVER,
+            SocketState::Opening => self.opening.deadline(),
+            SocketState::Established => self.sender.deadline().min(self.receiver.deadline()),
+            SocketState::TimedOut => Nanos::NEVER,
         }
     }
 
     fn expire(&mut self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
         self.last_event = self.sender.scoreboard.moment(out.now());
-        if self.state == State::Opening {
+        if self.state == SocketState::Opening {
             self.opening.expire(out);
         } else if out.receiver.deadline() <= out.now() {
             out.receiver.expire(self.sender.rtt());
             out.send_ack();
         } else if self.sender.has_given_up(out.now()) {
-            self.state = State::TimedOut;
+            self.state = SocketState::TimedOut;
         } else {
             self.sender.expire(out);
         }

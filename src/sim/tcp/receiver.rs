@@ -3,10 +3,10 @@
 use std::num::NonZero;
 
 use super::{
-    rtt::Rtt,
+    rtt::TcpRtt,
     timer::{fires_at, whole_ticks},
-    window::Window,
-    wire::{Block, SACK_BLOCKS, Sack, Segment, Seq, Stamp},
+    window::ReceiveWindow,
+    wire::{SACK_BLOCKS, Sack, Segment, Seq, SeqRange, Stamp},
 };
 use crate::{
     network::{DEFAULT_MSS, Network, Side},
@@ -22,7 +22,7 @@ pub(super) struct Receiver {
     fresh: Reception,
     state: Reception,
     /// Beyond a gap, the most recently changed first (RFC 2018, 4).
-    islands: Vec<Block>,
+    islands: Vec<SeqRange>,
     sacks_sent: Vec<Sack>,
 }
 
@@ -33,13 +33,13 @@ struct Reception {
     acknowledged: Seq,
     has_fin: bool,
     fin_end: Option<Seq>,
-    duplicate: Option<Block>,
+    duplicate: Option<SeqRange>,
     recent_stamp: Stamp,
     /// The end of what this side has sent, which a bare ACK gives as its sequence number.
     own_next: Seq,
     has_sent_fin: bool,
 
-    window: Window,
+    window: ReceiveWindow,
     /// From the host's profile.
     min_ack_delay: Nanos,
     max_ack_delay: Nanos,
@@ -72,7 +72,7 @@ enum Owed {
 
 impl Receiver {
     pub(super) fn new(side: Side, network: &Network) -> Self {
-        let (advertised_mss, window) = (network.mss().0 as Seq, Window::new(side, network));
+        let (advertised_mss, window) = (network.mss().0 as Seq, ReceiveWindow::new(side, network));
         let profile = network.hosts[side].tcp;
         let fresh = Reception {
             window,
@@ -132,8 +132,8 @@ impl Receiver {
 
     /// tcp_data_queue.
     #[inline]
-    pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &Rtt) {
-        let block = Block { start: segment.start, end: segment.end };
+    pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        let block = SeqRange { start: segment.start, end: segment.end };
         self.state.owed = self.state.owed.max(Owed::Data);
         if segment.is_fin {
             self.state.fin_end = Some(block.end);
@@ -150,10 +150,10 @@ impl Receiver {
     }
 
     #[inline]
-    fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &Rtt) {
+    fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let state = &mut self.state;
         if segment.start < state.next {
-            state.duplicate = Some(Block { start: segment.start, end: state.next });
+            state.duplicate = Some(SeqRange { start: segment.start, end: state.next });
         }
         (state.next, state.duplicate_acks) = (segment.end, 0);
         if segment.payload() > 0 {
@@ -177,7 +177,7 @@ impl Receiver {
         }
     }
 
-    fn add_island(&mut self, block: Block) {
+    fn add_island(&mut self, block: SeqRange) {
         if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
             self.state.duplicate = Some(block);
         }
@@ -185,7 +185,7 @@ impl Receiver {
         self.islands.retain(|island| {
             let touches = island.start <= block.end && block.start <= island.end;
             if touches {
-                joined = Block { start: joined.start.min(island.start), end: joined.end.max(island.end) };
+                joined = SeqRange { start: joined.start.min(island.start), end: joined.end.max(island.end) };
             }
             !touches
         });
@@ -194,7 +194,7 @@ impl Receiver {
 
     /// Whether an ACK must leave now; if one can wait, its timer is set (__tcp_ack_snd_check).
     #[inline]
-    pub(super) fn must_ack(&mut self, now: Nanos, rtt: &Rtt) -> bool {
+    pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
         let is_urgent = match state.owed {
             Owed::Nothing => return false,
@@ -225,7 +225,7 @@ impl Receiver {
     }
 
     /// The ACK waited in vain (tcp_delack_timer_handler). The caller sends it.
-    pub(super) fn expire(&mut self, rtt: &Rtt) {
+    pub(super) fn expire(&mut self, rtt: &TcpRtt) {
         let state = &mut self.state;
         if self.islands.is_empty() {
             state.ack_delay =
@@ -284,7 +284,7 @@ impl Receiver {
 impl Reception {
     /// tcp_event_data_recv and tcp_measure_rcv_mss.
     #[inline]
-    fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &Rtt) {
+    fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let is_short = segment.payload() < self.peer_mss;
         if !is_short {
             self.peer_mss = segment.payload().min(self.advertised_mss);
@@ -323,7 +323,7 @@ impl Reception {
     }
 
     /// tcp_send_delayed_ack.
-    fn longest_ack_delay(&self, rtt: &Rtt) -> Nanos {
+    fn longest_ack_delay(&self, rtt: &TcpRtt) -> Nanos {
         self.ack_delay.min(whole_ticks(rtt.smoothed)).clamp(self.min_ack_delay, self.max_ack_delay)
     }
 }

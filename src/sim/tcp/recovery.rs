@@ -12,7 +12,7 @@ const REORDERING: u32 = 3;
 
 /// Linux's congestion states, without CWR, which needs ECN to last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Phase {
+pub(super) enum RecoveryState {
     #[default]
     Open,
     /// Something is SACKed, and nothing is yet taken for lost.
@@ -33,7 +33,7 @@ pub(super) enum Next {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Recovery {
-    pub(super) phase: Phase,
+    pub(super) phase: RecoveryState,
     /// The episode is over once this much is acknowledged.
     pub(super) end: Seq,
     /// The first time-out since the peer last acknowledged something new.
@@ -81,11 +81,11 @@ impl Recovery {
     }
 
     /// tcp_init_undo.
-    fn begin(&mut self, phase: Phase, start: Seq, resent: u32) {
+    fn begin(&mut self, phase: RecoveryState, start: Seq, resent: u32) {
         let resent = resent + u32::from(self.probe.take().is_some_and(|probe| probe.is_retransmission));
         self.undo = Some(Undo { start, unanswered: (resent > 0).then_some(resent) });
         // An episode that grows out of another keeps its stamp, so earlier retransmissions do not pass for originals.
-        self.first_stamp = self.first_stamp.filter(|_| self.phase >= Phase::Recovery);
+        self.first_stamp = self.first_stamp.filter(|_| self.phase >= RecoveryState::Recovery);
         (self.phase, self.delivered, self.sent) = (phase, 0, 0);
     }
 
@@ -104,13 +104,13 @@ impl Sender {
     /// Moves between the phases after an ACK that is not plain progress. Also returns whether RACK set its timer.
     pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
         let news = &news;
-        if self.recovery.phase == Phase::Recovery && self.stream.acked >= self.recovery.end {
+        if self.recovery.phase == RecoveryState::Recovery && self.stream.acked >= self.recovery.end {
             self.end_episode(news);
         }
         let mut next = Next::Nothing;
         match self.recovery.phase {
-            Phase::Loss => next = self.continue_after_timeout(news),
-            Phase::Recovery if news.has_advanced && self.recovery.was_only_late(news.echo) => {
+            RecoveryState::Loss => next = self.continue_after_timeout(news),
+            RecoveryState::Recovery if news.has_advanced && self.recovery.was_only_late(news.echo) => {
                 // tcp_try_undo_partial waits for the retransmissions to drain.
                 if self.scoreboard.resent() > 0 {
                     return (Next::Nothing, false);
@@ -123,8 +123,8 @@ impl Sender {
         let resent_before = self.scoreboard.resent();
         let is_timer_set = self.scoreboard.take_rack_advance() && self.detect_loss(now);
         match self.recovery.phase {
-            Phase::Recovery => next = Next::Lost,
-            Phase::Loss if self.scoreboard.resent() == resent_before => {}
+            RecoveryState::Recovery => next = Next::Lost,
+            RecoveryState::Loss if self.scoreboard.resent() == resent_before => {}
             _ if self.scoreboard.lost() == 0 => self.settle_open(),
             _ => {
                 self.enter_recovery();
@@ -138,7 +138,7 @@ impl Sender {
     fn settle_open(&mut self) {
         let is_repeated = self.scoreboard.unacknowledged().first().is_some_and(|first| first.was_resent);
         let is_unsettled = self.scoreboard.sacked() + self.scoreboard.lost() > 0 || is_repeated;
-        self.recovery.phase = if is_unsettled { Phase::Disorder } else { Phase::Open };
+        self.recovery.phase = if is_unsettled { RecoveryState::Disorder } else { RecoveryState::Open };
     }
 
     /// Returns whether the reordering timer was set (tcp_rack_mark_lost, with tcp_rack_reo_wnd).
@@ -148,13 +148,13 @@ impl Sender {
     }
 
     fn reordering_window(&self) -> Nanos {
-        let is_certain = self.recovery.phase >= Phase::Recovery || self.scoreboard.sacked() >= REORDERING;
+        let is_certain = self.recovery.phase >= RecoveryState::Recovery || self.scoreboard.sacked() >= REORDERING;
         if is_certain { Nanos::ZERO } else { (self.rtt.least / 4).min(self.rtt.smoothed) }
     }
 
     fn enter_recovery(&mut self) {
         self.congestion.on_loss(self.recovery.phase);
-        self.recovery.begin(Phase::Recovery, self.stream.acked, self.scoreboard.resent());
+        self.recovery.begin(RecoveryState::Recovery, self.stream.acked, self.scoreboard.resent());
         self.recovery.end = self.stream.next;
     }
 
@@ -162,10 +162,10 @@ impl Sender {
     fn end_episode(&mut self, news: &News) {
         if self.recovery.were_all_duplicates() || self.recovery.was_only_late(news.echo) {
             self.undo(false);
-        } else if self.recovery.phase == Phase::Recovery {
+        } else if self.recovery.phase == RecoveryState::Recovery {
             self.congestion.end_reduction();
         }
-        self.recovery.phase = Phase::Open;
+        self.recovery.phase = RecoveryState::Open;
     }
 
     /// tcp_undo_cwnd_reduction.
@@ -174,7 +174,7 @@ impl Sender {
             self.scoreboard.unmark_lost();
         }
         self.congestion.undo();
-        (self.recovery.undo, self.recovery.phase) = (None, Phase::Open);
+        (self.recovery.undo, self.recovery.phase) = (None, RecoveryState::Open);
     }
 
     /// tcp_process_loss, with F-RTO (RFC 5682).
@@ -256,14 +256,17 @@ impl Sender {
     pub(super) fn on_timeout(&mut self, out: &mut Output) {
         let (phase, is_repeated) = (self.recovery.phase, self.recovery.stalled_since.is_some());
         self.scoreboard.mark_timed_out(out.now());
-        if phase < Phase::Recovery || self.stream.acked >= self.recovery.end || (phase == Phase::Loss && !is_repeated) {
+        if phase < RecoveryState::Recovery
+            || self.stream.acked >= self.recovery.end
+            || (phase == RecoveryState::Loss && !is_repeated)
+        {
             self.congestion.on_loss(phase);
-            self.recovery.begin(Phase::Loss, self.stream.acked, self.scoreboard.resent());
+            self.recovery.begin(RecoveryState::Loss, self.stream.acked, self.scoreboard.resent());
         }
         self.congestion.on_timeout(self.scoreboard.in_flight());
         let recovery = &mut self.recovery;
-        (recovery.phase, recovery.end, recovery.probe) = (Phase::Loss, self.stream.next, None);
-        recovery.is_testing_timeout = phase < Phase::Recovery || is_repeated;
+        (recovery.phase, recovery.end, recovery.probe) = (RecoveryState::Loss, self.stream.next, None);
+        recovery.is_testing_timeout = phase < RecoveryState::Recovery || is_repeated;
         recovery.stalled_since.get_or_insert(out.now());
         self.repair(0, Resend::Timeout, out);
         self.rtt.back_off();
@@ -275,7 +278,7 @@ impl Sender {
         let in_flight = self.scoreboard.in_flight();
         self.scoreboard.mark_overtaken(out.now(), self.reordering_window());
         if self.scoreboard.in_flight() < in_flight {
-            if self.recovery.phase != Phase::Recovery {
+            if self.recovery.phase != RecoveryState::Recovery {
                 self.enter_recovery();
                 self.reduce_window(1, false);
             }
@@ -319,10 +322,10 @@ impl Sender {
         }
         self.stream.mss = mss;
         self.scoreboard.mark_oversized(mss);
-        if self.scoreboard.lost() > 0 && self.recovery.phase != Phase::Loss {
+        if self.scoreboard.lost() > 0 && self.recovery.phase != RecoveryState::Loss {
             let recovery = &mut self.recovery;
-            recovery.first_stamp = recovery.first_stamp.filter(|_| recovery.phase == Phase::Recovery);
-            (recovery.phase, recovery.end) = (Phase::Loss, self.stream.next);
+            recovery.first_stamp = recovery.first_stamp.filter(|_| recovery.phase == RecoveryState::Recovery);
+            (recovery.phase, recovery.end) = (RecoveryState::Loss, self.stream.next);
             (recovery.undo, recovery.is_testing_timeout) = (None, false);
         }
         self.retransmit_lost(out);

@@ -12,7 +12,7 @@ pub(super) const MAX_TIMEOUT: Nanos = Nanos::secs(120);
 const FALLBACK_TIMEOUT: Nanos = Nanos::secs(3);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rtt {
+pub(super) struct TcpRtt {
     /// Zero before the first sample.
     pub(super) smoothed: Nanos,
     pub(super) least: Nanos,
@@ -26,7 +26,7 @@ pub(super) struct Rtt {
     floor: Nanos,
 }
 
-impl Rtt {
+impl TcpRtt {
     pub(super) const fn unknown(floor: Nanos) -> Self {
         Self {
             floor,

@@ -1,10 +1,10 @@
 //! The segments that have been sent and not yet acknowledged, and which of them RACK takes for lost (RFC 8985).
 
-use super::wire::{Block, Moment, Seq};
+use super::wire::{Moment, Seq, SeqRange};
 use crate::{trace::Resend, units::Nanos};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sent {
+pub(super) struct SentSegment {
     pub(super) start: Seq,
     pub(super) end: Seq,
     /// Of the latest transmission. The count orders transmissions of one instant.
@@ -31,14 +31,14 @@ pub(super) enum Fate {
 #[derive(Default)]
 pub(super) struct Scoreboard {
     /// In sequence order. Those before `head` are acknowledged.
-    segments: Vec<Sent>,
+    segments: Vec<SentSegment>,
     head: usize,
-    tally: Tally,
+    tally: SegmentCounts,
     rack: Rack,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct SegmentCounts {
     sacked: u32,
     waiting: u32,
     resent: u32,
@@ -49,17 +49,17 @@ struct Tally {
 /// The most recently sent of the segments that were delivered.
 #[derive(Clone, Copy, Default)]
 struct Rack {
-    order: Order,
+    order: SendOrder,
     rtt: Nanos,
     has_advanced: bool,
 }
 
 /// Which of two segments left later: by transmission, and then by sequence (RFC 8985, 6.2).
-pub(super) type Order = (u32, Seq);
+pub(super) type SendOrder = (u32, Seq);
 
-impl Sent {
+impl SentSegment {
     #[inline]
-    pub(super) fn order(&self) -> Order {
+    pub(super) fn order(&self) -> SendOrder {
         (self.count, self.end)
     }
 }
@@ -67,11 +67,11 @@ impl Sent {
 impl Scoreboard {
     pub(super) fn clear(&mut self) {
         self.segments.clear();
-        (self.head, self.tally, self.rack) = (0, Tally::default(), Rack::default());
+        (self.head, self.tally, self.rack) = (0, SegmentCounts::default(), Rack::default());
     }
 
     #[inline]
-    pub(super) fn unacknowledged(&self) -> &[Sent] {
+    pub(super) fn unacknowledged(&self) -> &[SentSegment] {
         &self.segments[self.head..]
     }
 
@@ -104,11 +104,11 @@ impl Scoreboard {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, block: Block, at: Nanos, continues_burst: bool, rate_stamp: u32) {
+    pub(super) fn add(&mut self, block: SeqRange, at: Nanos, continues_burst: bool, rate_stamp: u32) {
         self.tally.transmissions += 1;
-        let (Block { start, end }, count) = (block, self.tally.transmissions);
+        let (SeqRange { start, end }, count) = (block, self.tally.transmissions);
         let fate = Fate::InFlight;
-        self.segments.push(Sent { start, end, at, count, fate, was_resent: false, continues_burst, rate_stamp });
+        self.segments.push(SentSegment { start, end, at, count, fate, was_resent: false, continues_burst, rate_stamp });
     }
 
     /// Now, as a later stale clock will recall it.
@@ -118,15 +118,15 @@ impl Scoreboard {
     }
 
     /// Notes that the segment at `index` of the unacknowledged ones is sent again, now or by a `stale` clock.
-    pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: u32) -> Block {
+    pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: u32) -> SeqRange {
         self.tally.transmissions += 1;
         let Moment { at, transmissions } = stale.unwrap_or(self.moment(now));
         let sent = &mut self.segments[self.head + index];
-        *sent = Sent { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
+        *sent = SentSegment { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
         if let Fate::Lost(_) = sent.fate {
             self.tally.change(sent, Fate::Resent);
         }
-        Block { start: sent.start, end: sent.end }
+        SeqRange { start: sent.start, end: sent.end }
     }
 
     /// Joins later segments to the one at `index` while they fit whole in `mss` (tcp_retrans_try_collapse).
@@ -144,7 +144,7 @@ impl Scoreboard {
 
     /// The first segment from `index` on that waits to be sent again.
     pub(super) fn next_lost(&self, index: usize) -> Option<(usize, Resend)> {
-        let lost = |(index, sent): (usize, &Sent)| match sent.fate {
+        let lost = |(index, sent): (usize, &SentSegment)| match sent.fate {
             Fate::Lost(reason) => Some((index, reason)),
             _ => None,
         };
@@ -153,7 +153,7 @@ impl Scoreboard {
 
     /// Takes the first segment off, if `ack` covers it.
     #[inline]
-    pub(super) fn pop_acknowledged(&mut self, ack: Seq) -> Option<Sent> {
+    pub(super) fn pop_acknowledged(&mut self, ack: Seq) -> Option<SentSegment> {
         let first = self.segments.get_mut(self.head)?;
         if first.end > ack {
             first.start = first.start.max(ack);
@@ -166,7 +166,7 @@ impl Scoreboard {
     }
 
     /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before.
-    pub(super) fn mark_sacked(&mut self, block: Block, mut on_new: impl FnMut(&Sent)) {
+    pub(super) fn mark_sacked(&mut self, block: SeqRange, mut on_new: impl FnMut(&SentSegment)) {
         let segments = &mut self.segments[self.head..];
         let first = segments.partition_point(|sent| sent.start < block.start);
         for sent in segments[first..].iter_mut().take_while(|sent| sent.end <= block.end) {
@@ -179,7 +179,7 @@ impl Scoreboard {
 
     /// tcp_rack_advance.
     #[inline]
-    pub(super) fn note_delivered(&mut self, order: Order, rtt: Nanos) {
+    pub(super) fn note_delivered(&mut self, order: SendOrder, rtt: Nanos) {
         self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true };
     }
 
@@ -222,7 +222,7 @@ impl Scoreboard {
             }
             burst.iter_mut().for_each(|sent| self.tally.change(sent, Fate::InFlight));
             for start in (first.start..end).step_by(mss as usize) {
-                let piece = Sent { start, end: end.min(start + mss), fate: Fate::InFlight, ..first };
+                let piece = SentSegment { start, end: end.min(start + mss), fate: Fate::InFlight, ..first };
                 self.tally.change(self.segments.push_mut(piece), Fate::Lost(Resend::PathMtu));
             }
         }
@@ -236,9 +236,9 @@ impl Scoreboard {
     }
 }
 
-impl Tally {
+impl SegmentCounts {
     #[inline]
-    fn change(&mut self, sent: &mut Sent, fate: Fate) {
+    fn change(&mut self, sent: &mut SentSegment, fate: Fate) {
         if let Some(count) = self.count_of(sent.fate) {
             *count -= 1;
         }

@@ -3,11 +3,11 @@
 use super::{
     Opened,
     congestion::Congestion,
-    recovery::{Phase, Recovery},
-    rtt::Rtt,
+    recovery::{Recovery, RecoveryState},
+    rtt::TcpRtt,
     scoreboard::Scoreboard,
     timer::fires_at,
-    wire::{Block, Output, Segment, Seq},
+    wire::{Output, Segment, Seq, SeqRange},
 };
 use crate::{
     network::{DEFAULT_MSS, Host},
@@ -25,7 +25,7 @@ pub(super) struct Sender {
     interface_mss: Seq,
     pub(super) stream: Outgoing,
     pub(super) scoreboard: Scoreboard,
-    pub(super) rtt: Rtt,
+    pub(super) rtt: TcpRtt,
     pub(super) congestion: Congestion,
     pub(super) recovery: Recovery,
     pub(super) timer: Timer,
@@ -85,7 +85,7 @@ impl Sender {
             interface_mss: mss.0 as Seq,
             stream: Outgoing::default(),
             scoreboard: Scoreboard::default(),
-            rtt: Rtt::unknown(host.tcp.min_rto),
+            rtt: TcpRtt::unknown(host.tcp.min_rto),
             congestion: Congestion::new(),
             recovery: Recovery::default(),
             timer: Timer::IDLE,
@@ -98,7 +98,7 @@ impl Sender {
         let mss = self.interface_mss.min(if window > DEFAULT_MSS.0 as Seq { window / 2 } else { window });
         self.stream = Outgoing { window_end: window, mss, last_sent: now, ..Outgoing::default() };
         self.scoreboard.clear();
-        self.rtt = Rtt::unknown(self.host.tcp.min_rto);
+        self.rtt = TcpRtt::unknown(self.host.tcp.min_rto);
         if let Some(sample) = opened.rtt {
             self.rtt.sample(sample, 0, 0);
         }
@@ -107,7 +107,7 @@ impl Sender {
         (self.recovery, self.timer) = (Recovery::default(), Timer::IDLE);
     }
 
-    pub(super) fn rtt(&self) -> &Rtt {
+    pub(super) fn rtt(&self) -> &TcpRtt {
         &self.rtt
     }
 
@@ -200,7 +200,7 @@ impl Sender {
         let is_ack_near =
             oldest.is_some_and(|sent| sent.at + self.rtt.smoothed <= now + BURST_WAIT.min(self.rtt.smoothed / 2));
         let is_busy = now <= last_sent + BURST_WAIT;
-        self.recovery.phase < Phase::Recovery && is_busy && room < third_of_window && is_ack_near && !is_closed
+        self.recovery.phase < RecoveryState::Recovery && is_busy && room < third_of_window && is_ack_near && !is_closed
     }
 
     #[inline]
@@ -211,7 +211,7 @@ impl Sender {
         let (mut start, mut count) = (first, 0);
         while start < last {
             let is_last = last - start <= mss + Seq::from(is_closed && last == written);
-            let block = Block { start, end: if is_last { last } else { start + mss } };
+            let block = SeqRange { start, end: if is_last { last } else { start + mss } };
             self.scoreboard.add(block, now, start > first, rate_stamp);
             // The last segment of a burst of several carries PSH too (__tcp_transmit_skb).
             self.transmit(block, is_last && start > first, None, out);
@@ -225,7 +225,7 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn transmit(&mut self, block: Block, is_pushed: bool, resend: Option<Resend>, out: &mut Output) {
+    fn transmit(&mut self, block: SeqRange, is_pushed: bool, resend: Option<Resend>, out: &mut Output) {
         let is_last = block.end == self.stream.written;
         let (is_fin, is_pushed) = (is_last && self.stream.is_closed, is_last || is_pushed);
         self.stream.last_sent = out.now();
@@ -255,7 +255,7 @@ impl Sender {
     #[inline]
     pub(super) fn schedule_probe(&mut self, now: Nanos, is_fresh: bool) -> bool {
         let Some(oldest) = self.scoreboard.unacknowledged().first() else { return false };
-        if self.recovery.phase != Phase::Open {
+        if self.recovery.phase != RecoveryState::Open {
             return false;
         }
         // A lone segment may have to wait for a delayed ACK.

@@ -18,7 +18,7 @@ const BESIDE_PACKET_BUFFER: Seq = 256;
 const LEAST_OPENING_SEGMENT: Seq = 128;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Window {
+pub(super) struct ReceiveWindow {
     size: Seq,
     /// The payload that the buffer has room for; `None` for a window that the user fixed.
     ceiling: Option<Seq>,
@@ -28,7 +28,7 @@ pub(super) struct Window {
     round_start: (Seq, Nanos),
 }
 
-impl Window {
+impl ReceiveWindow {
     pub(super) fn new(side: Side, network: &Network) -> Self {
         let (mtu, mss) = (network.mtu.0 as Seq, network.mss().0 as Seq);
         if let Some(fixed) = network.hosts[side].receive_window {

@@ -6,7 +6,7 @@ use super::receiver::Receiver;
 use crate::{
     handshake::Stream,
     network::{Network, PacketClass, Side},
-    sim::link::{Envelope, Link},
+    sim::link::{Link, Travelling},
     trace::{PacketKind, Resend, Span},
     units::{Bytes, Nanos},
 };
@@ -39,21 +39,21 @@ pub(in crate::sim) struct Segment {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Block {
+pub(super) struct SeqRange {
     pub(super) start: Seq,
     pub(super) end: Seq,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sack {
-    pub(super) blocks: [Block; SACK_BLOCKS],
+    pub(super) blocks: [SeqRange; SACK_BLOCKS],
     pub(super) count: u8,
     /// Whether the first block reports a duplicate (RFC 2883).
     pub(super) has_duplicate: bool,
 }
 
 /// What is the same in all of one end's packets.
-pub(super) struct Framing {
+pub(super) struct SegmentFormat {
     side: Side,
     headers: Bytes,
     mtu: Bytes,
@@ -62,7 +62,7 @@ pub(super) struct Framing {
 
 /// The way out of a socket. Each segment takes the receiving half's acknowledgment with it.
 pub(super) struct Output<'a> {
-    framing: &'a Framing,
+    framing: &'a SegmentFormat,
     pub(super) receiver: &'a mut Receiver,
     pub(super) link: &'a mut Link<Segment>,
     /// Set while the socket's own clock is behind: it stamps what is sent.
@@ -93,11 +93,11 @@ impl Segment {
 }
 
 impl Sack {
-    pub(super) fn duplicate(&self) -> Option<Block> {
+    pub(super) fn duplicate(&self) -> Option<SeqRange> {
         self.has_duplicate.then_some(self.blocks[0])
     }
 
-    pub(super) fn received(&self) -> &[Block] {
+    pub(super) fn received(&self) -> &[SeqRange] {
         &self.blocks[usize::from(self.has_duplicate)..usize::from(self.count)]
     }
 
@@ -107,7 +107,7 @@ impl Sack {
     }
 }
 
-impl Framing {
+impl SegmentFormat {
     pub(super) fn new(side: Side, network: &Network) -> Self {
         Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps: network.has_tcp_timestamps() }
     }
@@ -119,7 +119,7 @@ impl Framing {
 
 impl<'a> Output<'a> {
     #[inline]
-    pub(super) fn new(framing: &'a Framing, receiver: &'a mut Receiver, link: &'a mut Link<Segment>) -> Self {
+    pub(super) fn new(framing: &'a SegmentFormat, receiver: &'a mut Receiver, link: &'a mut Link<Segment>) -> Self {
         Self { framing, receiver, link, stale_clock: None }
     }
 
@@ -165,7 +165,7 @@ impl<'a> Output<'a> {
     #[inline(always)]
     fn emit(&mut self, segment: Segment, class: PacketClass, ip_bytes: Bytes, resend: Option<Resend>) {
         let from = self.framing.side;
-        self.link.send(segment, Envelope { from, class, ip_bytes, resend }, |packet| {
+        self.link.send(segment, Travelling { from, class, ip_bytes, resend }, |packet| {
             packet.kind = segment.kind(from);
             packet.payload = Bytes(segment.payload().into());
             packet.ack = (packet.kind != PacketKind::Syn).then(|| self.receiver.held());

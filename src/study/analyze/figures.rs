@@ -8,7 +8,7 @@ use crate::{
     handshake::{Flight, FlightKind, Write},
     network::{Side, Trial},
     report::analyze::{
-        Amplification, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
+        AmplificationBudget, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
         MessageSize,
     },
     scenario::{Prediction, Setting},
@@ -130,7 +130,7 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
     }
 }
 
-pub(super) fn amplification(prediction: &Prediction) -> Option<Amplification> {
+pub(super) fn amplification(prediction: &Prediction) -> Option<AmplificationBudget> {
     let seen = trace::Amplification::of(&prediction.ideal).filter(|seen| !seen.validated)?;
-    Some(Amplification { budget_bytes: seen.budget(), flight_bytes: seen.flight, margin_bytes: seen.margin() })
+    Some(AmplificationBudget { budget_bytes: seen.budget(), flight_bytes: seen.flight, margin_bytes: seen.margin() })
 }

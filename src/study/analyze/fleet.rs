@@ -12,7 +12,7 @@ use crate::{
     network::Side,
     report::{
         Versions,
-        analyze::{Analysis, BadSource, FindingCount, Fleet, Gate, Summary},
+        analyze::{Analysis, BadSource, FindingCount, Fleet, FleetSummary, Gate},
     },
     text::{counted, thousands},
     units::Chance,
@@ -43,7 +43,7 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, question: &Qu
     }
 }
 
-fn summary(chains: &[Analysis]) -> Summary {
+fn summary(chains: &[Analysis]) -> FleetSummary {
     let count = |holds: fn(&Analysis) -> bool| chains.iter().filter(|analysis| holds(analysis)).count();
     let mut findings = BTreeMap::new();
     for code in chains.iter().flat_map(Analysis::codes) {
@@ -51,7 +51,7 @@ fn summary(chains: &[Analysis]) -> Summary {
     }
     let mut findings: Vec<_> = findings.into_iter().map(|(code, chains)| FindingCount { code, chains }).collect();
     findings.sort_by_key(|count| Reverse(count.chains));
-    Summary {
+    FleetSummary {
         chains: chains.len(),
         slow: count(is_slow),
         gain_round_trips: chains.iter().any(|it| it.baseline.is_some()).then(|| count(gains_round_trips)),
@@ -73,7 +73,7 @@ fn gains_round_trips(analysis: &Analysis) -> bool {
     before.is_some_and(|before| analysis.figures.transport.round_trips.is_none_or(|after| after > before))
 }
 
-fn verdict(summary: &Summary, question: &Question) -> String {
+fn verdict(summary: &FleetSummary, question: &Question) -> String {
     let of_all = |part: usize| format!("{} of {}", thousands(part as u64), counted(summary.chains as u64, "chain"));
     let with = question.scenario.target.map(|target| format!(" with {target}")).unwrap_or_default();
     match summary.gain_round_trips {
@@ -94,7 +94,7 @@ fn percent(part: usize, whole: usize) -> String {
     }
 }
 
-fn notes(summary: &Summary, errors: &[BadSource], question: &Question) -> Vec<String> {
+fn notes(summary: &FleetSummary, errors: &[BadSource], question: &Question) -> Vec<String> {
     let network = &question.scenario.network;
     let present = network.hosts[Side::Server].initcwnd;
     let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));

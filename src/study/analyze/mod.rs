@@ -61,7 +61,7 @@ pub(crate) enum Subject<'a> {
 
 /// Everything about one chain.
 pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
-    let exam = Exam::new(subject, question)?;
+    let exam = Analyzer::new(subject, question)?;
     // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
     let (_, rest) = rayon::join(
         || figures::compress_ahead(&exam.prediction),
@@ -90,12 +90,12 @@ fn affordable_trials(prediction: &Prediction) -> u64 {
 
 /// The figures and findings of one chain among many, on this thread alone.
 pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
-    let exam = Exam::new(subject, question)?;
+    let exam = Analyzer::new(subject, question)?;
     exam.report(source, exam.baseline()?)
 }
 
 /// One chain, planned and run.
-struct Exam<'a> {
+struct Analyzer<'a> {
     subject: Subject<'a>,
     question: &'a Question,
     /// The settings that a live server gave.
@@ -120,7 +120,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl<'a> Exam<'a> {
+impl<'a> Analyzer<'a> {
     fn new(subject: Subject<'a>, question: &'a Question) -> Result<Self> {
         let measured = subject.live().map(|probed| live::settings(probed, &question.scenario)).unwrap_or_default();
         let scenario = question.scenario.with(&measured);

@@ -1,7 +1,7 @@
 //! The network's and the devices' shares of a connection's time, and the devices' energy.
 
 use crate::{
-    device::{Bill, Item, Profile},
+    device::{Bill, Charge, DeviceProfile},
     error::Result,
     network::{BySide, Side, Trial},
     report::measure::{Compute, DeviceCost, EnergyEstimate, Micros, OperationCost, Split},
@@ -42,7 +42,7 @@ fn split(total: Option<Nanos>, without_compute: Option<Nanos>) -> Option<Split> 
     Some(Split { total_ms: total, network_ms: network, compute_ms: total - network })
 }
 
-fn device_cost(side: Side, profile: &Profile, bill: &Bill, exchange: &Exchange) -> DeviceCost {
+fn device_cost(side: Side, profile: &DeviceProfile, bill: &Bill, exchange: &Exchange) -> DeviceCost {
     DeviceCost {
         side,
         profile: profile.name.clone(),
@@ -53,7 +53,7 @@ fn device_cost(side: Side, profile: &Profile, bill: &Bill, exchange: &Exchange) 
     }
 }
 
-fn counted<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<OperationCost> {
+fn counted<'a>(items: impl Iterator<Item = &'a Charge>) -> Vec<OperationCost> {
     let mut costs: Vec<OperationCost> = Vec::new();
     for item in items {
         match costs.iter_mut().find(|cost| cost.algorithm == item.algorithm && cost.operation == item.operation) {
@@ -71,7 +71,7 @@ fn counted<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<OperationCost> {
     costs
 }
 
-fn energy(side: Side, profile: &Profile, busy: Nanos, exchange: &Exchange) -> EnergyEstimate {
+fn energy(side: Side, profile: &DeviceProfile, busy: Nanos, exchange: &Exchange) -> EnergyEstimate {
     let trace = &exchange.trace;
     let arrivals = || trace.sent_by(side.peer()).filter(|packet| packet.arrived.is_some());
     let sent = exchange.outcome().ip_bytes[side];

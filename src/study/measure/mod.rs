@@ -8,9 +8,9 @@ pub(crate) use compute::compute;
 
 use crate::{
     algorithm::Group,
-    device::{Entry, Operation, Profile, Timing},
+    device::{AlgorithmTimes, DeviceProfile, Operation, OperationTime},
     error::Result,
-    measure::{self, Measured, PORTABLE, Progress, leakage},
+    measure::{self, Measured, OnProgress, PORTABLE, leakage},
     report::{
         Versions,
         measure::{KeyExchange, Leakage, LeakageTest, LeakageVerdict, Measurement, Micros, Speedup, TimedOperation},
@@ -27,7 +27,7 @@ pub(crate) fn measurement(Measured { profile, skipped }: &Measured) -> Measureme
         versions: Versions::CURRENT,
         name: profile.name.clone(),
         machine: profile.machine.clone(),
-        operations: rows(profile).map(Row::report).collect(),
+        operations: rows(profile).map(ProfileTime::report).collect(),
         speedups: rows(profile).filter_map(|row| speedup(profile, row)).collect(),
         key_exchanges: Group::ALL
             .iter()
@@ -38,20 +38,20 @@ pub(crate) fn measurement(Measured { profile, skipped }: &Measured) -> Measureme
     }
 }
 
-fn speedup(profile: &Profile, portable: Row) -> Option<Speedup> {
-    let Row { entry, operation, timing } = portable;
+fn speedup(profile: &DeviceProfile, portable: ProfileTime) -> Option<Speedup> {
+    let ProfileTime { entry, operation, timing } = portable;
     let tuned = profile.entry(&entry.algorithm, operation).filter(|tuned| entry.is_by(PORTABLE) && *tuned != entry)?;
     let ratio = ratio(timing, tuned.timings.get(&operation)?);
     Some(Speedup { algorithm: entry.algorithm.clone(), operation, ratio })
 }
 
-fn key_exchange(profile: &Profile, group: &'static str) -> Option<KeyExchange> {
+fn key_exchange(profile: &DeviceProfile, group: &'static str) -> Option<KeyExchange> {
     let client = profile.time(group, Operation::KeyGen)? + profile.time(group, Operation::Decapsulate)?;
     let server = profile.time(group, Operation::Encapsulate)?;
     Some(KeyExchange { group, client_us: Micros(client), server_us: Micros(server), total_us: Micros(client + server) })
 }
 
-pub(crate) fn leakage(only: &[String], samples: u64, progress: Progress) -> Result<Leakage> {
+pub(crate) fn leakage(only: &[String], samples: u64, progress: OnProgress) -> Result<Leakage> {
     let report = |test: leakage::Test| LeakageTest {
         algorithm: test.algorithm,
         implementation: test.implementation,
@@ -85,22 +85,24 @@ fn leakage_verdict(tests: &[LeakageTest]) -> LeakageVerdict {
 
 /// One time of a profile.
 #[derive(Clone, Copy, PartialEq)]
-struct Row<'a> {
-    entry: &'a Entry,
+struct ProfileTime<'a> {
+    entry: &'a AlgorithmTimes,
     operation: Operation,
-    timing: &'a Timing,
+    timing: &'a OperationTime,
 }
 
-fn rows(profile: &Profile) -> impl Iterator<Item = Row<'_>> {
+fn rows(profile: &DeviceProfile) -> impl Iterator<Item = ProfileTime<'_>> {
     let entries = profile.entries.iter();
-    entries.flat_map(|entry| entry.timings.iter().map(move |(&operation, timing)| Row { entry, operation, timing }))
+    entries.flat_map(|entry| {
+        entry.timings.iter().map(move |(&operation, timing)| ProfileTime { entry, operation, timing })
+    })
 }
 
-fn ratio(dividend: &Timing, divisor: &Timing) -> f64 {
+fn ratio(dividend: &OperationTime, divisor: &OperationTime) -> f64 {
     dividend.time().0 as f64 / divisor.time().0 as f64
 }
 
-impl Row<'_> {
+impl ProfileTime<'_> {
     fn report(self) -> TimedOperation {
         let Self { entry, operation, timing } = self;
         let quartiles = timing.scaled_quartiles();

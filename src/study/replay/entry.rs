@@ -1,6 +1,6 @@
 //! One connection and its diagnosis, as an entry of the report.
 
-use super::{Study, chain_fixes};
+use super::{Replayer, chain_fixes};
 use crate::{
     algorithm::{cipher_suite_name, group_name, signature_scheme_name},
     capture::Connection,
@@ -10,7 +10,9 @@ use crate::{
     explain::{Code, Finding, Severity, rules},
     handshake::{FlightKind, Handshake, MessageKind},
     network::{BySide, Side},
-    report::replay::{Amplification, CompressionUse, Ending, Entry, Figures, MessageRow, Tls},
+    report::replay::{
+        AmplificationFactor, CapturedHandshake, CompressionUse, Ending, ExchangeFigures, MessageRow, Tls,
+    },
     tls::{
         CertificateMessage, Stack,
         dissect::{Evidence, Progress, TlsFacts, Version},
@@ -26,8 +28,8 @@ pub(super) enum Depth {
     Full,
 }
 
-impl Study<'_> {
-    pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> Entry {
+impl Replayer<'_> {
+    pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> CapturedHandshake {
         let mut diagnosis = Diagnosis::of(connection, &self.given);
         let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
         let tls = tls(connection, &diagnosis, depth);
@@ -45,7 +47,7 @@ impl Study<'_> {
         observed.server_segment_frames = diagnosis.outcome.server_flight.iter().map(|segment| segment.frame).collect();
         let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.outcome, ladders));
         let comparison = model.map(|model| model.agreement).unwrap_or_default();
-        Entry {
+        CapturedHandshake {
             transport: connection.transport,
             stream: connection.stream,
             first_frame: connection.first_frame,
@@ -101,8 +103,8 @@ fn is_certificate_refused(facts: &TlsFacts) -> bool {
 }
 
 /// With `messages`, the handshake that names what each packet carries, it has a ladder.
-fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>) -> Figures {
-    Figures {
+fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>) -> ExchangeFigures {
+    ExchangeFigures {
         server_segment_sizes: outcome.server_segment_sizes(),
         server_segment_arrivals_ms: outcome.server_flight.iter().map(|packet| packet.arrived).collect(),
         server_segment_frames: Vec::new(),
@@ -114,10 +116,15 @@ fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>)
     }
 }
 
-fn amplification(diagnosis: &Diagnosis) -> Option<Amplification> {
+fn amplification(diagnosis: &Diagnosis) -> Option<AmplificationFactor> {
     let seen = trace::Amplification::of(&diagnosis.observed).filter(|_| diagnosis.is_two_way)?;
     let factor = (seen.factor()? * 100.0).round() / 100.0;
-    Some(Amplification { received_bytes: seen.received, sent_bytes: seen.sent, factor, validated: seen.validated })
+    Some(AmplificationFactor {
+        received_bytes: seen.received,
+        sent_bytes: seen.sent,
+        factor,
+        validated: seen.validated,
+    })
 }
 
 fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {

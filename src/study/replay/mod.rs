@@ -14,7 +14,7 @@ use std::{
 };
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
-pub(crate) use selection::{Address, Selection};
+pub(crate) use selection::{AddressFilter, Selection};
 
 use self::{entry::Depth, migration::Migrator};
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
     error::Result,
     report::{
         Versions,
-        replay::{Capture, Entry, Note, Replay},
+        replay::{Capture, CaptureWarning, CapturedHandshake, Replay},
     },
     scenario::{InReplay, Setting},
     tls::dissect::KeyLog,
@@ -36,7 +36,7 @@ const WAITING_BATCHES: usize = 8;
 
 /// What to replay, and what to add.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
+pub(crate) struct ReplayOptions {
     /// Those that are [`InReplay::Model`] replace what would have been inferred. Others are passed over.
     pub(crate) given: Vec<Setting>,
     /// Another chain, key exchange or compression, to be modelled on each connection's path.
@@ -49,8 +49,8 @@ pub(crate) struct Options {
 }
 
 /// The work on each connection.
-struct Study<'a> {
-    options: &'a Options,
+struct Replayer<'a> {
+    options: &'a ReplayOptions,
     given: Vec<Setting>,
     migrator: Option<Migrator>,
     results: Mutex<Results>,
@@ -58,14 +58,14 @@ struct Study<'a> {
 
 #[derive(Default)]
 struct Results {
-    entries: Vec<Entry>,
+    entries: Vec<CapturedHandshake>,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
 }
 
 /// Reads on this thread and studies on the others.
-pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &Options) -> Result<Replay> {
-    let study = Study {
+pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+    let study = Replayer {
         options,
         given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
         migrator: Migrator::new(&options.change)?,
@@ -77,7 +77,8 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &Options) -> Res
         read_batches(capture, keys, &options.selection, sender)
     })?;
     let handshakes = study.finish();
-    let warnings = summary.warnings().into_iter().map(|warning| Note { code: warning.code, message: warning.message });
+    let warnings =
+        summary.warnings().into_iter().map(|warning| CaptureWarning { code: warning.code, message: warning.message });
     let capture = Capture {
         frames: summary.frames,
         handshakes: summary.handshakes,
@@ -92,7 +93,7 @@ fn read_batches(
     keys: KeyLog,
     selection: &Selection,
     sender: mpsc::SyncSender<Vec<Connection>>,
-) -> Result<capture::Summary> {
+) -> Result<capture::CaptureSummary> {
     let mut batch = Vec::with_capacity(BATCH);
     // Sending fails only after a panic on the other side, which the scope passes on.
     let send = |batch| drop(sender.send(batch));
@@ -106,7 +107,7 @@ fn read_batches(
     summary
 }
 
-impl Study<'_> {
+impl Replayer<'_> {
     fn take(&self, batch: Vec<Connection>) {
         let studied: Vec<_> =
             batch.into_iter().map(|connection| (self.entry(&connection, Depth::Brief), connection)).collect();
@@ -122,7 +123,7 @@ impl Study<'_> {
         }
     }
 
-    fn finish(mut self) -> Vec<Entry> {
+    fn finish(mut self) -> Vec<CapturedHandshake> {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Results { mut entries, slowest } = std::mem::take(results);
         for (index, connection) in slowest {

@@ -12,14 +12,14 @@ use crate::{capture::Connection, network::Transport};
 pub(crate) struct Selection {
     /// `*.example.com` stands for every name below `example.com`.
     pub(crate) server_name: Option<String>,
-    pub(crate) addresses: Vec<Address>,
+    pub(crate) addresses: Vec<AddressFilter>,
     pub(crate) streams: Vec<u64>,
     pub(crate) transport: Option<Transport>,
 }
 
 /// A host, a port or both, at either end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Address {
+pub(crate) struct AddressFilter {
     host: Option<IpAddr>,
     port: Option<u16>,
 }
@@ -27,7 +27,8 @@ pub(crate) struct Address {
 impl Selection {
     pub(super) fn includes(&self, connection: &Connection) -> bool {
         let name = connection.tls.hello.as_ref().and_then(|hello| hello.server_name.as_deref());
-        let is_an_end = |address: &Address| address.matches(connection.client) || address.matches(connection.server);
+        let is_an_end =
+            |address: &AddressFilter| address.matches(connection.client) || address.matches(connection.server);
         self.server_name.as_deref().is_none_or(|wanted| name.is_some_and(|name| name_matches(wanted, name)))
             && (self.addresses.is_empty() || self.addresses.iter().any(is_an_end))
             && (self.streams.is_empty() || self.streams.contains(&connection.stream))
@@ -35,13 +36,13 @@ impl Selection {
     }
 }
 
-impl Address {
+impl AddressFilter {
     fn matches(&self, end: SocketAddr) -> bool {
         self.host.is_none_or(|host| host == end.ip()) && self.port.is_none_or(|port| port == end.port())
     }
 }
 
-impl FromStr for Address {
+impl FromStr for AddressFilter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,10 +74,10 @@ mod tests {
     #[test]
     fn an_address_may_leave_out_the_host_or_the_port() {
         let end: SocketAddr = "[2001:db8::2]:443".parse().unwrap();
-        let matches = |text: &str| text.parse::<Address>().unwrap().matches(end);
+        let matches = |text: &str| text.parse::<AddressFilter>().unwrap().matches(end);
         assert!(["2001:db8::2", "[2001:db8::2]", "[2001:db8::2]:443", ":443"].into_iter().all(matches));
         assert!(!["2001:db8::3", "[2001:db8::2]:80", ":80", "192.0.2.1"].into_iter().any(matches));
-        assert!("example.com".parse::<Address>().is_err());
+        assert!("example.com".parse::<AddressFilter>().is_err());
     }
 
     #[test]

@@ -4,25 +4,25 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
     explain::Code,
-    report::replay::{CauseTotal, Ending, Entry, Percentiles, Server},
+    report::replay::{CapturedHandshake, CauseTotal, Ending, Percentiles, ServerSummary},
     units::Nanos,
 };
 
-pub(super) fn summarize(entries: &[Entry]) -> Vec<Server> {
-    let mut groups: BTreeMap<String, Vec<&Entry>> = BTreeMap::new();
+pub(super) fn summarize(entries: &[CapturedHandshake]) -> Vec<ServerSummary> {
+    let mut groups: BTreeMap<String, Vec<&CapturedHandshake>> = BTreeMap::new();
     for entry in entries {
         let name = entry.tls.sni.as_deref().map_or_else(|| entry.server.to_string(), str::to_ascii_lowercase);
         groups.entry(name).or_default().push(entry);
     }
-    let mut servers: Vec<Server> = groups.into_iter().map(|(name, entries)| server(name, &entries)).collect();
+    let mut servers: Vec<ServerSummary> = groups.into_iter().map(|(name, entries)| server(name, &entries)).collect();
     servers.sort_by_key(|server| Reverse(server.handshakes));
     servers
 }
 
-fn server(name: String, entries: &[&Entry]) -> Server {
-    let count = |counts: fn(&Entry) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
+fn server(name: String, entries: &[&CapturedHandshake]) -> ServerSummary {
+    let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
     let migrated: Vec<Nanos> = entries.iter().filter_map(|entry| entry.migration.as_ref()?.handshake_ms).collect();
-    Server {
+    ServerSummary {
         name,
         handshakes: entries.len() as u64,
         failed: count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished)),
@@ -33,7 +33,7 @@ fn server(name: String, entries: &[&Entry]) -> Server {
     }
 }
 
-fn totals(entries: &[&Entry]) -> Vec<CauseTotal> {
+fn totals(entries: &[&CapturedHandshake]) -> Vec<CauseTotal> {
     let mut totals: BTreeMap<Code, CauseTotal> = BTreeMap::new();
     for cause in entries.iter().flat_map(|entry| &entry.causes) {
         let total =

@@ -27,11 +27,11 @@ pub(crate) struct Suite {
 
 /// One direction's key and IV.
 pub(crate) struct Cipher {
-    key: Key,
+    key: TrafficKey,
     iv: [u8; NONCE_BYTES],
 }
 
-enum Key {
+enum TrafficKey {
     Common(aead::LessSafeKey),
     Ccm(Box<Ccm<Aes128, U16, U12>>),
     Ccm8(Box<Ccm<Aes128, U8, U12>>),
@@ -97,11 +97,11 @@ impl Cipher {
         let iv = suite.expand_label(secret, &format!("{label_prefix}iv"), NONCE_BYTES)?.try_into().ok()?;
         let common = |algorithm| aead::UnboundKey::new(algorithm, &key).ok().map(aead::LessSafeKey::new);
         let key = match suite.aead {
-            Aead::Aes128Gcm => Key::Common(common(&aead::AES_128_GCM)?),
-            Aead::Aes256Gcm => Key::Common(common(&aead::AES_256_GCM)?),
-            Aead::ChaCha20Poly1305 => Key::Common(common(&aead::CHACHA20_POLY1305)?),
-            Aead::Aes128Ccm => Key::Ccm(Box::new(Ccm::new_from_slice(&key).ok()?)),
-            Aead::Aes128Ccm8 => Key::Ccm8(Box::new(Ccm::new_from_slice(&key).ok()?)),
+            Aead::Aes128Gcm => TrafficKey::Common(common(&aead::AES_128_GCM)?),
+            Aead::Aes256Gcm => TrafficKey::Common(common(&aead::AES_256_GCM)?),
+            Aead::ChaCha20Poly1305 => TrafficKey::Common(common(&aead::CHACHA20_POLY1305)?),
+            Aead::Aes128Ccm => TrafficKey::Ccm(Box::new(Ccm::new_from_slice(&key).ok()?)),
+            Aead::Aes128Ccm8 => TrafficKey::Ccm8(Box::new(Ccm::new_from_slice(&key).ok()?)),
         };
         Some(Self { key, iv })
     }
@@ -114,13 +114,13 @@ impl Cipher {
         }
         let mut text = sealed.to_vec();
         match &self.key {
-            Key::Common(key) => {
+            TrafficKey::Common(key) => {
                 let nonce = aead::Nonce::assume_unique_for_key(nonce);
                 let length = key.open_in_place(nonce, aead::Aad::from(header), &mut text).ok()?.len();
                 text.truncate(length);
             }
-            Key::Ccm(key) => key.decrypt_in_place(&nonce.into(), header, &mut text).ok()?,
-            Key::Ccm8(key) => key.decrypt_in_place(&nonce.into(), header, &mut text).ok()?,
+            TrafficKey::Ccm(key) => key.decrypt_in_place(&nonce.into(), header, &mut text).ok()?,
+            TrafficKey::Ccm8(key) => key.decrypt_in_place(&nonce.into(), header, &mut text).ok()?,
         }
         Some(text)
     }

@@ -69,7 +69,7 @@ pub(crate) struct TlsFacts {
     pub(crate) decrypted: bool,
     pub(crate) certificate_request: Option<CertificateRequest>,
     /// Each side's Certificate or CompressedCertificate.
-    pub(crate) certificates: BySide<Option<CertificateMessage>>,
+    pub(crate) certificates: BySide<Option<CertificateFacts>>,
     /// Of each side's CertificateVerify, or of the ServerKeyExchange.
     pub(crate) signature_scheme: BySide<Option<u16>>,
     /// The server's OCSP response.
@@ -107,7 +107,7 @@ pub(crate) struct ClientHello {
 
 /// A Certificate or CompressedCertificate message.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct CertificateMessage {
+pub(crate) struct CertificateFacts {
     /// As sent, compressed or not.
     pub(crate) length: Bytes,
     /// Unless this is `Clear` or `Decrypted`, only the length is known.

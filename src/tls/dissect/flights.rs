@@ -2,8 +2,8 @@
 
 use super::{
     Evidence, Progress, TlsFacts,
-    record::Content,
-    transcript::{Entry, Transcript},
+    record::ContentType,
+    transcript::{Transcript, TranscriptEntry},
 };
 use crate::{
     handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, Stream, Write},
@@ -50,7 +50,7 @@ fn flights_of(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &mut TlsFacts)
         }
         facts.evidence[own.side].push(entry.evidence);
     }
-    let mut records = own.records.iter().filter(|record| record.content != Content::Unknown).peekable();
+    let mut records = own.records.iter().filter(|record| record.content != ContentType::Unknown).peekable();
     for flight in &mut flights {
         if let (Some(first), Some(last)) = (flight.messages.first(), flight.messages.last()) {
             let wire = first.wire.start..last.wire.end;
@@ -64,10 +64,10 @@ fn flights_of(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &mut TlsFacts)
 }
 
 /// What came before TLS, one entry for each turn.
-fn preamble(own: &Transcript<'_>) -> Vec<Entry> {
+fn preamble(own: &Transcript<'_>) -> Vec<TranscriptEntry> {
     let turns = own.sent.turns.iter().map(|turn| turn.start).filter(|&start| 0 < start && start < own.start);
     let ranges = [0].into_iter().chain(turns.clone()).zip(turns.chain([own.start])).map(|(start, end)| start..end);
-    let entry = |wire: std::ops::Range<usize>| Entry {
+    let entry = |wire: std::ops::Range<usize>| TranscriptEntry {
         kind: MessageKind::Other,
         length: wire.len(),
         wire,
@@ -87,8 +87,9 @@ fn finish(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &TlsFacts) -> Opti
     let first_ack = own.ack_of(entries.first()?);
     let is_first_turn = own.side == Side::Server && facts.resumed;
     let start = entries.iter().position(|entry| is_first_turn || own.ack_of(entry) > first_ack.max(peer.start))?;
-    let is_same_turn =
-        |entry: &&Entry| own.ack_of(entry) == own.ack_of(&entries[start]) && entry.kind != MessageKind::ApplicationData;
+    let is_same_turn = |entry: &&TranscriptEntry| {
+        own.ack_of(entry) == own.ack_of(&entries[start]) && entry.kind != MessageKind::ApplicationData
+    };
     let last = (start + entries[start..].iter().take_while(is_same_turn).count()).checked_sub(1)?;
     entries[last].is_blank().then_some(last)
 }
@@ -112,7 +113,9 @@ fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish
 
         (Side::Server, _) if entry.wire.end <= awaited_by_hello(own) => FlightKind::HelloRetry,
         // A reply that was captured and is not TLS, such as an HTTP error.
-        (Side::Server, _) if own.records[0].content == Content::Unknown && !own.sent.runs.at(own.start).is_empty() => {
+        (Side::Server, _)
+            if own.records[0].content == ContentType::Unknown && !own.sent.runs.at(own.start).is_empty() =>
+        {
             FlightKind::Response
         }
         (Side::Server, _) => FlightKind::Server,
@@ -122,7 +125,7 @@ fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish
 /// The most of the server's stream that a client holds when it sends a hello.
 fn awaited_by_hello(server: &Transcript<'_>) -> usize {
     let [retry, next @ ..] = &server.entries[..] else { return server.start };
-    let is_its_tail = |next: &&Entry| {
+    let is_its_tail = |next: &&TranscriptEntry| {
         next.kind == MessageKind::ChangeCipherSpec || next.is_blank() && server.ack_of(next) == server.ack_of(retry)
     };
     match retry.kind {
@@ -132,7 +135,7 @@ fn awaited_by_hello(server: &Transcript<'_>) -> usize {
 }
 
 /// Whether an entry opens another flight of the same kind. `has_heard`: the peer has spoken since the flight began.
-fn starts_anew(flight: &Flight, entry: &Entry, has_heard: bool, is_tls13: bool) -> bool {
+fn starts_anew(flight: &Flight, entry: &TranscriptEntry, has_heard: bool, is_tls13: bool) -> bool {
     match flight.kind {
         FlightKind::Client | FlightKind::HelloRetry => false,
         FlightKind::Server => {

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use super::{
-    CertificateMessage, Evidence, MESSAGE_HEADER, Suite, TlsFacts,
-    transcript::{Entry, Transcript},
+    CertificateFacts, Evidence, MESSAGE_HEADER, Suite, TlsFacts,
+    transcript::{Transcript, TranscriptEntry},
 };
 use crate::{
     handshake::MessageKind::{self, *},
@@ -48,20 +48,20 @@ pub(super) fn name_encrypted(client: &mut Transcript<'_>, server: &mut Transcrip
 }
 
 /// The index after the last entry of `kind`.
-pub(super) fn after_last(entries: &[Entry], kind: MessageKind) -> Option<usize> {
+pub(super) fn after_last(entries: &[TranscriptEntry], kind: MessageKind) -> Option<usize> {
     entries.iter().rposition(|entry| entry.kind == kind).map(|index| index + 1)
 }
 
 /// The range without the ChangeCipherSpec before it and from any alert on, unless the keys have shown its Finished.
-fn unnamed(entries: &[Entry], range: Range<usize>) -> Option<Range<usize>> {
+fn unnamed(entries: &[TranscriptEntry], range: Range<usize>) -> Option<Range<usize>> {
     let start = range.clone().find(|&index| entries[index].kind != ChangeCipherSpec)?;
-    let is_past = |entry: &Entry| matches!(entry.kind, Alert | ApplicationData | NewSessionTicket);
+    let is_past = |entry: &TranscriptEntry| matches!(entry.kind, Alert | ApplicationData | NewSessionTicket);
     let end = (start..range.end).find(|&index| is_past(&entries[index])).unwrap_or(range.end);
     (start < end && entries.iter().all(|entry| entry.kind != Finished)).then_some(start..end)
 }
 
 /// A side's last record, if it has just the size of an alert.
-fn name_alerts(entries: &mut [Entry]) {
+fn name_alerts(entries: &mut [TranscriptEntry]) {
     if let Some(last) = entries.last_mut().filter(|last| (last.kind, last.length) == (Encrypted, ALERT)) {
         name(last, Alert);
     }
@@ -73,7 +73,7 @@ fn name_early_data(client: &mut Transcript<'_>, server_hello_end: usize, facts: 
     let unanswered = entries.partition_point(|entry| client.ack_of(entry) < server_hello_end.max(1));
     let mut end = after_last(entries, ClientHello).unwrap_or(0);
     if !facts.hello.as_ref().is_none_or(|hello| hello.early_data || !hello.whole) {
-        return end.max(entries[..unanswered].iter().rposition(Entry::is_blank).map_or(0, |blank| blank + 1));
+        return end.max(entries[..unanswered].iter().rposition(TranscriptEntry::is_blank).map_or(0, |blank| blank + 1));
     }
     // It has no body, and a record to itself, as the keys change after it (RFC 8446, 4.5).
     let mut answers = (unanswered..entries.len())
@@ -96,7 +96,12 @@ fn name_early_data(client: &mut Transcript<'_>, server_hello_end: usize, facts: 
 }
 
 /// `is_answered`: whether the client has shown that the flight ends within `flight`.
-fn name_server_flight(entries: &mut Vec<Entry>, flight: Range<usize>, is_answered: bool, facts: &mut TlsFacts) {
+fn name_server_flight(
+    entries: &mut Vec<TranscriptEntry>,
+    flight: Range<usize>,
+    is_answered: bool,
+    facts: &mut TlsFacts,
+) {
     let records = &entries[flight.clone()];
     // A ServerHello that was cut short may have hidden a resumption.
     let may_be_resumed = facts.resumed
@@ -129,10 +134,10 @@ fn name_server_flight(entries: &mut Vec<Entry>, flight: Range<usize>, is_answere
 }
 
 /// Where a flight ends whose messages share records: at the first record that is not full.
-fn joined_end(records: &[Entry], facts: &TlsFacts) -> Option<usize> {
+fn joined_end(records: &[TranscriptEntry], facts: &TlsFacts) -> Option<usize> {
     let end = records.iter().position(|record| !is_full(record))?;
     let (flight, later) = records.split_at(end + 1);
-    let length = |entries: &[Entry]| entries.iter().map(|entry| entry.length).sum::<usize>();
+    let length = |entries: &[TranscriptEntry]| entries.iter().map(|entry| entry.length).sum::<usize>();
     // Padding rounds each record up to a block (RFC 8446, 5.4), which hides what it holds.
     let is_padded = records.len() > 1 && records.iter().all(|record| (record.length + 1).is_multiple_of(16));
     let is_enough = match facts.resumed {
@@ -144,7 +149,12 @@ fn joined_end(records: &[Entry], facts: &TlsFacts) -> Option<usize> {
 }
 
 /// `turn_end` is the first entry that the client sent after hearing more from the server.
-fn name_client_flight(entries: &mut Vec<Entry>, mut flight: Range<usize>, turn_end: usize, facts: &mut TlsFacts) {
+fn name_client_flight(
+    entries: &mut Vec<TranscriptEntry>,
+    mut flight: Range<usize>,
+    turn_end: usize,
+    facts: &mut TlsFacts,
+) {
     flight.start += usize::from(entries[flight.start].kind == EndOfEarlyData);
     let records = &entries[flight.clone()];
     let messages = messages(records);
@@ -170,7 +180,7 @@ fn name_client_flight(entries: &mut Vec<Entry>, mut flight: Range<usize>, turn_e
         name(&mut entries[flight.start + finished], Finished);
         let kinds: &[&[MessageKind]] = &[&[Certificate], &[Certificate, CertificateVerify]];
         name_in_order(entries, flight.start..flight.start + finished, kinds, Side::Client, facts);
-    } else if turn.last().is_some_and(Entry::is_blank) {
+    } else if turn.last().is_some_and(TranscriptEntry::is_blank) {
         split_off_finished(entries, flight.start + turn.len() - 1, facts);
     } else if let Some(first) = (0..messages.len()).find(|&index| !is_too_short(index)) {
         let last = messages[first].end - 1;
@@ -185,7 +195,7 @@ fn name_client_flight(entries: &mut Vec<Entry>, mut flight: Range<usize>, turn_e
 
 /// Names the records in `range` if they hold as many messages as one of the `layouts`.
 fn name_in_order(
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<TranscriptEntry>,
     range: Range<usize>,
     layouts: &[&[MessageKind]],
     from: Side,
@@ -194,14 +204,14 @@ fn name_in_order(
     let records = &entries[range.clone()];
     let messages = messages(records);
     let Some(kinds) = layouts.iter().find(|kinds| kinds.len() == messages.len()) else { return };
-    let joined = |(parts, &kind): (Range<usize>, &MessageKind)| Entry {
+    let joined = |(parts, &kind): (Range<usize>, &MessageKind)| TranscriptEntry {
         kind,
         length: records[parts.clone()].iter().map(|record| record.length).sum(),
         wire: records[parts.start].wire.start..records[parts.end - 1].wire.end,
         evidence: Evidence::Inferred,
     };
-    let named: Vec<Entry> = messages.into_iter().zip(*kinds).map(joined).collect();
-    let is_plausible = |entry: &Entry| match entry.kind {
+    let named: Vec<TranscriptEntry> = messages.into_iter().zip(*kinds).map(joined).collect();
+    let is_plausible = |entry: &TranscriptEntry| match entry.kind {
         Certificate => entry.length >= LEAST_CERTIFICATE || entry.length == EMPTY_CERTIFICATE,
         CertificateVerify => entry.length >= LEAST_VERIFY,
         _ => true,
@@ -213,7 +223,7 @@ fn name_in_order(
         let (length, evidence) = (entry.length.into(), entry.evidence);
         match entry.kind {
             Certificate => {
-                facts.certificates[from] = Some(CertificateMessage { length, evidence, compression: None, chain: None })
+                facts.certificates[from] = Some(CertificateFacts { length, evidence, compression: None, chain: None })
             }
             CertificateRequest => {
                 facts.certificate_request = Some(super::CertificateRequest { length, authorities: None })
@@ -225,7 +235,7 @@ fn name_in_order(
 }
 
 /// Marks the end of the entry at `index` as the Finished that must stand there.
-fn split_off_finished(entries: &mut Vec<Entry>, index: usize, facts: &TlsFacts) {
+fn split_off_finished(entries: &mut Vec<TranscriptEntry>, index: usize, facts: &TlsFacts) {
     let (last, length) = (&mut entries[index], finished_lengths(facts)[0]);
     if !matches!(last.kind, Encrypted | Other) {
         return;
@@ -235,7 +245,7 @@ fn split_off_finished(entries: &mut Vec<Entry>, index: usize, facts: &TlsFacts) 
     }
     // The record's content type and tag come after it.
     let trailer = last.wire.len().saturating_sub(last.length + super::record::RECORD_HEADER);
-    let finished = Entry {
+    let finished = TranscriptEntry {
         kind: Finished,
         length,
         wire: last.wire.end - trailer - length..last.wire.end,
@@ -246,9 +256,9 @@ fn split_off_finished(entries: &mut Vec<Entry>, index: usize, facts: &TlsFacts) 
 }
 
 /// The records of each message: one goes on for as long as its records are full.
-fn messages(records: &[Entry]) -> Vec<Range<usize>> {
+fn messages(records: &[TranscriptEntry]) -> Vec<Range<usize>> {
     let mut start = 0;
-    let lengths = records.split_inclusive(|record| !is_full(record)).map(<[Entry]>::len);
+    let lengths = records.split_inclusive(|record| !is_full(record)).map(<[TranscriptEntry]>::len);
     lengths
         .map(|length| {
             start += length;
@@ -258,12 +268,12 @@ fn messages(records: &[Entry]) -> Vec<Range<usize>> {
 }
 
 /// Whether a record has the protocol's largest size, or one that RFC 6066, 4 or RFC 8449 can set.
-fn is_full(record: &Entry) -> bool {
+fn is_full(record: &TranscriptEntry) -> bool {
     let is_limit = |size: usize| size >= 512 && size.is_power_of_two();
     is_limit(record.length) || is_limit(record.length + 1)
 }
 
-fn is_finished(record: &Entry, facts: &TlsFacts) -> bool {
+fn is_finished(record: &TranscriptEntry, facts: &TlsFacts) -> bool {
     record.kind == Encrypted && finished_lengths(facts).contains(&record.length)
 }
 
@@ -273,6 +283,6 @@ fn finished_lengths(facts: &TlsFacts) -> [usize; 2] {
     hashes.map(|hash| MESSAGE_HEADER + hash)
 }
 
-fn name(entry: &mut Entry, kind: MessageKind) {
+fn name(entry: &mut TranscriptEntry, kind: MessageKind) {
     (entry.kind, entry.evidence) = (kind, Evidence::Inferred);
 }

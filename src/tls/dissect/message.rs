@@ -1,7 +1,7 @@
 //! Handshake messages, whatever carried them (RFC 8446, 4; RFC 5246, 7.4).
 
 use super::{
-    CertificateMessage, CertificateRequest, ClientHello, Evidence, TlsFacts, Version,
+    CertificateFacts, CertificateRequest, ClientHello, Evidence, TlsFacts, Version,
     hello::{self, extension},
     reader::Reader,
 };
@@ -44,7 +44,7 @@ impl TlsFacts {
                 Some(())
             }
             (MessageKind::Certificate | MessageKind::CompressedCertificate, _) if self.certificates[from].is_none() => {
-                let mut certificates = CertificateMessage { length, evidence, compression: None, chain: None };
+                let mut certificates = CertificateFacts { length, evidence, compression: None, chain: None };
                 let read = self.read_certificates(from, kind, body, &mut certificates);
                 self.certificates[from] = Some(certificates);
                 read
@@ -103,7 +103,7 @@ impl TlsFacts {
         from: Side,
         kind: MessageKind,
         mut body: Reader<'_>,
-        message: &mut CertificateMessage,
+        message: &mut CertificateFacts,
     ) -> Option<()> {
         if kind == MessageKind::Certificate {
             message.chain = Some(self.read_chain(from, body)?);

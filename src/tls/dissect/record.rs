@@ -14,7 +14,7 @@ const MAJOR_VERSION: u8 = 3;
 
 /// ContentType.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Content {
+pub(super) enum ContentType {
     ChangeCipherSpec,
     Alert,
     Handshake,
@@ -28,19 +28,19 @@ pub(super) enum Content {
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
-    pub(super) content: Content,
+    pub(super) content: ContentType,
     /// It may reach past what was captured or sent.
     pub(super) wire: Range<usize>,
 }
 
-impl Content {
+impl ContentType {
     pub(super) fn from_code(code: u8) -> Option<Self> {
-        const BY_CODE: [Content; 5] = [
-            Content::ChangeCipherSpec,
-            Content::Alert,
-            Content::Handshake,
-            Content::ApplicationData,
-            Content::Heartbeat,
+        const BY_CODE: [ContentType; 5] = [
+            ContentType::ChangeCipherSpec,
+            ContentType::Alert,
+            ContentType::Handshake,
+            ContentType::ApplicationData,
+            ContentType::Heartbeat,
         ];
         BY_CODE.get(usize::from(code.checked_sub(20)?)).copied()
     }
@@ -59,7 +59,7 @@ pub(crate) fn is_record(bytes: &[u8]) -> bool {
 
 /// The whole length of the record that `bytes` start with, and whether it passes for application data.
 pub(crate) fn record_extent(bytes: &[u8]) -> Option<(usize, bool)> {
-    header(bytes).map(|(content, length)| (length, content == Content::ApplicationData))
+    header(bytes).map(|(content, length)| (length, content == ContentType::ApplicationData))
 }
 
 /// Whether `bytes` start with a record that starts with the hello of `side`.
@@ -113,7 +113,7 @@ pub(super) fn split(sent: &Sent<'_>, peer: &Sent<'_>, start: usize) -> Vec<Recor
         let bytes = sent.runs.at(at);
         let known = header(bytes).or_else(|| old_hello(bytes).filter(|_| at == start));
         let (content, end) = known
-            .map_or_else(|| (Content::Unknown, resume(sent, peer, at)), |(content, length)| (content, at + length));
+            .map_or_else(|| (ContentType::Unknown, resume(sent, peer, at)), |(content, length)| (content, at + length));
         records.push(Record { content, wire: at..end });
         at = end;
     }
@@ -121,18 +121,18 @@ pub(super) fn split(sent: &Sent<'_>, peer: &Sent<'_>, start: usize) -> Vec<Recor
 }
 
 /// The content and whole length of the record that starts here.
-fn header(bytes: &[u8]) -> Option<(Content, usize)> {
+fn header(bytes: &[u8]) -> Option<(ContentType, usize)> {
     let &[code, MAJOR_VERSION, 0..=4, high, low, ..] = bytes else { return None };
-    Some((Content::from_code(code)?, RECORD_HEADER + usize::from(u16::from_be_bytes([high, low]))))
+    Some((ContentType::from_code(code)?, RECORD_HEADER + usize::from(u16::from_be_bytes([high, low]))))
 }
 
-fn old_hello(bytes: &[u8]) -> Option<(Content, usize)> {
+fn old_hello(bytes: &[u8]) -> Option<(ContentType, usize)> {
     let &[high @ 0x80..=0xff, low, 1, MAJOR_VERSION, 0..=3, a, b, 0, session, 0, challenge, ..] = bytes else {
         return None;
     };
     let length = usize::from(u16::from_be_bytes([high & 0x7f, low]));
     let fields = 9 + usize::from(u16::from_be_bytes([a, b])) + usize::from(session) + usize::from(challenge);
-    (length == fields).then_some((Content::OldHello, 2 + length))
+    (length == fields).then_some((ContentType::OldHello, 2 + length))
 }
 
 /// Where records may go on after a lost header: at a change of turn, or at a header that the next one confirms.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     Alert, Cipher, ClientHello, Evidence, KeyLog, MESSAGE_HEADER, SecretKind, Sent, Suite, TlsFacts, Version,
     message_length,
-    record::{self, Content, RECORD_HEADER, Record},
+    record::{self, ContentType, RECORD_HEADER, Record},
 };
 use crate::{handshake::MessageKind, network::Side, units::Bytes};
 
@@ -16,7 +16,7 @@ const SKIPPED_RECORDS: u64 = 16;
 
 /// A message, or a record whose messages are unknown.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct TranscriptEntry {
     pub(super) kind: MessageKind,
     pub(super) length: usize,
     pub(super) wire: Range<usize>,
@@ -30,10 +30,10 @@ pub(super) struct Transcript<'a> {
     pub(super) start: usize,
     pub(super) records: Vec<Record>,
     /// They tile the stream from `start`.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<TranscriptEntry>,
     /// How many records have been read.
     read: usize,
-    partial: Option<Partial>,
+    partial: Option<PartialMessage>,
     /// Whether the next handshake record may begin in the middle of a message.
     adrift: bool,
     /// Whether a ChangeCipherSpec has passed.
@@ -42,7 +42,7 @@ pub(super) struct Transcript<'a> {
 
 /// A message that goes on in the next record.
 #[derive(Default)]
-struct Partial {
+struct PartialMessage {
     /// Up to its first hole.
     known: Vec<u8>,
     /// Its bytes so far, known or not.
@@ -53,12 +53,12 @@ struct Partial {
 }
 
 /// One epoch's key, and the number of its next record.
-struct Opener {
+struct RecordOpener {
     cipher: Cipher,
     next: u64,
 }
 
-impl Entry {
+impl TranscriptEntry {
     /// Whether it stands for bytes in which not even the records are known.
     pub(super) fn is_blank(&self) -> bool {
         (self.kind, self.evidence) == (MessageKind::Other, Evidence::Unknown)
@@ -87,10 +87,10 @@ impl<'a> Transcript<'a> {
     /// After its hello, a side of TLS 1.3 sends only encrypted records, and one of TLS 1.2 sends handshake records.
     pub(super) fn version_by_records(&self) -> Option<Version> {
         let rest = self.records[self.read..].iter();
-        let mut telling = rest.take_while(|record| self.side == Side::Client || record.content != Content::Unknown);
+        let mut telling = rest.take_while(|record| self.side == Side::Client || record.content != ContentType::Unknown);
         telling.find_map(|record| match record.content {
-            Content::ApplicationData => Some(Version::Tls13),
-            Content::Handshake if !self.is_hello(record) => Some(Version::Tls12),
+            ContentType::ApplicationData => Some(Version::Tls13),
+            ContentType::Handshake if !self.is_hello(record) => Some(Version::Tls12),
             _ => None,
         })
     }
@@ -99,12 +99,12 @@ impl<'a> Transcript<'a> {
     pub(super) fn read_rest(&mut self, facts: &mut TlsFacts, keys: &KeyLog, random: &mut Option<[u8; 32]>) {
         let mut openers = None;
         while let Some(record) = self.next_record() {
-            if record.content == Content::ApplicationData && facts.is_tls13() {
+            if record.content == ContentType::ApplicationData && facts.is_tls13() {
                 // By now any second ServerHello has named the suite.
                 let openers = openers.get_or_insert_with(|| {
                     *random = self.hidden_random(&record, facts, keys).or(*random);
                     [SecretKind::Handshake(self.side), SecretKind::Application(self.side)]
-                        .map(|kind| Opener::new(facts, keys.secret(random.as_ref()?, kind)?))
+                        .map(|kind| RecordOpener::new(facts, keys.secret(random.as_ref()?, kind)?))
                 });
                 self.read_protected(&record, openers, facts);
             } else {
@@ -115,7 +115,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// How much of the peer's stream this side held when it began to send `entry`.
-    pub(super) fn ack_of(&self, entry: &Entry) -> usize {
+    pub(super) fn ack_of(&self, entry: &TranscriptEntry) -> usize {
         self.sent.ack_at(entry.wire.start)
     }
 
@@ -134,7 +134,7 @@ impl<'a> Transcript<'a> {
         let (runs, body) = (&self.sent.runs, record.body());
         let is_clear = !self.ciphered || facts.is_tls13();
         let (kind, length, evidence) = match record.content {
-            Content::Handshake if is_clear || self.is_hello(record) => {
+            ContentType::Handshake if is_clear || self.is_hello(record) => {
                 return self.read_handshake(
                     record,
                     body.len(),
@@ -143,25 +143,27 @@ impl<'a> Transcript<'a> {
                     facts,
                 );
             }
-            Content::Handshake
+            ContentType::Handshake
                 if self.entries.last().is_some_and(|last| last.kind == MessageKind::ChangeCipherSpec) =>
             {
                 (MessageKind::Finished, OLD_FINISHED.min(body.len()), Evidence::Inferred)
             }
-            Content::ChangeCipherSpec => {
+            ContentType::ChangeCipherSpec => {
                 self.ciphered = true;
                 (MessageKind::ChangeCipherSpec, body.len(), Evidence::Clear)
             }
-            Content::Alert if is_clear => return self.read_alert(record, runs.within(body), Evidence::Clear, facts),
-            Content::Alert => (MessageKind::Alert, 2, Evidence::Inferred),
-            Content::ApplicationData => (MessageKind::ApplicationData, body.len(), Evidence::Inferred),
-            Content::Handshake | Content::Heartbeat => (MessageKind::Encrypted, body.len(), Evidence::Unknown),
-            Content::OldHello => {
+            ContentType::Alert if is_clear => {
+                return self.read_alert(record, runs.within(body), Evidence::Clear, facts);
+            }
+            ContentType::Alert => (MessageKind::Alert, 2, Evidence::Inferred),
+            ContentType::ApplicationData => (MessageKind::ApplicationData, body.len(), Evidence::Inferred),
+            ContentType::Handshake | ContentType::Heartbeat => (MessageKind::Encrypted, body.len(), Evidence::Unknown),
+            ContentType::OldHello => {
                 let length = record.wire.len() - 2;
                 facts.hello.get_or_insert(ClientHello { length: length.into(), whole: true, ..ClientHello::default() });
                 (MessageKind::ClientHello, length, Evidence::Clear)
             }
-            Content::Unknown => {
+            ContentType::Unknown => {
                 self.adrift = true;
                 (MessageKind::Other, record.wire.len(), Evidence::Unknown)
             }
@@ -175,7 +177,7 @@ impl<'a> Transcript<'a> {
         let outer = facts.hello.as_ref().filter(|hello| hello.ech && self.side == Side::Server)?.random?;
         let (header, sealed) = self.whole(first).filter(|_| keys.secret(&outer, kind).is_none())?;
         keys.search(kind, |secret| {
-            Opener::new(facts, secret).is_some_and(|mut opener| opener.open(header, sealed, 1).is_some())
+            RecordOpener::new(facts, secret).is_some_and(|mut opener| opener.open(header, sealed, 1).is_some())
         })
     }
 
@@ -186,7 +188,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// `openers` are the handshake's and the application's.
-    fn read_protected(&mut self, record: &Record, openers: &mut [Option<Opener>; 2], facts: &mut TlsFacts) {
+    fn read_protected(&mut self, record: &Record, openers: &mut [Option<RecordOpener>; 2], facts: &mut TlsFacts) {
         let (whole, tries) = (self.whole(record), if self.adrift { SKIPPED_RECORDS } else { 1 });
         let opened = whole.and_then(|(header, sealed)| {
             openers.iter_mut().flatten().find_map(|opener| opener.open(header, sealed, tries))
@@ -199,8 +201,10 @@ impl<'a> Transcript<'a> {
             return self.push_record(record, MessageKind::Encrypted, length, Evidence::Unknown, facts);
         };
         match content {
-            Content::Handshake => self.read_handshake(record, text.len(), |at| &text[at..], Evidence::Decrypted, facts),
-            Content::Alert => self.read_alert(record, &text, Evidence::Decrypted, facts),
+            ContentType::Handshake => {
+                self.read_handshake(record, text.len(), |at| &text[at..], Evidence::Decrypted, facts)
+            }
+            ContentType::Alert => self.read_alert(record, &text, Evidence::Decrypted, facts),
             _ => self.push_record(record, MessageKind::ApplicationData, text.len(), Evidence::Decrypted, facts),
         }
     }
@@ -269,7 +273,7 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn push_message(&mut self, message: &Partial, end: usize, facts: &mut TlsFacts) {
+    fn push_message(&mut self, message: &PartialMessage, end: usize, facts: &mut TlsFacts) {
         let evidence = message.evidence.unwrap_or(Evidence::Unknown);
         let had_hello = facts.hello.is_some();
         let kind = facts.read_message(self.side, &message.known, evidence);
@@ -305,28 +309,28 @@ impl<'a> Transcript<'a> {
 
     fn push(&mut self, kind: MessageKind, length: usize, end: usize, evidence: Evidence) {
         let start = self.entries.last().map_or(self.start, |last| last.wire.end);
-        self.entries.push(Entry { kind, length, wire: start..end, evidence });
+        self.entries.push(TranscriptEntry { kind, length, wire: start..end, evidence });
     }
 }
 
-impl Partial {
+impl PartialMessage {
     fn in_stream(&self, offset: Bytes) -> Bytes {
         let part = self.parts.iter().rfind(|&&(start, _)| start <= offset.as_usize());
         part.map_or(offset, |&(start, wire)| offset - start.into() + wire.into())
     }
 }
 
-impl Opener {
+impl RecordOpener {
     fn new(facts: &TlsFacts, secret: &[u8]) -> Option<Self> {
         Some(Self { cipher: Cipher::new(Suite::from_code_point(facts.cipher_suite?)?, secret, "")?, next: 0 })
     }
 
     /// The true content type and the content, without padding (RFC 8446, 5.2).
-    fn open(&mut self, header: &[u8], sealed: &[u8], tries: u64) -> Option<(Content, Vec<u8>)> {
+    fn open(&mut self, header: &[u8], sealed: &[u8], tries: u64) -> Option<(ContentType, Vec<u8>)> {
         let (number, mut text) = (self.next..self.next + tries)
             .find_map(|number| Some((number, self.cipher.open(number, header, sealed)?)))?;
         self.next = number + 1;
         text.truncate(text.iter().rposition(|&byte| byte != 0)? + 1);
-        Some((Content::from_code(text.pop()?)?, text))
+        Some((ContentType::from_code(text.pop()?)?, text))
     }
 }

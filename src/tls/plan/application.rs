@@ -2,7 +2,7 @@
 
 use super::{
     Planner,
-    wire::{Part, Wire},
+    wire::{Unplaced, Wire},
 };
 use crate::{
     error::{Error, Result},
@@ -17,9 +17,9 @@ const CONNECT: Bytes = Bytes(2 + 10 + 2 + 10);
 /// MQTT 3.1.1, 3.2.
 const CONNACK: Bytes = Bytes(4);
 /// MQTT 3.1.1, 3.14.
-const DISCONNECT: Part = (MessageKind::MqttDisconnect, Bytes(2));
+const DISCONNECT: Unplaced = (MessageKind::MqttDisconnect, Bytes(2));
 /// RFC 8446, 6.1.
-const CLOSE_NOTIFY: Part = (MessageKind::Alert, Bytes(2));
+const CLOSE_NOTIFY: Unplaced = (MessageKind::Alert, Bytes(2));
 /// Round figures for a small page, headers included.
 const HTTP_REQUEST: Bytes = Bytes(200);
 const HTTP_RESPONSE: Bytes = Bytes(10_000);
@@ -55,7 +55,7 @@ impl Options {
 }
 
 /// The request and the response; `None` without an application.
-fn exchange(options: &Options) -> Result<Option<[Part; 2]>> {
+fn exchange(options: &Options) -> Result<Option<[Unplaced; 2]>> {
     let (request, response) = match options.app {
         App::Mqtt => ((MessageKind::MqttConnect, CONNECT), (MessageKind::MqttConnack, CONNACK)),
         App::Https => ((MessageKind::HttpRequest, HTTP_REQUEST), (MessageKind::HttpResponse, HTTP_RESPONSE)),
@@ -65,7 +65,7 @@ fn exchange(options: &Options) -> Result<Option<[Part; 2]>> {
     Ok(Some([sized(request, "--request", options.request)?, sized(response, "--response", options.response)?]))
 }
 
-fn sized((kind, usual): Part, flag: &str, given: Option<Bytes>) -> Result<Part> {
+fn sized((kind, usual): Unplaced, flag: &str, given: Option<Bytes>) -> Result<Unplaced> {
     match given.unwrap_or(usual) {
         length if (Bytes(1)..=LARGEST_MESSAGE).contains(&length) => Ok((kind, length)),
         length => Err(Error::usage(format!("{flag} must be between 1 B and {LARGEST_MESSAGE}, not {length}"))),

@@ -1,6 +1,6 @@
 //! The lengths of the encrypted handshake messages (RFC 8446, 4.3, 4.4 and 4.6.1).
 
-use super::{Planner, wire::Part};
+use super::{Planner, wire::Unplaced};
 use crate::{
     chain::Chain,
     compress::Compression,
@@ -18,7 +18,7 @@ const LARGEST_CA_LIST: Bytes = Bytes(16_000_000);
 
 impl Planner<'_> {
     /// From the EncryptedExtensions through the Finished.
-    pub(super) fn server_messages(&self) -> Result<Vec<Part>> {
+    pub(super) fn server_messages(&self) -> Result<Vec<Unplaced>> {
         let mut parts = vec![(MessageKind::EncryptedExtensions, self.encrypted_extensions())];
         if self.requests_certificate() {
             parts.push((MessageKind::CertificateRequest, self.certificate_request()?));
@@ -30,7 +30,7 @@ impl Planner<'_> {
         Ok(parts)
     }
 
-    pub(super) fn client_messages(&self) -> Result<Vec<Part>> {
+    pub(super) fn client_messages(&self) -> Result<Vec<Unplaced>> {
         let mut parts = match self.client_chain {
             _ if !self.requests_certificate() => Vec::new(),
             Some(chain) => {
@@ -43,7 +43,7 @@ impl Planner<'_> {
     }
 
     /// None are sent where the session is too large for a ticket.
-    pub(super) fn tickets(&self) -> Result<Vec<Part>> {
+    pub(super) fn tickets(&self) -> Result<Vec<Unplaced>> {
         let tickets = &self.server.tickets;
         let ticket = self.ticket()?;
         let count = match self.options.tickets.unwrap_or(tickets.count) {
@@ -87,7 +87,7 @@ impl Planner<'_> {
     }
 
     /// The Certificate and the CertificateVerify.
-    fn authentication(&self, side: Side, chain: &Chain, staple: Option<&[u8]>) -> Result<[Part; 2]> {
+    fn authentication(&self, side: Side, chain: &Chain, staple: Option<&[u8]>) -> Result<[Unplaced; 2]> {
         let message = CertificateMessage::new(chain, staple);
         message.validate()?;
         let certificate = match self.compression(side) {
@@ -102,7 +102,7 @@ impl Planner<'_> {
         Ok([certificate, (MessageKind::CertificateVerify, MESSAGE_HEADER + Bytes(2 + 2) + signature)])
     }
 
-    fn finished(&self) -> Part {
+    fn finished(&self) -> Unplaced {
         (MessageKind::Finished, MESSAGE_HEADER + self.server.hash)
     }
 }

@@ -11,9 +11,9 @@ use std::net::IpAddr;
 
 pub(crate) use hello::{requires_alpn, server_name_place};
 pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
-use wire::{Part, Wire};
+use wire::{Unplaced, Wire};
 
-use super::{CipherSpec, Options, Profile, Session, TicketTiming, Writes};
+use super::{CipherSpec, Options, Session, StackProfile, TicketTiming, Writes};
 use crate::{
     algorithm::Group,
     chain::Chain,
@@ -31,8 +31,8 @@ struct Planner<'a> {
     options: &'a Options,
     network: &'a Network,
     /// Each end's stack.
-    client: &'static Profile,
-    server: &'static Profile,
+    client: &'static StackProfile,
+    server: &'static StackProfile,
     /// Zero without a name.
     server_name: Bytes,
 }
@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
         Self { chain, client_chain, options, network, client, server, server_name }
     }
 
-    fn profile(&self, side: Side) -> &'static Profile {
+    fn profile(&self, side: Side) -> &'static StackProfile {
         self.options.stacks[side].profile()
     }
 
@@ -145,7 +145,7 @@ impl<'a> Planner<'a> {
     }
 
     /// QUIC has no ChangeCipherSpec (RFC 9001, 8.4).
-    fn cipher_spec(&self, due: bool) -> Option<Part> {
+    fn cipher_spec(&self, due: bool) -> Option<Unplaced> {
         (due && self.has_records()).then_some((MessageKind::ChangeCipherSpec, Bytes(1)))
     }
 

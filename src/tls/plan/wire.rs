@@ -13,7 +13,7 @@ const RECORD_TRAILER: Bytes = Bytes(1 + 16);
 pub(crate) const ENCRYPTED_RECORD_OVERHEAD: Bytes = Bytes(RECORD_HEADER.0 + RECORD_TRAILER.0);
 
 /// A message and its length, before it has a place.
-pub(super) type Part = (MessageKind, Bytes);
+pub(super) type Unplaced = (MessageKind, Bytes);
 
 /// The flights so far, and how much each side has sent.
 pub(super) struct Wire<'a> {
@@ -26,7 +26,7 @@ pub(super) struct Wire<'a> {
 
 /// What sort of record carries a message.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Content {
+enum RecordKind {
     Plain,
     Handshake,
     Ticket,
@@ -45,7 +45,7 @@ impl<'a> Wire<'a> {
         from: Side,
         kind: FlightKind,
         after: Option<Position>,
-        parts: &[Part],
+        parts: &[Unplaced],
         writes: Writes,
     ) -> Option<Position> {
         let mut flight = Flight::new(from, kind, after);
@@ -76,12 +76,12 @@ impl<'a> Wire<'a> {
     }
 
     /// QUIC carries messages bare, on the stream of their keys (RFC 9001, 4.1.3).
-    fn pack_streams(&mut self, flight: &mut Flight, parts: &[Part]) {
+    fn pack_streams(&mut self, flight: &mut Flight, parts: &[Unplaced]) {
         for &(kind, length) in parts {
-            let stream = match Content::of(kind) {
-                Content::Plain => Stream::Initial,
-                Content::Handshake => Stream::Handshake,
-                Content::Ticket | Content::Alert | Content::Data => Stream::OneRtt,
+            let stream = match RecordKind::of(kind) {
+                RecordKind::Plain => Stream::Initial,
+                RecordKind::Handshake => Stream::Handshake,
+                RecordKind::Ticket | RecordKind::Alert | RecordKind::Data => Stream::OneRtt,
             };
             let sent = &mut self.sent[flight.from][stream as usize];
             let wire = *sent..*sent + length;
@@ -94,12 +94,12 @@ impl<'a> Wire<'a> {
         }
     }
 
-    fn pack_records(&mut self, flight: &mut Flight, parts: &[Part], writes: Writes) {
+    fn pack_records(&mut self, flight: &mut Flight, parts: &[Unplaced], writes: Writes) {
         let mut offset = self.sent[flight.from][Stream::Tcp as usize];
         let joins = self.framing[flight.from].joins_messages;
-        let share_records = |a: &Part, b: &Part| {
-            let content = Content::of(a.0);
-            joins && content == Content::of(b.0) && matches!(content, Content::Handshake | Content::Ticket)
+        let share_records = |a: &Unplaced, b: &Unplaced| {
+            let content = RecordKind::of(a.0);
+            joins && content == RecordKind::of(b.0) && matches!(content, RecordKind::Handshake | RecordKind::Ticket)
         };
         for run in parts.chunk_by(share_records) {
             self.pack_run(flight, run);
@@ -112,13 +112,13 @@ impl<'a> Wire<'a> {
 
     /// Fills records with messages that may share them. A record's header is charged to the message that opens it,
     /// and its trailer to the one that closes it.
-    fn pack_run(&mut self, flight: &mut Flight, run: &[Part]) {
+    fn pack_run(&mut self, flight: &mut Flight, run: &[Unplaced]) {
         let mut offset = self.sent[flight.from][Stream::Tcp as usize];
         let mut unpacked: Bytes = run.iter().map(|&(_, length)| length).sum();
         let mut room = Bytes::ZERO;
         for &(kind, length) in run {
-            let content = Content::of(kind);
-            let trailer = when(content != Content::Plain, RECORD_TRAILER + self.framing[flight.from].padding);
+            let content = RecordKind::of(kind);
+            let trailer = when(content != RecordKind::Plain, RECORD_TRAILER + self.framing[flight.from].padding);
             let start = offset;
             let mut rest = length;
             while rest > Bytes::ZERO {
@@ -138,9 +138,9 @@ impl<'a> Wire<'a> {
     }
 
     /// The most that the record which starts at `offset` may hold.
-    fn next_fragment(&mut self, from: Side, content: Content, offset: Bytes) -> Bytes {
+    fn next_fragment(&mut self, from: Side, content: RecordKind, offset: Bytes) -> Bytes {
         match self.framing[from].ramp {
-            Some(ramp) if content == Content::Data && offset < ramp.until => {
+            Some(ramp) if content == RecordKind::Data && offset < ramp.until => {
                 self.data_records[from] += 1;
                 self.framing[from].fragment.min(ramp.step * self.data_records[from])
             }
@@ -149,7 +149,7 @@ impl<'a> Wire<'a> {
     }
 }
 
-impl Content {
+impl RecordKind {
     fn of(kind: MessageKind) -> Self {
         use MessageKind::*;
         match kind {

@@ -6,12 +6,12 @@ use crate::{error::Result, tls::extension};
 /// kVerifySignatureAlgorithms.
 const SCHEMES: Bytes = extension::signature_algorithms(9);
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const PROFILE: StackProfile = StackProfile {
     title: "BoringSSL",
     verified: &[],
     stock_hello: None,
     hash: SHA256,
-    client: Client {
+    client: ClientMessages {
         cipher_suites: 3,
         older_suites: 0,
         extensions: &[SCHEMES],
@@ -19,7 +19,12 @@ pub(super) const PROFILE: Profile = Profile {
         always_asks_status: false,
         shuffles_extensions: false,
     },
-    server: Server { acknowledges_name: false, lists_groups: false, cookie: None, request_extensions: &[SCHEMES] },
+    server: ServerMessages {
+        acknowledges_name: false,
+        lists_groups: false,
+        cookie: None,
+        request_extensions: &[SCHEMES],
+    },
     // tls_add_message packs encrypted messages, and the flight leaves as one buffer.
     framing: Framing {
         joins_messages: true,

@@ -6,12 +6,12 @@ use crate::{chain::Certificate, error::Result, tls::extension};
 const SCHEMES: Bytes = extension::signature_algorithms(7);
 const CERTIFICATE_SCHEMES: Bytes = extension::signature_algorithms(12);
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const PROFILE: StackProfile = StackProfile {
     title: "Go 1.26",
     verified: &[Transport::Tcp],
     stock_hello: Some(Bytes(1_502)),
     hash: SHA256,
-    client: Client {
+    client: ClientMessages {
         cipher_suites: 3,
         older_suites: 0,
         extensions: &[
@@ -27,7 +27,7 @@ pub(super) const PROFILE: Profile = Profile {
         always_asks_status: true,
         shuffles_extensions: false,
     },
-    server: Server {
+    server: ServerMessages {
         acknowledges_name: true,
         lists_groups: false,
         cookie: None,

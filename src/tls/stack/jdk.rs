@@ -13,12 +13,12 @@ const CERTIFICATE_SCHEMES: Bytes = extension::signature_algorithms(CERTIFICATE_S
 /// OutputRecord.T13PaddingHolder.
 const PADDING: Bytes = Bytes(16);
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const PROFILE: StackProfile = StackProfile {
     title: "JDK 25",
     verified: &[Transport::Tcp],
     stock_hello: None,
     hash: SHA384,
-    client: Client {
+    client: ClientMessages {
         cipher_suites: 3,
         older_suites: 0,
         extensions: &[SCHEMES, CERTIFICATE_SCHEMES],
@@ -26,7 +26,7 @@ pub(super) const PROFILE: Profile = Profile {
         always_asks_status: true,
         shuffles_extensions: false,
     },
-    server: Server {
+    server: ServerMessages {
         acknowledges_name: false,
         lists_groups: true,
         // HelloCookieManager: a key's number, the suite, a MAC and the first hello's hash.

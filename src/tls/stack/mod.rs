@@ -29,7 +29,7 @@ named_enum! {
 }
 
 impl Stack {
-    pub(crate) const fn profile(self) -> &'static Profile {
+    pub(crate) const fn profile(self) -> &'static StackProfile {
         match self {
             Self::OpenSsl => &openssl::PROFILE,
             Self::Rustls => &rustls::PROFILE,

@@ -8,12 +8,12 @@ const BUFFER: Writes = Writes::Buffered(Bytes(4_096));
 /// Those of TLS 1.3, ML-DSA among them.
 const SCHEMES: Bytes = extension::signature_algorithms(20);
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const PROFILE: StackProfile = StackProfile {
     title: "OpenSSL 3.6",
     verified: &[Transport::Tcp],
     stock_hello: Some(Bytes(1_541)),
     hash: SHA384,
-    client: Client {
+    client: ClientMessages {
         cipher_suites: 1,
         older_suites: 0,
         extensions: &[
@@ -27,7 +27,12 @@ pub(super) const PROFILE: Profile = Profile {
         shuffles_extensions: false,
     },
     // A server with a name callback, such as nginx, acknowledges the name in four more bytes.
-    server: Server { acknowledges_name: false, lists_groups: false, cookie: None, request_extensions: &[SCHEMES] },
+    server: ServerMessages {
+        acknowledges_name: false,
+        lists_groups: false,
+        cookie: None,
+        request_extensions: &[SCHEMES],
+    },
     framing: Framing {
         joins_messages: false,
         fragment: FULL_FRAGMENT,

@@ -16,7 +16,7 @@ pub(crate) const SHA384: Bytes = Bytes(48);
 
 /// One stack in either role, set to TLS 1.3 and to the group in question, and otherwise as it comes.
 #[derive(Debug)]
-pub(crate) struct Profile {
+pub(crate) struct StackProfile {
     /// The name, with the version that was read and captured.
     pub(crate) title: &'static str,
     pub(crate) verified: &'static [Transport],
@@ -25,8 +25,8 @@ pub(crate) struct Profile {
     pub(crate) stock_hello: Option<Bytes>,
     /// The hash of the cipher suite that the stack prefers: the length of a Finished and of a binder.
     pub(in crate::tls) hash: Bytes,
-    pub(in crate::tls) client: Client,
-    pub(in crate::tls) server: Server,
+    pub(in crate::tls) client: ClientMessages,
+    pub(in crate::tls) server: ServerMessages,
     pub(in crate::tls) framing: Framing,
     pub(in crate::tls) compression: Option<Compressors>,
     pub(in crate::tls) tickets: Tickets,
@@ -34,7 +34,7 @@ pub(crate) struct Profile {
 
 /// What the ClientHello holds.
 #[derive(Debug)]
-pub(crate) struct Client {
+pub(crate) struct ClientMessages {
     pub(crate) cipher_suites: u64,
     /// Suites of TLS 1.2 that are listed over TCP although that version is off.
     pub(crate) older_suites: u64,
@@ -50,7 +50,7 @@ pub(crate) struct Client {
 
 /// What the server adds to the messages that RFC 8446 requires.
 #[derive(Debug)]
-pub(crate) struct Server {
+pub(crate) struct ServerMessages {
     /// Whether the EncryptedExtensions of a full handshake hold an empty server_name.
     pub(crate) acknowledges_name: bool,
     /// Whether they list the server's groups.

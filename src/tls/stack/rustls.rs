@@ -5,12 +5,12 @@ use crate::{compress::Encoder, tls::extension};
 
 const SCHEMES: Bytes = extension::signature_algorithms(13);
 
-pub(super) const PROFILE: Profile = Profile {
+pub(super) const PROFILE: StackProfile = StackProfile {
     title: "rustls 0.23",
     verified: &[Transport::Tcp, Transport::Quic],
     stock_hello: Some(Bytes(1_541)),
     hash: SHA384,
-    client: Client {
+    client: ClientMessages {
         cipher_suites: 3,
         older_suites: 6,
         extensions: &[extension::EXTENDED_MASTER_SECRET, extension::EC_POINT_FORMATS, SCHEMES],
@@ -18,7 +18,12 @@ pub(super) const PROFILE: Profile = Profile {
         always_asks_status: true,
         shuffles_extensions: true,
     },
-    server: Server { acknowledges_name: true, lists_groups: false, cookie: None, request_extensions: &[SCHEMES] },
+    server: ServerMessages {
+        acknowledges_name: true,
+        lists_groups: false,
+        cookie: None,
+        request_extensions: &[SCHEMES],
+    },
     // `write_tls` hands over all waiting records in one vectored write.
     framing: Framing {
         joins_messages: true,

@@ -2,10 +2,10 @@
 //!
 //! Once the pipe is full it sends at the estimated rate. The gain cycles of later phases average to that.
 
-use super::{BURST_TIME, Progress};
+use super::{AckProgress, BURST_TIME};
 use crate::{
     network::UNPACED_SEGMENTS,
-    sim::tcp::{recovery::Phase, wire::Seq},
+    sim::tcp::{recovery::RecoveryState, wire::Seq},
     units::Nanos,
 };
 
@@ -45,7 +45,7 @@ pub(super) struct Bbr {
     round_end: u32,
     rate_to_beat: f64,
     stalled_rounds: u32,
-    phase: Phase,
+    phase: RecoveryState,
     saved_window: u32,
     /// In the first round of recovery, one segment leaves for each that is delivered.
     is_conserving: bool,
@@ -94,17 +94,17 @@ impl Bbr {
     }
 
     /// bbr_save_cwnd.
-    pub(super) fn save_window(&mut self, window: u32, phase: Phase) {
-        self.saved_window = if phase < Phase::Recovery { window } else { self.saved_window.max(window) };
+    pub(super) fn save_window(&mut self, window: u32, phase: RecoveryState) {
+        self.saved_window = if phase < RecoveryState::Recovery { window } else { self.saved_window.max(window) };
     }
 
     pub(super) fn on_timeout(&mut self) {
-        (self.phase, self.rate_to_beat) = (Phase::Loss, 0.0);
+        (self.phase, self.rate_to_beat) = (RecoveryState::Loss, 0.0);
     }
 
     /// bbr_main.
     #[inline(never)]
-    pub(super) fn window_after(&mut self, progress: Progress, stamps: &[RateStamp], window: u32) -> u32 {
+    pub(super) fn window_after(&mut self, progress: AckProgress, stamps: &[RateStamp], window: u32) -> u32 {
         let progress = &progress;
         let Some((sent, stamp)) = progress.newest else { return window };
         self.sample_rate(progress, sent, stamps[stamp as usize]);
@@ -132,7 +132,7 @@ impl Bbr {
     }
 
     /// tcp_rate_gen, bbr_update_bw and bbr_check_full_bw_reached.
-    fn sample_rate(&mut self, progress: &Progress, sent: Nanos, then: RateStamp) {
+    fn sample_rate(&mut self, progress: &AckProgress, sent: Nanos, then: RateStamp) {
         let delivered = self.delivery.delivered + progress.delivered;
         let is_application_limited = self.delivery.is_application_limited && delivered <= self.application_limit;
         self.delivery = RateStamp { delivered, is_application_limited, delivered_at: progress.now, flight_start: sent };
@@ -156,14 +156,14 @@ impl Bbr {
     }
 
     /// bbr_set_cwnd_to_recover_or_restore.
-    fn window_in_recovery(&mut self, progress: &Progress, window: u32) -> u32 {
+    fn window_in_recovery(&mut self, progress: &AckProgress, window: u32) -> u32 {
         let window = window.saturating_sub(progress.lost).max(1);
         let earlier = std::mem::replace(&mut self.phase, progress.phase);
-        if self.phase == Phase::Recovery && earlier != Phase::Recovery {
+        if self.phase == RecoveryState::Recovery && earlier != RecoveryState::Recovery {
             (self.is_conserving, self.round_end) = (true, self.delivery.delivered);
             return progress.in_flight + progress.delivered;
         }
-        if earlier >= Phase::Recovery && self.phase < Phase::Recovery {
+        if earlier >= RecoveryState::Recovery && self.phase < RecoveryState::Recovery {
             self.is_conserving = false;
             return window.max(self.saved_window);
         }
@@ -171,7 +171,7 @@ impl Bbr {
     }
 
     /// bbr_bdp, with room for three bursts and for delayed ACKs (bbr_quantization_budget).
-    fn target_window(&self, progress: &Progress) -> u32 {
+    fn target_window(&self, progress: &AckProgress) -> u32 {
         let gain = if self.is_pipe_full() { STEADY_WINDOW_GAIN } else { STARTUP_GAIN };
         let (paced, least) = self.burst_segments(progress.mss);
         let pipe = (gain * self.rate * progress.least_rtt.0 as f64).ceil().min(1e9) as u32;

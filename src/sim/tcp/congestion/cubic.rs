@@ -1,6 +1,6 @@
 //! CUBIC (RFC 9438) and its HyStart, with the constants of tcp_cubic.c.
 
-use super::Progress;
+use super::AckProgress;
 use crate::{
     sim::tcp::{timer::JIFFY, wire::Seq},
     units::Nanos,
@@ -89,7 +89,7 @@ impl Cubic {
 
     /// Whether a train of ACKs has filled half a round trip, or the delay has begun to rise (hystart_update).
     #[inline]
-    pub(super) fn should_leave_slow_start(&mut self, progress: &Progress, window: u32, threshold: u32) -> bool {
+    pub(super) fn should_leave_slow_start(&mut self, progress: &AckProgress, window: u32, threshold: u32) -> bool {
         let (Some(delay), now) = (progress.rtt, progress.now) else { return false };
         let least = *self.least_delay.insert(self.least_delay.map_or(delay, |least| least.min(delay)));
         if self.has_left_slow_start || window >= threshold {

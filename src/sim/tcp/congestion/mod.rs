@@ -6,7 +6,7 @@ mod cubic;
 use bbr::{Bbr, RateStamp};
 use cubic::Cubic;
 
-use super::{recovery::Phase, rtt::Rtt, wire::Seq};
+use super::{recovery::RecoveryState, rtt::TcpRtt, wire::Seq};
 use crate::{network::CongestionControl, units::Nanos};
 
 /// TCP_INFINITE_SSTHRESH.
@@ -24,13 +24,13 @@ pub(super) struct Congestion {
     /// The window and the threshold before the last loss.
     before: (u32, u32),
     usage: Usage,
-    algorithm: Algorithm,
+    algorithm: Controller,
     /// Only BBR takes them.
     rate_stamps: Vec<RateStamp>,
 }
 
 #[derive(Clone, Copy)]
-enum Algorithm {
+enum Controller {
     Reno,
     Cubic(Cubic),
     Bbr(Bbr),
@@ -46,13 +46,13 @@ struct Usage {
 
 /// What one ACK means for the window.
 #[derive(Clone, Copy)]
-pub(super) struct Progress {
+pub(super) struct AckProgress {
     pub(super) now: Nanos,
     pub(super) delivered: u32,
     pub(super) lost: u32,
     pub(super) in_flight: u32,
     pub(super) has_advanced: bool,
-    pub(super) phase: Phase,
+    pub(super) phase: RecoveryState,
     pub(super) rtt: Option<Nanos>,
     pub(super) least_rtt: Nanos,
     /// When the most recent of the delivered segments left, and its rate stamp.
@@ -64,15 +64,15 @@ pub(super) struct Progress {
 
 impl Congestion {
     pub(super) fn new() -> Self {
-        let (usage, algorithm) = (Usage::default(), Algorithm::Reno);
+        let (usage, algorithm) = (Usage::default(), Controller::Reno);
         Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, algorithm, rate_stamps: Vec::new() }
     }
 
     pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
         self.algorithm = match control {
-            CongestionControl::Reno => Algorithm::Reno,
-            CongestionControl::Cubic => Algorithm::Cubic(Cubic::default()),
-            CongestionControl::Bbr => Algorithm::Bbr(Bbr::new(window, rtt)),
+            CongestionControl::Reno => Controller::Reno,
+            CongestionControl::Cubic => Controller::Cubic(Cubic::default()),
+            CongestionControl::Bbr => Controller::Bbr(Bbr::new(window, rtt)),
         };
         (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
         (self.credit, self.usage) = (0, Usage::default());
@@ -88,19 +88,20 @@ impl Congestion {
     }
 
     #[inline(always)]
-    pub(super) fn on_ack(&mut self, progress: &Progress) {
+    pub(super) fn on_ack(&mut self, progress: &AckProgress) {
         match &mut self.algorithm {
-            Algorithm::Bbr(bbr) => return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window),
-            Algorithm::Cubic(cubic) => {
+            Controller::Bbr(bbr) => return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window),
+            Controller::Cubic(cubic) => {
                 if cubic.should_leave_slow_start(progress, self.window, self.threshold) {
                     self.threshold = self.window;
                 }
             }
-            Algorithm::Reno => {}
+            Controller::Reno => {}
         }
         // The window grows only while it is the limit (tcp_is_cwnd_limited).
         let could_double = self.window < self.threshold && self.window < 2 * self.usage.most_outstanding;
-        if progress.has_advanced && progress.phase != Phase::Recovery && (self.usage.is_limited || could_double) {
+        if progress.has_advanced && progress.phase != RecoveryState::Recovery && (self.usage.is_limited || could_double)
+        {
             self.grow(progress.delivered, progress.now);
         }
     }
@@ -115,7 +116,7 @@ impl Congestion {
             return;
         }
         let price = match &mut self.algorithm {
-            Algorithm::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, now),
+            Controller::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, now),
             _ => self.window,
         };
         if self.credit >= price {
@@ -127,29 +128,29 @@ impl Congestion {
     }
 
     /// Sets the threshold at the start of an episode. `phase` is the one that ends.
-    pub(super) fn on_loss(&mut self, phase: Phase) {
+    pub(super) fn on_loss(&mut self, phase: RecoveryState) {
         // tcp_current_ssthresh.
         self.before = (self.window, self.threshold.max(self.window / 2 + self.window / 4));
         self.credit = 0;
         match &mut self.algorithm {
-            Algorithm::Reno => self.threshold = (self.window / 2).max(2),
-            Algorithm::Cubic(cubic) => self.threshold = cubic.threshold_after_loss(self.window),
-            Algorithm::Bbr(bbr) => bbr.save_window(self.window, phase),
+            Controller::Reno => self.threshold = (self.window / 2).max(2),
+            Controller::Cubic(cubic) => self.threshold = cubic.threshold_after_loss(self.window),
+            Controller::Bbr(bbr) => bbr.save_window(self.window, phase),
         }
     }
 
     pub(super) fn on_timeout(&mut self, in_flight: u32) {
         (self.window, self.credit) = (in_flight + 1, 0);
         match &mut self.algorithm {
-            Algorithm::Reno => {}
-            Algorithm::Cubic(cubic) => *cubic = Cubic::default(),
-            Algorithm::Bbr(bbr) => bbr.on_timeout(),
+            Controller::Reno => {}
+            Controller::Cubic(cubic) => *cubic = Cubic::default(),
+            Controller::Bbr(bbr) => bbr.on_timeout(),
         }
     }
 
     /// The window that recovery aims for and the one that it started from; BBR steers by itself.
     pub(super) fn reduction(&self) -> Option<(u32, u32)> {
-        (!matches!(self.algorithm, Algorithm::Bbr(_))).then_some((self.threshold, self.before.0))
+        (!matches!(self.algorithm, Controller::Bbr(_))).then_some((self.threshold, self.before.0))
     }
 
     pub(super) fn end_reduction(&mut self) {
@@ -174,9 +175,9 @@ impl Congestion {
 
     /// The segments that leave in one buffer (tcp_tso_autosize, with tcp_update_pacing_rate).
     #[inline]
-    pub(super) fn burst_segments(&self, rtt: &Rtt, mss: Seq) -> u32 {
+    pub(super) fn burst_segments(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
         let (paced, least) = match &self.algorithm {
-            Algorithm::Bbr(bbr) => bbr.burst_segments(mss),
+            Controller::Bbr(bbr) => bbr.burst_segments(mss),
             _ => {
                 let percent = if self.window < self.threshold / 2 { 200 } else { 120 };
                 let time = BURST_TIME * u64::from(self.window) * percent / 100;
@@ -194,19 +195,19 @@ impl Congestion {
     /// When pacing lets the next burst go. Only BBR paces without the fq queue.
     #[inline]
     pub(super) fn release_time(&self) -> Nanos {
-        if let Algorithm::Bbr(bbr) = &self.algorithm { bbr.release_time() } else { Nanos::ZERO }
+        if let Controller::Bbr(bbr) = &self.algorithm { bbr.release_time() } else { Nanos::ZERO }
     }
 
     #[inline]
     pub(super) fn note_paced(&mut self, bytes: Seq, segments: u32, mss: Seq, now: Nanos) {
-        if let Algorithm::Bbr(bbr) = &mut self.algorithm {
+        if let Controller::Bbr(bbr) = &mut self.algorithm {
             bbr.note_paced(bytes, segments, mss, now);
         }
     }
 
     #[inline]
     pub(super) fn rate_stamp(&mut self, outstanding: u32, now: Nanos) -> u32 {
-        let Algorithm::Bbr(bbr) = &mut self.algorithm else { return 0 };
+        let Controller::Bbr(bbr) = &mut self.algorithm else { return 0 };
         self.rate_stamps.push(bbr.stamp(outstanding, now));
         self.rate_stamps.len() as u32 - 1
     }
@@ -214,7 +215,7 @@ impl Congestion {
     /// The application writes with nothing queued (tcp_rate_check_app_limited).
     #[inline]
     pub(super) fn note_application_limit(&mut self, in_flight: u32) {
-        if let Algorithm::Bbr(bbr) = &mut self.algorithm
+        if let Controller::Bbr(bbr) = &mut self.algorithm
             && in_flight < self.window
         {
             bbr.note_application_limit(in_flight);
