@@ -1,51 +1,34 @@
 #![doc = include_str!("../docs/library.md")]
-// One group for each layer. A module imports only from earlier groups: see tests/it/layers.rs.
-mod error;
-mod text;
-mod units;
 
-mod algorithm;
-mod compress;
-mod network;
+// A folder imports only from those before it: see docs/architecture.md.
+mod base;
 
-mod chain;
-mod handshake;
+mod pki;
 
-mod device;
-mod issue;
+mod model;
+
 mod tls;
-mod trace;
 
 mod capture;
-mod compare;
-mod measure;
-mod peer;
+
 mod scenario;
-mod sim;
 
-mod advice;
-mod diagnose;
 mod explain;
-mod lab;
-mod probe;
-mod sweep;
 
-mod report;
+mod live;
 
 mod output;
-mod render;
-mod study;
 
-mod cli;
+mod commands;
 
 mod api;
+
 #[cfg(fuzzing)]
 #[doc(hidden)]
-pub mod fuzzing;
-
+pub use api::fuzzing;
 pub use api::{
     Algorithm, Analysis, CapturedHandshake, Cause, Chain, Compression, FieldSizes, Finding, Fix, Group, Latency,
     Replay, Scenario, Severity, Transport, analyze, latency, replay,
 };
-pub use cli::run_cli;
-pub use error::{Error, ErrorKind};
+pub use base::error::{Error, ErrorKind};
+pub use commands::run_cli;

@@ -3,21 +3,22 @@
 use std::time::Duration;
 
 use super::{Chain, Compression, Scenario};
-use crate::explain;
 use crate::{
-    Error, report,
-    study::analyze::{self, Question, Subject},
+    Error,
+    commands::analyze::report,
+    commands::analyze::work::{self, Question, Subject},
+    explain,
 };
 
 /// Sizes, segments, time, findings and fixes, as `certflight analyze` gives them.
 pub fn analyze(chain: &Chain, scenario: &Scenario) -> Result<Analysis, Error> {
     let question = Question { scenario: scenario.0.clone(), ..Question::default() };
-    analyze::analyze("chain", Subject::Stored(&chain.0), &question).map(|report| Analysis(Box::new(report)))
+    work::analyze("chain", Subject::Stored(&chain.0), &question).map(|report| Analysis(Box::new(report)))
 }
 
 /// The result of [`analyze`]. A time is `None` where the handshake never gets there.
 #[derive(Clone, Debug)]
-pub struct Analysis(Box<report::analyze::Analysis>);
+pub struct Analysis(Box<report::Analysis>);
 
 /// Something that is wrong with a chain, or that slows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,7 +92,7 @@ impl Analysis {
 
     /// Of each certificate that is sent, in order.
     pub fn field_sizes(&self) -> Vec<FieldSizes> {
-        let export = |certificate: &report::analyze::CertificateSizes| FieldSizes {
+        let export = |certificate: &report::CertificateSizes| FieldSizes {
             der_bytes: certificate.der_bytes.0,
             public_key_bytes: certificate.fields.public_key.0,
             signature_bytes: certificate.fields.signature.0,

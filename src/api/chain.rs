@@ -1,6 +1,6 @@
 //! Certificates.
 
-use crate::{Error, chain};
+use crate::{Error, pki::chain};
 
 /// Certificates in the order in which a server sends them. Never empty.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Error, algorithm, compress, network};
+use crate::{Error, model::network, pki::algorithm, tls::compress};
 
 /// A signature algorithm. Any that `certflight algorithms` lists can be parsed from its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Chain, Scenario};
 use crate::{
     Error,
-    sweep::{Percentile, Tally, Trials},
+    model::trials::{Percentile, Tally, Trials},
 };
 
 /// Runs the trials of one cell of `certflight sweep`, on all cores. The same seed gives the same result.
@@ -24,7 +24,7 @@ pub fn latency(chain: &Chain, scenario: &Scenario, trials: u32, seed: u64) -> Re
 pub struct Latency {
     tally: Tally,
     trials: Trials,
-    network: crate::network::Network,
+    network: crate::model::network::Network,
 }
 
 impl Latency {

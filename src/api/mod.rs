@@ -3,6 +3,8 @@
 mod analysis;
 mod chain;
 mod choices;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod latency;
 mod replay;
 mod scenario;
@@ -20,6 +22,6 @@ fn json(report: &impl serde::Serialize) -> String {
     serde_json::to_string(report).unwrap_or_default()
 }
 
-fn lengths(sizes: &[crate::units::Bytes]) -> Vec<u64> {
+fn lengths(sizes: &[crate::base::units::Bytes]) -> Vec<u64> {
     sizes.iter().map(|size| size.0).collect()
 }

@@ -3,20 +3,22 @@
 use std::{io::Read, net::SocketAddr, time::Duration};
 
 use crate::{
-    Error, diagnose, report,
-    study::replay::{self, ReplayOptions},
+    Error,
+    commands::replay::report,
+    commands::replay::work::{self, ReplayOptions},
+    explain::observed,
     tls::dissect::KeyLog,
 };
 
 /// Reads the handshakes of a capture as `certflight replay` does, with the content of a key log if there is one.
 pub fn replay(capture: impl Read, key_log: Option<&[u8]>) -> Result<Replay, Error> {
     let keys = key_log.map(KeyLog::parse).transpose()?.unwrap_or_default();
-    replay::replay(capture, keys, &ReplayOptions::default()).map(Replay)
+    work::replay(capture, keys, &ReplayOptions::default()).map(Replay)
 }
 
 /// The result of [`replay`].
 #[derive(Clone, Debug)]
-pub struct Replay(report::replay::Replay);
+pub struct Replay(report::Replay);
 
 /// One connection of a capture. `None` is what the capture does not show.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +57,7 @@ pub struct Cause {
 impl Replay {
     /// In the order of their first frames.
     pub fn handshakes(&self) -> impl ExactSizeIterator<Item = CapturedHandshake> {
-        let cause = |cause: &diagnose::Cause| Cause {
+        let cause = |cause: &observed::Cause| Cause {
             code: cause.code.name(),
             time: cause.ms.into(),
             frames: cause.frames.clone(),

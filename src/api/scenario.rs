@@ -5,11 +5,9 @@ use std::{ffi::OsString, time::Duration};
 use super::{Algorithm, Compression, Group, Transport};
 use crate::{
     Error,
-    chain::Level,
-    issue::Target,
+    base::units::{Bytes, Chance, Segments},
+    pki::{chain::Level, issue::Target},
     scenario::{self, ScenarioFlags, Setting},
-    units::Chance,
-    units::{Bytes, Segments},
 };
 
 /// How TLS is set up, and over which network it goes. The default is that of the command without flags.

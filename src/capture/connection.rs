@@ -5,11 +5,13 @@ use std::{net::SocketAddr, ops::Range};
 use smallvec::SmallVec;
 
 use crate::{
-    handshake::Handshake,
-    network::{BySide, Transport},
+    base::units::{Bytes, Nanos},
+    model::{
+        handshake::Handshake,
+        network::{BySide, Transport},
+        trace::Packet,
+    },
     tls::dissect::TlsFacts,
-    trace::Packet,
-    units::{Bytes, Nanos},
 };
 
 /// A TLS handshake with the packets that carried it.
@@ -147,10 +149,12 @@ impl Connection {
 /// Each message has its evidence, and those of a TCP stream tile it.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn assert_tiled(handshake: &Handshake, tls: &TlsFacts) {
-    for side in crate::network::Side::BOTH {
+    for side in crate::model::network::Side::BOTH {
         assert_eq!(tls.evidence[side].len(), handshake.messages_from(side).count());
         let mut end = Bytes::ZERO;
-        for message in handshake.messages_from(side).filter(|message| message.stream == crate::handshake::Stream::Tcp) {
+        for message in
+            handshake.messages_from(side).filter(|message| message.stream == crate::model::handshake::Stream::Tcp)
+        {
             assert!(message.wire.start == end && end <= message.wire.end, "{message:?} does not follow {end}");
             end = message.wire.end;
         }

@@ -8,8 +8,8 @@ use super::{
     limits::{FRAGMENT_LIFE, FRAGMENT_LIMIT, MAX_FRAGMENTED, MAX_FRAGMENTS},
 };
 use crate::{
+    base::units::{Bytes, Nanos},
     tls::dissect::{Piece, Runs},
-    units::{Bytes, Nanos},
 };
 
 /// The largest payload, with room for fragments that overlap.

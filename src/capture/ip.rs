@@ -9,7 +9,7 @@ use pnet_packet::{
 };
 
 use super::link::big;
-use crate::units::Bytes;
+use crate::base::units::Bytes;
 
 /// The most that a packet may claim to be when the file does not say that it was cut.
 /// Mirror ports and anonymizers cut packets without a word; a claim beyond a jumbo frame is damage.

@@ -1,7 +1,7 @@
 //! The bounds on what reading a capture may hold. docs/captures.md states them.
 
 use super::Notice;
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
 /// Twice the largest frame of Linux's BIG TCP.
 pub(super) const MAX_FRAME: usize = 1 << 20;

@@ -22,9 +22,11 @@ pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{CaptureSummary, Notice, Notices};
 
 use crate::{
-    error::Result,
+    base::{
+        error::Result,
+        units::{Bytes, Nanos},
+    },
     tls::dissect::KeyLog,
-    units::{Bytes, Nanos},
 };
 
 /// Reads a capture as a stream, and hands each connection with a handshake to `each` when it is over.

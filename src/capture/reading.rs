@@ -14,8 +14,8 @@ use super::{
     quic, tcp,
 };
 use crate::{
+    base::units::Nanos,
     tls::dissect::{KeyLog, Progress},
-    units::Nanos,
 };
 
 /// Frames between two looks for flows that are over. Keys embedded anywhere in a shorter file are in time.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::tcp::FlowCounts;
-use crate::text::counted;
+use crate::base::text::counted;
 
 /// Something that the user should hear once, however often it happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

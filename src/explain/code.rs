@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{network::Side, text::named_enum};
+use crate::{base::text::named_enum, model::network::Side};
 
 named_enum! {
     /// How much a finding matters, least first.

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::Proposal;
 use crate::{
+    base::units::{Bytes, Nanos},
+    model::trace::Timing,
     scenario::Prediction,
-    trace::Timing,
-    units::{Bytes, Nanos},
 };
 
 /// A change, and the figures that the same command gives with its flags added.

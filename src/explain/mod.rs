@@ -3,6 +3,8 @@
 mod change;
 mod code;
 mod fix;
+pub(crate) mod observed;
+pub(crate) mod predicted;
 pub(crate) mod rules;
 mod stall;
 

@@ -2,11 +2,13 @@
 
 use super::Code;
 use crate::{
-    handshake::Handshake,
-    network::{Network, Side, Trial},
+    base::units::{Bytes, Nanos, Segments},
+    model::{
+        handshake::Handshake,
+        network::{Network, Side, Trial},
+        sim,
+    },
     scenario::{Scenario, Setting},
-    sim,
-    units::{Bytes, Nanos, Segments},
 };
 
 /// A receive window that no handshake fills.

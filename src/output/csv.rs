@@ -2,9 +2,9 @@
 
 use std::{fmt::Display, io};
 
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
-/// Foreign text must already be a [`spreadsheet_cell`](crate::text::spreadsheet_cell).
+/// Foreign text must already be a [`spreadsheet_cell`](crate::base::text::spreadsheet_cell).
 pub(crate) fn write(records: impl IntoIterator<Item = Vec<String>>, out: &mut dyn io::Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     for record in records {

@@ -1,7 +1,7 @@
 //! What a report is made of, whatever it is written as.
 
 use super::{Markup, Table, Text, html, markdown, terminal};
-use crate::text::Origin;
+use crate::base::text::Origin;
 
 /// What a document is written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use super::{
     markup::{Markup, tag},
     table::{Alignment, Row},
 };
-use crate::text::{counted, thousands};
+use crate::base::text::{counted, thousands};
 
 /// The page has no script, and this has the browser refuse any request that it might make all the same.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";

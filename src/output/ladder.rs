@@ -2,11 +2,14 @@
 
 use super::{Table, Text, Tone};
 use crate::{
-    network::Side,
-    text::thousands,
-    trace::ladder::{Ladder, LadderPacket, Part},
-    trace::{PacketKind, Vantage},
-    units::Nanos,
+    base::{text::thousands, units::Nanos},
+    model::{
+        network::Side,
+        trace::{
+            PacketKind, Vantage,
+            ladder::{Ladder, LadderPacket, Part},
+        },
+    },
 };
 
 const SHAFT_WIDTH: usize = 24;

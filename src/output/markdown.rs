@@ -1,7 +1,7 @@
 //! A document as a comment for a pull request.
 
 use super::{Block, Document, Table, Text, table::Alignment};
-use crate::text::printable;
+use crate::base::text::printable;
 
 pub(super) fn write(document: &Document) -> String {
     let title = format!("### certflight: {}\n", escaped(&document.subject));

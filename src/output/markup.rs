@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::text::printable;
+use crate::base::text::printable;
 
 /// Well-formed nodes, valid as HTML and as XML.
 #[derive(Clone, Debug, Default)]

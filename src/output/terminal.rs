@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Block, Document, Table, Text, Tone, table::Alignment};
-use crate::text::printable;
+use crate::base::text::printable;
 
 /// Paragraphs are broken to fit this many columns.
 const PAGE_WIDTH: usize = 110;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::units::Nanos;
+use crate::base::units::Nanos;
 
 /// How something went, or how much it matters. No medium shows it by colour alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, fmt};
 
 use super::{Files, Key, Setting, value::Syntax};
-use crate::{error::Result, text::named_enum};
+use crate::base::{error::Result, text::named_enum};
 
 named_enum! {
     /// Where the help lists a setting.

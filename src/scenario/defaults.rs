@@ -2,7 +2,7 @@
 
 use super::{Scenario, Setting};
 use crate::{
-    network::{IpVersion, Network, Side},
+    model::network::{IpVersion, Network, Side},
     scenario::Key,
 };
 

@@ -8,13 +8,17 @@ use std::{
 };
 
 use crate::{
-    chain::{Chain, ber, decode_text},
-    device::DeviceProfile,
-    error::{Error, Result},
-    issue::{filler, seeded},
-    text::thousands,
+    base::{
+        error::{Error, Result},
+        text::thousands,
+        units::Bytes,
+    },
+    pki::{
+        chain::{Chain, ber, decode_text},
+        issue::{filler, seeded},
+    },
+    scenario::device::DeviceProfile,
     tls::LARGEST_STAPLE,
-    units::Bytes,
 };
 
 /// The mean length of the subject names of the 144 roots in Debian's bundle.

@@ -8,7 +8,7 @@ use std::{
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::{Files, Key, Scenario, Setting, Terminal, declaration::Heading, value::Syntax};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const PASSWORD_FILE: &str = "password-file";
 

@@ -2,8 +2,10 @@
 
 mod declaration;
 mod defaults;
+pub(crate) mod device;
 mod files;
 mod flags;
+mod grid;
 mod prediction;
 mod setting;
 mod value;
@@ -13,16 +15,21 @@ use std::sync::Arc;
 pub(crate) use declaration::{Declaration, InReplay, Reach};
 pub(crate) use files::{Files, FromFile, Terminal};
 pub(crate) use flags::ScenarioFlags;
+pub(crate) use grid::{Grid, NamedChain};
 pub(crate) use prediction::Prediction;
 pub(crate) use setting::{Key, Setting};
 
 use crate::{
-    chain::{Chain, Omit},
-    device::{self, DeviceProfile},
-    error::{Error, Result},
-    handshake::Handshake,
-    issue::{self, Scts, Target},
-    network::{BySide, Network},
+    base::error::{Error, Result},
+    model::{
+        handshake::Handshake,
+        network::{BySide, Network},
+    },
+    pki::{
+        chain::{Chain, Omit},
+        issue::{self, Scts, Target},
+    },
+    scenario::device::DeviceProfile,
     tls,
 };
 

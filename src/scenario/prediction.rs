@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use super::{Scenario, SentChains, Setting};
 use crate::{
-    error::Result,
-    handshake::{FlightKind, Handshake},
-    network::{Network, Side, Trial},
-    sim,
-    trace::{Exchange, Outcome},
-    units::{Bytes, Nanos},
+    base::{
+        error::Result,
+        units::{Bytes, Nanos},
+    },
+    model::{
+        handshake::{FlightKind, Handshake},
+        network::{Network, Side, Trial},
+        sim,
+        trace::{Exchange, Outcome},
+    },
 };
 
 /// What the model says of one chain in one scenario.

@@ -5,18 +5,19 @@ use super::{
     files::FromFile,
 };
 use crate::{
-    algorithm::Group,
-    chain::{Chain, Omit},
-    compress::Compression,
-    device::DeviceProfile,
-    issue::{Scts, Target},
-    network::{
+    base::units::{BitRate, Bytes, Chance, Nanos, Segments},
+    model::network::{
         BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack,
         Side::{Client, Server},
         Transport,
     },
-    tls::{App, Stack},
-    units::{BitRate, Bytes, Chance, Nanos, Segments},
+    pki::{
+        algorithm::Group,
+        chain::{Chain, Omit},
+        issue::{Scts, Target},
+    },
+    scenario::device::DeviceProfile,
+    tls::{App, Stack, compress::Compression},
 };
 
 // A row gives the help, the key with its value's type, the flag, the value's name, the heading in the help, how far it

@@ -4,16 +4,19 @@ use std::{ffi::OsStr, fmt::Display, path::Path, str::FromStr, sync::Arc};
 
 use super::{Files, FromFile, Key};
 use crate::{
-    algorithm::Group,
-    chain::{Chain, Omit},
-    compress::Compression,
-    device::DeviceProfile,
-    error::{Error, Result},
-    issue::{Scts, Target},
-    network::{CongestionControl, DropList, Preset, QuicStack, Transport},
-    text::{choose, thousands},
-    tls::{App, Stack},
-    units::{BitRate, Bytes, Chance, Nanos, Segments},
+    base::{
+        error::{Error, Result},
+        text::{choose, thousands},
+        units::{BitRate, Bytes, Chance, Nanos, Segments},
+    },
+    model::network::{CongestionControl, DropList, Preset, QuicStack, Transport},
+    pki::{
+        algorithm::Group,
+        chain::{Chain, Omit},
+        issue::{Scts, Target},
+    },
+    scenario::device::DeviceProfile,
+    tls::{App, Stack, compress::Compression},
 };
 
 /// The most values that one list or range may stand for.

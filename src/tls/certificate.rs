@@ -2,11 +2,13 @@
 
 use super::{Compressors, Stack, extension};
 use crate::{
-    chain::{Certificate, Chain},
-    compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder},
-    error::{Error, Result},
-    handshake::MESSAGE_HEADER,
-    units::Bytes,
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    model::handshake::MESSAGE_HEADER,
+    pki::chain::{Certificate, Chain},
+    tls::compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder},
 };
 
 const STATUS_REQUEST: u64 = 5;

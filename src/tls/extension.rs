@@ -1,6 +1,6 @@
 //! The lengths of TLS extensions, each with its type and length fields (RFC 8446, 4.2).
 
-use crate::units::Bytes;
+use crate::base::units::Bytes;
 
 pub(super) const HEADER: Bytes = Bytes(4);
 

@@ -1,6 +1,7 @@
 //! TLS: planning what a stack sends, and dissecting what one sent.
 
 mod certificate;
+pub(crate) mod compress;
 pub(crate) mod dissect;
 mod extension;
 mod options;

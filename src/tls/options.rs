@@ -1,7 +1,12 @@
 //! The choices above the transport that decide what the two sides send.
 
 use super::Stack;
-use crate::{algorithm::Group, compress::Compression, network::BySide, text::named_enum, units::Bytes};
+use crate::{
+    base::{text::named_enum, units::Bytes},
+    model::network::BySide,
+    pki::algorithm::Group,
+    tls::compress::Compression,
+};
 
 named_enum! {
     /// What the connection goes on to do after the handshake.

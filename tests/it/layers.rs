@@ -1,81 +1,104 @@
-//! The one-way imports of `docs/architecture.md`.
+//! The rules of `docs/architecture.md` that the compiler does not hold.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
-const LAYERS: [&[&str]; 13] = [
-    &["error", "text"],
-    &["units"],
-    &["algorithm", "compress", "network"],
-    &["chain", "handshake"],
-    &["device", "issue", "tls", "trace"],
-    &["capture", "compare", "measure", "peer", "sim"],
-    &["scenario"],
-    &["explain", "output"],
-    &["advice", "diagnose", "lab", "probe", "sweep"],
-    &["report"],
-    &["render", "study"],
-    &["cli"],
-    &["api", "fuzzing"],
+/// A folder imports only from those before it.
+const FOLDERS: [&str; 11] =
+    ["base", "pki", "model", "tls", "capture", "scenario", "explain", "live", "output", "commands", "api"];
+
+/// What that order would allow and the design does not.
+const KEPT_APART: [(&str, &str); 9] = [
+    // The engine never sees a certificate.
+    ("model", "pki"),
+    // What a capture shows owes nothing to the engine.
+    ("capture", "sim"),
+    ("capture", "trials"),
+    // Output computes no result.
+    ("output", "sim"),
+    ("output", "trials"),
+    ("output", "scenario"),
+    ("output", "explain"),
+    ("output", "capture"),
+    ("output", "live"),
 ];
 
-/// Pairs that the layers would allow and the design does not: the engine never sees a certificate.
-const KEPT_APART: [(&str, &str); 4] = [("sim", "chain"), ("sim", "issue"), ("sim", "tls"), ("render", "sim")];
-
-fn layer(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|layer| layer.contains(&module))
+/// Each file under `src` with its code. Tests are left out: they may set a module beside any other.
+fn sources() -> Vec<(String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    let code = paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+    let read = |path: &Path| {
+        let name = path.strip_prefix(&root).unwrap().with_extension("").to_str().unwrap().replace('\\', "/");
+        (name, fs::read_to_string(path).unwrap().split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned())
+    };
+    code.map(|path| read(&path)).filter(|(name, _)| name.contains('/') && !name.contains("tests")).collect()
 }
 
-/// The top-level modules that `source` names after `crate::`, alone or in braces.
-fn imports(source: &str) -> Vec<&str> {
-    fn word(text: &str) -> &str {
-        let text = text.trim_start();
-        &text[..text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len())]
-    }
+/// The names in the paths that start with `prefix`, each with how deep in its path it stands.
+fn imports<'a>(source: &'a str, prefix: &str) -> Vec<(&'a str, usize)> {
     let mut found = Vec::new();
-    for rest in source.split("crate::").skip(1) {
-        found.push(word(rest));
-        let mut depth = 0;
-        for (at, c) in rest.char_indices() {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            match (depth, c) {
-                (0, _) => break,
-                (1, '{' | ',') => found.push(word(&rest[at + 1..])),
+    for rest in source.split(prefix).skip(1) {
+        let (mut starts, mut depth) = (Vec::new(), 0);
+        for piece in rest.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_') {
+            let name = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
+            found.extend((!name.is_empty()).then_some((name, depth / 2)));
+            match piece.chars().last() {
+                Some(':') => depth += 1,
+                Some('{') => starts.push(depth),
+                Some('}') => drop(starts.pop()),
+                Some(',') => depth = starts.last().copied().unwrap_or(0),
                 _ => {}
+            }
+            if starts.is_empty() && !piece.ends_with(':') {
+                break;
             }
         }
     }
-    found.retain(|name| layer(name).is_some());
     found
 }
 
 #[test]
 fn imports_are_found_inside_braces() {
-    let source = "use crate::{chain::{a, sim}, units::B};\nfn f() { crate::lab::run() }";
-    assert_eq!(imports(source), ["chain", "units", "lab"]);
+    let source = "use crate::{a::{b, c}, d::E};\nfn f() { crate::g::run() }";
+    assert_eq!(imports(source, "crate::"), [("a", 0), ("b", 1), ("c", 1), ("d", 0), ("E", 1), ("g", 0), ("run", 1)]);
 }
 
 #[test]
-fn a_module_imports_only_from_the_layers_below_it() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn a_folder_imports_only_from_those_before_it() {
+    let place = |name: &str| FOLDERS.iter().position(|&folder| folder == name);
     let mut faults = Vec::new();
-    for entry in walkdir::WalkDir::new(&root) {
-        let path = entry.unwrap().into_path();
-        let relative = path.strip_prefix(&root).unwrap().with_extension("");
-        let parts: Vec<&str> = relative.iter().map(|part| part.to_str().unwrap()).collect();
-        let is_code = path.extension().is_some_and(|extension| extension == "rs");
-        if !is_code || parts.contains(&"tests") || matches!(parts[0], "lib" | "main") {
-            continue;
-        }
-        let own = parts[0];
-        let own_layer = layer(own).unwrap_or_else(|| panic!("{own} is in no layer"));
-        let source = fs::read_to_string(&path).unwrap();
-        // Tests may set a module beside any other.
-        let product = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        for import in imports(product) {
-            if import != own && (layer(import) >= Some(own_layer) || KEPT_APART.contains(&(own, import))) {
-                faults.push(format!("{} imports {import}", relative.display()));
+    for (name, source) in sources() {
+        let own = name.split('/').next().unwrap();
+        assert!(place(own).is_some(), "{own} is not in the architecture");
+        for (import, depth) in imports(&source, "crate::") {
+            if depth == 0 && place(import) > place(own) || depth < 2 && KEPT_APART.contains(&(own, import)) {
+                faults.push(format!("{name} imports {import}"));
             }
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_files_of_the_diagnosis_import_one_another_in_no_circle() {
+    let sources = sources();
+    let own = sources.iter().filter_map(|(name, source)| Some((name.strip_prefix("explain/observed/")?, source)));
+    let mut left: BTreeMap<&str, _> = own.map(|(name, source)| (name, imports(source, "super::"))).collect();
+    assert!(left.len() > 10);
+    while let Some((&free, _)) =
+        left.iter().find(|(_, needs)| needs.iter().all(|&(name, depth)| depth > 0 || !left.contains_key(name)))
+    {
+        left.remove(free);
+    }
+    assert!(left.is_empty(), "{:?}", left.keys());
+}
+
+/// A `match` names every transport, so a new one cannot pass for another there.
+#[test]
+fn no_code_compares_a_transport() {
+    let compares =
+        |source: &str| ["== Transport::", "!= Transport::", "is_quic("].iter().any(|words| source.contains(words));
+    let faults: Vec<String> =
+        sources().into_iter().filter(|(_, source)| compares(source)).map(|(name, _)| name).collect();
+    assert!(faults.is_empty(), "ask `Transport::traits` in {faults:?}");
 }

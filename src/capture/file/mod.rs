@@ -6,13 +6,13 @@ mod pcap;
 mod pcapng;
 mod source;
 
-pub(crate) use pcapng::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use std::io::Read;
 
+pub(crate) use pcapng::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 use source::ByteSource;
 
 use super::Notice;
-use crate::{
+use crate::base::{
     error::{Error, Result},
     units::Nanos,
 };

@@ -1,7 +1,7 @@
 //! The pcap format (draft-ietf-opsawg-pcap).
 
 use super::{ByteOrder, ByteSource, CUT, DAMAGED, Frame, Item};
-use crate::{capture::limits::MAX_FRAME, units::Nanos};
+use crate::{base::units::Nanos, capture::limits::MAX_FRAME};
 
 const FILE_HEADER: usize = 24;
 /// A record that is found by searching must lie this close in time to the last good one.

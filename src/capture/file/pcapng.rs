@@ -2,8 +2,8 @@
 
 use super::{ByteOrder, ByteSource, CUT, DAMAGED, Frame, Item};
 use crate::{
+    base::units::Nanos,
     capture::limits::{MAX_BLOCK, MAX_INTERFACES},
-    units::Nanos,
 };
 
 pub(super) const SECTION_HEADER: u32 = 0x0a0d_0d0a;

@@ -1,8 +1,10 @@
 //! A capture's bytes, decompressed, through a window that slides along them.
 
-use std::io::{self, BufReader, Read};
+use std::io::{
+    BufReader, Read, {self},
+};
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Small enough to stay in the processor's cache between reading and parsing.
 const CHUNK: usize = 128 << 10;

@@ -2,10 +2,12 @@
 
 use super::{header::TAG, layout::CryptoPiece, reading::QuicReading};
 use crate::{
-    handshake::{MessageKind, Stream},
-    network::{QUIC_LEAST_DATAGRAM, Side},
+    model::{
+        handshake::{MessageKind, Stream},
+        network::{QUIC_LEAST_DATAGRAM, Side},
+        trace::Span,
+    },
     tls::dissect::{Evidence, MESSAGE_HEADER, Suite},
-    trace::Span,
 };
 
 /// A packet number of one byte, and a CRYPTO frame's type, offset and length of one, two and two.

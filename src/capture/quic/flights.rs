@@ -2,8 +2,10 @@
 
 use super::reading::QuicReading;
 use crate::{
-    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Stream, Write},
-    network::Side,
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Stream, Write},
+        network::Side,
+    },
     tls::dissect::Progress,
 };
 

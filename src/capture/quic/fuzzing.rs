@@ -9,11 +9,10 @@ use rustls::{
 
 use super::{QuicFlows, header::Cursor};
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{Connection, Datagram, Envelope, Notices},
-    handshake::Stream,
-    network::Side,
+    model::{handshake::Stream, network::Side},
     tls::dissect::KeyLog,
-    units::{Bytes, Nanos},
 };
 
 /// Both ends' connection ID.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     capture::{Artifacts, Notices},
-    network::{BySide, QUIC_LEAST_DATAGRAM},
+    model::network::{BySide, QUIC_LEAST_DATAGRAM},
 };
 
 /// What fills an Ethernet frame. A larger payload with a new datagram's start inside was joined by offload.

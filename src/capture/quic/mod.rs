@@ -25,10 +25,12 @@ use smallvec::SmallVec;
 
 use super::{Connection, Datagram, Envelope, Notice, Notices};
 use crate::{
-    handshake::Stream,
-    network::{BySide, Side},
+    base::units::{Bytes, Nanos},
+    model::{
+        handshake::Stream,
+        network::{BySide, Side},
+    },
     tls::dissect::KeyLog,
-    units::{Bytes, Nanos},
 };
 
 /// What is kept of one connection, and of all that are open.

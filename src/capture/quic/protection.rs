@@ -4,7 +4,7 @@ use aws_lc_rs::{aead::quic, hmac};
 
 use super::header::WireVersion;
 use crate::{
-    network::Side,
+    model::network::Side,
     tls::dissect::{Aead, Cipher, Suite},
 };
 

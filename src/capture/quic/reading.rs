@@ -12,12 +12,14 @@ use super::{
     stream::CryptoStream,
 };
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{Artifacts, Connection, Notice, Notices},
-    handshake::{Message, MessageKind, Stream},
-    network::{BySide, Side, Transport},
+    model::{
+        handshake::{Message, MessageKind, Stream},
+        network::{BySide, Side, Transport},
+        trace::Span,
+    },
     tls::dissect::{Alert, Evidence, KeyLog, MESSAGE_HEADER, SecretKind, Suite, TlsFacts, message_length},
-    trace::Span,
-    units::{Bytes, Nanos},
 };
 
 const WRONG_KEYS: Notice =

@@ -9,12 +9,14 @@ use super::{
     reading::QuicReading,
 };
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{Detail, Novelty, Sighting},
-    handshake::Stream,
-    network::Side,
+    model::{
+        handshake::Stream,
+        network::Side,
+        trace::{Packet, PacketKind, Resend, Span},
+    },
     tls::dissect::Progress,
-    trace::{Packet, PacketKind, Resend, Span},
-    units::{Bytes, Nanos},
 };
 
 /// The most that a 1-RTT packet with only an ACK takes: the longest ID and number, a few ranges, and the tag.
@@ -136,7 +138,7 @@ impl QuicReading<'_> {
                 };
                 let packet = &mut missed.packet;
                 let headers = packet.ip_bytes - packet.payload;
-                packet.payload = packet.payload.max(crate::network::QUIC_LEAST_DATAGRAM);
+                packet.payload = packet.payload.max(crate::model::network::QUIC_LEAST_DATAGRAM);
                 (packet.ip_bytes, packet.frame, packet.resend) = (headers + packet.payload, None, None);
                 packet.spans = SmallVec::from_elem(gap.clone(), 1);
                 sightings.insert(place, missed);

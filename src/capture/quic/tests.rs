@@ -17,12 +17,15 @@ use super::{
 };
 use crate::{
     capture::{CaptureSummary, Novelty},
-    chain::Chain,
-    handshake::{FlightKind, MessageKind},
-    network::{Network, Trial},
-    peer::{Identity, Peers, QuinnPeer, QuinnSetup},
-    tls::{self, dissect::Progress},
-    trace::PacketKind,
+    live::peer::{Identity, Peers, QuinnPeer, QuinnSetup},
+    model::{
+        handshake::{FlightKind, MessageKind},
+        network::{Network, Trial},
+        trace::PacketKind,
+    },
+    pki::chain::Chain,
+    tls,
+    tls::dissect::Progress,
 };
 
 /// Of `chains/mldsa65.pem`.

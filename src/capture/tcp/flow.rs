@@ -2,14 +2,16 @@
 
 use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, timeline::SegmentLog};
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{
         Connection,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
     },
-    handshake::FlightKind,
-    network::{BySide, Side, Transport},
+    model::{
+        handshake::FlightKind,
+        network::{BySide, Side, Transport},
+    },
     tls::dissect::{self, KeyLog, Progress},
-    units::{Bytes, Nanos},
 };
 
 /// After this silence, a connection is examined. One whose handshake is not over stays open.

@@ -6,11 +6,13 @@ use smallvec::smallvec;
 
 use super::{novelty::History, offload::SegmentSizes};
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{Detail, Novelty, Sighting, TcpDetail},
-    handshake::Stream,
-    network::{DEFAULT_MSS, Side, TCP_HEADER, TCP_TIMESTAMPS},
-    trace::{Packet, PacketKind, Span},
-    units::{Bytes, Nanos},
+    model::{
+        handshake::Stream,
+        network::{DEFAULT_MSS, Side, TCP_HEADER, TCP_TIMESTAMPS},
+        trace::{Packet, PacketKind, Span},
+    },
 };
 
 /// A capture that missed more than this of one side shows too little for stand-ins to help.

@@ -21,8 +21,8 @@ use super::{
     link::big,
 };
 use crate::{
+    base::units::{Bytes, Nanos},
     tls::dissect::KeyLog,
-    units::{Bytes, Nanos},
 };
 
 /// A connection's two addresses, the lesser first.

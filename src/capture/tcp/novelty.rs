@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{Novelty, Sighting},
-    network::{BySide, Side},
-    trace::PacketKind,
-    units::{Bytes, Nanos},
+    model::{
+        network::{BySide, Side},
+        trace::PacketKind,
+    },
 };
 
 /// How far back the first copy of a duplicate, or the packet that overtook a late one, is looked for.

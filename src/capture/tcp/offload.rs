@@ -2,9 +2,9 @@
 
 use super::Segment;
 use crate::{
+    base::units::Bytes,
     capture::{Detail, Sighting, SynOptions},
-    network::{BySide, Side},
-    units::Bytes,
+    model::network::{BySide, Side},
 };
 
 const ETHERNET_MTU: Bytes = Bytes(1_500);

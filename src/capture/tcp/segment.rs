@@ -5,8 +5,8 @@ use std::ops::Range;
 use pnet_packet::tcp::{TcpFlags, TcpPacket};
 
 use crate::{
+    base::units::Bytes,
     capture::{Envelope, SynOptions, Timestamps, ip::IpPacket},
-    units::Bytes,
 };
 
 const BARE_HEADER: usize = TcpPacket::minimum_packet_size();

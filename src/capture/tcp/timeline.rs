@@ -6,15 +6,17 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Segment, missed, novelty::History, offload::SegmentSizes};
 use crate::{
+    base::units::{Bytes, Nanos},
     capture::{
         Artifacts, Detail, Novelty, Sighting, SynOptions, TcpDetail,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS},
     },
-    handshake::Stream,
-    network::{BySide, Side},
+    model::{
+        handshake::Stream,
+        network::{BySide, Side},
+        trace::{Packet, PacketKind, Resend, Span},
+    },
     tls::dissect::{Piece, Runs, Sent, Turn},
-    trace::{Packet, PacketKind, Resend, Span},
-    units::{Bytes, Nanos},
 };
 
 /// Sequence numbers further than this from the start of a stream belong to some other connection.

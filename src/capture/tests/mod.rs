@@ -8,10 +8,12 @@ mod variants;
 
 use super::*;
 use crate::{
-    handshake::{FlightKind, MessageKind},
-    network::Side,
+    model::{
+        handshake::{FlightKind, MessageKind},
+        network::Side,
+        trace::PacketKind,
+    },
     tls::dissect::{Evidence, Progress},
-    trace::PacketKind,
 };
 
 /// OpenSSL and nginx with an ML-DSA-65 chain, captured at the client as raw IPv4 with a round trip of 100 ms.

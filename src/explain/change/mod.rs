@@ -8,15 +8,18 @@ use serde::Serialize;
 
 use super::stall::{no_delay, smallest_window};
 use crate::{
-    algorithm::{Family, Signature},
-    chain::{Chain, Level, Omit},
-    compress::Compression,
-    handshake::Handshake,
-    network::{CongestionControl, DropList, Side, Trial},
+    base::{text::named_enum, units::Bytes},
+    model::{
+        handshake::Handshake,
+        network::{CongestionControl, DropList, Side, Trial},
+        sim,
+    },
+    pki::{
+        algorithm::{Family, Signature},
+        chain::{Chain, Level, Omit},
+    },
     scenario::{FromFile, Scenario, Setting},
-    sim,
-    text::named_enum,
-    units::Bytes,
+    tls::compress::Compression,
 };
 
 /// Listed from the least disruptive to the most.

@@ -2,11 +2,13 @@
 
 use super::{Change, Recipe};
 use crate::{
-    algorithm::{Family, Signature},
-    chain::Level,
-    compress::Compression,
-    network::{IpVersion, Side, TCP_HEADER},
+    model::network::{IpVersion, Side, TCP_HEADER},
+    pki::{
+        algorithm::{Family, Signature},
+        chain::Level,
+    },
     scenario::Scenario,
+    tls::compress::Compression,
 };
 
 impl Change {

@@ -2,8 +2,8 @@
 
 use super::Change;
 use crate::{
-    chain::{Chain, Level},
-    network::{Side, TCP_HEADER},
+    model::network::{Side, TCP_HEADER},
+    pki::chain::{Chain, Level},
     scenario::Scenario,
     tls,
 };

@@ -2,10 +2,9 @@
 
 use super::LARGE;
 use crate::{
-    chain::{Chain, Level},
+    base::{text::counted, units::Bytes},
     explain::{Code, Finding, Severity},
-    text::counted,
-    units::Bytes,
+    pki::chain::{Chain, Level},
 };
 
 /// What a CertificateEntry adds to its certificate: a length, and that of its extensions (RFC 8446, 4.4.2).

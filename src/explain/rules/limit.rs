@@ -1,11 +1,10 @@
 //! A message past a stack's limit.
 
 use crate::{
+    base::units::Bytes,
     explain::{Code, Finding, Severity},
-    handshake::MessageKind,
-    network::Side,
+    model::{handshake::MessageKind, network::Side},
     tls::Limit,
-    units::Bytes,
 };
 
 /// `length` is uncompressed, with the header.

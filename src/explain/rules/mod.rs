@@ -10,7 +10,7 @@ pub(crate) use chain::{chain_findings, sent_bytes};
 pub(crate) use limit::past_limit;
 pub(crate) use payload::{Staple, ca_list, split_hello, tickets, unused_compression};
 
-use crate::units::Bytes;
+use crate::base::units::Bytes;
 
 /// A list or a ticket is large when it takes more than a full segment on Ethernet.
 const LARGE: Bytes = Bytes(1_448);

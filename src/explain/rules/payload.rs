@@ -4,12 +4,13 @@ use std::fmt::Display;
 
 use super::LARGE;
 use crate::{
-    compress::Compression,
+    base::{
+        text::counted,
+        units::{Bytes, Nanos},
+    },
     explain::{Code, Finding, Severity},
-    network::Transport,
-    text::counted,
-    tls::CA_LIST_LIMIT,
-    units::{Bytes, Nanos},
+    model::network::Transport,
+    tls::{CA_LIST_LIMIT, compress::Compression},
 };
 
 /// A ClientHello over several packets, which a name filter that reads only the first may drop.

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::{
+    base::text::printable,
     output::markup::{Markup, Tag, tag},
-    text::printable,
 };
 
 /// The reader's font is unknown, so a letter is taken to be as wide as in a wide one, at 12 px.

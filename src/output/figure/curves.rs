@@ -5,7 +5,10 @@ use super::{
     canvas::{Canvas, LINE, Point, path},
     figure,
 };
-use crate::{output::markup::Markup, text::thousands, units::Nanos};
+use crate::{
+    base::{text::thousands, units::Nanos},
+    output::markup::Markup,
+};
 
 /// A pattern for each curve, so that colour is not all that tells them apart.
 const DASHES: [&str; 6] = ["none", "7 3", "2 3", "10 3 2 3", "4 4", "14 4"];

@@ -6,15 +6,19 @@ use super::{
     figure,
 };
 use crate::{
-    network::Side,
+    base::units::Nanos,
+    model::{
+        network::Side,
+        trace::{
+            PacketKind,
+            ladder::{Ladder, LadderPacket},
+        },
+    },
     output::{
         ladder::contents,
         left_out,
         markup::{Markup, tag},
     },
-    trace::PacketKind,
-    trace::ladder::{Ladder, LadderPacket},
-    units::Nanos,
 };
 
 pub(crate) const HOW_TO_READ: &str = "Time runs down. Packets that leave together are spread out to be named; the numbers on the right are payload bytes.";

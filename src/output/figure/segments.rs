@@ -6,8 +6,8 @@ use super::{
     figure,
 };
 use crate::{
+    base::units::{Bytes, Segments},
     output::{Markup, left_out},
-    units::{Bytes, Segments},
 };
 
 const HEIGHT: f64 = 34.0;

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use crate::{
-    compress::Compression,
-    network::{BySide, Side},
-    text::named_enum,
-    units::Bytes,
+    base::{text::named_enum, units::Bytes},
+    model::network::{BySide, Side},
+    tls::compress::Compression,
 };
 
 named_enum! {

@@ -6,9 +6,11 @@ use super::{
     transcript::{Transcript, TranscriptEntry},
 };
 use crate::{
-    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, Stream, Write},
-    network::Side,
-    units::Bytes,
+    base::units::Bytes,
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, Stream, Write},
+        network::Side,
+    },
 };
 
 /// Gives the flights in the order in which they could be sent, and sets the progress and the evidence.

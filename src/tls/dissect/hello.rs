@@ -1,7 +1,7 @@
 //! The two hellos (RFC 8446, 4.1). Each is read as far as its bytes go, since a snap length may cut it anywhere.
 
 use super::{ClientHello, TlsFacts, Version, reader::Reader};
-use crate::{compress::Compression, handshake::MessageKind};
+use crate::{model::handshake::MessageKind, tls::compress::Compression};
 
 /// SHA-256 of "HelloRetryRequest", which stands in the place of the random (RFC 8446, 4.1.3).
 const RETRY_RANDOM: [u8; 32] = [

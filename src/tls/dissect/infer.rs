@@ -8,8 +8,8 @@ use super::{
     CertificateFacts, Evidence, MESSAGE_HEADER, Suite, TlsFacts,
     transcript::{Transcript, TranscriptEntry},
 };
-use crate::{
-    handshake::MessageKind::{self, *},
+use crate::model::{
+    handshake::{MessageKind, MessageKind::*},
     network::Side,
 };
 

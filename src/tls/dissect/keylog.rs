@@ -3,8 +3,8 @@
 use std::{cell::Cell, collections::BTreeMap, fmt};
 
 use crate::{
-    error::{Error, Result},
-    network::Side,
+    base::error::{Error, Result},
+    model::network::Side,
 };
 
 /// How many secrets are tried in all for handshakes that are logged under a hidden random.

@@ -5,10 +5,14 @@ use super::{
     hello::{self, extension},
     reader::Reader,
 };
-use crate::{compress::Compression, handshake::MessageKind, network::Side, units::Bytes};
+use crate::{
+    base::units::Bytes,
+    model::{handshake::MessageKind, network::Side},
+    tls::compress::Compression,
+};
 
 /// The type and a 24-bit length.
-pub(crate) const MESSAGE_HEADER: usize = crate::handshake::MESSAGE_HEADER.as_usize();
+pub(crate) const MESSAGE_HEADER: usize = crate::model::handshake::MESSAGE_HEADER.as_usize();
 /// The most that a CompressedCertificate may expand to: 16 times what Go, the most lenient stack, accepts.
 const MAX_MESSAGE: Bytes = Bytes(4 << 20);
 

@@ -21,7 +21,7 @@ pub(crate) use record::{HELLO_SIGNATURE, is_record, record_extent};
 pub(crate) use sent::{Piece, Runs, Sent, Turn};
 use transcript::Transcript;
 
-use crate::{
+use crate::model::{
     handshake::{Handshake, MessageKind},
     network::{BySide, Side},
 };

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::Sent;
-use crate::network::{BySide, Side};
+use crate::model::network::{BySide, Side};
 
-pub(super) const RECORD_HEADER: usize = crate::handshake::RECORD_HEADER.as_usize();
+pub(super) const RECORD_HEADER: usize = crate::model::handshake::RECORD_HEADER.as_usize();
 /// The bytes by which a hello is known: the record's header, the message's header, and the version.
 pub(crate) const HELLO_SIGNATURE: usize = RECORD_HEADER + 6;
 /// RFC 5246, 6.2.3.

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::{Piece, Runs, Sent, TlsFacts, Turn, record};
 use crate::{
-    handshake::Handshake,
-    network::{BySide, Side},
-    units::Bytes,
+    base::units::Bytes,
+    model::{
+        handshake::Handshake,
+        network::{BySide, Side},
+    },
 };
 
 /// A type, a status, the packet's length, and four bytes that do not matter here.

@@ -7,7 +7,10 @@ use super::{
     message_length,
     record::{self, ContentType, RECORD_HEADER, Record},
 };
-use crate::{handshake::MessageKind, network::Side, units::Bytes};
+use crate::{
+    base::units::Bytes,
+    model::{handshake::MessageKind, network::Side},
+};
 
 /// The header and the 12 bytes of verify_data (RFC 5246, 7.4.9).
 const OLD_FINISHED: usize = 16;

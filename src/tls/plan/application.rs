@@ -5,11 +5,15 @@ use super::{
     wire::{Unplaced, Wire},
 };
 use crate::{
-    error::{Error, Result},
-    handshake::{FlightKind, MessageKind, Position},
-    network::Side,
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    model::{
+        handshake::{FlightKind, MessageKind, Position},
+        network::Side,
+    },
     tls::{App, Options, TicketTiming, Writes},
-    units::Bytes,
 };
 
 /// MQTT 3.1.1, 3.1: the fixed and variable headers, and a client identifier of ten characters.

@@ -7,13 +7,16 @@ use super::{
     messages::{fits_two_bytes, when},
 };
 use crate::{
-    algorithm::Group,
-    chain::Chain,
-    error::{Error, Result},
-    handshake::{MESSAGE_HEADER, RECORD_HEADER},
-    network::{Network, Side},
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    model::{
+        handshake::{MESSAGE_HEADER, RECORD_HEADER},
+        network::{Network, Side},
+    },
+    pki::{algorithm::Group, chain::Chain},
     tls::{Options, extension},
-    units::Bytes,
 };
 
 /// RFC 1035, 2.3.4, as text.

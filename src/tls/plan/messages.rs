@@ -2,13 +2,16 @@
 
 use super::{Planner, wire::Unplaced};
 use crate::{
-    chain::Chain,
-    compress::Compression,
-    error::{Error, Result},
-    handshake::{MESSAGE_HEADER, MessageKind},
-    network::Side,
-    tls::{CertificateMessage, ca_list_bytes, extension},
-    units::Bytes,
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    model::{
+        handshake::{MESSAGE_HEADER, MessageKind},
+        network::Side,
+    },
+    pki::chain::Chain,
+    tls::{CertificateMessage, ca_list_bytes, compress::Compression, extension},
 };
 
 /// The most that a length field of two bytes can say.

@@ -15,13 +15,13 @@ use wire::{Unplaced, Wire};
 
 use super::{CipherSpec, Options, Session, StackProfile, TicketTiming, Writes};
 use crate::{
-    algorithm::Group,
-    chain::Chain,
-    error::Result,
-    handshake::{FlightKind, Handshake, MessageKind, Position},
-    network::{BySide, Network, Side},
+    base::{error::Result, units::Bytes},
+    model::{
+        handshake::{FlightKind, Handshake, MessageKind, Position},
+        network::{BySide, Network, Side},
+    },
+    pki::{algorithm::Group, chain::Chain},
     tls::Stack,
-    units::Bytes,
 };
 
 /// Everything that decides the messages of one connection.

@@ -2,10 +2,12 @@
 
 use super::messages::when;
 use crate::{
-    handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, RECORD_HEADER, Stream, Write},
-    network::{BySide, Side, Transport},
+    base::units::Bytes,
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, RECORD_HEADER, Stream, Write},
+        network::{BySide, Side, Transport},
+    },
     tls::{Framing, Writes},
-    units::Bytes,
 };
 
 /// The true content type and the AEAD's tag (RFC 8446, 5.2).

@@ -1,7 +1,7 @@
 //! BoringSSL, from its source of August 2026. No capture backs it.
 
 use super::*;
-use crate::{error::Result, tls::extension};
+use crate::{base::error::Result, tls::extension};
 
 /// kVerifySignatureAlgorithms.
 const SCHEMES: Bytes = extension::signature_algorithms(9);

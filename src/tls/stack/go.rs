@@ -1,7 +1,7 @@
 //! Go 1.26's crypto/tls. Captures: `pcaps/stacks/go-*.pcap`.
 
 use super::*;
-use crate::{chain::Certificate, error::Result, tls::extension};
+use crate::{base::error::Result, pki::chain::Certificate, tls::extension};
 
 const SCHEMES: Bytes = extension::signature_algorithms(7);
 const CERTIFICATE_SCHEMES: Bytes = extension::signature_algorithms(12);

@@ -2,9 +2,8 @@
 
 use super::*;
 use crate::{
-    compress::Encoder,
-    error::Result,
-    tls::{CertificateMessage, extension},
+    base::error::Result,
+    tls::{CertificateMessage, compress::Encoder, extension},
 };
 
 const SCHEMES: Bytes = extension::signature_algorithms(11);

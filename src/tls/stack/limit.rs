@@ -2,9 +2,9 @@
 
 use super::FULL_FRAGMENT;
 use crate::{
-    handshake::{MESSAGE_HEADER, MessageKind},
+    base::units::Bytes,
+    model::handshake::{MESSAGE_HEADER, MessageKind},
     tls::plan::ENCRYPTED_RECORD_OVERHEAD,
-    units::Bytes,
 };
 
 /// The list's length field has two bytes (RFC 8446, 4.2.4).

@@ -15,7 +15,11 @@ pub(crate) use obstacle::{compression_is_blocked, compression_obstacles};
 pub(super) use profile::*;
 pub(super) use writes::Writes;
 
-use crate::{compress::Compression, network::Transport, text::named_enum, units::Bytes};
+use crate::{
+    base::{text::named_enum, units::Bytes},
+    model::network::Transport,
+    tls::compress::Compression,
+};
 
 named_enum! {
     /// A TLS implementation whose records and writes are modelled.

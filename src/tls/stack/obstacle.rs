@@ -1,7 +1,11 @@
 //! Why compression that is configured may go unused.
 
 use super::Stack;
-use crate::{chain::Chain, compress::Compression, network::Side, tls::Options};
+use crate::{
+    model::network::Side,
+    pki::chain::Chain,
+    tls::{Options, compress::Compression},
+};
 
 /// The clients that offer only some of the algorithms.
 const NARROW_OFFERS: [(&str, Compression); 2] = [("Chrome", Compression::Brotli), ("Safari 16", Compression::Zlib)];
@@ -53,7 +57,7 @@ mod tests {
     #[test]
     fn openssl_is_blocked_by_an_ml_dsa_leaf_and_not_by_ml_dsa_issuers() {
         let blocked = |pem: &[u8], stack| {
-            let options = Options { stacks: crate::network::BySide::both(stack), ..Options::default() };
+            let options = Options { stacks: crate::model::network::BySide::both(stack), ..Options::default() };
             compression_is_blocked(&Chain::parse(pem, None).unwrap(), &options, Compression::Brotli)
         };
         let (leaf, issuers) =

@@ -1,7 +1,7 @@
 //! OpenSSL 3.6, as `s_server` and `s_client` use it. Captures: `pcaps/stacks/openssl-*.pcap` and `pcaps/kernel/`.
 
 use super::*;
-use crate::{error::Result, tls::extension};
+use crate::{base::error::Result, tls::extension};
 
 /// BIO_f_buffer's default size. libssl writes through it during a handshake.
 const BUFFER: Writes = Writes::Buffered(Bytes(4_096));

@@ -2,11 +2,10 @@
 
 use super::Writes;
 use crate::{
-    chain::Chain,
-    compress::{Compression, Encoder},
-    error::Result,
-    network::Transport,
-    units::Bytes,
+    base::{error::Result, units::Bytes},
+    model::network::Transport,
+    pki::chain::Chain,
+    tls::compress::{Compression, Encoder},
 };
 
 /// The most plaintext in a record (RFC 8446, 5.1).

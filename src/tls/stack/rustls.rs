@@ -1,7 +1,7 @@
 //! rustls 0.23 with aws-lc-rs. Tests run it in memory.
 
 use super::*;
-use crate::{compress::Encoder, tls::extension};
+use crate::tls::{compress::Encoder, extension};
 
 const SCHEMES: Bytes = extension::signature_algorithms(13);
 

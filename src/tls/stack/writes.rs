@@ -1,6 +1,6 @@
 //! How a stack hands its records to the socket.
 
-use crate::units::Bytes;
+use crate::base::units::Bytes;
 
 /// When records are handed to the socket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,9 +7,9 @@ use pnet_packet::{Packet, ethernet::EthernetPacket, ipv4::Ipv4Packet, tcp::TcpPa
 
 use super::*;
 use crate::{
-    network::{BySide, Network},
+    base::units::Bytes,
+    model::network::{BySide, Network},
     tls::{self, App, Options, Stack},
-    units::Bytes,
 };
 
 const SERVER_PORT: u16 = 4433;

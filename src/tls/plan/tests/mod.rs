@@ -5,9 +5,11 @@ mod rules;
 mod rustls;
 
 use crate::{
-    chain::Chain,
-    handshake::{Flight, Handshake},
-    network::Side,
+    model::{
+        handshake::{Flight, Handshake},
+        network::Side,
+    },
+    pki::chain::Chain,
 };
 
 /// A chain by its path in the project.

@@ -2,12 +2,13 @@
 
 use super::*;
 use crate::{
-    algorithm::Group,
-    compress::Compression,
-    handshake::{FlightKind, MessageKind, Stream},
-    network::{BySide, Network, Transport},
-    tls::{self, App, CertificateMessage, Options, Stack},
-    units::Bytes,
+    base::units::Bytes,
+    model::{
+        handshake::{FlightKind, MessageKind, Stream},
+        network::{BySide, Network, Transport},
+    },
+    pki::algorithm::Group,
+    tls::{self, App, CertificateMessage, Options, Stack, compress::Compression},
 };
 
 fn planned(options: &Options) -> Handshake {

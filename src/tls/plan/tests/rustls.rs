@@ -4,13 +4,14 @@ use ::rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, crypto
 
 use super::*;
 use crate::{
-    algorithm::Group,
-    compress::Compression,
-    handshake::MessageKind,
-    network::{BySide, Network},
-    peer::{Identity, Peers},
-    tls::{self, CertificateMessage, LIMITS, Options, Stack},
-    units::Bytes,
+    base::units::Bytes,
+    live::peer::{Identity, Peers},
+    model::{
+        handshake::MessageKind,
+        network::{BySide, Network},
+    },
+    pki::algorithm::Group,
+    tls::{self, CertificateMessage, LIMITS, Options, Stack, compress::Compression},
 };
 
 fn options() -> Options {

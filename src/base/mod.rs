@@ -1,0 +1,5 @@
+//! base.
+
+pub(crate) mod error;
+pub(crate) mod text;
+pub(crate) mod units;

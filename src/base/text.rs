@@ -1,0 +1,142 @@
+//! Small rules for words: matching names, counting things, and keeping foreign text inert.
+
+use std::{borrow::Cow, fmt::Display};
+
+/// Whether two names are the same apart from case and punctuation: `ML-DSA-65` and `mldsa65`.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).map(|c| c.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}
+
+/// The choice that displays as `name`, or a message that lists them all.
+pub(crate) fn choose<T: Display + Copy>(name: &str, choices: &[T]) -> Result<T, String> {
+    let names: Vec<String> = choices.iter().map(T::to_string).collect();
+    names
+        .iter()
+        .position(|choice| same_name(choice, name.trim()))
+        .map(|index| choices[index])
+        .ok_or_else(|| format!("expected one of {}", names.join(", ")))
+}
+
+/// Declares an enum whose variants have one name each on the command line and in JSON.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+        pub(crate) enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
+        }
+
+        impl $name {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub(crate) const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(name: &str) -> std::result::Result<Self, String> {
+                $crate::base::text::choose(name, Self::ALL)
+            }
+        }
+    };
+}
+pub(crate) use named_enum;
+
+named_enum! {
+    /// Where one of the model's inputs came from.
+    Origin {
+        /// Seen at a live server.
+        Measured = "measured",
+        /// A flag.
+        Given = "given",
+        /// From a capture's packets.
+        Inferred = "inferred",
+        /// A default that nothing shows or contradicts.
+        Assumed = "assumed",
+    }
+}
+
+/// `16342` as `16,342`.
+pub(crate) fn thousands(number: u64) -> String {
+    let digits = number.to_string();
+    let mut grouped = String::with_capacity(digits.len() + digits.len() / 3);
+    for (index, digit) in digits.char_indices() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+/// `1 segment`, `13 segments`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", thousands(count))
+}
+
+/// Text from a certificate, a capture or a file name, with anything that a terminal would obey escaped.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    // Controls, line separators, and the marks that reorder what is shown (Unicode annex 9).
+    let is_active = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_active(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    Cow::Owned(escaped)
+}
+
+/// Foreign text as a CSV cell that a spreadsheet will not run as a formula.
+pub(crate) fn spreadsheet_cell(text: &str) -> String {
+    let text = printable(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{text}", if is_formula { "'" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_ignore_case_and_hyphens() {
+        assert!(same_name("ML-DSA-65", "mldsa65"));
+        assert!(!same_name("ML-DSA-65", "mldsa6"));
+    }
+
+    #[test]
+    fn digits_are_grouped_in_threes() {
+        let grouped = [0, 999, 1_000, 1_234_567].map(thousands);
+        assert_eq!(grouped, ["0", "999", "1,000", "1,234,567"]);
+    }
+
+    #[test]
+    fn foreign_text_stays_text() {
+        assert_eq!(printable("a\x1b[2J\u{202e}é"), "a\\u{1b}[2J\\u{202e}é");
+        assert_eq!(spreadsheet_cell(" =1+1"), "' =1+1");
+        assert_eq!(spreadsheet_cell("example.com"), "example.com");
+    }
+}

@@ -1,0 +1,215 @@
+//! The `analyze` command.
+
+pub(crate) mod report;
+pub(crate) mod view;
+pub(crate) mod work;
+
+use std::path::PathBuf;
+
+use rayon::{iter::Either, prelude::*};
+
+use self::{
+    report::{Analysis, BadSource, Fleet, Gate},
+    work::{Checks, Question, Subject},
+};
+use super::{
+    Status,
+    emit::{self, NewFile},
+    input::{self, Source},
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        units::{Bytes, Chance, Nanos},
+    },
+    explain::{Severity, predicted::UserLimit},
+    live::probe,
+    model::network::Trial,
+    output::Medium,
+    scenario::{Files, Key, ScenarioFlags},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  certflight analyze fullchain.pem --to ml-dsa-65 --rtt 80ms
+  certflight analyze www.example.com:443
+  certflight analyze certs/ --to ml-dsa-65 --csv
+  certflight analyze fullchain.pem --max-round-trips 2 --markdown";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Arguments {
+    /// A file, - for standard input, a folder or host:port [default: the built-in chains]
+    #[arg(value_name = "CHAIN")]
+    chains: Vec<PathBuf>,
+    /// The largest message or record that a client of yours can hold, as in modem=4kB; may be repeated
+    #[arg(long, value_name = "[NAME=]BYTES")]
+    limit: Vec<UserLimit>,
+    /// With --app: how often a device reconnects, such as 15min, for the bytes a month
+    #[arg(long, value_name = "TIME", requires = Key::App.name())]
+    reconnect_every: Option<Nanos>,
+    /// With --loss: the seed of the random losses, as in sweep
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// With --loss: which trial of that seed to draw
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    trial: u64,
+    /// How long to wait for a live server
+    #[arg(long, value_name = "TIME", default_value = "10s")]
+    timeout: Nanos,
+    #[command(flatten)]
+    format: Format,
+    /// Draw every packet, with the messages that it carries
+    #[arg(long, help_heading = "Output", conflicts_with = "csv")]
+    packets: bool,
+    /// Also write a self-contained page
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, help_heading = "Output")]
+    force: bool,
+    /// Exit with 1 if the handshake takes more round trips
+    #[arg(long, help_heading = "Gate", value_name = "N")]
+    max_round_trips: Option<u32>,
+    /// Exit with 1 if the server flight is larger
+    #[arg(long, help_heading = "Gate", value_name = "BYTES")]
+    max_flight_bytes: Option<Bytes>,
+    /// Exit with 1 on a finding at least this severe: info, warning or error
+    #[arg(long, help_heading = "Gate", value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    #[command(flatten)]
+    scenario: Box<ScenarioFlags>,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+struct Format {
+    /// Print JSON
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Print CSV, a row for each chain
+    #[arg(long, help_heading = "Output")]
+    csv: bool,
+    /// Print Markdown, for a pull request
+    #[arg(long, help_heading = "Output")]
+    markdown: bool,
+}
+
+impl Format {
+    fn medium(&self) -> Medium {
+        if self.markdown { Medium::Markdown } else { Medium::Terminal }
+    }
+}
+
+/// The work on each source.
+struct Job {
+    files: Files,
+    question: Question,
+    timeout: Nanos,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let job = Job::new(&arguments)?;
+    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
+    let sources = input::sources(&arguments.chains)?;
+    arguments.html.iter().try_for_each(|page| input::spare(&sources, page))?;
+    // A folder is a fleet however few files it has, so that a script meets one shape of output.
+    let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
+    match &sources[..] {
+        [source] if is_one => show_one(job.on(source, work::analyze)?, &arguments, page),
+        _ if arguments.chains.is_empty() => show_many(work::built_in(&job.question)?, &arguments, page),
+        _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
+        _ => show_many(job.on_all(&sources), &arguments, page),
+    }
+}
+
+impl Job {
+    fn new(arguments: &Arguments) -> Result<Self> {
+        let files = arguments.scenario.files(input::TERMINAL)?;
+        let question = Question {
+            scenario: arguments.scenario.scenario(&files)?,
+            trial: Trial { seed: arguments.seed, number: arguments.trial },
+            limits: arguments.limit.clone(),
+            checks: Checks {
+                max_round_trips: arguments.max_round_trips,
+                max_flight: arguments.max_flight_bytes,
+                fail_on: arguments.fail_on,
+            },
+            reconnect_every: arguments.reconnect_every,
+            wants_ladder: arguments.packets || arguments.html.is_some(),
+            wants_distribution: arguments.html.is_some(),
+        };
+        question.validate()?;
+        if question.scenario.network.loss == Chance::ZERO && question.trial != Trial::default() {
+            emit::warning("--seed and --trial change nothing without --loss");
+        }
+        Ok(Self { files, question, timeout: arguments.timeout })
+    }
+
+    fn on(&self, source: &Source, analyze: fn(&str, Subject, &Question) -> Result<Analysis>) -> Result<Analysis> {
+        let name = source.to_string();
+        let analyzed = |subject: Subject| analyze(&name, subject, &self.question).map_err(|error| error.at(&name));
+        match source {
+            Source::File(path) => analyzed(Subject::Stored(&self.files.chain(path)?)),
+            Source::Server(address) => {
+                let server_name = self.question.scenario.tls.server_name.as_deref();
+                analyzed(Subject::Live(&probe::fetch(address, server_name, self.timeout)?))
+            }
+        }
+    }
+
+    fn on_all(&self, sources: &[Source]) -> Fleet {
+        let progress = emit::progress(sources.len() as u64, "analyzing");
+        let one = |source: &Source| {
+            let result = self.on(source, work::analyze_briefly);
+            progress.inc(1);
+            match result {
+                Ok(analysis) => Either::Left(analysis),
+                Err(error) => Either::Right(BadSource { source: source.to_string(), message: error.to_string() }),
+            }
+        };
+        let (chains, errors) = sources.par_iter().partition_map(one);
+        progress.finish_and_clear();
+        work::fleet(chains, errors, &self.question)
+    }
+}
+
+fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
+    page.map(|page| page.write(view::analysis(&analysis, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    analysis.ladder.take_if(|_| !arguments.packets);
+    let analysis = &analysis;
+    match arguments.format {
+        Format { json: true, .. } => emit::json(analysis),
+        Format { csv: true, .. } => emit::data(|out| view::csv(std::slice::from_ref(analysis), &[], out)),
+        _ => emit::document(&view::analysis(analysis, arguments.format.medium()), arguments.format.medium()),
+    }?;
+    Ok(judged(analysis.gate.as_ref(), &arguments.format))
+}
+
+fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
+    page.map(|page| page.write(view::fleet(&fleet, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    if !arguments.packets {
+        fleet.chains.iter_mut().for_each(|analysis| analysis.ladder = None);
+    }
+    let fleet = &fleet;
+    match arguments.format {
+        Format { json: true, .. } => emit::json(fleet),
+        Format { csv: true, .. } => emit::data(|out| view::csv(&fleet.chains, &fleet.errors, out)),
+        _ => emit::document(&view::fleet(fleet, arguments.format.medium()), arguments.format.medium()),
+    }?;
+    if fleet.built_in && (arguments.format.json || arguments.format.csv) {
+        emit::note("no CHAIN was given, so these are the built-in chains");
+    }
+    fleet.errors.iter().for_each(|error| emit::error(&error.message));
+    let status = judged(fleet.gate.as_ref(), &arguments.format);
+    Ok(if fleet.errors.is_empty() { status } else { Status::BadInput })
+}
+
+/// Output for a program usually goes to a file, so the reasons go to the log as well.
+fn judged(gate: Option<&Gate>, format: &Format) -> Status {
+    let failures = gate.map_or(&[][..], |gate| &gate.failures);
+    if format.json || format.csv || format.markdown {
+        failures.iter().for_each(|failure| emit::error(format_args!("gate failed: {failure}")));
+    }
+    if failures.is_empty() { Status::Done } else { Status::CheckFailed }
+}

@@ -1,0 +1,147 @@
+//! The figures of one chain in one scenario, from its bytes to its round trips.
+
+use serde::Serialize;
+
+pub(crate) use crate::pki::chain::FieldSizes;
+use crate::{
+    base::units::{Bytes, Nanos, Segments},
+    model::{
+        handshake::{FlightKind, MessageKind},
+        network::{Side, Transport},
+    },
+    pki::chain::Level,
+    tls::compress::Compression,
+};
+
+/// One column of a comparison.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Figures {
+    pub(crate) chain: ChainSizes,
+    /// Always all three algorithms.
+    pub(crate) compression: Vec<Compressed>,
+    pub(crate) handshake: Flights,
+    pub(crate) transport: Delivery,
+}
+
+/// The chain as it is sent.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct ChainSizes {
+    /// Such as `ML-DSA-65`, or `P-256 under ML-DSA-65`.
+    pub(crate) algorithms: String,
+    pub(crate) certificates: Vec<CertificateSizes>,
+    pub(crate) staple_bytes: Bytes,
+    /// Uncompressed.
+    pub(crate) certificate_message_bytes: Bytes,
+    /// Keys and signatures, which look random to a compressor.
+    pub(crate) incompressible_bytes: Bytes,
+    /// Whether some key or signature is filler of the right size.
+    pub(crate) size_only: bool,
+}
+
+impl ChainSizes {
+    pub(crate) fn leaf(&self) -> Option<&CertificateSizes> {
+        self.certificates.iter().find(|certificate| certificate.role == Level::Leaf)
+    }
+}
+
+/// One certificate. Its names are foreign text.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct CertificateSizes {
+    pub(crate) subject: String,
+    pub(crate) issuer: String,
+    pub(crate) role: Level,
+    pub(crate) key_algorithm: String,
+    pub(crate) signature_algorithm: String,
+    pub(crate) der_bytes: Bytes,
+    pub(crate) fields: FieldSizes,
+}
+
+/// The Certificate message under one algorithm of RFC 8879. Savings are against no compression, and may be negative.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Compressed {
+    pub(crate) algorithm: Compression,
+    pub(crate) message_bytes: Bytes,
+    pub(crate) saved_bytes: i64,
+    pub(crate) saved_percent: f64,
+    /// Whether the stack can send it. If not, it saves no segment.
+    pub(crate) supported: bool,
+    pub(crate) saved_segments: i64,
+    pub(crate) saved_round_trips: Option<i64>,
+}
+
+/// What the two sides send.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Flights {
+    /// The last ClientHello.
+    pub(crate) client_hello_bytes: Bytes,
+    pub(crate) server_flight_bytes: Bytes,
+    pub(crate) client_flight_bytes: Bytes,
+    /// The largest message or record that the client must hold.
+    pub(crate) client_buffer_bytes: Bytes,
+    pub(crate) server_buffer_bytes: Bytes,
+    pub(crate) flights: Vec<FlightSizes>,
+}
+
+/// One flight as messages, records and writes.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct FlightSizes {
+    pub(crate) from: Side,
+    pub(crate) kind: FlightKind,
+    pub(crate) bytes: Bytes,
+    pub(crate) messages: Vec<MessageSize>,
+    pub(crate) record_sizes: Vec<Bytes>,
+    pub(crate) write_sizes: Vec<Bytes>,
+}
+
+/// One message, with its 4-byte header.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct MessageSize {
+    pub(crate) name: MessageKind,
+    pub(crate) bytes: Bytes,
+}
+
+/// What the network makes of the flights. A time of `None` was never reached.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Delivery {
+    pub(crate) protocol: Transport,
+    pub(crate) server_segment_sizes: Vec<Bytes>,
+    pub(crate) client_segment_sizes: Vec<Bytes>,
+    pub(crate) initcwnd: Segments,
+    /// The least window that the server flight never waits for.
+    pub(crate) smallest_initcwnd: Option<Segments>,
+    /// QUIC only, and only while the address is not validated.
+    pub(crate) amplification: Option<AmplificationBudget>,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) least_round_trips: u32,
+    pub(crate) handshake_ms: Option<Nanos>,
+    pub(crate) complete_ms: Option<Nanos>,
+    /// `handshake_ms` if no packet is lost.
+    pub(crate) lossless_handshake_ms: Option<Nanos>,
+    pub(crate) retransmissions: u32,
+    /// Under `--loss` or `--drop`, the one draw that the times above belong to.
+    pub(crate) trial: Option<Draw>,
+}
+
+impl Delivery {
+    /// `13 segments` or `14 datagrams`.
+    pub(crate) fn packets(&self) -> String {
+        self.protocol.packets(self.server_segment_sizes.len())
+    }
+}
+
+/// What a QUIC server may send before the client's address is validated, in UDP payload bytes.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct AmplificationBudget {
+    pub(crate) budget_bytes: Bytes,
+    pub(crate) flight_bytes: Bytes,
+    /// Negative when the flight is over the budget.
+    pub(crate) margin_bytes: i64,
+}
+
+/// One draw of the random losses.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Draw {
+    pub(crate) seed: u64,
+    pub(crate) number: u64,
+    pub(crate) lost_packets: usize,
+}

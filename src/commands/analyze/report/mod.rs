@@ -1,0 +1,118 @@
+//! What `analyze` reports.
+
+pub(crate) mod compute;
+pub(crate) mod connection;
+mod figures;
+mod fleet;
+
+pub(crate) use figures::*;
+pub(crate) use fleet::*;
+use serde::Serialize;
+
+use super::report::connection::ConnectionCosts;
+use crate::{
+    base::{text::Origin, units::Bytes},
+    commands::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
+    explain::{Code, Finding, Fix},
+    model::trace::ladder::Ladder,
+    tls::compress::Compression,
+};
+
+/// Everything about one chain.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Analysis {
+    #[serde(flatten)]
+    pub(crate) versions: Versions,
+    /// The file, the server or the built-in chain's name. Foreign text.
+    pub(crate) source: String,
+    /// One sentence, with the margin.
+    pub(crate) verdict: String,
+    /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.
+    pub(crate) notes: Vec<String>,
+    /// Whether the handshake takes the least round trips that its transport allows, and waits for nothing.
+    pub(crate) fits: bool,
+    #[serde(flatten)]
+    pub(crate) figures: Figures,
+    /// The chain as it was given, where `--to` re-issued it.
+    pub(crate) baseline: Option<Figures>,
+    /// The same handshake over QUIC, in an analysis of TCP.
+    pub(crate) quic: Option<QuicGlance>,
+    /// What a live server did.
+    pub(crate) server: Option<LiveServer>,
+    /// With `--app`.
+    pub(crate) connection: Option<Box<ConnectionCosts>>,
+    /// With a device profile.
+    pub(crate) compute: Option<Box<Compute>>,
+    /// Many trials under random loss, which only a page shows.
+    #[serde(skip)]
+    pub(crate) latency: Option<Box<Latency>>,
+    /// The most severe first.
+    pub(crate) findings: Vec<Finding>,
+    /// Not searched for in a fleet.
+    #[serde(flatten)]
+    pub(crate) remedies: Option<Remedies>,
+    /// Only where they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ladder: Option<Ladder>,
+    /// `None` where no check was asked for.
+    pub(crate) gate: Option<Gate>,
+    /// A fleet states them once for all its chains.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) assumptions: Vec<Assumption>,
+}
+
+impl Analysis {
+    /// The sentences that follow the verdict.
+    pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
+        self.notes.iter().chain(self.quic.as_ref().map(|quic| &quic.verdict)).map(String::as_str)
+    }
+
+    /// The codes of its findings, each once.
+    pub(crate) fn codes(&self) -> Vec<Code> {
+        let mut codes: Vec<Code> = self.findings.iter().map(|finding| finding.code).collect();
+        codes.dedup();
+        codes
+    }
+}
+
+/// The changes that were simulated, least disruptive first.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Remedies {
+    pub(crate) fixes: Vec<Fix>,
+    pub(crate) not_enough: Vec<Fix>,
+    /// Changes that could not be simulated, each with the reason.
+    pub(crate) untried: Vec<String>,
+}
+
+/// The verdict for QUIC, with every other setting unchanged.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct QuicGlance {
+    pub(crate) verdict: String,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) amplification: Option<AmplificationBudget>,
+}
+
+/// What was measured of a live server.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct LiveServer {
+    pub(crate) version: String,
+    pub(crate) group: Option<String>,
+    /// What it chose when offered all three.
+    pub(crate) compression: Option<Compression>,
+    pub(crate) staple_bytes: Option<Bytes>,
+}
+
+/// The result of `--max-round-trips`, `--max-flight-bytes` and `--fail-on`.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Gate {
+    pub(crate) passed: bool,
+    pub(crate) failures: Vec<String>,
+}
+
+/// One input of the model.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Assumption {
+    /// Such as `MTU 1500`. May hold a file's name.
+    pub(crate) text: String,
+    pub(crate) origin: Origin,
+}

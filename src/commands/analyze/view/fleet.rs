@@ -1,0 +1,166 @@
+//! Many chains: the built-in ones side by side, or a row for each of the user's.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use super::{
+    figures,
+    sizes::{self, TitledFigures},
+};
+use crate::{
+    base::text::{counted, thousands},
+    commands::analyze::report::{Analysis, Figures, Fleet},
+    output::{
+        Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
+        figure::{
+            Caption,
+            bars::{self, Bar},
+        },
+        left_out, or_dash, or_never,
+    },
+};
+
+/// The chains that get figures of their own.
+const DRAWN: usize = 6;
+const BUILT_IN: &str = "These are built-in chains. For your own: certflight analyze fullchain.pem --to ml-dsa-65";
+
+pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
+    let chains = if fleet.built_in { side_by_side(fleet, medium) } else { listed(fleet, medium) };
+    Document {
+        command: "analyze",
+        subject: counted(fleet.chains.len() as u64, if fleet.built_in { "built-in chain" } else { "chain" }),
+        verdict: (&fleet.verdict).into(),
+        badges: Vec::from_iter(super::gate_badge(fleet.gate.as_ref())),
+        lead: if fleet.built_in { cells![BUILT_IN] } else { fleet.notes.iter().map(Text::from).collect() },
+        body: [super::gate(fleet.gate.as_ref())]
+            .into_iter()
+            .chain(chains)
+            .chain([super::assumptions(&fleet.assumptions)])
+            .collect(),
+    }
+}
+
+fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
+    let title = |analysis: &Analysis| match &analysis.baseline {
+        Some(_) => format!("{} as {}", analysis.source, analysis.figures.chain.algorithms),
+        None => analysis.source.clone(),
+    };
+    let columns: Vec<TitledFigures> =
+        fleet.chains.iter().map(|it| TitledFigures { title: title(it), figures: &it.figures }).collect();
+    let verdict =
+        |it: &Analysis| Block::Verdict(super::outcome(it).0.on(&it.verdict), it.asides().map(Text::from).collect());
+    let largest = || fleet.chains.last().map_or(Markup::NOTHING, |analysis| figures::compression(&analysis.figures));
+    let overview = [
+        medium.figure(|| figures::flight(&columns)),
+        sizes::comparison(&columns, medium).block(),
+        medium.aside(
+            "Where the bytes go",
+            vec![medium.figure(|| figures::fields(&columns)), sizes::certificates(&columns).block()],
+        ),
+        Block::chapter("Compression", [medium.figure(largest), savings(&columns).block()]),
+    ];
+    let details = fleet.chains.iter().enumerate().map(|(index, analysis)| {
+        let heading = (medium == Medium::Terminal).then(|| Tone::Strong.on(format_args!("== {} ==", analysis.source)));
+        let extras = super::extras(analysis, medium, &format!("-{}", index + 1));
+        medium.aside(
+            &analysis.source,
+            [Block::paragraphs(heading)].into_iter().chain(super::advice(analysis)).chain(extras).collect(),
+        )
+    });
+    fleet.chains.iter().map(verdict).chain(overview).chain(details).collect()
+}
+
+/// What each algorithm saves of each column's Certificate message.
+fn savings(columns: &[TitledFigures]) -> Table {
+    let mut table = Table::titled("Compression saves").figures(columns.iter().map(|column| &column.title));
+    let algorithms = columns.first().into_iter().flat_map(|column| &column.figures.compression);
+    for (index, first) in algorithms.enumerate() {
+        let saved = columns.iter().map(|column| {
+            let row = &column.figures.compression[index];
+            format!("{} ({:.1}%)", sizes::signed_bytes(row.saved_bytes), row.saved_percent)
+        });
+        table.row([first.algorithm.to_string()].into_iter().chain(saved));
+    }
+    table
+}
+
+fn listed(fleet: &Fleet, medium: Medium) -> Vec<Block> {
+    let mut counts = Table::titled("Findings").figures(["chains"]);
+    fleet.summary.findings.iter().for_each(|count| counts.row(cells![count.code, thousands(count.chains as u64)]));
+    counts.note("Analyze one chain for its findings in full, and its fixes.");
+    let mut errors = Table::titled(format!("No result for {}", counted(fleet.errors.len() as u64, "input")));
+    fleet.errors.iter().for_each(|error| errors.row([&error.message]));
+    vec![
+        headline_figures(fleet),
+        medium.figure(|| round_trips(fleet)),
+        Block::chapter("The largest flights", [medium.figure(|| largest(fleet))]),
+        Block::chapter("Chains", [rows(fleet).block()]),
+        Block::chapter("Findings", [counts.block()]),
+        Block::chapter("Inputs without a result", [errors.block()]),
+    ]
+}
+
+fn rows(fleet: &Fleet) -> Table {
+    let mut table = Table::titled("Chain")
+        .words(["algorithms"])
+        .figures(["flight", "packets", "round trips", "time"])
+        .words(["findings"]);
+    for analysis in &fleet.chains {
+        let change =
+            |cell: fn(&Figures) -> String| match (analysis.baseline.as_ref().map(cell), cell(&analysis.figures)) {
+                (Some(before), after) if before != after => format!("{before} -> {after}"),
+                (_, after) => after,
+            };
+        table.row([
+            analysis.source.clone(),
+            change(|figures| figures.chain.algorithms.clone()),
+            change(|figures| figures.handshake.server_flight_bytes.to_string()),
+            change(|figures| figures.transport.server_segment_sizes.len().to_string()),
+            change(|figures| or_dash(figures.transport.round_trips)),
+            change(|figures| or_never(figures.transport.handshake_ms)),
+            codes(analysis).join(", "),
+        ]);
+    }
+    table
+}
+
+pub(super) fn codes(analysis: &Analysis) -> Vec<&'static str> {
+    analysis.codes().into_iter().map(|code| code.name()).collect()
+}
+
+fn headline_figures(Fleet { summary, errors, .. }: &Fleet) -> Block {
+    let count = |label, count: usize, note: &str| Stat { label, value: thousands(count as u64), note: note.into() };
+    Block::Stats(vec![
+        count("Chains", summary.chains, &format!("{} without a result", thousands(errors.len() as u64))),
+        count("Slow", summary.slow, "past the least round trips"),
+        count("Helped by compression", summary.helped_by_compression, "saves a round trip"),
+        Stat {
+            label: "Window for all",
+            value: or_dash(summary.smallest_initcwnd),
+            note: "the smallest that fits".into(),
+        },
+    ])
+}
+
+fn round_trips(fleet: &Fleet) -> Markup {
+    let mut counts: BTreeMap<Option<u32>, u64> = BTreeMap::new();
+    for analysis in &fleet.chains {
+        *counts.entry(analysis.figures.transport.round_trips).or_default() += 1;
+    }
+    let bar = |(trips, chains): (Option<u32>, u64)| Bar {
+        label: trips.map_or("never finishes".into(), |trips| counted(trips.into(), "round trip")),
+        summary: counted(chains, "chain"),
+        parts: vec![chains],
+    };
+    let bars: Vec<Bar> = counts.into_iter().map(bar).collect();
+    bars::draw(&Caption { id: "round-trips", title: "Chains by round trips", note: "" }, &["chains"], &bars, thousands)
+}
+
+fn largest(fleet: &Fleet) -> Markup {
+    let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
+    chains.sort_by_key(|analysis| Reverse(analysis.figures.handshake.server_flight_bytes));
+    let columns: Vec<TitledFigures> =
+        chains.iter().take(DRAWN).map(|it| TitledFigures { title: it.source.clone(), figures: &it.figures }).collect();
+    [left_out(DRAWN, chains.len(), "chain", "the largest"), figures::flight(&columns), figures::fields(&columns)]
+        .into_iter()
+        .collect()
+}

@@ -1,0 +1,150 @@
+//! One chain as a document: the verdict, what to do, the evidence, and what was assumed.
+
+mod compute;
+mod connection;
+mod csv;
+mod figures;
+mod fleet;
+mod sizes;
+
+pub(crate) use csv::csv;
+pub(crate) use fleet::fleet;
+
+use crate::{
+    commands::{
+        analyze::report::{Analysis, Assumption, Figures, Gate},
+        fixes,
+        sweep::view,
+    },
+    explain::Severity,
+    output::{
+        Block, Document, Medium, Stat, Text, Tone,
+        figure::{
+            Caption,
+            ladder::{HOW_TO_READ, Panel, draw},
+        },
+        ladder, or_dash, or_never,
+    },
+};
+
+pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
+    let (columns, own) = (sizes::columns(analysis), &analysis.figures);
+    let mut body = vec![
+        gate(analysis.gate.as_ref()),
+        headline_figures(analysis),
+        medium.figure(|| figures::flight(&columns)),
+        sizes::comparison(&columns, medium).block(),
+    ];
+    body.extend(advice(analysis));
+    body.extend([
+        medium.aside(
+            "Where the bytes go",
+            vec![medium.figure(|| figures::fields(&columns)), sizes::certificates(&columns).block()],
+        ),
+        medium.aside("Compression", vec![medium.figure(|| figures::compression(own)), sizes::compression(own).block()]),
+        Block::Folded("Messages".into(), vec![Block::section("Flights", [sizes::flights(own)])]),
+    ]);
+    body.extend(extras(analysis, medium, "").into_iter().chain([assumptions(&analysis.assumptions)]));
+    Document {
+        command: "analyze",
+        subject: analysis.source.clone(),
+        verdict: outcome(analysis).0.on(&analysis.verdict),
+        badges: [outcome(analysis)]
+            .into_iter()
+            .map(|(tone, words)| tone.on(words))
+            .chain(gate_badge(analysis.gate.as_ref()))
+            .collect(),
+        lead: analysis.asides().map(Text::from).collect(),
+        body,
+    }
+}
+
+fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
+    let fails = analysis.findings.iter().any(|finding| finding.severity == Severity::Error);
+    match (fails, analysis.fits) {
+        (true, _) => (Tone::Bad, "can fail"),
+        (false, false) => (Tone::Warning, "does not fit"),
+        (false, true) => (Tone::Good, "fits"),
+    }
+}
+
+fn headline_figures(analysis: &Analysis) -> Block {
+    let stat = |label, value: fn(&Figures) -> String, otherwise: String| {
+        let before = analysis.baseline.as_ref().map(|baseline| format!("today: {}", value(baseline)));
+        Stat { label, value: value(&analysis.figures), note: before.unwrap_or(otherwise) }
+    };
+    let Figures { chain, transport, .. } = &analysis.figures;
+    Block::Stats(vec![
+        stat("Handshake", |figures| or_never(figures.transport.handshake_ms), "until the flight is in".into()),
+        stat(
+            "Round trips",
+            |figures| or_dash(figures.transport.round_trips),
+            format!("the least is {}", transport.least_round_trips),
+        ),
+        stat("Server flight", |figures| figures.handshake.server_flight_bytes.to_string(), transport.packets()),
+        stat(
+            "Certificate message",
+            |figures| figures.chain.certificate_message_bytes.to_string(),
+            chain.algorithms.clone(),
+        ),
+    ])
+}
+
+/// Findings and fixes.
+fn advice(analysis: &Analysis) -> Vec<Block> {
+    let remedies = analysis.remedies.iter().flat_map(|remedies| {
+        [
+            fixes::table("Fixes, mildest first", &remedies.fixes, true).block(),
+            fixes::table("Not enough", &remedies.not_enough, false).block(),
+            Block::Terms(remedies.untried.iter().map(|why| ("not tried".into(), why.clone())).collect()),
+        ]
+    });
+    vec![Block::section("Findings", [fixes::findings(&analysis.findings)]), Block::chapter("Fixes", remedies)]
+}
+
+/// The parts that only some flags bring. `suffix` keeps their figures' ids apart where a page has several chains.
+fn extras(analysis: &Analysis, medium: Medium, suffix: &str) -> [Block; 4] {
+    let latency = analysis.latency.iter().filter(|_| medium == Medium::Page);
+    [
+        Block::chapter(
+            "Under loss",
+            latency.flat_map(|latency| view::distribution(latency, &format!("latency{suffix}"))),
+        ),
+        Block::chapter("What a connection costs", analysis.connection.as_deref().map(connection::cost)),
+        Block::chapter(
+            "Compute and energy",
+            analysis.compute.iter().flat_map(|report| compute::blocks(report, medium, suffix)),
+        ),
+        Block::chapter("Packet by packet", packets(analysis, medium, suffix)),
+    ]
+}
+
+fn packets(analysis: &Analysis, medium: Medium, suffix: &str) -> Option<Block> {
+    let (packets, Figures { chain, transport, .. }) = (analysis.ladder.as_ref()?, &analysis.figures);
+    if medium != Medium::Page {
+        return Some(ladder::table(packets).block());
+    }
+    let trial = transport.trial.map_or(String::new(), |draw| format!(", seed {} and trial {}", draw.seed, draw.number));
+    let title = format!("{}: {}{trial}", chain.algorithms, transport.packets());
+    let caption = Caption { id: &format!("ladder{suffix}"), title: "The handshake, as modelled", note: HOW_TO_READ };
+    Some(Block::Figure(draw(&caption, &[Panel { title, ladder: packets, done: transport.handshake_ms }])))
+}
+
+fn gate_badge(gate: Option<&Gate>) -> Option<Text> {
+    gate.map(|gate| if gate.passed { Tone::Good.on("gate passed") } else { Tone::Bad.on("gate failed") })
+}
+
+fn gate(gate: Option<&Gate>) -> Block {
+    match gate {
+        Some(gate) if gate.passed => Block::paragraphs([Tone::Good.on("Gate passed.")]),
+        _ => {
+            let failures = gate.iter().flat_map(|gate| &gate.failures).map(|why| (Tone::Bad.on("Failed:"), why.into()));
+            Block::section("Gate failed", [Block::Remarks(failures.collect())])
+        }
+    }
+}
+
+fn assumptions(assumptions: &[Assumption]) -> Block {
+    let inputs: Vec<_> = assumptions.iter().map(|input| (input.origin, input.text.clone())).collect();
+    Block::chapter("Assumptions", [Block::by_origin(&inputs)])
+}

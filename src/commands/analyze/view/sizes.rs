@@ -1,0 +1,128 @@
+//! The evidence: bytes by field, flights, segments and compression.
+
+use crate::{
+    base::{text::thousands, units::Bytes},
+    commands::analyze::report::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
+    output::{Block, Medium, Table, or_dash, or_never},
+};
+
+/// A longer bar of segments would push the table off the screen.
+const LONGEST_BAR: usize = 30;
+
+/// Figures with their heading.
+pub(super) struct TitledFigures<'a> {
+    pub(super) title: String,
+    pub(super) figures: &'a Figures,
+}
+
+/// The chain, after its baseline if it has one.
+pub(super) fn columns(analysis: &Analysis) -> Vec<TitledFigures<'_>> {
+    let before = analysis.baseline.iter().map(|figures| (format!("now ({})", figures.chain.algorithms), figures));
+    let after = (analysis.figures.chain.algorithms.clone(), &analysis.figures);
+    before.chain([after]).map(|(title, figures)| TitledFigures { title, figures }).collect()
+}
+
+/// Where the bytes go in each certificate.
+pub(super) fn certificates(columns: &[TitledFigures]) -> Table {
+    let fields = FieldSizes::default().parts().map(|(label, _)| label.replace("extensions", "ext."));
+    let mut table = Table::titled("Certificate bytes").words(["role", "key"]).figures(["total"]).figures(fields);
+    for certificate in columns.iter().flat_map(|column| &column.figures.chain.certificates) {
+        let labels = [shortened(&certificate.subject), certificate.role.to_string(), certificate.key_algorithm.clone()];
+        let parts = certificate.fields.parts().map(|(_, bytes)| bytes);
+        let sizes = [certificate.der_bytes].into_iter().chain(parts).map(|bytes| thousands(bytes.0));
+        table.row(labels.into_iter().chain(sizes));
+    }
+    table
+}
+
+fn shortened(name: &str) -> String {
+    const MOST: usize = 40;
+    match name.char_indices().nth(MOST) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.into(),
+    }
+}
+
+/// The columns side by side, from the Certificate message to the time.
+pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
+    let mut table = Table::titled("Handshake").figures(columns.iter().map(|column| &column.title));
+    let mut row = |label: &str, cell: fn(&Figures) -> String| {
+        table.row([label.into()].into_iter().chain(columns.iter().map(|column| cell(column.figures))));
+    };
+    let any = |holds: fn(&Figures) -> bool| columns.iter().any(|column| holds(column.figures));
+    row("ClientHello", |figures| figures.handshake.client_hello_bytes.to_string());
+    row("Certificate message", |figures| figures.chain.certificate_message_bytes.to_string());
+    if any(|figures| figures.chain.staple_bytes > Bytes::ZERO) {
+        row("of that, OCSP staple", |figures| figures.chain.staple_bytes.to_string());
+    }
+    row("server flight", |figures| figures.handshake.server_flight_bytes.to_string());
+    row("client flight", |figures| figures.handshake.client_flight_bytes.to_string());
+
+    if any(|figures| figures.transport.amplification.is_some()) {
+        row("flight in datagrams", |figures| or_dash(figures.transport.amplification.map(|it| it.flight_bytes)));
+        row("amplification budget", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
+        row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
+    }
+    let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.traits().packet);
+    let count = |figures: &Figures| thousands(figures.transport.server_segment_sizes.len() as u64);
+    row(&format!("{noun}s"), if medium == Medium::Terminal { |figures| bar(&figures.transport) } else { count });
+    row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
+    row("round trips", |figures| or_dash(figures.transport.round_trips));
+    row("client holds the flight", |figures| or_never(figures.transport.handshake_ms));
+    row("server holds the Finished", |figures| or_never(figures.transport.complete_ms));
+    table
+}
+
+/// A mark for each segment, with a `|` where the window ends, and their number.
+fn bar(delivery: &Delivery) -> String {
+    let (count, window) = (delivery.server_segment_sizes.len(), delivery.initcwnd.0 as usize);
+    if count > LONGEST_BAR || delivery.protocol.traits().has_byte_window {
+        return thousands(count as u64);
+    }
+    let beyond = if count > window { format!("|{}", "#".repeat(count - window)) } else { String::new() };
+    format!("{}{beyond} {count}", "#".repeat(count.min(window)))
+}
+
+pub(super) fn signed_bytes(bytes: i64) -> String {
+    format!("{}{}", if bytes < 0 { "-" } else { "" }, Bytes(bytes.unsigned_abs()))
+}
+
+pub(super) fn compression(figures: &Figures) -> Table {
+    let packets = format!("{}s", figures.transport.protocol.traits().packet);
+    let mut table = Table::titled("Compression").figures(["message", "saves", "share", &packets, "round trips"]);
+    for row in &figures.compression {
+        table.row([
+            row.algorithm.to_string(),
+            row.message_bytes.to_string(),
+            signed_bytes(row.saved_bytes),
+            format!("{:.1}%", row.saved_percent),
+            or_dash(Some(row.saved_segments).filter(|_| row.supported)),
+            or_dash(row.saved_round_trips.filter(|_| row.supported)),
+        ]);
+    }
+    let (random, message) = (figures.chain.incompressible_bytes, figures.chain.certificate_message_bytes);
+    let share = random.0 as f64 * 100.0 / message.0 as f64;
+    table.note(format!("Keys and signatures are {random} of {message} ({share:.0}%), and do not compress."));
+    if figures.compression.iter().any(|row| !row.supported) {
+        table.note("A dash: this stack cannot send that algorithm.");
+    }
+    table
+}
+
+/// Each flight as messages, and as records and writes where it has several.
+pub(super) fn flights(figures: &Figures) -> Block {
+    let flights = figures.handshake.flights.iter().filter(|flight| !flight.messages.is_empty());
+    Block::Remarks(
+        flights.map(|flight| (format!("{}  {:>9}", flight.from, flight.bytes).into(), parts(flight).into())).collect(),
+    )
+}
+
+fn parts(flight: &FlightSizes) -> String {
+    let messages: Vec<String> = flight.messages.iter().map(|it| format!("{} {}", it.name, it.bytes)).collect();
+    let is_cut = flight.write_sizes.len() > 1 || flight.record_sizes.len() > 2;
+    let cuts = [("records", &flight.record_sizes), ("writes", &flight.write_sizes)];
+    let cuts = cuts.into_iter().filter(|(_, sizes)| is_cut && !sizes.is_empty()).map(|(label, sizes)| {
+        format!("; {label} {}", sizes.iter().map(|size| thousands(size.0)).collect::<Vec<_>>().join(" + "))
+    });
+    cuts.fold(messages.join(", "), |text, cut| text + &cut)
+}

@@ -1,0 +1,74 @@
+//! The inputs of the model, each with its origin.
+
+use crate::{
+    base::text::Origin,
+    commands::analyze::report::{Analysis, Assumption},
+    model::network::Side,
+    pki::{algorithm::Group, chain::Certificate},
+    scenario::{Key, Prediction, Scenario, Setting},
+};
+
+const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
+
+/// Those of the scenario, and those that only this chain brings.
+pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
+    let chain = &prediction.chains.server;
+    let own = [
+        (!prediction.scenario.is_given(Key::ClientHello)).then(|| hello(prediction)),
+        chain.certificates().iter().any(Certificate::is_size_only).then(|| SIZE_ONLY.into()),
+        chain
+            .leaf()
+            .is_key_signature_assumed()
+            .then(|| "a signature as long as the issuer's from the leaf's unknown key".into()),
+    ];
+    let mut all = of_scenario(&prediction.scenario, measured);
+    all.extend(own.into_iter().flatten().map(assumed));
+    all
+}
+
+pub(super) fn of_fleet(scenario: &Scenario, chains: &[Analysis]) -> Vec<Assumption> {
+    let mut all = of_scenario(scenario, &[]);
+    all.extend(chains.iter().any(|it| it.figures.chain.size_only).then(|| assumed(SIZE_ONLY.into())));
+    if chains.iter().any(|it| it.server.is_some()) {
+        all.push(Assumption {
+            text: "each live server's own group, staple and compression".into(),
+            origin: Origin::Measured,
+        });
+    }
+    all
+}
+
+/// `measured` are the scenario's settings that a live server gave, and not the user.
+fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
+    let stated = scenario.given.iter().map(|setting| {
+        let text = match setting {
+            Setting::Path(preset) => format!("--path {preset} ({})", preset.meaning()),
+            _ => setting.words().join(" "),
+        };
+        Assumption { text, origin: if measured.contains(setting) { Origin::Measured } else { Origin::Given } }
+    });
+    stated.chain(scenario.assumptions().into_iter().chain(implementations(scenario)).map(assumed)).collect()
+}
+
+/// What the model takes from an implementation, and whether a real one has borne that out.
+fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
+    let mut stacks = scenario.tls.stacks.into_array().to_vec();
+    stacks.dedup();
+    let unverified = stacks.into_iter().filter(|stack| !stack.is_verified(scenario.network.transport));
+    let layouts =
+        unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.profile().title));
+    layouts.chain(scenario.network.implementations())
+}
+
+fn hello(prediction: &Prediction) -> String {
+    let options = &prediction.scenario.tls;
+    let is_usual =
+        options.group == Group::X25519_MLKEM768 && !options.resume && prediction.network().traits().has_tls_records;
+    let stock = options.stacks[Side::Client].profile().stock_hello.filter(|_| is_usual);
+    let stock = stock.map(|bytes| format!(" (an unconfigured client's is larger: --client-hello {})", bytes.0));
+    format!("a TLS 1.3-only ClientHello of {}{}", prediction.client_hello_bytes(), stock.unwrap_or_default())
+}
+
+fn assumed(text: String) -> Assumption {
+    Assumption { text, origin: Origin::Assumed }
+}

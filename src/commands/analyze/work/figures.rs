@@ -1,0 +1,136 @@
+//! From a prediction to its column of figures.
+
+use crate::{
+    base::{error::Result, units::Bytes},
+    commands::analyze::report::{
+        AmplificationBudget, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
+        MessageSize,
+    },
+    explain::smallest_window,
+    model::{
+        handshake::{Flight, FlightKind, Write},
+        network::{Side, Trial},
+        trace::{self, Exchange},
+    },
+    pki::chain::{Certificate, Chain},
+    scenario::{Prediction, Setting},
+    tls::{self, CertificateMessage, compress::Compression},
+};
+
+/// `exchange` is the run of `trial`.
+pub(super) fn of(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Result<Figures> {
+    Ok(Figures {
+        chain: chain_sizes(prediction),
+        compression: compression(prediction)?,
+        handshake: flights(prediction),
+        transport: delivery(prediction, exchange, trial),
+    })
+}
+
+/// Runs the slowest compressor. Any error comes up again when its size is asked for.
+pub(super) fn compress_ahead(prediction: &Prediction) {
+    let _ = message(prediction).compressed(Compression::Brotli, prediction.scenario.tls.stacks[Side::Server]);
+}
+
+fn message(prediction: &Prediction) -> CertificateMessage<'_> {
+    CertificateMessage::new(&prediction.chains.server, prediction.scenario.tls.staple.as_deref())
+}
+
+fn chain_sizes(prediction: &Prediction) -> ChainSizes {
+    let chain = &prediction.chains.server;
+    let sizes = |(index, certificate): (usize, &Certificate)| CertificateSizes {
+        subject: certificate.label(),
+        issuer: certificate.issuer_label(),
+        role: chain.level(index),
+        key_algorithm: certificate.key_algorithm_name(),
+        signature_algorithm: certificate.signer_algorithm_name(),
+        der_bytes: Bytes::of(certificate.der()),
+        fields: certificate.field_sizes(),
+    };
+    ChainSizes {
+        algorithms: algorithms(chain),
+        certificates: chain.certificates().iter().enumerate().map(sizes).collect(),
+        staple_bytes: prediction.scenario.tls.staple.as_deref().map(Bytes::of).unwrap_or_default(),
+        certificate_message_bytes: message(prediction).bytes(),
+        incompressible_bytes: tls::incompressible_bytes(chain),
+        size_only: chain.certificates().iter().any(Certificate::is_size_only),
+    }
+}
+
+/// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
+fn algorithms(chain: &Chain) -> String {
+    let path: Vec<&Certificate> = chain.path().into_iter().map(|index| &chain.certificates()[index]).collect();
+    let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
+    let top = path.last().filter(|top| !top.is_self_signed());
+    let mut names: Vec<String> = keys.chain(top.map(|top| top.signer_algorithm_name())).collect();
+    names.dedup();
+    names.join(" / ")
+}
+
+fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
+    let (message, stack) = (message(prediction), prediction.scenario.tls.stacks[Side::Server]);
+    let plain = prediction.with([&Setting::Compress(None)])?;
+    let row = |&algorithm: &Compression| {
+        let message_bytes = message.compressed(algorithm, stack)?;
+        let saved_bytes = message.bytes().0 as i64 - message_bytes.0 as i64;
+        let compressed = prediction.with([&Setting::Compress(Some(algorithm))])?;
+        let trips = plain.round_trips.zip(compressed.round_trips);
+        Ok(Compressed {
+            algorithm,
+            message_bytes,
+            saved_bytes,
+            saved_percent: (saved_bytes as f64 * 1e4 / message.bytes().0 as f64).round() / 100.0,
+            supported: stack.compresses(algorithm),
+            saved_segments: plain.segments() as i64 - compressed.segments() as i64,
+            saved_round_trips: trips.map(|(before, after)| i64::from(before) - i64::from(after)),
+        })
+    };
+    Compression::ALL.iter().map(row).collect()
+}
+
+fn flights(prediction: &Prediction) -> Flights {
+    let sizes = |flight: &Flight| FlightSizes {
+        from: flight.from,
+        kind: flight.kind,
+        bytes: flight.bytes(),
+        messages: flight.messages.iter().map(|it| MessageSize { name: it.kind, bytes: it.length }).collect(),
+        record_sizes: flight.records.clone(),
+        write_sizes: flight.writes.iter().map(Write::bytes).collect(),
+    };
+    Flights {
+        client_hello_bytes: prediction.client_hello_bytes(),
+        server_flight_bytes: prediction.flight_bytes(),
+        client_flight_bytes: prediction.handshake.bytes_of(FlightKind::Client),
+        client_buffer_bytes: prediction.buffer_needed(Side::Client),
+        server_buffer_bytes: prediction.buffer_needed(Side::Server),
+        flights: prediction.handshake.flights.iter().map(sizes).collect(),
+    }
+}
+
+fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
+    let network = prediction.network();
+
+    let outcome = exchange.outcome();
+    let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
+    let is_lossy = *network != network.lossless();
+    Delivery {
+        protocol: network.transport,
+        server_segment_sizes: outcome.server_segment_sizes(),
+        client_segment_sizes: outcome.client_segment_sizes(),
+        initcwnd: network.hosts[Side::Server].initcwnd,
+        smallest_initcwnd: smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server),
+        amplification: amplification(prediction),
+        round_trips: prediction.round_trips,
+        least_round_trips: prediction.least_round_trips(),
+        handshake_ms: outcome.timing.handshake,
+        complete_ms: outcome.timing.complete,
+        lossless_handshake_ms: if is_lossy { prediction.lossless_time() } else { outcome.timing.handshake },
+        retransmissions: outcome.retransmissions,
+        trial: is_lossy.then_some(Draw { seed: trial.seed, number: trial.number, lost_packets }),
+    }
+}
+
+pub(super) fn amplification(prediction: &Prediction) -> Option<AmplificationBudget> {
+    let seen = trace::Amplification::of(&prediction.ideal).filter(|seen| !seen.validated)?;
+    Some(AmplificationBudget { budget_bytes: seen.budget(), flight_bytes: seen.flight, margin_bytes: seen.margin() })
+}

@@ -1,0 +1,142 @@
+//! Many chains under one scenario, and what they add up to.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use rayon::prelude::*;
+
+use super::{Question, Subject, analyze, assumptions};
+use crate::{
+    base::{
+        error::Result,
+        text::{counted, thousands},
+        units::Chance,
+    },
+    commands::{
+        Versions,
+        analyze::report::{Analysis, BadSource, FindingCount, Fleet, FleetSummary, Gate},
+    },
+    explain::Code,
+    model::network::Side,
+    pki::chain::Chain,
+};
+
+/// The built-in chains, each in full.
+pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
+    let chains = Chain::built_in()?;
+    // The largest comes last and takes longest, so it starts first.
+    let analyses = chains.par_iter().rev().map(|(name, chain)| analyze(name, Subject::Stored(chain), question));
+    let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
+    analyses.reverse();
+    Ok(Fleet { built_in: true, ..fleet(analyses, Vec::new(), question) })
+}
+
+pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, question: &Question) -> Fleet {
+    let summary = summary(&chains);
+    Fleet {
+        versions: Versions::CURRENT,
+        verdict: verdict(&summary, question),
+        notes: notes(&summary, &errors, question),
+        built_in: false,
+        gate: question.checks.any().then(|| gate(&chains, &errors)),
+        assumptions: assumptions::of_fleet(&question.scenario, &chains),
+        summary,
+        chains,
+        errors,
+    }
+}
+
+fn summary(chains: &[Analysis]) -> FleetSummary {
+    let count = |holds: fn(&Analysis) -> bool| chains.iter().filter(|analysis| holds(analysis)).count();
+    let mut findings = BTreeMap::new();
+    for code in chains.iter().flat_map(Analysis::codes) {
+        *findings.entry(code).or_insert(0) += 1;
+    }
+    let mut findings: Vec<_> = findings.into_iter().map(|(code, chains)| FindingCount { code, chains }).collect();
+    findings.sort_by_key(|count| Reverse(count.chains));
+    FleetSummary {
+        chains: chains.len(),
+        slow: count(is_slow),
+        gain_round_trips: chains.iter().any(|it| it.baseline.is_some()).then(|| count(gains_round_trips)),
+        helped_by_compression: count(|it| {
+            is_slow(it) && it.figures.compression.iter().any(|row| row.saved_round_trips > Some(0))
+        }),
+        smallest_initcwnd: chains.iter().filter_map(|it| it.figures.transport.smallest_initcwnd).max(),
+        findings,
+    }
+}
+
+fn is_slow(analysis: &Analysis) -> bool {
+    let transport = &analysis.figures.transport;
+    transport.lossless_handshake_ms.and(transport.round_trips).is_none_or(|trips| trips > transport.least_round_trips)
+}
+
+fn gains_round_trips(analysis: &Analysis) -> bool {
+    let before = analysis.baseline.as_ref().and_then(|baseline| baseline.transport.round_trips);
+    before.is_some_and(|before| analysis.figures.transport.round_trips.is_none_or(|after| after > before))
+}
+
+fn verdict(summary: &FleetSummary, question: &Question) -> String {
+    let of_all = |part: usize| format!("{} of {}", thousands(part as u64), counted(summary.chains as u64, "chain"));
+    let with = question.scenario.target.map(|target| format!(" with {target}")).unwrap_or_default();
+    match summary.gain_round_trips {
+        _ if summary.chains == 0 => "No chain could be read.".into(),
+        Some(gain) => format!("{} gain a round trip{with}: {}.", percent(gain, summary.chains), of_all(gain)),
+        None => {
+            format!("{} take an extra round trip: {}.", percent(summary.slow, summary.chains), of_all(summary.slow))
+        }
+    }
+}
+
+/// A whole percentage that is 0 or 100 only when it is exactly so.
+fn percent(part: usize, whole: usize) -> String {
+    match (part * 100 + whole / 2) / whole {
+        0 if part > 0 => "Under 1%".into(),
+        100 if part < whole => "Over 99%".into(),
+        percent => format!("{percent}%"),
+    }
+}
+
+fn notes(summary: &FleetSummary, errors: &[BadSource], question: &Question) -> Vec<String> {
+    let network = &question.scenario.network;
+    let present = network.hosts[Side::Server].initcwnd;
+    let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));
+    let hanging: usize = hanging.map(|count| count.chains).sum();
+    let notes = [
+        (hanging > 0).then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, "chain"))),
+        (!errors.is_empty())
+            .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
+        summary
+            .smallest_initcwnd
+            .filter(|&it| it > present)
+            .map(|it| format!("An initcwnd of {it} would fit every flight.")),
+        (summary.slow > 0).then(|| {
+            let helped = thousands(summary.helped_by_compression as u64);
+            format!("Compression saves a round trip for {helped} of the {} slow ones.", thousands(summary.slow as u64))
+        }),
+        (network.loss != Chance::ZERO)
+            .then(|| "Each time is ONE random trial. For percentiles, run `certflight sweep`.".into()),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+/// A chain that could not be read has not passed.
+fn gate(chains: &[Analysis], errors: &[BadSource]) -> Gate {
+    let of_chain = |analysis: &Analysis| {
+        let gate = analysis.gate.as_ref().filter(|gate| !gate.passed)?;
+        Some(format!("{}: {}", analysis.source, gate.failures.join("; ")))
+    };
+    let unread = errors.iter().map(|error| format!("{}: no result", error.source));
+    let failures: Vec<String> = chains.iter().filter_map(of_chain).chain(unread).collect();
+    Gate { passed: failures.is_empty(), failures }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_is_never_rounded_to_none_or_all() {
+        let shares = [(0, 1_000), (1, 1_000), (5, 6), (999, 1_000), (3, 3)].map(|(part, whole)| percent(part, whole));
+        assert_eq!(shares, ["0%", "Under 1%", "83%", "Over 99%", "100%"]);
+    }
+}

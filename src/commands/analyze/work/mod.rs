@@ -1,0 +1,203 @@
+//! The work of `analyze`.
+
+mod assumptions;
+mod compute;
+pub(crate) mod connection;
+mod figures;
+mod fleet;
+mod gate;
+mod live;
+mod verdict;
+
+use std::sync::Arc;
+
+pub(crate) use fleet::{built_in, fleet};
+pub(crate) use gate::Checks;
+
+use crate::{
+    base::{
+        error::Result,
+        units::{Chance, Nanos},
+    },
+    commands::{
+        Versions,
+        analyze::report::{Analysis, Figures, QuicGlance, Remedies},
+        sweep,
+    },
+    explain::predicted::{Attempt, Case, UserLimit, Waits},
+    live::probe::Probed,
+    model::{network::Trial, trace::ladder::Ladder, trials::Trials},
+    pki::{chain::Chain, issue::Scts},
+    scenario::{Prediction, Scenario, Setting},
+};
+
+/// What is asked about each chain.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Question {
+    pub(crate) scenario: Scenario,
+    /// The draw that is run under random loss.
+    pub(crate) trial: Trial,
+    pub(crate) limits: Vec<UserLimit>,
+    pub(crate) checks: Checks,
+    pub(crate) reconnect_every: Option<Nanos>,
+    pub(crate) wants_ladder: bool,
+    /// Whether to run many trials as well, under random loss.
+    pub(crate) wants_distribution: bool,
+}
+
+impl Question {
+    /// Refuses what no chain could answer, so that no chain is blamed for it.
+    pub(crate) fn validate(&self) -> Result<()> {
+        self.scenario.tls.validate()?;
+        self.reconnect_every.map_or(Ok(()), |interval| connection::check_interval(self.scenario.tls.app, interval))
+    }
+}
+
+/// A chain, and where it came from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Subject<'a> {
+    Stored(&'a Chain),
+    Live(&'a Probed),
+}
+
+/// Everything about one chain.
+pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Analyzer::new(subject, question)?;
+    // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
+    let (_, rest) = rayon::join(
+        || figures::compress_ahead(&exam.prediction),
+        || Ok::<_, crate::Error>((exam.baseline()?, exam.remedies())),
+    );
+    let (baseline, remedies) = rest?;
+    let (prediction, network) = (&exam.prediction, exam.prediction.network());
+    let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
+    let wants_latency = question.wants_distribution && network.loss != Chance::ZERO;
+    Ok(Analysis {
+        remedies: Some(remedies),
+        ladder: question.wants_ladder.then(|| Ladder::of(&prediction.trial(question.trial))),
+        latency: wants_latency.then(|| Box::new(sweep::work::latency(&prediction.handshake, network, &trials))),
+        assumptions: assumptions::of_chain(prediction, &exam.measured),
+        ..exam.report(source, baseline)?
+    })
+}
+
+/// Each trial runs a long response to its end, so that has fewer: but enough to bound the 99th percentile.
+fn affordable_trials(prediction: &Prediction) -> u64 {
+    const PACKET_BUDGET: u64 = 3_000_000;
+    const FEWEST: u64 = 400;
+    let packets = prediction.ideal.trace.packets.len() as u64;
+    (PACKET_BUDGET / packets.max(1)).clamp(FEWEST, Trials::DEFAULT_COUNT)
+}
+
+/// The figures and findings of one chain among many, on this thread alone.
+pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Analyzer::new(subject, question)?;
+    exam.report(source, exam.baseline()?)
+}
+
+/// One chain, planned and run.
+struct Analyzer<'a> {
+    subject: Subject<'a>,
+    question: &'a Question,
+    /// The settings that a live server gave.
+    measured: Vec<Setting>,
+    prediction: Prediction,
+    waits: Waits,
+}
+
+impl<'a> Subject<'a> {
+    fn chain(self) -> &'a Chain {
+        match self {
+            Self::Stored(chain) => chain,
+            Self::Live(probed) => &probed.chain,
+        }
+    }
+
+    fn live(self) -> Option<&'a Probed> {
+        match self {
+            Self::Stored(_) => None,
+            Self::Live(probed) => Some(probed),
+        }
+    }
+}
+
+impl<'a> Analyzer<'a> {
+    fn new(subject: Subject<'a>, question: &'a Question) -> Result<Self> {
+        let measured = subject.live().map(|probed| live::settings(probed, &question.scenario)).unwrap_or_default();
+        let scenario = question.scenario.with(&measured);
+        let chains = Arc::new(scenario.chains(subject.chain())?);
+        let prediction = Prediction::new(scenario, chains)?;
+        Ok(Self { subject, question, measured, waits: Waits::of(&prediction)?, prediction })
+    }
+
+    fn case(&self) -> Case<'_> {
+        let (given, limits) = (self.subject.chain(), &self.question.limits);
+        Case { given, prediction: &self.prediction, waits: &self.waits, limits }
+    }
+
+    /// The same scenario before any chain was re-issued.
+    fn baseline(&self) -> Result<Option<Figures>> {
+        let scenario = &self.prediction.scenario;
+        if scenario.target.is_none() && scenario.client_target.is_none() {
+            return Ok(None);
+        }
+        let scenario = Scenario { target: None, client_target: None, scts: Scts::Keep, ..scenario.clone() };
+        let chains = Arc::new(scenario.chains(self.subject.chain())?);
+        let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
+        figures::of(&prediction, &prediction.trial(trial), trial).map(Some)
+    }
+
+    fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
+        let case = self.case();
+        let (Prediction { scenario, chains, .. }, trial) = (&self.prediction, self.question.trial);
+        let exchange = self.prediction.trial(trial);
+        let figures = figures::of(&self.prediction, &exchange, trial)?;
+        let mut findings = case.findings();
+        findings.extend(self.subject.live().and_then(|probed| live::unused_compression(probed, &figures)));
+        let mut notes = verdict::notes(&case, &figures);
+        notes.extend(self.subject.live().and_then(live::old_version));
+        Ok(Analysis {
+            versions: Versions::CURRENT,
+            source: source.into(),
+            verdict: verdict::of(&case, &figures, baseline.as_ref()),
+            notes,
+            fits: self.waits.is_best(&self.prediction) && self.prediction.finishes(),
+            quic: self.over_quic(),
+            server: self.subject.live().map(live::report),
+            gate: self.question.checks.judge(&self.prediction, &findings),
+            figures,
+            baseline,
+            findings,
+            remedies: None,
+            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?.map(Box::new),
+            compute: compute::compute(scenario, chains, &exchange, trial)?.map(Box::new),
+            latency: None,
+            ladder: None,
+            assumptions: Vec::new(),
+        })
+    }
+
+    /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
+    fn over_quic(&self) -> Option<QuicGlance> {
+        if self.prediction.network().traits().validates_address {
+            return None;
+        }
+        let scenario = Scenario { network: self.prediction.network().over_quic(), ..self.prediction.scenario.clone() };
+        let prediction = Prediction::new(scenario, Arc::clone(&self.prediction.chains)).ok()?;
+        Some(QuicGlance {
+            verdict: verdict::over_quic(&prediction),
+            round_trips: prediction.round_trips,
+            amplification: figures::amplification(&prediction),
+        })
+    }
+
+    fn remedies(&self) -> Remedies {
+        let attempts = self.case().attempts();
+        let fix = |attempt: Attempt| {
+            let timing = attempt.prediction.trial(self.question.trial).outcome().timing;
+            attempt.timed(timing)
+        };
+        let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(fix).collect();
+        Remedies { fixes: fixes(attempts.fixes), not_enough: fixes(attempts.not_enough), untried: attempts.untried }
+    }
+}

@@ -1,0 +1,152 @@
+//! The `build` command.
+
+pub(crate) mod report;
+pub(crate) mod view;
+pub(crate) mod work;
+
+use std::{
+    fs,
+    net::IpAddr,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use self::work::Built;
+use super::{
+    Status,
+    emit::{self, NewFile, StagedFile},
+};
+use crate::{
+    base::error::{Error, Result},
+    output::Medium,
+    pki::issue::{Order, Target, Validity},
+};
+
+const FILES: [&str; 3] = ["chain.pem", "root.pem", "leaf.key"];
+const USUAL_DAYS: u16 = 90;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// An algorithm, or leaf=A,ca=B,root=C for each level's key
+    #[arg(long, value_name = "SPEC", default_value = "ML-DSA-65")]
+    alg: Target,
+    /// The folder for chain.pem (leaf first, no root), root.pem and leaf.key
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The leaf's DNS names or IP addresses, repeated or with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = leaf_name, default_value = "www.example.com")]
+    name: Vec<String>,
+    /// The organization in the CAs' names
+    #[arg(long, value_name = "NAME", value_parser = organization, default_value = "Example Trust")]
+    organization: String,
+    /// The certificates from the leaf to the root, both counted
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=16), default_value_t = 3)]
+    depth: u8,
+    /// Leave out the AIA, CRL and policy extensions, as a private PKI may
+    #[arg(long)]
+    minimal: bool,
+    /// How long the chain is valid from now [default: 90; with --seed, 2025 to 2049]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    days: Option<u16>,
+    /// Give the same bytes each time. Whoever knows the seed has the keys
+    #[arg(long, value_name = "N", conflicts_with = "days")]
+    seed: Option<u64>,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    // Key generation can take seconds: refuse first, but make no folder until there is something to put in it.
+    if arguments.out.is_dir() {
+        new_files(&arguments.out, arguments.force)?;
+    } else if arguments.out.exists() {
+        return Err(Error::usage("this is a file: --out names a folder").at(arguments.out.display()));
+    }
+    let mut built = work::build(&arguments.order()?)?;
+    built.report.files = write(&built, &arguments.out, arguments.force)?;
+    if built.report.certificates.iter().any(|certificate| certificate.size_only) {
+        let key = if built.leaf_key.is_none() { ", and there is no leaf.key" } else { "" };
+        emit::warning(format!("size-only certificates hold random filler: the chain does not verify{key}"));
+    }
+    if arguments.seed.is_some() {
+        emit::note("these keys follow from the seed: use them only for tests");
+    }
+    if arguments.json {
+        emit::json(&built.report)
+    } else {
+        emit::document(&view::document(&built.report), Medium::Terminal)
+    }?;
+    Ok(Status::Done)
+}
+
+impl Arguments {
+    fn order(&self) -> Result<Order> {
+        let (seed, validity) = match self.seed {
+            Some(seed) => (seed.to_be_bytes().into(), Validity::FIXED),
+            None => (secret_seed()?, from_now(self.days.unwrap_or(USUAL_DAYS))?),
+        };
+        Ok(Order {
+            target: self.alg,
+            names: self.name.clone(),
+            organization: self.organization.clone(),
+            intermediates: self.depth - 2,
+            is_web_like: !self.minimal,
+            validity,
+            seed,
+        })
+    }
+}
+
+fn secret_seed() -> Result<Vec<u8>> {
+    let mut seed = vec![0; 32];
+    aws_lc_rs::rand::fill(&mut seed).map_err(|_| Error::environment("the system gives no random numbers"))?;
+    Ok(seed)
+}
+
+/// It starts an hour ago, for peers whose clocks are behind.
+fn from_now(days: u16) -> Result<Validity> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().map_err(|_| Error::environment("the clock is set before 1970"))?;
+    let from = Duration::from_secs(now.as_secs()).saturating_sub(Duration::from_hours(1));
+    Ok(Validity { from, until: from + Duration::from_hours(24) * days.into() })
+}
+
+fn new_files(folder: &Path, force: bool) -> Result<Vec<NewFile>> {
+    FILES.iter().map(|name| NewFile::at(&folder.join(name), force)).collect()
+}
+
+/// Writes every file or none, and returns their paths.
+fn write(built: &Built, folder: &Path, force: bool) -> Result<Vec<String>> {
+    fs::create_dir_all(folder).map_err(|error| Error::from(error).at(folder.display()))?;
+    let paths = FILES.map(|name| folder.join(name));
+    if let [.., key] = &paths
+        && built.leaf_key.is_none()
+        && key.exists()
+    {
+        return Err(Error::usage("a size-only leaf has no key to replace this one: remove it first").at(key.display()));
+    }
+    let contents =
+        [(&built.chain, 0o666), (&built.root, 0o666)].into_iter().chain(built.leaf_key.iter().map(|key| (key, 0o600)));
+    let files = new_files(folder, force)?.into_iter().zip(contents);
+    let staged = files.map(|(file, (text, mode))| file.stage(text.as_bytes(), mode)).collect::<Result<Vec<_>>>()?;
+    let written = paths.iter().take(staged.len()).map(|path| path.display().to_string()).collect();
+    staged.into_iter().try_for_each(StagedFile::commit).map(|()| written)
+}
+
+/// An IP address, or a DNS name that may begin with a wildcard.
+fn leaf_name(text: &str) -> std::result::Result<String, String> {
+    let name = text.trim().trim_end_matches('.');
+    let is_dns = rustls::pki_types::DnsName::try_from(name.strip_prefix("*.").unwrap_or(name)).is_ok();
+    if is_dns || name.parse::<IpAddr>().is_ok() {
+        return Ok(name.into());
+    }
+    Err("expected an IP address or a DNS name in ASCII (xn-- for other letters)".into())
+}
+
+/// `ub-organization-name` (RFC 5280, appendix A).
+fn organization(text: &str) -> std::result::Result<String, String> {
+    (1..=64).contains(&text.chars().count()).then(|| text.into()).ok_or_else(|| "expected 1 to 64 characters".into())
+}

@@ -1,0 +1,108 @@
+//! Arguments, files and exit codes.
+
+pub(crate) mod algorithms;
+pub(crate) mod analyze;
+pub(crate) mod build;
+
+mod emit;
+mod fixes;
+mod input;
+pub(crate) mod lab;
+pub(crate) mod measure;
+pub(crate) mod replay;
+pub(crate) mod sweep;
+mod versions;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+pub(crate) use versions::Versions;
+
+use crate::base::error::{ErrorKind, Result};
+
+/// What post-quantum certificates do to a TLS or QUIC handshake, packet by packet.
+#[derive(Parser)]
+#[command(version, args_override_self = true, max_term_width = 110)]
+#[command(
+    after_help = "Exit status: 0 done, 1 a requested check failed, 2 bad usage or input, 3 this machine lacks something."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
+enum Command {
+    /// Sizes, compression, segments, time, findings and fixes for a chain
+    Analyze(analyze::Arguments),
+    /// Issue a real chain with its key
+    Build(build::Arguments),
+    /// Simulate a grid of scenarios, with many trials under loss
+    Sweep(sweep::Arguments),
+    /// Read the handshakes of a capture, set them beside the model and explain their time
+    Replay(replay::Arguments),
+    /// Run a scenario through the real kernel, capture it and replay that
+    Lab(lab::Arguments),
+    /// Time the cryptography on this machine and write a device profile
+    Measure(measure::Arguments),
+    /// List the signature algorithms and key exchange groups
+    Algorithms(algorithms::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page of certflight or of one command
+    Man { command: Option<String> },
+}
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    CheckFailed = 1,
+    /// Some of many inputs were bad; they were reported and the rest went on.
+    BadInput = 2,
+}
+
+/// Runs the `certflight` command with this process's arguments.
+pub fn run_cli() -> ExitCode {
+    match run(Arguments::parse().command) {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            emit::error(&error);
+            ExitCode::from(if error.kind() == ErrorKind::Environment { 3 } else { 2 })
+        }
+    }
+}
+
+fn run(command: Command) -> Result<Status> {
+    match command {
+        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Build(arguments) => build::run(arguments),
+        Command::Sweep(arguments) => sweep::run(arguments),
+        Command::Replay(arguments) => replay::run(arguments),
+        Command::Lab(arguments) => lab::run(arguments),
+        Command::Measure(arguments) => measure::run(arguments),
+        Command::Algorithms(arguments) => algorithms::run(arguments),
+        Command::Completions { shell } => completions(shell),
+        Command::Man { command } => manual(command.as_deref()),
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "certflight", &mut script);
+    emit::data(|out| out.write_all(&script))?;
+    Ok(Status::Done)
+}
+
+fn manual(name: Option<&str>) -> Result<Status> {
+    let mut root = Arguments::command();
+    root.build();
+    let command = match name {
+        Some(name) => root.find_subcommand(name).cloned(),
+        None => Some(root),
+    };
+    let command = command.ok_or_else(|| crate::Error::usage("no such command: see `certflight --help`"))?;
+    emit::data(|out| clap_mangen::Man::new(command).render(out))?;
+    Ok(Status::Done)
+}

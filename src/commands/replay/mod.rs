@@ -1,0 +1,225 @@
+//! The `replay` command.
+
+pub(crate) mod report;
+pub(crate) mod view;
+pub(crate) mod work;
+
+use std::{
+    fs::{
+        File, {self},
+    },
+    io::{
+        IsTerminal, Read, {self},
+    },
+    path::{Path, PathBuf},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::{
+    report::Replay,
+    work::{AddressFilter, ReplayOptions, Selection},
+};
+use super::{
+    Status,
+    emit::{self, NewFile},
+    input,
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    output::Medium,
+    pki::chain::pem,
+    scenario::{Files, InReplay, ScenarioFlags, Setting},
+    tls::dissect::KeyLog,
+};
+
+const EXAMPLES: &str = "\
+A network flag or --stack replaces what would have been inferred from the capture.
+--to, --kex, --compress, --omit and --scts model the same connections after that change.
+--sni and --transport pick connections.
+
+Examples:
+  certflight replay slow.pcap
+  certflight replay site.pcapng --sni www.example.com --keylog keys.txt --packets
+  certflight replay day.pcap.zst --to ml-dsa-65 --csv
+  tcpdump -c 500 -w - port 443 | certflight replay -";
+
+/// A million connections' secrets fit.
+const KEY_LOG_LIMIT: Bytes = Bytes(1 << 30);
+/// A smaller file is read before a progress bar could be.
+const WORTH_A_BAR: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Arguments {
+    /// A pcap or pcapng file, which may be compressed with gzip or zstd; - is standard input
+    capture: PathBuf,
+    /// TLS secrets as SSLKEYLOGFILE writes them; those inside a pcapng file are used anyway
+    #[arg(long, value_name = "FILE")]
+    keylog: Option<PathBuf>,
+    /// Exit with 1 if the model disagrees with a handshake, or can be compared with none
+    #[arg(long)]
+    check: bool,
+    /// Only these connections, by Wireshark's tcp.stream or by the number of the QUIC connection
+    #[arg(long, help_heading = "Selection", value_name = "N", value_delimiter = ',')]
+    stream: Vec<u64>,
+    /// Only connections with this address or port at either end
+    #[arg(long, help_heading = "Selection", value_name = "IP[:PORT]", value_delimiter = ',')]
+    address: Vec<AddressFilter>,
+    /// Print JSON
+    #[arg(long, help_heading = "Output", conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV, a row for each handshake
+    #[arg(long, help_heading = "Output")]
+    csv: bool,
+    /// Explain every handshake, however many there are
+    #[arg(long, help_heading = "Output")]
+    all: bool,
+    /// Draw every packet of the 20 slowest handshakes, observed and modelled
+    #[arg(long, help_heading = "Output", conflicts_with = "csv")]
+    packets: bool,
+    /// Also write a self-contained page
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write the server's chain as PEM, where the capture shows it
+    #[arg(long, help_heading = "Output", value_name = "FILE")]
+    write_chain: Option<PathBuf>,
+    /// Replace those files if they exist
+    #[arg(long, help_heading = "Output")]
+    force: bool,
+    #[command(flatten)]
+    scenario: Box<ScenarioFlags>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let files = arguments.scenario.files(input::TERMINAL)?;
+    let options = arguments.options(&files)?;
+    let [page, chain_file] = arguments.new_files()?;
+    let keys = arguments.keylog.as_deref().map(|path| read_keys(path, &files)).transpose()?.unwrap_or_default();
+    let mut replay = read(&arguments.capture, keys, &options).map_err(|error| error.at(arguments.capture.display()))?;
+    replay.capture.warnings.iter().for_each(|warning| emit::warning(&warning.message));
+
+    let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
+    let source = arguments.capture.file_name().unwrap_or_default().to_string_lossy();
+    let html = || view::document(&replay, &source, Medium::Page, false).write(Medium::Page);
+    let page = page.map(|file| file.stage(html().as_bytes(), 0o666)).transpose()?;
+    chain.into_iter().chain(page).try_for_each(emit::StagedFile::commit)?;
+    if !arguments.packets {
+        replay.drop_ladders();
+    }
+    arguments.show(&replay)?;
+    let failure = replay.check().err().filter(|_| arguments.check);
+    // Freeing the entries one by one would take longer than printing them did.
+    std::mem::forget(replay);
+    Ok(failure.map_or(Status::Done, |failure| {
+        emit::error(format_args!("check failed: {failure}"));
+        Status::CheckFailed
+    }))
+}
+
+impl Arguments {
+    fn options(&self, files: &Files) -> Result<ReplayOptions> {
+        let mut options = ReplayOptions {
+            selection: Selection {
+                addresses: self.address.clone(),
+                streams: self.stream.clone(),
+                ..Selection::default()
+            },
+            ladders: self.packets || self.html.is_some(),
+            chains: self.write_chain.is_some(),
+            ..ReplayOptions::default()
+        };
+        for setting in self.scenario.scenario(files)?.given {
+            match (setting.in_replay(), setting) {
+                (_, Setting::ServerName(name)) => options.selection.server_name = Some(name),
+                (_, Setting::Transport(transport)) => options.selection.transport = Some(transport),
+                (InReplay::Model, setting) => options.given.push(setting),
+                (InReplay::Change, setting) => options.change.push(setting),
+                (_, setting) => emit::warning(format_args!("{} has no effect: the capture shows that", setting.key())),
+            }
+        }
+        Ok(options)
+    }
+
+    /// The page and the chain. Neither may take the place of the other, or of an input.
+    fn new_files(&self) -> Result<[Option<NewFile>; 2]> {
+        let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> =
+            [Some(&self.capture), self.keylog.as_ref()].into_iter().flatten().map(|path| identity(path)).collect();
+        let mut new_file = |path: &PathBuf| {
+            if taken.contains(&identity(path)) {
+                return Err(Error::usage("this command already reads or writes that file").at(path.display()));
+            }
+            taken.push(identity(path));
+            NewFile::at(path, self.force)
+        };
+        Ok([
+            self.html.as_ref().map(&mut new_file).transpose()?,
+            self.write_chain.as_ref().map(&mut new_file).transpose()?,
+        ])
+    }
+
+    fn show(&self, replay: &Replay) -> Result<()> {
+        if replay.handshakes.is_empty() && (self.json || self.csv) {
+            emit::note(view::headline(replay));
+        }
+        match self {
+            Self { json: true, .. } if io::stdout().is_terminal() => emit::json(replay),
+            Self { json: true, .. } => emit::data(|out| view::json(replay, out)),
+            Self { csv: true, .. } => emit::data(|out| view::csv(replay, out)),
+            _ => emit::document(&view::document(replay, "", Medium::Terminal, self.all), Medium::Terminal),
+        }
+    }
+}
+
+fn read_keys(path: &Path, files: &Files) -> Result<KeyLog> {
+    let keys = KeyLog::parse(&files.read_up_to(path, KEY_LOG_LIMIT)?);
+    if keys.as_ref().is_ok_and(KeyLog::is_empty) {
+        emit::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
+    }
+    keys.map_err(|error| error.at(path.display()))
+}
+
+fn read(path: &Path, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+    let (input, length): (Box<dyn Read>, _) = if path == Path::new("-") {
+        (input::standard_input()?, None)
+    } else {
+        let file = File::open(path)?;
+        let length = file.metadata().ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len());
+        (Box::new(file), length)
+    };
+    let bar = match length {
+        Some(length) if length < WORTH_A_BAR => ProgressBar::hidden(),
+        Some(length) => emit::progress(length, "reading"),
+        None => counter(),
+    };
+    let replay = work::replay(bar.wrap_read(input), keys, options);
+    bar.finish_and_clear();
+    replay
+}
+
+/// Progress through a stream of unknown length.
+fn counter() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("reading {decimal_bytes}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::no_length().with_style(style)
+}
+
+/// The one chain that the selected handshakes show.
+fn chain_as_pem(replay: &Replay) -> Result<String> {
+    let mut visible = replay.handshakes.iter().filter_map(|entry| Some((entry.stream, entry.chain.as_ref()?)));
+    let Some((stream, chain)) = visible.next() else {
+        return Err(Error::input(
+            "--write-chain: no selected handshake shows its certificates; TLS 1.3 needs --keylog",
+        ));
+    };
+    if let Some((other, _)) = visible.find(|(_, other)| *other != chain) {
+        return Err(Error::usage(format!(
+            "--write-chain: streams {stream} and {other} have different chains; pick one with --stream, --sni or --address"
+        )));
+    }
+    Ok(chain.iter().map(|der| pem("CERTIFICATE", der)).collect())
+}

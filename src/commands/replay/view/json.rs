@@ -1,0 +1,39 @@
+//! The report as compact JSON, written by all threads: for a large capture it is a good part of the work.
+
+use std::io;
+
+use rayon::prelude::*;
+
+use crate::commands::replay::report::{CapturedHandshake, Replay};
+
+/// The entries that one thread writes at a time, and those that are held as text at once.
+const CHUNK: usize = 64;
+const ROUND: usize = 16 * CHUNK;
+
+/// The same bytes as `serde_json::to_writer`, and a line end.
+pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
+    let Replay { versions, capture, servers, handshakes } = replay;
+    let empty =
+        Replay { versions: *versions, capture: capture.clone(), servers: servers.clone(), handshakes: Vec::new() };
+    let frame = serde_json::to_vec(&empty)?;
+    // The list of handshakes is the last key.
+    let (opening, closing) = frame.split_at(frame.len() - "]}".len());
+    out.write_all(opening)?;
+    let mut commas_to_skip = 1;
+    for round in handshakes.chunks(ROUND) {
+        for text in round.par_chunks(CHUNK).map(each_after_a_comma).collect::<io::Result<Vec<_>>>()? {
+            out.write_all(&text[std::mem::take(&mut commas_to_skip)..])?;
+        }
+    }
+    out.write_all(closing)?;
+    writeln!(out)
+}
+
+fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for entry in entries {
+        text.push(b',');
+        serde_json::to_writer(&mut text, entry)?;
+    }
+    Ok(text)
+}

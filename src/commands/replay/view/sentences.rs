@@ -1,0 +1,247 @@
+//! A replay in sentences.
+
+use crate::{
+    base::{text::counted, units::Nanos},
+    commands::replay::report::{CapturedHandshake, Ending, Migration, Replay},
+    explain::{
+        Code,
+        observed::{Cause, Loss, LossSign},
+    },
+    model::{judge::Match, trace::Vantage},
+    tls::dissect::Version,
+};
+
+/// Shorter causes are summed up.
+pub(super) const WORTH_A_LINE: Nanos = Nanos::millis(1);
+/// A cause is the main one only if it takes this long, and one part in `NOISE_PARTS` of the least time.
+const LEAST_MAIN_CAUSE: Nanos = Nanos::millis(5);
+const NOISE_PARTS: u64 = 20;
+
+/// The capture in one line.
+pub(crate) fn headline(replay: &Replay) -> String {
+    let (capture, entries) = (&replay.capture, &replay.handshakes);
+    if capture.handshakes == 0 {
+        return format!("No TLS handshake: the capture holds {}.", capture.contents);
+    }
+    if entries.is_empty() {
+        return format!("The selection matches none of the capture's {}.", counted(capture.handshakes, "handshake"));
+    }
+    let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
+    let failed = count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished));
+    let (compared, agreeing) = (count(|entry| entry.agrees.is_some()), count(|entry| entry.agrees == Some(true)));
+    let mut line = format!(
+        "{} with {}",
+        counted(entries.len() as u64, "handshake"),
+        counted(replay.servers.len() as u64, "server")
+    );
+    if failed > 0 {
+        line += &format!("; {failed} failed");
+    }
+    if compared > 0 {
+        line += &format!(". The model agrees with {agreeing} of the {compared} that can be compared");
+    }
+    line + "."
+}
+
+/// What became of one handshake, and why.
+pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
+    let main = main_cause(entry);
+    match (entry.ending, entry.observed.handshake_ms, main) {
+        (Ending::Refused, ..) => {
+            let alert = entry.notes.iter().find(|note| note.code == Code::Alert);
+            format!("The handshake was refused. {}", alert.map_or("An alert ended it.", |note| &note.message))
+        }
+        (Ending::Unfinished, _, Some(cause)) => {
+            format!("The handshake never finished ({}): {}.", cause.code, cause.message)
+        }
+        (Ending::Unfinished, ..) => "The handshake never finished.".into(),
+        (Ending::Unknown, None, Some(cause)) if is_hang(cause) => {
+            format!(
+                "The capture ends too soon to be sure, {} into a wait ({}): {}.",
+                cause.ms, cause.code, cause.message
+            )
+        }
+        (_, Some(time), Some(cause)) => format!("{time}, of which {} is {}: {}.", cause.ms, cause.code, cause.message),
+        (_, Some(time), None) => {
+            format!("{time}: close to the least for its {}.", counted(entry.least_round_trips.into(), "round trip"))
+        }
+        (_, None, Some(cause)) => format!("{} went to {}: {}.", cause.ms, cause.code, cause.message),
+        (_, None, None) => "The capture shows too little to time this handshake.".into(),
+    }
+}
+
+/// The largest cause, unless it is lost in the noise of a fast handshake.
+pub(crate) fn main_cause(entry: &CapturedHandshake) -> Option<&Cause> {
+    let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(LEAST_MAIN_CAUSE);
+    let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
+    hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
+}
+
+fn is_hang(cause: &Cause) -> bool {
+    matches!(cause.code, Code::NoReply | Code::BlackHole)
+}
+
+/// Whether the model bears the capture out.
+pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
+    let comparison = &entry.comparison;
+    let (seen, modelled) = (entry.observed.server_segment_sizes.len(), entry.model.server_segment_sizes.len());
+    let mut segments = match comparison.count(Match::Inferred) {
+        _ if entry.transport.traits().packs_frames => {
+            format!("{} against {seen} observed", entry.transport.packets(modelled))
+        }
+        inferred => {
+            let inferred = if inferred > 0 { format!(" and {inferred} inferred") } else { String::new() };
+            format!(
+                "{} of {} match{inferred}",
+                comparison.count(Match::Same),
+                entry.transport.packets(comparison.segments.len())
+            )
+        }
+    };
+    if let (Some(false), Some(model), Some(observed)) =
+        (comparison.round_trips_agree, entry.model.round_trips, entry.observed.round_trips)
+    {
+        segments += &format!("; {} against {observed} observed", counted(model.into(), "round trip"));
+    }
+    let times = match (entry.model.handshake_ms, entry.observed.handshake_ms.zip(comparison.tolerance_ms)) {
+        (Some(model), Some((observed, tolerance))) => {
+            format!("{model} against {observed} observed (tolerance {tolerance})")
+        }
+        (None, Some(_)) => "it never finishes".into(),
+        (_, None) => "the capture gives no time".into(),
+    };
+    match entry.agrees {
+        _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
+        Some(true) => format!("The model agrees: {segments}; {times}."),
+        Some(false) => format!("The model disagrees: {segments}; {times}."),
+        None => format!("The model cannot be judged: {segments}; {times}."),
+    }
+}
+
+/// The version, algorithms and features.
+pub(crate) fn protocol(entry: &CapturedHandshake) -> String {
+    let tls = &entry.tls;
+    let version = match tls.version {
+        Some(Version::Ssl3) => Version::Ssl3.to_string(),
+        Some(version) if tls.version_inferred => format!("TLS {version} (inferred)"),
+        Some(version) => format!("TLS {version}"),
+        None => "TLS".into(),
+    };
+    let mut parts = vec![format!("{version} over {}", entry.transport.name().to_uppercase())];
+    parts.extend([&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name].into_iter().flatten().cloned());
+    parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {alpn}")));
+    let features = [
+        (tls.resumed, "resumed"),
+        (tls.early_data_offered, "early data offered"),
+        (tls.early_data_accepted == Some(true), "early data accepted"),
+        (tls.ech_offered, "ECH offered"),
+    ];
+    parts.extend(features.into_iter().filter(|&(is_used, _)| is_used).map(|(_, name)| name.to_owned()));
+    parts.join(", ")
+}
+
+/// Whether certificate compression was offered and used.
+pub(crate) fn compression(entry: &CapturedHandshake) -> Option<String> {
+    let usage = &entry.tls.compression;
+    let names: Vec<&str> = usage.offered.as_ref()?.iter().map(|algorithm| algorithm.name()).collect();
+    let offered = names.join(", ");
+    Some(match (usage.used, usage.algorithm.zip(usage.saves_bytes)) {
+        (Some(true), Some((algorithm, saving))) => format!("Compression: {algorithm} used, which saved {saving}"),
+        _ if names.is_empty() => "Compression: not offered".into(),
+        (None, _) => format!("Compression: {offered} offered; only a key log shows whether it was used"),
+        _ => format!("Compression: {offered} offered, not used"),
+    })
+}
+
+/// The vantage and what the capture shows of the path.
+pub(crate) fn path(entry: &CapturedHandshake) -> String {
+    let path = &entry.path;
+    let place = match path.vantage {
+        Some(Vantage::Client) => "Captured at the client",
+        Some(Vantage::Server) => "Captured at the server",
+        Some(_) => "Captured between the hosts",
+        None => "Captured at an unknown place",
+    };
+    let full = entry.transport.traits().full_packet;
+    let window = path
+        .initcwnd
+        .map(|window| window.to_string())
+        .or(path.initcwnd_at_least.map(|least| format!("at least {least}")));
+    let parts = [
+        Some(place.to_owned()),
+        path.rtt_ms.map(|rtt| format!("RTT {rtt}")),
+        path.mss_bytes.map(|mss| format!("{full} {mss}")),
+        window.map(|window| format!("initial window {window}")),
+        path.rate_bps.map(|rate| format!("link of about {rate}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn amplification(entry: &CapturedHandshake) -> Option<String> {
+    let seen = entry.amplification?;
+    let limit = if seen.validated { "a token or a Retry had lifted the limit" } else { "the limit is 3" };
+    Some(format!(
+        "Amplification factor {:.2}: {} sent for {} received; {limit}",
+        seen.factor, seen.sent_bytes, seen.received_bytes
+    ))
+}
+
+pub(crate) fn loss(loss: &Loss) -> String {
+    let sign = match (loss.shown_by, loss.frame) {
+        (LossSign::Unacknowledged, Some(frame)) => format!("frame {frame} was not acknowledged"),
+        (LossSign::Unacknowledged, None) => "it was not acknowledged".into(),
+        (LossSign::SequenceGap, _) => "a gap in the sequence shows it".into(),
+        (LossSign::SkippedIpId, _) => "a skipped IPv4 ID shows it".into(),
+        (LossSign::ProbePause, _) => "only a pause as long as the probe timer shows it".into(),
+        (LossSign::RepeatedRequest, _) => "the SYN had arrived, and was repeated".into(),
+    };
+    let recovery = match (loss.recovered_by, loss.recovery_frame) {
+        (Some(by), Some(frame)) => format!("recovered by {by} in frame {frame}"),
+        (Some(by), None) => format!("recovered by {by}"),
+        (None, _) => "never recovered".into(),
+    };
+    format!("{} was lost ({sign}), and {recovery}", loss.packet)
+}
+
+/// Why the packets clear a cause.
+pub(crate) fn ruled_out(code: Code) -> String {
+    let reason = match code {
+        Code::InitialWindow => "the flight did not fill it",
+        Code::AmplificationLimit => "the server did not stop at it",
+        Code::Nagle => "no short segment waited for an ACK",
+        Code::Loss => "no gap and no retransmission",
+        Code::HelloRetry => "one ClientHello was enough",
+        Code::LinkRate => "the link did not spread the packets",
+        Code::Pacing => "the sender did not spread the packets",
+
+        _ => "no sign of it",
+    };
+    format!("{code} ({reason})")
+}
+
+pub(crate) fn migration(migration: &Migration) -> String {
+    let time = |time: Option<Nanos>, trips: Option<u32>| match time.zip(trips) {
+        Some((time, trips)) => format!("{time} in {}", counted(trips.into(), "round trip")),
+        None => "no end".into(),
+    };
+    let assumed =
+        if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
+    format!(
+        "With {}, over TLS 1.3: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
+        migration.change,
+        time(migration.handshake_ms, migration.round_trips),
+        time(migration.baseline_ms, migration.baseline_round_trips),
+        migration.server_flight_bytes,
+        counted(migration.server_segments as u64, "packet"),
+    )
+}
+
+/// `frames 16, 26`, or nothing.
+pub(crate) fn frames(frames: &[u64]) -> String {
+    let numbers: Vec<String> = frames.iter().map(u64::to_string).collect();
+    match numbers.len() {
+        0 => String::new(),
+        1 => format!("frame {}", numbers[0]),
+        _ => format!("frames {}", numbers.join(", ")),
+    }
+}

@@ -1,0 +1,216 @@
+//! One connection and its diagnosis, as an entry of the report.
+
+use super::{Replayer, chain_fixes};
+use crate::{
+    base::units::Bytes,
+    capture::Connection,
+    commands::replay::report::{
+        AmplificationFactor, CapturedHandshake, CompressionUse, Ending, ExchangeFigures, MessageRow, Tls,
+    },
+    explain::{
+        Code, Finding, Severity,
+        observed::{self, Diagnosis},
+        rules,
+    },
+    model::{
+        handshake::{FlightKind, Handshake, MessageKind},
+        network::{BySide, Side},
+        trace::{self, Exchange, Outcome, ladder::Ladder},
+    },
+    pki::{
+        algorithm::{cipher_suite_name, group_name, signature_scheme_name},
+        chain::Chain,
+    },
+    tls::{
+        CertificateMessage, Stack,
+        dissect::{Evidence, Progress, TlsFacts, Version},
+    },
+};
+
+/// How much work an entry is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Depth {
+    Brief,
+    Full,
+}
+
+impl Replayer<'_> {
+    pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> CapturedHandshake {
+        let mut diagnosis = Diagnosis::of(connection, &self.given);
+        let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
+        let tls = tls(connection, &diagnosis, depth);
+        let mut notes = diagnosis.notes(connection);
+        notes.extend(unused_compression(&tls.compression));
+        let wants_fixes = depth == Depth::Full && self.migrator.is_none();
+        let chain_fixes = wants_fixes.then(|| chain_fixes::of(connection, &diagnosis)).flatten().unwrap_or_default();
+        let migration = self.migrator.as_ref().and_then(|migrator| {
+            let not_migrated =
+                |error| notes.push(Code::NotMigrated.found(Severity::Info, format!("It was not migrated: {error}.")));
+            migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok()
+        });
+        let model = diagnosis.model.take().and_then(Result::ok);
+        let mut observed = figures(&diagnosis.observed, &diagnosis.outcome, ladders);
+        observed.server_segment_frames = diagnosis.outcome.server_flight.iter().map(|segment| segment.frame).collect();
+        let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.outcome, ladders));
+        let comparison = model.map(|model| model.agreement).unwrap_or_default();
+        CapturedHandshake {
+            transport: connection.transport,
+            stream: connection.stream,
+            first_frame: connection.first_frame,
+            started_ms: connection.started,
+            client: connection.client,
+            server: connection.server,
+            ending: ending(connection, &diagnosis),
+            tls,
+            amplification: amplification(&diagnosis),
+            observed,
+            model: modelled.unwrap_or_default(),
+            agrees: comparison.agrees(),
+            comparison,
+            least_round_trips: diagnosis.least_round_trips,
+            least_ms: diagnosis.path.rtt_ms.map(|rtt| rtt * diagnosis.least_round_trips.into()),
+            path: diagnosis.path,
+            inputs: diagnosis.inputs,
+            causes: diagnosis.causes,
+            ruled_out: diagnosis.ruled_out,
+            losses: diagnosis.losses,
+            chain_fixes,
+            migration,
+            notes,
+            chain: connection.tls.server_chain().filter(|_| self.options.chains).cloned(),
+        }
+    }
+}
+
+fn unused_compression(usage: &CompressionUse) -> Option<Finding> {
+    let (best, saving) = usage.algorithm.zip(usage.saves_bytes).filter(|_| usage.used == Some(false))?;
+    let offered: Vec<&str> = usage.offered.iter().flatten().map(|algorithm| algorithm.name()).collect();
+    rules::unused_compression(offered.join(", "), best, saving)
+}
+
+fn ending(connection: &Connection, diagnosis: &Diagnosis) -> Ending {
+    let facts = &connection.tls;
+    let is_refused = facts.alerts.iter().any(|alert| alert.fatal)
+        && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts));
+    if is_refused || observed::has_hidden_refusal(connection) {
+        Ending::Refused
+    } else if diagnosis.is_finished {
+        Ending::Completed
+    } else if diagnosis.has_hung {
+        Ending::Unfinished
+    } else {
+        Ending::Unknown
+    }
+}
+
+/// In TLS 1.3 a server turns down a client's certificate only after both have sent their Finished (RFC 8446, 4.4.2.4).
+fn is_certificate_refused(facts: &TlsFacts) -> bool {
+    facts.certificate_request.is_some() && facts.alerts.iter().any(|alert| alert.fatal && alert.from == Side::Server)
+}
+
+/// With `messages`, the handshake that names what each packet carries, it has a ladder.
+fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>) -> ExchangeFigures {
+    ExchangeFigures {
+        server_segment_sizes: outcome.server_segment_sizes(),
+        server_segment_arrivals_ms: outcome.server_flight.iter().map(|packet| packet.arrived).collect(),
+        server_segment_frames: Vec::new(),
+        round_trips: outcome.round_trips,
+        handshake_ms: outcome.timing.handshake,
+        complete_ms: outcome.timing.handshake.and(outcome.timing.complete),
+        retransmissions: outcome.handshake_retransmissions,
+        ladder: messages.map(|named| Ladder::of(&Exchange { handshake: named.clone(), ..exchange.clone() })),
+    }
+}
+
+fn amplification(diagnosis: &Diagnosis) -> Option<AmplificationFactor> {
+    let seen = trace::Amplification::of(&diagnosis.observed).filter(|_| diagnosis.is_two_way)?;
+    let factor = (seen.factor()? * 100.0).round() / 100.0;
+    Some(AmplificationFactor {
+        received_bytes: seen.received,
+        sent_bytes: seen.sent,
+        factor,
+        validated: seen.validated,
+    })
+}
+
+fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
+    let (facts, hello) = (&connection.tls, connection.tls.hello.as_ref());
+    let certificate = facts.certificates[Side::Server].as_ref();
+    let whole = |kind, from: Progress| {
+        (facts.progress >= from).then(|| connection.handshake.bytes_of(kind)).filter(|&bytes| bytes > Bytes::ZERO)
+    };
+    Tls {
+        version: facts.version,
+        version_inferred: facts.version_inferred,
+        sni: hello.and_then(|hello| hello.server_name.clone()),
+        alpn: facts.alpn.clone(),
+        cipher_suite: facts.cipher_suite,
+        cipher_suite_name: facts.cipher_suite.map(cipher_suite_name),
+        group: facts.group,
+        group_name: facts.group.map(group_name),
+        signature_scheme: facts.signature_scheme[Side::Server],
+        signature_scheme_name: facts.signature_scheme[Side::Server].map(signature_scheme_name),
+        decrypted: facts.decrypted,
+        hello_retry: facts.hello_retry,
+        resumed: facts.resumed,
+        early_data_offered: hello.is_some_and(|hello| hello.early_data),
+        early_data_accepted: facts.early_data_accepted,
+        ech_offered: hello.is_some_and(|hello| hello.ech),
+        client_hello_bytes: hello.map(|hello| hello.length),
+        client_hello_segments: diagnosis.hello.map(|split| split.packets),
+        certificate_message_bytes: certificate.map(|message| message.length),
+        certificate_evidence: certificate.map(|message| message.evidence),
+        certificate_count: certificate.and_then(|message| Some(message.chain.as_ref()?.len())),
+        client_certificate_message_bytes: facts.certificates[Side::Client].as_ref().map(|message| message.length),
+        staple_bytes: facts.staple,
+        compression: compression(facts, depth),
+        server_flight_bytes: whole(FlightKind::Server, Progress::ServerFlight),
+        client_flight_bytes: whole(FlightKind::Client, Progress::Finished),
+        messages: messages(connection),
+    }
+}
+
+fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
+    let offered = facts.hello.as_ref().filter(|hello| hello.whole).map(|hello| hello.compression.clone());
+    let certificate = facts.certificates[Side::Server].as_ref();
+    if let Some((message, (algorithm, plain))) = certificate.and_then(|message| Some((message, message.compression?))) {
+        return CompressionUse {
+            offered,
+            used: Some(true),
+            algorithm: Some(algorithm),
+            saves_bytes: Some(plain.saturating_sub(message.length)),
+        };
+    }
+    // RFC 8879, 3: it takes TLS 1.3 and the client's offer.
+    let is_possible = offered.as_ref().is_none_or(|offered| !offered.is_empty())
+        && facts.version.is_none_or(|version| version == Version::Tls13);
+    let is_read = certificate.is_some_and(|message| matches!(message.evidence, Evidence::Clear | Evidence::Decrypted));
+    let mut unused = CompressionUse {
+        offered,
+        used: (!is_possible || is_read || facts.resumed).then_some(false),
+        ..CompressionUse::default()
+    };
+    let chain = facts.server_chain().filter(|_| is_possible && depth == Depth::Full);
+    if let Some(chain) = chain.and_then(|ders| Chain::from_ders(ders.clone()).ok()) {
+        let message = CertificateMessage::new(&chain, None);
+        let saving = |&algorithm| {
+            Some((message.bytes().saturating_sub(message.compressed(algorithm, Stack::OpenSsl).ok()?), algorithm))
+        };
+        (unused.saves_bytes, unused.algorithm) = unused.offered.iter().flatten().filter_map(saving).max().unzip();
+    }
+    unused
+}
+
+fn messages(connection: &Connection) -> Vec<MessageRow> {
+    let mut evidence = BySide::from_fn(|side| connection.tls.evidence[side].iter().copied());
+    let mut rows = Vec::with_capacity(Side::BOTH.iter().map(|&side| connection.tls.evidence[side].len()).sum());
+    for flight in &connection.handshake.flights {
+        for message in &flight.messages {
+            let evidence = evidence[flight.from].next().unwrap_or(Evidence::Unknown);
+            if !matches!(message.kind, MessageKind::ChangeCipherSpec | MessageKind::ApplicationData) {
+                rows.push(MessageRow { from: flight.from, kind: message.kind, bytes: message.length, evidence });
+            }
+        }
+    }
+    rows
+}

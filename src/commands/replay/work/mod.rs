@@ -1,0 +1,135 @@
+//! `replay`: a capture in, each handshake explained.
+
+mod chain_fixes;
+mod entry;
+mod migration;
+
+mod selection;
+mod servers;
+
+use std::{
+    io::Read,
+    sync::{Mutex, PoisonError, mpsc},
+    thread,
+};
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+pub(crate) use selection::{AddressFilter, Selection};
+
+use self::{entry::Depth, migration::Migrator};
+use crate::{
+    base::error::Result,
+    capture::{self, Connection},
+    commands::{
+        Versions,
+        replay::report::{Capture, CaptureWarning, CapturedHandshake, Replay},
+    },
+    scenario::{InReplay, Setting},
+    tls::dissect::KeyLog,
+};
+
+/// How many of the slowest handshakes are studied in full: with ladders, and with what compression would save.
+pub(crate) const IN_FULL: usize = 20;
+/// Connections go to the other threads in batches, and only a few batches wait: memory follows the results.
+const BATCH: usize = 64;
+const WAITING_BATCHES: usize = 8;
+
+/// What to replay, and what to add.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReplayOptions {
+    /// Those that are [`InReplay::Model`] replace what would have been inferred. Others are passed over.
+    pub(crate) given: Vec<Setting>,
+    /// Another chain, key exchange or compression, to be modelled on each connection's path.
+    pub(crate) change: Vec<Setting>,
+    pub(crate) selection: Selection,
+    /// Whether the slowest handshakes get their packet ladders.
+    pub(crate) ladders: bool,
+    /// Whether entries keep their certificates.
+    pub(crate) chains: bool,
+}
+
+/// The work on each connection.
+struct Replayer<'a> {
+    options: &'a ReplayOptions,
+    given: Vec<Setting>,
+    migrator: Option<Migrator>,
+    results: Mutex<Results>,
+}
+
+#[derive(Default)]
+struct Results {
+    entries: Vec<CapturedHandshake>,
+    /// The slowest so far, by their place in `entries`, in the order of their rank.
+    slowest: Vec<(usize, Connection)>,
+}
+
+/// Reads on this thread and studies on the others.
+pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+    let study = Replayer {
+        options,
+        given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
+        migrator: Migrator::new(&options.change)?,
+        results: Mutex::default(),
+    };
+    let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
+    let summary = thread::scope(|scope| {
+        scope.spawn(|| receiver.into_iter().par_bridge().for_each(|batch| study.take(batch)));
+        read_batches(capture, keys, &options.selection, sender)
+    })?;
+    let handshakes = study.finish();
+    let warnings =
+        summary.warnings().into_iter().map(|warning| CaptureWarning { code: warning.code, message: warning.message });
+    let capture = Capture {
+        frames: summary.frames,
+        handshakes: summary.handshakes,
+        contents: summary.contents(),
+        warnings: warnings.collect(),
+    };
+    Ok(Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes })
+}
+
+fn read_batches(
+    capture: impl Read,
+    keys: KeyLog,
+    selection: &Selection,
+    sender: mpsc::SyncSender<Vec<Connection>>,
+) -> Result<capture::CaptureSummary> {
+    let mut batch = Vec::with_capacity(BATCH);
+    // Sending fails only after a panic on the other side, which the scope passes on.
+    let send = |batch| drop(sender.send(batch));
+    let summary = capture::read(capture, keys, |connection| {
+        batch.extend(selection.includes(&connection).then_some(connection));
+        if batch.len() == BATCH {
+            send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)));
+        }
+    });
+    send(batch);
+    summary
+}
+
+impl Replayer<'_> {
+    fn take(&self, batch: Vec<Connection>) {
+        let studied: Vec<_> =
+            batch.into_iter().map(|connection| (self.entry(&connection, Depth::Brief), connection)).collect();
+        let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
+        let Results { entries, slowest } = &mut *results;
+        for (entry, connection) in studied {
+            let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
+            if place < IN_FULL {
+                slowest.insert(place, (entries.len(), connection));
+                slowest.truncate(IN_FULL);
+            }
+            entries.push(entry);
+        }
+    }
+
+    fn finish(mut self) -> Vec<CapturedHandshake> {
+        let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Results { mut entries, slowest } = std::mem::take(results);
+        for (index, connection) in slowest {
+            entries[index] = self.entry(&connection, Depth::Full);
+        }
+        entries.sort_by_cached_key(|entry| entry.first_frame);
+        entries
+    }
+}

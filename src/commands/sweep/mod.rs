@@ -1,0 +1,128 @@
+//! The `sweep` command.
+
+pub(crate) mod report;
+pub(crate) mod view;
+pub(crate) mod work;
+
+use std::{num::NonZero, path::PathBuf};
+
+use self::work::{Request, sweep};
+use super::{
+    Status, emit,
+    input::{self, Source},
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        units::Nanos,
+    },
+    live::probe,
+    model::trials::{Clock, Percentile, Trials},
+    output::Medium,
+    pki::chain::Chain,
+    scenario::{Files, Grid, Key, NamedChain, ScenarioFlags, Setting},
+};
+
+/// `--timeout` belongs to the trials here, so a live server gets this long.
+const FETCH_TIMEOUT: Nanos = Nanos::secs(10);
+
+#[derive(clap::Args)]
+#[command(after_help = "Flags take lists (--mtu 1280,1500) and ranges (--initcwnd 4..20, --rtt 20ms..100ms:20ms). \
+                        Repeat --to and --kex. A switch takes both values as --nagle=on,off.")]
+pub(super) struct Arguments {
+    /// Chain files, folders or host:port [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
+    #[arg(value_name = "CHAIN")]
+    chains: Vec<PathBuf>,
+    /// Trials in each cell
+    #[arg(long, value_name = "N", default_value_t = Trials::DEFAULT_COUNT)]
+    trials: u64,
+    /// The same seed loses the same packets
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The percentiles of each cell [default: 50,95,99]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = clap::ArgAction::Set)]
+    percentiles: Vec<Percentile>,
+    /// Start the clock at the syn or at the client-hello
+    #[arg(long, value_name = "PACKET", default_value_t = Clock::Syn)]
+    clock: Clock,
+    /// Count slower trials as failed [default: when the transport gives up]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Nanos>,
+    /// The result does not depend on it [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Run the engine for every trial, even one that loses the same packets as an earlier one
+    #[arg(long)]
+    no_reuse: bool,
+    /// Print JSON
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV
+    #[arg(long)]
+    csv: bool,
+    /// Also write a self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    scenario: ScenarioFlags,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let page = arguments.html.as_deref().map(|path| emit::NewFile::at(path, arguments.force)).transpose()?;
+    let request = arguments.request()?;
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(cores, usize::from)).build();
+    let pool = pool.map_err(|cause| Error::environment(format!("cannot start the threads: {cause}")))?;
+
+    let bar = emit::progress((request.grid.cell_count() as u64).saturating_mul(arguments.trials), "trials");
+    let report = pool.install(|| sweep(&request, &|done| bar.inc(done)));
+    bar.finish_and_clear();
+    let report = report?;
+
+    if let Some(page) = page {
+        page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes())?;
+    }
+    if arguments.json {
+        emit::json(&report)?;
+    } else if arguments.csv {
+        emit::data(|out| view::write_csv(&report, out))?;
+    } else {
+        emit::document(&view::document(&report, Medium::Terminal), Medium::Terminal)?;
+    }
+    Ok(Status::Done)
+}
+
+impl Arguments {
+    fn request(&self) -> Result<Request> {
+        let files = self.scenario.files(input::TERMINAL)?;
+        let axes = self.scenario.axes(&files)?;
+        let server_name = axes.iter().flatten().find(|setting| setting.key() == Key::ServerName).map(Setting::value);
+        let grid = Grid::new(self.named_chains(&files, server_name.as_deref())?, axes)?;
+        let mut percentiles =
+            if self.percentiles.is_empty() { &Percentile::USUAL[..] } else { &self.percentiles }.to_vec();
+        percentiles.sort();
+        percentiles.dedup();
+        let Self { trials: count, seed, clock, timeout, .. } = *self;
+        let trials = Trials { count, seed, clock, timeout, reuse: !self.no_reuse };
+        Ok(Request { grid, built_in: self.chains.is_empty(), trials, percentiles })
+    }
+
+    fn named_chains(&self, files: &Files, server_name: Option<&str>) -> Result<Vec<NamedChain>> {
+        if self.chains.is_empty() {
+            return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
+        }
+        let read = |source: Source| {
+            let chain = match &source {
+                Source::File(path) => files.chain(path)?,
+                Source::Server(address) => probe::fetch(address, server_name, FETCH_TIMEOUT)?.chain,
+            };
+            Ok((source.to_string(), chain))
+        };
+        let sources = input::sources(&self.chains)?;
+        self.html.iter().try_for_each(|page| input::spare(&sources, page))?;
+        sources.into_iter().map(read).collect()
+    }
+}

@@ -1,0 +1,15 @@
+//! Results as plain data. These structs are the JSON schema: a version only gains keys.
+
+use serde::Serialize;
+
+/// The versions that open each document. Flatten it into a report.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Versions {
+    schema_version: u32,
+    /// Rises when the same input can give other numbers.
+    model_version: u32,
+}
+
+impl Versions {
+    pub(crate) const CURRENT: Self = Self { schema_version: 1, model_version: 1 };
+}

@@ -1,0 +1,195 @@
+//! From an observed connection to its path, its model and the causes of its time.
+//!
+//! The path comes first, then the timeline with its losses. The causes are read off that timeline, so they
+//! hold for any stack. The engine is asked only whether it agrees, and what a fix would save.
+
+mod account;
+mod departure;
+mod findings;
+mod fixes;
+mod inputs;
+mod losses;
+mod model;
+mod nagle;
+mod notes;
+mod path;
+mod pause;
+mod rate;
+mod reconstruct;
+mod sender;
+mod sighting;
+mod stall;
+mod thresholds;
+mod timeline;
+mod verdict;
+mod wording;
+mod writes;
+
+pub(crate) use model::Model;
+pub(crate) use notes::has_hidden_refusal;
+pub(crate) use verdict::*;
+pub(crate) use wording::HelloSplit;
+
+use self::{
+    account::Account,
+    departure::Departure,
+    model::Clues,
+    stall::NarrowHop,
+    timeline::{MOST_PACKETS, Timeline},
+    wording::Context,
+};
+use crate::{
+    base::error::Result,
+    capture::Connection,
+    explain::Code,
+    model::{
+        handshake::FlightKind,
+        network::Network,
+        trace::{Exchange, Outcome},
+    },
+    scenario::Setting,
+    tls::dissect::{Progress, Version},
+};
+
+/// Everything that is concluded about one connection.
+pub(crate) struct Diagnosis {
+    /// The capture's packets, and those that it implies.
+    pub(crate) observed: Exchange,
+    pub(crate) outcome: Outcome,
+    pub(crate) is_two_way: bool,
+    /// Whether the client got the server's last flight.
+    pub(crate) is_finished: bool,
+    /// Whether the handshake stopped for longer than it could have by itself.
+    pub(crate) has_hung: bool,
+    /// Whether either side sent a FIN or a reset.
+    pub(crate) is_closed: bool,
+    /// Whether it has too many packets to be followed to its end.
+    pub(crate) is_too_long: bool,
+    pub(crate) path: PathFacts,
+    pub(crate) hello: Option<HelloSplit>,
+    /// `None` without a server flight; an error if no network could be as the capture and the flags have it.
+    pub(crate) model: Option<Result<Model>>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) least_round_trips: u32,
+    pub(crate) causes: Vec<Cause>,
+    pub(crate) ruled_out: Vec<Code>,
+    pub(crate) losses: Vec<Loss>,
+}
+
+/// What the packets show before the engine is asked.
+struct Observation<'t, 'a> {
+    timeline: &'t Timeline<'a>,
+    exchange: Exchange,
+    outcome: Outcome,
+    /// Of the server's first flight, which holds its certificates.
+    departure: Option<Departure<'t, 'a>>,
+    narrow: Option<NarrowHop>,
+    account: Account,
+    is_finished: bool,
+}
+
+impl Diagnosis {
+    /// `given` holds settings of the network and the stack, which replace those inferred.
+    pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
+        let timeline = reconstruct::timeline(connection);
+        let mut seen = Observation::of(&timeline);
+        let (model, inputs) = seen.model(given);
+        let fitted = model.as_ref().and_then(|model| model.as_ref().ok());
+        if let Some(model) = fitted {
+            seen.exchange.network = model.inferred.clone();
+        }
+        let has_hung = seen.close_account(fitted);
+
+        let (departure, narrow) = (seen.departure.as_ref(), seen.narrow);
+        let path = findings::path_facts(&timeline, departure, fitted);
+        let losses = findings::losses(&timeline);
+        let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
+        let causes = findings::causes(seen.account.waits, &context, fitted);
+        let can_tell = seen.is_finished && timeline.is_timed();
+        let hello = connection.handshake.flights_of(FlightKind::Hello).next();
+        Self {
+            ruled_out: if can_tell { findings::ruled_out(&causes, &context) } else { Vec::new() },
+            observed: seen.exchange,
+            outcome: seen.outcome,
+            is_two_way: timeline.is_two_way(),
+            is_finished: seen.is_finished,
+            has_hung,
+            is_closed: timeline.close().is_some(),
+            is_too_long: timeline.is_cut_off && !seen.is_finished,
+            path,
+            hello: hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello))),
+            model,
+            inputs,
+            least_round_trips: least_round_trips(connection),
+            causes,
+            losses,
+        }
+    }
+}
+
+impl<'t, 'a> Observation<'t, 'a> {
+    fn of(timeline: &'t Timeline<'a>) -> Self {
+        let connection = timeline.connection;
+        let flights = || connection.handshake.flights_of(FlightKind::Server);
+        let departure = flights().next().map(|flight| Departure::of(timeline, flight));
+        let network = Network { transport: connection.transport, rtt: timeline.path.rtt(), ..Network::default() };
+        let exchange = Exchange { handshake: model::outline(&connection.handshake), network, trace: timeline.trace() };
+        let mut outcome = exchange.outcome();
+        let is_finished = has_last_server_flight(connection) && outcome.timing.handshake.is_some();
+        if !(is_finished && timeline.is_timed() && timeline.has_start()) {
+            outcome.withhold_times();
+        }
+        let account = timeline.is_timed().then(|| Account::of(timeline, &exchange.trace, departure.as_ref()));
+        let narrow = NarrowHop::find(timeline, is_finished);
+        Self { timeline, exchange, outcome, departure, narrow, account: account.unwrap_or_default(), is_finished }
+    }
+
+    fn model(&self, given: &[Setting]) -> (Option<Result<Model>>, Vec<Input>) {
+        let connection = self.timeline.connection;
+        let is_bounded = connection
+            .handshake
+            .flights
+            .iter()
+            .filter(|flight| flight.kind.is_handshake())
+            .all(|flight| flight.records.len() <= MOST_PACKETS);
+        let is_whole = connection.tls.progress >= Progress::ServerFlight
+            && is_bounded
+            && (self.is_finished || !self.timeline.is_cut_off);
+        let Some(departure) = self.departure.as_ref().filter(|_| is_whole) else { return (None, Vec::new()) };
+        let Self { timeline, account, narrow, outcome, .. } = self;
+        let evidence = Clues { timeline, departure, account, narrow: *narrow, observed: outcome };
+        let model = Model::fit(&evidence, given);
+        let inputs = model.as_ref().map(|model| inputs::list(&evidence, model, given));
+        let inputs = inputs.unwrap_or_default();
+        (Some(model), inputs)
+    }
+
+    /// Makes the account add up to the handshake's time, or ends it with a hang. Says whether it was a hang.
+    fn close_account(&mut self, model: Option<&Model>) -> bool {
+        let (timeline, connection) = (self.timeline, self.timeline.connection);
+        findings::apportion(&mut self.account, timeline, model, self.narrow);
+        if let Some(time) = self.outcome.timing.handshake {
+            self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
+        }
+        let is_refused = connection.tls.alerts.iter().any(|alert| alert.fatal);
+        let may_hang = !self.is_finished && !is_refused && timeline.is_watched() && !timeline.is_cut_off;
+        let last = may_hang.then(|| stall::last_wait(timeline, self.narrow)).flatten();
+        self.account.waits.extend(last.map(|last| last.wait));
+        last.is_some_and(|last| last.is_hang)
+    }
+}
+
+/// A full handshake before TLS 1.3 has two server flights (RFC 5246, 7.3).
+fn server_flights(connection: &Connection) -> u32 {
+    let is_older = connection.tls.version.is_some_and(|version| version < Version::Tls13);
+    1 + u32::from(is_older && !connection.tls.resumed)
+}
+
+fn least_round_trips(connection: &Connection) -> u32 {
+    connection.transport.traits().opening_round_trips + server_flights(connection)
+}
+
+fn has_last_server_flight(connection: &Connection) -> bool {
+    connection.tls.progress >= Progress::ServerFlight
+        && connection.handshake.flights_of(FlightKind::Server).count() >= server_flights(connection) as usize
+}

@@ -1,0 +1,281 @@
+//! The engine's inputs as the capture and the flags give them, and its run.
+
+use super::{
+    account::Account,
+    departure::Departure,
+    path::{has_timestamps, ip_version},
+    stall::NarrowHop,
+    timeline::{Timeline, Transmission},
+    writes::{self, Cuts},
+};
+use crate::{
+    base::{
+        error::Result,
+        units::{Bytes, Nanos, Segments},
+    },
+    explain::Code,
+    model::{
+        handshake::{Flight, FlightKind, Handshake},
+        judge::{Agreement, Terms},
+        network::{
+            BySide, CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport,
+            Trial,
+        },
+        sim,
+        trace::{Exchange, Outcome, PacketKind},
+    },
+    scenario::{Key, Scenario, Setting},
+    tls::Stack,
+};
+
+/// Bounds the windows that are tried when lost packets blur the end of the first burst.
+const MOST_WINDOWS: usize = 6;
+/// Two ticks of the clock in TCP timestamps: less pacing than this does not show that a sender paces.
+const LEAST_PACING: Nanos = Nanos::millis(2);
+
+/// The engine's run on an observed handshake.
+pub(crate) struct Model {
+    pub(crate) exchange: Exchange,
+    pub(crate) outcome: Outcome,
+    pub(crate) agreement: Agreement,
+    /// The network before the flags replaced parts of it.
+    pub(super) inferred: Network,
+    pub(super) cuts: Cuts,
+}
+
+/// What the model is made from.
+pub(super) struct Clues<'e, 'a> {
+    pub(super) timeline: &'e Timeline<'a>,
+    pub(super) departure: &'e Departure<'e, 'a>,
+    pub(super) account: &'e Account,
+    pub(super) narrow: Option<NarrowHop>,
+    pub(super) observed: &'e Outcome,
+}
+
+impl Model {
+    /// Where the capture leaves a choice open, the likeliest one that fits is taken; if none fits, the likeliest.
+    pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Self> {
+        let stack =
+            given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
+        let uncut = evidence.handshake();
+        let networks = evidence.networks();
+        let mut best: Option<Self> = None;
+        for cuts in Cuts::candidates(evidence.timeline, stack, evidence.departure.receive_window().is_some()) {
+            let handshake = cuts.apply(&uncut, &evidence.account.breaks);
+            for inferred in &networks {
+                let model = Self::run(evidence, &handshake, &cuts, inferred, given)?;
+                if model.misfit() == (false, false) {
+                    return Ok(model);
+                }
+                best = best.filter(|best| best.misfit() <= model.misfit()).or(Some(model));
+            }
+        }
+        best.ok_or_else(|| crate::Error::input("the capture shows no flight to model"))
+    }
+
+    fn run(
+        evidence: &Clues<'_, '_>,
+        handshake: &Handshake,
+        cuts: &Cuts,
+        inferred: &Network,
+        given: &[Setting],
+    ) -> Result<Self> {
+        let network = with_given(inferred, given);
+        network.validate()?;
+        let exchange = sim::simulate(handshake, &network, Trial::default());
+        let outcome = exchange.outcome();
+        let done = evidence.observed.timing.handshake.unwrap_or(Nanos::NEVER);
+        let after_loss = evidence.timeline.losses().any(|lost| lost.packet.sent < done);
+        let terms = Terms { network: &network, after_loss, copied_ends: cuts.copied() };
+        let agreement = Agreement::of(evidence.observed, &outcome, terms);
+        Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone() })
+    }
+
+    fn misfit(&self) -> (bool, bool) {
+        let Agreement { segments_agree, round_trips_agree, time_agrees, .. } = self.agreement;
+        (segments_agree == Some(false), [time_agrees, round_trips_agree].contains(&Some(false)))
+    }
+
+    /// The time that the engine gives for a changed handshake or network.
+    pub(super) fn time_of(handshake: &Handshake, network: &Network) -> Option<Nanos> {
+        sim::summarize(handshake, network, Trial::default()).timing.handshake
+    }
+
+    /// The stack whose writes the model used, if it did not copy them.
+    pub(crate) fn stack(&self) -> Option<Stack> {
+        self.cuts.stack
+    }
+}
+
+/// The flights through the last Finished, without the messages and records that neither the engine nor a fold reads.
+pub(super) fn outline(handshake: &Handshake) -> Handshake {
+    let flights = handshake.through_finished().iter();
+    let outline = |flight: &Flight| Flight {
+        joined: flight.joined,
+        writes: flight.writes.clone(),
+        ..Flight::new(flight.from, flight.kind, flight.after)
+    };
+    Handshake { flights: flights.map(outline).collect() }
+}
+
+fn with_given(inferred: &Network, given: &[Setting]) -> Network {
+    if given.is_empty() {
+        return inferred.clone();
+    }
+    let mut network = Scenario { network: inferred.clone(), ..Scenario::default() }.with(given).network;
+    let has = |key| given.iter().any(|setting| setting.key() == key);
+    if has(Key::Loss) && !has(Key::Drop) {
+        network.drops = DropList::default();
+    }
+    Network { transport: inferred.transport, ..network }
+}
+
+impl Clues<'_, '_> {
+    /// The observed flights through the last Finished, with the time that their senders took.
+    fn handshake(&self) -> Handshake {
+        let mut flights = outline(&self.timeline.connection.handshake).flights;
+        for (flight, &delay) in flights.iter_mut().zip(&self.account.delays) {
+            flight.delay = delay;
+            if flight.kind != FlightKind::Server {
+                writes::copy(self.timeline, flight);
+            }
+        }
+        Handshake { flights }
+    }
+
+    /// The networks that the capture allows, the likeliest first.
+    fn networks(&self) -> Vec<Network> {
+        let mut networks = vec![self.network()];
+        let mut vary = |count: usize, change: &dyn Fn(&mut Network, usize)| {
+            let variants = |network: &Network| -> Vec<Network> {
+                (0..count)
+                    .map(|choice| {
+                        let mut variant = network.clone();
+                        change(&mut variant, choice);
+                        variant
+                    })
+                    .collect()
+            };
+            networks = networks.iter().flat_map(variants).collect();
+        };
+        let windows = self.windows();
+        vary(windows.len(), &|network, choice| network.hosts[Side::Server].initcwnd = windows[choice]);
+        match self.timeline.connection.transport {
+            Transport::Quic => vary(QuicStack::ALL.len(), &|network, choice| {
+                network.quic.stacks = BySide::both(QuicStack::ALL[choice])
+            }),
+            Transport::Tcp if self.account.total(Code::Pacing) >= LEAST_PACING => {
+                // Of Linux's controls, only BBR paces without the fq queue discipline.
+                let controls = [CongestionControl::Bbr, CongestionControl::Cubic];
+                vary(controls.len(), &|network, choice| {
+                    network.hosts[Side::Server].congestion_control = controls[choice]
+                });
+            }
+            Transport::Tcp => {}
+        }
+        networks
+    }
+
+    fn windows(&self) -> Vec<Segments> {
+        let usual = Network::default().hosts[Side::Server].initcwnd;
+        let least = self.timeline.traits().least_window;
+        let segments =
+            |count: usize| Segments(u32::try_from(count).unwrap_or(u32::MAX)).clamp(least, Segments::UNLIMITED);
+        let burst = &self.departure.first_burst;
+        match self.departure.window() {
+            None => {
+                let (least, most) = (usual.max(segments(*burst.start())), usual.max(segments(*burst.end())));
+                // Pacing keeps a window from showing: it may have held the whole flight.
+                let whole =
+                    (self.account.total(Code::Pacing) > Nanos::ZERO).then(|| segments(self.departure.packets.len()));
+                let mut windows: Vec<_> =
+                    [least, most].into_iter().chain(whole.filter(|&whole| whole > most)).collect();
+                windows.dedup();
+                windows
+            }
+            Some(range) => {
+                let mut windows: Vec<Segments> = range.rev().take(MOST_WINDOWS).map(segments).collect();
+                windows.sort_by_key(|&window| window != usual);
+                windows
+            }
+        }
+    }
+
+    fn network(&self) -> Network {
+        let (timeline, connection) = (self.timeline, self.timeline.connection);
+        let mut network = Network {
+            transport: connection.transport,
+            ip: ip_version(connection),
+            rate: timeline.path.rate.map(|rate| rate.bits),
+
+            ..Network::default()
+        };
+        network.hosts[Side::Client].tcp.timestamps = has_timestamps(connection);
+        if timeline.path.vantage.is_some() {
+            network.rtt = timeline.path.rtt().max(Nanos::micros(1));
+        }
+        match connection.transport {
+            Transport::Tcp => self.set_up_tcp(&mut network),
+            Transport::Quic => self.set_up_quic(&mut network),
+        }
+        match self.narrow {
+            Some(narrow) => {
+                network.path_mtu =
+                    narrow.mtu(self.observed.timing.handshake.is_some()).or(Some(narrow.vanishes - Bytes(1)));
+                network.black_hole = !narrow.adapted;
+            }
+            None => network.drops = drops(timeline),
+        }
+        network
+    }
+
+    fn set_up_tcp(&self, network: &mut Network) {
+        if let Some(full) = self.timeline.path.full[Side::Server] {
+            network.mtu = (full + network.tcp_overhead()).min(Bytes(65_535));
+        }
+        network.hosts[Side::Server].nagle = self.departure.nagle == Some(true);
+        network.hosts[Side::Client].receive_window = self.departure.receive_window();
+        let is_clients_stall = |flight: usize| self.timeline.connection.handshake.flights[flight].from == Side::Client;
+        let mut waits = self.account.waits.iter();
+        network.hosts[Side::Client].nagle =
+            waits.any(|wait| wait.code == Code::Nagle && wait.flight.is_some_and(is_clients_stall));
+    }
+
+    fn set_up_quic(&self, network: &mut Network) {
+        let timeline = self.timeline;
+        let first = timeline.sent[Side::Client].first().map(|first| first.packet.payload.max(QUIC_LEAST_DATAGRAM));
+        let largest = self.departure.packets.iter().map(|sent| sent.packet.payload.max(QUIC_LEAST_DATAGRAM)).max();
+        network.quic.initial_datagram = first;
+        network.quic.server_datagram = largest;
+        network.quic.retry = timeline.retry().is_some();
+        network.quic.token = timeline.has_token();
+        network.mtu = network.mtu.max(first.max(largest).unwrap_or_default() + network.udp_overhead());
+    }
+}
+
+/// The lost packets by the names that `--drop` takes.
+fn drops(timeline: &Timeline<'_>) -> DropList {
+    let mut drops = DropList::default();
+    for (lost, class, ordinal) in numbered_losses(timeline) {
+        drops.push(lost.packet.from, class, ordinal);
+    }
+    drops
+}
+
+/// Each lost packet, with its class and its ordinal among its sender's packets of that class.
+pub(super) fn numbered_losses<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<(&'t Transmission<'a>, PacketClass, u32)> {
+    let mut numbered = Vec::new();
+    for side in Side::BOTH {
+        let (mut opening, mut data) = (0, 0);
+        for sent in &timeline.sent[side] {
+            let (class, count) = match sent.packet.kind {
+                PacketKind::Syn | PacketKind::SynAck => (PacketClass::Open, &mut opening),
+                _ if sent.packet.payload > Bytes::ZERO => (PacketClass::Data, &mut data),
+                _ => continue,
+            };
+            *count += 1;
+            numbered.extend(sent.loss.map(|_| (sent, class, *count)));
+        }
+    }
+    numbered
+}

@@ -1,0 +1,176 @@
+//! Where the capture was taken, and the delays and segment size of the path.
+
+use super::{
+    rate::{self, SlowLink},
+    sighting::Sightings,
+    thresholds::LONGEST_ID_SKIP,
+};
+use crate::{
+    base::units::{Bytes, Nanos},
+    capture::{Connection, Novelty, Sighting},
+    model::{
+        network::{BySide, IpVersion, Network, Side, TCP_TIMESTAMPS, Transport},
+        trace::{PacketKind, Vantage},
+    },
+};
+
+/// A host answers its own capture within this time.
+const LOCAL_ANSWER: Nanos = Nanos::millis(1);
+
+/// On a long path the capture counts as a host's while no more than one part in this many lies between them.
+const KERNEL_PARTS: u64 = 50;
+/// The same for a host that answers from user space, after a key exchange.
+const USER_SPACE_PARTS: u64 = 8;
+
+/// The path as seen from the capture point.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct PathEstimate {
+    /// The round trip from the capture point to each end, without the time on a slow link.
+    pub(super) legs: BySide<Nanos>,
+    /// `None` if no packet was seen to be answered.
+    pub(super) vantage: Option<Vantage>,
+    pub(super) rate: Option<SlowLink>,
+    /// The payload of a full segment or datagram from each side, where the capture shows it.
+    pub(super) full: BySide<Option<Bytes>>,
+}
+
+impl PathEstimate {
+    pub(super) fn of(connection: &Connection, seen: &Sightings<'_>) -> Self {
+        let full = BySide::from_fn(|side| full_payload(connection, &seen[side], side));
+        let rate = rate::infer(seen, connection.transport);
+        let leg = |side| shortest_answer(connection.transport, seen, side, rate.filter(|rate| rate.leg == side));
+        let mut legs = BySide::default();
+        let vantage = match (leg(Side::Client), leg(Side::Server)) {
+            (client, Some(server)) => {
+                (legs[Side::Client], legs[Side::Server]) = (client.unwrap_or_default(), server);
+                Some(vantage(connection.transport, legs, rate))
+            }
+            (Some(client), None) if client > LOCAL_ANSWER => {
+                legs[Side::Client] = client;
+                Some(Vantage::Server)
+            }
+            (_, None) => None,
+        };
+        match vantage {
+            Some(Vantage::Client) => legs[Side::Client] = Nanos::ZERO,
+            Some(Vantage::Server) => legs[Side::Server] = Nanos::ZERO,
+            _ => {}
+        }
+        Self { legs, vantage, rate, full }
+    }
+
+    pub(super) fn rtt(&self) -> Nanos {
+        self.legs[Side::Client] + self.legs[Side::Server]
+    }
+
+    pub(super) fn one_way(&self) -> Nanos {
+        self.legs[Side::Client] / 2 + self.legs[Side::Server] / 2
+    }
+
+    /// Whether the capture was taken at `side`, so that it sees all that `side` sends and receives.
+    pub(super) fn is_at(&self, side: Side) -> bool {
+        self.vantage == Some(if side == Side::Client { Vantage::Client } else { Vantage::Server })
+    }
+
+    /// How long a packet occupies the slow link, if there is one.
+    pub(super) fn time_on_link(&self, ip_bytes: Bytes) -> Nanos {
+        self.rate.map_or(Nanos::ZERO, |rate| rate.bits.time_for(ip_bytes))
+    }
+
+    pub(super) fn full_payload(&self, side: Side) -> Bytes {
+        self.full[side].unwrap_or_else(|| Network::default().mss())
+    }
+}
+
+pub(super) fn ip_version(connection: &Connection) -> IpVersion {
+    if connection.server.is_ipv4() { IpVersion::V4 } else { IpVersion::V6 }
+}
+
+pub(super) fn has_timestamps(connection: &Connection) -> bool {
+    let mut segments = connection.packets.iter().filter(|seen| seen.packet.kind != PacketKind::Reset);
+    segments
+        .rfind(|seen| seen.packet.frame.is_some() && seen.tcp().is_some())
+        .is_none_or(|seen| seen.timestamps().is_some())
+}
+
+fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<SlowLink>) -> Vantage {
+    let rtt = legs[Side::Client] + legs[Side::Server];
+    let local = LOCAL_ANSWER.max(rtt / if transport.traits().is_in_kernel { KERNEL_PARTS } else { USER_SPACE_PARTS });
+    let is_local = |side| legs[side] <= local && rate.is_none_or(|rate| rate.leg != side);
+    match (is_local(Side::Client), is_local(Side::Server)) {
+        (true, _) => Vantage::Client,
+        (false, true) => Vantage::Server,
+        (false, false) => Vantage::Between,
+    }
+}
+
+/// The least time in which `side` answered a packet. Queues and compute only ever add to a round trip.
+fn shortest_answer(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<SlowLink>) -> Option<Nanos> {
+    let questions = &seen[side.peer()];
+    let (mut sure, mut doubtful) = (None::<Nanos>, None::<Nanos>);
+    for (index, question) in questions.iter().enumerate().filter(|(_, seen)| seen.packet.frame.is_some()) {
+        let Some(answer) = answer(transport, question, index, &seen[side]) else { continue };
+        let on_link = rate.map(|rate| rate.bits.time_for(question.packet.ip_bytes + answer.packet.ip_bytes));
+        let sample = (answer.at() - question.at()).saturating_sub(on_link.unwrap_or_default());
+        let best = if is_ambiguous(question, answer) { &mut doubtful } else { &mut sure };
+        *best = Some(best.map_or(sample, |best| best.min(sample)));
+    }
+    sure.or(doubtful)
+}
+
+/// The first packet that cannot have been sent before `question` arrived.
+fn answer<'a>(
+    transport: Transport,
+    question: &Sighting,
+    index: usize,
+    replies: &[&'a Sighting],
+) -> Option<&'a Sighting> {
+    let later = &replies[replies.partition_point(|reply| reply.at() < question.at())..];
+    let answers = |reply: &Sighting| match (transport, question.packet.kind) {
+        (Transport::Tcp, PacketKind::Syn) => matches!(reply.packet.kind, PacketKind::SynAck | PacketKind::Reset),
+        (Transport::Tcp, PacketKind::SynAck) => reply.packet.ack.is_some() && reply.packet.kind != PacketKind::Syn,
+        (Transport::Tcp, _) => reply.acknowledges(question),
+        (Transport::Quic, PacketKind::Retry) => reply.has_token(),
+        // A server says nothing before the client's first datagram.
+        (Transport::Quic, _) => reply.acknowledges(question) || index == 0 && question.packet.from == Side::Client,
+    };
+    // Bytes that the peer had already draw no answer that could be told from an earlier one.
+    let is_stale = question.novelty == Novelty::Repeat
+        && replies[..replies.len() - later.len()].last().is_some_and(|reply| reply.acknowledges(question));
+    let is_question = question.packet.kind != PacketKind::Ack || question.is_numbered();
+    if is_stale || !is_question {
+        return None;
+    }
+    later.iter().copied().find(|reply| reply.packet.frame.is_some() && reply.at() >= question.at() && answers(reply))
+}
+
+/// An answer to a packet that was sent twice may belong to the earlier copy (Karn's rule, RFC 6298, 3).
+fn is_ambiguous(question: &Sighting, answer: &Sighting) -> bool {
+    let echoed = question.timestamps().zip(answer.timestamps()).is_some_and(|(sent, back)| sent.value == back.echo);
+    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed && !question.is_numbered()
+}
+
+fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Option<Bytes> {
+    let data = || own.iter().filter(|seen| seen.packet.frame.is_some() && !seen.packet.spans.is_empty());
+    let largest = data().map(|seen| seen.packet.payload).max();
+    if connection.transport.traits().packs_frames {
+        return largest;
+    }
+    let options = TCP_TIMESTAMPS * u64::from(has_timestamps(connection));
+    let announced = Side::BOTH.into_iter().filter_map(|side| connection.syn[side]?.mss).min();
+    let agreed = connection.syn[side.peer()].and(announced).map(|mss| mss.saturating_sub(options));
+    // A segment without PSH lies inside a write, so it is as full as the sender will make one (RFC 9293, 3.9.1.2).
+    let is_full = |seen: &&&Sighting| Some(seen.packet.payload) == largest && seen.tcp().is_some_and(|tcp| !tcp.push);
+    let is_inside = data().rev().skip(1).any(|seen| is_full(&seen));
+    let skips_id = |pair: &[&Sighting]| {
+        let step = pair[0].ip_id.zip(pair[1].ip_id).map(|(before, next)| next.wrapping_sub(before));
+        pair[0].packet.kind != PacketKind::SynAck && step.is_some_and(|step| (2..=LONGEST_ID_SKIP).contains(&step))
+    };
+    let nothing_resent = data().all(|seen| seen.packet.resend.is_none()) && !own.windows(2).any(skips_id);
+    let full = match agreed {
+        Some(agreed) if !(is_inside && nothing_resent) => Some(agreed.max(largest.unwrap_or_default())),
+        _ if is_inside || largest > Some(Network::default().mss()) => largest,
+        _ => None,
+    };
+    full.filter(|&full| full > Bytes::ZERO)
+}

@@ -1,0 +1,142 @@
+//! The rate of a slow link, from how it spreads out packets that were sent together (packet-pair dispersion).
+
+use super::{
+    sighting::Sightings,
+    thresholds::{NOISE, RATE_ERROR, STAMP_TICK},
+};
+use crate::{
+    base::units::{BitRate, Bytes, Nanos},
+    capture::{Novelty, Sighting},
+    model::{
+        network::{Side, TcpProfile, Transport, UNPACED_SEGMENTS},
+        trace::PacketKind,
+    },
+};
+
+/// Hosts put gaps of up to this length between packets themselves.
+const HOST_GAP: Nanos = Nanos::micros(200);
+/// A link that took less for all the packets measured cannot be told from the hosts.
+const LEAST_TOTAL: Nanos = Nanos::millis(2);
+/// Linux's shortest and longest timers, which other stacks have too.
+const ACK_TIMERS: [Nanos; 2] = [TcpProfile::LINUX.min_ack_delay, TcpProfile::LINUX.max_ack_delay];
+/// Two ticks of the kernel stretch the shorter timer by one part in this many.
+const ACK_TIMER_PARTS: u64 = 5;
+/// Without the sender's clock, fewer gaps may as well be waits for an ACK or a signature.
+const LEAST_UNCLOCKED_SAMPLES: usize = 3;
+
+/// A slow link.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SlowLink {
+    pub(super) bits: BitRate,
+    /// The end between which and the capture point it lies.
+    pub(super) leg: Side,
+}
+
+/// Bytes that followed others through the link, and how much later they came out.
+#[derive(Clone, Copy, Debug)]
+struct Dispersion {
+    ip_bytes: Bytes,
+    gap: Nanos,
+}
+
+/// The model has one rate for both directions. The server's packets are the ones that matter, so they come first.
+pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLink> {
+    let rate = |samples, leg| agreed_rate(samples).map(|bits| SlowLink { bits, leg });
+    let from_server = spread_data(&seen[Side::Server], transport);
+    let has_train = from_server.len() > 1;
+    rate(from_server, Side::Server)
+        .or_else(|| rate(spread_acks(&seen[Side::Server], &seen[Side::Client]), Side::Client))
+        .or_else(|| (!has_train).then(|| rate(spread_data(&seen[Side::Client], transport), Side::Client))?)
+}
+
+/// Gaps between one side's packets that the sender did not make.
+fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
+    let mut samples = Vec::new();
+    let mut ordinal = 0;
+    for (before, seen) in own.iter().zip(own.iter().skip(1)) {
+        ordinal += u32::from(!before.packet.spans.is_empty());
+        let gap = seen.at().saturating_sub(before.at());
+        // A repair after an ICMP message keeps an old timestamp.
+        let is_real = |seen: &Sighting| seen.packet.frame.is_some() && !seen.offloaded && seen.novelty == Novelty::New;
+        let follows_data = !before.packet.spans.is_empty();
+        let sent_together = match seen.sender_time_since(before) {
+            // Less than a tick proves little after a bare ACK: the sender was computing.
+            Some(elapsed) => elapsed + STAMP_TICK * u64::from(!follows_data) <= gap / 2,
+            // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
+            None => {
+                let inside_write = transport.traits().packs_frames || before.tcp().is_some_and(|tcp| !tcp.push);
+                follows_data && inside_write && ordinal < UNPACED_SEGMENTS
+            }
+        };
+        if sent_together && is_real(before) && is_real(seen) && !seen.packet.spans.is_empty() {
+            samples.push(Dispersion { ip_bytes: seen.packet.ip_bytes, gap });
+        }
+    }
+    let has_clock = own.iter().any(|seen| seen.timestamps().is_some());
+    if has_clock || samples.len() >= LEAST_UNCLOCKED_SAMPLES { samples } else { Vec::new() }
+}
+
+/// Gaps between the ACKs of data that passed the capture point back to back.
+fn spread_acks(data: &[&Sighting], peer: &[&Sighting]) -> Vec<Dispersion> {
+    let is_bare = |seen: &&&Sighting| seen.packet.kind == PacketKind::Ack && seen.packet.frame.is_some();
+    let mut data = data.iter().filter(|seen| seen.tcp().is_some() && !seen.packet.spans.is_empty()).peekable();
+    let mut samples = Vec::new();
+    let mut previous: Option<(Nanos, Nanos)> = None;
+    for ack in peer.iter().filter(is_bare) {
+        let (mut ip_bytes, mut last_sent) = (Bytes::ZERO, None);
+        while let Some(seen) = data.next_if(|seen| ack.acknowledges(seen)) {
+            ip_bytes += seen.packet.ip_bytes;
+            last_sent = Some(seen.at());
+        }
+        if ack.tcp().is_some_and(|tcp| !tcp.sack.is_empty()) {
+            break;
+        }
+        let Some(last_sent) = last_sent else { continue };
+        if let Some((sent, acked)) = previous.replace((last_sent, ack.at())) {
+            let gap = ack.at().saturating_sub(acked);
+            // The last ACK of a train is the one that a receiver may hold back.
+            let may_be_delayed = data.peek().is_none_or(|next| next.at() > ack.at());
+            let is_slow_throughout = ack.at().saturating_sub(last_sent) >= gap && is_queued(last_sent, sent, gap);
+            if is_slow_throughout && !(may_be_delayed && is_delayed_ack(gap)) {
+                samples.push(Dispersion { ip_bytes, gap });
+            }
+        }
+    }
+    samples
+}
+
+fn is_queued(sent: Nanos, sent_before: Nanos, gap: Nanos) -> bool {
+    sent.saturating_sub(sent_before) <= gap / 2
+}
+
+fn is_delayed_ack(gap: Nanos) -> bool {
+    ACK_TIMERS.iter().any(|&timer| gap + NOISE.of(timer) >= timer && gap <= timer + timer / ACK_TIMER_PARTS)
+}
+
+/// The rate on which most of the bytes agree to within a quarter.
+fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<BitRate> {
+    let pace = |sample: &Dispersion| sample.gap.0 / sample.ip_bytes.0.max(1);
+    if samples.iter().all(|sample| sample.gap <= HOST_GAP) {
+        return None;
+    }
+    samples.sort_unstable_by_key(pace);
+    let total: Bytes = samples.iter().map(|sample| sample.ip_bytes).sum();
+    let mut passed = Bytes::ZERO;
+    let median = *samples.iter().find(|sample| {
+        passed += sample.ip_bytes;
+        passed * 2 >= total
+    })?;
+    samples.retain(|sample| pace(sample).abs_diff(pace(&median)) <= RATE_ERROR.of(Nanos(pace(&median))).0);
+    let ip_bytes: Bytes = samples.iter().map(|sample| sample.ip_bytes).sum();
+    let time: Nanos = samples.iter().map(|sample| sample.gap).sum();
+    let is_clear = median.gap > HOST_GAP && time >= LEAST_TOTAL && ip_bytes * 2 > total;
+    is_clear
+        .then(|| three_digits(u128::from(ip_bytes.0) * 8_000_000_000 / u128::from(time.0)))
+        .filter(|rate| rate.0 >= 100)
+}
+
+/// The measurement is no finer than that.
+fn three_digits(rate: u128) -> BitRate {
+    let step = 10u128.pow(rate.max(1).ilog10().saturating_sub(2));
+    BitRate(((rate + step / 2) / step * step) as u64)
+}

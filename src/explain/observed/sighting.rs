@@ -1,0 +1,68 @@
+//! What one packet's header says about another.
+
+use std::ops::{Range, RangeInclusive};
+
+use crate::{
+    base::units::{Bytes, Nanos},
+    capture::{Detail, Sighting, Timestamps},
+    model::{handshake::Stream, network::BySide, trace::Packet},
+};
+
+/// Each side's own packets, in the order seen.
+pub(super) type Sightings<'a> = BySide<Vec<&'a Sighting>>;
+
+impl Sighting {
+    pub(super) fn timestamps(&self) -> Option<Timestamps> {
+        self.tcp()?.timestamps
+    }
+
+    /// Whether its transport numbers packets, and never uses a number twice.
+    pub(super) fn is_numbered(&self) -> bool {
+        matches!(self.detail, Detail::Quic(_))
+    }
+
+    /// Whether it is a QUIC Initial or Retry with an address token.
+    pub(super) fn has_token(&self) -> bool {
+        matches!(&self.detail, Detail::Quic(detail) if detail.token > Bytes::ZERO)
+    }
+
+    /// Whether it says that `other` has arrived: over TCP all of its bytes, over QUIC any of its packets.
+    pub(super) fn acknowledges(&self, other: &Sighting) -> bool {
+        self.acknowledges_bytes_of(&other.packet) || self.has_range_for(other, |range, number| range.contains(&number))
+    }
+
+    /// Whether it acknowledges a QUIC packet that was sent after one of `other`'s.
+    pub(super) fn acknowledges_beyond(&self, other: &Sighting) -> bool {
+        self.has_range_for(other, |range, number| *range.end() > number)
+    }
+
+    pub(super) fn acknowledges_bytes_of(&self, other: &Packet) -> bool {
+        let (Some(tcp), Some(span)) = (self.tcp(), other.spans.first()) else { return false };
+        self.packet.ack.is_some_and(|ack| ack >= span.wire.end) || tcp.sack.iter().any(|block| holds(block, &span.wire))
+    }
+
+    /// Whether it says that `other`'s bytes arrived twice.
+    pub(super) fn reports_duplicate(&self, other: &Packet) -> bool {
+        let block = self.tcp().and_then(|tcp| tcp.dsack.as_ref());
+        block.zip(other.spans.first()).is_some_and(|(block, span)| span.overlaps(Stream::Tcp, block))
+    }
+
+    /// The time by the sender's own clock since it sent `earlier`, if that clock ticks in milliseconds as most do.
+    pub(super) fn sender_time_since(&self, earlier: &Sighting) -> Option<Nanos> {
+        let ticks = self.timestamps()?.value.wrapping_sub(earlier.timestamps()?.value);
+        Some(Nanos::millis(ticks.into()))
+    }
+
+    fn has_range_for(&self, other: &Sighting, test: impl Fn(&RangeInclusive<u64>, u64) -> bool) -> bool {
+        let (Detail::Quic(ours), Detail::Quic(theirs)) = (&self.detail, &other.detail) else { return false };
+        theirs.packets.iter().any(|packet| {
+            let mut ranges =
+                ours.packets.iter().filter(|own| own.level == packet.level).flat_map(|own| &own.acknowledged);
+            packet.number.is_some_and(|number| ranges.any(|range| test(range, number)))
+        })
+    }
+}
+
+fn holds(outer: &Range<Bytes>, inner: &Range<Bytes>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}

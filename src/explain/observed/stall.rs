@@ -1,0 +1,127 @@
+//! Handshakes that hang: paths that swallow large packets, and ClientHellos that get no answer.
+
+use super::{
+    account::LostTime,
+    thresholds::{LEAST_TIMEOUT, LONGEST_WAIT},
+    timeline::{Timeline, Transmission},
+};
+use crate::{
+    base::units::Bytes,
+    explain::Code,
+    model::{handshake::FlightKind, network::Side, trace::PacketKind},
+};
+
+/// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
+pub(super) const SAFE_MTU: Bytes = Bytes(1_280);
+
+/// A path on which one side's large packets vanish while smaller ones pass.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NarrowHop {
+    pub(super) from: Side,
+    /// In IP bytes, the smallest of the large packets and the largest that passed.
+    pub(super) vanishes: Bytes,
+    pub(super) passes: Bytes,
+    /// The MTU that an ICMP message named, and its frame.
+    pub(super) icmp: Option<(Bytes, Option<u64>)>,
+    /// Whether the sender went on in smaller packets without waiting for a timer.
+    pub(super) adapted: bool,
+}
+
+impl NarrowHop {
+    pub(super) fn find(timeline: &Timeline<'_>, is_finished: bool) -> Option<Self> {
+        Side::BOTH.into_iter().find_map(|side| Self::of(timeline, side, is_finished))
+    }
+
+    fn of(timeline: &Timeline<'_>, from: Side, is_finished: bool) -> Option<Self> {
+        let own = &timeline.sent[from];
+        let delivered = || own.iter().filter(|sent| sent.loss.is_none());
+        let passes = delivered().map(|sent| sent.packet.ip_bytes).max()?;
+        let in_handshake = |sent: &Transmission<'_>| {
+            timeline
+                .connection
+                .handshake
+                .flights
+                .iter()
+                .any(|flight| flight.kind.is_handshake() && sent.carries(flight))
+        };
+        // The size of a datagram that was never seen is a guess.
+        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || !timeline.traits().packs_frames;
+        let large: Vec<_> = own
+            .iter()
+            .filter(|sent| sent.loss.is_some() && is_sized(sent) && sent.packet.ip_bytes > passes && in_handshake(sent))
+            .collect();
+        let (first, vanishes) = (large.first()?, large.iter().map(|sent| sent.packet.ip_bytes).min()?);
+        let icmp = timeline.icmp_mtu().filter(|&mtu| mtu < vanishes).map(|mtu| (mtu, timeline.too_big[0].packet.frame));
+        let smaller_passed = || delivered().filter(|sent| !sent.packet.spans.is_empty());
+        let repair = smaller_passed().find(|sent| sent.packet.resend.is_some() && sent.overlaps(&first.packet));
+        let is_shown = match (is_finished, timeline.traits().packs_frames) {
+            // A repair that is packed anew says nothing by being smaller.
+            (true, true) => false,
+            // Linux also repeats a segment in two parts when a timer finds it acknowledged in part.
+            (true, false) => repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1),
+            (false, _) => {
+                // A server that answers nothing at all may just be gone; a client has been there for the SYN-ACK.
+                icmp.is_some() || smaller_passed().next().is_some() || from == Side::Server && large.len() > 2
+            }
+        };
+        let adapted =
+            repair.is_some_and(|repair| repair.packet.sent < first.packet.sent + timeline.path.rtt() + LEAST_TIMEOUT);
+        is_shown.then_some(Self { from, vanishes, passes, icmp, adapted })
+    }
+
+    pub(super) fn code(&self) -> Code {
+        if self.adapted { Code::PathMtu } else { Code::BlackHole }
+    }
+
+    /// The largest packet that is known to pass, if that says anything about the path.
+    pub(super) fn mtu(&self, is_finished: bool) -> Option<Bytes> {
+        self.icmp.map(|(mtu, _)| mtu).or(is_finished.then_some(self.passes))
+    }
+}
+
+/// The wait in which an unfinished handshake was last seen.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LastWait {
+    pub(super) wait: LostTime,
+    /// Whether it ended in a close or outlasted a retransmission. If not, the capture may just have stopped.
+    pub(super) is_hang: bool,
+}
+
+pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> Option<LastWait> {
+    let flight = timeline.connection.handshake.flights.iter().rfind(|flight| flight.kind.is_handshake())?;
+    let unrepaired = |lost: &&Transmission<'_>| {
+        let own = &timeline.sent[lost.packet.from];
+        !lost.packet.spans.is_empty() && !own.iter().any(|sent| sent.loss.is_none() && sent.overlaps(&lost.packet))
+    };
+    let lost = timeline.losses().find(unrepaired);
+    let is_unanswered = flight.kind == FlightKind::Hello && lost.is_none_or(|lost| lost.packet.from == Side::Client);
+    let (code, since) = match (narrow, lost) {
+        (Some(_), Some(lost)) => (Code::BlackHole, lost),
+        _ if is_unanswered => (Code::NoReply, *timeline.first_transmissions(flight).first()?),
+        (_, Some(lost)) => (Code::Loss, lost),
+        (_, None) => (Code::Unknown, *timeline.first_transmissions(flight).last()?),
+    };
+    let close = timeline.close();
+    let time = close.map_or(timeline.end, |close| close.packet.sent).saturating_sub(since.packet.sent);
+    let own = &timeline.sent[since.packet.from];
+    let is_data = |sent: &&Transmission<'_>| !sent.packet.spans.is_empty() && sent.packet.sent >= since.packet.sent;
+    let first_frame = own.iter().filter(is_data).find_map(|sent| sent.packet.frame);
+    let last_frame = close.or(own.last()).and_then(|last| last.packet.frame);
+    let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
+    // Chance does not take every full segment of a flight and spare the short ones.
+    let is_telling = code == Code::BlackHole && (is_repeated || timeline.losses().count() > 2);
+    let is_hang = close.is_some() || is_telling || time > LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT;
+    let wait = LostTime { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
+    (is_hang || code != Code::Unknown).then_some(LastWait { wait, is_hang })
+}
+
+impl<'a> Timeline<'a> {
+    /// The first packet by which either side gave up.
+    pub(super) fn close(&self) -> Option<&Transmission<'a>> {
+        let closes = |sent: &&Transmission<'a>| matches!(sent.packet.kind, PacketKind::Fin | PacketKind::Reset);
+        Side::BOTH
+            .into_iter()
+            .filter_map(|side| self.sent[side].iter().find(closes))
+            .min_by_key(|sent| sent.packet.sent)
+    }
+}

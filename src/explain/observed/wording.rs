@@ -1,0 +1,147 @@
+//! One sentence for each cause, with the figures that show it.
+
+use super::{
+    Loss,
+    account::LostTime,
+    departure::Departure,
+    stall::{NarrowHop, SAFE_MTU},
+    timeline::{Timeline, Transmission},
+};
+use crate::{
+    base::{
+        text::counted,
+        units::{Bytes, Nanos},
+    },
+    explain::Code,
+    model::{handshake::FlightKind, network::Side, trace::PacketKind},
+};
+
+/// What the sentences draw on.
+pub(super) struct Context<'c, 'a> {
+    pub(super) timeline: &'c Timeline<'a>,
+    pub(super) departure: Option<&'c Departure<'c, 'a>>,
+    pub(super) narrow: Option<NarrowHop>,
+    pub(super) losses: &'c [Loss],
+    pub(super) window: Option<u32>,
+}
+
+/// How the first or last ClientHello was cut into packets.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HelloSplit {
+    pub(crate) packets: u32,
+    /// Which of them holds the end of the server name, from 1.
+    pub(crate) name_in: Option<u32>,
+}
+
+impl Context<'_, '_> {
+    pub(super) fn message(&self, code: Code, waits: &[LostTime]) -> String {
+        let ack_delay: Nanos = waits.iter().filter_map(|wait| wait.ack_delay).sum();
+        let delayed = || {
+            if ack_delay > Nanos::ZERO { format!(", and the ACK was delayed by {ack_delay}") } else { String::new() }
+        };
+        match code {
+            Code::InitialWindow => self.window_message(waits) + &delayed(),
+            Code::Nagle => {
+                format!("the last, short segment waited for the ACK of an earlier short one{}", delayed())
+            }
+            Code::ReceiveWindow => match self.departure.and_then(Departure::receive_window) {
+                Some(window) => format!("the flight filled the client's receive window of {window}"),
+                None => "a flight filled the peer's receive window".into(),
+            },
+            Code::Loss => self.loss_message(),
+            Code::LinkRate => match self.timeline.path.rate {
+                Some(rate) => format!("the packets took turns on a link of about {}", rate.bits),
+                None => "the packets took turns on a slow link".into(),
+            },
+            Code::BlackHole | Code::PathMtu => self.narrow.map(narrow_message).unwrap_or_default(),
+            Code::NoReply => self.no_reply_message(),
+            Code::AmplificationLimit => {
+                "the server had sent three times what it had received, and waited for the client".into()
+            }
+            Code::HelloRetry => "the server asked for a second ClientHello".into(),
+            Code::QuicRetry => "the server checked the client's address with a Retry".into(),
+            Code::Pacing => "the sender spread its packets out".into(),
+            Code::ServerTime => "the server was at work".into(),
+            Code::ClientTime => "the client was at work".into(),
+            Code::Preamble => "the exchange before the ClientHello".into(),
+            _ => "the capture cannot tell".into(),
+        }
+    }
+
+    fn window_message(&self, waits: &[LostTime]) -> String {
+        let flights = &self.timeline.connection.handshake.flights;
+        let longest = waits.iter().max_by_key(|wait| wait.time).and_then(|wait| flights.get(wait.flight?));
+        let Some(flight) = longest else { return "a flight waited for ACKs".into() };
+        let packets = self.timeline.connection.transport.packets(self.timeline.first_transmissions(flight).len());
+        match self.window.filter(|_| flight.from == Side::Server) {
+            Some(window) => format!("the flight takes {packets}, and the server's window is {window}"),
+            None => format!("the {}'s flight of {packets} waited for ACKs", flight.from),
+        }
+    }
+
+    fn loss_message(&self) -> String {
+        const MOST_NAMED: usize = 8;
+        let names: Vec<&str> = self.losses.iter().take(MOST_NAMED).map(|loss| &*loss.packet).collect();
+        match self.losses {
+            [] => "the sender repeated packets that had arrived, as if their ACKs were lost or late".into(),
+            [Loss { packet, recovered_by: Some(by), .. }] => format!("{packet} was lost, and sent again by {by}"),
+            [Loss { packet, .. }] => format!("{packet} was lost"),
+            all if all.len() > MOST_NAMED => format!("{} were lost", counted(all.len() as u64, "packet")),
+            _ => format!("{} were lost", names.join(", ")),
+        }
+    }
+
+    fn no_reply_message(&self) -> String {
+        let timeline = self.timeline;
+        let Some(hello) = timeline.connection.handshake.flights_of(FlightKind::Hello).next_back() else {
+            return "the server did not answer".into();
+        };
+        let packets = timeline.first_transmissions(hello);
+        let split = HelloSplit::of(timeline, &packets);
+        let shape = match (split.packets, split.name_in) {
+            (1, _) => "was not split".into(),
+            (count, Some(place)) => format!("was split over {count} packets, with the server name in number {place}"),
+            (count, None) => format!("was split over {count} packets"),
+        };
+        let is_acknowledged = packets.iter().all(|sent| timeline.acknowledgment(sent).is_some());
+        let answer = match timeline.close().filter(|close| close.packet.from == Side::Server) {
+            Some(close) if close.packet.kind == PacketKind::Reset => "the connection was reset",
+            Some(_) => "the connection was closed",
+            None if is_acknowledged => "it was acknowledged, and not answered",
+            None if packets.iter().any(|sent| sent.packet.ip_bytes > SAFE_MTU) => {
+                "nothing came back, as from a filter or a path that drops packets this large"
+            }
+            None => "nothing came back",
+        };
+        let length: Bytes = hello.messages.last().map_or(hello.bytes(), |message| message.length);
+        format!("the ClientHello of {length} {shape}; {answer}")
+    }
+}
+
+impl HelloSplit {
+    pub(super) fn of(timeline: &Timeline<'_>, packets: &[&Transmission<'_>]) -> Self {
+        // After a QUIC Retry the same hello is sent anew.
+        let retried = timeline.retry().map_or(Nanos::NEVER, |retry| retry.packet.sent);
+        let packets = &packets[..packets.partition_point(|sent| sent.packet.sent < retried)];
+        let name = timeline.connection.tls.hello.as_ref().and_then(|hello| hello.server_name_at.as_ref());
+        let holds_name = |sent: &&Transmission<'_>| {
+            name.is_some_and(|name| {
+                sent.packet.spans.iter().any(|span| span.wire.start < name.end && name.end <= span.wire.end)
+            })
+        };
+        Self {
+            packets: packets.len() as u32,
+            name_in: packets.iter().position(holds_name).map(|index| index as u32 + 1),
+        }
+    }
+}
+
+fn narrow_message(narrow: NarrowHop) -> String {
+    let NarrowHop { from, vanishes, passes, .. } = narrow;
+    let icmp = match narrow.icmp {
+        Some((mtu, Some(frame))) => format!("ICMP in frame {frame} names an MTU of {}", mtu.0),
+        _ if narrow.adapted => "it went on in smaller ones, as after an ICMP message".into(),
+        _ => "the capture holds no ICMP message: clamp the MSS".into(),
+    };
+    format!("the {from}'s packets of {vanishes} vanish, while those of {passes} pass; {icmp}")
+}

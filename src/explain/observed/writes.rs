@@ -1,0 +1,123 @@
+//! How the observed flights were handed to TCP. A capture shows this only through its short segments.
+
+use super::timeline::Timeline;
+use crate::{
+    base::units::{Bytes, Nanos},
+    model::handshake::{Flight, FlightKind, Handshake, Stream, Write},
+    tls::Stack,
+};
+
+/// Where the server's writes end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Cuts {
+    /// Whose rule gives them. `None`: they were copied from the short segments.
+    pub(super) stack: Option<Stack>,
+    pub(super) ends: Vec<Bytes>,
+}
+
+impl Cuts {
+    /// The rules that could have left the short segments seen, or failing all, a copy of those.
+    pub(super) fn candidates(timeline: &Timeline<'_>, given: Option<Stack>, fills_receiver: bool) -> Vec<Self> {
+        if !timeline.traits().has_tls_records {
+            return vec![Self { stack: None, ends: Vec::new() }];
+        }
+        let flights = || timeline.connection.handshake.flights_of(FlightKind::Server);
+        let by_rule =
+            |stack| Self { stack: Some(stack), ends: flights().flat_map(|flight| ends_by(stack, flight)).collect() };
+        if let Some(stack) = given {
+            return vec![by_rule(stack)];
+        }
+        let seen: Vec<Bytes> = flights().flat_map(|flight| short_ends(timeline, flight)).collect();
+        let mut candidates: Vec<Self> = Vec::new();
+        for cuts in Stack::ALL.iter().copied().map(by_rule) {
+            // A full receive window cuts segments short too.
+            if (fills_receiver || seen.iter().all(|end| cuts.ends.contains(end)))
+                && candidates.iter().all(|known| known.ends != cuts.ends)
+            {
+                candidates.push(cuts);
+            }
+        }
+        if candidates.iter().all(|known| known.ends != seen) {
+            candidates.push(Self { stack: None, ends: seen });
+        }
+        candidates
+    }
+
+    /// The ends whose segments the model cannot be said to predict.
+    pub(super) fn copied(&self) -> &[Bytes] {
+        if self.stack.is_none() { &self.ends } else { &[] }
+    }
+
+    /// `handshake` with these writes. Where the server took a break between two, a flight of its own follows.
+    pub(super) fn apply(&self, handshake: &Handshake, breaks: &[(Bytes, Nanos)]) -> Handshake {
+        let mut flights = Vec::with_capacity(handshake.flights.len());
+        for mut flight in handshake.flights.iter().cloned() {
+            if flight.kind == FlightKind::Server {
+                cut(&mut flight, &self.ends);
+                for &(at, pause) in breaks {
+                    flights.extend(break_at(&mut flight, at, pause));
+                }
+            }
+            flights.push(flight);
+        }
+        Handshake { flights }
+    }
+}
+
+/// Takes the writes before `at` out of `flight`, which goes on after `pause`. A break inside a write goes in front.
+fn break_at(flight: &mut Flight, at: Bytes, pause: Nanos) -> Option<Flight> {
+    let place = flight.writes.iter().position(|write| write.wire.contains(&at))?;
+    if place == 0 || flight.writes[place].wire.start != at {
+        flight.delay += pause;
+        return None;
+    }
+    let mut before = Flight::new(flight.from, flight.kind, flight.after);
+    before.writes = flight.writes.drain(..place).collect();
+    before.delay = std::mem::replace(&mut flight.delay, pause);
+    Some(before)
+}
+
+/// Ends a write at each short segment. This serves the flights that are not compared.
+pub(super) fn copy(timeline: &Timeline<'_>, flight: &mut Flight) {
+    let ends = short_ends(timeline, flight);
+    cut(flight, &ends);
+}
+
+fn ends_by(stack: Stack, flight: &Flight) -> Vec<Bytes> {
+    let mut end = flight.writes.first().map_or(Bytes::ZERO, |write| write.wire.start);
+    let last = end + flight.bytes();
+    let ends = stack.writes(&flight.records).into_iter().map(|length| {
+        end += length;
+        end
+    });
+    ends.filter(|&end| end < last).collect()
+}
+
+/// Where short segments end inside `flight`.
+fn short_ends(timeline: &Timeline<'_>, flight: &Flight) -> Vec<Bytes> {
+    let full = timeline.path.full_payload(flight.from);
+    let last = flight.end().map_or(Bytes::ZERO, |end| end.offset);
+    let packets = timeline.first_transmissions(flight);
+    // After a loss, a short segment inside a write comes from a lowered path MTU.
+    let is_lossless = timeline.losses().next().is_none();
+    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (is_lossless || sent.is_pushed()));
+    let mut ends: Vec<Bytes> =
+        shorts.filter_map(|sent| Some(sent.packet.spans.last()?.wire.end)).filter(|&end| end < last).collect();
+    ends.sort_unstable();
+    ends
+}
+
+fn cut(flight: &mut Flight, ends: &[Bytes]) {
+    let (Some(first), Some(last)) = (flight.writes.first(), flight.writes.last()) else { return };
+    if first.stream != Stream::Tcp {
+        return;
+    }
+    let (mut start, stop) = (first.wire.start, last.wire.end);
+    flight.writes.clear();
+    for &end in ends.iter().chain([&stop]) {
+        if start < end && end <= stop {
+            flight.writes.push(Write { stream: Stream::Tcp, wire: start..end });
+            start = end;
+        }
+    }
+}

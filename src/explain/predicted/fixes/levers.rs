@@ -1,0 +1,101 @@
+//! Which changes are worth trying on a handshake.
+
+use crate::{
+    base::units::Bytes,
+    explain::{Change, Code, predicted::Case},
+    model::network::Side,
+    pki::{
+        algorithm::Signature,
+        chain::{Chain, Level},
+        issue::Target,
+    },
+    tls::compress::Compression,
+};
+
+/// Changes that do the same thing, the mildest first. Only one of them is reported.
+pub(super) type Lever = Vec<Change>;
+
+/// The largest Initial that a browser sends: Firefox's.
+const BROWSER_INITIAL: Bytes = Bytes(1_350);
+
+/// Leaving out what no client needs.
+pub(super) fn tidying(case: &Case) -> Vec<Lever> {
+    let chain = &case.prediction.chains.server;
+    let has_duplicate = (0..chain.certificates().len()).any(|index| chain.duplicate_of(index).is_some());
+    let changes = [(has_duplicate, Change::OmitDuplicates), (has_level(chain, Level::Root), Change::OmitRoot)];
+    changes.into_iter().filter(|(applies, _)| *applies).map(|(_, change)| vec![change]).collect()
+}
+
+/// Everything else, least disruptive first. With `smaller`, also the ways to send fewer bytes.
+pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
+    let (prediction, options) = (case.prediction, &case.prediction.scenario.tls);
+    let network = prediction.network();
+    let waits_for = |obstacle| case.waits.has(obstacle);
+    // Every browser that compresses offers brotli or zlib.
+    let codecs = [Compression::Brotli, Compression::Zlib, Compression::Zstd];
+    let codecs = codecs
+        .into_iter()
+        .filter(|&algorithm| Side::BOTH.iter().all(|&side| options.stacks[side].compresses(algorithm)));
+    let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
+    let initials =
+        initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());
+    let levers = [
+        (waits_for(Code::Nagle), Side::BOTH.into_iter().rev().map(Change::NoDelay).collect()),
+        (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
+        (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
+        (waits_for(Code::InitialWindow), vec![Change::Window(Side::Server)]),
+        (smaller && options.compression.is_none(), codecs.map(Change::Compress).collect()),
+        (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
+        (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
+        (smaller && options.staple.is_some(), vec![Change::NoStaple]),
+        (waits_for(Code::ClientWindow), vec![Change::Window(Side::Client)]),
+        (waits_for(Code::HelloRetry), vec![Change::KeyShare]),
+        (waits_for(Code::ReceiveWindow), vec![Change::ReceiveWindow]),
+        (waits_for(Code::AmplificationLimit), initials.map(Change::LargerInitials).collect()),
+        (
+            smaller && has_level(&prediction.chains.server, Level::Ca),
+            vec![Change::OmitIntermediates { root: has_level(&prediction.chains.server, Level::Root) }],
+        ),
+    ];
+    let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
+    if smaller {
+        levers.extend(algorithms(&prediction.chains.server));
+    }
+    levers.retain(|lever| !lever.is_empty());
+    levers
+}
+
+/// Smaller algorithms at one level, then at several. Giving up post-quantum security comes last.
+fn algorithms(chain: &Chain) -> Vec<Lever> {
+    use Level::{Ca, Leaf, Root};
+    const SCOPES: [&[Level]; 5] = [&[Leaf], &[Ca], &[Root], &[Ca, Root], &[Leaf, Ca, Root]];
+    let present = Target::present(chain);
+    let is_classical = |level| present.at(level).is_some_and(|it| it.level.is_some() && !it.is_post_quantum());
+    let lever = |levels: &'static [Level], choices: &[Signature]| -> Lever {
+        let shrinks = |choice: &&Signature| levels.iter().all(|&level| is_smaller(**choice, present, level));
+        choices.iter().filter(shrinks).map(|&choice| Change::Reissue(levels, choice)).collect()
+    };
+    let mut levers: Vec<Lever> = SCOPES
+        .into_iter()
+        .map(|levels| match levels.iter().all(|&level| is_classical(level)) {
+            true => lever(levels, &[Signature::P256]),
+            false => lever(levels, &[Signature::ML_DSA_65, Signature::ML_DSA_44]),
+        })
+        .collect();
+    // Falcon is hard to sign with safely online, which a CA need not do.
+    levers.push(lever(&[Ca, Root], &[Signature::FALCON_512]));
+    if !is_classical(Leaf) {
+        levers.push(lever(&[Leaf], &[Signature::P256]));
+    }
+    levers
+}
+
+fn has_level(chain: &Chain, level: Level) -> bool {
+    (0..chain.certificates().len()).any(|index| chain.level(index) == level)
+}
+
+/// A root's key does not travel, so only its signature counts.
+fn is_smaller(choice: Signature, present: Target, level: Level) -> bool {
+    let bytes = |it: Signature| if level == Level::Root { it.signature } else { it.public_key + it.signature };
+    present.at(level).is_some_and(|it| bytes(choice) < bytes(it))
+}

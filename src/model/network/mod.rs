@@ -1,0 +1,268 @@
+//! The path between the two hosts, and the hosts' transport settings.
+
+mod bottleneck;
+mod loss;
+mod preset;
+mod quic;
+mod tcp;
+mod transport;
+
+use std::ops::{Index, IndexMut};
+
+pub(crate) use bottleneck::Bottleneck;
+pub(crate) use loss::{DropList, NamedDrops, PacketClass, RandomDrops, Trial};
+pub(crate) use preset::Preset;
+pub(crate) use quic::*;
+pub(crate) use tcp::*;
+pub(crate) use transport::{FirstWindow, Traits, Transport};
+
+use crate::base::{
+    error::{Error, Result},
+    text::named_enum,
+    units::{BitRate, Bytes, Chance, Nanos, Segments},
+};
+
+/// RFC 768.
+pub(crate) const UDP_HEADER: Bytes = Bytes(8);
+
+named_enum! {
+    /// One end of a connection.
+    Side {
+        Client = "client",
+        Server = "server",
+    }
+}
+
+named_enum! {
+    /// A sender's congestion control.
+    CongestionControl {
+        Cubic = "cubic",
+        Reno = "reno",
+        Bbr = "bbr",
+    }
+}
+
+named_enum! {
+    /// The network layer.
+    IpVersion {
+        V4 = "IPv4",
+        V6 = "IPv6",
+    }
+}
+
+/// One value for each end, indexed by [`Side`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct BySide<T>([T; 2]);
+
+/// Everything below TLS that decides how long a handshake takes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Network {
+    pub(crate) transport: Transport,
+    pub(crate) ip: IpVersion,
+    /// Of both hosts' interfaces, in IP bytes.
+    pub(crate) mtu: Bytes,
+    /// A narrower hop in the middle of the path, in both directions.
+    pub(crate) path_mtu: Option<Bytes>,
+    /// Whether that hop drops large packets without sending ICMP.
+    pub(crate) black_hole: bool,
+    pub(crate) rtt: Nanos,
+    /// Of each direction; `None` is unlimited.
+    pub(crate) rate: Option<BitRate>,
+    /// Packets that may wait for a limited link, the one being sent included; `None` is unbounded.
+    pub(crate) queue: Option<Segments>,
+    /// Whether both directions take turns on one link, as on a half-duplex radio.
+    pub(crate) shared_link: bool,
+    /// Of each packet, in each direction.
+    pub(crate) loss: Chance,
+    /// The mean number of packets lost in a row; `None` for independent losses.
+    pub(crate) burst: Option<Segments>,
+    pub(crate) drops: DropList,
+
+    pub(crate) hosts: BySide<Host>,
+    pub(crate) quic: QuicSettings,
+}
+
+/// One host's transport settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Host {
+    pub(crate) initcwnd: Segments,
+    pub(crate) congestion_control: CongestionControl,
+    /// Whether the socket lacks TCP_NODELAY.
+    pub(crate) nagle: bool,
+    /// The TCP window that this host offers in its SYN or SYN-ACK; `None` is Linux's.
+    pub(crate) receive_window: Option<Bytes>,
+    pub(crate) tcp: TcpProfile,
+}
+
+impl Network {
+    /// The payload of a full TCP segment.
+    pub(crate) fn mss(&self) -> Bytes {
+        self.mtu - self.tcp_overhead()
+    }
+
+    /// The IP and TCP headers of a data segment.
+    pub(crate) fn tcp_overhead(&self) -> Bytes {
+        self.ip.header() + TCP_HEADER + TCP_TIMESTAMPS * u64::from(self.has_tcp_timestamps())
+    }
+
+    pub(crate) fn has_tcp_timestamps(&self) -> bool {
+        Side::BOTH.iter().all(|&side| self.hosts[side].tcp.timestamps)
+    }
+
+    /// The same hosts and MTU on a path that neither loses nor slows a packet: where round trips are counted.
+    pub(crate) fn ideal(&self) -> Self {
+        Self { rate: None, queue: None, ..self.lossless() }
+    }
+
+    /// The same network without random or named drops.
+    pub(crate) fn lossless(&self) -> Self {
+        Self { loss: Chance::ZERO, drops: DropList::default(), ..self.clone() }
+    }
+
+    /// Refuses what no real path or host could be, naming the flag.
+    pub(crate) fn validate(&self) -> Result<()> {
+        // RFC 8200, 5; for IPv4, Linux's floor for a path (net.ipv4.route.min_pmtu).
+        let (least_mtu, least_path_mtu) = match self.ip {
+            IpVersion::V4 => (Bytes(128), Bytes(552)),
+            IpVersion::V6 => (Bytes(1_280), Bytes(1_280)),
+        };
+        within(&format!("--mtu for {}", self.ip), self.mtu, least_mtu, Bytes(65_535))?;
+        if let Some(path_mtu) = self.path_mtu {
+            within(&format!("--path-mtu for {}", self.ip), path_mtu, least_path_mtu, Bytes(65_535))?;
+        }
+        within("--rtt", self.rtt, Nanos::micros(1), Nanos::secs(30))?;
+        for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {
+            within(flag, self.hosts[side].initcwnd, Segments(1), Segments::UNLIMITED)?;
+        }
+        if let Some(window) = self.hosts[Side::Client].receive_window {
+            within("--receive-window", window, Bytes(256), Bytes(1 << 30))?;
+        }
+        if let Some(rate) = self.rate {
+            within("--rate", rate, BitRate(100), BitRate(10_000_000_000_000))?;
+        }
+        if let Some(queue) = self.queue {
+            within("--queue", queue, Segments(1), Segments(1_000_000))?;
+        }
+        if self.loss > Chance::ALWAYS {
+            return Err(Error::usage("--loss must be between 0% and 100%"));
+        }
+        if let Some(burst) = self.burst {
+            within("--burst", burst, Segments(1), Segments(1_000))?;
+            // Bursts are parted by at least one delivered packet.
+            let most = f64::from(burst.0) / f64::from(burst.0 + 1);
+            if self.loss.as_fraction() > most {
+                return Err(Error::usage(format!("bursts of {burst} cannot lose {} of the packets", self.loss)));
+            }
+        }
+        if self.black_hole && self.path_mtu.is_none() {
+            return Err(Error::usage("--black-hole needs --path-mtu, the largest packet that passes"));
+        }
+        if self.rate.is_none() && (self.queue.is_some() || self.shared_link) {
+            return Err(Error::usage("--queue and --shared-link need --rate: nothing waits on an unlimited link"));
+        }
+        self.validate_transport()
+    }
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(flag: &str, value: T, least: T, most: T) -> Result<()> {
+    if least <= value && value <= most {
+        return Ok(());
+    }
+    Err(Error::usage(format!("{flag} must be between {least} and {most}, not {value}")))
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        // RFC 6928, and Linux's default congestion control.
+        let host = Host {
+            initcwnd: Segments(10),
+            congestion_control: CongestionControl::Cubic,
+            nagle: false,
+            receive_window: None,
+            tcp: TcpProfile::LINUX,
+        };
+        Self {
+            transport: Transport::Tcp,
+            ip: IpVersion::V4,
+            mtu: Bytes(1_500),
+            path_mtu: None,
+            black_hole: false,
+            rtt: Nanos::millis(50),
+            rate: None,
+            queue: None,
+            shared_link: false,
+            loss: Chance::ZERO,
+            burst: None,
+            drops: DropList::default(),
+
+            hosts: BySide([host; 2]),
+            quic: QuicSettings::default(),
+        }
+    }
+}
+
+impl Side {
+    pub(crate) const BOTH: [Self; 2] = [Self::Client, Self::Server];
+
+    pub(crate) const fn peer(self) -> Self {
+        match self {
+            Self::Client => Self::Server,
+            Self::Server => Self::Client,
+        }
+    }
+}
+
+impl IpVersion {
+    pub(crate) const fn header(self) -> Bytes {
+        match self {
+            Self::V4 => Bytes(20),
+            Self::V6 => Bytes(40),
+        }
+    }
+}
+
+impl<T> BySide<T> {
+    pub(crate) fn from_fn(make: impl FnMut(Side) -> T) -> Self {
+        Self(Side::BOTH.map(make))
+    }
+
+    pub(crate) const fn both(value: T) -> Self
+    where
+        T: Copy,
+    {
+        Self([value; 2])
+    }
+
+    /// The value, if both ends have the same.
+    pub(crate) fn shared(&self) -> Option<&T>
+    where
+        T: PartialEq,
+    {
+        Some(&self.0[0]).filter(|&client| *client == self.0[1])
+    }
+
+    /// The client's, then the server's.
+    pub(crate) fn into_array(self) -> [T; 2] {
+        self.0
+    }
+
+    /// The value of `side`, and its peer's.
+    pub(crate) fn split(&mut self, side: Side) -> (&mut T, &T) {
+        let [client, server] = &mut self.0;
+        if side == Side::Client { (client, server) } else { (server, client) }
+    }
+}
+
+impl<T> Index<Side> for BySide<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        &self.0[side as usize]
+    }
+}
+
+impl<T> IndexMut<Side> for BySide<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        &mut self.0[side as usize]
+    }
+}

@@ -1,0 +1,305 @@
+//! QUIC's settings, and what differs between its implementations.
+
+use super::{BySide, CongestionControl, IpVersion, Network, Side, Transport, UDP_HEADER, within};
+use crate::base::{
+    error::{Error, Result},
+    text::named_enum,
+    units::{Bytes, Nanos},
+};
+
+/// The least UDP payload that every path must carry, and to which Initials are padded (RFC 9000, 14.1).
+pub(crate) const QUIC_LEAST_DATAGRAM: Bytes = Bytes(1_200);
+/// Before it has validated the address, a server sends this many times what it received (RFC 9000, 8.1).
+pub(crate) const AMPLIFICATION_FACTOR: u64 = 3;
+/// What the two-byte Length field of a long header can count (RFC 9000, 16).
+const LARGEST_DATAGRAM: Bytes = Bytes(16_383);
+
+named_enum! {
+    /// Whose choices fill in what QUIC's specifications leave open.
+    QuicStack {
+        /// quinn without its two ways to fail after a loss, neither of which is QUIC's.
+        Generic = "generic",
+        Quinn = "quinn",
+        /// The specifications' rules wherever quinn departs from them.
+        Strict = "strict",
+    }
+}
+
+/// What differs between QUIC implementations.
+#[derive(Debug)]
+pub(crate) struct QuicProfile {
+    /// Whether a test holds the profile against a real implementation.
+    pub(crate) verified: bool,
+    /// The UDP payload of a full datagram.
+    pub(crate) datagram: Bytes,
+    pub(crate) connection_id: Bytes,
+    /// The ID that a client makes up for the server, until the server has chosen its own.
+    pub(crate) first_connection_id: Bytes,
+    /// The NEW_CONNECTION_ID frames that each side sends as soon as it has 1-RTT keys.
+    pub(crate) spare_connection_ids: u8,
+    /// Whether the server moves to one of the client's spare IDs at once, and the client replaces the old one.
+    pub(crate) switches_connection_id: bool,
+    /// The transport parameters that both sides send, without those that hold a connection ID.
+    common_parameters: Bytes,
+    /// An address token without the address and, in a Retry, the port and the first connection ID.
+    token: Bytes,
+    /// A further packet joins a datagram only if this much room is left.
+    pub(crate) coalescing_room: Bytes,
+    /// Whether a server with any budget left sends a whole datagram.
+    pub(crate) overshoots_budget: bool,
+    /// Whether the bytes in flight may reach the window, or must stay below it.
+    pub(crate) fills_window: bool,
+    /// Whether packets that arrive before their keys are kept.
+    pub(crate) keeps_early_packets: bool,
+    /// The datagrams that the pacer lets out at once; `None` is the first window.
+    pub(crate) burst: Option<u64>,
+    /// The datagrams sent when the probe timer runs out with packets in flight.
+    pub(crate) probes: u8,
+    /// Whether a probe carries waiting bytes of a lower level than the one that timed out. Without that, a lost
+    /// ServerHello can wait for ever behind a window full of packets that the client cannot read.
+    pub(crate) probes_lowest_level: bool,
+    /// A receiver closes the connection on CRYPTO bytes that lie further than this beyond a gap.
+    pub(crate) crypto_buffer: Option<Bytes>,
+    pub(crate) idle_timeout: Nanos,
+}
+
+/// quinn-proto 0.11.19 with its default configuration, each value from the item named.
+const QUINN: QuicProfile = QuicProfile {
+    verified: true,
+    // INITIAL_MTU
+    datagram: QUIC_LEAST_DATAGRAM,
+    // HashedConnectionIdGenerator
+    connection_id: Bytes(8),
+    // ClientConfig::new
+    first_connection_id: Bytes(20),
+    // Connection::issue_first_cids
+    spare_connection_ids: 4,
+    // Connection::process_payload
+    switches_connection_id: true,
+    // TransportParameters::new: 69 B, and a reserved parameter of 9 to 24 B at random.
+    common_parameters: Bytes(69 + 17),
+    // Token::encode: kind, address family, time, tag and nonce.
+    token: Bytes(1 + 1 + 8 + 16 + 16),
+    // MIN_PACKET_SPACE and a tag.
+    coalescing_room: Bytes(87 + 16),
+    // Connection::poll_transmit
+    overshoots_budget: true,
+    fills_window: false,
+    // packet_crypto::unprotect_header
+    keeps_early_packets: false,
+    // MIN_BURST_SIZE
+    burst: Some(10),
+    // Connection::on_loss_detection_timeout
+    probes: 2,
+    probes_lowest_level: false,
+    // TransportConfig::default
+    crypto_buffer: Some(Bytes(16_384)),
+    idle_timeout: Nanos::secs(30),
+};
+
+const GENERIC: QuicProfile = QuicProfile {
+    // RFC 9002, 6.2.4.
+    probes_lowest_level: true,
+    // RFC 9000, 7.5, lets the buffer grow during the handshake.
+    crypto_buffer: None,
+    ..QUINN
+};
+
+const STRICT: QuicProfile = QuicProfile {
+    verified: false,
+    // RFC 9000, 8.1.
+    overshoots_budget: false,
+    // RFC 9002, 7.
+    fills_window: true,
+    // RFC 9002, 7.7.
+    burst: None,
+    // RFC 9001, 4.1.4.
+    keeps_early_packets: true,
+    ..GENERIC
+};
+
+/// The choices that only a QUIC connection has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct QuicSettings {
+    pub(crate) stacks: BySide<QuicStack>,
+    /// The UDP payload to which the client pads its Initials; `None` is the implementation's.
+    pub(crate) initial_datagram: Option<Bytes>,
+    /// The UDP payload of the server's full datagrams; `None` is the implementation's.
+    pub(crate) server_datagram: Option<Bytes>,
+    /// Whether the server answers an address that it has not validated with a Retry.
+    pub(crate) retry: bool,
+    /// Whether the client holds an address token from an earlier connection.
+    pub(crate) token: bool,
+}
+
+impl Default for QuicSettings {
+    fn default() -> Self {
+        Self {
+            stacks: BySide::both(QuicStack::Generic),
+            initial_datagram: None,
+            server_datagram: None,
+            retry: false,
+            token: false,
+        }
+    }
+}
+
+impl QuicSettings {
+    pub(crate) fn profile(&self, side: Side) -> &'static QuicProfile {
+        match self.stacks[side] {
+            QuicStack::Generic => &GENERIC,
+            QuicStack::Quinn => &QUINN,
+            QuicStack::Strict => &STRICT,
+        }
+    }
+
+    pub(super) fn implementations(&self) -> Vec<String> {
+        let words = |side| match self.profile(side).verified {
+            true => format!("QUIC as {} runs it", self.stacks[side]),
+            false => format!("the {} QUIC profile (unverified)", self.stacks[side]),
+        };
+        let mut both = Side::BOTH.map(words).to_vec();
+        both.dedup();
+        both
+    }
+
+    /// The UDP payload of the full datagrams that `side` sends.
+    pub(crate) fn datagram(&self, side: Side) -> Bytes {
+        let given = match side {
+            Side::Client => self.initial_datagram,
+            Side::Server => self.server_datagram,
+        };
+        given.unwrap_or(self.profile(side).datagram)
+    }
+
+    /// Whether a Retry is sent: a token has validated the address already.
+    pub(crate) fn retries(&self) -> bool {
+        self.retry && !self.token
+    }
+
+    /// The body of the quic_transport_parameters extension that `side` sends (RFC 9000, 18.2).
+    pub(crate) fn transport_parameters(&self, side: Side) -> Bytes {
+        const STATELESS_RESET_TOKEN: Bytes = Bytes(16);
+        let parameter = |value| Bytes(2) + value;
+        let profile = self.profile(side);
+        let own_id = parameter(profile.connection_id);
+        let servers = parameter(self.profile(Side::Client).first_connection_id)
+            + parameter(STATELESS_RESET_TOKEN)
+            + own_id * u64::from(self.retries());
+        profile.common_parameters + own_id + servers * u64::from(side == Side::Server)
+    }
+
+    /// The token in the client's Initials, once it has one.
+    pub(crate) fn token_bytes(&self, ip: IpVersion) -> Bytes {
+        let address = match ip {
+            IpVersion::V4 => Bytes(4),
+            IpVersion::V6 => Bytes(16),
+        };
+        let port_and_id = Bytes(2 + 1) + self.profile(Side::Client).first_connection_id;
+        self.profile(Side::Server).token + address + port_and_id * u64::from(self.retries())
+    }
+
+    pub(super) fn validate(&self, network: &Network) -> Result<()> {
+        let server = network.hosts[Side::Server];
+        let tcp_only = [
+            (
+                !network.drops.only_data(),
+                "QUIC has no SYN or bare TCP ACK: --drop takes c and s, which count every datagram",
+            ),
+            (server.nagle || network.hosts[Side::Client].nagle, "--nagle is a TCP setting: QUIC has no such rule"),
+            (network.hosts[Side::Client].receive_window.is_some(), "--receive-window is a TCP setting"),
+            (
+                server.congestion_control == CongestionControl::Bbr,
+                "--cc bbr is not modelled for QUIC: use cubic or reno",
+            ),
+        ];
+        if let Some((_, cause)) = tcp_only.iter().find(|(given, _)| *given) {
+            return Err(Error::usage(cause));
+        }
+        for (flag, side) in [("--initial-datagram", Side::Client), ("--server-datagram", Side::Server)] {
+            within(flag, self.datagram(side), QUIC_LEAST_DATAGRAM, LARGEST_DATAGRAM)?;
+            self.check_fit(network, side)?;
+        }
+        for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {
+            if network.hosts[side].initcwnd.0 < 2 {
+                return Err(Error::usage(format!("{flag} must be at least 2 for QUIC, its minimum window")));
+            }
+        }
+        Ok(())
+    }
+
+    /// QUIC's datagrams are never fragmented, and a handshake does not search for a size (RFC 9000, 14).
+    fn check_fit(&self, network: &Network, side: Side) -> Result<()> {
+        let (datagram, most) = (self.datagram(side), network.largest_datagram());
+        if datagram <= most {
+            return Ok(());
+        }
+        let flag = if network.path_mtu.is_some_and(|path| path < network.mtu) { "--path-mtu" } else { "--mtu" };
+        let needed = datagram + network.udp_overhead();
+        Err(Error::usage(format!(
+            "the {side}'s QUIC datagrams of {datagram} cannot pass: over {} they need {flag} {} or more",
+            network.ip, needed.0
+        )))
+    }
+}
+
+impl Network {
+    /// The IP and UDP headers of a datagram.
+    pub(crate) fn udp_overhead(&self) -> Bytes {
+        self.ip.header() + UDP_HEADER
+    }
+
+    /// The largest UDP payload that crosses the path.
+    pub(crate) fn largest_datagram(&self) -> Bytes {
+        self.path_mtu.map_or(self.mtu, |path| path.min(self.mtu)).saturating_sub(self.udp_overhead())
+    }
+
+    /// QUIC's first congestion window. At 10 datagrams this is the formula of RFC 9002, 7.2.
+    pub(crate) fn quic_window(&self, side: Side) -> Bytes {
+        let datagram = self.quic.datagram(side);
+        (datagram.min(Bytes(1_472)) * u64::from(self.hosts[side].initcwnd.0)).max(datagram * 2)
+    }
+
+    /// The same path under QUIC, without the named drops and host settings, which were TCP's.
+    pub(crate) fn over_quic(&self) -> Self {
+        let Self { hosts, drops, .. } = Self::default();
+        Self { transport: Transport::Quic, hosts, drops, ..self.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(change: impl FnOnce(&mut Network)) -> String {
+        let mut network = Network::default().over_quic();
+        network.validate().unwrap();
+        change(&mut network);
+        network.validate().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_datagram_that_cannot_cross_the_path_is_refused_with_the_mtu_that_it_needs() {
+        assert!(refusal(|network| network.mtu = Bytes(1_227)).contains("--mtu 1228"));
+        assert!(refusal(|network| network.path_mtu = Some(Bytes(1_000))).contains("--path-mtu 1228"));
+        assert!(refusal(|network| network.quic.initial_datagram = Some(Bytes(1_473))).contains("--mtu 1501"));
+        assert!(refusal(|network| network.quic.initial_datagram = Some(Bytes(1_199))).contains("--initial-datagram"));
+    }
+
+    #[test]
+    fn settings_that_only_tcp_has_are_refused() {
+        assert!(refusal(|network| network.hosts[Side::Server].nagle = true).contains("--nagle"));
+        assert!(
+            refusal(|network| network.hosts[Side::Server].congestion_control = CongestionControl::Bbr).contains("bbr")
+        );
+    }
+
+    #[test]
+    fn the_first_window_is_that_of_rfc_9002() {
+        for (datagram, window) in [(1_200, 12_000), (1_350, 13_500), (1_500, 14_720), (8_000, 16_000)] {
+            let mut network = Network::default();
+            network.quic.server_datagram = Some(Bytes(datagram));
+            assert_eq!(network.quic_window(Side::Server), Bytes(window));
+        }
+    }
+}

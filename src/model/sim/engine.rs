@@ -1,0 +1,135 @@
+//! The event loop. Two packet queues and each end's next deadline stand in for an event heap.
+
+use super::{
+    link::{Link, Losses},
+    script::Script,
+};
+use crate::{
+    base::units::{Bytes, Nanos},
+    model::{
+        handshake::{Flight, Handshake, Stream},
+        network::{BySide, Network, Side},
+        trace::{Packet, Timing},
+    },
+};
+
+/// One end of a connection.
+///
+/// At each instant an end first receives every packet that has arrived, then is given the flights that
+/// are due, then has its timers run, and last is flushed. The time is `link.now()`.
+pub(super) trait Endpoint {
+    /// What the peer needs to know of a packet.
+    type Packet: Copy;
+
+    fn new(side: Side, handshake: &Handshake, network: &Network) -> Self;
+
+    /// Forgets the last trial. A TCP client sends its SYN here.
+    fn restart(&mut self, link: &mut Link<Self::Packet>);
+
+    /// `peer` is there for a packet that is only an index into what its sender has kept.
+    fn receive(&mut self, packet: Self::Packet, peer: &Self, link: &mut Link<Self::Packet>);
+
+    /// A router has reported that the path carries only `mtu` IP bytes.
+    fn learn_path_mtu(&mut self, _mtu: Bytes, _link: &mut Link<Self::Packet>) {}
+
+    /// Whether the application may write.
+    fn is_open(&self) -> bool;
+
+    /// The bytes of the peer's `stream` that the application can read.
+    fn held(&self, stream: Stream) -> Bytes;
+
+    fn write(&mut self, flight: &Flight, link: &mut Link<Self::Packet>);
+
+    /// The earliest timer, or [`Nanos::NEVER`]. An end that has given up sets no more.
+    fn deadline(&self) -> Nanos;
+
+    /// Runs a timer that is due, and moves or clears it.
+    fn expire(&mut self, link: &mut Link<Self::Packet>);
+
+    /// Sends what was held back to share a packet with later output of this instant.
+    fn flush(&mut self, _link: &mut Link<Self::Packet>) {}
+}
+
+/// Where a run stops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    LastMilestone,
+    Silence,
+}
+
+/// What one run came to, up to where it stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RunSummary {
+    pub(crate) timing: Timing,
+    /// Half the crossings of the path that followed one another before the client held the server flight.
+    pub(crate) round_trips: Option<u32>,
+    /// By sender, lost packets included.
+    pub(crate) packets: BySide<u32>,
+    /// Of both directions.
+    pub(crate) ip_bytes: Bytes,
+    /// Packets sent again because a retransmission timer ran out.
+    pub(crate) timeouts: u32,
+}
+
+pub(super) struct Engine<'a, E: Endpoint> {
+    ends: BySide<E>,
+    link: Link<E::Packet>,
+    script: Script<'a>,
+}
+
+impl<'a, E: Endpoint> Engine<'a, E> {
+    pub(super) fn new(handshake: &'a Handshake, network: &Network) -> Self {
+        let ends = BySide::from_fn(|side| E::new(side, handshake, network));
+        Self { ends, link: Link::new(network), script: Script::new(handshake) }
+    }
+
+    pub(super) fn record(&mut self, losses: Losses) -> Vec<Packet> {
+        self.link.start_recording();
+        self.run(losses, Until::Silence);
+        self.link.take_recording()
+    }
+
+    pub(super) fn run(&mut self, losses: Losses, until: Until) -> RunSummary {
+        self.link.restart(losses);
+        self.script.restart();
+        for side in Side::BOTH {
+            self.ends[side].restart(&mut self.link);
+        }
+        let (mut now, mut side) = (Nanos::ZERO, Side::Client);
+        while now != Nanos::NEVER {
+            self.step(now, side);
+            if until == Until::LastMilestone && self.script.is_finished() {
+                break;
+            }
+            let (client, server) = (self.next_event(Side::Client), self.next_event(Side::Server));
+            (now, side) = if client <= server { (client, Side::Client) } else { (server, Side::Server) };
+        }
+        self.link.summary(self.script.timing(), self.script.round_trips())
+    }
+
+    #[inline]
+    fn next_event(&self, side: Side) -> Nanos {
+        self.link.next_arrival(side).min(self.ends[side].deadline()).min(self.script.next_write(side))
+    }
+
+    #[inline]
+    fn step(&mut self, now: Nanos, side: Side) {
+        let Self { ends, link, script } = self;
+        let (end, peer) = ends.split(side);
+        link.advance(now);
+        if let Some(mtu) = link.take_too_big(side) {
+            end.learn_path_mtu(mtu, link);
+        }
+        while let Some(packet) = link.take_arrival(side) {
+            end.receive(packet, peer, link);
+        }
+        script.note_milestones(side, end, now, link.crossings(side));
+        while let Some(flight) = script.take_due(side, end, now) {
+            end.write(flight, link);
+        }
+        while end.deadline() <= now {
+            end.expire(link);
+        }
+        end.flush(link);
+    }
+}

@@ -1,0 +1,70 @@
+//! The packet-level event engine. It has no I/O and no clock, and sees lengths, never certificates.
+
+mod engine;
+mod link;
+mod quic;
+mod script;
+mod tcp;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use engine::RunSummary;
+use engine::{Engine, Until};
+pub(crate) use link::Losses;
+
+use crate::model::{
+    handshake::Handshake,
+    network::{Network, RandomDrops, Transport, Trial},
+    trace::{Exchange, Trace, Vantage},
+};
+
+/// Runs one trial until nothing more happens, and records its packets.
+pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -> Exchange {
+    let losses = Losses::drawn(&RandomDrops::new(network), trial);
+    let packets = match Simulator::new(handshake, network) {
+        Simulator::Tcp(mut engine) => engine.record(losses),
+        Simulator::Quic(mut engine) => engine.record(losses),
+    };
+    let trace = Trace { vantage: Vantage::Model, packets };
+    Exchange { handshake: handshake.clone(), network: network.clone(), trace }
+}
+
+/// The times of [`simulate`] without its packets, for a search that runs the engine often.
+pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) -> RunSummary {
+    Simulator::new(handshake, network).run(Losses::drawn(&RandomDrops::new(network), trial))
+}
+
+/// The round trips until the client holds the server flight, on the lossless and unlimited path
+/// and without compute time. `None` if it never does, as in a black hole.
+pub(crate) fn round_trips(handshake: &Handshake, network: &Network) -> Option<u32> {
+    let mut handshake = std::borrow::Cow::Borrowed(handshake);
+    if handshake.flights.iter().any(|flight| flight.delay.0 > 0) {
+        handshake.to_mut().flights.iter_mut().for_each(|flight| flight.delay.0 = 0);
+    }
+    summarize(&handshake, &network.ideal(), Trial::default()).round_trips
+}
+
+/// The engine of one handshake on one network. Further trials reuse its buffers.
+pub(crate) enum Simulator<'a> {
+    #[expect(private_interfaces, reason = "only this module looks inside")]
+    Tcp(Box<Engine<'a, tcp::Socket>>),
+    #[expect(private_interfaces, reason = "only this module looks inside")]
+    Quic(Box<Engine<'a, quic::QuicEndpoint>>),
+}
+
+impl<'a> Simulator<'a> {
+    pub(crate) fn new(handshake: &'a Handshake, network: &Network) -> Self {
+        match network.transport {
+            Transport::Tcp => Self::Tcp(Box::new(Engine::new(handshake, network))),
+            Transport::Quic => Self::Quic(Box::new(Engine::new(handshake, network))),
+        }
+    }
+
+    /// Runs to the last milestone, or to the end if the conversation closes its connection.
+    pub(crate) fn run(&mut self, losses: Losses) -> RunSummary {
+        match self {
+            Self::Tcp(engine) => engine.run(losses, Until::LastMilestone),
+            Self::Quic(engine) => engine.run(losses, Until::LastMilestone),
+        }
+    }
+}

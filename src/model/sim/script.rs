@@ -1,0 +1,111 @@
+//! The two applications: each writes its next flight once it holds what that flight waits for.
+
+use super::engine::Endpoint;
+use crate::{
+    base::units::Nanos,
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Position},
+        network::{BySide, Side},
+        trace::Timing,
+    },
+};
+
+pub(super) struct Script<'a> {
+    flights: BySide<Vec<&'a Flight>>,
+    /// Where the server flight, the client flight and the response end.
+    server_end: Option<Position>,
+    client_end: Option<Position>,
+    response_end: Option<Position>,
+    closes: bool,
+    progress: ScriptState,
+}
+
+#[derive(Clone, Copy, Default)]
+struct ScriptState {
+    written: BySide<usize>,
+    /// When the next flight will have been computed.
+    due: BySide<Option<Nanos>>,
+    timing: Timing,
+    round_trips: Option<u32>,
+}
+
+impl<'a> Script<'a> {
+    pub(super) fn new(handshake: &'a Handshake) -> Self {
+        Self {
+            flights: BySide::from_fn(|side| handshake.flights.iter().filter(|flight| flight.from == side).collect()),
+            server_end: handshake.end_of(FlightKind::Server),
+            client_end: handshake.end_of(FlightKind::Client),
+            response_end: handshake.end_of(FlightKind::Response),
+            closes: handshake.flights_of(FlightKind::Close).next().is_some(),
+            progress: ScriptState::default(),
+        }
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.progress = ScriptState::default();
+    }
+
+    #[inline]
+    pub(super) fn next_write(&self, side: Side) -> Nanos {
+        self.progress.due[side].unwrap_or(Nanos::NEVER)
+    }
+
+    #[inline]
+    pub(super) fn take_due(&mut self, side: Side, end: &impl Endpoint, now: Nanos) -> Option<&'a Flight> {
+        let ScriptState { written, due, timing, .. } = &mut self.progress;
+        let flight = *self.flights[side].get(written[side])?;
+        let may_start = || end.is_open() && flight.after.is_none_or(|position| holds(end, position));
+        if due[side].is_none() && may_start() {
+            due[side] = Some(now + flight.delay);
+        }
+        due[side].take_if(|due| *due <= now)?;
+        written[side] += 1;
+        if flight.kind == FlightKind::Hello {
+            timing.hello_sent.get_or_insert(now);
+        }
+        Some(flight)
+    }
+
+    #[inline]
+    pub(super) fn note_milestones(&mut self, side: Side, end: &impl Endpoint, now: Nanos, crossings: u32) {
+        let ScriptState { timing, round_trips, .. } = &mut self.progress;
+        let reach = |milestone: &mut Option<Nanos>, position: Option<Position>| {
+            let is_new = milestone.is_none() && position.is_some_and(|position| holds(end, position));
+            if is_new {
+                *milestone = Some(now);
+            }
+            is_new
+        };
+        if side == Side::Server {
+            reach(&mut timing.complete, self.client_end);
+            return;
+        }
+        if reach(&mut timing.handshake, self.server_end) {
+            *round_trips = Some(crossings / 2);
+        }
+        reach(&mut timing.response, self.response_end);
+    }
+
+    /// Whether nothing that is timed or counted is still to come.
+    #[inline]
+    pub(super) fn is_finished(&self) -> bool {
+        let timing = &self.progress.timing;
+        timing.complete.is_some() == self.client_end.is_some()
+            && timing.handshake.is_some() == self.server_end.is_some()
+            && timing.response.is_some() == self.response_end.is_some()
+            && !self.closes
+    }
+
+    pub(super) fn timing(&self) -> Timing {
+        self.progress.timing
+    }
+
+    pub(super) fn round_trips(&self) -> Option<u32> {
+        self.progress.round_trips
+    }
+}
+
+#[inline]
+fn holds(end: &impl Endpoint, position: Position) -> bool {
+    end.held(position.stream) >= position.offset
+}

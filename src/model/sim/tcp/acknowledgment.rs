@@ -1,0 +1,193 @@
+//! What the sender learns from one acknowledgment (tcp_ack).
+
+use super::{
+    congestion::AckProgress,
+    recovery::{Next, RecoveryState},
+    rtt,
+    scoreboard::{Fate, SendOrder, SentSegment},
+    sender::Sender,
+    wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
+};
+use crate::base::units::Nanos;
+
+/// The news in one acknowledgment.
+#[derive(Clone, Copy, Default)]
+pub(super) struct News {
+    pub(super) echo: Stamp,
+    /// Whether the cumulative acknowledgment moved.
+    pub(super) has_advanced: bool,
+    /// Whether it is more than a duplicate ACK: it moved, carries data or opens the window.
+    pub(super) is_fresh: bool,
+    pub(super) has_new_sack: bool,
+    pub(super) duplicate: Option<SeqRange>,
+    /// Whether a first transmission from before the time-out has arrived after all.
+    pub(super) has_original: bool,
+    /// Segments newly acknowledged or SACKed.
+    pub(super) delivered: u32,
+}
+
+/// When the oldest and the newest of some first transmissions left.
+#[derive(Clone, Copy)]
+struct SendTimes {
+    oldest: Nanos,
+    newest: Nanos,
+}
+
+/// What newly delivered segments say of the round trip.
+struct Deliveries {
+    count: u32,
+    acked: SendTimes,
+    sacked: SendTimes,
+    /// The end of the lowest first transmission among them.
+    lowest_original: Seq,
+    has_resent: bool,
+    /// The one that was sent last.
+    newest: Option<SentSegment>,
+    /// RACK's view: the highest order, and the latest round trip.
+    rack: Option<(SendOrder, Nanos)>,
+}
+
+impl Sender {
+    #[inline]
+    pub(super) fn take_ack(&mut self, segment: &Segment, sack: Option<&Sack>, out: &mut Output) {
+        let window_end = segment.ack + segment.window;
+        let opens_window = window_end > self.stream.window_end;
+        self.stream.window_end = self.stream.window_end.max(window_end);
+        if self.scoreboard.outstanding() == 0 && sack.is_none() {
+            return;
+        }
+        let has_advanced = segment.ack > self.stream.acked;
+        let is_fresh = has_advanced || opens_window || segment.end > segment.start;
+        let news = News { echo: segment.echo, has_advanced, is_fresh, ..News::default() };
+        // Most ACKs have no SACK, and a copy of the path for them alone is much shorter.
+        match sack {
+            None => self.take_news(segment.ack, None, news, out),
+            Some(sack) => self.take_sack(segment.ack, sack, news, out),
+        }
+    }
+
+    #[inline(never)]
+    fn take_sack(&mut self, ack: Seq, sack: &Sack, news: News, out: &mut Output) {
+        self.take_news(ack, Some(sack), News { duplicate: sack.duplicate(), ..news }, out);
+    }
+
+    #[inline(always)]
+    fn take_news(&mut self, ack: Seq, sack: Option<&Sack>, mut news: News, out: &mut Output) {
+        let (now, lost_before, sacked_before) = (out.now(), self.scoreboard.ever_lost(), self.scoreboard.sacked());
+        let mut deliveries = Deliveries::NONE;
+        for &block in sack.map_or(&[][..], Sack::received) {
+            self.scoreboard.mark_sacked(block, |sent| deliveries.add(sent, true, now, self.rtt.least));
+        }
+        news.has_new_sack = self.scoreboard.sacked() > sacked_before;
+        self.remove_acknowledged(ack, &mut deliveries, now);
+        (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
+        let rtt = self.sample_rtt(&deliveries, &news, out);
+        self.recovery.note_ack(&news);
+        self.settle_probe(&news);
+
+        let is_doubtful = self.recovery.phase != RecoveryState::Open || sack.is_some() || !news.is_fresh;
+        let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
+        // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
+        let oldest = self.scoreboard.unacknowledged().first();
+        let is_stale_sack = sack.is_some() && oldest.is_some_and(|oldest| deliveries.sacked.oldest < oldest.at);
+        if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
+            self.rearm(now);
+        }
+
+        let lost = self.scoreboard.ever_lost() - lost_before;
+        self.adjust_window(&news, lost, rtt, deliveries.newest.as_ref(), now);
+        self.proceed(next, out);
+    }
+
+    /// tcp_clean_rtx_queue.
+    #[inline(always)]
+    fn remove_acknowledged(&mut self, ack: Seq, deliveries: &mut Deliveries, now: Nanos) {
+        while let Some(sent) = self.scoreboard.pop_acknowledged(ack) {
+            deliveries.has_resent |= sent.was_resent;
+            if sent.fate != Fate::Sacked {
+                deliveries.add(&sent, false, now, self.rtt.least);
+            }
+        }
+        self.stream.acked = self.stream.acked.max(ack);
+        if let Some((order, rtt)) = deliveries.rack {
+            self.scoreboard.note_delivered(order, rtt);
+        }
+    }
+
+    /// tcp_ack_update_rtt. Returns the sample of the newest segment, which congestion control prefers.
+    #[inline(always)]
+    fn sample_rtt(&mut self, deliveries: &Deliveries, news: &News, out: &Output) -> Option<Nanos> {
+        // Karn's rule; timestamps get round it (RFC 7323, 4).
+        let times =
+            if deliveries.has_resent || deliveries.acked.is_empty() { deliveries.sacked } else { deliveries.acked };
+        if times.is_empty() {
+            let sample = rtt::echoed(news.echo, out.stamp()).filter(|_| news.has_advanced)?;
+            self.rtt.sample(sample, self.stream.acked, self.stream.next);
+            return None;
+        }
+        self.rtt.sample(out.now() - times.oldest, self.stream.acked, self.stream.next);
+        self.rtt.least = self.rtt.least.min(out.now() - times.newest);
+        Some(out.now() - times.newest)
+    }
+
+    /// tcp_cong_control.
+    #[inline(always)]
+    fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, newest: Option<&SentSegment>, now: Nanos) {
+        let progress = AckProgress {
+            now,
+            delivered: news.delivered,
+            lost,
+            in_flight: self.scoreboard.in_flight(),
+            has_advanced: news.has_advanced,
+            phase: self.recovery.phase,
+            rtt,
+            least_rtt: self.rtt.least,
+            newest: newest.map(|sent| (sent.at, sent.rate_stamp)),
+            acked: self.stream.acked,
+            next: self.stream.next,
+            mss: self.stream.mss,
+        };
+        self.congestion.on_ack(&progress);
+        if self.recovery.phase == RecoveryState::Recovery {
+            self.reduce_window(news.delivered, news.has_advanced && lost == 0);
+        }
+    }
+}
+
+impl Deliveries {
+    const NONE: Self = Self {
+        count: 0,
+        acked: SendTimes::EMPTY,
+        sacked: SendTimes::EMPTY,
+        lowest_original: Seq::MAX,
+        has_resent: false,
+        newest: None,
+        rack: None,
+    };
+
+    #[inline(always)]
+    fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
+        self.count += 1;
+        // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
+        if !sent.was_resent || now - sent.at >= least_rtt {
+            self.rack = Some((self.rack.map_or(sent.order(), |(order, _)| order.max(sent.order())), now - sent.at));
+        }
+        if !sent.was_resent {
+            let times = if is_sacked { &mut self.sacked } else { &mut self.acked };
+            *times = SendTimes { oldest: times.oldest.min(sent.at), newest: times.newest.max(sent.at) };
+            self.lowest_original = self.lowest_original.min(sent.end);
+        }
+        if self.newest.is_none_or(|newest| newest.count < sent.count) {
+            self.newest = Some(*sent);
+        }
+    }
+}
+
+impl SendTimes {
+    const EMPTY: Self = Self { oldest: Nanos::NEVER, newest: Nanos::ZERO };
+
+    #[inline]
+    fn is_empty(self) -> bool {
+        self.oldest == Nanos::NEVER
+    }
+}

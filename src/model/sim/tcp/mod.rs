@@ -1,0 +1,166 @@
+//! TCP as Linux runs it with default settings. Comments name the kernel function that a rule comes from.
+
+mod acknowledgment;
+mod congestion;
+mod opening;
+mod receiver;
+mod recovery;
+mod rtt;
+mod scoreboard;
+mod sender;
+mod timer;
+mod window;
+mod wire;
+
+use opening::{Opened, Opening};
+use receiver::Receiver;
+use sender::Sender;
+use wire::{Moment, Output, Segment, SegmentFormat, Seq};
+
+use super::{engine::Endpoint, link::Link};
+use crate::{
+    base::units::{Bytes, Nanos},
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Stream},
+        network::{Network, Side},
+    },
+};
+
+/// One end of a TCP connection, with an application that reads at once.
+pub(super) struct Socket {
+    framing: SegmentFormat,
+    state: SocketState,
+    opening: Opening,
+    sender: Sender,
+    receiver: Receiver,
+    /// Whether the last write has yet to be pushed: the next flight may belong to the same call.
+    is_mid_write: bool,
+    last_event: Moment,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum SocketState {
+    Opening,
+    Established,
+    TimedOut,
+}
+
+impl Endpoint for Socket {
+    type Packet = Segment;
+
+    fn new(side: Side, _: &Handshake, network: &Network) -> Self {
+        Self {
+            framing: SegmentFormat::new(side, network),
+            state: SocketState::Opening,
+            opening: Opening::new(side, network.hosts[side].tcp),
+            sender: Sender::new(network.hosts[side], network.mss()),
+            receiver: Receiver::new(side, network),
+            is_mid_write: false,
+            last_event: Moment::default(),
+        }
+    }
+
+    fn restart(&mut self, link: &mut Link<Segment>) {
+        self.state = SocketState::Opening;
+        self.is_mid_write = false;
+        self.receiver.restart();
+        self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
+    }
+
+    #[inline]
+    fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
+        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        match self.state {
+            SocketState::Established if segment.is_syn => return self.opening.challenge(out),
+            SocketState::Established => {}
+            SocketState::Opening => {
+                let Some(opened) = self.opening.receive(&segment, out) else { return };
+                self.state = SocketState::Established;
+                self.sender.establish(opened, out.now());
+                if segment.is_syn {
+                    return out.send_ack();
+                }
+            }
+            SocketState::TimedOut => return,
+        }
+        self.last_event = self.sender.scoreboard.moment(out.now());
+        // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
+        if out.receiver.admits(&segment) {
+            self.sender.take_ack(&segment, peer.receiver.sack_of(&segment), out);
+        }
+        if segment.end > segment.start {
+            out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());
+        }
+        self.sender.push(out);
+        if out.receiver.must_ack(out.link.now(), self.sender.rtt()) {
+            out.send_ack();
+        }
+    }
+
+    fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
+        if self.state == SocketState::Established {
+            let mss = (mtu - self.framing.headers()).0 as Seq;
+            let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+            // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
+            out.stale_clock = Some(self.last_event);
+            self.sender.shrink_segments(mss, out);
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.state == SocketState::Established
+    }
+
+    #[inline]
+    fn held(&self, _: Stream) -> Bytes {
+        self.receiver.held()
+    }
+
+    fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
+        for (index, write) in flight.writes.iter().enumerate() {
+            if index > 0 || !flight.joined {
+                self.flush(link);
+            }
+            self.sender.append(write.bytes(), link.now());
+            self.is_mid_write = true;
+        }
+        if flight.kind == FlightKind::Close {
+            self.flush(link);
+            self.sender.close();
+            self.receiver.note_own_fin();
+            self.is_mid_write = true;
+        }
+    }
+
+    #[inline]
+    fn deadline(&self) -> Nanos {
+        match self.state {
+            SocketState::Opening => self.opening.deadline(),
+            SocketState::Established => self.sender.deadline().min(self.receiver.deadline()),
+            SocketState::TimedOut => Nanos::NEVER,
+        }
+    }
+
+    fn expire(&mut self, link: &mut Link<Segment>) {
+        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        self.last_event = self.sender.scoreboard.moment(out.now());
+        if self.state == SocketState::Opening {
+            self.opening.expire(out);
+        } else if out.receiver.deadline() <= out.now() {
+            out.receiver.expire(self.sender.rtt());
+            out.send_ack();
+        } else if self.sender.has_given_up(out.now()) {
+            self.state = SocketState::TimedOut;
+        } else {
+            self.sender.expire(out);
+        }
+    }
+
+    #[inline]
+    fn flush(&mut self, link: &mut Link<Segment>) {
+        if std::mem::take(&mut self.is_mid_write) {
+            self.last_event = self.sender.scoreboard.moment(link.now());
+            self.sender.push(&mut Output::new(&self.framing, &mut self.receiver, link));
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! The receiving half: reassembly, the offered window, and when to acknowledge.
+
+use std::num::NonZero;
+
+use super::{
+    rtt::TcpRtt,
+    timer::{fires_at, whole_ticks},
+    window::ReceiveWindow,
+    wire::{SACK_BLOCKS, Sack, Segment, Seq, SeqRange, Stamp},
+};
+use crate::{
+    base::units::{Bytes, Nanos},
+    model::network::{DEFAULT_MSS, Network, Side},
+};
+
+/// TCP_FASTRETRANS_THRESH: duplicate ACKs beyond these are merged.
+const PROMPT_DUPLICATE_ACKS: u32 = 3;
+/// net.ipv4.tcp_comp_sack_delay_ns.
+const MERGED_ACK_DELAY: Nanos = Nanos::millis(1);
+
+pub(super) struct Receiver {
+    fresh: Reception,
+    state: Reception,
+    /// Beyond a gap, the most recently changed first (RFC 2018, 4).
+    islands: Vec<SeqRange>,
+    sacks_sent: Vec<Sack>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Reception {
+    next: Seq,
+    /// `next` as the last segment sent gave it.
+    acknowledged: Seq,
+    has_fin: bool,
+    fin_end: Option<Seq>,
+    duplicate: Option<SeqRange>,
+    recent_stamp: Stamp,
+    /// The end of what this side has sent, which a bare ACK gives as its sequence number.
+    own_next: Seq,
+    has_sent_fin: bool,
+
+    window: ReceiveWindow,
+    /// From the host's profile.
+    min_ack_delay: Nanos,
+    max_ack_delay: Nanos,
+    most_quick_acks: u32,
+    advertised_mss: Seq,
+    /// The estimate of the peer's segment size.
+    peer_mss: Seq,
+
+    owed: Owed,
+    quick_acks: u32,
+    /// Ping-pong mode: this side answers what it receives, so an ACK can wait for the answer.
+    is_interactive: bool,
+    /// Zero before the first data.
+    ack_delay: Nanos,
+    last_data: Nanos,
+    duplicate_acks: u32,
+    deadline: Nanos,
+}
+
+/// How pressing the acknowledgment is, from the least.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Owed {
+    #[default]
+    Nothing,
+    Data,
+    /// The sender has no more for now (ICSK_ACK_PUSHED).
+    Pushed,
+    Now,
+}
+
+impl Receiver {
+    pub(super) fn new(side: Side, network: &Network) -> Self {
+        let (advertised_mss, window) = (network.mss().0 as Seq, ReceiveWindow::new(side, network));
+        let profile = network.hosts[side].tcp;
+        let fresh = Reception {
+            window,
+            min_ack_delay: profile.min_ack_delay,
+            max_ack_delay: profile.max_ack_delay,
+            most_quick_acks: profile.quick_acks,
+            advertised_mss,
+            peer_mss: advertised_mss.min(DEFAULT_MSS.0 as Seq).min(window.size() / 2).max(1),
+            deadline: Nanos::NEVER,
+            ..Reception::default()
+        };
+        Self { fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.state = self.fresh;
+        self.islands.clear();
+        self.sacks_sent.clear();
+    }
+
+    #[inline]
+    pub(super) fn held(&self) -> Bytes {
+        Bytes((self.state.next - Seq::from(self.state.has_fin)).into())
+    }
+
+    pub(super) fn syn_window(&self) -> Seq {
+        self.state.window.size()
+    }
+
+    pub(super) fn recent_stamp(&self) -> Stamp {
+        self.state.recent_stamp
+    }
+
+    pub(super) fn own_next(&self) -> Seq {
+        self.state.own_next
+    }
+
+    pub(super) fn note_syn(&mut self, syn: &Segment) {
+        self.state.recent_stamp = syn.stamp;
+    }
+
+    pub(super) fn note_own_fin(&mut self) {
+        self.state.has_sent_fin = true;
+    }
+
+    /// Whether the header counts: that of a segment wholly before the window does not (tcp_sequence).
+    #[inline]
+    pub(super) fn admits(&mut self, segment: &Segment) -> bool {
+        let state = &mut self.state;
+        let is_current = segment.end >= state.acknowledged;
+        // RFC 7323, 4.3.
+        if is_current && segment.start <= state.acknowledged {
+            state.recent_stamp = segment.stamp;
+        }
+        is_current
+    }
+
+    /// tcp_data_queue.
+    #[inline]
+    pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        let block = SeqRange { start: segment.start, end: segment.end };
+        self.state.owed = self.state.owed.max(Owed::Data);
+        if segment.is_fin {
+            self.state.fin_end = Some(block.end);
+        }
+        if block.end <= self.state.next {
+            self.state.duplicate = Some(block);
+            self.state.enter_quick_mode();
+        } else if block.start > self.state.next {
+            self.state.grow_window(segment.payload());
+            self.add_island(block);
+        } else {
+            self.take_in_order(segment, now, rtt);
+        }
+    }
+
+    #[inline]
+    fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        let state = &mut self.state;
+        if segment.start < state.next {
+            state.duplicate = Some(SeqRange { start: segment.start, end: state.next });
+        }
+        (state.next, state.duplicate_acks) = (segment.end, 0);
+        if segment.payload() > 0 {
+            state.note_arrival(segment, now, rtt);
+        }
+        if !self.islands.is_empty() {
+            while let Some(index) = self.islands.iter().position(|island| island.start <= state.next) {
+                state.next = state.next.max(self.islands.remove(index).end);
+            }
+            // RFC 5681, 4.2.
+            if self.islands.is_empty() {
+                state.owed = Owed::Now;
+            }
+        }
+        // tcp_fin: the first side to close answers at once, and the second waits for its own FIN.
+        if state.fin_end == Some(state.next) {
+            (state.has_fin, state.is_interactive) = (true, true);
+            if state.has_sent_fin {
+                state.owed = Owed::Now;
+            }
+        }
+    }
+
+    fn add_island(&mut self, block: SeqRange) {
+        if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
+            self.state.duplicate = Some(block);
+        }
+        let mut joined = block;
+        self.islands.retain(|island| {
+            let touches = island.start <= block.end && block.start <= island.end;
+            if touches {
+                joined = SeqRange { start: joined.start.min(island.start), end: joined.end.max(island.end) };
+            }
+            !touches
+        });
+        self.islands.insert(0, joined);
+    }
+
+    /// Whether an ACK must leave now; if one can wait, its timer is set (__tcp_ack_snd_check).
+    #[inline]
+    pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
+        let state = &mut self.state;
+        let is_urgent = match state.owed {
+            Owed::Nothing => return false,
+            Owed::Data => !state.is_interactive && state.quick_acks > 0,
+            // The application has read everything and may be waiting for more (tcp_cleanup_rbuf).
+            Owed::Pushed => !state.is_interactive,
+            Owed::Now => true,
+        };
+        if is_urgent || state.next - state.acknowledged > state.peer_mss {
+            return true;
+        }
+        let deadline = if self.islands.is_empty() {
+            fires_at(now, state.longest_ack_delay(rtt))
+        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 {
+            // The wait is a share of rcv_rtt_est, which is zero until data comes in order (tcp_rcv_rtt_measure_ts).
+            state.duplicate_acks += 1;
+            return true;
+        } else {
+            now + MERGED_ACK_DELAY.min(rtt.smoothed / 3)
+        };
+        state.deadline = state.deadline.min(deadline);
+        false
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Nanos {
+        self.state.deadline
+    }
+
+    /// The ACK waited in vain (tcp_delack_timer_handler). The caller sends it.
+    pub(super) fn expire(&mut self, rtt: &TcpRtt) {
+        let state = &mut self.state;
+        if self.islands.is_empty() {
+            state.ack_delay =
+                if state.is_interactive { state.min_ack_delay } else { (state.ack_delay * 2).min(rtt.timeout) };
+            state.is_interactive = false;
+        }
+    }
+
+    /// Fills in the acknowledgment of a segment that is leaving, and returns the bytes of its SACK option
+    /// (tcp_event_ack_sent).
+    #[inline]
+    pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) -> Bytes {
+        let state = &mut self.state;
+        (segment.ack, segment.echo) = (state.next, state.recent_stamp);
+        segment.window = state.window.offered();
+        if state.owed != Owed::Nothing && state.quick_acks > 0 {
+            state.quick_acks -= 1;
+            if state.quick_acks == 0 {
+                state.ack_delay = state.min_ack_delay;
+            }
+        }
+        (state.acknowledged, state.owed, state.deadline) = (state.next, Owed::Nothing, Nanos::NEVER);
+        if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) {
+            return Bytes::ZERO;
+        }
+        let option = self.add_sack();
+        segment.sack = NonZero::new(self.sacks_sent.len() as u32);
+        option
+    }
+
+    /// The SACK option of a segment that this side sent.
+    #[inline]
+    pub(super) fn sack_of(&self, segment: &Segment) -> Option<&Sack> {
+        segment.sack.map(|number| &self.sacks_sent[number.get() as usize - 1])
+    }
+
+    fn add_sack(&mut self) -> Bytes {
+        let duplicate = self.state.duplicate.take();
+        let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
+        for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
+            sack.blocks[usize::from(sack.count)] = block;
+            sack.count += 1;
+        }
+        self.sacks_sent.push_mut(sack).option_bytes()
+    }
+
+    /// A reply within the ACK delay makes the connection interactive (tcp_event_data_sent).
+    #[inline]
+    pub(super) fn note_data_sent(&mut self, end: Seq, now: Nanos) {
+        let state = &mut self.state;
+        state.own_next = state.own_next.max(end);
+        state.is_interactive |= now - state.last_data < state.ack_delay;
+    }
+}
+
+impl Reception {
+    /// tcp_event_data_recv and tcp_measure_rcv_mss.
+    #[inline]
+    fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        let is_short = segment.payload() < self.peer_mss;
+        if !is_short {
+            self.peer_mss = segment.payload().min(self.advertised_mss);
+        }
+        if is_short || segment.is_pushed {
+            self.owed = self.owed.max(Owed::Pushed);
+        }
+        let pause = now - std::mem::replace(&mut self.last_data, now);
+        if self.ack_delay == Nanos::ZERO {
+            self.refill_quick_acks();
+            self.ack_delay = self.min_ack_delay;
+        } else if pause < self.ack_delay {
+            self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
+        } else if pause > rtt.timeout {
+            self.refill_quick_acks();
+        }
+        self.grow_window(segment.payload());
+        self.window.note_read(self.next, now, rtt.smoothed);
+    }
+
+    /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).
+    #[inline]
+    fn grow_window(&mut self, payload: Seq) {
+        self.quick_acks |= u32::from(self.window.open_for(payload));
+    }
+
+    /// tcp_incr_quickack.
+    fn refill_quick_acks(&mut self) {
+        let half_window = self.window.size() / (2 * self.peer_mss);
+        self.quick_acks = self.quick_acks.max(if half_window == 0 { 2 } else { half_window.min(self.most_quick_acks) });
+    }
+
+    fn enter_quick_mode(&mut self) {
+        self.refill_quick_acks();
+        (self.is_interactive, self.ack_delay) = (false, self.min_ack_delay);
+    }
+
+    /// tcp_send_delayed_ack.
+    fn longest_ack_delay(&self, rtt: &TcpRtt) -> Nanos {
+        self.ack_delay.min(whole_ticks(rtt.smoothed)).clamp(self.min_ack_delay, self.max_ack_delay)
+    }
+}

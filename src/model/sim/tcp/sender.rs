@@ -1,0 +1,303 @@
+//! The sending half: cutting writes into segments, and the timer that guards them.
+
+use super::{
+    Opened,
+    congestion::Congestion,
+    recovery::{Recovery, RecoveryState},
+    rtt::TcpRtt,
+    scoreboard::Scoreboard,
+    timer::fires_at,
+    wire::{Output, Segment, Seq, SeqRange},
+};
+use crate::{
+    base::units::{Bytes, Nanos},
+    model::{
+        network::{DEFAULT_MSS, Host},
+        trace::Resend,
+    },
+};
+
+/// TCP_TIMEOUT_MIN_US: slack on the probe and reordering timers.
+pub(super) const TIMER_SLACK: Nanos = Nanos::millis(2);
+/// How soon an ACK must be due for a part-filled burst to wait for it (tcp_tso_should_defer).
+const BURST_WAIT: Nanos = Nanos::millis(1);
+
+pub(super) struct Sender {
+    host: Host,
+    interface_mss: Seq,
+    pub(super) stream: Outgoing,
+    pub(super) scoreboard: Scoreboard,
+    pub(super) rtt: TcpRtt,
+    pub(super) congestion: Congestion,
+    pub(super) recovery: Recovery,
+    pub(super) timer: Timer,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Outgoing {
+    pub(super) acked: Seq,
+    pub(super) next: Seq,
+    written: Seq,
+    is_closed: bool,
+    pub(super) window_end: Seq,
+    pub(super) mss: Seq,
+    /// The end of the last short segment, for Minshall's form of Nagle's rule.
+    short_end: Seq,
+    last_sent: Nanos,
+}
+
+/// The retransmission, probe and reordering timers share one slot; pacing has its own.
+#[derive(Clone, Copy)]
+pub(super) struct Timer {
+    pub(super) kind: TimerKind,
+    pub(super) at: Nanos,
+    pacing: Nanos,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TimerKind {
+    Retransmission,
+    TailProbe,
+    Reordering,
+}
+
+/// Why new data is being sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Push {
+    Usual,
+    /// To find out whether a time-out was needless: Nagle's rule does not hold.
+    AfterTimeout,
+    /// One segment as a tail loss probe, whatever the congestion window.
+    Probe,
+}
+
+impl Timer {
+    const IDLE: Self = Self { kind: TimerKind::Retransmission, at: Nanos::NEVER, pacing: Nanos::NEVER };
+
+    #[inline]
+    pub(super) fn set(&mut self, kind: TimerKind, now: Nanos, timeout: Nanos) {
+        (self.kind, self.at) = (kind, fires_at(now, timeout));
+    }
+}
+
+impl Sender {
+    pub(super) fn new(host: Host, mss: Bytes) -> Self {
+        Self {
+            host,
+            interface_mss: mss.0 as Seq,
+            stream: Outgoing::default(),
+            scoreboard: Scoreboard::default(),
+            rtt: TcpRtt::unknown(host.tcp.min_rto),
+            congestion: Congestion::new(),
+            recovery: Recovery::default(),
+            timer: Timer::IDLE,
+        }
+    }
+
+    pub(super) fn establish(&mut self, opened: Opened, now: Nanos) {
+        // A segment is at most half of the peer's window, unless that is tiny (tcp_bound_to_half_wnd).
+        let window = opened.peer_window;
+        let mss = self.interface_mss.min(if window > DEFAULT_MSS.0 as Seq { window / 2 } else { window });
+        self.stream = Outgoing { window_end: window, mss, last_sent: now, ..Outgoing::default() };
+        self.scoreboard.clear();
+        self.rtt = TcpRtt::unknown(self.host.tcp.min_rto);
+        if let Some(sample) = opened.rtt {
+            self.rtt.sample(sample, 0, 0);
+        }
+        let window = if opened.is_congested { 1 } else { self.host.initcwnd.0 };
+        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed);
+        (self.recovery, self.timer) = (Recovery::default(), Timer::IDLE);
+    }
+
+    pub(super) fn rtt(&self) -> &TcpRtt {
+        &self.rtt
+    }
+
+    /// Unsent bytes of one write join the next (tcp_sendmsg).
+    #[inline]
+    pub(super) fn append(&mut self, bytes: Bytes, now: Nanos) {
+        let idle = now - self.stream.last_sent;
+        if self.scoreboard.outstanding() == 0 && idle > self.rtt.timeout {
+            self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0);
+        }
+        if self.stream.written - self.stream.next < self.stream.mss {
+            self.congestion.note_application_limit(self.scoreboard.in_flight());
+        }
+        self.stream.written += bytes.0 as Seq;
+    }
+
+    pub(super) fn close(&mut self) {
+        self.stream.written += 1;
+        self.stream.is_closed = true;
+    }
+
+    pub(super) fn has_unsent(&self) -> bool {
+        self.stream.next < self.stream.written
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, out: &mut Output) {
+        if self.has_unsent() {
+            self.send_new(Push::Usual, out);
+        }
+    }
+
+    /// tcp_write_xmit. Returns whether anything left.
+    pub(super) fn send_new(&mut self, push: Push, out: &mut Output) -> bool {
+        let (before, first) = (self.scoreboard.outstanding(), self.stream.next);
+        while self.has_unsent() && !self.is_paced(out.now()) {
+            let Some(length) = self.next_burst(push, out.now()) else { break };
+            self.send_burst(length, out);
+            if push == Push::Probe {
+                break;
+            }
+        }
+        let sent = self.scoreboard.outstanding() - before;
+        let is_limited = self.scoreboard.in_flight() >= self.congestion.window;
+        if sent > 0 || is_limited {
+            let Outgoing { acked, next, .. } = self.stream;
+            self.congestion.note_use(is_limited, self.scoreboard.outstanding(), acked, next);
+        }
+        if sent > 0 {
+            self.recovery.note_sent(sent);
+            let may_probe = push != Push::Probe && self.schedule_probe(out.now(), false);
+            if !may_probe && (before == 0 || self.timer.kind == TimerKind::TailProbe) {
+                self.rearm(out.now());
+            }
+        }
+        self.stream.next > first
+    }
+
+    /// How much may leave in one buffer, which the device then cuts into segments.
+    #[inline]
+    fn next_burst(&self, push: Push, now: Nanos) -> Option<Seq> {
+        let Outgoing { acked, next, written, is_closed, window_end, mss, short_end, .. } = self.stream;
+        let free = self.congestion.window.saturating_sub(self.scoreboard.in_flight());
+        let (unsent, offered) = (written - next - Seq::from(is_closed), window_end.saturating_sub(next));
+        if (free == 0 && push != Push::Probe) || unsent.min(mss) > offered {
+            return None;
+        }
+        let mut length = unsent.min(mss);
+        if unsent > mss && push != Push::Probe {
+            let most = self.congestion.burst_segments(&self.rtt, mss);
+            let room = offered.min(free.saturating_mul(mss));
+            if room < most * mss && self.should_wait_for_room(room, now) {
+                return None;
+            }
+            // tcp_cwnd_test keeps a burst to half the window.
+            length = unsent.min(room).min(most.min(self.congestion.window / 2).max(1) * mss);
+        }
+        // tcp_nagle_check: a short segment waits while an earlier short one is unacknowledged.
+        if self.host.nagle && push == Push::Usual && short_end > acked && !is_closed {
+            return Some(length - length % mss).filter(|&length| length > 0);
+        }
+        Some(length + Seq::from(is_closed && length == unsent))
+    }
+
+    /// tcp_tso_should_defer: in the midst of sending, wait for an imminent ACK to make room for a whole burst.
+    fn should_wait_for_room(&self, room: Seq, now: Nanos) -> bool {
+        let Outgoing { acked, window_end, mss, is_closed, last_sent, .. } = self.stream;
+        let third_of_window = (window_end - acked).min(self.congestion.window.saturating_mul(mss)) / 3;
+        let oldest = self.scoreboard.unacknowledged().first();
+        let is_ack_near =
+            oldest.is_some_and(|sent| sent.at + self.rtt.smoothed <= now + BURST_WAIT.min(self.rtt.smoothed / 2));
+        let is_busy = now <= last_sent + BURST_WAIT;
+        self.recovery.phase < RecoveryState::Recovery && is_busy && room < third_of_window && is_ack_near && !is_closed
+    }
+
+    #[inline]
+    fn send_burst(&mut self, length: Seq, out: &mut Output) {
+        let Outgoing { next: first, written, is_closed, mss, .. } = self.stream;
+        let (last, now) = (first + length, out.now());
+        let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), now);
+        let (mut start, mut count) = (first, 0);
+        while start < last {
+            let is_last = last - start <= mss + Seq::from(is_closed && last == written);
+            let block = SeqRange { start, end: if is_last { last } else { start + mss } };
+            self.scoreboard.add(block, now, start > first, rate_stamp);
+            // The last segment of a burst of several carries PSH too (__tcp_transmit_skb).
+            self.transmit(block, is_last && start > first, None, out);
+            (start, count) = (block.end, count + 1);
+        }
+        self.stream.next = last;
+        if length < count * mss {
+            self.stream.short_end = last;
+        }
+        self.congestion.note_paced(length, count, mss, now);
+    }
+
+    #[inline(always)]
+    fn transmit(&mut self, block: SeqRange, is_pushed: bool, resend: Option<Resend>, out: &mut Output) {
+        let is_last = block.end == self.stream.written;
+        let (is_fin, is_pushed) = (is_last && self.stream.is_closed, is_last || is_pushed);
+        self.stream.last_sent = out.now();
+        out.send_data(Segment { start: block.start, end: block.end, is_fin, is_pushed, ..Segment::default() }, resend);
+    }
+
+    /// Sends the unacknowledged segment at `index` again.
+    pub(super) fn retransmit(&mut self, index: usize, reason: Resend, out: &mut Output) {
+        self.scoreboard.collapse(index, self.stream.mss);
+        let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), out.now());
+        let block = self.scoreboard.resend(index, out.now(), out.stale_clock, rate_stamp);
+        self.transmit(block, false, Some(reason), out);
+        self.congestion.note_paced(block.end - block.start, 1, self.stream.mss, out.now());
+    }
+
+    /// Whether pacing holds the next segment back; if so, its timer is set (tcp_pacing_check).
+    #[inline]
+    pub(super) fn is_paced(&mut self, now: Nanos) -> bool {
+        let release = self.congestion.release_time();
+        if release > now {
+            self.timer.pacing = self.timer.pacing.min(release);
+        }
+        release > now
+    }
+
+    /// tcp_schedule_loss_probe (RFC 8985, 7.2). `is_fresh`: an ACK has just restarted the time-out.
+    #[inline]
+    pub(super) fn schedule_probe(&mut self, now: Nanos, is_fresh: bool) -> bool {
+        let Some(oldest) = self.scoreboard.unacknowledged().first() else { return false };
+        if self.recovery.phase != RecoveryState::Open {
+            return false;
+        }
+        // A lone segment may have to wait for a delayed ACK.
+        let slack = if self.scoreboard.outstanding() == 1 { self.host.tcp.min_rto } else { TIMER_SLACK };
+        let probe = if self.rtt.smoothed == Nanos::ZERO { Nanos::secs(1) } else { self.rtt.smoothed * 2 + slack };
+        let left = if is_fresh { self.rtt.timeout } else { (oldest.at + self.rtt.timeout).saturating_sub(now) };
+        self.timer.set(TimerKind::TailProbe, now, if left == Nanos::ZERO { probe } else { probe.min(left) });
+        true
+    }
+
+    /// tcp_rearm_rto: time spent under another kind of timer counts towards the time-out.
+    #[inline]
+    pub(super) fn rearm(&mut self, now: Nanos) {
+        let Some(oldest) = self.scoreboard.unacknowledged().first() else {
+            (self.timer.kind, self.timer.at) = (TimerKind::Retransmission, Nanos::NEVER);
+            return;
+        };
+        let since = if self.timer.kind == TimerKind::Retransmission { now } else { oldest.at };
+        self.timer.set(TimerKind::Retransmission, now, (since + self.rtt.timeout).saturating_sub(now).max(Nanos(1)));
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Nanos {
+        self.timer.at.min(self.timer.pacing)
+    }
+
+    pub(super) fn has_given_up(&self, now: Nanos) -> bool {
+        self.recovery.stalled_since.is_some_and(|since| now - since >= self.host.tcp.retransmission_limit)
+    }
+
+    pub(super) fn expire(&mut self, out: &mut Output) {
+        if self.timer.pacing <= out.now() {
+            self.timer.pacing = Nanos::NEVER;
+            self.retransmit_lost(out);
+            return self.push(out);
+        }
+        match self.timer.kind {
+            TimerKind::Retransmission => self.on_timeout(out),
+            TimerKind::TailProbe => self.send_probe(out),
+            TimerKind::Reordering => self.on_reordering_timeout(out),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The window that a receiver offers, and how Linux opens it.
+
+use super::wire::Seq;
+use crate::{
+    base::units::Nanos,
+    model::network::{Network, Side, TCP_HEADER},
+};
+
+/// The first and the largest buffer of net.ipv4.tcp_rmem.
+const FIRST_BUFFER: Seq = 128 << 10;
+const MAX_BUFFER: Seq = 32 << 20;
+/// The unit of the window scale that the largest buffer calls for.
+const UNIT: Seq = 1 << 10;
+/// What a packet's memory holds beside the packet: headroom and skb_shared_info, and then the sk_buff.
+const IN_PACKET_BUFFER: Seq = 64 + 320;
+const BESIDE_PACKET_BUFFER: Seq = 256;
+/// Shorter segments do not open the window (tcp_event_data_recv).
+const LEAST_OPENING_SEGMENT: Seq = 128;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ReceiveWindow {
+    size: Seq,
+    /// The payload that the buffer has room for; `None` for a window that the user fixed.
+    ceiling: Option<Seq>,
+    mss: Seq,
+    /// The most that the application has read in a round trip, and where and when the present one began.
+    most_read: Seq,
+    round_start: (Seq, Nanos),
+}
+
+impl ReceiveWindow {
+    pub(super) fn new(side: Side, network: &Network) -> Self {
+        let (mtu, mss) = (network.mtu.0 as Seq, network.mss().0 as Seq);
+        if let Some(fixed) = network.hosts[side].receive_window {
+            return Self { size: fixed.0 as Seq, ..Self::default() };
+        }
+        // Whole segments (tcp_select_initial_window); a client counts them before it knows of timestamps.
+        let unit = if side == Side::Client { mtu - (network.ip.header() + TCP_HEADER).0 as Seq } else { mss };
+        // The buffer is charged with whole allocations, which are powers of two (tcp_win_from_space).
+        let memory = (mtu + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
+        let ceiling = (u64::from(FIRST_BUFFER) * u64::from(mss) / u64::from(memory)) as Seq;
+        let size = (FIRST_BUFFER / 2 - 1) / unit * unit;
+        Self { size, ceiling: Some(ceiling), mss, most_read: size.min(10 * mss), ..Self::default() }
+    }
+
+    /// As a SYN offers it, without a scale.
+    pub(super) fn size(&self) -> Seq {
+        self.size
+    }
+
+    #[inline]
+    pub(super) fn offered(&self) -> Seq {
+        if self.ceiling.is_some() { (self.size + UNIT - 1) & !(UNIT - 1) } else { self.size }
+    }
+
+    /// Opens as fast as slow start can fill it, and returns whether it did (tcp_grow_window).
+    #[inline]
+    pub(super) fn open_for(&mut self, payload: Seq) -> bool {
+        let room = self.ceiling.unwrap_or(0).saturating_sub(self.size);
+        let opens = room > 0 && payload >= LEAST_OPENING_SEGMENT;
+        if opens {
+            self.size += room.min(2 * self.mss);
+        }
+        opens
+    }
+
+    /// The buffer grows to twice what was read in a round trip, and more while that rises (tcp_rcv_space_adjust).
+    #[inline]
+    pub(super) fn note_read(&mut self, read: Seq, now: Nanos, rtt: Nanos) {
+        let (from, since) = self.round_start;
+        let Some(ceiling) = self.ceiling.as_mut().filter(|_| now - since >= rtt) else { return };
+        let (latest, earlier) = (u64::from(read - from), u64::from(self.most_read));
+        if latest > earlier {
+            let wanted = 2 * latest + 4 * latest * (latest - earlier) / earlier;
+            *ceiling = wanted.clamp((*ceiling).into(), (MAX_BUFFER / 2).into()) as Seq;
+            self.most_read = read - from;
+        }
+        self.round_start = (read, now);
+    }
+}

@@ -1,0 +1,182 @@
+//! One certificate: its bytes, its algorithms and its names.
+
+use std::{ops::Range, sync::Arc};
+
+use der::asn1::ObjectIdentifier;
+
+use super::{
+    ber::{self, Element},
+    identify::Algorithm,
+    layout::{self, FieldSizes, Layout},
+    name::Name,
+    sct::Sct,
+};
+use crate::{
+    base::{error::Result, units::Bytes},
+    pki::algorithm::Signature,
+};
+
+/// One certificate, with its original DER. Its names are foreign text: escape them before showing them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Certificate {
+    der: Arc<[u8]>,
+    layout: Layout,
+    key: Algorithm,
+    signer: Algorithm,
+    is_size_only: bool,
+}
+
+impl Certificate {
+    pub(crate) fn from_der(der: &[u8]) -> Result<Self> {
+        let layout = Layout::of(der)?;
+        let key = Algorithm::of_key(&der[layout.key_algorithm.clone()], &der[layout.key.clone()]);
+        let signer = Algorithm::of_signer(&der[layout.signature_algorithm.clone()], &der[layout.signature.clone()]);
+        Ok(Self { der: der.into(), layout, key, signer, is_size_only: false })
+    }
+
+    /// Records what the issuer knows and the bytes cannot tell: custom sizes, and whether filler was used.
+    pub(crate) fn issued_with(self, key: Option<Signature>, signer: Option<Signature>, is_size_only: bool) -> Self {
+        let (key, signer) = (key.map_or(self.key, Algorithm::Listed), signer.map_or(self.signer, Algorithm::Listed));
+        Self { key, signer, is_size_only, ..self }
+    }
+
+    pub(crate) fn der(&self) -> &[u8] {
+        &self.der
+    }
+
+    pub(crate) fn to_pem(&self) -> String {
+        super::pem("CERTIFICATE", &self.der)
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The bytes of one of the layout's ranges.
+    pub(crate) fn part(&self, range: &Range<usize>) -> &[u8] {
+        &self.der[range.clone()]
+    }
+
+    pub(crate) fn field_sizes(&self) -> FieldSizes {
+        self.layout.sizes(&self.der)
+    }
+
+    /// The key, the signature and the SCTs' signatures, which look random to a compressor.
+    pub(crate) fn incompressible_bytes(&self) -> Bytes {
+        let in_scts: usize = self.scts().iter().map(|sct| sct.signature.len()).sum();
+        (self.layout.key.len() + self.layout.signature.len() + in_scts).into()
+    }
+
+    /// Whether it was re-issued with a key or a signature that is only of the right size.
+    pub(crate) fn is_size_only(&self) -> bool {
+        self.is_size_only
+    }
+
+    pub(crate) fn key_algorithm(&self) -> Option<Signature> {
+        self.key.row()
+    }
+
+    /// The issuer's key, as the signature shows it.
+    pub(crate) fn signer_algorithm(&self) -> Option<Signature> {
+        self.signer.row()
+    }
+
+    /// The catalogue's name for the subject's key, or its OID.
+    pub(crate) fn key_algorithm_name(&self) -> String {
+        self.key.name()
+    }
+
+    /// The catalogue's name for the issuer's key as its signature shows it, or the signature's OID.
+    pub(crate) fn signer_algorithm_name(&self) -> String {
+        self.signer.name()
+    }
+
+    /// The usual length of a signature made with this certificate's key, as in a CertificateVerify.
+    /// For an unknown algorithm it is assumed to be that of the certificate's own signature.
+    pub(crate) fn key_signature_bytes(&self) -> Bytes {
+        self.key.signature_bytes().unwrap_or(self.layout.signature.len().into())
+    }
+
+    pub(crate) fn is_key_signature_assumed(&self) -> bool {
+        self.key.signature_bytes().is_none()
+    }
+
+    /// What to call it: its common name, or else a DNS name or another part of its subject.
+    pub(crate) fn label(&self) -> String {
+        let subject = self.subject_name();
+        let name = subject.common_name().or_else(|| self.dns_names().into_iter().next()).or_else(|| subject.short());
+        name.unwrap_or_else(|| "(no name)".into())
+    }
+
+    pub(crate) fn issuer_label(&self) -> String {
+        self.issuer_name().short().unwrap_or_else(|| "(no name)".into())
+    }
+
+    /// The subject as a CertificateRequest would list it.
+    pub(crate) fn subject_der(&self) -> &[u8] {
+        self.part(&self.layout.subject)
+    }
+
+    pub(crate) fn dns_names(&self) -> Vec<String> {
+        const DNS_NAME: u8 = 0x82;
+        let names = self.alternative_names().filter(|name| name.tag == DNS_NAME);
+        names.map(|name| String::from_utf8_lossy(name.content()).into()).collect()
+    }
+
+    /// How many subject alternative names it has, of any kind.
+    pub(crate) fn san_count(&self) -> usize {
+        self.alternative_names().count()
+    }
+
+    pub(crate) fn scts(&self) -> Vec<Sct<'_>> {
+        self.extension_value(layout::SCT_LIST).and_then(Sct::list).unwrap_or_default()
+    }
+
+    pub(crate) fn is_ca(&self) -> bool {
+        let flag = self.extension(layout::BASIC_CONSTRAINTS).and_then(|constraints| constraints.child(0));
+        flag.is_some_and(|flag| flag.tag == ber::BOOLEAN && flag.content() != [0])
+    }
+
+    /// Judged by names, key identifiers and algorithms: no signature is verified.
+    pub(crate) fn is_self_signed(&self) -> bool {
+        self.issuer_name().canonical() == self.subject_name().canonical() && self.key_may_have_signed(self)
+    }
+
+    /// Whether nothing but the names speaks against this certificate's key having signed `other`.
+    pub(super) fn key_may_have_signed(&self, other: &Self) -> bool {
+        let ids = self.key_id().zip(other.authority_key_id());
+        let algorithms = self.key_algorithm().zip(other.signer_algorithm());
+        ids.is_none_or(|(own, named)| own == named) && algorithms.is_none_or(|(own, used)| own.family == used.family)
+    }
+
+    pub(crate) fn authority_key_id(&self) -> Option<&[u8]> {
+        const KEY_IDENTIFIER: u8 = 0x80;
+        let first = self.extension(layout::AUTHORITY_KEY_ID)?.child(0)?;
+        (first.tag == KEY_IDENTIFIER).then(|| first.content())
+    }
+
+    fn key_id(&self) -> Option<&[u8]> {
+        self.extension(layout::SUBJECT_KEY_ID).map(Element::content)
+    }
+
+    pub(super) fn subject_name(&self) -> Name<'_> {
+        Name(self.subject_der())
+    }
+
+    pub(super) fn issuer_name(&self) -> Name<'_> {
+        Name(self.part(&self.layout.issuer))
+    }
+
+    fn alternative_names(&self) -> impl Iterator<Item = Element<'_>> {
+        self.extension(layout::SUBJECT_ALT_NAME).into_iter().flat_map(|names| names.children().flatten())
+    }
+
+    fn extension(&self, oid: ObjectIdentifier) -> Option<Element<'_>> {
+        Element::first(self.extension_value(oid)?).ok()
+    }
+
+    fn extension_value(&self, oid: ObjectIdentifier) -> Option<&[u8]> {
+        let found = self.layout.extensions.iter().find(|extension| self.part(&extension.oid) == oid.as_bytes());
+        found.map(|extension| self.part(&extension.value))
+    }
+}
