@@ -23,7 +23,7 @@ mod commands;
 
 mod api;
 
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use api::fuzzing;
 pub use api::{

@@ -1,9 +1,12 @@
 //! The library's surface: thin wrappers that keep every inner type private.
+//!
+//! Whatever is exported here stays supported, so inputs have private fields and typed setters, and outputs are
+//! `#[non_exhaustive]`.
 
 mod analysis;
 mod chain;
 mod choices;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod latency;
 mod replay;

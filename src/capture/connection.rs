@@ -137,7 +137,7 @@ impl Sighting {
     }
 }
 
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 impl Connection {
     /// What the rest of the program may rely on, whatever the capture held.
     pub(crate) fn assert_well_formed(&self) {
@@ -147,7 +147,7 @@ impl Connection {
 }
 
 /// Each message has its evidence, and those of a TCP stream tile it.
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) fn assert_tiled(handshake: &Handshake, tls: &TlsFacts) {
     for side in crate::model::network::Side::BOTH {
         assert_eq!(tls.evidence[side].len(), handshake.messages_from(side).count());

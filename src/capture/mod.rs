@@ -1,4 +1,7 @@
-//! From a capture's bytes to observed connections: files, frames, flows, handshakes.
+//! From a capture's bytes to connections. Nothing here runs the engine, or names a cause.
+//!
+//! `file` reads pcap and pcapng, `link` and `ip` unwrap each frame, and `tcp` and `quic` follow the flows. What comes out
+//! is a [`Connection`]: its packets as they were seen, its flights, and what its messages say.
 
 mod connection;
 mod file;
@@ -17,7 +20,7 @@ use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
 pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG};
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{CaptureSummary, Notice, Notices};
 

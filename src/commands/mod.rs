@@ -1,4 +1,7 @@
-//! Arguments, files and exit codes.
+//! The command line: one folder for each command.
+//!
+//! In each, `mod.rs` has the arguments and the exit status, `work` computes, `report` is the result as plain data and so
+//! the JSON schema, and `view` turns that into a document or CSV. `input` and `emit` are the files and streams of them all.
 
 pub(crate) mod algorithms;
 pub(crate) mod analyze;

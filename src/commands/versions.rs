@@ -1,4 +1,4 @@
-//! Results as plain data. These structs are the JSON schema: a version only gains keys.
+//! The versions of a JSON document. Its schema is the structs in each command's `report`, and only gains keys.
 
 use serde::Serialize;
 
@@ -11,5 +11,5 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    pub(crate) const CURRENT: Self = Self { schema_version: 1, model_version: 1 };
+    pub(crate) const CURRENT: Self = Self { schema_version: 1, model_version: 2 };
 }

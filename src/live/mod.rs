@@ -1,4 +1,7 @@
-//! live.
+//! All that touches a socket, a namespace or the clock.
+//!
+//! `probe` asks a real server for its chain. `lab` runs real programs through the kernel and captures them, with the
+//! rustls and quinn ends from `peer`. `measure` times the cryptography on this machine.
 
 pub(crate) mod lab;
 pub(crate) mod measure;

@@ -1,4 +1,8 @@
 //! A question about a chain: how it is changed, how TLS is set up, and over which network it goes.
+//!
+//! Each setting is one row of `setting.rs`, from which its flag, help and parser follow. A [`Scenario`] is the defaults
+//! under some settings, a [`Grid`] is every combination of several, and a [`Prediction`] is a chain planned and run in
+//! one. `device` turns a profile into compute time.
 
 mod declaration;
 mod defaults;

@@ -6,7 +6,7 @@
 mod estimate;
 mod flights;
 mod frames;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub(crate) mod fuzzing;
 mod header;
 mod layout;

@@ -1,4 +1,6 @@
-//! Findings, and fixes that are simulated again.
+//! Findings and fixes for a handshake that the engine predicts.
+//!
+//! `waits` finds what holds it back, `findings` words that, and `fixes` tries changes until one is enough.
 
 mod findings;
 mod fixes;
