@@ -7,11 +7,13 @@ mod certificate;
 pub(crate) mod compress;
 pub(crate) mod dissect;
 mod extension;
+mod offer;
 mod options;
 mod plan;
 mod stack;
 
 pub(crate) use certificate::*;
+pub(crate) use offer::Offer;
 pub(crate) use options::*;
 pub(crate) use plan::*;
 pub(crate) use stack::*;

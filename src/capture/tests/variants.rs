@@ -93,7 +93,7 @@ fn a_hello_retry_has_its_own_flights() {
     let connection = variant("hello-retry", b"");
     assert_eq!(kinds(&connection), [Hello, HelloRetry, Hello, Server, Client]);
     let tls = connection.tls;
-    assert_eq!((tls.hello_retry, tls.hello.unwrap().key_shares, tls.group), (true, vec![29], Some(23)));
+    assert_eq!((tls.hello_retry, tls.hello.unwrap().offer.key_shares, tls.group), (true, vec![29], Some(23)));
 }
 
 #[test]
@@ -149,5 +149,8 @@ fn alerts_end_a_handshake_where_it_stood() {
 #[test]
 fn the_protocols_offered_and_chosen_are_read() {
     let tls = variant("full", VARIANT_KEYS).tls;
-    assert_eq!((tls.hello.unwrap().alpn, tls.alpn), (vec!["h2".to_string(), "http/1.1".into()], Some("h2".into())));
+    assert_eq!(
+        (tls.hello.unwrap().offer.alpn, tls.alpn),
+        (vec!["h2".to_string(), "http/1.1".into()], Some("h2".into()))
+    );
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{
     base::{text::named_enum, units::Bytes},
     model::network::{BySide, Side},
-    tls::compress::Compression,
+    tls::{Offer, compress::Compression},
 };
 
 named_enum! {
@@ -84,7 +84,7 @@ pub(crate) struct TlsFacts {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ClientHello {
     pub(crate) length: Bytes,
-    /// Whether all of it was read, so that an empty list below means "not offered".
+    /// Whether all of it was read, so that an empty list in its offer means "not offered".
     pub(crate) whole: bool,
     pub(crate) random: Option<[u8; 32]>,
     pub(crate) session_id: Vec<u8>,
@@ -92,10 +92,7 @@ pub(crate) struct ClientHello {
     pub(crate) server_name: Option<String>,
     /// Where the name lies in the client's stream.
     pub(crate) server_name_at: Option<Range<Bytes>>,
-    /// The groups of its key shares, without GREASE.
-    pub(crate) key_shares: Vec<u16>,
-    pub(crate) alpn: Vec<String>,
-    pub(crate) compression: Vec<Compression>,
+    pub(crate) offer: Offer,
     pub(crate) pre_shared_key: bool,
     pub(crate) early_data: bool,
     /// Whether it has the extension of Encrypted Client Hello, which may be a decoy by design.

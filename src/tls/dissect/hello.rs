@@ -15,6 +15,8 @@ const TELLING_PREFIX: usize = 8;
 pub(super) mod extension {
     pub(crate) const SERVER_NAME: u16 = 0;
     pub(crate) const STATUS_REQUEST: u16 = 5;
+    pub(crate) const SUPPORTED_GROUPS: u16 = 10;
+    pub(crate) const SIGNATURE_ALGORITHMS: u16 = 13;
     pub(crate) const ALPN: u16 = 16;
     pub(crate) const COMPRESS_CERTIFICATE: u16 = 27;
     /// The key share's number until draft 22.
@@ -23,6 +25,7 @@ pub(super) mod extension {
     pub(crate) const EARLY_DATA: u16 = 42;
     pub(crate) const SUPPORTED_VERSIONS: u16 = 43;
     pub(crate) const CERTIFICATE_AUTHORITIES: u16 = 47;
+    pub(crate) const SIGNATURE_ALGORITHMS_CERT: u16 = 50;
     pub(crate) const KEY_SHARE: u16 = 51;
     pub(crate) const QUIC_TRANSPORT_PARAMETERS: u16 = 57;
     pub(crate) const ENCRYPTED_CLIENT_HELLO: u16 = 0xfe0d;
@@ -45,10 +48,11 @@ impl Version {
 impl ClientHello {
     /// `None` if the body ends early. What came before that is kept.
     pub(super) fn read(&mut self, mut body: Reader<'_>) -> Option<()> {
-        body.u16()?;
+        self.offer.versions.extend(Version::from_code_point(body.u16()?));
         self.random = body.take(32)?.try_into().ok();
         self.session_id = body.vector(1)?.rest().to_vec();
-        let (_suites, _compression_methods) = (body.vector(2)?, body.vector(1)?);
+        self.offer.cipher_suites = listed(body.vector(2)?);
+        let _compression_methods = body.vector(1)?;
         // Extensions are optional before TLS 1.3 (RFC 5246, 7.4.1.2).
         for (kind, data) in body.vector_start(2).into_iter().flat_map(Reader::extensions) {
             // One odd extension says nothing against the others.
@@ -65,14 +69,25 @@ impl ClientHello {
                 self.server_name = Some(String::from_utf8_lossy(name.rest()).into_owned());
                 self.server_name_at = Some(name.position().into()..list.position().into());
             }
-            extension::ALPN => self.alpn = protocol_names(data)?,
+            extension::SUPPORTED_VERSIONS => {
+                self.offer.versions = data.vector(1)?.code_points().filter_map(Version::from_code_point).collect();
+                self.offer.versions.dedup();
+            }
+            extension::SUPPORTED_GROUPS => self.offer.groups = listed(data.vector(2)?),
+            extension::SIGNATURE_ALGORITHMS => self.offer.signature_schemes = listed(data.vector(2)?),
+            extension::SIGNATURE_ALGORITHMS_CERT => {
+                self.offer.certificate_signature_schemes = Some(listed(data.vector(2)?))
+            }
+            extension::STATUS_REQUEST => self.offer.status_request = true,
+            extension::ALPN => self.offer.alpn = protocol_names(data)?,
             extension::COMPRESS_CERTIFICATE => {
-                self.compression = data.vector(1)?.code_points().filter_map(Compression::from_code_point).collect();
+                self.offer.compression =
+                    data.vector(1)?.code_points().filter_map(Compression::from_code_point).collect();
             }
             extension::KEY_SHARE | extension::DRAFT_KEY_SHARE => {
                 // A share has the form of an extension: a code point and a vector.
                 let groups = data.vector_start(2)?.extensions().map(|(group, _)| group);
-                self.key_shares = groups.filter(|&group| !is_grease(group)).collect();
+                self.offer.key_shares = groups.filter(|&group| !is_grease(group)).collect();
             }
             extension::PRE_SHARED_KEY => self.pre_shared_key = true,
             extension::EARLY_DATA => self.early_data = true,
@@ -140,6 +155,10 @@ pub(super) fn protocol_names(mut data: Reader<'_>) -> Option<Vec<String>> {
     let mut list = data.vector(2)?;
     let names = std::iter::from_fn(|| list.vector(1));
     Some(names.map(|name| String::from_utf8_lossy(name.rest()).into_owned()).collect())
+}
+
+fn listed(list: Reader<'_>) -> Vec<u16> {
+    list.code_points().filter(|&code_point| !is_grease(code_point)).collect()
 }
 
 /// RFC 8701, 2.

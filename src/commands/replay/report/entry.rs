@@ -20,6 +20,7 @@ use crate::{
         trace::ladder::Ladder,
     },
     tls::{
+        Offer,
         compress::Compression,
         dissect::{Evidence, Version},
     },
@@ -118,6 +119,8 @@ pub(crate) struct Tls {
     pub(crate) early_data_offered: bool,
     pub(crate) early_data_accepted: Option<bool>,
     pub(crate) ech_offered: bool,
+    /// What the first ClientHello lists, where the capture has all of it.
+    pub(crate) offer: Option<Offer>,
     pub(crate) client_hello_bytes: Option<Bytes>,
     pub(crate) client_hello_segments: Option<u32>,
     pub(crate) certificate_message_bytes: Option<Bytes>,

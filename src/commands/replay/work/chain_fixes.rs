@@ -31,7 +31,7 @@ pub(super) fn of(connection: &Connection, diagnosis: &Diagnosis) -> Option<Vec<F
     let chains = Arc::new(SentChains { server: chain.clone(), client: None });
     let prediction = Prediction::new(Scenario { tls, network, ..Scenario::default() }, chains).ok()?;
     let case = Case { given: &chain, prediction: &prediction, waits: &Waits::of(&prediction).ok()?, limits: &[] };
-    let offered = facts.hello.as_ref().map_or(&[][..], |hello| &hello.compression);
+    let offered = facts.hello.as_ref().map_or(&[][..], |hello| &hello.offer.compression);
     let is_possible = |setting: &Setting| match setting {
         Setting::Compress(Some(algorithm)) => offered.contains(algorithm),
         _ => setting.in_replay() == InReplay::Change,

@@ -156,6 +156,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         early_data_offered: hello.is_some_and(|hello| hello.early_data),
         early_data_accepted: facts.early_data_accepted,
         ech_offered: hello.is_some_and(|hello| hello.ech),
+        offer: hello.filter(|hello| hello.whole).map(|hello| hello.offer.clone()),
         client_hello_bytes: hello.map(|hello| hello.length),
         client_hello_segments: diagnosis.hello.map(|split| split.packets),
         certificate_message_bytes: certificate.map(|message| message.length),
@@ -171,7 +172,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
 }
 
 fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
-    let offered = facts.hello.as_ref().filter(|hello| hello.whole).map(|hello| hello.compression.clone());
+    let offered = facts.hello.as_ref().filter(|hello| hello.whole).map(|hello| hello.offer.compression.clone());
     let certificate = facts.certificates[Side::Server].as_ref();
     if let Some((message, (algorithm, plain))) = certificate.and_then(|message| Some((message, message.compression?))) {
         return CompressionUse {
