@@ -1,14 +1,14 @@
 //! Reading a profile, as `docs/devices.md` specifies it. Every fault names its line.
 
-use std::{collections::BTreeMap, fmt::Display, ops::Range};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::{AlgorithmTimes, DeviceProfile, Machine, Operation, OperationTime, Power, profile::VERSION};
 use crate::base::{
-    error::{Error, Result},
+    error::Result,
     text::same_name,
+    toml::{Checked, Fault, Format, Spanned, fault},
     units::Nanos,
 };
 
@@ -17,11 +17,7 @@ const LONGEST: Nanos = Nanos::secs(3_600);
 /// The most `[[algorithm]]` or `[[scale]]` tables.
 const TABLE_LIMIT: usize = 2_000;
 
-/// Read first and alone, so that a newer file is not blamed for its new keys.
-#[derive(Deserialize)]
-struct Preamble {
-    profile_version: Option<Spanned<i64>>,
-}
+const FORMAT: Format = Format { name: "device profile", version_key: "profile_version", version: VERSION };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -91,25 +87,13 @@ struct Amount(f64);
 #[serde(try_from = "f64")]
 struct Positive(f64);
 
-/// What is wrong, and the bytes of the file where it is.
-struct Fault(Range<usize>, String);
-
-type Checked<T> = std::result::Result<T, Fault>;
-
 impl DeviceProfile {
     pub(crate) fn parse(content: &[u8]) -> Result<Self> {
-        // This follows a byte order mark, so UTF-16 from a Windows editor reads too.
-        let (text, ..) = encoding_rs::UTF_8.decode(content);
-        read(&text).map_err(|Fault(place, cause)| {
-            let line = text.bytes().take(place.start).filter(|&byte| byte == b'\n').count() + 1;
-            Error::input(cause).at(format_args!("line {line}"))
-        })
+        FORMAT.read(content, profile)
     }
 }
 
-fn read(text: &str) -> Checked<DeviceProfile> {
-    check_version(toml::from_str(text)?)?;
-    let file: File = toml::from_str(text)?;
+fn profile(file: File) -> Checked<DeviceProfile> {
     let extra_algorithm = file.algorithm.get(TABLE_LIMIT).map(|table| table.name.span());
     if let Some(place) = extra_algorithm.or(file.scale.get(TABLE_LIMIT).map(Spanned::span)) {
         return Err(Fault(place, format!("a profile may have at most {TABLE_LIMIT} tables of a kind")));
@@ -134,17 +118,6 @@ fn read(text: &str) -> Checked<DeviceProfile> {
         power: file.power.into(),
         entries,
     })
-}
-
-fn check_version(preamble: Preamble) -> Checked<()> {
-    match preamble.profile_version {
-        None => Err(Fault(0..0, format!("not a device profile: one starts with `profile_version = {VERSION}`"))),
-        Some(version) if (1..=VERSION).contains(version.get_ref()) => Ok(()),
-        Some(version) => Err(fault(
-            &version,
-            format_args!("this certflight reads profiles of version {VERSION}, not {}", version.get_ref()),
-        )),
-    }
 }
 
 impl AlgorithmTable {
@@ -220,16 +193,6 @@ fn apply_scale(table: &Spanned<ScaleTable>, entries: &mut [AlgorithmTimes]) -> C
         }
     }
     Ok(())
-}
-
-fn fault<T>(place: &Spanned<T>, cause: impl Display) -> Fault {
-    Fault(place.span(), cause.to_string())
-}
-
-impl From<toml::de::Error> for Fault {
-    fn from(error: toml::de::Error) -> Self {
-        Self(error.span().unwrap_or_default(), error.message().trim().into())
-    }
 }
 
 impl From<PowerTable> for Power {
