@@ -4,6 +4,7 @@ import module java.base;
 
 final int PORT = 4433, REQUEST = 200, RESPONSE = 20000;
 final char[] PASSWORD = "password".toCharArray();
+boolean tls12;
 
 SSLContext context(String name) throws Exception {
     var keys = KeyManagerFactory.getInstance("SunX509");
@@ -21,8 +22,8 @@ SSLContext context(String name) throws Exception {
 SSLSocket configured(Socket plain, boolean mutual, String... groups) throws Exception {
     var socket = (SSLSocket) plain;
     var parameters = socket.getSSLParameters();
-    parameters.setProtocols(new String[] {"TLSv1.3"});
-    parameters.setNamedGroups(groups);
+    parameters.setProtocols(new String[] {tls12 ? "TLSv1.2" : "TLSv1.3"});
+    if (!tls12) parameters.setNamedGroups(groups);
     parameters.setServerNames(List.of(new SNIHostName("www.example.com")));
     parameters.setNeedClientAuth(mutual);
     socket.setSSLParameters(parameters);
@@ -31,7 +32,8 @@ SSLSocket configured(Socket plain, boolean mutual, String... groups) throws Exce
 }
 
 void main(String[] arguments) throws Exception {
-    var mutual = arguments[0].equals("mutual");
+    tls12 = arguments[0].equals("tls12");
+    var mutual = !arguments[0].equals("large");
     var loopback = InetAddress.getByName("127.0.0.1");
     var listener = context(mutual ? "small" : "large").getServerSocketFactory().createServerSocket(PORT, 1, loopback);
     var clients = context("small").getSocketFactory();

@@ -8,12 +8,14 @@
 
 enum { PORT = 4433, REQUEST = 200, RESPONSE = 20000 };
 static char data[RESPONSE];
+static int tls12;
 
 static SSL_CTX *context(const char *chain, const char *key, const char *groups, int verify) {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
-    SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+    SSL_CTX_set_min_proto_version(context, tls12 ? TLS1_2_VERSION : TLS1_3_VERSION);
+    SSL_CTX_set_max_proto_version(context, tls12 ? TLS1_2_VERSION : TLS1_3_VERSION);
     SSL_CTX_set_ciphersuites(context, "TLS_AES_256_GCM_SHA384");
-    SSL_CTX_set1_curves_list(context, groups);
+    if (!tls12) SSL_CTX_set1_curves_list(context, groups);
     SSL_CTX_use_certificate_chain_file(context, chain);
     SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM);
     SSL_CTX_load_verify_locations(context, "root.pem", NULL);
@@ -34,7 +36,8 @@ static void receive(SSL *peer, int wanted) {
 }
 
 int main(int count, char **arguments) {
-    int mutual = count > 1 && !strcmp(arguments[1], "mutual");
+    tls12 = count > 1 && !strcmp(arguments[1], "tls12");
+    int mutual = count > 1 && strcmp(arguments[1], "large");
     struct sockaddr_in address = {AF_INET, htons(PORT), {htonl(INADDR_LOOPBACK)}};
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     if (bind(listener, (struct sockaddr *)&address, sizeof address) || listen(listener, 1)) return 1;

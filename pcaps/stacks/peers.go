@@ -28,11 +28,16 @@ func main() {
 	server := &tls.Config{MinVersion: tls.VersionTLS13, CurvePreferences: hybrid, Certificates: identity("large")}
 	client := &tls.Config{MinVersion: tls.VersionTLS13, CurvePreferences: hybrid, RootCAs: roots,
 		ServerName: "www.example.com", ClientSessionCache: tls.NewLRUClientSessionCache(1)}
-	if os.Args[1] == "mutual" {
+	if os.Args[1] != "large" {
 		server.Certificates, client.Certificates = identity("small"), identity("small")
 		server.ClientAuth, server.ClientCAs = tls.RequireAndVerifyClientCert, roots
 		server.CurvePreferences = []tls.CurveID{tls.CurveP256}
 		client.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256}
+	}
+	if os.Args[1] == "tls12" {
+		for _, config := range []*tls.Config{client, server} {
+			config.MinVersion, config.MaxVersion, config.CurvePreferences = tls.VersionTLS12, tls.VersionTLS12, nil
+		}
 	}
 	listener := must(tls.Listen("tcp", address, server))
 	for range 2 {

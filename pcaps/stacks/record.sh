@@ -39,7 +39,7 @@ record() { # capture, command...
         sleep 2
         "$@"' "$here/$1.pcap" "${@:2}"
 }
-for case in large mutual; do
+for case in large mutual tls12; do
     record openssl-$case ./openssl-peers $case
     record go-$case ./go-peers $case
     record jdk-$case java "$here/Peers.java" $case

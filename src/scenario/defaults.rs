@@ -18,10 +18,11 @@ impl Scenario {
         }
         let has_link = by_preset.rate.is_some();
         let defaults = [
+            (Key::Tls, true, format!("TLS {}", self.tls.version)),
             (Key::Transport, true, "TCP as Linux runs it".into()),
-            (Key::Kex, true, self.tls.group.to_string()),
+            (Key::Kex, true, self.tls.key_exchange().to_string()),
             (Key::Stack, true, format!("the {} stack", self.tls.stacks[Side::Server])),
-            (Key::Compress, true, "no compression".into()),
+            (Key::Compress, !self.tls.is_tls12(), "no compression".into()),
             (Key::Ipv6, by_preset.ip == IpVersion::V4, network.ip.to_string()),
             (Key::Mtu, !self.is_given(Key::Path), format!("MTU {}", network.mtu.0)),
             (Key::Initcwnd, true, format!("initcwnd {}", server.initcwnd)),
@@ -33,6 +34,6 @@ impl Scenario {
             (Key::ServerDevice, !self.is_given(Key::ClientDevice), "no compute time".into()),
         ];
         let assumed = defaults.into_iter().filter(|&(key, applies, _)| applies && !self.is_given(key));
-        std::iter::once("TLS 1.3".into()).chain(assumed.map(|(.., words)| words)).collect()
+        assumed.map(|(.., words)| words).collect()
     }
 }

@@ -87,7 +87,20 @@ impl Scenario {
                 return Err(Error::usage(format!("{key} needs {needed}")));
             }
         }
+        if let Some(setting) = self.given.iter().find(|setting| self.is_given(Key::Tls) && self.needs_tls13(setting)) {
+            return Err(Error::usage(format!("{} needs TLS 1.3, and --tls is 1.2", setting.words().join(" "))));
+        }
         self.network.validate()
+    }
+
+    /// Whether TLS 1.2 is in use, and has no place for `setting`.
+    fn needs_tls13(&self, setting: &Setting) -> bool {
+        match setting {
+            _ if !self.tls.is_tls12() => false,
+            Setting::Kex(group) => *group != self.tls.key_exchange(),
+            Setting::Transport(transport) => !transport.traits().has_tls_records,
+            setting => *setting == Setting::HelloRetry(true),
+        }
     }
 
     /// Re-issues and trims `chain` and the client's chain.
@@ -109,7 +122,7 @@ impl Scenario {
         let client = chains.client.as_ref();
         let mut handshake = tls::plan(&chains.server, client, &self.tls, &self.network)?;
         let devices = BySide::from_fn(|side| self.devices[side].as_deref());
-        device::charge(&mut handshake, devices, self.tls.group, &chains.server, client)?;
+        device::charge(&mut handshake, devices, self.tls.key_exchange(), &chains.server, client)?;
         Ok(handshake)
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         units::{Bytes, Nanos},
     },
     model::{
-        handshake::{FlightKind, Handshake},
+        handshake::{Flight, FlightKind, Handshake},
         network::{Network, Side, Trial},
         sim,
         trace::{Exchange, Outcome},
@@ -53,7 +53,7 @@ impl Prediction {
     /// Whether both sides finish if nothing is lost. A slow link or device can outlast a peer's patience.
     pub(crate) fn finishes(&self) -> bool {
         let timing = sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing;
-        timing.complete.is_some()
+        timing.finished().is_some()
     }
 
     /// One run on the scenario's own path, with its losses.
@@ -70,13 +70,15 @@ impl Prediction {
         self.handshake.client_hello_bytes().unwrap_or_default()
     }
 
-    /// The segments or datagrams of the server flight.
+    /// The segments or datagrams of the server flight; under TLS 1.2, of the first of its two.
     pub(crate) fn segments(&self) -> usize {
-        self.ideal_outcome.server_flight.len()
+        let end = self.handshake.flights_of(FlightKind::Server).next().and_then(Flight::end);
+        let packets = self.ideal_outcome.server_flight.iter();
+        packets.filter(|packet| end.is_some_and(|end| packet.end <= (end.stream, end.offset))).count()
     }
 
     pub(crate) fn least_round_trips(&self) -> u32 {
-        self.network().transport.least_round_trips()
+        self.network().traits().opening_round_trips + self.handshake.flights_of(FlightKind::Server).count() as u32
     }
 
     /// The largest message or record that `side` receives before the handshake is over.
@@ -94,18 +96,18 @@ impl Prediction {
         self.ideal_outcome.timing.handshake.unwrap_or(Nanos::NEVER)
     }
 
-    /// When the server holds the client's Finished on the ideal path.
+    /// When each side holds the other's Finished on the ideal path.
     pub(crate) fn ideal_complete(&self) -> Nanos {
-        self.ideal_outcome.timing.complete.unwrap_or(Nanos::NEVER)
+        self.ideal_outcome.timing.finished().unwrap_or(Nanos::NEVER)
     }
 
-    /// When the server holds the client's Finished on the lossless path, at its rate and without compute time.
+    /// The same on the lossless path, at its rate and without compute time.
     pub(crate) fn limited_complete(&self) -> Nanos {
         if self.network().rate.is_none() {
             return self.ideal_complete();
         }
         let limited = sim::summarize(&self.ideal.handshake, &self.network().lossless(), Trial::default());
-        limited.timing.complete.unwrap_or(Nanos::NEVER)
+        limited.timing.finished().unwrap_or(Nanos::NEVER)
     }
 
     /// What `after` saves until the handshake is complete, on the lossless path at its rate.

@@ -17,7 +17,7 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Stack, compress::Compression},
+    tls::{App, Stack, compress::Compression, dissect::Version},
 };
 
 // A row gives the help, the key with its value's type, the flag, the value's name, the heading in the help, how far it
@@ -49,6 +49,8 @@ settings! {
     Drop(DropList) "drop" "PACKETS", Network, Network, Model, |it, drops| it.network.drops = drops;
     /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
     Stack(Stack) "stack" "NAME", Tls, Handshake, Model, |it, stack| it.tls.stacks = BySide::both(stack);
+    /// 1.2 or 1.3, enabled at both ends [default: the highest that they share]
+    Tls(Version) "tls" "VERSION", Tls, Handshake, Observed, |it, version| it.tls.version = version;
     /// The length of the last ClientHello, with its header [default: the stack's]
     ClientHello(Bytes) "client-hello" "BYTES", Tls, Handshake, Observed,
         |it, length| it.tls.client_hello = Some(length);

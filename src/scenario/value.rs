@@ -16,7 +16,7 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Stack, compress::Compression},
+    tls::{App, Stack, compress::Compression, dissect::Version},
 };
 
 /// The most values that one list or range may stand for.
@@ -101,6 +101,7 @@ from_text! {
     String, u8 => Single, whole, Self::to_string;
     Omit, DropList => Parts, whole, Self::to_string, Self::and;
     bool => Switch, |text| list(text, |word| Ok(choose(word, &["on", "off"])? == "on")), |&on| if on { "on" } else { "off" }.into();
+    Version => List, |text| list(text, |word| choose(word, &["1.2", "1.3"])?.parse()), Self::to_string;
     Bytes => List, |text| ranges(text, |bytes| bytes.0, Self, 1), |bytes| bytes.0.to_string();
     Segments => List, |text| ranges(text, |count| count.0.into(), |count| Self(count as u32), 1), Self::to_string;
     Nanos => List, |text| ranges(text, |time| time.0, Self, Self::millis(1).0), |time| time.as_flag();

@@ -1,6 +1,6 @@
 //! The Certificate message, plain (RFC 8446, 4.4.2) and compressed (RFC 8879, 4).
 
-use super::{Compressors, Stack, extension};
+use super::{Compressors, Stack, dissect::Version, extension};
 use crate::{
     base::{
         error::{Error, Result},
@@ -39,6 +39,12 @@ impl<'a> CertificateMessage<'a> {
     pub(crate) fn bytes(&self) -> Bytes {
         let entries = self.chain.certificates().iter().map(|certificate| Bytes(3 + 2) + Bytes::of(certificate.der()));
         Self::EMPTY + entries.sum() + self.staple_extension()
+    }
+
+    /// TLS 1.2 has no context and no extensions, and sends a staple in a message of its own (RFC 5246, 7.4.2).
+    pub(crate) fn bytes_under(&self, version: Version) -> Bytes {
+        let of_tls13 = Bytes(1) + Bytes(2) * self.chain.certificates().len() as u64 + self.staple_extension();
+        if version < Version::Tls13 { self.bytes() - of_tls13 } else { self.bytes() }
     }
 
     /// The CompressedCertificate with its header, at the stack's settings or, where it has none, the codec's own.

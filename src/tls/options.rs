@@ -1,6 +1,6 @@
 //! The choices above the transport that decide what the two sides send.
 
-use super::Stack;
+use super::{Stack, dissect::Version};
 use crate::{
     base::{text::named_enum, units::Bytes},
     model::network::BySide,
@@ -21,6 +21,11 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Options {
     pub(crate) stacks: BySide<Stack>,
+    /// TLS 1.3, or 1.2.
+    pub(crate) version: Version,
+    /// `None` is the one that the server's stack prefers.
+    pub(crate) cipher_suite: Option<u16>,
+    /// As configured. See [`Self::key_exchange`] for the one that is used.
     pub(crate) group: Group,
     pub(crate) compression: Option<Compression>,
     /// The length of the last ClientHello with its header; `None` is the stack's.
@@ -41,10 +46,23 @@ pub(crate) struct Options {
     pub(crate) response: Option<Bytes>,
 }
 
+impl Options {
+    pub(crate) fn is_tls12(&self) -> bool {
+        self.version < Version::Tls13
+    }
+
+    /// TLS 1.2 has no hybrid groups, so peers that are set up for one agree on its classical half.
+    pub(crate) fn key_exchange(&self) -> Group {
+        if self.is_tls12() { self.group.parts()[0] } else { self.group }
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
             stacks: BySide::both(Stack::OpenSsl),
+            version: Version::Tls13,
+            cipher_suite: None,
             group: Group::X25519_MLKEM768,
             compression: None,
             client_hello: None,

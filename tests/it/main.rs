@@ -22,3 +22,4 @@ mod replay_field;
 mod replay_kernel;
 mod snapshot;
 mod sweep;
+mod tls12;

@@ -97,7 +97,7 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
         position,
         flags: scenario.words(),
         to: scenario.target.as_ref().map(ToString::to_string),
-        kex: scenario.tls.group.to_string(),
+        kex: scenario.tls.key_exchange().to_string(),
         compress: scenario.tls.compression.map_or("none", Compression::name),
         stack: scenario.tls.stacks[Side::Server],
         transport: network.transport,

@@ -24,6 +24,7 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
             !matches!(tls.stacks.shared(), Some(Stack::Rustls | Stack::OpenSsl)),
             "--stack: the lab runs rustls or openssl",
         ),
+        (tls.is_tls12(), "--tls 1.2: the lab's peers speak TLS 1.3"),
         (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),
         (
             tls.app != App::None || tls.request.is_some() || tls.response.is_some(),

@@ -13,11 +13,11 @@ pub(crate) use identity::Identity;
 pub(crate) use keys::KeyRecorder;
 pub(crate) use quinn::{QuinnPeer, QuinnSetup};
 use rustls::{
-    ClientConfig, ClientConnection, Connection, ServerConfig, ServerConnection,
+    ClientConfig, ClientConnection, Connection, ServerConfig, ServerConnection, SupportedProtocolVersion,
     client::{KeyShareSelection, KeyShareSelector},
     crypto::{CryptoProvider, SupportedKxGroup, aws_lc_rs},
     pki_types::ServerName,
-    version::TLS13,
+    version::{TLS12, TLS13},
 };
 pub(crate) use verifier::Verifier;
 
@@ -28,7 +28,7 @@ use crate::{
     tls,
 };
 
-/// A rustls client and server that will complete a TLS 1.3 handshake with each other, over TCP or QUIC.
+/// A rustls client and server that will complete a handshake with each other, over TCP or QUIC.
 ///
 /// The client offers one group and at most one compression algorithm, so the options decide what is negotiated.
 /// With a HelloRetryRequest it lists X25519 first and sends only that share. All else is rustls's default.
@@ -42,7 +42,7 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    /// Reads the group, compression, retry, server name, staple, CA names and tickets of `options`.
+    /// Reads the version, group, compression, retry, server name, staple, CA names and tickets of `options`.
     pub(crate) fn new(server: &Identity, client: Option<&Identity>, options: &tls::Options) -> Result<Self> {
         // A client that connects to an address sends no server name.
         let name = options.server_name.as_deref().unwrap_or("192.0.2.2");
@@ -93,7 +93,7 @@ fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
     let retries = options.hello_retry && options.group != Group::X25519;
     let groups = retries.then_some(Group::X25519).into_iter().chain([options.group]);
     let builder = ClientConfig::builder_with_provider(provider(groups)?)
-        .with_protocol_versions(&[&TLS13])
+        .with_protocol_versions(&[version(options)])
         .map_err(refused)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Verifier::of(Some(server), &[])));
@@ -109,7 +109,7 @@ fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
 
 fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Options) -> Result<ServerConfig> {
     let builder = ServerConfig::builder_with_provider(provider([options.group])?)
-        .with_protocol_versions(&[&TLS13])
+        .with_protocol_versions(&[version(options)])
         .map_err(refused)?;
     let builder = match client {
         None if options.ca_names.is_empty() => builder.with_no_client_auth(),
@@ -122,6 +122,10 @@ fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
         config.send_tls13_tickets = tickets.into();
     }
     Ok(config)
+}
+
+fn version(options: &tls::Options) -> &'static SupportedProtocolVersion {
+    if options.is_tls12() { &TLS12 } else { &TLS13 }
 }
 
 /// rustls's cryptography with only these groups, in this order.

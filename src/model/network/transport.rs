@@ -106,11 +106,6 @@ impl Transport {
         }
     }
 
-    /// The round trips of a TLS 1.3 handshake that waits for nothing.
-    pub(crate) const fn least_round_trips(self) -> u32 {
-        self.traits().opening_round_trips + 1
-    }
-
     /// `13 segments` or `14 datagrams`.
     pub(crate) fn packets(self, count: usize) -> String {
         counted(count as u64, self.traits().packet)

@@ -22,6 +22,13 @@ pub(crate) struct Timing {
     pub(crate) response: Option<Nanos>,
 }
 
+impl Timing {
+    /// When each side holds the other's Finished. In a full handshake of TLS 1.2 the server's comes last.
+    pub(crate) fn finished(&self) -> Option<Nanos> {
+        Some(self.handshake?.max(self.complete?))
+    }
+}
+
 /// The first transmission of part of a flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FlightPacket {

@@ -103,9 +103,15 @@ impl Bill {
 /// RFC 8446, 4.2.8. A resumed handshake does the same, in the `psk_dhe_ke` mode that stacks use.
 fn key_exchange(handshake: &Handshake, group: Group) -> Vec<Task> {
     let mut tasks = Vec::new();
+    let is_tls13 = handshake.messages_from(Side::Server).any(|it| it.kind == MessageKind::EncryptedExtensions);
     for (index, flight) in handshake.flights.iter().enumerate() {
         let is_refused = handshake.flights[index..].iter().any(|later| later.kind == FlightKind::HelloRetry);
         let (group, operation) = match flight.kind {
+            // RFC 8422, 2.1: under TLS 1.2 the server makes the first share, and a resumed handshake has none.
+            _ if holds(flight, MessageKind::ServerKeyExchange) => (group, Operation::KeyGen),
+            _ if holds(flight, MessageKind::ClientKeyExchange) => (group, Operation::Encapsulate),
+            FlightKind::Server if !holds(flight, MessageKind::ServerHello) => (group, Operation::Decapsulate),
+            _ if !is_tls13 => continue,
             FlightKind::Hello if is_refused => (Group::X25519, Operation::KeyGen),
             FlightKind::Hello => (group, Operation::KeyGen),
             FlightKind::Server => (group, Operation::Encapsulate),
@@ -120,7 +126,8 @@ fn key_exchange(handshake: &Handshake, group: Group) -> Vec<Task> {
 /// RFC 8446, 4.4: `prover` signs a CertificateVerify, and its peer checks that and the chain before it answers.
 fn authentication(handshake: &Handshake, prover: Side, chain: &Chain) -> Vec<Task> {
     let proves = |flight: &Flight| {
-        flight.from == prover && flight.messages.iter().any(|message| message.kind == MessageKind::CertificateVerify)
+        flight.from == prover
+            && (holds(flight, MessageKind::CertificateVerify) || holds(flight, MessageKind::ServerKeyExchange))
     };
     let Some(proof) = handshake.flights.iter().position(proves) else { return Vec::new() };
     let answers = |&index: &usize| handshake.flights[index].from != prover && is_last_of_its_kind(handshake, index);
@@ -134,6 +141,10 @@ fn authentication(handshake: &Handshake, prover: Side, chain: &Chain) -> Vec<Tas
     tasks.extend(path.certificates().iter().map(|certificate| verify(certificate.signer_algorithm_name())));
     tasks.push(verify(key));
     tasks
+}
+
+fn holds(flight: &Flight, kind: MessageKind) -> bool {
+    flight.messages.iter().any(|message| message.kind == kind)
 }
 
 /// The JDK's client sends a ChangeCipherSpec ahead of its flight, and that waits for no cryptography.

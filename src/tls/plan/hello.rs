@@ -37,10 +37,10 @@ pub(crate) struct NamePlace {
     pub(crate) latest: Range<Bytes>,
 }
 
-/// `None` if no name is sent, or no hello can be planned.
+/// `None` if no name is sent, or no hello of TLS 1.3 can be planned.
 pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Network) -> Option<NamePlace> {
     let planner = Planner::new(chain, None, options, network);
-    let name = Some(planner.server_name).filter(|&name| name > Bytes::ZERO)?;
+    let name = Some(planner.server_name).filter(|&name| name > Bytes::ZERO && !options.is_tls12())?;
     let hello = planner.hellos().ok()?.first;
     let earliest = (planner.before_extensions(planner.cipher_suites()) + extension::server_name(name)).min(hello);
     // A hello of a given length is some other client's. Only a PSK has to come after the name.

@@ -76,11 +76,17 @@ impl Planner<'_> {
             + self.quic_extensions(Side::Server)
     }
 
-    fn certificate_request(&self) -> Result<Bytes> {
+    /// The names that a CertificateRequest lists, each with its length.
+    pub(super) fn ca_list(&self) -> Result<Bytes> {
         let names = ca_list_bytes(&self.options.ca_names);
         if names > LARGEST_CA_LIST {
             return Err(Error::limit(format!("--ca-list comes to {names}, past the limit of {LARGEST_CA_LIST}")));
         }
+        Ok(names)
+    }
+
+    fn certificate_request(&self) -> Result<Bytes> {
+        let names = self.ca_list()?;
         // An empty context, and the length of the extensions.
         Ok(MESSAGE_HEADER
             + Bytes(1 + 2)

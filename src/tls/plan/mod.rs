@@ -5,6 +5,7 @@ mod hello;
 mod messages;
 #[cfg(test)]
 mod tests;
+mod tls12;
 mod wire;
 
 use std::net::IpAddr;
@@ -45,6 +46,9 @@ pub(crate) fn plan(
     network: &Network,
 ) -> Result<Handshake> {
     let planner = Planner::new(chain, client_chain, options, network);
+    if options.is_tls12() {
+        return planner.plan_tls12();
+    }
     let mut wire = Wire::new(BySide::from_fn(|side| &planner.profile(side).framing), network.transport);
     let hello = planner.send_hellos(&mut wire)?;
     let server = planner.send_server_flight(&mut wire, hello)?;
@@ -55,8 +59,10 @@ pub(crate) fn plan(
 
 /// Whether a full handshake leaves the client with a ticket that fits in its next hello.
 pub(crate) fn can_resume(chain: &Chain, client_chain: Option<&Chain>, options: &Options, network: &Network) -> bool {
-    let fits = |resumed: Options| Planner::new(chain, client_chain, &resumed, network).hellos().is_ok();
-    options.tickets != Some(0) && toggle_resumption(chain, client_chain, options, network).is_ok_and(fits)
+    let fits = |resumed: Options| plan(chain, client_chain, &resumed, network).is_ok();
+    // Without tickets, TLS 1.2 resumes by the session's ID.
+    (options.is_tls12() || options.tickets != Some(0))
+        && toggle_resumption(chain, client_chain, options, network).is_ok_and(fits)
 }
 
 /// The options of the resumed handshake for a full one, and the reverse. A hello of a given length gains or loses the ticket.
@@ -67,7 +73,8 @@ pub(crate) fn toggle_resumption(
     network: &Network,
 ) -> Result<Options> {
     let resumed = Options { resume: true, ..options.clone() };
-    let offer = Planner::new(chain, client_chain, &resumed, network).pre_shared_key()?;
+    let planner = Planner::new(chain, client_chain, &resumed, network);
+    let offer = if options.is_tls12() { planner.session_offer()? } else { planner.pre_shared_key()? };
     let client_hello =
         options.client_hello.map(|hello| if options.resume { hello.saturating_sub(offer) } else { hello + offer });
     Ok(Options { resume: !options.resume, client_hello, ..resumed })
@@ -152,7 +159,7 @@ impl<'a> Planner<'a> {
     /// Over QUIC the transport does the writing, and tickets follow the handshake.
     fn ticket_timing(&self) -> TicketTiming {
         match self.server.tickets.timing {
-            _ if !self.has_records() => TicketTiming::AfterFinished,
+            _ if !self.has_records() || self.options.is_tls12() => TicketTiming::AfterFinished,
             TicketTiming::WithServerFlight if self.requests_certificate() => TicketTiming::AfterFinished,
             timing => timing,
         }
@@ -172,9 +179,11 @@ impl<'a> Planner<'a> {
         !self.options.resume && (self.client_chain.is_some() || !self.options.ca_names.is_empty())
     }
 
+    fn session(&self) -> Session<'_> {
+        Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain }
+    }
+
     fn ticket(&self) -> Result<Bytes> {
-        let session =
-            Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain };
-        (self.server.tickets.length)(&session)
+        (self.server.tickets.length)(&self.session())
     }
 }

@@ -21,6 +21,8 @@ pub(super) type Unplaced = (MessageKind, Bytes);
 pub(super) struct Wire<'a> {
     framing: BySide<&'a Framing>,
     transport: Transport,
+    /// Under TLS 1.2, what encryption adds to a record.
+    tls12_expansion: Option<Bytes>,
     flights: Vec<Flight>,
     sent: BySide<[Bytes; Stream::ALL.len()]>,
     data_records: BySide<u64>,
@@ -38,7 +40,12 @@ enum RecordKind {
 
 impl<'a> Wire<'a> {
     pub(super) fn new(framing: BySide<&'a Framing>, transport: Transport) -> Self {
-        Self { framing, transport, flights: Vec::new(), sent: BySide::default(), data_records: BySide::default() }
+        let (flights, sent, data_records) = Default::default();
+        Self { framing, transport, tls12_expansion: None, flights, sent, data_records }
+    }
+
+    pub(super) fn under_tls12(self, expansion: Bytes) -> Self {
+        Self { tls12_expansion: Some(expansion), ..self }
     }
 
     /// Adds a flight, unless it is empty, and returns where it ends.
@@ -98,10 +105,18 @@ impl<'a> Wire<'a> {
 
     fn pack_records(&mut self, flight: &mut Flight, parts: &[Unplaced], writes: Writes) {
         let mut offset = self.sent[flight.from][Stream::Tcp as usize];
-        let joins = self.framing[flight.from].joins_messages;
+        let (joins, is_tls12) = (self.framing[flight.from].joins_messages, self.tls12_expansion.is_some());
         let share_records = |a: &Unplaced, b: &Unplaced| {
             let content = RecordKind::of(a.0);
-            joins && content == RecordKind::of(b.0) && matches!(content, RecordKind::Handshake | RecordKind::Ticket)
+            let may_share = match is_tls12 {
+                true => {
+                    ![a.0, b.0].iter().any(|&kind| kind == MessageKind::ChangeCipherSpec || is_sealed_in_tls12(kind))
+                }
+                false => {
+                    content == RecordKind::of(b.0) && matches!(content, RecordKind::Handshake | RecordKind::Ticket)
+                }
+            };
+            joins && may_share
         };
         for run in parts.chunk_by(share_records) {
             self.pack_run(flight, run);
@@ -120,7 +135,10 @@ impl<'a> Wire<'a> {
         let mut room = Bytes::ZERO;
         for &(kind, length) in run {
             let content = RecordKind::of(kind);
-            let trailer = when(content != RecordKind::Plain, RECORD_TRAILER + self.framing[flight.from].padding);
+            let trailer = match self.tls12_expansion {
+                Some(expansion) => when(is_sealed_in_tls12(kind), expansion),
+                None => when(content != RecordKind::Plain, RECORD_TRAILER + self.framing[flight.from].padding),
+            };
             let start = offset;
             let mut rest = length;
             while rest > Bytes::ZERO {
@@ -149,6 +167,11 @@ impl<'a> Wire<'a> {
             _ => self.framing[from].fragment,
         }
     }
+}
+
+/// TLS 1.2 encrypts only what follows the ChangeCipherSpec.
+fn is_sealed_in_tls12(kind: MessageKind) -> bool {
+    kind == MessageKind::Finished || matches!(RecordKind::of(kind), RecordKind::Alert | RecordKind::Data)
 }
 
 impl RecordKind {

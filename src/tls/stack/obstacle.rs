@@ -12,12 +12,17 @@ const NARROW_OFFERS: [(&str, Compression); 2] = [("Chrome", Compression::Brotli)
 
 /// Whether the server is known to send `chain` plain although `algorithm` is configured.
 pub(crate) fn compression_is_blocked(chain: &Chain, options: &Options, algorithm: Compression) -> bool {
-    lacks_compression(options, algorithm).is_some() || openssl_skips(chain, options.stacks[Side::Server])
+    options.is_tls12()
+        || lacks_compression(options, algorithm).is_some()
+        || openssl_skips(chain, options.stacks[Side::Server])
 }
 
 /// Sentences on why the stack would not send `chain` under `algorithm`, or which clients would not ask for it.
 pub(crate) fn compression_obstacles(chain: &Chain, options: &Options, algorithm: Compression) -> Vec<String> {
     let stack = options.stacks[Side::Server];
+    if options.is_tls12() {
+        return vec!["TLS 1.2 has no certificate compression (RFC 8879, 3), so the chain is sent plain.".into()];
+    }
     if let Some(stack) = lacks_compression(options, algorithm) {
         return vec![format!("{} has no certificate compression, so the chain is sent plain.", stack.profile().title)];
     }

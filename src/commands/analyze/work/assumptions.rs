@@ -62,11 +62,17 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
 
 fn hello(prediction: &Prediction) -> String {
     let options = &prediction.scenario.tls;
-    let is_usual =
-        options.group == Group::X25519_MLKEM768 && !options.resume && prediction.network().traits().has_tls_records;
+    let is_usual = options.key_exchange() == Group::X25519_MLKEM768
+        && !options.resume
+        && prediction.network().traits().has_tls_records;
     let stock = options.stacks[Side::Client].profile().stock_hello.filter(|_| is_usual);
     let stock = stock.map(|bytes| format!(" (an unconfigured client's is larger: --client-hello {})", bytes.0));
-    format!("a TLS 1.3-only ClientHello of {}{}", prediction.client_hello_bytes(), stock.unwrap_or_default())
+    format!(
+        "a TLS {}-only ClientHello of {}{}",
+        options.version,
+        prediction.client_hello_bytes(),
+        stock.unwrap_or_default()
+    )
 }
 
 fn assumed(text: String) -> Assumption {

@@ -28,7 +28,8 @@ pub(crate) fn compute(
     if Side::BOTH.iter().all(|&side| profiles[side].is_none()) {
         return Ok(None);
     }
-    let bill = Bill::of(&exchange.handshake, profiles, scenario.tls.group, &chains.server, chains.client.as_ref())?;
+    let bill =
+        Bill::of(&exchange.handshake, profiles, scenario.tls.key_exchange(), &chains.server, chains.client.as_ref())?;
     // Compute can overlap with packets in flight, so its share is found by running without it.
     let without = sim::simulate(&bill.refunded(&exchange.handshake), &exchange.network, trial).outcome().timing;
     let with = exchange.outcome().timing;

@@ -51,7 +51,7 @@ fn chain_sizes(prediction: &Prediction) -> ChainSizes {
         algorithms: algorithms(chain),
         certificates: chain.certificates().iter().enumerate().map(sizes).collect(),
         staple_bytes: prediction.scenario.tls.staple.as_deref().map(Bytes::of).unwrap_or_default(),
-        certificate_message_bytes: message(prediction).bytes(),
+        certificate_message_bytes: message(prediction).bytes_under(prediction.scenario.tls.version),
         incompressible_bytes: tls::incompressible_bytes(chain),
         size_only: chain.certificates().iter().any(Certificate::is_size_only),
     }
@@ -80,7 +80,7 @@ fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
             message_bytes,
             saved_bytes,
             saved_percent: (saved_bytes as f64 * 1e4 / message.bytes().0 as f64).round() / 100.0,
-            supported: stack.compresses(algorithm),
+            supported: stack.compresses(algorithm) && !prediction.scenario.tls.is_tls12(),
             saved_segments: plain.segments() as i64 - compressed.segments() as i64,
             saved_round_trips: trips.map(|(before, after)| i64::from(before) - i64::from(after)),
         })

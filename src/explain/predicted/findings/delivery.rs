@@ -79,11 +79,11 @@ fn cost(wait: &Wait, rtt: Nanos) -> String {
 
 fn window(prediction: &Prediction, side: Side) -> String {
     let outcome = &prediction.ideal_outcome;
-    let segments = if side == Side::Server { &outcome.server_flight } else { &outcome.client_flight };
+    let segments = if side == Side::Server { prediction.segments() } else { outcome.client_flight.len() };
     let network = prediction.network();
-    let (packets, window) = (network.transport.packets(segments.len()), network.first_window(side));
+    let (packets, window) = (network.transport.packets(segments), network.first_window(side));
     let enough = smallest_window(&prediction.ideal.handshake, &prediction.scenario, side).map(|least| {
-        let reason = network.why_spare_window((least.0 as usize).saturating_sub(segments.len()));
+        let reason = network.why_spare_window((least.0 as usize).saturating_sub(segments));
         let reason = reason.map(|reason| format!(", as {reason}")).unwrap_or_default();
         format!("; it fits from initcwnd {least}{reason}")
     });

@@ -44,7 +44,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Code::InitialWindow), vec![Change::Window(Side::Server)]),
-        (smaller && options.compression.is_none(), codecs.map(Change::Compress).collect()),
+        (smaller && options.compression.is_none() && !options.is_tls12(), codecs.map(Change::Compress).collect()),
         (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
         (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
         (smaller && options.staple.is_some(), vec![Change::NoStaple]),

@@ -9,7 +9,7 @@ use super::*;
 use crate::{
     base::units::Bytes,
     model::network::{BySide, Network},
-    tls::{self, App, Options, Stack},
+    tls::{self, App, Options, Stack, dissect::Version},
 };
 
 const SERVER_PORT: u16 = 4433;
@@ -46,13 +46,14 @@ fn recorded(name: &str) -> [Writes; 2] {
 
 /// Plans what the peers in `pcaps/stacks/` do. Where `slack` is not zero, lengths may differ by that much.
 fn assert_planned(stack: Stack, case: &str, group: &str, slack: u64) {
-    let is_mutual = case == "mutual";
+    let (is_mutual, is_tls12) = (case != "large", case == "tls12");
     let server = chain(if is_mutual { "pcaps/stacks/small.pem" } else { "pcaps/stacks/large.pem" });
     let root_name = Bytes::of(server.certificates()[1].subject_der());
     for (resume, real) in [false, true].into_iter().zip(recorded(&format!("{stack}-{case}"))) {
         let options = Options {
             stacks: BySide::both(stack),
             group: group.parse().unwrap(),
+            version: if is_tls12 { Version::Tls12 } else { Version::Tls13 },
             hello_retry: is_mutual,
             ca_names: Vec::from_iter(is_mutual.then_some(root_name)),
             resume,
@@ -103,6 +104,14 @@ fn the_jdk_sends_a_large_chain_as_planned() {
 fn the_jdk_retries_and_authenticates_the_client_as_planned_but_for_its_gzipped_ticket() {
     let two_percent_of_the_ticket = 31;
     assert_planned(Stack::Jdk, "mutual", "X448", two_percent_of_the_ticket);
+}
+
+#[test]
+fn tls_1_2_is_sent_as_planned_in_full_and_resumed() {
+    assert_planned(Stack::OpenSsl, "tls12", "X25519", 0);
+    assert_planned(Stack::Go, "tls12", "X25519", 0);
+    let two_percent_of_the_ticket = 31;
+    assert_planned(Stack::Jdk, "tls12", "X25519", two_percent_of_the_ticket);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::{
         network::{BySide, Network},
     },
     pki::algorithm::Group,
-    tls::{self, CertificateMessage, LIMITS, Options, Stack, compress::Compression},
+    tls::{self, CertificateMessage, LIMITS, Options, Stack, compress::Compression, dissect::Version},
 };
 
 fn options() -> Options {
@@ -24,7 +24,10 @@ fn peers(server: &Chain, client: Option<&Chain>, options: &Options) -> Peers {
 
 /// Runs a full handshake and then a resumed one.
 fn assert_planned(server: &Chain, client: Option<&Chain>, options: &Options) {
-    let peers = peers(server, client, options);
+    assert_planned_by(&peers(server, client, options), server, client, options);
+}
+
+fn assert_planned_by(peers: &Peers, server: &Chain, client: Option<&Chain>, options: &Options) {
     for resume in [false, true] {
         let turns = peers.handshake().unwrap();
         let plan = tls::plan(server, client, &Options { resume, ..options.clone() }, &Network::default()).unwrap();
@@ -65,6 +68,19 @@ fn a_retry_a_staple_a_ca_list_and_a_client_chain_are_sent_as_planned() {
 fn another_group_and_an_address_for_a_name_are_sent_as_planned() {
     let options = Options { group: Group::X25519, server_name: Some("192.0.2.1".into()), ..options() };
     assert_planned(&chain("chains/p256.pem"), None, &options);
+}
+
+#[test]
+fn tls_1_2_is_sent_as_planned_with_and_without_a_staple_and_a_client_chain() {
+    // TLS 1.2 ties the suite to a real key, and Ed25519's signatures have one length.
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
+    let leaf = rcgen::CertificateParams::new(["www.example.com".into()]).unwrap().self_signed(&key).unwrap();
+    let chain = Chain::parse(leaf.der(), None).unwrap();
+    let identity = Identity::new(&chain, &key.serialize_der()).unwrap();
+    let plain = Options { version: Version::Tls12, group: Group::X25519, ..options() };
+    assert_planned_by(&Peers::new(&identity, None, &plain).unwrap(), &chain, None, &plain);
+    let laden = Options { staple: Some(vec![0; 500]), ca_names: vec![Bytes(90); 200], ..plain };
+    assert_planned_by(&Peers::new(&identity, Some(&identity), &laden).unwrap(), &chain, Some(&chain), &laden);
 }
 
 #[test]
