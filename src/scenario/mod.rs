@@ -10,6 +10,7 @@ pub(crate) mod device;
 mod files;
 mod flags;
 mod grid;
+mod headroom;
 mod prediction;
 mod setting;
 mod value;

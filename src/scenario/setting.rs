@@ -28,15 +28,15 @@ use crate::{
 settings! {
     /// ethernet, pppoe, wireguard, ipv6-minimum, mobile, satellite, lte-m or nb-iot; other flags override it
     Path(Preset) "path" "NAME", Network, Handshake, Model, |it, preset| preset.apply(&mut it.network);
-    /// Re-issue the chain: an algorithm, leaf=A,ca=B,root=C or custom:pk=N,sig=N
-    To(Target) "to" "SPEC", Certificates, Chain, Change, |it, target| it.target = Some(target);
+    /// Re-issue the chain: an algorithm, leaf=A,ca=B,root=C, custom:pk=N,sig=N or current
+    To(Target) "to" "SPEC", Certificates, Chain, Change, |it, target| it.target = target.unless_current();
     /// The leaf's SCTs: keep, resign or none [default: keep]
     Scts(Scts) "scts" "HOW", Certificates, Chain, Change, |it, scts| it.scts = scts;
     /// Leave out the root, intermediates or duplicates
     Omit(Omit) "omit" "WHAT", Certificates, Chain, Change, |it, omit| it.omit = omit;
     /// Re-issue the client's chain, as --to does the server's
     ClientTo(Target) "client-to" "SPEC", Tls, Chain, Observed, needs ClientChain,
-        |it, target| it.client_target = Some(target);
+        |it, target| it.client_target = target.unless_current();
     /// A group, or custom:client=N,server=N [default: X25519MLKEM768]
     Kex(Group) "kex" "GROUP", Tls, Handshake, Change, |it, group| it.tls.group = group;
     /// zlib, brotli, zstd or none [default: none]
@@ -117,6 +117,8 @@ settings! {
         |it, length| it.network.burst = Some(length);
     /// The chance of losing each packet, in each direction, such as 1%
     Loss(Chance) "loss" "PERCENT", Network, Network, Model, |it, loss| it.network.loss = loss;
+    /// Lengthen the server's Certificate message by this much incompressible filler
+    Pad(Bytes) "pad" "BYTES", Certificates, Handshake, Observed, |it, length| it.tls.pad = length;
     /// Mutual TLS with this chain
     ClientChain(FromFile<Chain>) "client-chain" "FILE", Tls, Chain, Observed,
         |it, file| it.client_chain = Some(file.value);

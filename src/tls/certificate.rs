@@ -1,6 +1,6 @@
 //! The Certificate message, plain (RFC 8446, 4.4.2) and compressed (RFC 8879, 4).
 
-use super::{Compressors, Stack, dissect::Version, extension};
+use super::{Compressors, Options, Stack, dissect::Version, extension};
 use crate::{
     base::{
         error::{Error, Result},
@@ -25,18 +25,34 @@ pub(crate) const LARGEST_STAPLE: Bytes = Bytes(65_535 - extension::HEADER.0 - ST
 pub(crate) struct CertificateMessage<'a> {
     chain: &'a Chain,
     staple: Option<&'a [u8]>,
+    pad: Bytes,
+    trim: Bytes,
 }
 
 impl<'a> CertificateMessage<'a> {
     /// The message with no certificate: its header, an empty context and an empty list.
-    pub(super) const EMPTY: Bytes = Bytes(MESSAGE_HEADER.0 + 1 + 3);
+    pub(crate) const EMPTY: Bytes = Bytes(MESSAGE_HEADER.0 + 1 + 3);
 
     pub(crate) fn new(chain: &'a Chain, staple: Option<&'a [u8]>) -> Self {
-        Self { chain, staple }
+        Self { chain, staple, pad: Bytes::ZERO, trim: Bytes::ZERO }
+    }
+
+    /// The server's, with its staple and padding.
+    pub(crate) fn of_server(chain: &'a Chain, options: &'a Options) -> Self {
+        Self { chain, staple: options.staple.as_deref(), pad: options.pad, trim: options.trim }
     }
 
     /// Uncompressed, with the header.
     pub(crate) fn bytes(&self) -> Bytes {
+        self.padded(self.unpadded())
+    }
+
+    /// Padding does not compress, so it adds as much to a compressed message as to a plain one.
+    fn padded(&self, length: Bytes) -> Bytes {
+        (length + self.pad).saturating_sub(self.trim)
+    }
+
+    fn unpadded(&self) -> Bytes {
         let entries = self.chain.certificates().iter().map(|certificate| Bytes(3 + 2) + Bytes::of(certificate.der()));
         Self::EMPTY + entries.sum() + self.staple_extension()
     }
@@ -50,7 +66,8 @@ impl<'a> CertificateMessage<'a> {
     /// The CompressedCertificate with its header, at the stack's settings or, where it has none, the codec's own.
     pub(crate) fn compressed(&self, algorithm: Compression, stack: Stack) -> Result<Bytes> {
         let compressors = stack.profile().compression.as_ref().unwrap_or(&Compressors::DEFAULT);
-        Ok(MESSAGE_HEADER + COMPRESSED_CERTIFICATE_OVERHEAD + self.encoded(compressors.encoder(algorithm))?)
+        let body = self.encoded(compressors.encoder(algorithm))?;
+        Ok(self.padded(MESSAGE_HEADER + COMPRESSED_CERTIFICATE_OVERHEAD + body))
     }
 
     /// What the body comes to under `encoder`.
@@ -80,9 +97,9 @@ impl<'a> CertificateMessage<'a> {
         fn put(body: &mut Vec<u8>, number: u64, width: usize) {
             body.extend_from_slice(&number.to_be_bytes()[8 - width..]);
         }
-        let mut body = Vec::with_capacity(self.bytes().as_usize());
+        let mut body = Vec::with_capacity(self.unpadded().as_usize());
         put(&mut body, 0, 1);
-        put(&mut body, (self.bytes() - Self::EMPTY).0, 3);
+        put(&mut body, (self.unpadded() - Self::EMPTY).0, 3);
         let mut staple = self.staple;
         for certificate in self.chain.certificates() {
             put(&mut body, Bytes::of(certificate.der()).0, 3);

@@ -35,6 +35,10 @@ pub(crate) struct Options {
     pub(crate) server_name: Option<String>,
     /// The DER of a stapled OCSP response.
     pub(crate) staple: Option<Vec<u8>>,
+    /// Incompressible bytes that lengthen the server's Certificate message.
+    pub(crate) pad: Bytes,
+    /// Such bytes taken off it, to find by how much it is too long.
+    pub(crate) trim: Bytes,
     /// The length of each distinguished name that the CertificateRequest lists.
     pub(crate) ca_names: Vec<Bytes>,
     /// `None` is the stack's number.
@@ -69,6 +73,8 @@ impl Default for Options {
             hello_retry: false,
             server_name: None,
             staple: None,
+            pad: Bytes::ZERO,
+            trim: Bytes::ZERO,
             ca_names: Vec::new(),
             tickets: None,
             resume: false,

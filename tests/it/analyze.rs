@@ -203,3 +203,13 @@ fn a_page_never_replaces_a_chain_in_the_folder_that_is_read() {
     assert!(refusal(&words).contains("also an input"));
     assert_eq!(std::fs::read(chain).unwrap(), std::fs::read(P256).unwrap());
 }
+
+#[test]
+fn padding_lengthens_the_message_by_exactly_its_bytes_and_does_not_compress() {
+    let [plain, padded] = ["0", "5000"].map(|pad| json(&["analyze", "chains/p256.pem", "--pad", pad]));
+    let grown = |path: &str| [&plain, &padded].map(|report| report.pointer(path).unwrap().as_i64().unwrap());
+    for path in ["/chain/certificate_message_bytes", "/compression/1/message_bytes"] {
+        assert_eq!(grown(path)[1] - grown(path)[0], 5_000, "{path}");
+    }
+    assert_eq!(grown("/transport/headroom_bytes")[0] - grown("/transport/headroom_bytes")[1], 5_000);
+}

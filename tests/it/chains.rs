@@ -104,3 +104,19 @@ fn a_staple_must_be_an_ocsp_response_or_a_size_that_fits() {
     );
     assert!(refusal(&["analyze", "chains/p256.pem", "--staple", "70000"]).contains("at most 65,527 B"));
 }
+
+#[test]
+fn a_uri_is_a_name_of_its_own_kind_and_never_the_common_name() {
+    use x509_cert::{der::DecodePem, ext::pkix::SubjectAltName, ext::pkix::name::GeneralName};
+    const ID: &str = "spiffe://example.org/ns/shop/sa/cart";
+    let folder = tempdir().unwrap();
+    let built = json(&["build", "--alg", "ed25519", "--depth", "2", "--out", word(folder.path()), "--name", ID]);
+    assert_eq!(built["certificates"][0]["name"], ID);
+    let leaf = x509_cert::Certificate::from_pem(fs::read(folder.path().join("chain.pem")).unwrap()).unwrap();
+    let (_, SubjectAltName(names)) = leaf.tbs_certificate().get_extension().unwrap().unwrap();
+    assert!(matches!(&names[..], [GeneralName::UniformResourceIdentifier(uri)] if uri.as_str() == ID));
+    assert_eq!(leaf.tbs_certificate().subject().to_string(), "O=Example Trust");
+    for bad in ["spiffe://", "spiffe://a b", "://a", "example.org:443"] {
+        assert!(refusal(&["build", "--out", word(folder.path()), "--name", bad]).contains("URI"), "{bad}");
+    }
+}

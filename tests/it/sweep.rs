@@ -125,3 +125,11 @@ fn repeated_drops_and_omissions_all_count() {
     assert_eq!(flags(&["--drop", "s1", "--drop", "c1"]), flags(&["--drop", "s1,c1"]));
     assert_eq!(flags(&["--omit", "root", "--omit", "intermediates"]), flags(&["--omit", "root,intermediates"]));
 }
+
+#[test]
+fn the_current_chain_stands_beside_its_reissues() {
+    let sweep = json(&["sweep", "chains/rsa2048.pem", "--to", "current", "--to", "ml-dsa-65"]);
+    let alone = json(&["analyze", "chains/rsa2048.pem"]);
+    assert_eq!([&sweep["cells"][0]["to"], &sweep["cells"][1]["to"]], ["current", "ML-DSA-65"]);
+    assert_eq!(sweep["cells"][0]["server_flight_bytes"], alone["handshake"]["server_flight_bytes"]);
+}

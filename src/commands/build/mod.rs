@@ -19,7 +19,7 @@ use super::{
 use crate::{
     base::error::{Error, Result},
     output::Medium,
-    pki::issue::{Order, Target, Validity},
+    pki::issue::{Order, Target, Validity, is_uri},
 };
 
 const FILES: [&str; 3] = ["chain.pem", "root.pem", "leaf.key"];
@@ -33,7 +33,7 @@ pub(super) struct Arguments {
     /// The folder for chain.pem (leaf first, no root), root.pem and leaf.key
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The leaf's DNS names or IP addresses, repeated or with commas
+    /// The leaf's DNS names, IP addresses or URIs such as spiffe://example.org/web, repeated or with commas
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = leaf_name, default_value = "www.example.com")]
     name: Vec<String>,
     /// The organization in the CAs' names
@@ -136,14 +136,27 @@ fn write(built: &Built, folder: &Path, force: bool) -> Result<Vec<String>> {
     staged.into_iter().try_for_each(StagedFile::commit).map(|()| written)
 }
 
-/// An IP address, or a DNS name that may begin with a wildcard.
+/// A URI, an IP address, or a DNS name that may begin with a wildcard.
 fn leaf_name(text: &str) -> std::result::Result<String, String> {
+    if is_uri(text.trim()) {
+        return uri(text.trim());
+    }
     let name = text.trim().trim_end_matches('.');
     let is_dns = rustls::pki_types::DnsName::try_from(name.strip_prefix("*.").unwrap_or(name)).is_ok();
     if is_dns || name.parse::<IpAddr>().is_ok() {
         return Ok(name.into());
     }
-    Err("expected an IP address or a DNS name in ASCII (xn-- for other letters)".into())
+    Err("expected an IP address, a DNS name in ASCII (xn-- for other letters) or a URI such as spiffe://a.org/b".into())
+}
+
+/// A certificate's URI has a scheme and something after it (RFC 5280, 4.2.1.6), in the characters of RFC 3986, 2.
+fn uri(text: &str) -> std::result::Result<String, String> {
+    let is_of = |part: &str, marks: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+    let (scheme, rest) = text.split_once(':').unwrap_or_default();
+    let has_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && is_of(scheme, "+-.");
+    let is_whole = has_scheme && !rest.trim_start_matches('/').is_empty() && is_of(rest, "-._~:/?#[]@!$&'()*+;=%");
+    let expected = "expected a URI such as spiffe://example.org/web, with spaces and other letters percent-encoded";
+    is_whole.then(|| text.into()).ok_or_else(|| expected.into())
 }
 
 /// `ub-organization-name` (RFC 5280, appendix A).

@@ -18,7 +18,7 @@ use crate::{
         sim,
         trials::{Percentile, Trials, VarianceShares},
     },
-    scenario::{Grid, Setting},
+    scenario::{Grid, Key, Setting},
     tls::compress::Compression,
 };
 
@@ -96,7 +96,7 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
         chain: request.grid.chains()[position[0]].0.clone(),
         position,
         flags: scenario.words(),
-        to: scenario.target.as_ref().map(ToString::to_string),
+        to: scenario.is_given(Key::To).then(|| scenario.target.unwrap_or_default().to_string()),
         kex: scenario.tls.key_exchange().to_string(),
         compress: scenario.tls.compression.map_or("none", Compression::name),
         stack: scenario.tls.stacks[Side::Server],

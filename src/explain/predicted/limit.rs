@@ -65,16 +65,16 @@ fn checked_messages(prediction: &Prediction) -> Vec<LimitedMessage<'_>> {
     let chains = &prediction.chains;
     let mut checked = Vec::new();
     for from in [Side::Server, Side::Client] {
-        let (chain, staple) = match from {
-            Side::Server => (Some(&chains.server), prediction.scenario.tls.staple.as_deref()),
-            Side::Client => (chains.client.as_ref(), None),
-        };
+        let chain = if from == Side::Server { Some(&chains.server) } else { chains.client.as_ref() };
         checked.extend(prediction.handshake.messages_from(from).filter_map(|message| match message.kind {
             MessageKind::Certificate => {
                 Some(LimitedMessage { from, kind: message.kind, length: message.length, chain })
             }
             MessageKind::CompressedCertificate => {
-                let length = tls::CertificateMessage::new(chain?, staple).bytes();
+                let length = match from {
+                    Side::Server => tls::CertificateMessage::of_server(chain?, &prediction.scenario.tls).bytes(),
+                    Side::Client => tls::CertificateMessage::new(chain?, None).bytes(),
+                };
                 Some(LimitedMessage { from, kind: MessageKind::Certificate, length, chain })
             }
             MessageKind::CertificateRequest => {

@@ -30,6 +30,7 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
             tls.app != App::None || tls.request.is_some() || tls.response.is_some(),
             "--app, --request and --response: the lab's peers stop after the handshake",
         ),
+        (tls.pad > Bytes::ZERO, "--pad: real peers send no filler, so lengthen the message with --staple BYTES"),
         (has_device, "--client-device and --server-device: the lab's peers take this machine's own time"),
         (window > Some(LARGEST_FIXED_WINDOW), "--receive-window: the lab can fix a window of at most 64,000 B"),
         (is_openssl && !network.traits().has_tls_records, "--transport quic: the lab runs quinn, on --stack rustls"),

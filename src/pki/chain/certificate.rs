@@ -16,6 +16,10 @@ use crate::{
     pki::algorithm::Signature,
 };
 
+/// The tags of two kinds of GeneralName (RFC 5280, 4.2.1.6).
+const DNS_NAME: u8 = 0x82;
+const URI: u8 = 0x86;
+
 /// One certificate, with its original DER. Its names are foreign text: escape them before showing them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Certificate {
@@ -101,10 +105,11 @@ impl Certificate {
         self.key.signature_bytes().is_none()
     }
 
-    /// What to call it: its common name, or else a DNS name or another part of its subject.
+    /// What to call it: its common name, or else a DNS name, a URI or another part of its subject.
     pub(crate) fn label(&self) -> String {
         let subject = self.subject_name();
-        let name = subject.common_name().or_else(|| self.dns_names().into_iter().next()).or_else(|| subject.short());
+        let alternative = || self.names_tagged(DNS_NAME).chain(self.names_tagged(URI)).next();
+        let name = subject.common_name().or_else(alternative).or_else(|| subject.short());
         name.unwrap_or_else(|| "(no name)".into())
     }
 
@@ -118,9 +123,12 @@ impl Certificate {
     }
 
     pub(crate) fn dns_names(&self) -> Vec<String> {
-        const DNS_NAME: u8 = 0x82;
-        let names = self.alternative_names().filter(|name| name.tag == DNS_NAME);
-        names.map(|name| String::from_utf8_lossy(name.content()).into()).collect()
+        self.names_tagged(DNS_NAME).collect()
+    }
+
+    fn names_tagged(&self, tag: u8) -> impl Iterator<Item = String> {
+        let names = self.alternative_names().filter(move |name| name.tag == tag);
+        names.map(|name| String::from_utf8_lossy(name.content()).into())
     }
 
     /// How many subject alternative names it has, of any kind.

@@ -18,7 +18,7 @@ pub(crate) use reissue::{reissue, resize};
 pub(crate) use signers::verify;
 pub(crate) use stand_in::stand_in;
 pub(crate) use target::Target;
-pub(crate) use template::{Order, Validity, build};
+pub(crate) use template::{Order, Validity, build, is_uri};
 
 use crate::{
     base::text::named_enum,

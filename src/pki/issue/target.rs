@@ -3,12 +3,15 @@
 use std::{fmt, str::FromStr};
 
 use crate::{
-    base::text::printable,
+    base::text::{printable, same_name},
     pki::{
         algorithm::{Family, Signature},
         chain::{Chain, Level},
     },
 };
+
+/// The target that changes no level.
+const CURRENT: &str = "current";
 
 /// The algorithm of each level's key: `--to` and `--alg`. A level without one keeps its own.
 /// It displays as it is parsed.
@@ -33,6 +36,11 @@ impl Target {
             present.0[chain.level(index) as usize] = certificate.key_algorithm();
         }
         present
+    }
+
+    /// `None` if it leaves the chain as it is.
+    pub(crate) fn unless_current(self) -> Option<Self> {
+        (self != Self::default()).then_some(self)
     }
 
     pub(crate) fn with(mut self, level: Level, algorithm: Signature) -> Self {
@@ -65,6 +73,9 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(spec: &str) -> Result<Self, String> {
+        if same_name(spec, CURRENT) {
+            return Ok(Self::default());
+        }
         // Custom sizes hold a comma of their own.
         let mut parts: Vec<String> = Vec::new();
         for word in spec.split(',').map(str::trim) {
@@ -91,6 +102,9 @@ impl fmt::Display for Target {
         if let Some(algorithm) = self.at(Level::Ca).filter(|&algorithm| *self == Self::throughout(algorithm)) {
             return algorithm.fmt(f);
         }
+        if *self == Self::default() {
+            return f.pad(CURRENT);
+        }
         let named = Level::ALL.iter().filter_map(|&level| Some(format!("{level}={}", self.at(level)?)));
         f.pad(&named.collect::<Vec<_>>().join(","))
     }
@@ -102,8 +116,14 @@ mod tests {
 
     #[test]
     fn a_target_displays_as_it_is_parsed() {
-        let specs =
-            ["ML-DSA-65", "leaf=P-256", "custom:pk=1,sig=2", "ca=custom:pk=1,sig=2,root=Ed25519", "MTC-landmark"];
+        let specs = [
+            "current",
+            "ML-DSA-65",
+            "leaf=P-256",
+            "custom:pk=1,sig=2",
+            "ca=custom:pk=1,sig=2,root=Ed25519",
+            "MTC-landmark",
+        ];
         for spec in specs {
             assert_eq!(spec.parse::<Target>().unwrap().to_string(), spec);
         }

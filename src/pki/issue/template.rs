@@ -60,7 +60,7 @@ const COMMON_NAME_LIMIT: usize = 64;
 #[derive(Clone, Debug)]
 pub(crate) struct Order {
     pub(crate) target: Target,
-    /// DNS names or IP addresses; the first is also the leaf's common name.
+    /// DNS names, IP addresses or URIs; the first that is no URI is also the leaf's common name.
     pub(crate) names: Vec<String>,
     pub(crate) organization: String,
     pub(crate) intermediates: u8,
@@ -154,15 +154,16 @@ impl Order {
     fn name(&self, height: usize) -> der::Result<RdnSequence> {
         let organization = (rfc4519::O, Tag::Utf8String, self.organization.clone());
         let common_name = |name| (rfc4519::CN, Tag::Utf8String, name);
-        let attributes = match self.names.first().filter(|name| name.len() <= COMMON_NAME_LIMIT) {
-            _ if height > 0 => vec![
-                (rfc4519::C, Tag::PrintableString, "US".into()),
-                organization,
-                common_name(self.authority_name(height)),
-            ],
-            Some(name) => vec![common_name(name.clone())],
-            None => vec![organization],
-        };
+        let attributes =
+            match self.names.iter().find(|name| !is_uri(name)).filter(|name| name.len() <= COMMON_NAME_LIMIT) {
+                _ if height > 0 => vec![
+                    (rfc4519::C, Tag::PrintableString, "US".into()),
+                    organization,
+                    common_name(self.authority_name(height)),
+                ],
+                Some(name) => vec![common_name(name.clone())],
+                None => vec![organization],
+            };
         let mut name = RdnSequence::default();
         for (oid, tag, text) in attributes {
             let attribute = AttributeTypeAndValue { oid, value: Any::new(tag, text.into_bytes())? };
@@ -269,9 +270,15 @@ fn leaf_usage(key: &IssuingKey) -> KeyUsage {
     }
 }
 
+/// Whether a name is meant as a URI. `host:443` has the form of one too, and is a mistake.
+pub(crate) fn is_uri(name: &str) -> bool {
+    name.contains("://") || name.get(..4).is_some_and(|scheme| scheme.eq_ignore_ascii_case("urn:"))
+}
+
 fn alternative_name(name: &str) -> der::Result<GeneralName> {
     match name.parse::<IpAddr>() {
         Ok(address) => Ok(address.into()),
+        Err(_) if is_uri(name) => Ia5String::new(name).map(GeneralName::UniformResourceIdentifier),
         Err(_) => Ia5String::new(name).map(GeneralName::DnsName),
     }
 }

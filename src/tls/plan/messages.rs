@@ -27,7 +27,7 @@ impl Planner<'_> {
             parts.push((MessageKind::CertificateRequest, self.certificate_request()?));
         }
         if !self.options.resume {
-            parts.extend(self.authentication(Side::Server, self.chain, self.options.staple.as_deref())?);
+            parts.extend(self.authentication(Side::Server, self.chain)?);
         }
         parts.push(self.finished());
         Ok(parts)
@@ -36,9 +36,7 @@ impl Planner<'_> {
     pub(super) fn client_messages(&self) -> Result<Vec<Unplaced>> {
         let mut parts = match self.client_chain {
             _ if !self.requests_certificate() => Vec::new(),
-            Some(chain) => {
-                self.authentication(Side::Client, chain, None).map_err(|error| error.at("--client-chain"))?.into()
-            }
+            Some(chain) => self.authentication(Side::Client, chain).map_err(|error| error.at("--client-chain"))?.into(),
             None => vec![(MessageKind::Certificate, CertificateMessage::EMPTY)],
         };
         parts.push(self.finished());
@@ -96,8 +94,11 @@ impl Planner<'_> {
     }
 
     /// The Certificate and the CertificateVerify.
-    fn authentication(&self, side: Side, chain: &Chain, staple: Option<&[u8]>) -> Result<[Unplaced; 2]> {
-        let message = CertificateMessage::new(chain, staple);
+    fn authentication(&self, side: Side, chain: &Chain) -> Result<[Unplaced; 2]> {
+        let message = match side {
+            Side::Server => CertificateMessage::of_server(chain, self.options),
+            Side::Client => CertificateMessage::new(chain, None),
+        };
         message.validate()?;
         let certificate = match self.compression(side) {
             Some(algorithm) => {

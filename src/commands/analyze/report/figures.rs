@@ -113,6 +113,10 @@ pub(crate) struct Delivery {
     pub(crate) amplification: Option<AmplificationBudget>,
     pub(crate) round_trips: Option<u32>,
     pub(crate) least_round_trips: u32,
+    /// The most that the Certificate message can grow before `round_trips` first rises.
+    pub(crate) headroom_bytes: Option<Bytes>,
+    /// What it must lose to take as few round trips as the smallest chain would.
+    pub(crate) excess_bytes: Option<Bytes>,
     pub(crate) handshake_ms: Option<Nanos>,
     pub(crate) complete_ms: Option<Nanos>,
     /// `handshake_ms` if no packet is lost.
@@ -126,6 +130,12 @@ impl Delivery {
     /// `13 segments` or `14 datagrams`.
     pub(crate) fn packets(&self) -> String {
         self.protocol.packets(self.server_segment_sizes.len())
+    }
+
+    /// `8,800 B left` or `2,500 B too many`.
+    pub(crate) fn headroom(&self) -> Option<String> {
+        let excess = self.excess_bytes.map(|bytes| format!("{bytes} too many"));
+        excess.or_else(|| self.headroom_bytes.map(|bytes| format!("{bytes} left")))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
 type CsvField = fn(&Analysis) -> Option<String>;
 
 /// What follows `source` and `error`.
-const COLUMNS: [(&str, CsvField); 23] = [
+const COLUMNS: [(&str, CsvField); 25] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
@@ -34,6 +34,8 @@ const COLUMNS: [(&str, CsvField); 23] = [
     ("ip_bytes_per_month", |it| Some(it.connection.as_ref()?.asked.ip_bytes_per_month?.0.to_string())),
     ("findings", |it| Some(super::fleet::codes(it).join(" "))),
     ("gate", |it| Some(if it.gate.as_ref()?.passed { "passed" } else { "failed" }.into())),
+    ("headroom_bytes", |it| Some(it.figures.transport.headroom_bytes?.0.to_string())),
+    ("excess_bytes", |it| Some(it.figures.transport.excess_bytes?.0.to_string())),
 ];
 
 /// An input that gave no result has a row too, with only its `source` and `error`.

@@ -102,7 +102,7 @@ fn listed(fleet: &Fleet, medium: Medium) -> Vec<Block> {
 fn rows(fleet: &Fleet) -> Table {
     let mut table = Table::titled("Chain")
         .words(["algorithms"])
-        .figures(["flight", "packets", "round trips", "time"])
+        .figures(["flight", "packets", "round trips", "time", "headroom"])
         .words(["findings"]);
     for analysis in &fleet.chains {
         let change =
@@ -117,6 +117,7 @@ fn rows(fleet: &Fleet) -> Table {
             change(|figures| figures.transport.server_segment_sizes.len().to_string()),
             change(|figures| or_dash(figures.transport.round_trips)),
             change(|figures| or_never(figures.transport.handshake_ms)),
+            or_dash(analysis.figures.transport.headroom()),
             codes(analysis).join(", "),
         ]);
     }

@@ -68,6 +68,7 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
     row(&format!("{noun}s"), if medium == Medium::Terminal { |figures| bar(&figures.transport) } else { count });
     row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
     row("round trips", |figures| or_dash(figures.transport.round_trips));
+    row("headroom", |figures| or_dash(figures.transport.headroom()));
     row("client holds the flight", |figures| or_never(figures.transport.handshake_ms));
     row("server holds the Finished", |figures| or_never(figures.transport.complete_ms));
     table

@@ -33,7 +33,7 @@ pub(super) fn compress_ahead(prediction: &Prediction) {
 }
 
 fn message(prediction: &Prediction) -> CertificateMessage<'_> {
-    CertificateMessage::new(&prediction.chains.server, prediction.scenario.tls.staple.as_deref())
+    CertificateMessage::of_server(&prediction.chains.server, &prediction.scenario.tls)
 }
 
 fn chain_sizes(prediction: &Prediction) -> ChainSizes {
@@ -52,7 +52,7 @@ fn chain_sizes(prediction: &Prediction) -> ChainSizes {
         certificates: chain.certificates().iter().enumerate().map(sizes).collect(),
         staple_bytes: prediction.scenario.tls.staple.as_deref().map(Bytes::of).unwrap_or_default(),
         certificate_message_bytes: message(prediction).bytes_under(prediction.scenario.tls.version),
-        incompressible_bytes: tls::incompressible_bytes(chain),
+        incompressible_bytes: tls::incompressible_bytes(chain) + prediction.scenario.tls.pad,
         size_only: chain.certificates().iter().any(Certificate::is_size_only),
     }
 }
@@ -108,8 +108,7 @@ fn flights(prediction: &Prediction) -> Flights {
 }
 
 fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
-    let network = prediction.network();
-
+    let (network, headroom) = (prediction.network(), prediction.headroom());
     let outcome = exchange.outcome();
     let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
     let is_lossy = *network != network.lossless();
@@ -122,6 +121,8 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         amplification: amplification(prediction),
         round_trips: prediction.round_trips,
         least_round_trips: prediction.least_round_trips(),
+        headroom_bytes: headroom.spare,
+        excess_bytes: headroom.excess,
         handshake_ms: outcome.timing.handshake,
         complete_ms: outcome.timing.complete,
         lossless_handshake_ms: if is_lossy { prediction.lossless_time() } else { outcome.timing.handshake },

@@ -47,7 +47,7 @@ fn unused_compression(prediction: &Prediction) -> Option<Finding> {
     if obstacles.is_empty() {
         return None;
     }
-    let message = tls::CertificateMessage::new(chain, options.staple.as_deref());
+    let message = tls::CertificateMessage::of_server(chain, options);
     let saving = message.bytes().saturating_sub(message.compressed(algorithm, options.stacks[Side::Server]).ok()?);
     let (severity, lead) = match tls::compression_is_blocked(chain, options, algorithm) {
         true => (Severity::Warning, "If it were used"),

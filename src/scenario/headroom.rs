@@ -1,0 +1,187 @@
+//! The sizes of the server's Certificate message at which the round trips change, found by running the engine.
+//!
+//! The window less the flight would be wrong: a write's last segment is short, and still takes a place in the window.
+
+use std::ops::RangeInclusive;
+
+use super::{Prediction, Scenario, SentChains};
+use crate::{
+    base::units::Bytes,
+    model::{
+        handshake::{FlightKind, Handshake, MessageKind},
+        network::Side,
+        sim,
+    },
+    tls::CertificateMessage,
+};
+
+/// The search gives up this far from where it began: ten times what the most generous stack accepts.
+const REACH: Bytes = Bytes(1 << 20);
+/// Under a quarter of the smallest buffer or record of any stack, so that no stride holds two changes of layout.
+const STRIDE: Bytes = Bytes(1_000);
+/// Far from its start a stride grows to this part of the way covered, where each round trip holds as much again.
+const STRIDE_PARTS: u64 = 8;
+
+/// How far the server's Certificate message is from a change in round trips.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Headroom {
+    /// The most that it can grow before they first rise. `None` if it is not sent, or no size in reach costs more.
+    pub(crate) spare: Option<Bytes>,
+    /// What it must lose to take as few as the smallest chain would. `None` if it already does.
+    pub(crate) excess: Option<Bytes>,
+}
+
+/// Sizes that take the same round trips.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub(crate) sizes: RangeInclusive<Bytes>,
+    pub(crate) round_trips: Option<u32>,
+}
+
+/// One prediction with a Certificate message of any size, as it is sent: compressed or not.
+pub(crate) struct Resizer<'a> {
+    scenario: Scenario,
+    chains: &'a SentChains,
+    /// Without any padding.
+    natural: Bytes,
+}
+
+/// What one size comes to.
+#[derive(Clone, Copy)]
+struct Probe {
+    size: Bytes,
+    /// A handshake that never finishes counts as the most.
+    round_trips: u32,
+    /// Records and writes. While these stay, a longer message takes no fewer round trips.
+    layout: (usize, usize),
+}
+
+impl Prediction {
+    pub(crate) fn headroom(&self) -> Headroom {
+        let (Some(mut resizer), Some(now)) = (self.resizer(), self.round_trips) else { return Headroom::default() };
+        let size = resizer.natural + self.scenario.tls.pad;
+        let is_over = now > resizer.probe(CertificateMessage::EMPTY).round_trips;
+        Headroom {
+            spare: resizer.last_before_rise(size).map(|last| last - size),
+            excess: is_over
+                .then(|| resizer.last_before_rise(CertificateMessage::EMPTY))
+                .flatten()
+                .map(|last| size.saturating_sub(last)),
+        }
+    }
+
+    /// `None` if the server sends no certificate.
+    pub(crate) fn resizer(&self) -> Option<Resizer<'_>> {
+        let is_chain = |kind| matches!(kind, MessageKind::Certificate | MessageKind::CompressedCertificate);
+        let sent = self.handshake.messages_from(Side::Server).find(|message| is_chain(message.kind))?;
+        let natural = sent.length.saturating_sub(self.scenario.tls.pad);
+        Some(Resizer { scenario: self.scenario.clone(), chains: &self.chains, natural })
+    }
+}
+
+impl Resizer<'_> {
+    pub(crate) fn natural(&self) -> Bytes {
+        self.natural
+    }
+
+    /// `None` if TLS cannot carry a message of that size.
+    pub(crate) fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
+        let options = &mut self.scenario.tls;
+        (options.pad, options.trim) = (size.saturating_sub(self.natural), self.natural.saturating_sub(size));
+        self.scenario.plan(self.chains).ok()
+    }
+
+    /// `sizes`, cut wherever the round trips rise.
+    pub(crate) fn steps(&mut self, sizes: RangeInclusive<Bytes>) -> Vec<Step> {
+        let (mut first, end) = sizes.into_inner();
+        let mut steps = Vec::new();
+        while first <= end {
+            let round_trips = Some(self.probe(first).round_trips).filter(|&trips| trips != u32::MAX);
+            let last = self.last_before_rise(first).map_or(end, |last| last.min(end));
+            steps.push(Step { sizes: first..=last, round_trips });
+            first = last + Bytes(1);
+        }
+        steps
+    }
+
+    /// The size just below the first one above `start` that takes more round trips.
+    fn last_before_rise(&mut self, start: Bytes) -> Option<Bytes> {
+        let mut low = self.probe(start);
+        let now = Some(low.round_trips).filter(|&trips| trips != u32::MAX)?;
+        while low.size < start + REACH {
+            let high = self.probe(low.size + STRIDE.max((low.size - start) / STRIDE_PARTS));
+            if let Some(rise) = self.first_above(now, low, high) {
+                return Some(rise - Bytes(1));
+            }
+            low = high;
+        }
+        None
+    }
+
+    /// Bisects, and also where only the layout differs: a rise may end as soon as a write is cut another way.
+    fn first_above(&mut self, round_trips: u32, low: Probe, high: Probe) -> Option<Bytes> {
+        let has_risen = high.round_trips > round_trips;
+        if high.size == low.size + Bytes(1) || !has_risen && high.layout == low.layout {
+            return has_risen.then_some(high.size);
+        }
+        let middle = self.probe(Bytes(low.size.0.midpoint(high.size.0)));
+        self.first_above(round_trips, low, middle).or_else(|| self.first_above(round_trips, middle, high))
+    }
+
+    fn probe(&mut self, size: Bytes) -> Probe {
+        let handshake = self.handshake(size);
+        let round_trips = handshake.as_ref().and_then(|it| sim::round_trips(it, &self.scenario.network));
+        let flights = handshake.iter().flat_map(|handshake| handshake.flights_of(FlightKind::Server));
+        let layout = flights.fold((0, 0), |sum, flight| (sum.0 + flight.records.len(), sum.1 + flight.writes.len()));
+        Probe { size, round_trips: round_trips.unwrap_or(u32::MAX), layout }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        pki::chain::Chain,
+        scenario::{Files, ScenarioFlags, Setting},
+    };
+
+    fn predict(built_in: usize, flags: &str) -> Prediction {
+        let flags = ScenarioFlags::parse(flags.split_whitespace().map(Into::into).collect()).unwrap();
+        let scenario = flags.scenario(&Files::default()).unwrap();
+        let chains = Arc::new(scenario.chains(&Chain::built_in().unwrap()[built_in].1).unwrap());
+        Prediction::new(scenario, chains).unwrap()
+    }
+
+    #[test]
+    fn the_search_finds_what_trying_every_size_does() {
+        let cases = [
+            (0, "--initcwnd 4"),
+            (1, "--nagle"),
+            (2, "--initcwnd 14"),
+            (1, "--mtu 576 --stack jdk"),
+            (0, "--transport quic --pad 3000"),
+            (1, "--compress zlib --initcwnd 3"),
+        ];
+        for (chain, flags) in cases {
+            let prediction = predict(chain, flags);
+            let trips =
+                |more| prediction.with([&Setting::Pad(prediction.scenario.tls.pad + more)]).unwrap().round_trips;
+            let first_rise = (1..).map(Bytes).find(|&more| trips(more) > prediction.round_trips).unwrap();
+            assert_eq!(prediction.headroom(), Headroom { spare: Some(first_rise - Bytes(1)), excess: None }, "{flags}");
+        }
+    }
+
+    #[test]
+    fn the_excess_is_the_padding_beyond_the_headroom() {
+        let spare = predict(0, "").headroom().spare.unwrap();
+        assert_eq!(predict(0, &format!("--pad {}", spare.0 + 700)).headroom().excess, Some(Bytes(700)));
+    }
+
+    #[test]
+    fn a_wait_that_no_chain_avoids_is_no_excess_and_a_resumption_has_no_headroom() {
+        assert_eq!(predict(0, "--hello-retry").headroom().excess, None);
+        assert_eq!(predict(2, "--resume").headroom(), Headroom::default());
+    }
+}
