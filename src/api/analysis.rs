@@ -90,6 +90,11 @@ impl Analysis {
         &self.0.verdict
     }
 
+    /// False if a side refuses, a limit ends the handshake, or it never finishes. An error among the findings says why.
+    pub fn connects(&self) -> bool {
+        self.0.connects
+    }
+
     /// Of each certificate that is sent, in order.
     pub fn field_sizes(&self) -> Vec<FieldSizes> {
         let export = |certificate: &report::CertificateSizes| FieldSizes {

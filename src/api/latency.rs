@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Chain, Scenario};
+use crate::scenario::Plan;
 use crate::{
     Error,
     model::trials::{Percentile, Tally, Trials},
@@ -13,10 +14,10 @@ pub fn latency(chain: &Chain, scenario: &Scenario, trials: u32, seed: u64) -> Re
     if trials == 0 {
         return Err(Error::usage("there must be at least one trial"));
     }
-    let (scenario, trials) = (&scenario.0, Trials::new(trials.into(), seed));
-    let handshake = scenario.plan(&scenario.chains(&chain.0)?)?;
-    let tally = trials.run(&handshake, &scenario.network, rayon::current_num_threads() as u64, &|_| ());
-    Ok(Latency { tally, trials, network: scenario.network.clone() })
+    let plan = Plan::new(scenario.0.clone(), scenario.0.chains(&chain.0)?.into())?;
+    let trials = plan.trials(Trials::new(trials.into(), seed));
+    let tally = trials.run(&plan.handshake, &plan.scenario.network, rayon::current_num_threads() as u64, &|_| ());
+    Ok(Latency { tally, trials, network: plan.scenario.network })
 }
 
 /// The result of [`latency`].

@@ -4,6 +4,7 @@
 //! is a [`Connection`]: its packets as they were seen, its flights, and what its messages say.
 
 mod connection;
+mod conversation;
 mod file;
 mod fragments;
 mod ip;
@@ -19,6 +20,7 @@ mod tests;
 use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
+pub(crate) use conversation::read_datagrams;
 pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG};
 #[cfg(feature = "fuzzing")]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;

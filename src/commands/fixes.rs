@@ -1,7 +1,7 @@
 //! Findings and fixes, as `analyze` and `replay` both show them.
 
 use crate::{
-    explain::{Finding, Fix, Proposal, Severity},
+    explain::{Finding, Fix, Proposal, Recipe, Severity},
     output::{Block, Table, Text, Tone, cells, or_dash, or_never},
 };
 
@@ -43,7 +43,8 @@ pub(crate) fn who(proposal: &Proposal) -> String {
 
 /// The caveats, the real settings and the flags that try it.
 pub(crate) fn how(proposal: &Proposal) -> Vec<Block> {
-    let recipes = proposal.settings.iter().map(|recipe| (recipe.software.into(), recipe.setting.clone()));
+    let label = |recipe: &Recipe| format!("{}{}", recipe.software, if recipe.verified { "" } else { " (not run)" });
+    let recipes = proposal.settings.iter().map(|recipe| (label(recipe), recipe.setting.clone()));
     let flags = (!proposal.flags.is_empty()).then(|| ("try it".into(), proposal.flags.join(" ")));
     vec![Block::paragraphs(&proposal.caveats), Block::Settings(recipes.chain(flags).collect())]
 }

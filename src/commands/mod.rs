@@ -12,6 +12,7 @@ mod fixes;
 mod input;
 pub(crate) mod lab;
 pub(crate) mod measure;
+mod programs;
 pub(crate) mod replay;
 pub(crate) mod sweep;
 mod versions;
@@ -51,6 +52,8 @@ enum Command {
     Measure(measure::Arguments),
     /// List the signature algorithms and key exchange groups
     Algorithms(algorithms::Arguments),
+    /// List the clients and servers that are known, with the source of each value
+    Programs(programs::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page of certflight or of one command
@@ -86,6 +89,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Lab(arguments) => lab::run(arguments),
         Command::Measure(arguments) => measure::run(arguments),
         Command::Algorithms(arguments) => algorithms::run(arguments),
+        Command::Programs(arguments) => programs::run(arguments),
         Command::Completions { shell } => completions(shell),
         Command::Man { command } => manual(command.as_deref()),
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{base::text::named_enum, model::network::Side};
+use crate::{base::text::named_enum, model::network::Side, tls::Refusal};
 
 named_enum! {
     /// How much a finding matters, least first.
@@ -20,6 +20,8 @@ named_enum! {
     /// A finding, or a cause of lost time. Findings of one severity are listed in this order.
     Code {
         // What ends a handshake.
+        /// A side cannot be set up so, or does not accept what the other has.
+        Refused = "refused",
         BlackHole = "black-hole",
         TimeOut = "time-out",
         NoReply = "no-reply",
@@ -34,6 +36,8 @@ named_enum! {
         /// Packets too large for the path are sent again after an ICMP message.
         PathMtu = "path-mtu",
         Loss = "loss",
+        /// A full queue drops packets on a path that loses none.
+        QueueOverflow = "queue-overflow",
         LinkRate = "link-rate",
         HelloRetry = "hello-retry",
         QuicRetry = "quic-retry",
@@ -55,6 +59,10 @@ named_enum! {
         LargeTickets = "large-tickets",
         OcspStaple = "ocsp-staple",
         CompressionUnused = "compression-unused",
+        /// The server holds two chains, and one takes the other's place.
+        ChainReplaced = "chain-replaced",
+        /// A live server wants a certificate, and none is modelled.
+        ClientCertificate = "client-certificate",
         // What a capture did to it, and what could not be done with that.
         NoModel = "no-model",
         NotMigrated = "not-migrated",
@@ -73,6 +81,12 @@ pub(crate) struct Finding {
     pub(crate) severity: Severity,
     /// Whole sentences. They may hold names from certificates.
     pub(crate) message: String,
+}
+
+impl From<&Refusal> for Finding {
+    fn from(refusal: &Refusal) -> Self {
+        refusal.problem.map_or(Code::StackLimit, |_| Code::Refused).found(Severity::Error, &refusal.message)
+    }
 }
 
 impl Code {

@@ -16,21 +16,25 @@ impl Scenario {
                 preset.apply(&mut by_preset);
             }
         }
-        let has_link = by_preset.rate.is_some();
+        let (has_link, is_generic) = (by_preset.rate.is_some(), !self.names_a_program());
         let defaults = [
-            (Key::Tls, true, format!("TLS {}", self.tls.version)),
+            (Key::Tls, is_generic, format!("TLS {}", self.tls.version)),
             (Key::Transport, true, "TCP as Linux runs it".into()),
-            (Key::Kex, true, self.tls.key_exchange().to_string()),
-            (Key::Stack, true, format!("the {} stack", self.tls.stacks[Side::Server])),
+            (Key::Kex, is_generic, self.tls.key_exchange().to_string()),
+            (Key::Stack, is_generic, format!("the {} stack", self.tls.stacks[Side::Server])),
             (Key::Compress, !self.tls.is_tls12(), "no compression".into()),
             (Key::Ipv6, by_preset.ip == IpVersion::V4, network.ip.to_string()),
             (Key::Mtu, !self.is_given(Key::Path), format!("MTU {}", network.mtu.0)),
             (Key::Initcwnd, true, format!("initcwnd {}", server.initcwnd)),
             (Key::Cc, true, server.congestion_control.to_string()),
-            (Key::Nagle, is_tcp, "TCP_NODELAY".into()),
+            (Key::Nagle, is_tcp && self.programs[Side::Server].is_none(), "TCP_NODELAY".into()),
             (Key::Rtt, !has_link, format!("RTT {}", network.rtt)),
             (Key::Rate, !has_link, "an unlimited rate".into()),
-            (Key::Loss, !self.is_given(Key::Drop), "no loss".into()),
+            (
+                Key::Loss,
+                !self.is_given(Key::Drop),
+                if network.queue.is_some() { "no loss but the queue's" } else { "no loss" }.into(),
+            ),
             (Key::ServerDevice, !self.is_given(Key::ClientDevice), "no compute time".into()),
         ];
         let assumed = defaults.into_iter().filter(|&(key, applies, _)| applies && !self.is_given(key));

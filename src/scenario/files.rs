@@ -1,8 +1,9 @@
 //! Reading the small files that arguments name.
 
 use std::{
+    ffi::OsStr,
     fs::File,
-    io::Read,
+    io::{BufReader, Read},
     path::Path,
     sync::{Arc, OnceLock},
 };
@@ -13,12 +14,17 @@ use crate::{
         text::thousands,
         units::Bytes,
     },
+    capture,
     pki::{
         chain::{Chain, ber, decode_text},
-        issue::{filler, seeded},
+        issue::{Target, filler, seeded},
     },
     scenario::device::DeviceProfile,
-    tls::LARGEST_STAPLE,
+    tls::{
+        LARGEST_STAPLE,
+        dissect::KeyLog,
+        program::{Catalogue, Program},
+    },
 };
 
 /// The mean length of the subject names of the 144 roots in Debian's bundle.
@@ -34,6 +40,14 @@ pub(crate) struct FromFile<T> {
     pub(crate) value: Arc<T>,
 }
 
+/// Where the server's other chain comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum SecondChain {
+    File(FromFile<Chain>),
+    /// The first one as it was given, under these algorithms.
+    Reissued(Box<Target>),
+}
+
 /// What a command may ask of its user. The library has none, so it never prompts or reads standard input.
 #[derive(Clone, Copy)]
 pub(crate) struct Terminal {
@@ -47,6 +61,8 @@ pub(crate) struct Terminal {
 pub(crate) struct Files {
     terminal: Option<Terminal>,
     password: Option<String>,
+    /// With the user's own programs, if there are any.
+    catalogue: Option<Catalogue>,
     /// The user is asked once, however many files need a password.
     typed: OnceLock<Result<Option<String>>>,
 }
@@ -64,6 +80,37 @@ impl Files {
         let files = Self { terminal, ..Self::default() };
         let first_line = |content: Vec<u8>| decode_text(&content).lines().next().unwrap_or("").into();
         Ok(Self { password: password_file.map(|path| files.read(path)).transpose()?.map(first_line), ..files })
+    }
+
+    /// Adds the programs in a user's file.
+    pub(crate) fn add_programs(&mut self, path: &Path) -> Result<()> {
+        let more = self.catalogue().clone().with(&self.read(path)?).map_err(|error| error.at(path.display()))?;
+        self.catalogue = Some(more);
+        Ok(())
+    }
+
+    pub(crate) fn catalogue(&self) -> &Catalogue {
+        self.catalogue.as_ref().unwrap_or_else(|| Catalogue::built_in())
+    }
+
+    /// A program by its name, or the client of a capture's first handshake.
+    pub(super) fn program(&self, argument: &OsStr) -> Result<Program> {
+        let (path, spelling) = (Path::new(argument), argument.to_string_lossy());
+        if self.catalogue().knows(&spelling) || !path.exists() && !spelling.contains(['/', '\\']) {
+            return self.catalogue().find(&spelling).map_err(Error::usage);
+        }
+        let read = || {
+            let mut first: Option<capture::Connection> = None;
+            capture::read(BufReader::new(File::open(path)?), KeyLog::default(), |next| {
+                let is_earlier = first.as_ref().is_none_or(|first| next.first_frame < first.first_frame);
+                if is_earlier && next.tls.hello.as_ref().is_some_and(|hello| hello.whole) {
+                    first = Some(next);
+                }
+            })?;
+            let hello = first.and_then(|first| first.tls.hello);
+            Program::of_hello(&hello.ok_or_else(|| Error::input("it holds no whole ClientHello"))?)
+        };
+        read().map_err(|error| error.at(path.display()))
     }
 
     /// The content of a small file; `-` is standard input.

@@ -11,11 +11,13 @@ use super::{Files, Key, Scenario, Setting, Terminal, declaration::Heading, value
 use crate::base::error::{Error, Result};
 
 const PASSWORD_FILE: &str = "password-file";
+const PROGRAMS: &str = "programs";
 
 /// The arguments of each flag that was given, not yet parsed: some name files.
 pub(crate) struct ScenarioFlags {
     given: Vec<(Key, Vec<OsString>)>,
     password_file: Option<PathBuf>,
+    programs: Vec<PathBuf>,
 }
 
 impl clap::Args for ScenarioFlags {
@@ -25,7 +27,10 @@ impl clap::Args for ScenarioFlags {
         let password =
             Arg::new(PASSWORD_FILE).long(PASSWORD_FILE).value_name("FILE").value_parser(value_parser!(PathBuf));
         let password = password.help("The password of a PKCS#12 file").help_heading(Heading::Certificates.name());
-        command.args(keys.into_iter().map(argument)).arg(password)
+        let programs = Arg::new(PROGRAMS).long(PROGRAMS).value_name("FILE").value_parser(value_parser!(PathBuf));
+        let programs =
+            programs.action(ArgAction::Append).help("Clients and servers of your own, for --client and --server");
+        command.args(keys.into_iter().map(argument)).arg(password).arg(programs.help_heading(Heading::Tls.name()))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -50,6 +55,7 @@ impl clap::FromArgMatches for ScenarioFlags {
         Ok(Self {
             given: Key::ALL.iter().filter_map(arguments).collect(),
             password_file: matches.get_one(PASSWORD_FILE).cloned(),
+            programs: matches.get_many(PROGRAMS).into_iter().flatten().cloned().collect(),
         })
     }
 
@@ -68,9 +74,15 @@ impl ScenarioFlags {
         })
     }
 
+    pub(crate) fn has_programs(&self) -> bool {
+        !self.programs.is_empty()
+    }
+
     /// What reads the files that these and other arguments name.
     pub(crate) fn files(&self, terminal: Option<Terminal>) -> Result<Files> {
-        Files::new(terminal, self.password_file.as_deref())
+        let mut files = Files::new(terminal, self.password_file.as_deref())?;
+        self.programs.iter().try_for_each(|path| files.add_programs(path))?;
+        Ok(files)
     }
 
     /// The one scenario that the flags describe, validated. Its `given` lists them.

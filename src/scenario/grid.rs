@@ -1,6 +1,6 @@
 //! Every combination of some chains and some values of some flags.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -10,9 +10,8 @@ use crate::{
         error::{Error, Result},
         text::thousands,
     },
-    model::handshake::Handshake,
     pki::chain::Chain,
-    scenario::{Reach, Scenario, Setting},
+    scenario::{Plan, Reach, Scenario, Setting},
 };
 
 /// The most cells in one grid.
@@ -30,7 +29,7 @@ pub(crate) struct Grid {
 /// The handshake of each cell. Cells that differ only in their network share one.
 pub(crate) struct Plans<'a> {
     grid: &'a Grid,
-    by_first_cell: FxHashMap<usize, Handshake>,
+    by_first_cell: FxHashMap<usize, Plan>,
 }
 
 impl Grid {
@@ -89,10 +88,11 @@ impl Grid {
         if let Some(error) = (0..self.cell_count()).into_par_iter().find_map_first(invalid) {
             return Err(error);
         }
-        let sent = self
-            .for_each_kind(Reach::Chain, |cell| self.scenario(cell).chains(&self.chains[self.position(cell)[0]].1))?;
+        let sent = self.for_each_kind(Reach::Chain, |cell| {
+            self.scenario(cell).chains(&self.chains[self.position(cell)[0]].1).map(Arc::new)
+        })?;
         let by_first_cell = self.for_each_kind(Reach::Handshake, |cell| {
-            self.scenario(cell).plan(&sent[&self.first_alike(cell, Reach::Chain)])
+            Plan::new(self.scenario(cell), sent[&self.first_alike(cell, Reach::Chain)].clone())
         })?;
         Ok(Plans { grid: self, by_first_cell })
     }
@@ -126,7 +126,9 @@ impl Grid {
 }
 
 impl Plans<'_> {
-    pub(crate) fn handshake(&self, cell: usize) -> &Handshake {
-        &self.by_first_cell[&self.grid.first_alike(cell, Reach::Handshake)]
+    /// The cell's scenario as its programs make it, and the plan that it shares.
+    pub(crate) fn of(&self, cell: usize) -> (Scenario, &Plan) {
+        let plan = &self.by_first_cell[&self.grid.first_alike(cell, Reach::Handshake)];
+        (self.grid.scenario(cell).settled(plan.chains.clone()).0, plan)
     }
 }

@@ -58,7 +58,9 @@ struct Probe {
 
 impl Prediction {
     pub(crate) fn headroom(&self) -> Headroom {
-        let (Some(mut resizer), Some(now)) = (self.resizer(), self.round_trips) else { return Headroom::default() };
+        let (Some(mut resizer), Some(now)) = (self.resizer(), self.unless_refused(self.round_trips)) else {
+            return Headroom::default();
+        };
         let size = resizer.natural + self.scenario.tls.pad;
         let is_over = now > resizer.probe(CertificateMessage::EMPTY).round_trips;
         Headroom {
@@ -88,7 +90,7 @@ impl Resizer<'_> {
     pub(crate) fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
         let options = &mut self.scenario.tls;
         (options.pad, options.trim) = (size.saturating_sub(self.natural), self.natural.saturating_sub(size));
-        self.scenario.plan(self.chains).ok()
+        self.scenario.flights(self.chains).ok()
     }
 
     /// `sizes`, cut wherever the round trips rise.
@@ -139,19 +141,14 @@ impl Resizer<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::{
         pki::chain::Chain,
-        scenario::{Files, ScenarioFlags, Setting},
+        scenario::{Setting, tests},
     };
 
     fn predict(built_in: usize, flags: &str) -> Prediction {
-        let flags = ScenarioFlags::parse(flags.split_whitespace().map(Into::into).collect()).unwrap();
-        let scenario = flags.scenario(&Files::default()).unwrap();
-        let chains = Arc::new(scenario.chains(&Chain::built_in().unwrap()[built_in].1).unwrap());
-        Prediction::new(scenario, chains).unwrap()
+        tests::predict(&Chain::built_in().unwrap()[built_in].1, flags)
     }
 
     #[test]
@@ -160,7 +157,7 @@ mod tests {
             (0, "--initcwnd 4"),
             (1, "--nagle"),
             (2, "--initcwnd 14"),
-            (1, "--mtu 576 --stack jdk"),
+            (0, "--mtu 576 --stack jdk"),
             (0, "--transport quic --pad 3000"),
             (1, "--compress zlib --initcwnd 3"),
         ];

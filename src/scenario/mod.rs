@@ -11,31 +11,32 @@ mod files;
 mod flags;
 mod grid;
 mod headroom;
+mod plan;
 mod prediction;
 mod setting;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::sync::Arc;
 
 pub(crate) use declaration::{Declaration, InReplay, Reach};
-pub(crate) use files::{Files, FromFile, Terminal};
+pub(crate) use files::{Files, FromFile, SecondChain, Terminal};
 pub(crate) use flags::ScenarioFlags;
 pub(crate) use grid::{Grid, NamedChain};
+pub(crate) use plan::Plan;
 pub(crate) use prediction::Prediction;
 pub(crate) use setting::{Key, Setting};
 
 use crate::{
     base::error::{Error, Result},
-    model::{
-        handshake::Handshake,
-        network::{BySide, Network},
-    },
+    model::network::{BySide, Network, Side},
     pki::{
         chain::{Chain, Omit},
         issue::{self, Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls,
+    tls::{self, Forwarding, program::Program},
 };
 
 /// The defaults, changed by the settings that were given.
@@ -44,6 +45,11 @@ pub(crate) struct Scenario {
     pub(crate) target: Option<Target>,
     pub(crate) scts: Scts,
     pub(crate) omit: Omit,
+    pub(crate) second_chain: Option<SecondChain>,
+    pub(crate) programs: BySide<Option<Arc<Program>>>,
+    /// What the server passes the client's certificate on to, and how.
+    pub(crate) backend: Option<Arc<Program>>,
+    pub(crate) forwarding: Option<Forwarding>,
     pub(crate) client_chain: Option<Arc<Chain>>,
     pub(crate) client_target: Option<Target>,
     pub(crate) tls: tls::Options,
@@ -57,7 +63,35 @@ pub(crate) struct Scenario {
 #[derive(Clone, Debug)]
 pub(crate) struct SentChains {
     pub(crate) server: Chain,
+    /// The server's other chain, and whether that stands first in its configuration.
+    pub(crate) spare: Option<(Chain, bool)>,
     pub(crate) client: Option<Chain>,
+}
+
+impl SentChains {
+    /// The server's, in the order of its configuration.
+    pub(crate) fn held(&self) -> Vec<&Chain> {
+        match &self.spare {
+            None => vec![&self.server],
+            Some((spare, false)) => vec![&self.server, spare],
+            Some((spare, true)) => vec![spare, &self.server],
+        }
+    }
+
+    /// Whether the server sends the chain of `--second-chain`.
+    pub(crate) fn sends_second(&self) -> bool {
+        self.spare.as_ref().is_some_and(|(_, is_first)| *is_first)
+    }
+
+    /// Makes the one at this place in [`Self::held`] the one that is sent.
+    fn serve(chains: &mut Arc<Self>, index: usize) {
+        if chains.sends_second() != (index == 1)
+            && let Self { server, spare: Some((spare, is_first)), .. } = Arc::make_mut(chains)
+        {
+            std::mem::swap(server, spare);
+            *is_first = !*is_first;
+        }
+    }
 }
 
 impl Scenario {
@@ -70,6 +104,12 @@ impl Scenario {
             scenario.given.push(setting.clone());
         }
         scenario
+    }
+
+    /// As if these had not been given. That is enough for what named programs settle anew.
+    pub(crate) fn forgetting(mut self, keys: &[Key]) -> Self {
+        self.given.retain(|setting| !keys.contains(&setting.key()));
+        self
     }
 
     pub(crate) fn is_given(&self, key: Key) -> bool {
@@ -88,17 +128,45 @@ impl Scenario {
                 return Err(Error::usage(format!("{key} needs {needed}")));
             }
         }
-        if let Some(setting) = self.given.iter().find(|setting| self.is_given(Key::Tls) && self.needs_tls13(setting)) {
+        if let Some(setting) = self.given.iter().find(|setting| self.needs_tls13(setting)) {
             return Err(Error::usage(format!("{} needs TLS 1.3, and --tls is 1.2", setting.words().join(" "))));
         }
+        let (client, server) = (Side::Client, Side::Server);
+        for (program, role) in
+            [(&self.programs[client], client), (&self.programs[server], server), (&self.backend, server)]
+        {
+            if let Some(program) = program.as_ref().filter(|program| !program.roles.contains(&role)) {
+                return Err(Error::usage(format!(
+                    "{} is not known as a {role}: `certflight programs` lists them",
+                    program.title
+                )));
+            }
+        }
+        let has_header_limit = |it: &Program| it.behaviour(None).limits.iter().any(|limit| limit.of.is_of_http());
+        if let Some(backend) = self.backend.as_ref().filter(|backend| !has_header_limit(backend)) {
+            return Err(Error::usage(format!("--forward-to: no limit on the headers of {} is known", backend.title)));
+        }
+        if self.tls.starttls.is_some() && !self.network.traits().has_tls_records {
+            return Err(Error::usage(tls::StartTls::NEEDS_TCP));
+        }
         self.network.validate()
+    }
+
+    /// How the server passes the client's certificate on.
+    pub(crate) fn forwarding(&self) -> Forwarding {
+        self.forwarding.unwrap_or(self.program(Side::Server).behaviour(None).forwards)
+    }
+
+    /// The same over QUIC, without the settings that were TCP's.
+    pub(crate) fn over_quic(&self) -> Self {
+        Self { network: self.network.over_quic(), ..self.clone() }.forgetting(&[Key::Initcwnd, Key::ClientInitcwnd])
     }
 
     /// Whether TLS 1.2 is in use, and has no place for `setting`.
     fn needs_tls13(&self, setting: &Setting) -> bool {
         match setting {
-            _ if !self.tls.is_tls12() => false,
-            Setting::Kex(group) => *group != self.tls.key_exchange(),
+            _ if !self.given.contains(&Setting::Tls(tls::dissect::Version::Tls12)) => false,
+            Setting::Kex(group) => *group != group.parts()[0],
             Setting::Transport(transport) => !transport.traits().has_tls_records,
             setting => *setting == Setting::HelloRetry(true),
         }
@@ -113,17 +181,20 @@ impl Scenario {
         let client = self.client_chain.as_deref();
         Ok(SentChains {
             server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
+            spare: self.second(chain)?.map(|second| (second, false)),
             client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
         })
     }
 
-    /// The flights of both sides, with the devices' compute time.
-    pub(crate) fn plan(&self, chains: &SentChains) -> Result<Handshake> {
-        self.validate()?;
-        let client = chains.client.as_ref();
-        let mut handshake = tls::plan(&chains.server, client, &self.tls, &self.network)?;
-        let devices = BySide::from_fn(|side| self.devices[side].as_deref());
-        device::charge(&mut handshake, devices, self.tls.key_exchange(), &chains.server, client)?;
-        Ok(handshake)
+    /// The chain of `--second-chain`, which may be made from the `first`.
+    pub(crate) fn second(&self, first: &Chain) -> Result<Option<Chain>> {
+        let made = |second: &SecondChain| match second {
+            SecondChain::File(file) => Ok(Chain::clone(&file.value)),
+            SecondChain::Reissued(target) => match target.unless_current() {
+                None => Ok(first.clone()),
+                Some(target) => issue::reissue(first, Some(&target), Scts::Keep).map(|issued| issued.chain),
+            },
+        };
+        Ok(self.second_chain.as_ref().map(made).transpose()?.map(|chain| chain.without(self.omit)))
     }
 }

@@ -1,39 +1,79 @@
 //! A chain in a scenario, planned and run. Every "what if" is another one of these.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
-use super::{Scenario, SentChains, Setting};
+use super::{Plan, Scenario, SentChains, Setting};
 use crate::{
     base::{
         error::Result,
         units::{Bytes, Nanos},
     },
     model::{
-        handshake::{Flight, FlightKind, Handshake},
+        handshake::{Flight, FlightKind},
         network::{Network, Side, Trial},
         sim,
-        trace::{Exchange, Outcome},
+        trace::{Exchange, Outcome, Packet},
     },
 };
 
 /// What the model says of one chain in one scenario.
 #[derive(Clone, Debug)]
 pub(crate) struct Prediction {
-    pub(crate) scenario: Scenario,
-    pub(crate) chains: Arc<SentChains>,
-    pub(crate) handshake: Handshake,
+    pub(crate) plan: Plan,
+    /// These and all times below hold if nobody refuses: see [`Self::connects`].
     pub(crate) round_trips: Option<u32>,
+    /// Those that the client's chain adds before the server has it.
+    pub(crate) client_round_trips: u32,
     /// Without loss, rate limit or compute time: only the protocols make it wait.
     pub(crate) ideal: Exchange,
     pub(crate) ideal_outcome: Outcome,
 }
 
+impl Deref for Prediction {
+    type Target = Plan;
+
+    fn deref(&self) -> &Plan {
+        &self.plan
+    }
+}
+
 impl Prediction {
     pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
-        let handshake = scenario.plan(&chains)?;
-        let ideal = sim::simulate(&handshake.instant(), &scenario.network.ideal(), Trial::default());
-        let round_trips = sim::round_trips(&handshake, &scenario.network);
-        Ok(Self { scenario, chains, handshake, round_trips, ideal_outcome: ideal.outcome(), ideal })
+        let plan = Plan::new(scenario, chains)?;
+        let ideal = sim::simulate(&plan.handshake.instant(), &plan.scenario.network.ideal(), Trial::default());
+        let run = sim::ideal_run(&plan.handshake, &plan.scenario.network);
+        let client_round_trips = if plan.chains.client.is_some() { run.client_round_trips } else { 0 };
+        Ok(Self { plan, round_trips: run.round_trips, client_round_trips, ideal_outcome: ideal.outcome(), ideal })
+    }
+
+    /// Whether nobody refuses, and both sides finish if nothing is lost.
+    pub(crate) fn connects(&self) -> bool {
+        self.refusals.is_empty() && self.finishes()
+    }
+
+    /// Why it does not connect, as a clause.
+    pub(crate) fn failure(&self) -> Option<String> {
+        let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());
+        refusal.or_else(|| (!self.finishes()).then(|| "a side gives up before the handshake is over".into()))
+    }
+
+    /// `value`, unless real programs would refuse: a handshake that fails has no time.
+    pub(crate) fn unless_refused<T>(&self, value: Option<T>) -> Option<T> {
+        value.filter(|_| !self.is_refused())
+    }
+
+    /// The round trips until each side holds the other's flight.
+    pub(crate) fn all_round_trips(&self) -> Option<u32> {
+        self.unless_refused(self.round_trips).filter(|_| self.finishes()).map(|trips| trips + self.client_round_trips)
+    }
+
+    /// The packets that a full queue drops, where nothing else is lost.
+    pub(crate) fn overflow(&self) -> usize {
+        let Some(_) = self.network().queue else { return 0 };
+        let run = sim::simulate(&self.handshake, &self.network().lossless(), Trial::default());
+        let is_dropped =
+            |it: &&Packet| it.arrived.is_none() && self.network().path_mtu.is_none_or(|mtu| it.ip_bytes <= mtu);
+        run.trace.packets.iter().filter(is_dropped).count()
     }
 
     /// The same chains under further settings, which must not be ones that change a chain.
@@ -78,7 +118,9 @@ impl Prediction {
     }
 
     pub(crate) fn least_round_trips(&self) -> u32 {
-        self.network().traits().opening_round_trips + self.handshake.flights_of(FlightKind::Server).count() as u32
+        let is_awaited =
+            |it: &&Flight| it.from == Side::Server && matches!(it.kind, FlightKind::Preamble | FlightKind::Server);
+        self.network().traits().opening_round_trips + self.handshake.flights.iter().filter(is_awaited).count() as u32
     }
 
     /// The largest message or record that `side` receives before the handshake is over.

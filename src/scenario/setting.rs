@@ -2,7 +2,7 @@
 
 use super::{
     declaration::{Heading::*, InReplay::*, Reach, settings},
-    files::FromFile,
+    files::{FromFile, SecondChain},
 };
 use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -17,7 +17,7 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Stack, compress::Compression, dissect::Version},
+    tls::{App, Forwarding, Stack, StartTls, compress::Compression, dissect::Version, program::Program},
 };
 
 // A row gives the help, the key with its value's type, the flag, the value's name, the heading in the help, how far it
@@ -49,6 +49,24 @@ settings! {
     Drop(DropList) "drop" "PACKETS", Network, Network, Model, |it, drops| it.network.drops = drops;
     /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
     Stack(Stack) "stack" "NAME", Tls, Handshake, Model, |it, stack| it.tls.stacks = BySide::both(stack);
+    /// A program as it comes, such as chrome@156, or a capture of its ClientHello [default: as --stack]
+    Client(FromFile<Program>) "client" "NAME[@VERSION]", Tls, Handshake, Observed,
+        |it, named| it.programs[Client] = Some(named.value);
+    /// The same of the server, such as nginx or nginx@1.24+openssl@3.0 [default: as --stack]
+    Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Observed,
+        |it, named| it.programs[Server] = Some(named.value);
+    /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
+    SecondChain(SecondChain) "second-chain" "FILE|SPEC", Certificates, Chain, Observed,
+        |it, second| it.second_chain = Some(second);
+    /// The server passes the client's certificate to this program in an HTTP header
+    ForwardTo(FromFile<Program>) "forward-to" "NAME", Tls, Handshake, Observed, needs ClientChain,
+        |it, named| it.backend = Some(named.value);
+    /// url-pem, url-pem-chain, base64, rfc9440 or xfcc [default: the server's usual one]
+    ForwardAs(Forwarding) "forward-as" "ENCODING", Tls, Handshake, Observed, needs ForwardTo,
+        |it, encoding| it.forwarding = Some(encoding);
+    /// What is spoken before TLS: smtp, imap or postgres
+    Starttls(StartTls) "starttls" "PROTOCOL", Application, Handshake, Observed,
+        |it, protocol| it.tls.starttls = Some(protocol);
     /// 1.2 or 1.3, enabled at both ends [default: the highest that they share]
     Tls(Version) "tls" "VERSION", Tls, Handshake, Observed, |it, version| it.tls.version = version;
     /// The length of the last ClientHello, with its header [default: the stack's]
@@ -73,7 +91,7 @@ settings! {
     /// The UDP payload of the server's full datagrams [default: 1200]
     ServerDatagram(Bytes) "server-datagram" "BYTES", Quic, Handshake, Model,
         |it, length| it.network.quic.server_datagram = Some(length);
-    /// Whose QUIC rules: generic, quinn or strict [default: generic]
+    /// generic, strict, quinn, quic-go, nginx, quiche, google-quiche, ngtcp2, msquic, haproxy or neqo [default: the programs']
     QuicStack(QuicStack) "quic-stack" "NAME", Quic, Handshake, Model,
         |it, stack| it.network.quic.stacks = BySide::both(stack);
     /// The server validates the address with a Retry
@@ -86,7 +104,7 @@ settings! {
     /// The server's congestion control: cubic, reno or bbr [default: cubic]
     Cc(CongestionControl) "cc" "NAME", Hosts, Network, Model,
         |it, control| it.network.hosts[Server].congestion_control = control;
-    /// The server has not set TCP_NODELAY (--nagle=off: it has)
+    /// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
     Nagle(bool) "nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Server].nagle = on;
     /// The same of the client
     ClientNagle(bool) "client-nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].nagle = on;
@@ -128,6 +146,8 @@ settings! {
     /// The CAs that the CertificateRequest names
     CaList(FromFile<Vec<Bytes>>) "ca-list" "FILE|COUNT", Tls, Handshake, Observed,
         |it, file| it.tls.ca_names = file.value.to_vec();
+    /// The server asks for a certificate, even from a client without one
+    AskCertificate(bool) "ask-certificate" "on|off", Tls, Handshake, Observed, |it, on| it.tls.asks_certificate = on;
     /// The client's compute time, from a profile that `measure` wrote
     ClientDevice(FromFile<DeviceProfile>) "client-device" "FILE", Hosts, Handshake, Observed,
         |it, file| it.devices[Client] = Some(file.value);

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsStr, fmt::Display, path::Path, str::FromStr, sync::Arc};
 
-use super::{Files, FromFile, Key};
+use super::{Files, FromFile, Key, SecondChain};
 use crate::{
     base::{
         error::{Error, Result},
@@ -16,7 +16,7 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Stack, compress::Compression, dissect::Version},
+    tls::{App, Forwarding, Stack, StartTls, compress::Compression, dissect::Version, program::Program},
 };
 
 /// The most values that one list or range may stand for.
@@ -95,7 +95,7 @@ macro_rules! from_text {
 }
 
 from_text! {
-    App, CongestionControl, Preset, QuicStack, Scts, Stack, Transport => List, |text| list(text, str::parse), Self::to_string;
+    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls, Transport => List, |text| list(text, str::parse), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
     Group, Target => List, whole, Self::to_string;
     String, u8 => Single, whole, Self::to_string;
@@ -133,6 +133,42 @@ from_file! {
     DeviceProfile => device;
     Vec<u8> => staple;
     Vec<Bytes> => ca_names;
+}
+
+impl Value for FromFile<Program> {
+    const SYNTAX: Syntax = Syntax::List;
+
+    fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
+        let named =
+            |word: &OsStr| Ok(Self { argument: word.display().to_string(), value: Arc::new(files.program(word)?) });
+        match argument.to_str().filter(|_| !Path::new(argument).is_file()) {
+            Some(list) => list.split(',').map(|word| named(word.trim().as_ref())).collect(),
+            None => Ok(vec![named(argument)?]),
+        }
+    }
+
+    fn word(&self) -> String {
+        self.argument.clone()
+    }
+}
+
+impl Value for SecondChain {
+    const SYNTAX: Syntax = Syntax::Single;
+
+    /// A file that exists is never taken for an algorithm.
+    fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
+        match argument.to_str().filter(|_| !Path::new(argument).is_file()).map(str::parse) {
+            Some(Ok(target)) => Ok(vec![Self::Reissued(Box::new(target))]),
+            _ => Ok(FromFile::parse(argument, files)?.into_iter().map(Self::File).collect()),
+        }
+    }
+
+    fn word(&self) -> String {
+        match self {
+            Self::File(file) => file.word(),
+            Self::Reissued(target) => target.to_string(),
+        }
+    }
 }
 
 type Parsed<T> = std::result::Result<T, String>;

@@ -1,6 +1,8 @@
 //! The choices above the transport that decide what the two sides send.
 
-use super::{Stack, dissect::Version};
+use std::sync::Arc;
+
+use super::{Agreement, Stack, StartTls, dissect::Version};
 use crate::{
     base::{text::named_enum, units::Bytes},
     model::network::BySide,
@@ -21,6 +23,9 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Options {
     pub(crate) stacks: BySide<Stack>,
+    /// What named programs agreed on. The fields below then repeat it. Without it each stack offers only what is used.
+    pub(crate) agreed: Option<Arc<Agreement>>,
+    pub(crate) starttls: Option<StartTls>,
     /// TLS 1.3, or 1.2.
     pub(crate) version: Version,
     /// `None` is the one that the server's stack prefers.
@@ -41,6 +46,8 @@ pub(crate) struct Options {
     pub(crate) trim: Bytes,
     /// The length of each distinguished name that the CertificateRequest lists.
     pub(crate) ca_names: Vec<Bytes>,
+    /// Whether there is a CertificateRequest even without names or a client chain.
+    pub(crate) asks_certificate: bool,
     /// `None` is the stack's number.
     pub(crate) tickets: Option<u8>,
     pub(crate) resume: bool,
@@ -65,6 +72,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             stacks: BySide::both(Stack::OpenSsl),
+            agreed: None,
+            starttls: None,
             version: Version::Tls13,
             cipher_suite: None,
             group: Group::X25519_MLKEM768,
@@ -76,6 +85,7 @@ impl Default for Options {
             pad: Bytes::ZERO,
             trim: Bytes::ZERO,
             ca_names: Vec::new(),
+            asks_certificate: false,
             tickets: None,
             resume: false,
             app: App::None,

@@ -25,6 +25,10 @@ pub fn program(name: &str) -> Need<PathBuf> {
     found.ok_or_else(|| format!("needs {name}"))
 }
 
+pub fn all(names: &[&str]) -> Need<()> {
+    names.iter().try_for_each(|name| program(name).map(drop))
+}
+
 /// An `openssl` that knows ML-DSA.
 pub fn openssl() -> Need<PathBuf> {
     let openssl = program("openssl")?;

@@ -188,7 +188,7 @@ fn a_tunnel_that_swallows_full_segments_needs_the_mss_clamped() {
     let report = analyze(&[P256, "--path-mtu", "1420", "--black-hole"]);
     assert_eq!(says(&report, "black-hole", &["1,420 B", "Clamp the MSS"]), "error");
     assert_eq!(tried(&report, "fixes"), ["--mtu 1420"]);
-    assert!(report["fixes"][0]["settings"][0]["setting"].as_str().unwrap().ends_with("mtu 1420 advmss 1380"));
+    assert!(report["fixes"][0]["settings"][0]["setting"].as_str().unwrap().contains("mtu 1420 advmss 1380"));
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn a_stack_limit_has_the_margin_the_error_and_the_setting() {
         "stack-limit",
         &["JDK", "32,768 B", &margin, "exceeds the maximum allowed", "jdk.tls.maxHandshakeMessageSize"],
     );
-    says(&report, "stack-limit", &["mbedTLS", "MBEDTLS_SSL_IN_CONTENT_LEN"]);
+    says(&report, "stack-limit", &["mbedTLS", "-0x0087", "No setting raises it"]);
     says(&analyze(&[P256, "--to", "slh-dsa-sha2-192f"]), "stack-limit", &["rustls", "message buffer full"]);
     says(&analyze(&[P256, "--client-chain", SLH_DSA]), "stack-limit", &["mbedTLS", "client's Certificate"]);
     let pki = Pki::new(&["--depth", "12"]);
@@ -273,7 +273,7 @@ fn a_retry_costs_a_round_trip_and_lifts_the_amplification_limit() {
 fn compression_that_is_configured_and_unused_is_reported_with_its_saving() {
     let report = analyze(&[P256, "--stack", "go", "--compress", "brotli"]);
     assert_eq!(says(&report, "compression-unused", &["sent plain", "brotli saves 560 B"]), "warning");
-    assert_eq!(says(&analyze(&[ML_DSA_65, "--compress", "brotli"]), "compression-unused", &["ML-DSA"]), "warning");
+    assert_eq!(says(&analyze(&[ML_DSA_65, "--compress", "brotli"]), "compression-unused", &["in advance"]), "warning");
     assert_eq!(says(&analyze(&[P256, "--compress", "zstd"]), "compression-unused", &["Chrome"]), "info");
 }
 

@@ -14,6 +14,7 @@ mod layers;
 mod library;
 mod manual;
 mod pages;
+mod programs;
 mod published;
 mod quic;
 mod replay;

@@ -22,7 +22,10 @@ use crate::{
         error::{Error, Result},
         units::{Bytes, Chance, Nanos},
     },
-    explain::{Severity, predicted::UserLimit},
+    explain::{
+        Severity,
+        predicted::{Panel, UserLimit},
+    },
     live::probe,
     model::network::Trial,
     output::Medium,
@@ -42,6 +45,9 @@ pub(super) struct Arguments {
     /// A file, - for standard input, a folder or host:port [default: the built-in chains]
     #[arg(value_name = "CHAIN")]
     chains: Vec<PathBuf>,
+    /// Also probe the servers in this file: one to a line, as host, host:port or a URL, with an optional server name
+    #[arg(long, value_name = "FILE")]
+    hosts: Option<PathBuf>,
     /// The largest message or record that a client of yours can hold, as in modem=4kB; may be repeated
     #[arg(long, value_name = "[NAME=]BYTES")]
     limit: Vec<UserLimit>,
@@ -111,13 +117,17 @@ struct Job {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let job = Job::new(&arguments)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
-    let sources = input::sources(&arguments.chains)?;
+    let mut sources = input::sources(&arguments.chains)?;
+    if let Some(path) = &arguments.hosts {
+        let hosts = probe::hosts(&job.files.read(path)?, job.question.scenario.tls.starttls);
+        sources.extend(hosts.map_err(|error| error.at(path.display()))?.into_iter().map(Source::Server));
+    }
     arguments.html.iter().try_for_each(|page| input::spare(&sources, page))?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
-    let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir());
+    let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
         [source] if is_one => show_one(job.on(source, work::analyze)?, &arguments, page),
-        _ if arguments.chains.is_empty() => show_many(work::built_in(&job.question)?, &arguments, page),
+        [] => show_many(work::built_in(&job.question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
         _ => show_many(job.on_all(&sources), &arguments, page),
     }
@@ -130,6 +140,7 @@ impl Job {
             scenario: arguments.scenario.scenario(&files)?,
             trial: Trial { seed: arguments.seed, number: arguments.trial },
             limits: arguments.limit.clone(),
+            panel: arguments.scenario.has_programs().then(|| Panel::of(files.catalogue())),
             checks: Checks {
                 max_round_trips: arguments.max_round_trips,
                 max_flight: arguments.max_flight_bytes,
@@ -152,8 +163,7 @@ impl Job {
         match source {
             Source::File(path) => analyzed(Subject::Stored(&self.files.chain(path)?)),
             Source::Server(address) => {
-                let server_name = self.question.scenario.tls.server_name.as_deref();
-                analyzed(Subject::Live(&probe::fetch(address, server_name, self.timeout)?))
+                analyzed(Subject::Live(&probe::fetch(address, &self.question.scenario, self.timeout)?))
             }
         }
     }

@@ -20,7 +20,7 @@ use crate::{
     model::trials::{Clock, Percentile, Trials},
     output::Medium,
     pki::chain::Chain,
-    scenario::{Files, Grid, Key, NamedChain, ScenarioFlags, Setting},
+    scenario::{Files, Grid, NamedChain, Scenario, ScenarioFlags},
 };
 
 /// `--timeout` belongs to the trials here, so a live server gets this long.
@@ -99,8 +99,8 @@ impl Arguments {
     fn request(&self) -> Result<Request> {
         let files = self.scenario.files(input::TERMINAL)?;
         let axes = self.scenario.axes(&files)?;
-        let server_name = axes.iter().flatten().find(|setting| setting.key() == Key::ServerName).map(Setting::value);
-        let grid = Grid::new(self.named_chains(&files, server_name.as_deref())?, axes)?;
+        let asked = Scenario::default().with(axes.iter().filter_map(|axis| axis.first()));
+        let grid = Grid::new(self.named_chains(&files, &asked)?, axes)?;
         let mut percentiles =
             if self.percentiles.is_empty() { &Percentile::USUAL[..] } else { &self.percentiles }.to_vec();
         percentiles.sort();
@@ -110,14 +110,14 @@ impl Arguments {
         Ok(Request { grid, built_in: self.chains.is_empty(), trials, percentiles })
     }
 
-    fn named_chains(&self, files: &Files, server_name: Option<&str>) -> Result<Vec<NamedChain>> {
+    fn named_chains(&self, files: &Files, asked: &Scenario) -> Result<Vec<NamedChain>> {
         if self.chains.is_empty() {
             return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
         }
         let read = |source: Source| {
             let chain = match &source {
                 Source::File(path) => files.chain(path)?,
-                Source::Server(address) => probe::fetch(address, server_name, FETCH_TIMEOUT)?.chain,
+                Source::Server(address) => probe::fetch(address, asked, FETCH_TIMEOUT)?.best().chain.clone(),
             };
             Ok((source.to_string(), chain))
         };

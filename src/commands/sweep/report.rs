@@ -75,6 +75,9 @@ pub(crate) struct Cell {
     /// These three are without loss.
     pub(crate) server_segments: usize,
     pub(crate) round_trips: Option<u32>,
+    pub(crate) connects: bool,
+    /// Why not, if a side refuses.
+    pub(crate) refusal: Option<String>,
     /// Whether a larger initial window would save no round trip.
     pub(crate) fits_window: bool,
     #[serde(flatten)]

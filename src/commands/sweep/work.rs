@@ -18,7 +18,7 @@ use crate::{
         sim,
         trials::{Percentile, Trials, VarianceShares},
     },
-    scenario::{Grid, Key, Setting},
+    scenario::{Grid, Key, Plan, Scenario, Setting},
     tls::compress::Compression,
 };
 
@@ -43,7 +43,7 @@ pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Resul
     // A few cells cannot keep the threads evenly busy, so those are split.
     let threads = rayon::current_num_threads();
     let parts = if grid.cell_count() < 8 * threads { threads as u64 } else { 1 };
-    let run = |index| cell(request, index, plans.handshake(index), parts, progress);
+    let run = |index| cell(request, index, plans.of(index), parts, progress);
     let mut report = Sweep {
         versions: Versions::CURRENT,
         built_in: *built_in,
@@ -81,13 +81,20 @@ fn check_size(grid: &Grid, trials: &Trials) -> Result<()> {
     Ok(())
 }
 
-fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, progress: &(dyn Fn(u64) + Sync)) -> Cell {
-    let (position, scenario) = (request.grid.position(index), request.grid.scenario(index));
+fn cell(
+    request: &Request,
+    index: usize,
+    (scenario, plan): (Scenario, &Plan),
+    parts: u64,
+    progress: &(dyn Fn(u64) + Sync),
+) -> Cell {
+    let (position, handshake) = (request.grid.position(index), &plan.handshake);
     let network = &scenario.network;
-    let round_trips = sim::round_trips(handshake, network);
+    let round_trips = sim::round_trips(handshake, network).filter(|_| !plan.is_refused());
     let mut wide_open = network.clone();
     wide_open.hosts[Side::Server].initcwnd = Segments::UNLIMITED;
-    let mut latency = run_trials(handshake, network, &request.trials, &request.percentiles, parts, progress);
+    let mut latency =
+        run_trials(handshake, network, &plan.trials(request.trials), &request.percentiles, parts, progress);
     if request.grid.cell_count() > CURVE_CELLS {
         let spreads = [&mut latency.handshake, &mut latency.complete].into_iter().chain(&mut latency.response);
         spreads.for_each(|spread| spread.curve = Vec::new());
@@ -109,6 +116,8 @@ fn cell(request: &Request, index: usize, handshake: &Handshake, parts: u64, prog
         server_flight_bytes: handshake.bytes_of(FlightKind::Server),
         server_segments: sim::simulate(handshake, &network.lossless(), Trial::default()).outcome().server_flight.len(),
         round_trips,
+        connects: plan.refusals.is_empty() && round_trips.is_some(),
+        refusal: plan.refusals.first().map(|refusal| refusal.reason.clone()),
         fits_window: round_trips.is_some() && round_trips <= sim::round_trips(handshake, &wide_open),
         latency,
     }

@@ -17,14 +17,17 @@ use crate::{
     pki::{
         algorithm::{Family, Signature},
         chain::{Chain, Level, Omit},
+        issue::Target,
     },
-    scenario::{FromFile, Scenario, Setting},
+    scenario::{FromFile, Scenario, SecondChain, Setting},
     tls::compress::Compression,
 };
 
 /// Listed from the least disruptive to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
+    /// Beside the first: today's, or one under this algorithm.
+    SecondChain(Option<Signature>),
     OmitDuplicates,
     OmitRoot,
     NoDelay(Side),
@@ -45,6 +48,8 @@ pub(crate) enum Change {
         root: bool,
     },
     Reissue(&'static [Level], Signature),
+    /// The client's whole chain.
+    ReissueClient(Signature),
     // Nobody can simply set these. They show what a captured handshake lost to each.
     InstantHost(Side),
     NoLoss,
@@ -67,6 +72,8 @@ named_enum! {
 pub(crate) struct Recipe {
     pub(crate) software: &'static str,
     pub(crate) setting: String,
+    /// Whether a test runs it on the real program and sees its effect.
+    pub(crate) verified: bool,
 }
 
 /// One or more changes as a report gives them.
@@ -93,7 +100,8 @@ impl Change {
             | Self::LargerInitials(_) => &[Actor::Clients],
             Self::OmitIntermediates { .. } => &[Actor::Operator, Actor::Clients],
             Self::Reissue([Level::Leaf], _) => &[Actor::Operator, Actor::Ca],
-            Self::Reissue([.., Level::Root], _) => &[Actor::Ca, Actor::Clients],
+            Self::SecondChain(Some(_)) => &[Actor::Operator, Actor::Ca],
+            Self::Reissue([.., Level::Root], _) | Self::ReissueClient(_) => &[Actor::Ca, Actor::Clients],
             Self::Reissue(..) => &[Actor::Ca],
             Self::NoLoss | Self::FastLink => &[Actor::Network],
             _ => &[Actor::Operator],
@@ -136,6 +144,10 @@ impl Change {
                 let target = scenario.target.unwrap_or_default();
                 Setting::To(levels.iter().fold(target, |target, &level| target.with(level, algorithm)))
             }
+            Self::ReissueClient(algorithm) => Setting::ClientTo(Target::throughout(algorithm)),
+            Self::SecondChain(algorithm) => Setting::SecondChain(SecondChain::Reissued(
+                algorithm.map(Target::throughout).unwrap_or_default().into(),
+            )),
             Self::InstantHost(_) => return None,
             Self::NoLoss => (!network.drops.is_empty()).then(|| Setting::Drop(DropList::default()))?,
             Self::FastLink => network.rate.map(|_| Setting::Rate(None))?,
@@ -159,7 +171,7 @@ impl Proposal {
             who,
             lowers_security: false,
             caveats: changes.iter().flat_map(|change| change.caveats(after, chain)).collect(),
-            settings: changes.iter().flat_map(|change| change.recipes(after)).collect(),
+            settings: changes.iter().flat_map(|change| change.recipes(after, chain)).collect(),
         }
     }
 }

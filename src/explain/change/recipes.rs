@@ -1,104 +1,173 @@
-//! The real settings that make a change.
+//! The real settings that make a change. One that is marked as run has a test in `tests/external/settings.rs`.
 
-use super::{Change, Recipe};
+use super::{Actor, Change, Recipe};
 use crate::{
-    model::network::{IpVersion, Side, TCP_HEADER},
+    base::text::same_name,
+    model::network::{IpVersion, Network, Side, TCP_HEADER},
     pki::{
         algorithm::{Family, Signature},
-        chain::Level,
+        chain::{Chain, Level},
     },
     scenario::Scenario,
-    tls::compress::Compression,
+    tls,
 };
 
+/// What is shown where no program is named.
+const USUAL_SOFTWARE: [&str; 6] = ["Linux", "nginx", "OpenSSL", "rustls", "BoringSSL", "quinn"];
+
+fn run(software: &'static str, setting: impl Into<String>) -> Recipe {
+    Recipe { software, setting: setting.into(), verified: true }
+}
+
+fn not_run(software: &'static str, setting: impl Into<String>) -> Recipe {
+    Recipe { verified: false, ..run(software, setting) }
+}
+
 impl Change {
-    /// `docs/configuration.md` says which of these the tests run.
-    pub(super) fn recipes(self, after: &Scenario) -> Vec<Recipe> {
+    /// Those for the user's own program, or else for its library. `chain` is what the server sends, where known.
+    pub(super) fn recipes(self, after: &Scenario, chain: Option<&Chain>) -> Vec<Recipe> {
+        let mut all = self.all_recipes(after, chain);
+        let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
+        let (quic, is_generic) = (after.network.quic.stacks[side].name(), matches!(self, Self::Reissue(..)));
+        let is_of_transport = |it: &Recipe| after.network.traits().validates_address && same_name(it.software, quic);
+        match after.programs[side].as_ref().filter(|_| !is_generic) {
+            None if all.iter().any(is_of_transport) => all.retain(is_of_transport),
+            None => all.retain(|recipe| USUAL_SOFTWARE.contains(&recipe.software)),
+            Some(program) if all.iter().any(|recipe| same_name(recipe.software, &program.name)) => {
+                all.retain(|recipe| same_name(recipe.software, &program.name));
+            }
+            Some(program) => all.retain(|it| {
+                it.software == "Linux" || is_of_transport(it) || program.is_built_on(&it.software.to_lowercase())
+            }),
+        }
+        all
+    }
+
+    fn all_recipes(self, after: &Scenario, chain: Option<&Chain>) -> Vec<Recipe> {
         let network = &after.network;
-        let route = |option: String| {
-            let change = match network.ip {
-                IpVersion::V4 => "ip route change $(ip route show default | head -n 1)",
-                // `show` prints the lifetime of an advertised route in a form that `change` refuses.
-                IpVersion::V6 => "ip -6 route change default via GATEWAY dev DEVICE",
-            };
-            vec![("Linux", format!("{change} {option}"))]
-        };
-        let fixed = |rows: &[(&'static str, &str)]| rows.iter().map(|&(name, text)| (name, text.into())).collect();
-        let rows: Vec<(&'static str, String)> = match self {
+        match self {
             Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
             Self::OmitIntermediates { .. } => chain_file("the leaf alone"),
-            Self::NoDelay(Side::Client) | Self::NoPacing | Self::InstantHost(_) | Self::NoLoss | Self::FastLink => {
+            Self::SecondChain(_) => second_chain(),
+            Self::NoPacing | Self::InstantHost(_) | Self::NoLoss | Self::FastLink | Self::ReissueClient(_) => {
                 Vec::new()
             }
-            Self::NoDelay(Side::Server) => fixed(&[
-                ("nginx", "tcp_nodelay on;"),
-                (
+            Self::NoDelay(Side::Client) => vec![not_run("JDK", "socket.setTcpNoDelay(true);")],
+            Self::NoDelay(Side::Server) => vec![
+                not_run("nginx", "tcp_nodelay on;"),
+                run("mosquitto", "set_tcp_nodelay true"),
+                not_run("JDK", "socket.setTcpNoDelay(true);  // on each accepted socket"),
+                not_run(
                     "OpenSSL",
                     "setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* before SSL_accept */",
                 ),
-                ("BoringSSL", "the same, before SSL_do_handshake"),
-                ("rustls", "stream.set_nodelay(true)?;"),
-            ]),
+                not_run("BoringSSL", "the same, before SSL_do_handshake"),
+                not_run("rustls", "stream.set_nodelay(true)?;"),
+            ],
             Self::ClampMss(mtu) => {
-                route(format!("mtu {} advmss {}", mtu.0, (mtu - network.ip.header() - TCP_HEADER).0))
+                routes(network, &[("mtu", mtu.0), ("advmss", (mtu - network.ip.header() - TCP_HEADER).0)])
             }
             Self::NoRetry => {
-                fixed(&[("nginx", "quic_retry off;"), ("quinn", "incoming.accept(), not incoming.retry()")])
+                vec![not_run("nginx", "quic_retry off;"), not_run("quinn", "incoming.accept(), not incoming.retry()")]
             }
             Self::Window(side) if !network.traits().is_in_kernel => {
-                vec![("quinn", format!("CubicConfig::default().initial_window({})", network.quic_window(side).0))]
+                let packets = network.hosts[side].initcwnd;
+                vec![
+                    not_run("quinn", format!("CubicConfig::default().initial_window({})", network.quic_window(side).0)),
+                    not_run("quiche", format!("config.set_initial_congestion_window_packets({packets});")),
+                    not_run("msquic", format!("Settings.InitialWindowPackets = {packets};")),
+                ]
             }
-            Self::Window(side) => route(format!("initcwnd {}", network.hosts[side].initcwnd)),
-            Self::ReceiveWindow => route(format!(
-                "initrwnd {}",
-                network.hosts[Side::Client].receive_window.unwrap_or_default().0 / network.mss().0
-            )),
-            Self::Compress(algorithm) => compression(algorithm),
+            Self::Window(side) => routes(network, &[("initcwnd", network.hosts[side].initcwnd.0.into())]),
+            // A route's initrwnd can only lower the window. Linux offers about half of the buffer (tcp_win_from_space).
+            Self::ReceiveWindow => {
+                let window = network.hosts[Side::Client].receive_window.unwrap_or_default().0;
+                vec![not_run(
+                    "Linux",
+                    format!(
+                        "setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){{{window}}}, sizeof(int)); /* before connect */"
+                    ),
+                )]
+            }
+            Self::Compress(algorithm) => {
+                let mut all = vec![
+                    not_run("nginx", "ssl_certificate_compression on;  # from 1.29.1"),
+                    not_run("OpenSSL", "SSL_CTX_compress_certs(ctx, 0); /* every codec of the build */"),
+                    not_run("rustls", "features = [\"brotli\", \"zlib\"]  # both are then used by default"),
+                    not_run(
+                        "BoringSSL",
+                        format!("SSL_CTX_add_cert_compression_alg(ctx, {}, compress, NULL);", algorithm.code_point()),
+                    ),
+                ];
+                let openssl_can = chain.is_none_or(|chain| tls::can_precompress(chain, after.tls.staple.is_some()));
+                all.drain(..if openssl_can { 0 } else { 2 });
+                all
+            }
             Self::Token => {
-                fixed(&[("quinn", "keep the bloom feature, which sends tokens, and give clients a TokenStore")])
+                vec![not_run("quinn", "keep the bloom feature, which sends tokens, and give clients a TokenStore")]
             }
-            Self::NoCaList => fixed(&[
-                ("nginx", "ssl_trusted_certificate in place of ssl_client_certificate"),
-                ("OpenSSL", "SSL_CTX_set_client_CA_list(ctx, sk_X509_NAME_new_null());"),
-                ("rustls", "WebPkiClientVerifier::builder(roots).clear_root_hint_subjects()"),
-            ]),
-            Self::NoStaple => fixed(&[("nginx", "ssl_stapling off;")]),
-            Self::KeyShare => vec![("OpenSSL", format!("Groups = *{}:X25519", after.tls.group))],
-            Self::LargerInitials(size) => {
-                vec![("quinn", format!("TransportConfig::default().initial_mtu({})", size.0))]
-            }
+            Self::NoCaList => vec![
+                run("nginx", "ssl_trusted_certificate ca.pem;  # in place of ssl_client_certificate, from 1.27.2"),
+                not_run("HAProxy", "bind ... ca-verify-file ca.pem no-ca-names"),
+                not_run("OpenSSL", "SSL_CTX_set_client_CA_list(ctx, sk_X509_NAME_new_null());"),
+                not_run("rustls", "WebPkiClientVerifier::builder(roots).clear_root_hint_subjects()"),
+            ],
+            Self::NoStaple => vec![run("nginx", "ssl_stapling off;"), not_run("Caddy", "ocsp_stapling off")],
+            // The default groups stay, for TLS 1.2 and for other servers.
+            Self::KeyShare => vec![run("OpenSSL", format!("Groups = *{}:DEFAULT", after.tls.group))],
+            Self::LargerInitials(size) => vec![
+                not_run("quinn", format!("TransportConfig::default().initial_mtu({})", size.0)),
+                not_run("quic-go", format!("quic.Config{{InitialPacketSize: {}}}", size.0)),
+            ],
             Self::Reissue(levels, algorithm) => new_keys(levels, algorithm),
-        };
-        rows.into_iter().map(|(software, setting)| Recipe { software, setting }).collect()
+        }
     }
 }
 
-fn chain_file(content: &str) -> Vec<(&'static str, String)> {
+/// Sets `metrics` on every route, those to the own subnets too, and keeps all else that a route has. `show` prints a
+/// state and resolved next hops that `change` refuses, and a multipath route takes metrics only before its hops.
+fn routes(network: &Network, metrics: &[(&str, u64)]) -> Vec<Recipe> {
+    let old: Vec<String> = metrics.iter().map(|(name, _)| format!("{name} (lock )?[0-9]+")).collect();
+    let new: Vec<String> = metrics.iter().map(|(name, value)| format!("{name} {value}")).collect();
+    let (ip, learned) = if network.ip == IpVersion::V4 { ("ip", "") } else { ("ip -6", "/expires|proto ra/d; ") };
+    let edit = format!(
+        r"{learned}s/[\]|linkdown|{}//g; /nhid/s/nexthop.*|(via|dev) [^ ]+//g; s/[^ ]+/route change & {}/",
+        old.join("|"),
+        new.join(" ")
+    );
+    vec![run("Linux", format!("{ip} -o route show type unicast | sed -E '{edit}' | {ip} -batch -"))]
+}
+
+fn chain_file(content: &str) -> Vec<Recipe> {
     vec![
-        ("nginx", format!("ssl_certificate chain.pem;  # {content}")),
-        ("rustls", format!("builder.with_single_cert(chain, key)  // {content}")),
-        ("OpenSSL", "SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN); /* else it adds CAs from its store */".into()),
+        run("nginx", format!("ssl_certificate chain.pem;  # {content}")),
+        not_run("Caddy", format!("tls chain.pem leaf.key  # {content}")),
+        not_run("HAProxy", format!("bind ... ssl crt chain.pem  # {content}, then the key")),
+        not_run("Node", format!("https.createServer({{ cert, key }})  // cert: {content}")),
+        not_run("mosquitto", format!("certfile chain.pem  # {content}; it adds CAs from cafile")),
+        not_run("rustls", format!("builder.with_single_cert(chain, key)  // {content}")),
+        not_run("OpenSSL", "SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN); /* else it adds CAs from its store */"),
     ]
 }
 
-fn compression(algorithm: Compression) -> Vec<(&'static str, String)> {
-    let rustls = match algorithm {
-        Compression::Zstd => "an own CertCompressor for zstd".into(),
-        _ => format!("rustls::compress::{}_COMPRESSOR", algorithm.name().to_uppercase()),
-    };
+fn second_chain() -> Vec<Recipe> {
     vec![
-        ("nginx", "ssl_certificate_compression on;".into()),
-        ("OpenSSL", format!("SSL_CTX_compress_certs(ctx, TLSEXT_comp_cert_{algorithm});")),
-        ("rustls", format!("config.cert_compressors = vec![{rustls}];")),
-        ("BoringSSL", format!("SSL_CTX_add_cert_compression_alg(ctx, {}, compress, NULL);", algorithm.code_point())),
+        // Without the server's order, a client that lists ECDSA before ML-DSA gets the classical chain.
+        run("nginx", "ssl_certificate classical.pem; ssl_certificate_key classical.key; ssl_prefer_server_ciphers on;"),
+        not_run("Node", "https.createServer({ cert: [chain, classical], key: [key, classicalKey] })"),
+        not_run("Go", "tls.Config{Certificates: []tls.Certificate{chain, classical}}"),
+        not_run(
+            "OpenSSL",
+            "SSL_CTX_use_certificate_chain_file(ctx, \"classical.pem\"); /* and its key, after the first */",
+        ),
     ]
 }
 
-fn new_keys(levels: &[Level], algorithm: Signature) -> Vec<(&'static str, String)> {
+fn new_keys(levels: &[Level], algorithm: Signature) -> Vec<Recipe> {
     let option = match algorithm {
         Signature::P256 => "EC -pkeyopt ec_paramgen_curve:P-256".into(),
         _ if algorithm.family == Family::MlDsa => algorithm.to_string(),
         _ => return Vec::new(),
     };
-    vec![("OpenSSL", format!("openssl genpkey -algorithm {option} -out {}.key", levels[0]))]
+    vec![run("OpenSSL", format!("openssl genpkey -algorithm {option} -out {}.key", levels[0]))]
 }

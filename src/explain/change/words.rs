@@ -2,7 +2,7 @@
 
 use super::Change;
 use crate::{
-    model::network::{Side, TCP_HEADER},
+    model::network::{IpVersion, Side, TCP_HEADER},
     pki::chain::{Chain, Level},
     scenario::Scenario,
     tls,
@@ -35,6 +35,9 @@ impl Change {
             Self::Reissue([Level::Root], algorithm) => format!("{algorithm} root"),
             Self::Reissue([_, _], algorithm) => format!("{algorithm} CAs"),
             Self::Reissue(_, algorithm) => format!("{algorithm} throughout"),
+            Self::ReissueClient(algorithm) => format!("{algorithm} client chain"),
+            Self::SecondChain(None) => "keep today's chain beside it".into(),
+            Self::SecondChain(Some(algorithm)) => format!("a {algorithm} chain beside it"),
             Self::InstantHost(side) => format!("a {side} that answers at once"),
             Self::NoLoss => "the same path without the loss".into(),
             Self::FastLink => "a link too fast to matter".into(),
@@ -63,6 +66,12 @@ impl Change {
         let caveat = match self {
             Self::Compress(algorithm) if let Some(chain) = chain => {
                 return tls::compression_obstacles(chain, &after.tls, algorithm);
+            }
+            Self::SecondChain(_) => "Clients that get the classical chain have no post-quantum authentication.",
+            Self::Window(_) | Self::ClampMss(_)
+                if after.network.ip == IpVersion::V6 && after.network.traits().is_in_kernel =>
+            {
+                "The command leaves out routes from router advertisements: set those in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
             Self::NoRetry => "Keep Retry for times of attack.",

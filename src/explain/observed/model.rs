@@ -161,8 +161,8 @@ impl Clues<'_, '_> {
         let windows = self.windows();
         vary(windows.len(), &|network, choice| network.hosts[Side::Server].initcwnd = windows[choice]);
         match self.timeline.connection.transport {
-            Transport::Quic => vary(QuicStack::ALL.len(), &|network, choice| {
-                network.quic.stacks = BySide::both(QuicStack::ALL[choice])
+            Transport::Quic => vary(QuicStack::RULE_SETS.len(), &|network, choice| {
+                network.quic.stacks = BySide::both(QuicStack::RULE_SETS[choice])
             }),
             Transport::Tcp if self.account.total(Code::Pacing) >= LEAST_PACING => {
                 // Of Linux's controls, only BBR paces without the fq queue discipline.

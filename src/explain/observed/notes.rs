@@ -10,7 +10,7 @@ use crate::{
         network::Side,
     },
     pki::chain::Chain,
-    tls::{CA_LIST_LIMIT, LIMITS, Stack, dissect::Progress},
+    tls::{CA_LIST_LIMIT, Stack, dissect::Progress, program::Limit},
 };
 
 impl Diagnosis {
@@ -42,13 +42,12 @@ impl Diagnosis {
         let plain = facts.certificates[Side::Server].as_ref().and_then(|certificate| certificate.compression);
         let length =
             plain.filter(|_| message.kind == CompressedCertificate).map_or(message.length, |(_, length)| length);
-        let passed = LIMITS.iter().filter_map(|limit| {
-            Some((
-                limit.check(message.kind, length).limit,
-                rules::past_limit(limit, Side::Server, message.kind, length)?,
-            ))
+        let passed = Limit::of_libraries().iter().filter_map(|limits| {
+            limits
+                .iter()
+                .find_map(|limit| Some((limit.most, limit.on_message(Side::Server, message.kind, length, length)?)))
         });
-        let (_, mut finding) = passed.max_by_key(|&(limit, _)| limit)?;
+        let mut finding = Finding::from(&passed.max_by_key(|&(limit, _)| limit)?.1);
         let lead = format!("The client stopped after a {} of {length}, as one with this limit would. ", message.kind);
         finding.message.insert_str(0, &lead);
         Some(finding)

@@ -1,14 +1,13 @@
-//! The sizes at which a peer gives up: every known stack's, and the user's own.
+//! Who refuses a handshake: its own ends, the user's devices, and any library that an unnamed end might be.
 
 use std::str::FromStr;
 
 use crate::{
-    base::{text::counted, units::Bytes},
-    explain::{Code, Finding, Severity, rules},
-    model::{handshake::MessageKind, network::Side},
-    pki::chain::Chain,
+    base::units::Bytes,
+    explain::{Finding, Severity},
+    model::network::Side,
     scenario::Prediction,
-    tls::{self, LIMITS, Limit},
+    tls::{Refusal, program::Limit},
 };
 
 /// The largest message or record that a device can hold: `--limit modem=4kB`.
@@ -16,20 +15,6 @@ use crate::{
 pub(crate) struct UserLimit {
     name: String,
     bytes: Bytes,
-}
-
-/// A limit that the handshake is past.
-pub(super) struct Breach {
-    owner: String,
-    pub(super) finding: Finding,
-}
-
-/// A message that a stack holds to its limit, at its uncompressed length.
-struct LimitedMessage<'a> {
-    from: Side,
-    kind: MessageKind,
-    length: Bytes,
-    chain: Option<&'a Chain>,
 }
 
 impl FromStr for UserLimit {
@@ -45,76 +30,54 @@ impl FromStr for UserLimit {
     }
 }
 
-pub(super) fn breaches(prediction: &Prediction, own: &[UserLimit]) -> Vec<Breach> {
-    let messages = checked_messages(prediction);
-    let of_stacks = LIMITS.iter().flat_map(|limit| {
-        messages.iter().flat_map(move |message| [too_long(limit, message), too_many(limit, message)]).flatten()
-    });
-    own.iter().filter_map(|limit| limit.breach(prediction)).chain(of_stacks).collect()
+/// What ends this very handshake.
+pub(crate) fn refusals(prediction: &Prediction, own: &[UserLimit]) -> Vec<Refusal> {
+    prediction.refusals.iter().cloned().chain(own.iter().filter_map(|limit| limit.refusal(prediction))).collect()
 }
 
-/// The owners of the limits that the handshake is past, each once.
-pub(super) fn refusers(prediction: &Prediction, own: &[UserLimit]) -> Vec<String> {
-    let mut owners: Vec<String> = breaches(prediction, own).into_iter().map(|breach| breach.owner).collect();
-    owners.dedup();
-    owners
-}
-
-/// A stack with compression holds the declared length to its limit, and one without gets the plain message.
-fn checked_messages(prediction: &Prediction) -> Vec<LimitedMessage<'_>> {
-    let chains = &prediction.chains;
-    let mut checked = Vec::new();
-    for from in [Side::Server, Side::Client] {
-        let chain = if from == Side::Server { Some(&chains.server) } else { chains.client.as_ref() };
-        checked.extend(prediction.handshake.messages_from(from).filter_map(|message| match message.kind {
-            MessageKind::Certificate => {
-                Some(LimitedMessage { from, kind: message.kind, length: message.length, chain })
-            }
-            MessageKind::CompressedCertificate => {
-                let length = match from {
-                    Side::Server => tls::CertificateMessage::of_server(chain?, &prediction.scenario.tls).bytes(),
-                    Side::Client => tls::CertificateMessage::new(chain?, None).bytes(),
-                };
-                Some(LimitedMessage { from, kind: MessageKind::Certificate, length, chain })
-            }
-            MessageKind::CertificateRequest => {
-                Some(LimitedMessage { from, kind: message.kind, length: message.length, chain: None })
-            }
-            _ => None,
-        }));
-    }
-    checked
-}
-
-fn too_long(limit: &Limit, message: &LimitedMessage) -> Option<Breach> {
-    let finding = rules::past_limit(limit, message.from, message.kind, message.length)?;
-    Some(Breach { owner: limit.stack.into(), finding })
-}
-
-fn too_many(limit: &Limit, message: &LimitedMessage) -> Option<Breach> {
-    let (most, count) =
-        (limit.certificates.filter(|_| message.from == Side::Server)?, message.chain?.certificates().len());
-    (count > most).then(|| {
-        let most = counted(most as u64, "certificate");
-        let message = format!("{} takes {most}, and the {} sends {count}.", limit.stack, message.from);
-        Breach { owner: limit.stack.into(), finding: Code::StackLimit.found(Severity::Error, message) }
+/// The limits of other libraries, at each end that is open. Naming the client says that the user knows both ends.
+fn of_others(prediction: &Prediction) -> Vec<Refusal> {
+    let programs = &prediction.scenario.programs;
+    let is_known = |end: Side| programs[end].as_ref().is_some_and(|program| !program.is_captured);
+    let open = Side::BOTH
+        .into_iter()
+        .filter(|&end| !is_known(end) && (end == Side::Client || programs[Side::Client].is_none()));
+    let past =
+        Limit::of_libraries().iter().flat_map(|limits| open.clone().flat_map(|end| prediction.past(limits, end)));
+    // A library is named without its version here.
+    past.filter(|other| {
+        !prediction.refusals.iter().any(|own| own.by == other.by && own.program.starts_with(&other.program))
     })
+    .collect()
+}
+
+pub(super) fn findings(prediction: &Prediction, own: &[UserLimit]) -> Vec<Finding> {
+    // A capture does not show the library, so there the others' limits are only a risk.
+    let is_captured = prediction.scenario.programs[Side::Client].is_some();
+    let severity = if is_captured { Severity::Warning } else { Severity::Error };
+    let others = of_others(prediction);
+    let others = others.iter().map(|refusal| Finding { severity, ..refusal.into() });
+    refusals(prediction, own).iter().map(Finding::from).chain(others).collect()
+}
+
+/// The programs that refuse the handshake or would, each once.
+pub(super) fn refusers(prediction: &Prediction, own: &[UserLimit]) -> Vec<String> {
+    let all = refusals(prediction, own).into_iter().chain(of_others(prediction));
+    let mut programs: Vec<String> = all.map(|refusal| refusal.program).collect();
+    programs.dedup();
+    programs
 }
 
 impl UserLimit {
     /// The device is the client, and must hold what it sends as well as what it receives.
-    fn breach(&self, prediction: &Prediction) -> Option<Breach> {
+    fn refusal(&self, prediction: &Prediction) -> Option<Refusal> {
         let (receiving, sending) = (prediction.buffer_needed(Side::Client), prediction.buffer_needed(Side::Server));
         let needed = receiving.max(sending);
         (needed > self.bytes).then(|| {
-            let message = format!(
-                "{} holds {}, which is {} too little. The smallest buffer that works is {receiving} to receive and \
-                 {sending} to send.",
-                self.name,
-                self.bytes,
-                needed - self.bytes
-            );
-            Breach { owner: self.name.clone(), finding: Code::StackLimit.found(Severity::Error, message) }
+            let reason = format!("{} holds {}, which is {} too little", self.name, self.bytes, needed - self.bytes);
+            let message =
+                format!("{reason}. The smallest buffer that works is {receiving} to receive and {sending} to send.");
+            Refusal { by: Side::Client, program: self.name.clone(), problem: None, reason, message }
         })
     }
 }

@@ -1,14 +1,17 @@
 //! Findings and fixes for a handshake that the engine predicts.
 //!
-//! `waits` finds what holds it back, `findings` words that, and `fixes` tries changes until one is enough.
+//! `limit` says who refuses it, `clients` tries it with other clients, `waits` finds what holds it back,
+//! `findings` words that, and `fixes` tries changes until one is enough.
 
+mod clients;
 mod findings;
 mod fixes;
 mod limit;
 mod waits;
 
+pub(crate) use clients::{Attendance, Panel};
 pub(crate) use fixes::Attempt;
-pub(crate) use limit::UserLimit;
+pub(crate) use limit::{UserLimit, refusals};
 pub(crate) use waits::{Wait, Waits};
 
 use crate::{pki::chain::Chain, scenario::Prediction};
@@ -21,4 +24,5 @@ pub(crate) struct Case<'a> {
     pub(crate) prediction: &'a Prediction,
     pub(crate) waits: &'a Waits,
     pub(crate) limits: &'a [UserLimit],
+    pub(crate) panel: &'a Panel,
 }

@@ -3,11 +3,11 @@
 //! A rule takes plain facts. `predicted` gets them from the plan and the engine, and `observed` from the packets.
 
 mod chain;
-mod limit;
+
 mod payload;
 
 pub(crate) use chain::{chain_findings, sent_bytes};
-pub(crate) use limit::past_limit;
+
 pub(crate) use payload::{Staple, ca_list, split_hello, tickets, unused_compression};
 
 use crate::base::units::Bytes;

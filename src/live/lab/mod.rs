@@ -103,13 +103,16 @@ pub(crate) struct TrialRun {
 
 impl<'a> Experiment<'a> {
     pub(crate) fn new(chain: &Chain, scenario: &'a Scenario, settings: &'a LabOptions) -> Result<Self> {
-        let SentChains { server, client } = scenario.chains(chain)?;
+        let SentChains { server, client, .. } = scenario.chains(chain)?;
         let server = Credential::new(server, settings.keys[Side::Server].as_ref())?;
         let client = client.map(|chain| Credential::new(chain, settings.keys[Side::Client].as_ref())).transpose()?;
-        let chains =
-            SentChains { server: server.chain.clone(), client: client.as_ref().map(|client| client.chain.clone()) };
+        let chains = SentChains {
+            server: server.chain.clone(),
+            spare: None,
+            client: client.as_ref().map(|client| client.chain.clone()),
+        };
         Ok(Self {
-            planned: scenario.plan(&chains)?,
+            planned: scenario.flights(&chains)?,
             network: &scenario.network,
             settings,
             tls: tls::Options { server_name: tls::server_name(&chains.server, &scenario.tls), ..scenario.tls.clone() },
@@ -185,7 +188,7 @@ fn hello_padding(scenario: &Scenario, chains: &SentChains) -> Result<Vec<Vec<u8>
     let Some(wanted) = scenario.tls.client_hello else { return Ok(Vec::new()) };
     let mut unpadded = scenario.clone();
     unpadded.tls.client_hello = None;
-    let planned = unpadded.plan(chains)?;
+    let planned = unpadded.flights(chains)?;
     let natural = planned.client_hello_bytes().unwrap_or_default();
     support::hello_padding(natural, wanted, tls::requires_alpn(&scenario.network))
 }

@@ -24,6 +24,14 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
             !matches!(tls.stacks.shared(), Some(Stack::Rustls | Stack::OpenSsl)),
             "--stack: the lab runs rustls or openssl",
         ),
+        (
+            scenario.names_a_program() || scenario.second_chain.is_some() || scenario.backend.is_some(),
+            "--client, --server, --second-chain and --forward-to: the lab runs its own peers, by --stack",
+        ),
+        (
+            tls.starttls.is_some() || tls.asks_certificate,
+            "--starttls and --ask-certificate: the lab's peers do neither",
+        ),
         (tls.is_tls12(), "--tls 1.2: the lab's peers speak TLS 1.3"),
         (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),
         (

@@ -1,102 +1,124 @@
-//! Fetching what a live server sends.
+//! Asking a live server what it does, once as a post-quantum client and once as a classical one.
+//!
+//! `client` sets rustls up as either. `tcp` (after `starttls`) or `quic` runs the handshake and keeps its bytes, which
+//! the dissector then reads as it would a capture. What comes out for each client is a [`Visit`].
 
 mod address;
+mod client;
+mod failure;
+mod hosts;
+mod quic;
 mod socket;
+mod starttls;
+mod tcp;
 #[cfg(test)]
 mod tests;
-mod witness;
+mod visit;
 
-use std::{io, sync::Arc};
+use std::{
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 pub(crate) use address::Address;
-use rustls::{AlertDescription, ClientConnection, InvalidMessage, ProtocolVersion, pki_types::ServerName};
-use socket::ProbeSocket;
-use witness::Witness;
+pub(crate) use client::Persona;
+pub(crate) use failure::Failure;
+pub(crate) use hosts::hosts;
+use rustls::pki_types::ServerName;
+pub(crate) use visit::Visit;
 
 use crate::{
     base::{
         error::{Error, Result},
         units::Nanos,
     },
-    live::peer,
-    pki::{algorithm::Group, chain::Chain},
-    tls::compress::Compression,
+    model::network::Transport,
+    scenario::Scenario,
+    tls::StartTls,
 };
 
-/// What a server sent. Nothing in it was verified.
+/// What a server did for the two clients. At least one of them got a chain. Nothing in it was verified.
 #[derive(Clone, Debug)]
 pub(crate) struct Probed {
-    pub(crate) chain: Chain,
-    /// The DER of a stapled OCSP response.
-    pub(crate) staple: Option<Vec<u8>>,
-    pub(crate) group: Option<Group>,
-    /// What the server chose when offered all three.
-    pub(crate) compression: Option<Compression>,
-    /// `1.3` or `1.2`.
-    pub(crate) version: &'static str,
+    post_quantum: Visited,
+    classical: Visited,
+
+    pub(crate) starttls: Option<StartTls>,
     /// The name that was asked for: none for an IP address.
     pub(crate) server_name: Option<String>,
 }
 
-/// Runs one handshake with the server. `server_name` replaces its host in the ClientHello.
-/// Errors name the server.
-pub(crate) fn fetch(address: &Address, server_name: Option<&str>, timeout: Nanos) -> Result<Probed> {
-    handshake(address, server_name.unwrap_or(&address.host), timeout).map_err(|error| error.at(address))
+pub(crate) type Visited = std::result::Result<Visit, Failure>;
+
+/// Where and how one client connects.
+struct Destination<'a> {
+    address: &'a Address,
+    name: ServerName<'static>,
+    starttls: Option<StartTls>,
+    timeout: Nanos,
+    /// Both clients share it.
+    deadline: Instant,
 }
 
-fn handshake(address: &Address, name: &str, timeout: Nanos) -> Result<Probed> {
-    let asked =
-        ServerName::try_from(name.to_owned()).map_err(|_| Error::usage(format!("`{name}` is no server name")))?;
-    let server_name = matches!(asked, ServerName::DnsName(_)).then(|| name.into());
-    let witness = Arc::<Witness>::default();
-    let config = Arc::new(witness::client(witness.clone())?);
-    let mut connection = ClientConnection::new(config, asked).map_err(peer::refused)?;
-    let mut socket = ProbeSocket::connect(address, timeout.into()).map_err(|error| match error.kind() {
-        io::ErrorKind::TimedOut => Error::input(format!("no connection within {timeout}")),
-        _ => Error::from(error).at("cannot connect"),
-    })?;
-    let outcome = connection.complete_io(&mut socket).map(drop);
-    connection.send_close_notify();
-    // Only a courtesy: the chain is in hand, or the handshake has already failed.
-    let _ = connection.write_tls(&mut socket);
+/// Runs both handshakes. `scenario` gives the transport, and the server name and STARTTLS unless the address has its
+/// own. Errors name the server.
+pub(crate) fn fetch(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probed> {
+    probe(address, scenario, timeout).map_err(|error| error.at(address))
+}
 
-    // A server that demands a client certificate fails the handshake, but only after it has sent its chain.
-    let Some(seen) = witness.0.get() else {
-        return Err(outcome
-            .err()
-            .map_or(Error::input("the server sent no certificate"), |error| explain(error, timeout)));
+fn probe(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probed> {
+    let name = address.server_name.as_ref().or(scenario.tls.server_name.as_ref()).unwrap_or(&address.host);
+    let destination = Destination {
+        address,
+        name: ServerName::try_from(name.clone()).map_err(|_| Error::usage(format!("`{name}` is no server name")))?,
+        starttls: address.starttls.or(scenario.tls.starttls),
+        timeout,
+        deadline: Instant::now() + Duration::from(timeout),
     };
-    Ok(Probed {
-        chain: Chain::from_ders(seen.certificates.clone())?,
-        staple: Some(seen.staple.clone()).filter(|staple| !staple.is_empty()),
-        group: connection.negotiated_key_exchange_group().and_then(|group| Group::from_code_point(group.name().into())),
-        compression: seen.compression,
-        version: if connection.protocol_version() == Some(ProtocolVersion::TLSv1_2) { "1.2" } else { "1.3" },
-        server_name,
+    let transport = scenario.network.transport;
+    let visit = match transport {
+        Transport::Tcp => tcp::visit,
+        Transport::Quic if destination.starttls.is_some() => return Err(Error::usage(StartTls::NEEDS_TCP)),
+        Transport::Quic => quic::visit,
+    };
+    match in_turn(|persona| visit(&destination, persona), timeout.into()) {
+        [Err(failure), Err(_)] => Err(failure.into()),
+        [post_quantum, classical] => Ok(Probed {
+            post_quantum,
+            classical,
+            starttls: destination.starttls,
+            server_name: matches!(destination.name, ServerName::DnsName(_)).then(|| name.clone()),
+        }),
+    }
+}
+
+/// One client after the other, as some servers take one connection at a time. A middlebox that drops the larger hello
+/// keeps the first waiting, so the second starts after half the time at the latest.
+fn in_turn(visit: impl Fn(Persona) -> Visited + Sync, timeout: Duration) -> [Visited; 2] {
+    let (running, finished) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let visit = &visit;
+        let second = scope.spawn(move || {
+            let _ = finished.recv_timeout(timeout / 2);
+            visit(Persona::Classical)
+        });
+        let first = visit(Persona::PostQuantum);
+        drop(running);
+        [first, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
     })
 }
 
-/// Why a handshake ended before the chain came.
-fn explain(error: io::Error, timeout: Nanos) -> Error {
-    use rustls::Error::{AlertReceived, InvalidMessage as Invalid};
-    const WAY_ROUND: &str = "save the chain with `openssl s_client -showcerts` and analyze that";
-    Error::input(match (error.kind(), error.get_ref().and_then(|inner| inner.downcast_ref())) {
-        (io::ErrorKind::TimedOut, _) => format!("it accepted the connection and sent no chain within {timeout}"),
-        (io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset, _) => {
-            "it closed the connection before it sent a chain".into()
+impl Probed {
+    pub(crate) fn visited(&self, persona: Persona) -> &Visited {
+        match persona {
+            Persona::PostQuantum => &self.post_quantum,
+            Persona::Classical => &self.classical,
         }
-        (_, Some(AlertReceived(AlertDescription::UnrecognisedName))) => {
-            "it does not know the server name: give one with --sni".into()
-        }
-        (_, Some(AlertReceived(alert))) => {
-            format!("it refused the handshake with the alert {alert:?}: try --sni, or {WAY_ROUND}")
-        }
-        (_, Some(Invalid(InvalidMessage::InvalidContentType | InvalidMessage::UnknownProtocolVersion))) => {
-            format!("it does not speak TLS on this port; for STARTTLS, {WAY_ROUND}")
-        }
-        (_, Some(Invalid(InvalidMessage::HandshakePayloadTooLarge | InvalidMessage::CertificatePayloadTooLarge))) => {
-            format!("its chain is larger than the 64 KiB that rustls accepts: {WAY_ROUND}")
-        }
-        _ => format!("the handshake failed ({error}): {WAY_ROUND}"),
-    })
+    }
+
+    /// What the post-quantum client got, or else the classical one.
+    pub(crate) fn best(&self) -> &Visit {
+        self.post_quantum.as_ref().or(self.classical.as_ref()).expect("one client got a chain")
+    }
 }

@@ -226,6 +226,10 @@ impl<T> BySide<T> {
         Self(Side::BOTH.map(make))
     }
 
+    pub(crate) const fn new(client: T, server: T) -> Self {
+        Self([client, server])
+    }
+
     pub(crate) const fn both(value: T) -> Self
     where
         T: Copy,

@@ -63,6 +63,8 @@ pub(crate) struct RunSummary {
     pub(crate) timing: Timing,
     /// Half the crossings of the path that followed one another before the client held the server flight.
     pub(crate) round_trips: Option<u32>,
+    /// How many more pass before the server holds the client's Finished, where that is not on its way at once.
+    pub(crate) client_round_trips: u32,
     /// By sender, lost packets included.
     pub(crate) packets: BySide<u32>,
     /// Of both directions.
@@ -104,7 +106,8 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             let (client, server) = (self.next_event(Side::Client), self.next_event(Side::Server));
             (now, side) = if client <= server { (client, Side::Client) } else { (server, Side::Server) };
         }
-        self.link.summary(self.script.timing(), self.script.round_trips())
+        let (round_trips, client_round_trips) = self.script.round_trips();
+        RunSummary { client_round_trips, ..self.link.summary(self.script.timing(), round_trips) }
     }
 
     #[inline]

@@ -37,11 +37,16 @@ pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) 
 /// The round trips until the client holds the server flight, on the lossless and unlimited path
 /// and without compute time. `None` if it never does, as in a black hole.
 pub(crate) fn round_trips(handshake: &Handshake, network: &Network) -> Option<u32> {
+    ideal_run(handshake, network).round_trips
+}
+
+/// One run on that path, and without compute time.
+pub(crate) fn ideal_run(handshake: &Handshake, network: &Network) -> RunSummary {
     let mut handshake = std::borrow::Cow::Borrowed(handshake);
     if handshake.flights.iter().any(|flight| flight.delay.0 > 0) {
         handshake.to_mut().flights.iter_mut().for_each(|flight| flight.delay.0 = 0);
     }
-    summarize(&handshake, &network.ideal(), Trial::default()).round_trips
+    summarize(&handshake, &network.ideal(), Trial::default())
 }
 
 /// The engine of one handshake on one network. Further trials reuse its buffers.

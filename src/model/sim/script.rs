@@ -27,6 +27,8 @@ struct ScriptState {
     due: BySide<Option<Nanos>>,
     timing: Timing,
     round_trips: Option<u32>,
+    /// Those that had passed when the server held the client's Finished.
+    complete_round_trips: u32,
 }
 
 impl<'a> Script<'a> {
@@ -68,7 +70,7 @@ impl<'a> Script<'a> {
 
     #[inline]
     pub(super) fn note_milestones(&mut self, side: Side, end: &impl Endpoint, now: Nanos, crossings: u32) {
-        let ScriptState { timing, round_trips, .. } = &mut self.progress;
+        let ScriptState { timing, round_trips, complete_round_trips, .. } = &mut self.progress;
         let reach = |milestone: &mut Option<Nanos>, position: Option<Position>| {
             let is_new = milestone.is_none() && position.is_some_and(|position| holds(end, position));
             if is_new {
@@ -77,7 +79,9 @@ impl<'a> Script<'a> {
             is_new
         };
         if side == Side::Server {
-            reach(&mut timing.complete, self.client_end);
+            if reach(&mut timing.complete, self.client_end) {
+                *complete_round_trips = crossings / 2;
+            }
             return;
         }
         if reach(&mut timing.handshake, self.server_end) {
@@ -100,8 +104,10 @@ impl<'a> Script<'a> {
         self.progress.timing
     }
 
-    pub(super) fn round_trips(&self) -> Option<u32> {
-        self.progress.round_trips
+    /// Until the client holds the server flight, and from then until the server holds the client's.
+    pub(super) fn round_trips(&self) -> (Option<u32>, u32) {
+        let ScriptState { round_trips, complete_round_trips, .. } = self.progress;
+        (round_trips, round_trips.map_or(0, |trips| complete_round_trips.saturating_sub(trips)))
     }
 }
 

@@ -4,15 +4,16 @@
 use super::{Family, SecurityLevel::Nist, Signature};
 
 const MAYO: Signature = Signature::series(Family::Candidate, "MAYO round 2, nist-sigs-zoo");
-const CROSS: Signature = Signature::series(Family::Candidate, "CROSS v2.2, nist-sigs-zoo");
+const CROSS: Signature = Signature::series(Family::Candidate, "CROSS v2.2, nist-sigs-zoo; not in round 3");
 const FAEST: Signature = Signature::series(Family::Candidate, "FAEST v2.0, nist-sigs-zoo");
-const HAWK: Signature = Signature::series(Family::Candidate, "HAWK v1.1, nist-sigs-zoo");
-const LESS: Signature = Signature::series(Family::Candidate, "LESS v2.0, nist-sigs-zoo");
-const MIRATH: Signature = Signature::series(Family::Candidate, "Mirath v2.1.0, nist-sigs-zoo");
-const MQOM: Signature = Signature::series(Family::Candidate, "MQOM v2.1, nist-sigs-zoo");
-const PERK: Signature = Signature::series(Family::Candidate, "PERK v2.2.0, nist-sigs-zoo");
+const HAWK: Signature =
+    Signature::series(Family::Candidate, "HAWK v1.1, nist-sigs-zoo; broken and withdrawn").attacked();
+const LESS: Signature = Signature::series(Family::Candidate, "LESS v2.0, nist-sigs-zoo; not in round 3");
+const MIRATH: Signature = Signature::series(Family::Candidate, "Mirath v2.1.0, nist-sigs-zoo; not in round 3");
+const MQOM: Signature = Signature::series(Family::Candidate, "MQOM v2.1, nist-sigs-zoo").attacked();
+const PERK: Signature = Signature::series(Family::Candidate, "PERK v2.2.0, nist-sigs-zoo; not in round 3");
 const QR_UOV: Signature = Signature::series(Family::Candidate, "QR-UOV round 2, nist-sigs-zoo");
-const RYDE: Signature = Signature::series(Family::Candidate, "RYDE v2.1.0, nist-sigs-zoo");
+const RYDE: Signature = Signature::series(Family::Candidate, "RYDE v2.1.0, nist-sigs-zoo; not in round 3");
 const SDITH: Signature = Signature::series(Family::Candidate, "SDitH v2.0, nist-sigs-zoo");
 const SNOVA: Signature = Signature::series(Family::Candidate, "SNOVA v2.3, nist-sigs-zoo");
 const SQISIGN: Signature = Signature::series(Family::Candidate, "SQIsign v2.0.1, nist-sigs-zoo");

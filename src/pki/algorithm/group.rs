@@ -25,7 +25,7 @@ const TLS: &str = "RFC 8446";
 const BRAINPOOL: &str = "RFC 8734";
 const FINITE_FIELD: &str = "RFC 7919";
 const ML_KEM: &str = "FIPS 203, draft-ietf-tls-mlkem";
-const HYBRID: &str = "draft-ietf-tls-ecdhe-mlkem";
+const HYBRID: &str = "RFC 10024";
 const KYBER: &str = "draft-tls-westerbaan-xyber768d00";
 const HQC: &str = "HQC of 2025-08-22; oqs-provider's code point";
 const BIKE: &str = "liboqs; oqs-provider's code point";
@@ -90,6 +90,15 @@ impl Group {
 
     pub(crate) fn from_code_point(code_point: u16) -> Option<Self> {
         Self::ALL.iter().copied().find(|group| group.code_point == Some(code_point))
+    }
+
+    pub(crate) fn is_post_quantum(self) -> bool {
+        self.level.is_some_and(SecurityLevel::is_post_quantum)
+    }
+
+    /// RFC 8422, 5.1.1. The code points above are for TLS 1.3 or for finite fields.
+    pub(crate) fn is_tls12_curve(self) -> bool {
+        self.code_point.is_some_and(|code_point| code_point <= 0x001e)
     }
 
     /// The two groups of a hybrid, classical first; any other group alone.

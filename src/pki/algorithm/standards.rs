@@ -32,7 +32,7 @@ impl Signature {
         ML_DSA.set("ML-DSA-65", Nist(3), 1_952, 3_309).oid("2.16.840.1.101.3.4.3.18").scheme(0x0905);
     pub(crate) const ML_DSA_87: Self =
         ML_DSA.set("ML-DSA-87", Nist(5), 2_592, 4_627).oid("2.16.840.1.101.3.4.3.19").scheme(0x0906);
-    pub(crate) const FALCON_512: Self = FALCON.set("Falcon-512", Nist(1), 897, 666).oid("1.3.9999.3.11").scheme(0xfed7);
+    pub(crate) const FALCON_512: Self = FALCON.set("Falcon-512", Nist(1), 897, 666).oid("1.3.9999.3.16").scheme(0xfedc);
     pub(crate) const MTC_STANDALONE: Self = MERKLE.proof("MTC-standalone", Nist(2), merkle::STANDALONE);
     pub(crate) const MTC_LANDMARK: Self = MERKLE.proof("MTC-landmark", Nist(2), merkle::LANDMARK);
 }
@@ -85,9 +85,9 @@ pub(super) const STANDARDS: &[Signature] = &[
     COMPOSITE.set("MLDSA87-RSA3072-PSS-SHA512", Nist(5), 2_990, 5_011).oid("1.3.6.1.5.5.7.6.52"),
     COMPOSITE.set("MLDSA87-RSA4096-PSS-SHA512", Nist(5), 3_118, 5_139).oid("1.3.6.1.5.5.7.6.53"),
     COMPOSITE.set("MLDSA87-ECDSA-P521-SHA512", Nist(5), 2_725, 4_766).oid("1.3.6.1.5.5.7.6.54"),
-    // Padded lengths, with oqs-provider's experimental identifiers.
+    // Padded lengths, with oqs-provider's experimental identifiers for the padded sets.
     Signature::FALCON_512,
-    FALCON.set("Falcon-1024", Nist(5), 1_793, 1_280).oid("1.3.9999.3.14").scheme(0xfeda),
+    FALCON.set("Falcon-1024", Nist(5), 1_793, 1_280).oid("1.3.9999.3.19").scheme(0xfedf),
     Signature::MTC_STANDALONE,
     Signature::MTC_LANDMARK,
 ];

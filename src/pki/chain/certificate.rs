@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::{error::Result, units::Bytes},
-    pki::algorithm::Signature,
+    pki::algorithm::{Family, Signature},
 };
 
 /// The tags of two kinds of GeneralName (RFC 5280, 4.2.1.6).
@@ -83,6 +83,14 @@ impl Certificate {
     /// The issuer's key, as the signature shows it.
     pub(crate) fn signer_algorithm(&self) -> Option<Signature> {
         self.signer.row()
+    }
+
+    pub(crate) fn key_family(&self) -> Option<Family> {
+        self.key.family()
+    }
+
+    pub(crate) fn signer_family(&self) -> Option<Family> {
+        self.signer.family()
     }
 
     /// The catalogue's name for the subject's key, or its OID.

@@ -14,6 +14,11 @@ const PKCS_1: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.
 /// ECDSA signatures with any hash (RFC 5480, appendix A).
 const ECDSA_SIGNATURES: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.4");
 
+/// oqs-provider's identifiers for Falcon without padding, whose keys are the same.
+const UNPADDED_FALCON: [(ObjectIdentifier, &str); 2] = [
+    (ObjectIdentifier::new_unwrap("1.3.9999.3.11"), "Falcon-512"),
+    (ObjectIdentifier::new_unwrap("1.3.9999.3.14"), "Falcon-1024"),
+];
 /// Keys and signatures that certificates hold and the catalogue has no row for.
 const OTHER_NAMES: [(&str, &str); 10] = [
     ("1.2.840.10040.4.1", "DSA"),
@@ -77,13 +82,22 @@ impl Algorithm {
     }
 
     fn named(oid: Option<ObjectIdentifier>) -> Self {
-        Signature::find(|row| Some(row.oid) == oid).map_or(Self::Other(oid), Self::Listed)
+        let unpadded = UNPADDED_FALCON.iter().find(|(listed, _)| Some(*listed) == oid).map(|&(_, name)| name);
+        Signature::find(|row| Some(row.oid) == oid || Some(row.name) == unpadded).map_or(Self::Other(oid), Self::Listed)
     }
 
     pub(super) fn row(self) -> Option<Signature> {
         match self {
             Self::Listed(row) => Some(row),
             _ => None,
+        }
+    }
+
+    pub(super) fn family(self) -> Option<Family> {
+        match self {
+            Self::Listed(row) => Some(row.family),
+            Self::Rsa { .. } => Some(Family::Rsa),
+            Self::Other(oid) => (oid == Some(EC_PUBLIC_KEY)).then_some(Family::Ecdsa),
         }
     }
 

@@ -44,10 +44,12 @@ pub(crate) fn server_name_place(chain: &Chain, options: &Options, network: &Netw
     let hello = planner.hellos().ok()?.first;
     let earliest = (planner.before_extensions(planner.cipher_suites()) + extension::server_name(name)).min(hello);
     // A hello of a given length is some other client's. Only a PSK has to come after the name.
-    let anywhere = planner.client.client.shuffles_extensions || options.client_hello.is_some();
+    let anywhere =
+        planner.client.client.shuffles_extensions || options.agreed.is_some() || options.client_hello.is_some();
     let latest = if anywhere { earliest.max(hello - planner.pre_shared_key().ok()?) } else { earliest };
     let on_the_wire = |end: Bytes| {
-        let headers = when(planner.has_records(), RECORD_HEADER * end.0.div_ceil(planner.client.framing.fragment.0));
+        let headers =
+            when(planner.has_records(), RECORD_HEADER * end.0.div_ceil(planner.framing[Side::Client].fragment.0));
         (headers + end).saturating_sub(name)..headers + end
     };
     Some(NamePlace { earliest: on_the_wire(earliest), latest: on_the_wire(latest) })
@@ -68,10 +70,12 @@ impl Planner<'_> {
         }
         let required = self.required_extensions()?;
         let fixed = self.before_extensions(self.cipher_suites());
-        let last = self.options.client_hello.unwrap_or_else(|| fixed + required + self.optional_extensions());
+        let of_program = self.hellos_of_program()?;
+        let usual = of_program.as_ref().map(|hellos| hellos.second.unwrap_or(hellos.first));
+        let last = self.options.client_hello.or(usual).unwrap_or_else(|| fixed + required + self.optional_extensions());
         // The least that a client could send offers one suite and one signature scheme.
         let least = self.before_extensions(1) + required + extension::signature_algorithms(1);
-        if last < least {
+        if last < least && self.options.client_hello.is_some() {
             let ticket = if self.options.resume { " and a ticket" } else { "" };
             let group = self.options.group;
             return Err(Error::usage(format!(
@@ -83,8 +87,23 @@ impl Planner<'_> {
         if !self.retries() {
             return Ok(Hellos { first: last, second: None });
         }
-        let first = last + Group::X25519.client_share - self.options.group.client_share - self.cookie();
+        let first = match of_program.zip(usual) {
+            Some((hellos, usual)) => (last + hellos.first).saturating_sub(usual),
+            None => last + Group::X25519.client_share - self.options.group.client_share - self.cookie(),
+        };
         Ok(Hellos { first, second: Some(last) })
+    }
+
+    /// A second hello has the one share that was asked for, and the cookie (RFC 8446, 4.1.2).
+    fn hellos_of_program(&self) -> Result<Option<Hellos>> {
+        let Some(agreed) = self.agreed else { return Ok(None) };
+        let first = agreed.hello + self.name_extension() + self.pre_shared_key()? + self.quic_extensions(Side::Client);
+        let second = first - agreed.shares + Bytes(2 + 2) + agreed.group.client_share + self.cookie();
+        Ok(Some(Hellos { first, second: agreed.is_retried.then_some(second) }))
+    }
+
+    pub(super) fn name_extension(&self) -> Bytes {
+        when(self.server_name > Bytes::ZERO, extension::server_name(self.server_name))
     }
 
     pub(super) fn hello_retry_request(&self) -> Bytes {
@@ -121,7 +140,7 @@ impl Planner<'_> {
         let is_curve = self.options.group.code_point.is_some_and(|group| group < FIRST_FINITE_FIELD_GROUP);
         client.extensions.iter().copied().sum::<Bytes>()
             + extension::PSK_KEY_EXCHANGE_MODES
-            + when(self.server_name > Bytes::ZERO, extension::server_name(self.server_name))
+            + self.name_extension()
             + when(client.point_formats_with_curves && (is_curve || self.retries()), extension::EC_POINT_FORMATS)
             + when(client.always_asks_status || self.options.staple.is_some(), extension::STATUS_REQUEST)
             + when(self.compression(Side::Server).is_some(), extension::COMPRESS_CERTIFICATE)
@@ -134,7 +153,7 @@ impl Planner<'_> {
         }
         let ticket = self.ticket()?;
         fits_two_bytes("--resume: a ticket with the client's certificates", ticket)?;
-        Ok(extension::pre_shared_key(ticket, self.server.hash))
+        Ok(extension::pre_shared_key(ticket, self.hash()))
     }
 
     fn cipher_suites(&self) -> u64 {
@@ -156,6 +175,8 @@ impl Planner<'_> {
 
     /// The version, the random and the session ID, which is empty over QUIC (RFC 9001, 8.4).
     fn opening(&self) -> Bytes {
-        MESSAGE_HEADER + Bytes(2 + 32 + 1) + when(self.has_records(), Bytes(32))
+        MESSAGE_HEADER
+            + Bytes(2 + 32 + 1)
+            + when(self.agreed.map_or(self.has_records(), |agreed| agreed.has_session_id), Bytes(32))
     }
 }

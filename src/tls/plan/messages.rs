@@ -60,18 +60,27 @@ impl Planner<'_> {
 
     /// The algorithm under which `side` sends its chain.
     pub(super) fn compression(&self, side: Side) -> Option<Compression> {
+        if let (Some(agreed), Side::Server) = (self.agreed, side) {
+            return agreed.compression;
+        }
         let both_ways = self.client.compression.as_ref()?.both_ways & self.server.compression.as_ref()?.both_ways;
         self.options.compression.filter(|_| side == Side::Server || both_ways)
     }
 
     fn encrypted_extensions(&self) -> Bytes {
-        let server = &self.server.server;
-        let acknowledges = server.acknowledges_name && self.server_name > Bytes::ZERO && !self.options.resume;
+        let groups = self.agreed.map_or(self.server.server.lists_groups.into(), |agreed| agreed.listed_groups);
         MESSAGE_HEADER
             + Bytes(2)
-            + when(acknowledges, extension::EMPTY)
-            + when(server.lists_groups, extension::supported_groups(1))
+            + when(self.acknowledges_name(), extension::EMPTY)
+            + when(groups > 0, extension::supported_groups(groups))
+            + self.chosen_protocol()
             + self.quic_extensions(Side::Server)
+    }
+
+    /// RFC 7301, 3.1.
+    pub(super) fn chosen_protocol(&self) -> Bytes {
+        let protocol = self.agreed.and_then(|agreed| agreed.protocol.as_ref());
+        protocol.map_or(Bytes::ZERO, |name| extension::holding(2 + 1 + name.len() as u64))
     }
 
     /// The names that a CertificateRequest lists, each with its length.
@@ -113,7 +122,7 @@ impl Planner<'_> {
     }
 
     fn finished(&self) -> Unplaced {
-        (MessageKind::Finished, MESSAGE_HEADER + self.server.hash)
+        (MessageKind::Finished, MESSAGE_HEADER + self.hash())
     }
 }
 

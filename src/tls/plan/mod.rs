@@ -11,10 +11,13 @@ mod wire;
 use std::net::IpAddr;
 
 pub(crate) use hello::{requires_alpn, server_name_place};
-pub(super) use wire::ENCRYPTED_RECORD_OVERHEAD;
+pub(crate) use wire::ENCRYPTED_RECORD_OVERHEAD;
 use wire::{Unplaced, Wire};
 
-use super::{CipherSpec, Options, Session, StackProfile, TicketTiming, Writes};
+use super::{
+    Agreement, CipherSpec, Framing, Options, SHA256, SHA384, Session, StackProfile, TicketTiming, Writes,
+    program::Behaviour,
+};
 use crate::{
     base::{error::Result, units::Bytes},
     model::{
@@ -34,6 +37,8 @@ struct Planner<'a> {
     /// Each end's stack.
     client: &'static StackProfile,
     server: &'static StackProfile,
+    framing: BySide<Framing>,
+    agreed: Option<&'a Agreement>,
     /// Zero without a name.
     server_name: Bytes,
 }
@@ -49,7 +54,7 @@ pub(crate) fn plan(
     if options.is_tls12() {
         return planner.plan_tls12();
     }
-    let mut wire = Wire::new(BySide::from_fn(|side| &planner.profile(side).framing), network.transport);
+    let mut wire = Wire::new(BySide::from_fn(|side| &planner.framing[side]), network.transport);
     let hello = planner.send_hellos(&mut wire)?;
     let server = planner.send_server_flight(&mut wire, hello)?;
     planner.send_client_flight(&mut wire, server)?;
@@ -92,33 +97,63 @@ impl<'a> Planner<'a> {
     fn new(chain: &'a Chain, client_chain: Option<&'a Chain>, options: &'a Options, network: &'a Network) -> Self {
         let server_name = server_name(chain, options).map_or(Bytes::ZERO, |name| Bytes::of(name.as_bytes()));
         let [client, server] = options.stacks.into_array().map(Stack::profile);
-        Self { chain, client_chain, options, network, client, server, server_name }
+        let agreed = options.agreed.as_deref();
+        let framing = BySide::from_fn(|side| {
+            let own = options.stacks[side].profile().framing;
+            let handshake = agreed.map_or(own.handshake, |agreed| agreed.ends[side].writes.or(own.handshake));
+            Framing { handshake, ..own }
+        });
+        Self { chain, client_chain, options, network, client, server, framing, agreed, server_name }
     }
 
-    fn profile(&self, side: Side) -> &'static StackProfile {
-        self.options.stacks[side].profile()
+    fn program(&self, side: Side) -> Option<&'a Behaviour> {
+        self.agreed.map(|agreed| &*agreed.ends[side])
+    }
+
+    /// Of the suite: the length of a Finished and of a binder (RFC 8446, B.4).
+    fn hash(&self) -> Bytes {
+        match self.options.cipher_suite.filter(|_| !self.options.is_tls12()) {
+            Some(0x1302) => SHA384,
+            Some(_) => SHA256,
+            None => self.server.hash,
+        }
+    }
+
+    fn acknowledges_name(&self) -> bool {
+        let does = self.program(Side::Server).map_or(self.server.server.acknowledges_name, |it| it.acknowledges_name);
+        does && self.server_name > Bytes::ZERO && !self.options.resume
+    }
+
+    /// The dialogue of STARTTLS, with the shortest replies. Returns where the last one ends.
+    fn send_preamble(&self, wire: &mut Wire) -> Option<Position> {
+        let steps = self.options.starttls.iter().flat_map(|protocol| protocol.steps());
+        steps.fold(None, |last, step| {
+            let command = wire.send_clear(Side::Client, last, Bytes::of(step.command));
+            wire.send_clear(Side::Server, command, Bytes::of(step.accepted.as_bytes()))
+        })
     }
 
     /// Everything before the ServerHello. Returns where the last ClientHello ends.
     fn send_hellos(&self, wire: &mut Wire) -> Result<Option<Position>> {
-        let writes = self.client.framing.hellos;
+        let writes = self.framing[Side::Client].hellos;
         let hellos = self.hellos()?;
         let first = [(MessageKind::ClientHello, hellos.first)];
-        let first = wire.send(Side::Client, FlightKind::Hello, None, &first, writes);
+        let preamble = self.send_preamble(wire);
+        let first = wire.send(Side::Client, FlightKind::Hello, preamble, &first, writes);
         let Some(second) = hellos.second else { return Ok(first) };
 
         let mut retry = vec![(MessageKind::HelloRetryRequest, self.hello_retry_request())];
         retry.extend(self.cipher_spec(true));
-        let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, self.server.framing.hellos);
+        let retry = wire.send(Side::Server, FlightKind::HelloRetry, first, &retry, self.framing[Side::Server].hellos);
         let mut again =
-            Vec::from_iter(self.cipher_spec(self.client.framing.cipher_spec != CipherSpec::AfterServerHello));
+            Vec::from_iter(self.cipher_spec(self.framing[Side::Client].cipher_spec != CipherSpec::AfterServerHello));
         again.push((MessageKind::ClientHello, second));
         Ok(wire.send(Side::Client, FlightKind::Hello, retry, &again, writes))
     }
 
     /// From the ServerHello through the Finished, and tickets that go with it. Returns where the Finished ends.
     fn send_server_flight(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
-        let framing = &self.server.framing;
+        let framing = &self.framing[Side::Server];
         let mut parts = vec![(MessageKind::ServerHello, self.server_hello()?)];
         parts.extend(self.cipher_spec(framing.cipher_spec == CipherSpec::AfterServerHello || !self.retries()));
         parts.extend(self.server_messages()?);
@@ -132,8 +167,10 @@ impl<'a> Planner<'a> {
 
     /// Through the client's Finished, and the tickets that answer it.
     fn send_client_flight(&self, wire: &mut Wire, server: Option<Position>) -> Result<()> {
-        let framing = &self.client.framing;
+        let framing = &self.framing[Side::Client];
         let (is_due, is_alone) = match framing.cipher_spec {
+            // RFC 8446, D.4.
+            _ if self.agreed.is_some_and(|agreed| !agreed.has_session_id) => (false, false),
             CipherSpec::WithSecondFlight => (!self.retries(), false),
             CipherSpec::AfterRead(size) => (!self.retries(), server.is_some_and(|end| end.offset > size)),
             CipherSpec::AfterServerHello => (true, true),
@@ -146,7 +183,7 @@ impl<'a> Planner<'a> {
         parts.extend(self.client_messages()?);
         let end = wire.send(Side::Client, FlightKind::Client, server, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::AfterFinished {
-            wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, self.server.framing.traffic);
+            wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, self.framing[Side::Server].traffic);
         }
         Ok(())
     }
@@ -171,16 +208,26 @@ impl<'a> Planner<'a> {
 
     /// A server that wants X25519 is content with the first hello's share.
     fn retries(&self) -> bool {
-        self.options.hello_retry && self.options.group != Group::X25519
+        self.agreed.map_or(self.options.hello_retry && self.options.group != Group::X25519, |agreed| agreed.is_retried)
     }
 
     /// A CA list without a client chain is a request that the client declines.
     fn requests_certificate(&self) -> bool {
-        !self.options.resume && (self.client_chain.is_some() || !self.options.ca_names.is_empty())
+        !self.options.resume
+            && (self.options.asks_certificate || self.client_chain.is_some() || !self.options.ca_names.is_empty())
     }
 
     fn session(&self) -> Session<'_> {
-        Session { server_name: self.server_name, server_chain: self.chain, client_chain: self.client_chain }
+        // `s_server` names its context in four bytes.
+        let context = self.program(Side::Server).map_or(4, |server| server.session_context_bytes);
+        Session {
+            server_name: self.server_name,
+            secret: self.hash(),
+            context: (Bytes(context.into()), self.program(Side::Server).is_some_and(|it| it.acknowledges_name)),
+            protocol: self.agreed.and_then(|agreed| agreed.protocol.as_deref()),
+            server_chain: self.chain,
+            client_chain: self.client_chain,
+        }
     }
 
     fn ticket(&self) -> Result<Bytes> {

@@ -68,6 +68,17 @@ impl<'a> Wire<'a> {
         Some(end)
     }
 
+    /// Adds bytes that come before TLS, unless there are none, and returns where they end.
+    pub(super) fn send_clear(&mut self, from: Side, after: Option<Position>, length: Bytes) -> Option<Position> {
+        let sent = &mut self.sent[from][Stream::Tcp as usize];
+        let (stream, wire) = (Stream::Tcp, *sent..*sent + Some(length).filter(|&length| length > Bytes::ZERO)?);
+        *sent = wire.end;
+        let flight = self.flights.push_mut(Flight::new(from, FlightKind::Preamble, after));
+        flight.messages.push(Message { kind: MessageKind::Other, length, stream, wire: wire.clone() });
+        flight.writes.push(Write { stream, wire });
+        flight.end()
+    }
+
     /// Makes one call of the writes where the last two flights meet, if they are one side's answer to the same bytes.
     pub(super) fn join_last_two(&mut self) {
         if let [.., earlier, later] = &mut self.flights[..] {

@@ -3,17 +3,16 @@
 mod boringssl;
 mod go;
 mod jdk;
-mod limit;
+
 mod obstacle;
 mod openssl;
 mod profile;
 mod rustls;
 mod writes;
 
-pub(crate) use limit::*;
-pub(crate) use obstacle::{compression_is_blocked, compression_obstacles};
-pub(super) use profile::*;
-pub(super) use writes::Writes;
+pub(crate) use obstacle::{can_precompress, compression_is_blocked, compression_obstacles};
+pub(crate) use profile::*;
+pub(crate) use writes::Writes;
 
 use crate::{
     base::{text::named_enum, units::Bytes},

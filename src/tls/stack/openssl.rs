@@ -59,9 +59,12 @@ pub(super) const PROFILE: StackProfile = StackProfile {
 fn ticket(session: &Session) -> Result<Bytes> {
     let plain = |content| der_element(Bytes(content));
     let tagged = |content| der_element(plain(content));
-    let (format, version, suite, id, secret) = (plain(1), plain(2), plain(2), plain(32), plain(SHA384.0));
-    // The application names the context: `s_server` in four bytes.
-    let (time, lifetime, context, age_add, group) = (tagged(4), tagged(2), tagged(4), tagged(4), tagged(2));
+    let (format, version, suite, id, secret) = (plain(1), plain(2), plain(2), plain(32), plain(session.secret.0));
+    let (time, lifetime, age_add, group) = (tagged(4), tagged(2), tagged(4), tagged(2));
+    let (context, has_name) = session.context;
+    let name = Some(session.server_name.0).filter(|&name| has_name && name > 0);
+    let protocol = session.protocol.map(|name| name.len() as u64);
+    let context = tagged(context.0) + name.into_iter().chain(protocol).map(tagged).sum();
     let peer = session.client_certificates().next().map_or(Bytes::ZERO, der_element);
     let fields = [format, version, suite, id, secret, time, lifetime, peer, context, age_add, group];
     Ok(sealed_with_cbc(der_element(fields.into_iter().sum())))

@@ -61,7 +61,7 @@ pub(crate) struct ServerMessages {
 }
 
 /// How messages become records, and records writes.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Framing {
     /// Whether encrypted handshake messages share records.
     pub(crate) joins_messages: bool,
@@ -138,6 +138,11 @@ pub(crate) enum TicketTiming {
 pub(crate) struct Session<'a> {
     /// Zero without a name.
     pub(crate) server_name: Bytes,
+    /// The length of the secret, which is that of the suite's hash.
+    pub(crate) secret: Bytes,
+    /// What names the server's application, and whether that has taken up the server name.
+    pub(crate) context: (Bytes, bool),
+    pub(crate) protocol: Option<&'a str>,
     pub(crate) server_chain: &'a Chain,
     pub(crate) client_chain: Option<&'a Chain>,
 }

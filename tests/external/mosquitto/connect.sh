@@ -1,13 +1,10 @@
 # Connects to a real mosquitto and then resumes, five times over, and prints the IP bytes of each connection.
-# Run in a fresh network namespace, beside the folders broker and device from `certflight build`: connect.sh GROUP
-set -euo pipefail
+# Source it after the prelude, beside the folders broker and device from `certflight build`: connect.sh GROUP
+
 group=$1
 sed '1,/END CERTIFICATE/d' device/chain.pem > issuer.pem
 
-# An Ethernet's packets, counted one by one.
-ip link set lo mtu 1500 gso_max_segs 1 up
-# On loopback a peer computes for longer than a round trip, which would draw tail loss probes.
-echo 0 > /proc/sys/net/ipv4/tcp_early_retrans
+
 cat > broker.conf << EOF
 user root
 allow_anonymous true
@@ -19,12 +16,7 @@ keyfile broker/leaf.key
 require_certificate true
 EOF
 LD_LIBRARY_PATH=$(dirname "$(command -v openssl)")/../lib mosquitto -c broker.conf 2> broker.log &
-broker=$!
-trap 'kill $broker' EXIT
-until grep -qs running broker.log; do
-    kill -0 $broker || { cat broker.log >&2; exit 1; }
-    sleep 0.05
-done
+await listens 8883
 
 ip_bytes() {
     awk '$1 == "IpExt:" { if (at) print $at; for (i = 1; i <= NF; i++) if ($i == "OutOctets") at = i }' /proc/net/netstat

@@ -113,6 +113,8 @@ pub(crate) struct Delivery {
     pub(crate) amplification: Option<AmplificationBudget>,
     pub(crate) round_trips: Option<u32>,
     pub(crate) least_round_trips: u32,
+    /// Those that the client's chain adds after them, before the server has it.
+    pub(crate) client_chain_round_trips: u32,
     /// The most that the Certificate message can grow before `round_trips` first rises.
     pub(crate) headroom_bytes: Option<Bytes>,
     /// What it must lose to take as few round trips as the smallest chain would.

@@ -27,6 +27,7 @@ pub(crate) struct Fleet {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct FleetSummary {
     pub(crate) chains: usize,
+    pub(crate) cannot_connect: usize,
     /// Chains that take more than the least round trips, or never finish.
     pub(crate) slow: usize,
     /// With `--to`: chains that take more round trips than before.

@@ -4,18 +4,19 @@ pub(crate) mod compute;
 pub(crate) mod connection;
 mod figures;
 mod fleet;
+mod programs;
 
 pub(crate) use figures::*;
 pub(crate) use fleet::*;
+pub(crate) use programs::*;
 use serde::Serialize;
 
 use super::report::connection::ConnectionCosts;
 use crate::{
-    base::{text::Origin, units::Bytes},
+    base::text::Origin,
     commands::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
     explain::{Code, Finding, Fix},
     model::trace::ladder::Ladder,
-    tls::compress::Compression,
 };
 
 /// Everything about one chain.
@@ -29,6 +30,11 @@ pub(crate) struct Analysis {
     pub(crate) verdict: String,
     /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.
     pub(crate) notes: Vec<String>,
+    /// False if a side refuses, a limit ends the handshake, or it never finishes.
+    pub(crate) connects: bool,
+    /// With `--client` or `--server`, unless one of them refuses.
+    pub(crate) negotiated: Option<Negotiated>,
+    pub(crate) clients: Vec<ClientRow>,
     /// Whether the handshake takes the least round trips that its transport allows, and waits for nothing.
     pub(crate) fits: bool,
     #[serde(flatten)]
@@ -80,6 +86,8 @@ impl Analysis {
 pub(crate) struct Remedies {
     pub(crate) fixes: Vec<Fix>,
     pub(crate) not_enough: Vec<Fix>,
+    /// What lets in the common clients that cannot connect. With named programs it is among the fixes.
+    pub(crate) for_other_clients: Vec<Fix>,
     /// Changes that could not be simulated, each with the reason.
     pub(crate) untried: Vec<String>,
 }
@@ -90,16 +98,6 @@ pub(crate) struct QuicGlance {
     pub(crate) verdict: String,
     pub(crate) round_trips: Option<u32>,
     pub(crate) amplification: Option<AmplificationBudget>,
-}
-
-/// What was measured of a live server.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct LiveServer {
-    pub(crate) version: String,
-    pub(crate) group: Option<String>,
-    /// What it chose when offered all three.
-    pub(crate) compression: Option<Compression>,
-    pub(crate) staple_bytes: Option<Bytes>,
 }
 
 /// The result of `--max-round-trips`, `--max-flight-bytes` and `--fail-on`.

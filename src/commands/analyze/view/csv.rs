@@ -10,7 +10,7 @@ use crate::{
 type CsvField = fn(&Analysis) -> Option<String>;
 
 /// What follows `source` and `error`.
-const COLUMNS: [(&str, CsvField); 25] = [
+const COLUMNS: [(&str, CsvField); 31] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
@@ -36,6 +36,14 @@ const COLUMNS: [(&str, CsvField); 25] = [
     ("gate", |it| Some(if it.gate.as_ref()?.passed { "passed" } else { "failed" }.into())),
     ("headroom_bytes", |it| Some(it.figures.transport.headroom_bytes?.0.to_string())),
     ("excess_bytes", |it| Some(it.figures.transport.excess_bytes?.0.to_string())),
+    ("connects", |it| Some(it.connects.to_string())),
+    ("failing_clients", |it| {
+        Some(it.clients.iter().filter(|row| !row.connects).map(|row| row.name.as_str()).collect::<Vec<_>>().join(" "))
+    }),
+    ("server_version", |it| Some(it.server.as_ref()?.version.clone())),
+    ("server_group", |it| it.server.as_ref()?.group.clone()),
+    ("post_quantum_key_exchange", |it| Some(it.server.as_ref()?.post_quantum_key_exchange.to_string())),
+    ("post_quantum_authentication", |it| Some(it.server.as_ref()?.post_quantum_authentication.to_string())),
 ];
 
 /// An input that gave no result has a row too, with only its `source` and `error`.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::text::{counted, thousands},
-    commands::analyze::report::{Analysis, Figures, Fleet},
+    commands::analyze::report::{Analysis, Figures, Fleet, LiveServer},
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
@@ -63,7 +63,12 @@ fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
         let extras = super::extras(analysis, medium, &format!("-{}", index + 1));
         medium.aside(
             &analysis.source,
-            [Block::paragraphs(heading)].into_iter().chain(super::advice(analysis)).chain(extras).collect(),
+            [Block::paragraphs(heading)]
+                .into_iter()
+                .chain(super::programs::blocks(analysis))
+                .chain(super::advice(analysis))
+                .chain(extras)
+                .collect(),
         )
     });
     fleet.chains.iter().map(verdict).chain(overview).chain(details).collect()
@@ -104,24 +109,42 @@ fn rows(fleet: &Fleet) -> Table {
         .words(["algorithms"])
         .figures(["flight", "packets", "round trips", "time", "headroom"])
         .words(["findings"]);
+    let has_servers = fleet.chains.iter().any(|analysis| analysis.server.is_some());
+    if has_servers {
+        table = table.words(["post-quantum"]);
+    }
     for analysis in &fleet.chains {
         let change =
             |cell: fn(&Figures) -> String| match (analysis.baseline.as_ref().map(cell), cell(&analysis.figures)) {
                 (Some(before), after) if before != after => format!("{before} -> {after}"),
                 (_, after) => after,
             };
-        table.row([
-            analysis.source.clone(),
-            change(|figures| figures.chain.algorithms.clone()),
-            change(|figures| figures.handshake.server_flight_bytes.to_string()),
-            change(|figures| figures.transport.server_segment_sizes.len().to_string()),
-            change(|figures| or_dash(figures.transport.round_trips)),
-            change(|figures| or_never(figures.transport.handshake_ms)),
-            or_dash(analysis.figures.transport.headroom()),
-            codes(analysis).join(", "),
-        ]);
+        table.row(
+            [
+                analysis.source.clone(),
+                change(|figures| figures.chain.algorithms.clone()),
+                change(|figures| figures.handshake.server_flight_bytes.to_string()),
+                change(|figures| figures.transport.server_segment_sizes.len().to_string()),
+                change(|figures| or_dash(figures.transport.round_trips)),
+                change(|figures| or_never(figures.transport.handshake_ms)),
+                or_dash(analysis.figures.transport.headroom()),
+                codes(analysis).join(", "),
+            ]
+            .into_iter()
+            .chain(analysis.server.as_ref().map(post_quantum)),
+        );
     }
     table
+}
+
+fn post_quantum(server: &LiveServer) -> String {
+    match (server.post_quantum_key_exchange, server.post_quantum_authentication) {
+        (true, true) => "key exchange and authentication",
+        (true, false) => "key exchange only",
+        (false, true) => "authentication only",
+        (false, false) => "neither",
+    }
+    .into()
 }
 
 pub(super) fn codes(analysis: &Analysis) -> Vec<&'static str> {

@@ -5,6 +5,7 @@ mod connection;
 mod csv;
 mod figures;
 mod fleet;
+mod programs;
 mod sizes;
 
 pub(crate) use csv::csv;
@@ -35,6 +36,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
         medium.figure(|| figures::flight(&columns)),
         sizes::comparison(&columns, medium).block(),
     ];
+    body.push(Block::chapter("Who connects", programs::blocks(analysis)));
     body.extend(advice(analysis));
     body.extend([
         medium.aside(
@@ -62,6 +64,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
 fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
     let fails = analysis.findings.iter().any(|finding| finding.severity == Severity::Error);
     match (fails, analysis.fits) {
+        _ if !analysis.connects => (Tone::Bad, "does not connect"),
         (true, _) => (Tone::Bad, "can fail"),
         (false, false) => (Tone::Warning, "does not fit"),
         (false, true) => (Tone::Good, "fits"),
@@ -94,6 +97,7 @@ fn headline_figures(analysis: &Analysis) -> Block {
 fn advice(analysis: &Analysis) -> Vec<Block> {
     let remedies = analysis.remedies.iter().flat_map(|remedies| {
         [
+            fixes::table("For the clients that fail", &remedies.for_other_clients, true).block(),
             fixes::table("Fixes, mildest first", &remedies.fixes, true).block(),
             fixes::table("Not enough", &remedies.not_enough, false).block(),
             Block::Terms(remedies.untried.iter().map(|why| ("not tried".into(), why.clone())).collect()),

@@ -6,6 +6,7 @@ use crate::{
     model::network::Side,
     pki::{algorithm::Group, chain::Certificate},
     scenario::{Key, Prediction, Scenario, Setting},
+    tls::OTHER_HEADERS,
 };
 
 const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
@@ -14,7 +15,8 @@ const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
 pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
-        (!prediction.scenario.is_given(Key::ClientHello)).then(|| hello(prediction)),
+        (!prediction.scenario.is_given(Key::ClientHello) && !prediction.scenario.names_a_program())
+            .then(|| hello(prediction)),
         chain.certificates().iter().any(Certificate::is_size_only).then(|| SIZE_ONLY.into()),
         chain
             .leaf()
@@ -54,10 +56,24 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
 fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
     let mut stacks = scenario.tls.stacks.into_array().to_vec();
     stacks.dedup();
+    stacks.retain(|_| !scenario.names_a_program());
+    let program = |side: Side| {
+        let program = scenario.program(side);
+        match (program.is_captured, program.is_verified) {
+            (true, _) => "that the captured client verifies just what it offers".into(),
+            (_, true) => format!("{program} as it comes"),
+            (_, false) => format!("{program} as it comes (unverified: no capture backs it)"),
+        }
+    };
+    let mut programs = Vec::from_iter(Side::BOTH.into_iter().filter(|_| scenario.names_a_program()).map(program));
+    programs.dedup();
+    programs.extend(scenario.backend.as_ref().map(|_| {
+        format!("the client's certificate as {}, beside {OTHER_HEADERS} of other headers", scenario.forwarding())
+    }));
     let unverified = stacks.into_iter().filter(|stack| !stack.is_verified(scenario.network.transport));
     let layouts =
         unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.profile().title));
-    layouts.chain(scenario.network.implementations())
+    layouts.chain(programs).chain(scenario.network.implementations())
 }
 
 fn hello(prediction: &Prediction) -> String {

@@ -41,9 +41,9 @@ pub(crate) fn cost(
     }
     let per_month = reconnect_every.map(|interval| MONTH.0 as f64 / interval.0 as f64);
     let run = |handshake: &Handshake| simulate(handshake, scenario, trial, per_month);
-    let handshake = scenario.plan(chains)?;
+    let handshake = scenario.flights(chains)?;
     let asked = run(&handshake);
-    let other = || -> Result<Cost> { Ok(run(&counterpart(scenario, chains)?.plan(chains)?)) };
+    let other = || -> Result<Cost> { Ok(run(&counterpart(scenario, chains)?.flights(chains)?)) };
     let client = chains.client.as_ref();
     let (full, resumed) = if scenario.tls.resume {
         (other()?, Some(asked.clone()))

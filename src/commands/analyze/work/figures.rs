@@ -58,7 +58,7 @@ fn chain_sizes(prediction: &Prediction) -> ChainSizes {
 }
 
 /// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
-fn algorithms(chain: &Chain) -> String {
+pub(crate) fn algorithms(chain: &Chain) -> String {
     let path: Vec<&Certificate> = chain.path().into_iter().map(|index| &chain.certificates()[index]).collect();
     let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
     let top = path.last().filter(|top| !top.is_self_signed());
@@ -74,13 +74,15 @@ fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
         let message_bytes = message.compressed(algorithm, stack)?;
         let saved_bytes = message.bytes().0 as i64 - message_bytes.0 as i64;
         let compressed = prediction.with([&Setting::Compress(Some(algorithm))])?;
-        let trips = plain.round_trips.zip(compressed.round_trips);
+        let trips = plain.unless_refused(plain.round_trips.zip(compressed.round_trips));
         Ok(Compressed {
             algorithm,
             message_bytes,
             saved_bytes,
             saved_percent: (saved_bytes as f64 * 1e4 / message.bytes().0 as f64).round() / 100.0,
-            supported: stack.compresses(algorithm) && !prediction.scenario.tls.is_tls12(),
+            supported: stack.compresses(algorithm)
+                && !compressed.scenario.tls.is_tls12()
+                && compressed.scenario.tls.compression.is_some(),
             saved_segments: plain.segments() as i64 - compressed.segments() as i64,
             saved_round_trips: trips.map(|(before, after)| i64::from(before) - i64::from(after)),
         })
@@ -109,7 +111,10 @@ fn flights(prediction: &Prediction) -> Flights {
 
 fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
     let (network, headroom) = (prediction.network(), prediction.headroom());
-    let outcome = exchange.outcome();
+    let mut outcome = exchange.outcome();
+    if prediction.is_refused() {
+        outcome.withhold_times();
+    }
     let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
     let is_lossy = *network != network.lossless();
     Delivery {
@@ -119,13 +124,18 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         initcwnd: network.hosts[Side::Server].initcwnd,
         smallest_initcwnd: smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server),
         amplification: amplification(prediction),
-        round_trips: prediction.round_trips,
+        round_trips: prediction.unless_refused(prediction.round_trips),
+        client_chain_round_trips: prediction.client_round_trips,
         least_round_trips: prediction.least_round_trips(),
         headroom_bytes: headroom.spare,
         excess_bytes: headroom.excess,
         handshake_ms: outcome.timing.handshake,
         complete_ms: outcome.timing.complete,
-        lossless_handshake_ms: if is_lossy { prediction.lossless_time() } else { outcome.timing.handshake },
+        lossless_handshake_ms: if is_lossy {
+            prediction.unless_refused(prediction.lossless_time())
+        } else {
+            outcome.timing.handshake
+        },
         retransmissions: outcome.retransmissions,
         trial: is_lossy.then_some(Draw { seed: trial.seed, number: trial.number, lost_packets }),
     }

@@ -55,6 +55,7 @@ fn summary(chains: &[Analysis]) -> FleetSummary {
     findings.sort_by_key(|count| Reverse(count.chains));
     FleetSummary {
         chains: chains.len(),
+        cannot_connect: count(|it| !it.connects),
         slow: count(is_slow),
         gain_round_trips: chains.iter().any(|it| it.baseline.is_some()).then(|| count(gains_round_trips)),
         helped_by_compression: count(|it| {
@@ -80,6 +81,13 @@ fn verdict(summary: &FleetSummary, question: &Question) -> String {
     let with = question.scenario.target.map(|target| format!(" with {target}")).unwrap_or_default();
     match summary.gain_round_trips {
         _ if summary.chains == 0 => "No chain could be read.".into(),
+        _ if summary.cannot_connect > 0 => {
+            format!(
+                "{} cannot connect{with}: {}.",
+                percent(summary.cannot_connect, summary.chains),
+                of_all(summary.cannot_connect)
+            )
+        }
         Some(gain) => format!("{} gain a round trip{with}: {}.", percent(gain, summary.chains), of_all(gain)),
         None => {
             format!("{} take an extra round trip: {}.", percent(summary.slow, summary.chains), of_all(summary.slow))

@@ -22,14 +22,19 @@ impl Checks {
     }
 
     pub(super) fn judge(&self, prediction: &Prediction, findings: &[Finding]) -> Option<Gate> {
-        let trips =
-            self.max_round_trips.and_then(|most| match prediction.round_trips.filter(|_| prediction.finishes()) {
+        let trips = self.max_round_trips.and_then(|most| {
+            match prediction.all_round_trips().filter(|_| prediction.refusals.is_empty()) {
+                None if !prediction.refusals.is_empty() => {
+                    Some(format!("the handshake is refused, and --max-round-trips is {most}"))
+                }
                 None => Some(format!("the handshake never finishes, and --max-round-trips is {most}")),
                 Some(trips) if trips <= most => None,
                 Some(trips) => {
-                    Some(format!("{}, and --max-round-trips is {most}", counted(trips.into(), "round trip")))
+                    let cause = if prediction.client_round_trips > 0 { " with the client's chain" } else { "" };
+                    Some(format!("{}{cause}, and --max-round-trips is {most}", counted(trips.into(), "round trip")))
                 }
-            });
+            }
+        });
         let flight = prediction.flight_bytes();
         let bytes = self.max_flight.filter(|&most| flight > most);
         let bytes = bytes.map(|most| format!("a flight of {flight}, and --max-flight-bytes is {most}"));

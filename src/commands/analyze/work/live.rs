@@ -2,45 +2,127 @@
 
 use std::sync::Arc;
 
+use super::figures::algorithms;
 use crate::{
     base::units::Bytes,
-    commands::analyze::report::{Figures, LiveServer},
-    explain::{Finding, rules},
-    live::probe::Probed,
-    scenario::{FromFile, Scenario, Setting},
+    commands::analyze::report::{Figures, LiveServer, Probe},
+    explain::{Code, Finding, Severity, rules},
+    live::probe::{Persona, Probed, Visit},
+    model::network::QUIC_LEAST_DATAGRAM,
+    pki::algorithm::{Group, Signature},
+    scenario::{FromFile, Key, Scenario, SecondChain, Setting},
+    tls::dissect::Version,
 };
 
 /// What the server was seen to do, except where the user asks what would happen otherwise.
 pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
-    let staple =
-        |der: &Vec<u8>| Setting::Staple(FromFile { argument: der.len().to_string(), value: Arc::new(der.clone()) });
-    let seen = [
-        probed.group.map(Setting::Kex),
-        Some(Setting::Compress(probed.compression)),
-        probed.staple.as_ref().map(staple),
+    fn seen<T>(argument: impl ToString, value: T) -> FromFile<T> {
+        FromFile { argument: argument.to_string(), value: Arc::new(value) }
+    }
+    let visit = probed.best();
+    let classical = probed.visited(Persona::Classical).as_ref().ok().filter(|other| other.chain != visit.chain);
+    // TLS 1.2 could carry none of the changes that users ask about, so there the server is taken to be upgraded too.
+    let is_old = visit.version < Version::Tls13 && !asks_for_tls13(given);
+    let all = [
+        is_old.then_some(Setting::Tls(Version::Tls12)),
+        visit.group.map(Setting::Kex),
+        (visit.hello_retry && !given.is_given(Key::Kex)).then_some(Setting::HelloRetry(true)),
+        (visit.version == Version::Tls13).then_some(Setting::Compress(visit.compression)),
+        visit.staple.as_ref().map(|der| Setting::Staple(seen(der.len(), der.clone()))),
+        visit.ca_names.as_ref().map(|_| Setting::AskCertificate(true)),
+        visit.ca_names.clone().filter(|names| !names.is_empty()).map(|names| Setting::CaList(seen(names.len(), names))),
+        classical
+            .map(|other| Setting::SecondChain(SecondChain::File(seen(algorithms(&other.chain), other.chain.clone())))),
         probed.server_name.clone().map(Setting::ServerName),
+        probed.starttls.map(Setting::Starttls),
+        visit.quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
+        visit
+            .quic
+            .filter(|quic| quic.datagram >= QUIC_LEAST_DATAGRAM)
+            .map(|quic| Setting::ServerDatagram(quic.datagram)),
     ];
-    seen.into_iter().flatten().filter(|setting| !given.is_given(setting.key())).collect()
+    let of_probe = if given.names_a_program() { of_the_probe_alone(probed) } else { Vec::new() };
+    all.into_iter().flatten().filter(|it| !given.is_given(it.key()) && !of_probe.contains(&it.key())).collect()
+}
+
+fn asks_for_tls13(given: &Scenario) -> bool {
+    given.target.is_some() || [Key::Kex, Key::HelloRetry, Key::Tls].iter().any(|&key| given.is_given(key))
+}
+
+/// The measured settings that another client would negotiate for itself.
+pub(super) fn of_the_probe_alone(probed: &Probed) -> Vec<Key> {
+    let has_both =
+        probed.best().group.is_some_and(Group::is_post_quantum) && probed.visited(Persona::Classical).is_ok();
+    [Key::HelloRetry].into_iter().chain(has_both.then_some(Key::Kex)).collect()
 }
 
 pub(super) fn report(probed: &Probed) -> LiveServer {
+    let visit = probed.best();
+    let is_post_quantum = |algorithm: Option<Signature>| algorithm.is_some_and(Signature::is_post_quantum);
+    let mut signers = visit.chain.path().into_iter().map(|index| visit.chain.certificates()[index].signer_algorithm());
     LiveServer {
-        version: probed.version.into(),
-        group: probed.group.map(|group| group.to_string()),
-        compression: probed.compression,
-        staple_bytes: probed.staple.as_deref().map(Bytes::of),
+        version: visit.version.to_string(),
+        group: visit.group.map(|group| group.to_string()),
+        compression: visit.compression,
+        staple_bytes: visit.staple.as_deref().map(Bytes::of),
+        post_quantum_key_exchange: visit.group.is_some_and(Group::is_post_quantum),
+        post_quantum_authentication: is_post_quantum(visit.chain.leaf().key_algorithm())
+            && signers.all(is_post_quantum),
+        probes: Persona::ALL.iter().map(|&persona| probe(probed, persona)).collect(),
     }
 }
 
-pub(super) fn old_version(probed: &Probed) -> Option<String> {
-    let version = probed.version;
-    (version != "1.3").then(|| format!("The server chose TLS {version}. These figures are for its chain over TLS 1.3."))
+fn probe(probed: &Probed, persona: Persona) -> Probe {
+    let client = persona.name();
+    match probed.visited(persona) {
+        Err(failure) => Probe { client, failure: Some(failure.to_string()), ..Probe::default() },
+        Ok(visit) => Probe {
+            client,
+            failure: visit.ending.as_ref().map(ToString::to_string),
+            version: Some(visit.version),
+            group: visit.group.map(|group| group.to_string()),
+            chain: Some(algorithms(&visit.chain)),
+            hello_retry: Some(visit.hello_retry),
+            requested_cas: visit.ca_names.as_ref().map(Vec::len),
+            server_flight_bytes: visit.flight,
+        },
+    }
 }
 
-pub(super) fn unused_compression(probed: &Probed, figures: &Figures) -> Option<Finding> {
+pub(super) fn notes(probed: &Probed, given: &Scenario) -> Vec<String> {
+    let (server, version) = (report(probed), probed.best().version);
+    let kind = |is_post_quantum| if is_post_quantum { "post-quantum" } else { "classical" };
+    let kinds = format!(
+        "Measured: its key exchange is {}, and its authentication is {}.",
+        kind(server.post_quantum_key_exchange),
+        kind(server.post_quantum_authentication)
+    );
+    let upgraded = (version < Version::Tls13 && asks_for_tls13(given) && !given.tls.is_tls12())
+        .then(|| format!("The server chose TLS {version}. These figures are for TLS 1.3."));
+    [kinds].into_iter().chain(upgraded).collect()
+}
+
+pub(super) fn findings(probed: &Probed, given: &Scenario, figures: &Figures) -> Vec<Finding> {
+    let visit = probed.best();
+    let turned_away = Persona::ALL.iter().filter_map(|&persona| {
+        let failure = probed.visited(persona).as_ref().err()?;
+        // Every browser is such a client. A server for a private PKI may well refuse the classical one.
+        let severity = if persona == Persona::PostQuantum { Severity::Error } else { Severity::Warning };
+        Some(Code::Refused.found(severity, format!("A {persona} client gets no chain: {failure}.")))
+    });
+    let broken = visit.ending.as_ref().filter(|_| visit.ca_names.is_none());
+    let broken =
+        broken.map(|failure| Code::Refused.found(Severity::Error, format!("After the server's chain, {failure}.")));
+    let wanted = (visit.demands_certificate() && given.client_chain.is_none()).then(|| {
+        let message = "The server refuses a client without a certificate. These figures leave that chain out: give it with --client-chain.";
+        Code::ClientCertificate.found(Severity::Warning, message)
+    });
+    turned_away.chain(broken).chain(wanted).chain(unused_compression(visit, figures)).collect()
+}
+
+fn unused_compression(visit: &Visit, figures: &Figures) -> Option<Finding> {
     let best = figures.compression.iter().min_by_key(|row| row.message_bytes).filter(|row| row.saved_bytes > 0)?;
     // RFC 8879 is for TLS 1.3 alone.
-    let saving = Bytes(best.saved_bytes.unsigned_abs());
-    rules::unused_compression("zlib, brotli and zstd", best.algorithm, saving)
-        .filter(|_| probed.compression.is_none() && old_version(probed).is_none())
+    rules::unused_compression("zlib, brotli and zstd", best.algorithm, Bytes(best.saved_bytes.unsigned_abs()))
+        .filter(|_| visit.compression.is_none() && visit.version == Version::Tls13)
 }

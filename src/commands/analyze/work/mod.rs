@@ -7,6 +7,7 @@ mod figures;
 mod fleet;
 mod gate;
 mod live;
+mod programs;
 mod verdict;
 
 use std::sync::Arc;
@@ -24,11 +25,12 @@ use crate::{
         analyze::report::{Analysis, Figures, QuicGlance, Remedies},
         sweep,
     },
-    explain::predicted::{Attempt, Case, UserLimit, Waits},
+    explain::predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
     live::probe::Probed,
     model::{network::Trial, trace::ladder::Ladder, trials::Trials},
     pki::{chain::Chain, issue::Scts},
-    scenario::{Prediction, Scenario, Setting},
+    scenario::{Plan, Prediction, Scenario, Setting},
+    tls::program::Problem,
 };
 
 /// What is asked about each chain.
@@ -38,6 +40,8 @@ pub(crate) struct Question {
     /// The draw that is run under random loss.
     pub(crate) trial: Trial,
     pub(crate) limits: Vec<UserLimit>,
+    /// The common clients. `None` is the built-in ones.
+    pub(crate) panel: Option<Panel>,
     pub(crate) checks: Checks,
     pub(crate) reconnect_every: Option<Nanos>,
     pub(crate) wants_ladder: bool,
@@ -71,10 +75,11 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
     let (baseline, remedies) = rest?;
     let (prediction, network) = (&exam.prediction, exam.prediction.network());
     let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
-    let wants_latency = question.wants_distribution && network.loss != Chance::ZERO;
+    let wants_latency = question.wants_distribution && !prediction.is_refused() && network.loss != Chance::ZERO;
     Ok(Analysis {
         remedies: Some(remedies),
-        ladder: question.wants_ladder.then(|| Ladder::of(&prediction.trial(question.trial))),
+        ladder: (question.wants_ladder && !prediction.is_refused())
+            .then(|| Ladder::of(&prediction.trial(question.trial))),
         latency: wants_latency.then(|| Box::new(sweep::work::latency(&prediction.handshake, network, &trials))),
         assumptions: assumptions::of_chain(prediction, &exam.measured),
         ..exam.report(source, baseline)?
@@ -103,13 +108,14 @@ struct Analyzer<'a> {
     measured: Vec<Setting>,
     prediction: Prediction,
     waits: Waits,
+    panel: Panel,
 }
 
 impl<'a> Subject<'a> {
     fn chain(self) -> &'a Chain {
         match self {
             Self::Stored(chain) => chain,
-            Self::Live(probed) => &probed.chain,
+            Self::Live(probed) => &probed.best().chain,
         }
     }
 
@@ -127,12 +133,15 @@ impl<'a> Analyzer<'a> {
         let scenario = question.scenario.with(&measured);
         let chains = Arc::new(scenario.chains(subject.chain())?);
         let prediction = Prediction::new(scenario, chains)?;
-        Ok(Self { subject, question, measured, waits: Waits::of(&prediction)?, prediction })
+        let mut panel = question.panel.clone().unwrap_or_else(Panel::built_in);
+        let of_probe = subject.live().into_iter().flat_map(live::of_the_probe_alone);
+        panel.forgotten.extend(of_probe.filter(|&key| !question.scenario.is_given(key)));
+        Ok(Self { subject, question, measured, panel, waits: Waits::of(&prediction)?, prediction })
     }
 
     fn case(&self) -> Case<'_> {
         let (given, limits) = (self.subject.chain(), &self.question.limits);
-        Case { given, prediction: &self.prediction, waits: &self.waits, limits }
+        Case { given, prediction: &self.prediction, waits: &self.waits, limits, panel: &self.panel }
     }
 
     /// The same scenario before any chain was re-issued.
@@ -149,19 +158,27 @@ impl<'a> Analyzer<'a> {
 
     fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
         let case = self.case();
-        let (Prediction { scenario, chains, .. }, trial) = (&self.prediction, self.question.trial);
+        let (Plan { scenario, chains, .. }, trial) = (&self.prediction.plan, self.question.trial);
         let exchange = self.prediction.trial(trial);
         let figures = figures::of(&self.prediction, &exchange, trial)?;
         let mut findings = case.findings();
-        findings.extend(self.subject.live().and_then(|probed| live::unused_compression(probed, &figures)));
-        let mut notes = verdict::notes(&case, &figures);
-        notes.extend(self.subject.live().and_then(live::old_version));
+        let given = &self.question.scenario;
+        findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        let clients: Vec<_> = self.panel.attend(&self.prediction).iter().map(programs::row).collect();
+        let mut notes = [verdict::notes(&case, &figures), programs::notes(&self.prediction, &clients)].concat();
+        notes.extend(self.subject.live().into_iter().flat_map(|probed| live::notes(probed, given)));
+        let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
+        let is_timed = !self.prediction.is_refused();
         Ok(Analysis {
             versions: Versions::CURRENT,
             source: source.into(),
             verdict: verdict::of(&case, &figures, baseline.as_ref()),
             notes,
-            fits: self.waits.is_best(&self.prediction) && self.prediction.finishes(),
+            connects,
+            negotiated: programs::negotiated(&self.prediction),
+            clients,
+            fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
             quic: self.over_quic(),
             server: self.subject.live().map(live::report),
             gate: self.question.checks.judge(&self.prediction, &findings),
@@ -169,8 +186,10 @@ impl<'a> Analyzer<'a> {
             baseline,
             findings,
             remedies: None,
-            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?.map(Box::new),
-            compute: compute::compute(scenario, chains, &exchange, trial)?.map(Box::new),
+            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?
+                .filter(|_| is_timed)
+                .map(Box::new),
+            compute: compute::compute(scenario, chains, &exchange, trial)?.filter(|_| is_timed).map(Box::new),
             latency: None,
             ladder: None,
             assumptions: Vec::new(),
@@ -182,11 +201,15 @@ impl<'a> Analyzer<'a> {
         if self.prediction.network().traits().validates_address {
             return None;
         }
-        let scenario = Scenario { network: self.prediction.network().over_quic(), ..self.prediction.scenario.clone() };
-        let prediction = Prediction::new(scenario, Arc::clone(&self.prediction.chains)).ok()?;
+        let prediction =
+            Prediction::new(self.prediction.scenario.over_quic(), Arc::clone(&self.prediction.chains)).ok()?;
+        let lacks_quic = prediction.refusals.iter().any(|refusal| refusal.problem == Some(Problem::Protocol));
+        if lacks_quic || self.prediction.is_refused() {
+            return None;
+        }
         Some(QuicGlance {
             verdict: verdict::over_quic(&prediction),
-            round_trips: prediction.round_trips,
+            round_trips: prediction.unless_refused(prediction.round_trips),
             amplification: figures::amplification(&prediction),
         })
     }
@@ -198,6 +221,11 @@ impl<'a> Analyzer<'a> {
             attempt.timed(timing)
         };
         let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(fix).collect();
-        Remedies { fixes: fixes(attempts.fixes), not_enough: fixes(attempts.not_enough), untried: attempts.untried }
+        Remedies {
+            fixes: fixes(attempts.fixes),
+            not_enough: fixes(attempts.not_enough),
+            for_other_clients: fixes(attempts.for_other_clients),
+            untried: attempts.untried,
+        }
     }
 }

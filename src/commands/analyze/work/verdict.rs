@@ -6,7 +6,10 @@ use crate::{
         units::{Chance, Nanos},
     },
     commands::analyze::report::Figures,
-    explain::{Code, predicted::Case},
+    explain::{
+        Code,
+        predicted::{self, Case},
+    },
     model::{
         network::{FirstWindow, Side},
         trace::Amplification,
@@ -20,6 +23,9 @@ const RESUMED: &str = "A resumed handshake sends no certificate: what is said of
 pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
     let client = case.prediction.scenario.client_target.map(|target| format!(" with a client of {target}"));
     let (name, now) = (format!("{}{}", figures.chain.algorithms, client.unwrap_or_default()), &figures.transport);
+    if let Some(refusal) = predicted::refusals(case.prediction, case.limits).first() {
+        return format!("{name} does not connect: {}.", refusal.reason);
+    }
     let (Some(trips), Some(time), true) = (now.round_trips, now.lossless_handshake_ms, case.prediction.finishes())
     else {
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
@@ -35,13 +41,21 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
             let still = if extra > 0 { format!(", and still takes {trips}") } else { String::new() };
             format!("adds no round trip ({}){still}", change(was, time))
         }
+        None if extra == 0 && now.client_chain_round_trips > 0 => format!("takes {} ({time})", round_trips(trips)),
         None if extra == 0 => format!("fits in {} ({time})", round_trips(trips)),
         None => format!("takes {} ({time}) where {} would do", round_trips(trips), now.least_round_trips),
     };
-    format!("{name} {outcome}: {}{}.", margin(case.prediction), other_causes(case))
+    let more = match now.client_chain_round_trips {
+        0 => String::new(),
+        more => format!(", and the client's chain {} more", round_trips(more)),
+    };
+    format!("{name} {outcome}{more}: {}{}.", margin(case.prediction), other_causes(case))
 }
 
 pub(super) fn over_quic(prediction: &Prediction) -> String {
+    if let Some(refusal) = prediction.refusals.first().filter(|_| prediction.is_refused()) {
+        return format!("Over QUIC it does not connect: {}.", refusal.reason);
+    }
     match prediction.round_trips {
         None => "Over QUIC the handshake never finishes.".into(),
         Some(1) => format!("Over QUIC it fits in one round trip: {}.", margin(prediction)),
@@ -51,7 +65,8 @@ pub(super) fn over_quic(prediction: &Prediction) -> String {
 
 pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let refusers = case.refusers();
-    let refusal = (!refusers.is_empty()).then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
+    let refusal = (!refusers.is_empty() && !case.prediction.is_refused())
+        .then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
     let resumed = case.prediction.scenario.tls.resume.then(|| RESUMED.into());
     refusal.into_iter().chain(resumed).chain(losses(case.prediction, figures)).collect()
 }
@@ -108,7 +123,7 @@ fn other_causes(case: &Case) -> String {
 }
 
 fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
-    let (draw, loss) = (figures.transport.trial?, prediction.network().loss);
+    let (draw, loss) = (prediction.unless_refused(figures.transport.trial)?, prediction.network().loss);
     let lost = counted(draw.lost_packets as u64, "packet");
     let result = figures.transport.handshake_ms.map_or_else(|| "never finishes".into(), |time| format!("takes {time}"));
     Some(if loss == Chance::ZERO {

@@ -8,7 +8,7 @@ use crate::{
     explain::{
         Code, Fix, is_stall,
         observed::Diagnosis,
-        predicted::{Attempt, Case, Waits},
+        predicted::{Attempt, Case, Panel, Waits},
     },
     model::{handshake::FlightKind, network::Trial, sim},
     pki::chain::Chain,
@@ -28,9 +28,15 @@ pub(super) fn of(connection: &Connection, diagnosis: &Diagnosis) -> Option<Vec<F
     let mut tls = observed_options(connection, model);
     let flight = connection.handshake.flights_of(FlightKind::Server).next()?.bytes();
     tls.staple = super::migration::filler(extras(&chain, flight, &tls, &network).ok()?);
-    let chains = Arc::new(SentChains { server: chain.clone(), client: None });
+    let chains = Arc::new(SentChains { server: chain.clone(), spare: None, client: None });
     let prediction = Prediction::new(Scenario { tls, network, ..Scenario::default() }, chains).ok()?;
-    let case = Case { given: &chain, prediction: &prediction, waits: &Waits::of(&prediction).ok()?, limits: &[] };
+    let case = Case {
+        given: &chain,
+        prediction: &prediction,
+        waits: &Waits::of(&prediction).ok()?,
+        limits: &[],
+        panel: &Panel::default(),
+    };
     let offered = facts.hello.as_ref().map_or(&[][..], |hello| &hello.offer.compression);
     let is_possible = |setting: &Setting| match setting {
         Setting::Compress(Some(algorithm)) => offered.contains(algorithm),

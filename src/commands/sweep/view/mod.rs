@@ -37,7 +37,22 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
     ];
     let varied: Vec<&str> = sweep.varied_axes().into_iter().map(|axis| sweep.axes[axis].name).collect();
     let subject = if varied.is_empty() { "one scenario".into() } else { varied.join(" × ") };
-    Document { command: "sweep", subject, verdict: verdict(sweep).into(), body, ..Document::default() }
+    let mut refusals: Vec<&str> = sweep.cells.iter().filter_map(|cell| cell.refusal.as_deref()).collect();
+    let count = counted(refusals.len() as u64, "cell");
+    refusals.sort();
+    refusals.dedup();
+    let lead = refusals.first().map(|first| {
+        let more = if refusals.len() > 1 { ", for one" } else { "" };
+        Tone::Bad.on(format_args!("{count} cannot connect: {first}{more}."))
+    });
+    Document {
+        command: "sweep",
+        subject,
+        verdict: verdict(sweep).into(),
+        lead: Vec::from_iter(lead),
+        body,
+        ..Document::default()
+    }
 }
 
 /// The span of the results, in one or two sentences.
@@ -53,7 +68,7 @@ fn verdict(sweep: &Sweep) -> String {
         let name = if sweep.has_loss() { sweep.percentiles[headline].to_string() } else { "in".into() };
         verdict += &format!(", {name} {times}");
     }
-    match sweep.cells.iter().map(|cell| cell.latency.failed).sum() {
+    match sweep.cells.iter().filter(|cell| cell.refusal.is_none()).map(|cell| cell.latency.failed).sum() {
         0 => format!("{verdict}."),
         failed => format!("{verdict}. {} timed out.", counted(failed, "trial")),
     }

@@ -2,17 +2,30 @@
 
 use crate::{
     explain::{Code, Finding, Severity, predicted::Case, rules},
+    model::network::Side,
     pki::{
         algorithm::Signature,
         chain::Chain,
         issue::{self, Target},
     },
+    tls,
 };
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let mut findings = rules::chain_findings(&case.prediction.chains.server, &|_, indices| wasted(case, indices));
-    findings.extend(missing_intermediate(case));
+    findings.extend(missing_intermediate(case).into_iter().chain(replaced(case)));
     findings
+}
+
+fn replaced(case: &Case) -> Option<Finding> {
+    let (held, server) = (case.prediction.chains.held(), case.prediction.scenario.program(Side::Server));
+    tls::replaces(server.behaviour(None), held.first()?, held.get(1)?).then(|| {
+        let message = format!(
+            "{server} keeps one chain for each type of key, so the second takes the place of the first, which nobody \
+             gets. Give the two leaves different algorithms."
+        );
+        Code::ChainReplaced.found(Severity::Warning, message)
+    })
 }
 
 /// Judged on the file, so that `--omit intermediates` is taken as meant.
@@ -29,7 +42,7 @@ fn missing_intermediate(case: &Case) -> Option<Finding> {
 fn wasted(case: &Case, indices: &[usize]) -> String {
     let bytes = |chain: &Chain| rules::sent_bytes(chain, indices);
     let (scenario, sent) = (&case.prediction.scenario, &case.prediction.chains.server);
-    if scenario.target.is_some() {
+    if scenario.target.is_some() && !case.prediction.chains.sends_second() {
         return format!("{} now and {} after migration", bytes(&case.given.without(scenario.omit)), bytes(sent));
     }
     let is_classical = !sent.leaf().signer_algorithm().is_some_and(Signature::is_post_quantum);

@@ -25,7 +25,12 @@ const WHOLE_TRIP_PARTS: u64 = 20;
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let prediction = case.prediction;
     let waits = case.waits.all.iter().map(|wait| explained(wait, prediction));
-    waits.chain(time_out(case)).chain(link_rate(prediction)).chain(split_hello(prediction)).collect()
+    waits
+        .chain(time_out(case))
+        .chain(overflow(prediction))
+        .chain(link_rate(prediction))
+        .chain(split_hello(prediction))
+        .collect()
 }
 
 fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
@@ -140,8 +145,32 @@ fn time_out(case: &Case) -> Option<Finding> {
     })
 }
 
+/// The same handshake where the link's queue holds whatever comes.
+fn with_endless_queue(prediction: &Prediction) -> Prediction {
+    let mut endless = prediction.clone();
+    endless.plan.scenario.network.queue = None;
+    endless
+}
+
+fn overflow(prediction: &Prediction) -> Option<Finding> {
+    let (queue, dropped) = (prediction.network().queue?, Some(prediction.overflow()).filter(|&count| count > 0)?);
+    let cost = match prediction.limited_complete() {
+        Nanos::NEVER => "The connection gives up before they are repaired".into(),
+        time => format!(
+            "Sending them again costs {}",
+            time.saturating_sub(with_endless_queue(prediction).limited_complete())
+        ),
+    };
+    let message = format!(
+        "A burst overflows the queue of {}, which drops {}. {cost}. A larger window would make the burst longer.",
+        counted(queue.0.into(), "packet"),
+        counted(dropped as u64, "packet")
+    );
+    Some(Code::QueueOverflow.found(Severity::Warning, message))
+}
+
 fn link_rate(prediction: &Prediction) -> Option<Finding> {
-    let (rate, time) = (prediction.network().rate?, prediction.link_time());
+    let (rate, time) = (prediction.network().rate?, with_endless_queue(prediction).link_time());
     (time >= prediction.network().rtt).then(|| {
         let message = format!("At {rate}/s the link adds {time}, more than a round trip: every byte counts.");
         Code::LinkRate.found(Severity::Info, message)
@@ -149,7 +178,11 @@ fn link_rate(prediction: &Prediction) -> Option<Finding> {
 }
 
 fn split_hello(prediction: &Prediction) -> Option<Finding> {
+    // A named client's hello is not the operator's to change, and every browser's is split.
     let (length, starts) = first_hello(prediction).filter(|(_, starts)| starts.len() > 1)?;
+    if prediction.scenario.names_a_program() && !prediction.scenario.tls.resume {
+        return None;
+    }
     // A retry takes out only the key share: a ticket or a small MTU splits the hello all the same.
     let retried = prediction.with([&Setting::HelloRetry(true)]).ok();
     let way_out = match retried.as_ref().and_then(first_hello) {

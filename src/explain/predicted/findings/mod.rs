@@ -12,14 +12,15 @@ use crate::explain::Finding;
 impl Case<'_> {
     /// The most severe first.
     pub(crate) fn findings(&self) -> Vec<Finding> {
-        let breaches = limit::breaches(self.prediction, self.limits).into_iter();
-        let mut findings: Vec<Finding> = breaches.map(|breach| breach.finding).collect();
-        findings.extend([delivery::findings, chain::findings, payload::findings].iter().flat_map(|find| find(self)));
+        let mut findings = limit::findings(self.prediction, self.limits);
+        // A handshake that is refused waits for nothing.
+        findings.extend((!self.prediction.is_refused()).then(|| delivery::findings(self)).into_iter().flatten());
+        findings.extend([chain::findings, payload::findings].iter().flat_map(|find| find(self)));
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
         findings
     }
 
-    /// Whose limits the handshake is past.
+    /// The programs that refuse the handshake, or would.
     pub(crate) fn refusers(&self) -> Vec<String> {
         limit::refusers(self.prediction, self.limits)
     }

@@ -36,13 +36,13 @@ fn ca_list(prediction: &Prediction) -> Option<Finding> {
 fn tickets(prediction: &Prediction) -> Option<Finding> {
     prediction.chains.client.as_ref()?;
     let [full, resumed] = [false, true].map(|resume| prediction.with([&Setting::Resume(resume)]).ok());
-    let (full, resumed) = (full?.handshake, resumed.map(|resumed| resumed.client_hello_bytes()));
+    let (full, resumed) = (full?.plan.handshake, resumed.map(|resumed| resumed.client_hello_bytes()));
     rules::tickets(&full.tickets(), resumed.filter(|_| !full.tickets().is_empty()), full.client_hello_bytes())
 }
 
 fn unused_compression(prediction: &Prediction) -> Option<Finding> {
     let (options, chain) = (&prediction.scenario.tls, &prediction.chains.server);
-    let algorithm = options.compression?;
+    let algorithm = prediction.scenario.wishes().compression?;
     let obstacles = tls::compression_obstacles(chain, options, algorithm);
     if obstacles.is_empty() {
         return None;

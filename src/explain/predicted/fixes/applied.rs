@@ -5,7 +5,10 @@ use std::sync::Arc;
 use crate::{
     base::error::Result,
     explain::{Change, predicted::Case},
-    pki::{chain::Chain, issue},
+    pki::{
+        chain::Chain,
+        issue::{self, Scts, Target},
+    },
     scenario::{Prediction, Reach, SentChains, Setting},
 };
 
@@ -44,21 +47,30 @@ impl Applied {
 fn stage(change: Change) -> u8 {
     match change {
         Change::OmitDuplicates | Change::OmitRoot | Change::OmitIntermediates { .. } | Change::Reissue(..) => 0,
+        Change::ReissueClient(..) | Change::SecondChain(_) => 0,
         Change::Window(_) | Change::ReceiveWindow => 2,
         _ => 1,
     }
 }
 
-/// `so_far` under a setting that changes the server's chain.
+/// `so_far` under a setting that changes a chain.
 fn rechained(given: &Chain, so_far: &Prediction, setting: &Setting, is_compressed: bool) -> Result<Prediction> {
     let scenario = so_far.scenario.with([setting]);
-    let (target, scts) = (scenario.target.as_ref(), scenario.scts);
-    let server = match setting {
-        // Filler has the right length and costs no signing, but only real keys compress to the byte.
-        Setting::To(_) if !is_compressed => issue::resize(given, target, scts)?,
-        Setting::To(_) => issue::reissue(given, target, scts)?.chain,
-        _ => so_far.chains.server.clone(),
+    // Filler has the right length and costs no signing, but only real keys compress to the byte.
+    let reissued = |chain: &Chain, target: Option<&Target>, scts| match is_compressed {
+        true => issue::reissue(chain, target, scts).map(|issued| issued.chain),
+        false => issue::resize(chain, target, scts),
     };
-    let chains = SentChains { server: server.without(scenario.omit), client: so_far.chains.client.clone() };
+    let held = so_far.chains.held();
+    let (mut first, mut second, mut client) =
+        (held[0].clone(), held.get(1).map(|&it| it.clone()), so_far.chains.client.clone());
+    match (setting, &scenario.client_chain) {
+        (Setting::To(_), _) => first = reissued(given, scenario.target.as_ref(), scenario.scts)?,
+        (Setting::ClientTo(target), Some(chain)) => client = Some(reissued(chain, Some(target), Scts::Keep)?),
+        (Setting::SecondChain(_), _) => second = scenario.second(given)?,
+        _ => {}
+    }
+    let spare = second.map(|second| (second.without(scenario.omit), false));
+    let chains = SentChains { server: first.without(scenario.omit), spare, client };
     Prediction::new(scenario, Arc::new(chains))
 }

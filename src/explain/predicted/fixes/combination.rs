@@ -5,6 +5,7 @@ use super::{
     describe::{keeps_post_quantum, lowered},
 };
 use crate::explain::{Actor, Change, is_stall, predicted::Case};
+use crate::pki::algorithm::Signature;
 
 /// Where the operator has no single fix that is enough: the fewest of the other changes that together are,
 /// or else that get further than any alone. One that keeps the security level wins over any that lowers it.
@@ -19,7 +20,9 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
     for changes in subsets(case, &pool(case, weak)) {
         let Ok(Some(applied)) = Applied::of(case, &changes) else { continue };
         let complete = applied.prediction.ideal_complete();
-        if case.waits.is_best(&applied.prediction) {
+        if applied.prediction.is_refused() {
+            continue;
+        } else if case.waits.is_best(&applied.prediction) {
             return Some(applied);
         } else if is_stall(fastest.saturating_sub(complete), case.prediction.network()) {
             (fastest, best) = (complete, Some(applied));
@@ -32,6 +35,7 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
 fn pool<'a>(case: &Case, weak: Vec<&'a Applied>) -> Vec<&'a Applied> {
     let (reissues, mut pool): (Vec<&Applied>, Vec<&Applied>) =
         weak.into_iter().partition(|single| matches!(single.changes[0], Change::Reissue(..)));
+    pool.retain(|single| !matches!(single.changes[0], Change::ReissueClient(Signature::P256)));
     let is_sound =
         |it: &&Applied| keeps_post_quantum(case.prediction, &it.prediction) && !it.changes[0].is_unstandardized();
     pool.extend(reissues.into_iter().filter(is_sound).min_by_key(|single| single.prediction.flight_bytes()));

@@ -7,18 +7,39 @@ use crate::{
         Change, Proposal, is_stall,
         predicted::{Case, limit},
     },
-    pki::{algorithm::SecurityLevel, chain::Certificate},
+    model::network::Side,
+    pki::{
+        algorithm::SecurityLevel,
+        chain::{Certificate, Chain},
+    },
     scenario::Prediction,
 };
 
-pub(super) fn attempt(case: &Case, refusers: &[String], applied: Applied) -> Attempt {
+pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], applied: Applied) -> Attempt {
     let Applied { changes, settings, prediction } = applied;
     let mut proposal = Proposal::of(&changes, &settings, &prediction.scenario, Some(&prediction.chains.server));
     if let Some((from, to)) = lowered(case.prediction, &prediction) {
         proposal.lowers_security = true;
         proposal.caveats.insert(0, format!("Lowers the security level from {from} to {to}."));
     }
-    Attempt { proposal, effect: effect(case, refusers, &prediction), settings, prediction }
+    let changes_algorithms =
+        |it: &Change| matches!(it, Change::Reissue(..) | Change::ReissueClient(_) | Change::SecondChain(_));
+    let still_absent =
+        if changes.iter().any(changes_algorithms) { case.panel.absent(&prediction) } else { absent.to_vec() };
+    let only = |these: &[String], not: &[String]| {
+        let names: Vec<&str> = these.iter().filter(|name| !not.contains(name)).map(String::as_str).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    proposal
+        .caveats
+        .extend(only(&still_absent, absent).map(|names| format!("These can then no longer connect: {names}.")));
+    let mut effect = effect(case, refusers, &prediction);
+    if let (Some(names), [Change::SecondChain(_)], false) =
+        (only(absent, &still_absent), &changes[..], case.prediction.is_refused())
+    {
+        effect = format!("lets in {names}");
+    }
+    Attempt { proposal, effect, settings, prediction }
 }
 
 pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
@@ -27,6 +48,9 @@ pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
 
 fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let before = case.prediction;
+    if before.is_refused() {
+        return "it connects".into();
+    }
     if !before.finishes() {
         return if after.finishes() { "the handshake completes" } else { "it still hangs" }.into();
     }
@@ -65,12 +89,12 @@ fn ideal_savings(before: &Prediction, after: &Prediction) -> Vec<String> {
 
 /// The level of each key and signature before and after, where the certificates are the same ones.
 fn levels<'a>(before: &'a Prediction, after: &'a Prediction) -> impl Iterator<Item = (SecurityLevel, SecurityLevel)> {
-    let of = |prediction: &'a Prediction| {
-        let chain = &prediction.chains.server;
+    let of = |chain: &'a Chain| {
         let parts = |it: &Certificate| [it.key_algorithm(), it.signer_algorithm()].map(|it| it.and_then(|it| it.level));
         chain.path().into_iter().flat_map(move |index| parts(&chain.certificates()[index]))
     };
-    of(before).zip(of(after)).filter_map(|(before, after)| before.zip(after))
+    let pairs = Side::BOTH.into_iter().filter_map(|side| before.chain(side).zip(after.chain(side)));
+    pairs.flat_map(move |(before, after)| of(before).zip(of(after))).filter_map(|(before, after)| before.zip(after))
 }
 
 /// The weakest level that a change brings a key down to, and the one that it had.

@@ -36,6 +36,8 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let codecs = codecs
         .into_iter()
         .filter(|&algorithm| Side::BOTH.iter().all(|&side| options.stacks[side].compresses(algorithm)));
+    let is_browser = prediction.scenario.program(Side::Client).behaviour(None).is_fixed;
+    let has_window = |side| network.traits().is_in_kernel || network.quic.profile(side).has_window_setting;
     let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
     let initials =
         initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());
@@ -43,15 +45,15 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         (waits_for(Code::Nagle), Side::BOTH.into_iter().rev().map(Change::NoDelay).collect()),
         (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
-        (waits_for(Code::InitialWindow), vec![Change::Window(Side::Server)]),
+        (waits_for(Code::InitialWindow) && has_window(Side::Server), vec![Change::Window(Side::Server)]),
         (smaller && options.compression.is_none() && !options.is_tls12(), codecs.map(Change::Compress).collect()),
         (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
         (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
         (smaller && options.staple.is_some(), vec![Change::NoStaple]),
-        (waits_for(Code::ClientWindow), vec![Change::Window(Side::Client)]),
+        (waits_for(Code::ClientWindow) && has_window(Side::Client), vec![Change::Window(Side::Client)]),
         (waits_for(Code::HelloRetry), vec![Change::KeyShare]),
         (waits_for(Code::ReceiveWindow), vec![Change::ReceiveWindow]),
-        (waits_for(Code::AmplificationLimit), initials.map(Change::LargerInitials).collect()),
+        (waits_for(Code::AmplificationLimit) && !is_browser, initials.map(Change::LargerInitials).collect()),
         (
             smaller && has_level(&prediction.chains.server, Level::Ca),
             vec![Change::OmitIntermediates { root: has_level(&prediction.chains.server, Level::Root) }],
@@ -61,8 +63,30 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     if smaller {
         levers.extend(algorithms(&prediction.chains.server));
     }
+    // The client's chain is what its window, a limit on it or a slow link has to carry.
+    let is_refused_by_server = prediction.refusals.iter().any(|refusal| refusal.by == Side::Server);
+    if let Some(chain) =
+        prediction.chains.client.as_ref().filter(|_| smaller || is_refused_by_server || waits_for(Code::ClientWindow))
+    {
+        let smaller =
+            |choice: &Signature| is_smaller(*choice, Target::present(chain), Level::Leaf) || is_refused_by_server;
+        let choices = [Signature::ML_DSA_65, Signature::ML_DSA_44, Signature::P256].into_iter().filter(smaller);
+        levers.push(choices.map(Change::ReissueClient).collect());
+    }
+    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) {
+        levers.insert(0, second_chains(case));
+        let choices = [Signature::ML_DSA_65, Signature::P256];
+        levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
+    }
     levers.retain(|lever| !lever.is_empty());
     levers
+}
+
+/// A classical chain beside the first: the one that is in use today, or else a new one.
+pub(super) fn second_chains(case: &Case) -> Lever {
+    let scenario = &case.prediction.scenario;
+    let choices = scenario.target.map(|_| None).into_iter().chain([Signature::P256, Signature::RSA_2048].map(Some));
+    choices.filter(|_| scenario.second_chain.is_none()).map(Change::SecondChain).collect()
 }
 
 /// Smaller algorithms at one level, then at several. Giving up post-quantum security comes last.

@@ -11,8 +11,9 @@ use levers::Lever;
 use super::{Case, limit, waits::gains_nothing};
 use crate::{
     explain::{Change, Code, Fix, Proposal, is_stall},
-    model::trace::Timing,
+    model::{handshake::FlightKind, network::Side, trace::Timing},
     scenario::{Prediction, Setting},
+    tls,
 };
 
 /// The changes that were tried, least disruptive first.
@@ -20,6 +21,8 @@ use crate::{
 pub(crate) struct Attempts {
     pub(crate) fixes: Vec<Attempt>,
     pub(crate) not_enough: Vec<Attempt>,
+    /// What lets in common clients. Unless programs are named it is no fix, as it changes nothing in this handshake.
+    pub(crate) for_other_clients: Vec<Attempt>,
     /// Changes that could not be run, each with the reason.
     pub(crate) untried: Vec<String>,
 }
@@ -52,13 +55,16 @@ struct Search<'a> {
     is_slow: bool,
     is_link_bound: bool,
     refusers: Vec<String>,
+    /// The common clients that cannot connect.
+    absent: Vec<String>,
 }
 
 impl Case<'_> {
     pub(crate) fn attempts(&self) -> Attempts {
         let search = Search {
             case: self,
-            is_slow: !self.waits.is_best(self.prediction),
+            is_slow: !self.waits.is_best(self.prediction) && !self.prediction.is_refused(),
+            absent: self.panel.absent(self.prediction),
             is_link_bound: self.prediction.link_time() >= self.prediction.network().rtt,
             refusers: self.refusers(),
         };
@@ -70,9 +76,17 @@ impl Case<'_> {
             let last = singles.iter().rposition(|single| combined.changes.contains(&single.changes[0]));
             graded.insert(last.map_or(0, |last| last + 1), (search.grade(&combined), combined));
         }
+        let has_second = graded.iter().any(|(_, it)| matches!(it.changes[0], Change::SecondChain(_)));
+        let list = if self.prediction.scenario.names_a_program() {
+            &mut attempts.fixes
+        } else {
+            &mut attempts.for_other_clients
+        };
+        let second = (!has_second).then(|| search.for_absent_clients()).flatten();
+        list.extend(second.map(|applied| describe::attempt(self, &search.refusers, &search.absent, applied)));
         for (grade, applied) in graded {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
-            list.push(describe::attempt(self, &search.refusers, applied));
+            list.push(describe::attempt(self, &search.refusers, &search.absent, applied));
         }
         attempts
     }
@@ -99,6 +113,21 @@ impl Search<'_> {
         found.into_iter().map(|(_, graded)| graded).collect()
     }
 
+    /// The first second chain that lets all those clients in that any does, and keeps the first chain in use.
+    fn for_absent_clients(&self) -> Option<Applied> {
+        let mut best = (self.absent.len(), None);
+        for change in levers::second_chains(self.case) {
+            let Some(applied) = (best.0 > 0).then(|| Applied::of(self.case, &[change]).ok()).flatten().flatten() else {
+                continue;
+            };
+            let absent = self.case.panel.absent(&applied.prediction).len();
+            if absent < best.0 && self.is_real(&applied) {
+                best = (absent, Some(applied));
+            }
+        }
+        best.1
+    }
+
     fn has_trouble(&self) -> bool {
         self.is_slow || self.is_link_bound || !self.refusers.is_empty()
     }
@@ -108,7 +137,8 @@ impl Search<'_> {
         let is_too_large = [Code::AmplificationLimit, Code::InitialWindow, Code::ReceiveWindow, Code::Nagle]
             .iter()
             .any(|&it| self.case.waits.has(it));
-        is_too_large || self.is_link_bound || !self.refusers.is_empty()
+        let is_of_algorithm = self.case.prediction.refusals.iter().any(|refusal| refusal.problem.is_some());
+        !is_of_algorithm && (is_too_large || self.is_link_bound || !self.refusers.is_empty())
     }
 
     /// The mildest change of `lever` that is enough, or else the one that gets furthest.
@@ -128,10 +158,22 @@ impl Search<'_> {
         tried.into_iter().max_by_key(|(grade, applied)| (*grade, std::cmp::Reverse(applied.prediction.flight_bytes())))
     }
 
-    /// Whether a change to the chain changes what is sent. It does not in a resumed handshake, for one.
+    /// Whether it connects, and a change to a chain changes what is sent. It does not in a resumed handshake, for one.
     fn is_real(&self, applied: &Applied) -> bool {
-        let is_of_chain = applied.settings.iter().any(|setting| matches!(setting, Setting::To(_) | Setting::Omit(_)));
-        !is_of_chain || applied.prediction.flight_bytes() < self.case.prediction.flight_bytes()
+        let (before, after) = (self.case.prediction, &applied.prediction);
+        let shrinks = |kind| after.handshake.bytes_of(kind) < before.handshake.bytes_of(kind);
+        let has_effect = |setting: &Setting| match setting {
+            Setting::SecondChain(_) => {
+                let held = after.chains.held();
+                !tls::replaces(after.scenario.program(Side::Server).behaviour(None), held[0], held[1])
+            }
+            _ if before.is_refused() => true,
+            Setting::To(_) | Setting::Omit(_) => shrinks(FlightKind::Server),
+            Setting::ClientTo(_) => shrinks(FlightKind::Client),
+            Setting::Compress(_) => after.scenario.tls.compression.is_some(),
+            _ => true,
+        };
+        !after.is_refused() && applied.settings.iter().all(has_effect)
     }
 
     fn grade(&self, applied: &Applied) -> Grade {
@@ -141,6 +183,7 @@ impl Search<'_> {
         let is_gain = !gains_nothing(before, after);
         let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before.network());
         let is_enough = match (self.is_slow, self.refusers.len()) {
+            _ if before.is_refused() => true,
             (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,
             (false, 0) => {

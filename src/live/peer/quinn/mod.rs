@@ -11,8 +11,8 @@ use std::{
 
 use bytes::{Bytes as Token, BytesMut};
 use quinn_proto::{
-    ClientConfig, Connection, ConnectionHandle, DatagramEvent, Endpoint, EndpointConfig, Event, Incoming, ServerConfig,
-    TokenLog, TokenReuseError, TokenStore, TransportConfig,
+    ClientConfig, Connection, ConnectionError, ConnectionHandle, DatagramEvent, Endpoint, EndpointConfig, Event,
+    Incoming, ServerConfig, TokenLog, TokenReuseError, TokenStore, TransportConfig,
     congestion::{CubicConfig, NewRenoConfig},
     crypto::rustls::{QuicClientConfig, QuicServerConfig},
 };
@@ -36,7 +36,8 @@ pub(crate) struct QuinnPeer {
     /// What the endpoint answered without a connection, such as a Retry.
     reply: Vec<u8>,
     connected: bool,
-    failure: Option<Error>,
+    failure: Option<ConnectionError>,
+    is_confirmed: bool,
 }
 
 /// How a pair of peers is set up, beyond TLS.
@@ -55,7 +56,9 @@ impl QuinnPeer {
     /// A ticket or an address token comes from an earlier connection, which is run in memory first.
     pub(crate) fn pair(peers: &Peers, setup: QuinnSetup<'_>, now: Instant) -> Result<BySide<Self>> {
         let quic = &setup.network.quic;
-        if let Some(stack) = quic.stacks.into_array().into_iter().find(|&stack| stack == QuicStack::Strict) {
+        if let Some(stack) =
+            quic.stacks.into_array().into_iter().find(|&stack| !matches!(stack, QuicStack::Generic | QuicStack::Quinn))
+        {
             return Err(Error::usage(format!("--quic-stack {stack} is a model only: the real peers are quinn")));
         }
         let (name, tokens) = (peers.server_name.to_str(), Arc::<LastToken>::default());
@@ -93,10 +96,33 @@ impl QuinnPeer {
             reply: Vec::new(),
             connected: false,
             failure: None,
+            is_confirmed: false,
         });
         let own = &mut pair[Side::Client];
         own.connection = Some(own.endpoint.connect(now, client, own.remote, name).map_err(refused)?);
         Ok(pair)
+    }
+
+    /// A client of a real server, about to send its first Initial.
+    pub(crate) fn client(config: ClientConfig, remote: SocketAddr, name: &str, now: Instant) -> Result<Self> {
+        let mut endpoint = Endpoint::new(Arc::default(), None, false, None);
+        let connection = Some(endpoint.connect(now, config, remote, name).map_err(refused)?);
+        let (reply, failure) = Default::default();
+        Ok(Self { endpoint, connection, remote, retries: false, reply, connected: false, failure, is_confirmed: false })
+    }
+
+    /// Whether the server has said that it holds this client's Finished.
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    /// Why the connection is over, if it is.
+    pub(crate) fn loss(&self) -> Option<&ConnectionError> {
+        self.failure.as_ref()
+    }
+
+    pub(crate) fn close(&mut self, now: Instant) {
+        self.connection.iter_mut().for_each(|(_, connection)| connection.close(now, 0u8.into(), Token::new()));
     }
 
     /// Takes one UDP payload. An error means that the connection has failed.
@@ -113,7 +139,7 @@ impl QuinnPeer {
         }
         self.reply = reply;
         self.settle();
-        self.failure.clone().map_or(Ok(()), Err)
+        self.failure.as_ref().map_or(Ok(()), |reason| Err(refused(reason)))
     }
 
     /// The next UDP payload to send. As in quinn's own driver, timers are served once nothing else waits.
@@ -162,10 +188,11 @@ impl QuinnPeer {
                 connection.handle_event(answer);
             }
         }
+        self.is_confirmed = connection.stats().frame_rx.handshake_done > 0;
         while let Some(event) = connection.poll() {
             match event {
                 Event::Connected => self.connected = true,
-                Event::ConnectionLost { reason } => self.failure = Some(refused(reason)),
+                Event::ConnectionLost { reason } => self.failure = Some(reason),
                 _ => {}
             }
         }

@@ -3,7 +3,7 @@
 use super::rtt::QuicRtt;
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::CongestionControl,
+    model::network::{CongestionControl, QuicProfile},
 };
 
 /// RFC 9438, 4.1.
@@ -31,6 +31,8 @@ pub(super) struct CongestionWindow {
 pub(super) struct Pacer {
     datagram: Bytes,
     least_burst: Bytes,
+    /// Whether it waits only for the next datagram, as quic-go's `TimeUntilSend` does.
+    is_single: bool,
     tokens: Bytes,
     /// The window and the round trip when the window last changed. They give the bucket's size.
     sized_for: (Bytes, Nanos),
@@ -103,10 +105,17 @@ impl Pacer {
     const BURST_TIME: Nanos = Nanos::millis(2);
     const MOST_DATAGRAMS: u64 = 256;
 
-    pub(super) fn new(datagram: Bytes, burst: Option<u64>, window: Bytes) -> Self {
+    pub(super) fn new(datagram: Bytes, profile: &QuicProfile, window: Bytes) -> Self {
         let (least_burst, sized_for) =
-            (burst.map_or(window, |burst| datagram * burst), (window, QuicRtt::UNKNOWN.smoothed));
-        Self { datagram, least_burst, tokens: least_burst, sized_for, filled_at: Nanos::ZERO }
+            (profile.burst.map_or(window, |burst| datagram * burst), (window, QuicRtt::UNKNOWN.smoothed));
+        Self {
+            datagram,
+            least_burst,
+            is_single: profile.paces_singly,
+            tokens: least_burst,
+            sized_for,
+            filled_at: Nanos::ZERO,
+        }
     }
 
     pub(super) fn spend(&mut self, bytes: Bytes) {
@@ -129,7 +138,8 @@ impl Pacer {
         let per_nanosecond = 1.25 * window.0 as f64 / rtt.0.max(1) as f64;
         self.tokens += Bytes((per_nanosecond * (now - self.filled_at).0 as f64) as u64).min(capacity - self.tokens);
         self.filled_at = now;
-        let wait = || Nanos(((capacity - self.tokens).0 as f64 / per_nanosecond) as u64);
+        let enough = if self.is_single { self.datagram + Bytes(1) } else { capacity };
+        let wait = || Nanos(((enough - self.tokens).0 as f64 / per_nanosecond) as u64);
         (self.tokens < self.datagram).then(|| now + wait().max(Nanos(1)))
     }
 }

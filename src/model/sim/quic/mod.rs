@@ -52,6 +52,7 @@ struct EndpointSetup {
     profile: &'static QuicProfile,
     /// The length of the IDs that the peer chooses, and so of the destination in this end's packets.
     peer_id: Bytes,
+    own_id: Bytes,
     datagram: Bytes,
     udp_overhead: Bytes,
     token: Bytes,
@@ -299,7 +300,8 @@ impl EndpointSetup {
         Self {
             side,
             profile: network.quic.profile(side),
-            peer_id: network.quic.profile(side.peer()).connection_id,
+            peer_id: network.quic.profile(side.peer()).connection_id[side.peer()],
+            own_id: network.quic.profile(side).connection_id[side],
             datagram: network.quic.datagram(side),
             udp_overhead: network.udp_overhead(),
             token: network.quic.token_bytes(network.ip),
@@ -329,7 +331,7 @@ impl EndpointState {
             bytes_sent: Bytes::ZERO,
             rtt: QuicRtt::UNKNOWN,
             window: CongestionWindow::new(window, setup.datagram, control),
-            pacer: Pacer::new(setup.datagram, setup.profile.burst, window),
+            pacer: Pacer::new(setup.datagram, setup.profile, window),
             is_congestion_limited: false,
             eliciting_in_flight: 0,
             probe_count: 0,

@@ -173,7 +173,7 @@ impl QuicEndpoint {
     fn header(&self, level: EncryptionLevel) -> (Bytes, Bytes) {
         const LENGTH: Bytes = Bytes(2);
         let (profile, space) = (self.setup.profile, &self.spaces[level]);
-        let (id, peer_id) = (profile.connection_id, self.setup.peer_id);
+        let (id, peer_id) = (self.setup.own_id, self.setup.peer_id);
         let header = match level {
             EncryptionLevel::Initial => {
                 let token = self.setup.token * u64::from(self.state.has_token);
@@ -222,7 +222,7 @@ impl QuicEndpoint {
         }
         while space.control.new_ids > 0 && *room > NEW_ID_ROOM {
             (space.control.new_ids, *new_ids) = (space.control.new_ids - 1, *new_ids + 1);
-            *room -= NEW_ID_FRAME + self.setup.profile.connection_id;
+            *room -= NEW_ID_FRAME + self.setup.own_id;
         }
         if space.control.retired_ids > 0 && *room >= RETIRE_ID_FRAME {
             (space.control.retired_ids, *retired_ids) = (space.control.retired_ids - 1, 1);
@@ -250,7 +250,7 @@ impl QuicEndpoint {
     /// RFC 9000, 17.2.5. It is no part of the connection, and so not of its budget.
     #[cold]
     pub(super) fn send_retry(&self, link: &mut QuicLink) {
-        let id = self.setup.profile.connection_id;
+        let id = self.setup.own_id;
         self.emit(Datagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
     }
 

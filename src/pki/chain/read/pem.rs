@@ -2,8 +2,11 @@
 
 use super::{ChainReader, Other, asn1, encoded};
 use crate::{
-    base::error::{Error, Result},
-    pki::chain::ber::Element,
+    base::{
+        error::{Error, Result},
+        text::printable,
+    },
+    pki::chain::{Certificate, ber::Element},
 };
 
 /// A `-----BEGIN LABEL-----` or an `-----END LABEL-----`, from its word to the end of its label.
@@ -29,6 +32,10 @@ impl ChainReader<'_> {
         while let Some(begin) = markers.next() {
             let end = markers.next_if(|end| begin.is_begin && !end.is_begin);
             let body = end.as_ref().map(|end| &text[begin.end..end.start]);
+            let closes_certificates =
+                end.as_ref().is_some_and(|end| !matches!(PemContent::of(end.label), PemContent::Other(_)));
+            let holds_certificate =
+                || body.and_then(|body| decode(body).ok()).is_some_and(|der| Certificate::from_der(&der).is_ok());
             read_to = end.map_or(begin.end, |end| end.end);
             match (PemContent::of(begin.label), body) {
                 // OpenSSL takes a marker only at the start of a line, so a server does not send this one.
@@ -37,6 +44,11 @@ impl ChainReader<'_> {
                 (PemContent::Other(Some(_)), None) if begin.is_begin && markers.peek().is_none() => {
                     return Err(Error::input("it is cut short: its last PEM block has no END line"));
                 }
+                (PemContent::Other(other), _) if closes_certificates || other.is_none() && holds_certificate() => {
+                    let cause = format!("it is damaged: its BEGIN line says `{}`", printable(begin.label.trim()));
+                    return Err(Error::input(cause).at(self.next_certificate()));
+                }
+                (PemContent::Other(_), None) if !begin.is_begin => return Err(self.cut_short("BEGIN")),
                 (PemContent::Other(other), _) => self.others.extend(other),
                 (content, Some(body)) => self.block(&content, body)?,
                 (_, None) => return Err(self.cut_short(if begin.is_begin { "END" } else { "BEGIN" })),

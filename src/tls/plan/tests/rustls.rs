@@ -11,7 +11,7 @@ use crate::{
         network::{BySide, Network},
     },
     pki::algorithm::Group,
-    tls::{self, CertificateMessage, LIMITS, Options, Stack, compress::Compression, dissect::Version},
+    tls::{self, CertificateMessage, Options, Stack, compress::Compression, dissect::Version},
 };
 
 fn options() -> Options {
@@ -96,15 +96,16 @@ fn the_shuffled_server_name_stays_within_its_planned_place() {
 
 #[test]
 fn a_chain_past_the_limit_gets_the_error_in_the_table() {
-    let limit = LIMITS.iter().find(|limit| limit.stack == "rustls").unwrap();
+    let limits = &Stack::Rustls.program().behaviour(None).limits;
     let server = chain("chains/p256.pem");
-    for (staple, is_refused) in [(63_800, false), (64_100, true)] {
+    for (staple, is_refused) in [(63_800, false), (64_100, true), (65_000, true)] {
         let options = Options { staple: Some(vec![0; staple]), ..options() };
-        let check =
-            limit.check(MessageKind::Certificate, CertificateMessage::new(&server, options.staple.as_deref()).bytes());
+        let length = CertificateMessage::new(&server, options.staple.as_deref()).bytes();
+        let past =
+            limits.iter().find(|it| it.on_message(Side::Server, MessageKind::Certificate, length, length).is_some());
         let error = peers(&server, None, &options).handshake().err().map(|error| error.to_string());
-        assert_eq!(check.counted > check.limit, is_refused);
-        assert_eq!(error, is_refused.then(|| format!("rustls: {}", check.error)));
+        assert_eq!(past.is_some(), is_refused);
+        assert_eq!(error, past.map(|limit| format!("rustls: {}", limit.error)));
     }
 }
 

@@ -40,9 +40,8 @@ impl Planner<'_> {
         let usual = before_extensions(client.cipher_suites)
             + when(client.always_sends_session_id, SESSION_ID)
             + client.hello_extensions.iter().copied().sum()
-            + when(self.server_name > Bytes::ZERO, extension::server_name(self.server_name))
-            + when(self.client.client.always_asks_status || self.options.staple.is_some(), extension::STATUS_REQUEST)
-            + session;
+            + when(self.client.client.always_asks_status || self.options.staple.is_some(), extension::STATUS_REQUEST);
+        let usual = self.agreed.map_or(usual, |agreed| agreed.hello) + self.name_extension() + session;
         let (hello, least) = (self.options.client_hello.unwrap_or(usual), before_extensions(1) + session);
         if hello < least {
             return Err(Error::usage(format!("--client-hello {} is too short: it takes at least {least}", hello.0)));
@@ -60,7 +59,7 @@ impl Planner<'_> {
     pub(super) fn server_hello12(&self) -> Bytes {
         let (server, is_full) = (self.profile12(Side::Server), !self.options.resume);
         let has_id = !is_full || server.names_ticket_sessions || !self.uses_tickets();
-        let acknowledges = is_full && self.server.server.acknowledges_name && self.server_name > Bytes::ZERO;
+
         // The suite, the compression method, and the length of the extensions.
         HELLO_OPENING
             + when(has_id, SESSION_ID)
@@ -69,7 +68,8 @@ impl Planner<'_> {
             + extension::EXTENDED_MASTER_SECRET
             + when(server.point_formats.holds(is_full), extension::EC_POINT_FORMATS)
             + when(self.issues_ticket(), extension::SESSION_TICKET)
-            + when(acknowledges, extension::EMPTY)
+            + when(self.acknowledges_name(), extension::EMPTY)
+            + self.chosen_protocol()
             + when(is_full && self.options.staple.is_some(), extension::EMPTY)
     }
 

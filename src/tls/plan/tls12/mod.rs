@@ -45,7 +45,8 @@ impl Planner<'_> {
         let framing = BySide::from_fn(|side| self.framing12(side, expansion));
         let mut wire = Wire::new(BySide::from_fn(|side| &framing[side]), self.network.transport).under_tls12(expansion);
         let hello = [(MessageKind::ClientHello, self.client_hello12()?)];
-        let hello = wire.send(Side::Client, FlightKind::Hello, None, &hello, self.client.framing.hellos);
+        let preamble = self.send_preamble(&mut wire);
+        let hello = wire.send(Side::Client, FlightKind::Hello, preamble, &hello, self.framing[Side::Client].hellos);
         let server_finished = match self.options.resume {
             true => self.send_abbreviated(&mut wire, hello)?,
             false => self.send_full(&mut wire, hello)?,
@@ -56,7 +57,7 @@ impl Planner<'_> {
 
     /// Returns where the server's Finished ends.
     fn send_full(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
-        let (client, server) = (self.client.framing.handshake, self.server.framing.handshake);
+        let (client, server) = (self.framing[Side::Client].handshake, self.framing[Side::Server].handshake);
         let offer = wire.send(Side::Server, FlightKind::Server, hello, &self.through_hello_done()?, server);
         let answer = wire.send(Side::Client, FlightKind::Client, offer, &self.client_messages12()?, client);
         Ok(wire.send(Side::Server, FlightKind::Server, answer, &self.server_closing()?, server))
@@ -66,14 +67,14 @@ impl Planner<'_> {
     fn send_abbreviated(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
         let mut parts = vec![(MessageKind::ServerHello, self.server_hello12())];
         parts.extend(self.server_closing()?);
-        let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, self.server.framing.handshake);
-        wire.send(Side::Client, FlightKind::Client, end, &messages::CLOSING, self.client.framing.handshake);
+        let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, self.framing[Side::Server].handshake);
+        wire.send(Side::Client, FlightKind::Client, end, &messages::CLOSING, self.framing[Side::Client].handshake);
         Ok(end)
     }
 
     /// A stack writes as it does under TLS 1.3. Records have no padding, and a ramp keeps its records' size on the wire.
     fn framing12(&self, side: Side, expansion: Bytes) -> Framing {
-        let framing = &self.profile(side).framing;
+        let framing = &self.framing[side];
         let step = |ramp: Ramp| ramp.step + ENCRYPTED_RECORD_OVERHEAD - RECORD_HEADER - expansion;
         Framing {
             joins_messages: side == Side::Server && stacks::of(self.options.stacks[side]).joins_first_flight,

@@ -55,7 +55,7 @@ fn a_flight_within_the_budget_takes_one_round_trip() {
 #[test]
 fn the_limit_is_blamed_exactly_when_lifting_it_sends_more_at_once() {
     for name in ["p256", "rsa2048", "mldsa44", "mldsa65"] {
-        for (&stack, window) in QuicStack::ALL.iter().flat_map(|stack| [(stack, 4), (stack, 32)]) {
+        for (&stack, window) in QuicStack::RULE_SETS.iter().flat_map(|stack| [(stack, 4), (stack, 32)]) {
             let [limited, free] = [false, true].map(|token| {
                 run(name, |network| {
                     (network.quic.stacks, network.quic.token) = (BySide::both(stack), token);
@@ -159,7 +159,7 @@ fn overdraft(exchange: &Exchange) -> Bytes {
 
 #[test]
 fn under_any_loss_a_strict_server_keeps_the_limit_and_the_others_pass_it_by_less_than_a_datagram() {
-    for &stack in QuicStack::ALL {
+    for &stack in QuicStack::RULE_SETS {
         let (handshake, network) = planned("mldsa65", &tls::Options::default(), |network| {
             (network.quic.stacks, network.loss) = (BySide::both(stack), Chance::per_mille(250));
         });

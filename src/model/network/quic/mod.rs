@@ -1,10 +1,13 @@
-//! QUIC's settings, and what differs between its implementations.
+//! QUIC's settings.
+
+mod profile;
+
+pub(crate) use profile::{QuicProfile, QuicStack};
 
 use super::{BySide, CongestionControl, IpVersion, Network, Side, Transport, UDP_HEADER, within};
 use crate::base::{
     error::{Error, Result},
-    text::named_enum,
-    units::{Bytes, Nanos},
+    units::Bytes,
 };
 
 /// The least UDP payload that every path must carry, and to which Initials are padded (RFC 9000, 14.1).
@@ -13,110 +16,6 @@ pub(crate) const QUIC_LEAST_DATAGRAM: Bytes = Bytes(1_200);
 pub(crate) const AMPLIFICATION_FACTOR: u64 = 3;
 /// What the two-byte Length field of a long header can count (RFC 9000, 16).
 const LARGEST_DATAGRAM: Bytes = Bytes(16_383);
-
-named_enum! {
-    /// Whose choices fill in what QUIC's specifications leave open.
-    QuicStack {
-        /// quinn without its two ways to fail after a loss, neither of which is QUIC's.
-        Generic = "generic",
-        Quinn = "quinn",
-        /// The specifications' rules wherever quinn departs from them.
-        Strict = "strict",
-    }
-}
-
-/// What differs between QUIC implementations.
-#[derive(Debug)]
-pub(crate) struct QuicProfile {
-    /// Whether a test holds the profile against a real implementation.
-    pub(crate) verified: bool,
-    /// The UDP payload of a full datagram.
-    pub(crate) datagram: Bytes,
-    pub(crate) connection_id: Bytes,
-    /// The ID that a client makes up for the server, until the server has chosen its own.
-    pub(crate) first_connection_id: Bytes,
-    /// The NEW_CONNECTION_ID frames that each side sends as soon as it has 1-RTT keys.
-    pub(crate) spare_connection_ids: u8,
-    /// Whether the server moves to one of the client's spare IDs at once, and the client replaces the old one.
-    pub(crate) switches_connection_id: bool,
-    /// The transport parameters that both sides send, without those that hold a connection ID.
-    common_parameters: Bytes,
-    /// An address token without the address and, in a Retry, the port and the first connection ID.
-    token: Bytes,
-    /// A further packet joins a datagram only if this much room is left.
-    pub(crate) coalescing_room: Bytes,
-    /// Whether a server with any budget left sends a whole datagram.
-    pub(crate) overshoots_budget: bool,
-    /// Whether the bytes in flight may reach the window, or must stay below it.
-    pub(crate) fills_window: bool,
-    /// Whether packets that arrive before their keys are kept.
-    pub(crate) keeps_early_packets: bool,
-    /// The datagrams that the pacer lets out at once; `None` is the first window.
-    pub(crate) burst: Option<u64>,
-    /// The datagrams sent when the probe timer runs out with packets in flight.
-    pub(crate) probes: u8,
-    /// Whether a probe carries waiting bytes of a lower level than the one that timed out. Without that, a lost
-    /// ServerHello can wait for ever behind a window full of packets that the client cannot read.
-    pub(crate) probes_lowest_level: bool,
-    /// A receiver closes the connection on CRYPTO bytes that lie further than this beyond a gap.
-    pub(crate) crypto_buffer: Option<Bytes>,
-    pub(crate) idle_timeout: Nanos,
-}
-
-/// quinn-proto 0.11.19 with its default configuration, each value from the item named.
-const QUINN: QuicProfile = QuicProfile {
-    verified: true,
-    // INITIAL_MTU
-    datagram: QUIC_LEAST_DATAGRAM,
-    // HashedConnectionIdGenerator
-    connection_id: Bytes(8),
-    // ClientConfig::new
-    first_connection_id: Bytes(20),
-    // Connection::issue_first_cids
-    spare_connection_ids: 4,
-    // Connection::process_payload
-    switches_connection_id: true,
-    // TransportParameters::new: 69 B, and a reserved parameter of 9 to 24 B at random.
-    common_parameters: Bytes(69 + 17),
-    // Token::encode: kind, address family, time, tag and nonce.
-    token: Bytes(1 + 1 + 8 + 16 + 16),
-    // MIN_PACKET_SPACE and a tag.
-    coalescing_room: Bytes(87 + 16),
-    // Connection::poll_transmit
-    overshoots_budget: true,
-    fills_window: false,
-    // packet_crypto::unprotect_header
-    keeps_early_packets: false,
-    // MIN_BURST_SIZE
-    burst: Some(10),
-    // Connection::on_loss_detection_timeout
-    probes: 2,
-    probes_lowest_level: false,
-    // TransportConfig::default
-    crypto_buffer: Some(Bytes(16_384)),
-    idle_timeout: Nanos::secs(30),
-};
-
-const GENERIC: QuicProfile = QuicProfile {
-    // RFC 9002, 6.2.4.
-    probes_lowest_level: true,
-    // RFC 9000, 7.5, lets the buffer grow during the handshake.
-    crypto_buffer: None,
-    ..QUINN
-};
-
-const STRICT: QuicProfile = QuicProfile {
-    verified: false,
-    // RFC 9000, 8.1.
-    overshoots_budget: false,
-    // RFC 9002, 7.
-    fills_window: true,
-    // RFC 9002, 7.7.
-    burst: None,
-    // RFC 9001, 4.1.4.
-    keeps_early_packets: true,
-    ..GENERIC
-};
 
 /// The choices that only a QUIC connection has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -146,11 +45,7 @@ impl Default for QuicSettings {
 
 impl QuicSettings {
     pub(crate) fn profile(&self, side: Side) -> &'static QuicProfile {
-        match self.stacks[side] {
-            QuicStack::Generic => &GENERIC,
-            QuicStack::Quinn => &QUINN,
-            QuicStack::Strict => &STRICT,
-        }
+        self.stacks[side].profile()
     }
 
     pub(super) fn implementations(&self) -> Vec<String> {
@@ -169,7 +64,11 @@ impl QuicSettings {
             Side::Client => self.initial_datagram,
             Side::Server => self.server_datagram,
         };
-        given.unwrap_or(self.profile(side).datagram)
+        let profile = self.profile(side);
+        given.unwrap_or_else(|| match side {
+            Side::Server if profile.follows_initial => self.datagram(Side::Client),
+            _ => profile.datagram,
+        })
     }
 
     /// Whether a Retry is sent: a token has validated the address already.
@@ -182,7 +81,7 @@ impl QuicSettings {
         const STATELESS_RESET_TOKEN: Bytes = Bytes(16);
         let parameter = |value| Bytes(2) + value;
         let profile = self.profile(side);
-        let own_id = parameter(profile.connection_id);
+        let own_id = parameter(profile.connection_id[side]);
         let servers = parameter(self.profile(Side::Client).first_connection_id)
             + parameter(STATELESS_RESET_TOKEN)
             + own_id * u64::from(self.retries());

@@ -1,0 +1,37 @@
+//! The `programs` command.
+
+mod report;
+mod view;
+
+use std::path::PathBuf;
+
+use super::{Status, emit, input};
+use crate::{
+    base::error::{Error, Result},
+    output::Medium,
+    scenario::Files,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Show each value of this one, with its source
+    #[arg(value_name = "NAME[@VERSION]")]
+    name: Option<String>,
+    /// Add clients and servers of your own
+    #[arg(long, value_name = "FILE")]
+    programs: Vec<PathBuf>,
+    /// Print JSON, with every value and its source
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let mut files = Files::new(input::TERMINAL, None)?;
+    arguments.programs.iter().try_for_each(|path| files.add_programs(path))?;
+    let report = report::Programs::of(files.catalogue(), arguments.name.as_deref()).map_err(Error::usage)?;
+    match arguments.json {
+        true => emit::json(&report),
+        false => emit::document(&view::document(&report, arguments.name.is_some()), Medium::Terminal),
+    }?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,79 @@
+//! A client of which only a ClientHello is known.
+
+use std::sync::Arc;
+
+use super::{Behaviour, GroupList, Program, values::Algorithms};
+use crate::{
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
+    model::network::{QuicStack, Side},
+    pki::algorithm::{Family, Signature},
+    tls::{
+        Stack,
+        dissect::{ClientHello, Version},
+        extension,
+        negotiate::{MODELLED_SUITES, Proposal},
+    },
+};
+
+impl Program {
+    /// It is taken to verify what it offers to: its signature_algorithms_cert, or else its signature_algorithms
+    /// (RFC 8446, 4.2.3).
+    pub(crate) fn of_hello(hello: &ClientHello) -> Result<Self> {
+        let offer = &hello.offer;
+        let (Some(&highest), true) = (offer.versions.iter().max(), hello.whole) else {
+            return Err(Error::input("its ClientHello is cut short"));
+        };
+        let is_modelled = |suite: &u16| MODELLED_SUITES.iter().any(|(modelled, _)| modelled == suite);
+        let cipher_suites: Vec<u16> = offer.cipher_suites.iter().copied().filter(is_modelled).collect();
+        if cipher_suites.is_empty() && highest >= Version::Tls12 {
+            return Err(Error::input(
+                "its ClientHello has no suite of TLS 1.3, nor one with ECDHE and an AEAD: none other is modelled",
+            ));
+        }
+        let schemes = offer.certificate_signature_schemes.as_ref().unwrap_or(&offer.signature_schemes);
+        // RSA's schemes name no row of the catalogue, and every client takes it.
+        let is_offered =
+            |row: &Signature| row.family == Family::Rsa || row.code_point.is_some_and(|it| schemes.contains(&it));
+        let mut behaviour = Behaviour {
+            stack: Stack::BoringSsl,
+            quic: Some(QuicStack::Generic),
+            is_fixed: true,
+            lowest_version: highest.min(if offer.versions == [Version::Tls13] { highest } else { Version::Tls12 }),
+            highest_version: highest,
+            other_suites: (offer.cipher_suites.len() - cipher_suites.len()) as u16,
+            cipher_suites,
+            groups: GroupList { tuples: vec![offer.groups.clone()], shares: offer.key_shares.clone() },
+            signature_schemes: offer.signature_schemes.clone(),
+            certificate_schemes: offer.certificate_signature_schemes.clone(),
+            verifies: Algorithms::of(Signature::all().filter(is_offered)),
+            compression: offer.compression.clone(),
+            // A hello from QUIC names a protocol that TCP does not have.
+            offers_alpn: if hello.transport_parameters.is_some() { Vec::new() } else { offer.alpn.clone() },
+            asks_for_staple: offer.status_request,
+            has_session_id: !hello.session_id.is_empty(),
+            ..Behaviour::default()
+        };
+        // What the plan adds by itself: the name, and what QUIC needs.
+        let name = hello.server_name.as_ref().map(|name| extension::server_name(Bytes::of(name.as_bytes())));
+        let of_quic = hello.transport_parameters.as_ref().map(|it| extension::ALPN + extension::HEADER + Bytes::of(it));
+        let known = Proposal::as_it_comes(&behaviour).bytes() + name.into_iter().chain(of_quic).sum();
+        behaviour.grease_bytes = hello.length.saturating_sub(known).0.try_into().unwrap_or(u16::MAX);
+        let behaviour = Arc::new(behaviour);
+        Ok(Self {
+            name: "captured".into(),
+            title: "the captured client".into(),
+            roles: vec![Side::Client],
+            library: None,
+            notes: Vec::new(),
+            is_captured: true,
+            is_verified: true,
+            facts: Vec::new(),
+            over_quic: behaviour.clone(),
+            under_tls12: behaviour.clone(),
+            usual: behaviour,
+        })
+    }
+}

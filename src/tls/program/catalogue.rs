@@ -1,0 +1,254 @@
+//! The programs that are known, and finding one by `NAME[@VERSION][+LIBRARY[@VERSION]]`.
+
+use std::{
+    cmp::Ordering,
+    sync::{Arc, LazyLock},
+};
+
+use serde::Deserialize;
+
+use super::{Behaviour, Condition, Facts, Limit, Program, Release};
+use crate::{
+    base::{
+        error::Result,
+        text::{printable, same_name},
+        toml::{Checked, Format, Spanned, fault},
+    },
+    model::network::Side,
+    tls::Stack,
+};
+
+const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
+const BUILT_IN: [&str; 3] = [
+    include_str!("../../../programs/libraries.toml"),
+    include_str!("../../../programs/clients.toml"),
+    include_str!("../../../programs/servers.toml"),
+];
+/// Longer chains of `like` and `library` than this are circles.
+const MOST_ANCESTORS: usize = 8;
+const NEAREST_NAMES: usize = 3;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "programs_version")]
+    _version: i64,
+    program: Vec<Spanned<Description>>,
+}
+
+/// One `[[program]]` of a file.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Description {
+    name: String,
+    title: Option<String>,
+    /// The one that the facts are of.
+    version: Release,
+    /// The first one that they are taken to hold for, if that is earlier.
+    since: Option<Release>,
+    roles: Vec<Side>,
+    like: Option<String>,
+    library: Option<String>,
+    #[serde(default)]
+    is_library: bool,
+    /// Whether every analysis has a row for it.
+    #[serde(default)]
+    is_common: bool,
+    #[serde(default)]
+    facts: Vec<Facts>,
+}
+
+/// The built-in programs, and a user's own after them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Catalogue(Vec<Description>);
+
+type Found<T> = std::result::Result<T, String>;
+
+impl Description {
+    fn title(&self) -> &str {
+        self.title.as_ref().unwrap_or(&self.name)
+    }
+
+    /// As a flag takes it.
+    pub(crate) fn spelling(&self) -> String {
+        format!("{}@{}", self.name, self.version)
+    }
+}
+
+impl Catalogue {
+    pub(crate) fn built_in() -> &'static Self {
+        static PARSED: LazyLock<Catalogue> = LazyLock::new(|| {
+            let add = |so_far: Catalogue, text: &&str| so_far.with(text.as_bytes());
+            BUILT_IN.iter().try_fold(Catalogue::default(), add).expect("a test reads the built-in programs")
+        });
+        &PARSED
+    }
+
+    /// With the programs of a file. One with a known name and version takes that one's place.
+    pub(crate) fn with(mut self, content: &[u8]) -> Result<Self> {
+        FORMAT.read(content, |file: File| {
+            self.0.extend(file.program.iter().map(|program| program.get_ref().clone()));
+            file.program.iter().try_for_each(|program| self.check(program))?;
+            Ok(self)
+        })
+    }
+
+    fn check(&self, program: &Spanned<Description>) -> Checked<()> {
+        let description = program.get_ref();
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if description.name.is_empty() || !description.name.chars().all(is_plain) {
+            return Err(fault(program, "a name has only letters, digits and hyphens"));
+        }
+        let (facts, _) = self.lineage(description, None).map_err(|cause| fault(program, cause))?;
+        let has = |key: fn(&Facts) -> bool| description.roles.is_empty() || facts.iter().any(|facts| key(facts));
+        let needed = [
+            ("cipher_suites", has(|facts| facts.cipher_suites.is_some())),
+            ("groups", has(|facts| facts.groups.is_some())),
+            ("signature_schemes", has(|facts| facts.signature_schemes.is_some())),
+            ("verifies", has(|facts| facts.verifies.is_some())),
+        ];
+        match needed.into_iter().find(|&(_, is_given)| !is_given) {
+            Some((key, _)) => Err(fault(program, format_args!("it has no `{key}`: give that, `like` or `library`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Of each client and server.
+    pub(crate) fn spellings(&self) -> Vec<String> {
+        self.0.iter().filter(|program| !program.roles.is_empty()).map(Description::spelling).collect()
+    }
+
+    pub(crate) fn knows(&self, spelling: &str) -> bool {
+        let name = spelling.split(['@', '+']).next().unwrap_or_default();
+        self.0.iter().any(|program| same_name(&program.name, name))
+    }
+
+    /// The error says why not, with the nearest names or the known versions.
+    pub(crate) fn find(&self, spelling: &str) -> Found<Program> {
+        let (own, linked) = spelling.split_once('+').map_or((spelling, None), |(own, linked)| (own, Some(linked)));
+        let (description, note) = self.describe(own)?;
+        let (linked, library_note) = linked.map(|linked| self.describe(linked)).transpose()?.unzip();
+        if let Some(linked) = linked.filter(|linked| !linked.is_library) {
+            return Err(format!("{} is no TLS library", linked.name));
+        }
+        let (facts, library) = self.lineage(description, linked)?;
+        if linked.is_some() && library.is_none() {
+            return Err(format!("{} is linked to no other library", description.name));
+        }
+        let title = format!("{} {}", description.title(), description.version);
+        let behaviour = |condition| Arc::new(Behaviour::of(facts.iter().copied(), condition, &title));
+        Ok(Program {
+            name: description.name.clone(),
+            roles: description.roles.clone(),
+            library: library.map(|it| (it.name.clone(), format!("{} {}", it.title(), it.version))),
+            notes: note.into_iter().chain(library_note.flatten()).collect(),
+            is_captured: false,
+            is_verified: description.facts.iter().any(|facts| facts.capture.is_some()),
+            facts: facts.iter().copied().cloned().collect(),
+            usual: behaviour(None),
+            over_quic: behaviour(Some(Condition::Quic)),
+            under_tls12: behaviour(Some(Condition::Tls12)),
+            title,
+        })
+    }
+
+    /// The description that `NAME[@VERSION]` stands for, and a sentence if it is of another version.
+    fn describe(&self, spelling: &str) -> Found<(&Description, Option<String>)> {
+        let (name, version) = spelling.split_once('@').map_or((spelling, None), |(name, it)| (name, Some(it)));
+        let mut known: Vec<&Description> = self.0.iter().filter(|it| same_name(&it.name, name.trim())).collect();
+        known.sort_by_key(|program| &program.version);
+        let newest = *known.last().ok_or_else(|| self.unknown(name))?;
+        let Some(asked) = version.map(str::parse::<Release>).transpose()? else { return Ok((newest, None)) };
+        let starts = |it: &Description| it.since.as_ref().unwrap_or(&it.version).compare(&asked) != Ordering::Greater;
+        let Some(found) = known.iter().copied().rfind(|program| starts(program)) else {
+            let versions: Vec<String> = known.iter().map(|program| program.spelling()).collect();
+            return Err(format!("{} {asked} is older than any that is known: {}", newest.title(), versions.join(", ")));
+        };
+        let (title, version) = (found.title(), &found.version);
+        let note = match asked.compare(version) {
+            Ordering::Equal => None,
+            Ordering::Greater if std::ptr::eq(found, newest) => {
+                Some(format!("{title} {asked} is newer than any that is known, so {version} stands for it."))
+            }
+            _ => Some(format!("{title} {asked} is taken to behave as {version} does.")),
+        };
+        Ok((found, note))
+    }
+
+    /// All facts of a program in the order in which they apply, and its library.
+    fn lineage<'a>(
+        &'a self,
+        program: &'a Description,
+        linked: Option<&'a Description>,
+    ) -> Found<(Vec<&'a Facts>, Option<&'a Description>)> {
+        let own = self.likenesses(program)?;
+        let named = own.iter().rev().find_map(|program| program.library.as_ref());
+        let library =
+            named.map(|name| linked.map_or_else(|| self.describe(name).map(|found| found.0), Ok)).transpose()?;
+        let inherited = library.map(|library| self.likenesses(library)).transpose()?.unwrap_or_default();
+        Ok((inherited.into_iter().chain(own).flat_map(|program| &program.facts).collect(), library))
+    }
+
+    /// A program, after those that it is like.
+    fn likenesses<'a>(&'a self, program: &'a Description) -> Found<Vec<&'a Description>> {
+        let mut line = vec![program];
+        while let Some(like) = &line[0].like {
+            if line.len() > MOST_ANCESTORS {
+                return Err(format!("{} is like itself: give it a name or version of its own", program.spelling()));
+            }
+            line.insert(0, self.describe(like)?.0);
+        }
+        Ok(line)
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        let mut names: Vec<&str> = self.0.iter().filter(|it| !it.roles.is_empty()).map(|it| it.name.as_str()).collect();
+        names.sort_by_key(|known| (strsim::damerau_levenshtein(known, &name.to_lowercase()), *known));
+        names.dedup();
+        names.truncate(NEAREST_NAMES);
+        format!(
+            "no program is named `{}` (nearest: {}); `certflight programs` lists them",
+            printable(name),
+            names.join(", ")
+        )
+    }
+
+    /// The clients that every analysis shows, each with its spelling.
+    pub(crate) fn common_clients(&self) -> Vec<(String, Arc<Program>)> {
+        let found = |it: &Description| Some((it.spelling(), Arc::new(self.find(&it.spelling()).ok()?)));
+        // Programs come before libraries.
+        let (libraries, programs): (Vec<_>, Vec<_>) = self.0.iter().partition(|it| it.is_library);
+        programs.into_iter().chain(libraries).filter(|it| it.is_common).filter_map(found).collect()
+    }
+}
+
+impl Stack {
+    /// The library at the version that the stack's name was released with.
+    pub(crate) fn program(self) -> &'static Arc<Program> {
+        static PROGRAMS: LazyLock<[Arc<Program>; 5]> = LazyLock::new(|| {
+            let spellings = ["openssl@3.6", "rustls@0.23", "boringssl@2026.8", "go@1.26", "jdk@25"];
+            spellings.map(|it| Arc::new(Catalogue::built_in().find(it).expect("a test finds each stack's program")))
+        });
+        &PROGRAMS[self as usize]
+    }
+}
+
+impl Limit {
+    /// Those of the newest version of each library, from the smallest up: an unnamed peer may be any of them.
+    pub(crate) fn of_libraries() -> &'static [Vec<Self>] {
+        static LIMITS: LazyLock<Vec<Vec<Limit>>> = LazyLock::new(|| {
+            let catalogue = Catalogue::built_in();
+            let is_newest =
+                |it: &&Description| catalogue.describe(&it.name).is_ok_and(|found| std::ptr::eq(found.0, *it));
+            let limits = |library: &Description| {
+                let (facts, _) = catalogue.lineage(library, None).ok()?;
+                Some(Behaviour::of(facts.into_iter(), None, library.title()).limits)
+            };
+            let libraries = catalogue.0.iter().filter(|it| it.is_library).filter(is_newest);
+            let mut all: Vec<Vec<Limit>> = libraries.filter_map(limits).collect();
+            all.sort_by_key(|limits| limits.first().map(|limit| limit.most));
+            all
+        });
+        &LIMITS
+    }
+}

@@ -1,0 +1,61 @@
+//! The catalogue, and files of a user's own. tests/it/programs.rs holds the programs against captures.
+
+use super::*;
+use crate::tls::Stack;
+
+fn own(text: &str) -> Result<Catalogue, String> {
+    let file = format!("programs_version = 1\n{text}");
+    Catalogue::built_in().clone().with(file.as_bytes()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn every_built_in_program_and_stack_is_found() {
+    let catalogue = Catalogue::built_in();
+    assert!(catalogue.spellings().iter().all(|spelling| catalogue.find(spelling).is_ok_and(|it| it.notes.is_empty())));
+    assert!(Stack::ALL.iter().all(|&stack| stack.program().behaviour(None).stack == stack));
+}
+
+#[test]
+fn a_version_finds_the_description_that_holds_for_it() {
+    let found = |spelling| Catalogue::built_in().find(spelling).map(|it| (it.to_string(), it.notes.join(" ")));
+    assert_eq!(found("Go"), Ok(("Go 1.27".into(), String::new())));
+    assert_eq!(found("go@1.26.3"), Ok(("Go 1.26".into(), String::new())));
+    assert_eq!(found("chrome@140"), Ok(("Chrome 142".into(), "Chrome 140 is taken to behave as 142 does.".into())));
+    assert!(found("chrome@999").unwrap().1.contains("newer than any that is known, so 156"));
+    assert_eq!(found("nginx+openssl@3.0.2").unwrap().0, "nginx 1.31 on OpenSSL 3.0");
+    for (spelling, cause) in [
+        ("ngnix", "nearest: nginx"),
+        ("go@1.2", "older than any that is known: go@1.26, go@1.27"),
+        ("go@latest", "is no version"),
+        ("nginx+caddy", "no TLS library"),
+        ("go+openssl", "linked to no other library"),
+    ] {
+        assert!(found(spelling).unwrap_err().contains(cause), "{spelling}");
+    }
+}
+
+#[test]
+fn a_users_program_builds_on_a_known_one() {
+    let text = "[[program]]\nname = 'meter'\nversion = '2'\nroles = ['client']\nlike = 'mbedtls@4.1'\n\
+                [[program.facts]]\nsource = 'ours'\ngroups = '*P-256'";
+    let meter = own(text).unwrap().find("meter").unwrap();
+    assert_eq!(meter.behaviour(None).groups, GroupList::only(0x0017));
+    assert_eq!(meter.behaviour(None).limits[0].owner, "meter 2");
+}
+
+#[test]
+fn a_fault_in_a_file_gets_its_line() {
+    let head = "[[program]]\nname = 'x'\nversion = '1'\nroles = ['client']\n";
+    let facts = "like = 'go'\n[[program.facts]]\nsource = 's'\n";
+    for (rest, expected) in [
+        (String::new(), "line 2: it has no `cipher_suites`"),
+        ("like = 'x'".into(), "line 2: x@1 is like itself"),
+        ("like = 'og'".into(), "line 2: no program is named `og`"),
+        (format!("{facts}group = 'X25519'"), "line 9: unknown field `group`"),
+        (format!("{facts}groups = 'X25518'"), "line 9: no key exchange group"),
+        (format!("{facts}verifies = ['RSB']"), "line 9: no signature algorithm"),
+    ] {
+        let error = own(&format!("{head}{rest}")).err().unwrap();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}

@@ -1,0 +1,196 @@
+//! The kinds of value in a file of programs.
+
+use std::{cmp::Ordering, fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Condition, Counts, Limited};
+use crate::{
+    base::text::{named_enum, same_name},
+    model::network::{QuicStack, Side},
+    pki::algorithm::{Family, Group, Signature, group_name},
+    tls::{Forwarding, Stack, Writes, compress::Compression, dissect::Version},
+};
+
+named_enum! {
+    /// Why a program ends a handshake, as the key of the error that it reports.
+    Problem {
+        Version = "version",
+        Group = "group",
+        Suite = "suite",
+        Protocol = "protocol",
+        /// The peer offers no scheme for its key.
+        Scheme = "scheme",
+        /// It cannot load its own key.
+        Key = "key",
+        /// It will not load a chain with such a CA.
+        Issuer = "issuer",
+        /// It cannot verify the peer's chain.
+        Chain = "chain",
+        NoCertificate = "no_certificate",
+        /// The server has refused, and this is what a client shows.
+        Alert = "alert",
+    }
+}
+
+named_enum! {
+    /// How a server chooses between two chains.
+    PicksChain {
+        /// The first for whose key the client offers a scheme.
+        FirstUsable = "first-usable",
+        /// It holds one for each type of key, and takes that of the best shared scheme.
+        ByKeyType = "by-key-type",
+    }
+}
+
+named_enum! {
+    /// When a server lists its groups in its EncryptedExtensions.
+    ListsGroups {
+        Never = "never",
+        UnlessFirst = "unless-first",
+        Always = "always",
+    }
+}
+
+named_enum! {
+    /// How a program hands a flight to its socket.
+    WriteStyle {
+        AsStack = "as-stack",
+        EachRecord = "each-record",
+        WholeFlight = "whole-flight",
+    }
+}
+
+/// Groups as OpenSSL 3.5 lists them: `*X25519MLKEM768 / *X25519:secp256r1`. A client sends a share for those with a
+/// star. A server would rather ask again than go past a slash.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct GroupList {
+    pub(crate) tuples: Vec<Vec<u16>>,
+    pub(crate) shares: Vec<u16>,
+}
+
+/// Names of signature algorithms, or of whole families.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct Algorithms(Vec<String>);
+
+/// A program's version: numbers with dots between them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Release(Vec<u32>);
+
+impl WriteStyle {
+    pub(crate) fn or(self, of_stack: Writes) -> Writes {
+        match self {
+            Self::AsStack => of_stack,
+            Self::EachRecord => Writes::EachRecord,
+            Self::WholeFlight => Writes::WholeFlight,
+        }
+    }
+}
+
+impl GroupList {
+    /// One group, with a share.
+    pub(crate) fn only(group: u16) -> Self {
+        Self { tuples: vec![vec![group]], shares: vec![group] }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = u16> + Clone {
+        self.tuples.iter().flatten().copied()
+    }
+}
+
+impl FromStr for GroupList {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut list = Self::default();
+        for tuple in text.split('/') {
+            let mut groups = Vec::new();
+            for word in tuple.split(':').map(str::trim) {
+                let name = word.trim_start_matches('*');
+                let code_point = match name.strip_prefix("0x") {
+                    Some(digits) => u16::from_str_radix(digits, 16).ok(),
+                    None => name.parse::<Group>()?.code_point,
+                };
+                groups.push(code_point.ok_or_else(|| format!("`{name}` is no group's name or code point"))?);
+                list.shares.extend(code_point.filter(|_| word != name));
+            }
+            list.tuples.push(groups);
+        }
+        Ok(list)
+    }
+}
+
+impl fmt::Display for GroupList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name =
+            |group: &u16| format!("{}{}", if self.shares.contains(group) { "*" } else { "" }, group_name(*group));
+        let tuples = self.tuples.iter().map(|tuple| tuple.iter().map(name).collect::<Vec<_>>().join(":"));
+        f.write_str(&tuples.collect::<Vec<_>>().join(" / "))
+    }
+}
+
+impl Algorithms {
+    /// `name` is an algorithm's own, as a certificate gives it.
+    pub(crate) fn holds(&self, name: &str, family: Option<Family>) -> bool {
+        self.0.iter().any(|listed| same_name(listed, name) || family.is_some_and(|it| same_name(listed, it.name())))
+    }
+
+    pub(super) fn of(algorithms: impl Iterator<Item = Signature>) -> Self {
+        Self(algorithms.map(|it| if it.family == Family::Rsa { it.family.name() } else { it.name }.into()).collect())
+    }
+}
+
+impl TryFrom<Vec<String>> for Algorithms {
+    type Error = String;
+
+    fn try_from(names: Vec<String>) -> Result<Self, String> {
+        let spelled = |name: &String| match name.parse::<Family>() {
+            Ok(family) => Ok(family.name().into()),
+            Err(_) => name.parse::<Signature>().map(|algorithm| algorithm.name.into()),
+        };
+        names.iter().map(spelled).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Release {
+    /// By as many numbers as both have, so that 1.31.5 equals 1.31.
+    pub(super) fn compare(&self, other: &Self) -> Ordering {
+        let shared = self.0.len().min(other.0.len());
+        self.0[..shared].cmp(&other.0[..shared])
+    }
+}
+
+impl FromStr for Release {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.trim().trim_start_matches('v').split('.').map(str::parse).collect::<Result<_, _>>();
+        numbers.map(Self).map_err(|_| format!("`{text}` is no version: expected numbers with dots, such as 1.31"))
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
+    }
+}
+
+macro_rules! from_text {
+    ($($type:ty),+) => {$(
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )+};
+}
+
+from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem);
+from_text!(QuicStack, Release, Side, Stack, Version, WriteStyle);
+
+impl Serialize for GroupList {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

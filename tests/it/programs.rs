@@ -1,0 +1,195 @@
+//! Named clients and servers: who connects, who refuses, and what is then advised.
+
+use serde_json::Value;
+
+use crate::common::{json, refusal, run};
+
+fn words(line: &str) -> Vec<&str> {
+    ["analyze"].into_iter().chain(line.split(' ')).collect()
+}
+
+fn analyze(line: &str) -> Value {
+    json(&words(line))
+}
+
+fn errors(report: &Value) -> String {
+    let findings = report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] == "error");
+    findings.map(|finding| finding["message"].as_str().unwrap()).collect::<Vec<_>>().join("\n")
+}
+
+const PQ_CAS: &str = "chains/p256.pem --to leaf=p256,ca=ml-dsa-44,root=ml-dsa-44";
+
+#[test]
+fn a_refusal_names_who_refuses_and_the_error_and_gives_no_time() {
+    let client_chain = "chains/p256.pem --client-chain chains/mldsa65.pem";
+    for (line, expected) in [
+        ("chains/mldsa65.pem --client firefox --server nginx".into(), "no suitable signature algorithm"),
+        ("chains/mldsa65.pem --server caddy".into(), "failed to parse private key"),
+        ("chains/mldsa65.pem --stack go".into(), "Go 1.26 cannot use a key of ML-DSA-65"),
+        ("chains/mldsa65.pem --client chrome --server nginx --transport quic".into(), "offers no ML-DSA-65 over QUIC"),
+        ("chains/mldsa65.pem --tls 1.2".into(), "no shared cipher"),
+        (format!("{PQ_CAS} --client firefox --server nginx"), "The client refuses: Firefox 153 cannot verify"),
+        (
+            format!("{PQ_CAS} --client go@1.26 --server nginx"),
+            "The server refuses: Go 1.26 offers no ML-DSA-44 for CAs",
+        ),
+        (format!("{PQ_CAS} --client go@1.26 --server caddy"), "The client refuses"),
+        (format!("{PQ_CAS} --server nginx+openssl@3.0"), "ca md too weak"),
+        ("chains/p256.pem --client mbedtls@2.28 --tls 1.3".into(), "goes no higher than TLS 1.2"),
+        ("chains/p256.pem --client jdk@25 --kex X25519MLKEM768".into(), "JDK 25 has no X25519MLKEM768"),
+        ("chains/p256.pem --client chrome --kex X448".into(), "no suitable key share"),
+        ("chains/p256.pem --client node --transport quic".into(), "has no QUIC"),
+        ("chains/p256.pem --client mbedtls@4.1 --pad 16000".into(), "-0x0087"),
+        ("chains/p256.pem --client go@1.26 --transport quic --pad 15000".into(), "CRYPTO_BUFFER_EXCEEDED"),
+        ("chains/mldsa65.pem --server tomcat --pad 2000".into(), "Tomcat 11 takes 17,408 B"),
+        (format!("{client_chain} --server jdk@25"), "Empty client certificate chain"),
+        (format!("{client_chain} --server nginx --forward-to nginx"), "large_client_header_buffers"),
+        (format!("{client_chain} --server nginx --forward-to node --forward-as url-pem-chain"), "431"),
+    ] {
+        let report = analyze(&line);
+        assert_eq!(report["connects"], false, "{line}");
+        assert!(errors(&report).contains(expected), "{line}: {}", errors(&report));
+        assert!(
+            report["transport"]["handshake_ms"].is_null() && report["transport"]["round_trips"].is_null(),
+            "{line}"
+        );
+        assert_eq!(run(&words(&format!("{line} --max-round-trips 9"))).status.code(), Some(1), "{line}");
+        for fix in report["fixes"].as_array().unwrap() {
+            let flags: Vec<&str> = fix["flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap()).collect();
+            assert_eq!(analyze(&format!("{line} {}", flags.join(" ")))["connects"], true, "{line}: {flags:?}");
+        }
+    }
+}
+
+#[test]
+fn the_terms_follow_from_both_ends() {
+    for (programs, version, group, is_retried, round_trips) in [
+        ("--client chrome --server nginx", "1.3", "X25519MLKEM768", false, 2),
+        ("--client chrome --server envoy", "1.3", "X25519", false, 2),
+        ("--client chrome --server nginx --kex P-384", "1.3", "secp384r1", true, 3),
+        ("--client wolfssl --server caddy", "1.3", "secp256r1", false, 2),
+        ("--client mbedtls@2.28 --server mosquitto", "1.2", "X25519", false, 3),
+    ] {
+        let report = analyze(&format!("chains/p256.pem {programs}"));
+        let terms = &report["negotiated"];
+        assert_eq!([&terms["version"], &terms["group"]], [version, group], "{programs}");
+        assert_eq!(
+            (&terms["hello_retry"], &report["transport"]["round_trips"]),
+            (&is_retried.into(), &round_trips.into()),
+            "{programs}"
+        );
+        assert!(!report["findings"].to_string().contains("split-client-hello"), "{programs}");
+    }
+}
+
+#[test]
+fn compression_and_a_staple_reach_only_the_clients_that_ask() {
+    let with =
+        |client: &str, flags: &str| analyze(&format!("chains/rsa2048.pem --server nginx --client {client} {flags}"));
+    assert_eq!(with("chrome", "--compress brotli")["negotiated"]["compression"], "brotli");
+    assert!(with("safari", "--compress brotli")["negotiated"]["compression"].is_null());
+    assert!(with("chrome", "--compress brotli --staple 500")["negotiated"]["compression"].is_null());
+    assert_eq!(
+        [
+            &with("chrome", "--staple 500")["chain"]["staple_bytes"],
+            &with("curl", "--staple 500")["chain"]["staple_bytes"]
+        ],
+        [500, 0]
+    );
+}
+
+#[test]
+fn each_client_gets_its_chain_and_a_second_one_lets_everyone_in() {
+    let gets = |line: &str| -> Vec<String> {
+        let rows = analyze(line)["clients"].take();
+        rows.as_array().unwrap().iter().map(|row| row["chain"].as_str().unwrap_or("-").into()).collect()
+    };
+    let line = "chains/p256.pem --to ml-dsa-65 --server nginx";
+    assert_eq!(gets(line), ["ML-DSA-65", "-", "-", "ML-DSA-65", "ML-DSA-65", "-", "-"]);
+    assert_eq!(analyze(line)["fixes"][0]["flags"], serde_json::json!(["--second-chain", "current"]));
+    let both = gets(&format!("{line} --second-chain current"));
+    assert!(both.iter().zip(gets(line)).all(|(now, before)| if before == "-" {
+        now.starts_with("P-256")
+    } else {
+        *now == before
+    }));
+    // rustls lists ML-DSA last.
+    assert_eq!(analyze(&format!("{line} --second-chain current --client rustls"))["negotiated"]["second_chain"], true);
+    assert!(
+        analyze(&format!("{PQ_CAS} --server nginx --second-chain current"))["findings"]
+            .to_string()
+            .contains("chain-replaced")
+    );
+}
+
+#[test]
+fn only_an_unnamed_client_is_held_to_every_librarys_limit() {
+    assert!(errors(&analyze("chains/mldsa65.pem --pad 6000")).contains("mbedTLS"));
+    assert_eq!(errors(&analyze("chains/mldsa65.pem --pad 6000 --client chrome")), "");
+}
+
+#[test]
+fn a_round_trip_for_the_clients_chain_is_in_the_verdict_and_the_gate() {
+    let line = "chains/p256.pem --client-chain chains/mldsa65.pem --client-to ml-dsa-87";
+    let report = analyze(line);
+    assert_eq!([&report["transport"]["round_trips"], &report["transport"]["client_chain_round_trips"]], [2, 1]);
+    assert!(report["verdict"].as_str().unwrap().contains("the client's chain one round trip more"));
+    assert!(report["fixes"].to_string().contains("--client-to"));
+    let status = |most| run(&words(&format!("{line} --max-round-trips {most}"))).status.code();
+    assert_eq!((status(2), status(3)), (Some(1), Some(0)));
+}
+
+#[test]
+fn a_full_queue_has_its_own_warning() {
+    let report = analyze("chains/mldsa65.pem --rate 100Mbit --queue 4");
+    let findings = report["findings"].to_string();
+    assert!(findings.contains("queue-overflow") && !findings.contains("link-rate"), "{findings}");
+}
+
+#[test]
+fn quic_has_the_servers_own_datagrams_and_window_and_no_setting_that_it_lacks() {
+    let over_quic =
+        |server: &str| analyze(&format!("chains/mldsa65.pem --transport quic --quic-token --server {server}"));
+    let (go, nginx) = (over_quic("go@1.27"), over_quic("nginx"));
+    assert_eq!(
+        [&go["transport"]["server_segment_sizes"][1], &nginx["transport"]["server_segment_sizes"][1]],
+        [1_280, 1_200]
+    );
+    assert_eq!([&go["transport"]["initcwnd"], &nginx["transport"]["initcwnd"]], [32, 10]);
+    assert!(nginx["transport"]["round_trips"] == 2 && !nginx["fixes"].to_string().contains("--initcwnd"));
+}
+
+#[test]
+fn starttls_adds_its_round_trips() {
+    for (protocol, round_trips) in [("smtp", 5), ("imap", 4), ("postgres", 3)] {
+        let report = analyze(&format!("chains/p256.pem --starttls {protocol}"));
+        assert_eq!(
+            (&report["transport"]["round_trips"], &report["fits"]),
+            (&round_trips.into(), &true.into()),
+            "{protocol}"
+        );
+    }
+}
+
+#[test]
+fn a_sweep_gives_a_refused_cell_no_time() {
+    let cells = json(&["sweep", "chains/mldsa65.pem", "--client", "chrome,firefox", "--trials", "50"])["cells"].take();
+    assert_eq!(
+        (&cells[0]["round_trips"], &cells[1]["connects"], &cells[1]["failed"]),
+        (&3.into(), &false.into(), &50.into())
+    );
+    assert!(cells[1]["round_trips"].is_null() && cells[1]["handshake_ms"]["p50"].is_null());
+}
+
+#[test]
+fn programs_are_listed_and_a_wrong_name_or_role_is_refused() {
+    assert!(json(&["programs"])["programs"].as_array().unwrap().iter().any(|row| row["name"] == "nginx@1.31"));
+    assert!(refusal(&words("chains/p256.pem --client chrom")).contains("nearest: chrome"));
+    assert!(refusal(&words("chains/p256.pem --server chrome")).contains("not known as a server"));
+    assert!(
+        refusal(&words("chains/p256.pem --programs Cargo.toml")).contains("Cargo.toml: line 1: not a file of programs")
+    );
+    assert!(
+        analyze("chains/p256.pem --client chrome@200")["notes"].to_string().contains("newer than any that is known")
+    );
+}
