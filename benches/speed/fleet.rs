@@ -1,11 +1,11 @@
 //! Many chains beside their compressors alone.
 
-use std::{fs, io::Write, path::Path, thread, time::Duration};
+use std::{fs, io::Write};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rayon::prelude::*;
 
-use crate::timing::{certflight, fastest, row};
+use crate::timing::{certflight, fastest, peak_memory, row};
 
 const CHAINS: usize = 10_000;
 const SAMPLES: [&str; 3] = [
@@ -29,16 +29,13 @@ pub fn run() {
     let bodies: Vec<Vec<u8>> = chains.iter().map(certificate_body).collect();
     let compressed = |body: &Vec<u8>| CODECS.map(|(_, codec)| codec(body));
     let alone = fastest(1, || bodies.par_iter().map(compressed).max());
-    let mut peak = None;
-    let whole = fastest(1, || peak = analyze(folder.path()));
+    let mut peak = String::new();
+    let whole = fastest(1, || peak = peak_memory(certflight(&["analyze", "--json"]).arg(folder.path())));
 
     row("10,000 chains, a third each P-256, RSA-2048 and ML-DSA-65", format_args!("{whole:.1?}"));
     row("zlib, brotli and zstd alone, on as many threads", format_args!("{alone:.1?}"));
     row("analyze / the compressors (at most 1.3)", format_args!("{:.2}", whole.div_duration_f64(alone)));
-    row(
-        "peak memory (under 200 MB)",
-        peak.map_or_else(|| "unknown here".into(), |kib| format!("{} MB", kib * 1_024 / 1_000_000)),
-    );
+    row("peak memory (under 200 MB)", peak);
 }
 
 /// Equal chains would be compressed once, so each leaf's signature ends in its own number.
@@ -79,20 +76,4 @@ fn brotli(body: &[u8]) -> usize {
 
 fn zstd(body: &[u8]) -> usize {
     zstd::bulk::compress(body, 3).expect("zstd compresses").len()
-}
-
-/// Runs the command, and gives its peak resident KiB where `/proc` tells it.
-fn analyze(folder: &Path) -> Option<u64> {
-    let mut child = certflight(&["analyze", "--json"]).arg(folder).spawn().expect("the command starts");
-    let mut peak = None;
-    loop {
-        if let Some(status) = child.try_wait().expect("the command can be waited for") {
-            assert!(status.success(), "analyze failed");
-            return peak;
-        }
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        peak = peak.max(line.and_then(|line| line.split_whitespace().next()?.parse().ok()));
-        thread::sleep(Duration::from_millis(10));
-    }
 }

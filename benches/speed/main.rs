@@ -3,6 +3,7 @@
 
 mod chains;
 mod fleet;
+mod impact;
 mod quic;
 mod replay;
 mod sweep;
@@ -12,9 +13,10 @@ mod timing;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("chains", chains::run),
     ("fleet", fleet::run),
+    ("impact", impact::run),
     ("sweep", sweep::run),
     ("quic", quic::run),
     ("replay", replay::run),

@@ -1,7 +1,9 @@
 //! Timing a closure or the binary.
 
 use std::{
+    fs,
     process::{Command, Stdio},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -25,6 +27,22 @@ pub fn certflight(words: &[&str]) -> Command {
 /// The least time of a command that must succeed.
 pub fn command_time(runs: u32, command: &mut Command) -> Duration {
     fastest(runs, || assert!(command.status().expect("the command starts").success(), "{command:?} failed"))
+}
+
+/// Runs a command that must succeed, and gives its peak resident memory where `/proc` tells it.
+pub fn peak_memory(command: &mut Command) -> String {
+    let mut child = command.spawn().expect("the command starts");
+    let mut peak: Option<u64> = None;
+    loop {
+        if let Some(status) = child.try_wait().expect("the command can be waited for") {
+            assert!(status.success(), "{command:?} failed");
+            return peak.map_or_else(|| "unknown here".into(), |kib| format!("{} MB", kib * 1_024 / 1_000_000));
+        }
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        peak = peak.max(line.and_then(|line| line.split_whitespace().next()?.parse().ok()));
+        thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub fn row(what: &str, figure: impl std::fmt::Display) {

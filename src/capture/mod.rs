@@ -21,7 +21,7 @@ use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
 pub(crate) use conversation::read_datagrams;
-pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG};
+pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG, is_capture};
 #[cfg(feature = "fuzzing")]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{CaptureSummary, Notice, Notices};

@@ -1,7 +1,7 @@
 //! Findings and fixes, as `analyze` and `replay` both show them.
 
 use crate::{
-    explain::{Finding, Fix, Proposal, Recipe, Severity},
+    explain::{Finding, Fix, Proposal, Recipe, Severity, Standing},
     output::{Block, Table, Text, Tone, cells, or_dash, or_never},
 };
 
@@ -24,8 +24,9 @@ pub(crate) fn table(title: &str, fixes: &[Fix], in_full: bool) -> Table {
         let proposal = &fix.proposal;
         let warning = proposal.lowers_security.then(|| Tone::Warning.on("; lowers security"));
         let effect = Text::from(&fix.effect).then(warning.unwrap_or_default());
+        let standing = (proposal.standing != Standing::Shipping).then(|| format!(" ({})", proposal.standing));
         let row = cells![
-            &proposal.title,
+            proposal.title.clone() + &standing.unwrap_or_default(),
             fix.server_segments,
             or_dash(fix.round_trips),
             or_never(fix.handshake_ms),

@@ -9,15 +9,15 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use walkdir::WalkDir;
-
 use crate::{
     base::{
         error::{Error, Result},
         text::printable,
+        units::Nanos,
     },
-    live::probe::Address,
-    scenario::Terminal,
+    live::probe::{self, Address},
+    pki::chain::Chain,
+    scenario::{Files, Scenario, Stored, Terminal},
 };
 
 /// The user of this process.
@@ -38,62 +38,62 @@ fn password(path: &Path) -> Result<Option<String>> {
 }
 
 /// Where one chain comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(super) enum Source {
-    /// `-` is standard input.
-    File(PathBuf),
+    Stored(Stored),
     Server(Address),
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => path.display().fmt(f),
+            Self::Stored(stored) => stored.fmt(f),
             Self::Server(address) => address.fmt(f),
         }
     }
 }
 
-/// What `CHAIN` arguments stand for. A file that exists is never taken for a server.
-pub(super) fn sources(arguments: &[PathBuf]) -> Result<Vec<Source>> {
-    let mut sources = Vec::new();
+impl Source {
+    /// For a command that wants only the chain. A live server gets as long as `analyze` gives it by default.
+    pub(super) fn chain(&self, files: &Files, scenario: &Scenario) -> Result<Chain> {
+        match self {
+            Self::Stored(stored) => files.stored_chain(stored),
+            Self::Server(address) => Ok(probe::fetch(address, scenario, Nanos::secs(10))?.best().chain.clone()),
+        }
+    }
+}
+
+/// What `CHAIN` arguments stand for, and how many files were skipped. A file that exists is never taken for a server.
+pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Source>, usize)> {
+    let (mut sources, mut skipped) = (Vec::new(), 0);
     for path in arguments {
         match path.to_str().and_then(Address::parse) {
             Some(address) if path.symlink_metadata().is_err() => sources.push(Source::Server(address)),
-            _ if path.is_dir() && path != Path::new("-") => {
-                sources.extend(files_in(path)?.into_iter().map(Source::File))
+            _ => {
+                let inventory = files.inventory(path)?;
+                sources.extend(inventory.served.into_iter().map(Source::Stored));
+                skipped += inventory.skipped;
             }
-            _ => sources.push(Source::File(path.clone())),
         }
     }
-    Ok(sources)
+    Ok((sources, skipped))
+}
+
+/// The one chain that an argument stands for.
+pub(super) fn one_chain(argument: &Path, files: &Files, scenario: &Scenario) -> Result<Chain> {
+    match &sources(&[argument.into()], files)?.0[..] {
+        [only] => only.chain(files, scenario),
+        all => Err(Error::usage(format!("it holds {} chains: name one", all.len())).at(argument.display())),
+    }
 }
 
 /// Refuses an `output` that is among the `sources`, as a file in one of their folders may be.
 pub(super) fn spare(sources: &[Source], output: &Path) -> Result<()> {
     let Ok(target) = output.canonicalize() else { return Ok(()) };
-    let is_target = |it: &Source| matches!(it, Source::File(path) if path.canonicalize().is_ok_and(|it| it == target));
+    let is_target =
+        |it: &Source| matches!(it, Source::Stored(stored) if stored.path.canonicalize().is_ok_and(|it| it == target));
     if sources.iter().any(is_target) {
         return Err(Error::usage("this file is also an input: name one outside the folder").at(output.display()));
     }
     Ok(())
-}
-
-/// The files under a folder, by name. Hidden ones are left out: a mounted Secret repeats itself in `..data`.
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let visible =
-        walk.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let files: Vec<PathBuf> = visible
-        .filter_map(|entry| match entry {
-            Ok(entry) => entry.file_type().is_file().then(|| entry.into_path()),
-            Err(error) if error.loop_ancestor().is_some() => None,
-            // Reading it fails in turn, and is then reported among the rest.
-            Err(error) => error.path().map(PathBuf::from),
-        })
-        .collect();
-    if files.is_empty() {
-        return Err(Error::input("the folder holds no files").at(folder.display()));
-    }
-    Ok(files)
 }

@@ -7,8 +7,10 @@ pub(crate) mod algorithms;
 pub(crate) mod analyze;
 pub(crate) mod build;
 
+mod choose;
 mod emit;
 mod fixes;
+mod impact;
 mod input;
 pub(crate) mod lab;
 pub(crate) mod measure;
@@ -40,6 +42,10 @@ struct Arguments {
 enum Command {
     /// Sizes, compression, segments, time, findings and fixes for a chain
     Analyze(analyze::Arguments),
+    /// What a change of algorithms does to your visitors: who fails, who gets slower, and by how much
+    Impact(impact::Arguments),
+    /// The strongest algorithms that connect and cost no round trip
+    Choose(choose::Arguments),
     /// Issue a real chain with its key
     Build(build::Arguments),
     /// Simulate a grid of scenarios, with many trials under loss
@@ -83,6 +89,8 @@ pub fn run_cli() -> ExitCode {
 fn run(command: Command) -> Result<Status> {
     match command {
         Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Impact(arguments) => impact::run(arguments),
+        Command::Choose(arguments) => choose::run(arguments),
         Command::Build(arguments) => build::run(arguments),
         Command::Sweep(arguments) => sweep::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

@@ -14,6 +14,7 @@ use crate::{
 pub(crate) struct Fix {
     #[serde(flatten)]
     pub(crate) proposal: Proposal,
+    pub(crate) client_hello_bytes: Bytes,
     pub(crate) server_flight_bytes: Bytes,
     pub(crate) server_segments: usize,
     pub(crate) round_trips: Option<u32>,
@@ -27,6 +28,7 @@ impl Fix {
     pub(crate) fn new(proposal: Proposal, effect: String, after: &Prediction, timing: Timing) -> Self {
         Self {
             proposal,
+            client_hello_bytes: after.client_hello_bytes(),
             server_flight_bytes: after.flight_bytes(),
             server_segments: after.segments(),
             round_trips: after.round_trips,

@@ -12,7 +12,7 @@ pub(crate) mod predicted;
 pub(crate) mod rules;
 mod stall;
 
-pub(crate) use change::{Actor, Change, Proposal, Recipe};
+pub(crate) use change::{Actor, Change, Proposal, Recipe, Standing};
 pub(crate) use code::{Code, Finding, Severity};
 pub(crate) use fix::Fix;
 pub(crate) use stall::{is_stall, removal, smallest_window};

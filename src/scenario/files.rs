@@ -16,12 +16,13 @@ use crate::{
     },
     capture,
     pki::{
-        chain::{Chain, ber, decode_text},
+        chain::{Chain, Found, ber, decode_text},
         issue::{Target, filler, seeded},
     },
     scenario::device::DeviceProfile,
     tls::{
         LARGEST_STAPLE,
+        compress::{Listing, Samples},
         dissect::KeyLog,
         program::{Catalogue, Program},
     },
@@ -134,13 +135,28 @@ impl Files {
     }
 
     pub(crate) fn chain(&self, path: &Path) -> Result<Chain> {
+        self.find_chain(path, &self.read(path)?)?.map_err(|none| none.error.at(path.display()))
+    }
+
+    /// In `content`, which is from `path`.
+    pub(crate) fn find_chain(&self, path: &Path, content: &[u8]) -> Result<Found> {
         let ask =
             || self.terminal.map_or(Ok(None), |terminal| self.typed.get_or_init(|| (terminal.password)(path)).clone());
-        Chain::parse_asking(&self.read(path)?, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
+        Chain::find(content, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
     }
 
     pub(crate) fn device(&self, path: &Path) -> Result<DeviceProfile> {
         DeviceProfile::parse(&self.read(path)?).map_err(|error| error.at(path.display()))
+    }
+
+    pub(super) fn ca_bundle(&self, path: &Path) -> Result<Listing> {
+        Ok(Listing::of(&self.chain(path)?))
+    }
+
+    pub(super) fn samples(&self, folder: &Path) -> Result<Samples> {
+        let served = self.inventory(folder)?.served.into_iter();
+        Samples::of(served.map(|stored| self.stored_chain(&stored)).collect::<Result<_>>()?)
+            .map_err(|error| error.at(folder.display()))
     }
 
     /// `--staple`: a DER OCSP response from a file, seeded filler for a size, nothing for `none`.

@@ -3,34 +3,53 @@
 use std::{
     ffi::{OsStr, OsString},
     path::PathBuf,
+    sync::OnceLock,
 };
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use super::{Files, Key, Scenario, Setting, Terminal, declaration::Heading, value::Syntax};
+use super::{Config, Files, Key, Scenario, Setting, Terminal, declaration::Heading, value::Syntax};
 use crate::base::error::{Error, Result};
 
 const PASSWORD_FILE: &str = "password-file";
 const PROGRAMS: &str = "programs";
+const CONFIG: &str = "config";
 
 /// The arguments of each flag that was given, not yet parsed: some name files.
 pub(crate) struct ScenarioFlags {
     given: Vec<(Key, Vec<OsString>)>,
     password_file: Option<PathBuf>,
     programs: Vec<PathBuf>,
+    config_file: Option<PathBuf>,
+    config: OnceLock<Result<Config>>,
+}
+
+/// One of several scenarios that a command was given.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variant {
+    pub(crate) scenario: Scenario,
+    /// The settings that set it apart from the others.
+    pub(crate) own: Vec<Setting>,
+}
+
+impl Variant {
+    /// The flags that set it apart.
+    pub(crate) fn label(&self) -> String {
+        self.own.iter().flat_map(Setting::words).collect::<Vec<_>>().join(" ")
+    }
 }
 
 impl clap::Args for ScenarioFlags {
     fn augment_args(command: Command) -> Command {
         let mut keys = Key::ALL.to_vec();
         keys.sort_by_key(|key| key.declaration().heading);
-        let password =
-            Arg::new(PASSWORD_FILE).long(PASSWORD_FILE).value_name("FILE").value_parser(value_parser!(PathBuf));
-        let password = password.help("The password of a PKCS#12 file").help_heading(Heading::Certificates.name());
-        let programs = Arg::new(PROGRAMS).long(PROGRAMS).value_name("FILE").value_parser(value_parser!(PathBuf));
+        let file = |name| Arg::new(name).long(name).value_name("FILE").value_parser(value_parser!(PathBuf));
+        let password = file(PASSWORD_FILE).help("The password of a PKCS#12 file");
+        let config = file(CONFIG).help("Take scenario flags and gates from a TOML file; the command line overrides it");
+        let command = command.arg(config.help_heading(None)).args(keys.into_iter().map(argument));
         let programs =
-            programs.action(ArgAction::Append).help("Clients and servers of your own, for --client and --server");
-        command.args(keys.into_iter().map(argument)).arg(password).arg(programs.help_heading(Heading::Tls.name()))
+            file(PROGRAMS).action(ArgAction::Append).help("Clients and servers of your own, for --client and --server");
+        command.arg(password.help_heading(Heading::Certificates.name())).arg(programs.help_heading(Heading::Tls.name()))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -56,6 +75,8 @@ impl clap::FromArgMatches for ScenarioFlags {
             given: Key::ALL.iter().filter_map(arguments).collect(),
             password_file: matches.get_one(PASSWORD_FILE).cloned(),
             programs: matches.get_many(PROGRAMS).into_iter().flatten().cloned().collect(),
+            config_file: matches.get_one(CONFIG).cloned(),
+            config: OnceLock::new(),
         })
     }
 
@@ -69,9 +90,9 @@ impl ScenarioFlags {
     pub(crate) fn parse(words: Vec<OsString>) -> Result<Self> {
         let command = Command::new("certflight").no_binary_name(true).args_override_self(true).disable_help_flag(true);
         let matches = <Self as clap::Args>::augment_args(command).try_get_matches_from(words);
-        matches.and_then(|matches| clap::FromArgMatches::from_arg_matches(&matches)).map_err(|error| {
-            Error::usage(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
-        })
+        matches
+            .and_then(|matches| clap::FromArgMatches::from_arg_matches(&matches))
+            .map_err(|error| Error::of_arguments(&error))
     }
 
     pub(crate) fn has_programs(&self) -> bool {
@@ -85,6 +106,12 @@ impl ScenarioFlags {
         Ok(files)
     }
 
+    /// What `--config` names; empty without it.
+    pub(crate) fn config(&self, files: &Files) -> Result<&Config> {
+        let read = || self.config_file.as_deref().map_or_else(|| Ok(Config::default()), |it| Config::read(it, files));
+        self.config.get_or_init(read).as_ref().map_err(Error::clone)
+    }
+
     /// The one scenario that the flags describe, validated. Its `given` lists them.
     pub(crate) fn scenario(&self, files: &Files) -> Result<Scenario> {
         let scenario = Scenario::default().with(&self.settings(files)?);
@@ -94,27 +121,63 @@ impl ScenarioFlags {
 
     /// One value for each flag that was given.
     pub(crate) fn settings(&self, files: &Files) -> Result<Vec<Setting>> {
-        let single = |mut axis: Vec<Setting>| match axis.len() {
-            1 => Ok(axis.remove(0)),
-            _ => Err(Error::usage(format!(
-                "{} takes one value here: `certflight sweep` takes lists and ranges",
-                axis[0].key()
-            ))),
-        };
-        self.values(false, files)?.into_iter().map(single).collect()
+        let axes = self.values(false, files, &[])?;
+        Ok(axes.into_iter().flatten().collect())
+    }
+
+    /// A scenario for each combination of the values of `varied`. Every other flag has one value.
+    pub(crate) fn variants(&self, varied: &[Key], files: &Files) -> Result<Vec<Variant>> {
+        Self::combine(self.values(false, files, varied)?)
+    }
+
+    /// A scenario for each combination of one value from each of `axes`.
+    pub(crate) fn combine(axes: Vec<Vec<Setting>>) -> Result<Vec<Variant>> {
+        const MOST_VARIANTS: usize = 1_000;
+        if axes.iter().fold(1, |product: usize, axis| product.saturating_mul(axis.len())) > MOST_VARIANTS {
+            return Err(Error::limit(format!("the lists come to more than {MOST_VARIANTS} scenarios")));
+        }
+        let mut variants = vec![Variant::default()];
+        for axis in axes {
+            let with = |variant: &Variant, setting: &Setting| Variant {
+                scenario: variant.scenario.with([setting]),
+                own: variant.own.iter().chain((axis.len() > 1).then_some(setting)).cloned().collect(),
+            };
+            variants = variants.iter().flat_map(|variant| axis.iter().map(|setting| with(variant, setting))).collect();
+        }
+        variants.iter().try_for_each(|variant| variant.scenario.validate())?;
+        Ok(variants)
     }
 
     /// All values of each flag that was given, for a sweep.
     pub(crate) fn axes(&self, files: &Files) -> Result<Vec<Vec<Setting>>> {
-        self.values(true, files)
+        self.values(true, files, Key::ALL)
     }
 
-    fn values(&self, add_up: bool, files: &Files) -> Result<Vec<Vec<Setting>>> {
-        let values = |(key, arguments): &(Key, Vec<OsString>)| {
+    /// One value for each flag, and all that `key` was given.
+    pub(crate) fn with_several(&self, key: Key, files: &Files) -> Result<(Vec<Setting>, Vec<Setting>)> {
+        Ok(self.values(true, files, &[key])?.into_iter().flatten().partition(|setting| setting.key() != key))
+    }
+
+    /// Only the flags in `varied` may have several values.
+    fn values(&self, add_up: bool, files: &Files, varied: &[Key]) -> Result<Vec<Vec<Setting>>> {
+        let parse = |key: Key, arguments: &[OsString], add_up| {
             let arguments: Vec<&OsStr> = arguments.iter().map(OsString::as_os_str).collect();
-            (key.declaration().parse)(&arguments, add_up, files)
+            let values = (key.declaration().parse)(&arguments, add_up, files)?;
+            if values.len() > 1 && !varied.contains(&key) {
+                return Err(Error::usage(format!(
+                    "{key} takes one value here: `certflight sweep` takes lists and ranges"
+                )));
+            }
+            Ok(values)
         };
-        self.given.iter().map(values).collect()
+        let config = self.config(files)?;
+        let values = |&key: &Key| match self.given.iter().find(|(given, _)| *given == key) {
+            Some((_, arguments)) => Some(parse(key, arguments, add_up)),
+            None => {
+                config.scenario.get(&key).map(|it| parse(key, &it.arguments, true).map_err(|error| error.at(&it.place)))
+            }
+        };
+        Key::ALL.iter().filter_map(values).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
         text::thousands,
     },
     pki::chain::Chain,
-    scenario::{Plan, Reach, Scenario, Setting},
+    scenario::{Key, Plan, Reach, Scenario, Setting},
 };
 
 /// The most cells in one grid.
@@ -115,13 +115,18 @@ impl Grid {
         })
     }
 
-    /// Names the cell by what sets it apart.
-    fn placed(&self, cell: usize, error: Error) -> Error {
+    /// What sets the cell apart, but for the flag that is `left_out`.
+    pub(crate) fn label(&self, cell: usize, left_out: Option<Key>) -> String {
         let position = self.position(cell);
         let chain = (self.chains.len() > 1).then(|| self.chains[position[0]].0.clone());
-        let varied = self.axes.iter().zip(&position[1..]).filter(|(axis, _)| axis.len() > 1);
-        let words: Vec<String> = chain.into_iter().chain(varied.flat_map(|(axis, &at)| axis[at].words())).collect();
-        if words.is_empty() { error } else { error.at(format_args!("the cell {}", words.join(" "))) }
+        let varied =
+            self.axes.iter().zip(&position[1..]).filter(|(axis, _)| axis.len() > 1 && Some(axis[0].key()) != left_out);
+        chain.into_iter().chain(varied.flat_map(|(axis, &at)| axis[at].words())).collect::<Vec<_>>().join(" ")
+    }
+
+    fn placed(&self, cell: usize, error: Error) -> Error {
+        let label = self.label(cell, None);
+        if label.is_empty() { error } else { error.at(format_args!("the cell {label}")) }
     }
 }
 

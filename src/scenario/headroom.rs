@@ -2,14 +2,14 @@
 //!
 //! The window less the flight would be wrong: a write's last segment is short, and still takes a place in the window.
 
-use std::ops::RangeInclusive;
+use serde::Serialize;
 
 use super::{Prediction, Scenario, SentChains};
 use crate::{
-    base::units::Bytes,
+    base::units::{Bytes, Nanos},
     model::{
         handshake::{FlightKind, Handshake, MessageKind},
-        network::Side,
+        network::{Side, Trial},
         sim,
     },
     tls::CertificateMessage,
@@ -31,15 +31,18 @@ pub(crate) struct Headroom {
     pub(crate) excess: Option<Bytes>,
 }
 
-/// Sizes that take the same round trips.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Step {
-    pub(crate) sizes: RangeInclusive<Bytes>,
+/// Server flights that take the same round trips.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Stair {
+    /// The least and the most.
+    pub(crate) server_flight_bytes: [Bytes; 2],
     pub(crate) round_trips: Option<u32>,
+    /// At those two sizes, without loss.
+    pub(crate) handshake_ms: [Option<Nanos>; 2],
 }
 
 /// One prediction with a Certificate message of any size, as it is sent: compressed or not.
-pub(crate) struct Resizer<'a> {
+struct Resizer<'a> {
     scenario: Scenario,
     chains: &'a SentChains,
     /// Without any padding.
@@ -72,8 +75,27 @@ impl Prediction {
         }
     }
 
+    /// From the smallest chain to this one with `pad` more, cut wherever the round trips rise.
+    pub(crate) fn staircase(&self, pad: Bytes) -> Vec<Stair> {
+        let Some(mut resizer) = self.unless_refused(self.resizer()) else { return Vec::new() };
+        let (mut first, end) = (CertificateMessage::EMPTY, resizer.natural + pad);
+        let mut stairs = Vec::new();
+        while first <= end {
+            let last = resizer.last_before_rise(first).map_or(end, |last| last.min(end));
+            let (Some(low), Some(high)) = (resizer.handshake(first), resizer.handshake(last)) else { break };
+            let network = self.network().lossless();
+            stairs.push(Stair {
+                server_flight_bytes: [&low, &high].map(|it| it.bytes_of(FlightKind::Server)),
+                round_trips: sim::round_trips(&low, &network),
+                handshake_ms: [&low, &high].map(|it| sim::summarize(it, &network, Trial::default()).timing.handshake),
+            });
+            first = last + Bytes(1);
+        }
+        stairs
+    }
+
     /// `None` if the server sends no certificate.
-    pub(crate) fn resizer(&self) -> Option<Resizer<'_>> {
+    fn resizer(&self) -> Option<Resizer<'_>> {
         let is_chain = |kind| matches!(kind, MessageKind::Certificate | MessageKind::CompressedCertificate);
         let sent = self.handshake.messages_from(Side::Server).find(|message| is_chain(message.kind))?;
         let natural = sent.length.saturating_sub(self.scenario.tls.pad);
@@ -82,28 +104,11 @@ impl Prediction {
 }
 
 impl Resizer<'_> {
-    pub(crate) fn natural(&self) -> Bytes {
-        self.natural
-    }
-
     /// `None` if TLS cannot carry a message of that size.
-    pub(crate) fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
+    fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
         let options = &mut self.scenario.tls;
         (options.pad, options.trim) = (size.saturating_sub(self.natural), self.natural.saturating_sub(size));
         self.scenario.flights(self.chains).ok()
-    }
-
-    /// `sizes`, cut wherever the round trips rise.
-    pub(crate) fn steps(&mut self, sizes: RangeInclusive<Bytes>) -> Vec<Step> {
-        let (mut first, end) = sizes.into_inner();
-        let mut steps = Vec::new();
-        while first <= end {
-            let round_trips = Some(self.probe(first).round_trips).filter(|&trips| trips != u32::MAX);
-            let last = self.last_before_rise(first).map_or(end, |last| last.min(end));
-            steps.push(Step { sizes: first..=last, round_trips });
-            first = last + Bytes(1);
-        }
-        steps
     }
 
     /// The size just below the first one above `start` that takes more round trips.

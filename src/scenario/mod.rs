@@ -2,8 +2,9 @@
 //!
 //! Each setting is one row of `setting.rs`, from which its flag, help and parser follow. A [`Scenario`] is the defaults
 //! under some settings, a [`Grid`] is every combination of several, and a [`Prediction`] is a chain planned and run in
-//! one. `device` turns a profile into compute time.
+//! one. `config` reads settings from a file, and `device` turns a profile into compute time.
 
+mod config;
 mod declaration;
 mod defaults;
 pub(crate) mod device;
@@ -11,6 +12,7 @@ mod files;
 mod flags;
 mod grid;
 mod headroom;
+mod inventory;
 mod plan;
 mod prediction;
 mod setting;
@@ -20,10 +22,13 @@ mod value;
 
 use std::sync::Arc;
 
+pub(crate) use config::{Config, ConfigLine};
 pub(crate) use declaration::{Declaration, InReplay, Reach};
 pub(crate) use files::{Files, FromFile, SecondChain, Terminal};
-pub(crate) use flags::ScenarioFlags;
+pub(crate) use flags::{ScenarioFlags, Variant};
 pub(crate) use grid::{Grid, NamedChain};
+pub(crate) use headroom::Stair;
+pub(crate) use inventory::Stored;
 pub(crate) use plan::Plan;
 pub(crate) use prediction::Prediction;
 pub(crate) use setting::{Key, Setting};
@@ -36,7 +41,11 @@ use crate::{
         issue::{self, Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{self, Forwarding, program::Program},
+    tls::{
+        self, Forwarding,
+        compress::{Listing, Samples},
+        program::Program,
+    },
 };
 
 /// The defaults, changed by the settings that were given.
@@ -50,6 +59,13 @@ pub(crate) struct Scenario {
     /// What the server passes the client's certificate on to, and how.
     pub(crate) backend: Option<Arc<Program>>,
     pub(crate) forwarding: Option<Forwarding>,
+    /// Whether the server leaves out its intermediates for a client that names them.
+    pub(crate) has_trust_anchor_ids: bool,
+    /// What abridged certificates and a dictionary would be made from.
+    pub(crate) ca_bundle: Option<Arc<Listing>>,
+    pub(crate) samples: Option<Arc<Samples>>,
+    pub(crate) abridges: bool,
+    pub(crate) has_dictionary: bool,
     pub(crate) client_chain: Option<Arc<Chain>>,
     pub(crate) client_target: Option<Target>,
     pub(crate) tls: tls::Options,
@@ -131,6 +147,9 @@ impl Scenario {
         if let Some(setting) = self.given.iter().find(|setting| self.needs_tls13(setting)) {
             return Err(Error::usage(format!("{} needs TLS 1.3, and --tls is 1.2", setting.words().join(" "))));
         }
+        if self.abridges && self.has_dictionary {
+            return Err(Error::usage("--abridge and --dictionary are two ways to compress: give one"));
+        }
         let (client, server) = (Side::Client, Side::Server);
         for (program, role) in
             [(&self.programs[client], client), (&self.programs[server], server), (&self.backend, server)]
@@ -155,6 +174,11 @@ impl Scenario {
     /// How the server passes the client's certificate on.
     pub(crate) fn forwarding(&self) -> Forwarding {
         self.forwarding.unwrap_or(self.program(Side::Server).behaviour(None).forwards)
+    }
+
+    /// The same before any chain is re-issued.
+    pub(crate) fn before_change(&self) -> Self {
+        Self { target: None, client_target: None, scts: Scts::Keep, ..self.clone() }
     }
 
     /// The same over QUIC, without the settings that were TCP's.
@@ -183,6 +207,16 @@ impl Scenario {
             server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
             spare: self.second(chain)?.map(|second| (second, false)),
             client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
+        })
+    }
+
+    /// [`Self::chains`] at the same lengths and in microseconds, with filler for each new key and signature.
+    pub(crate) fn resized_chains(&self, chain: &Chain) -> Result<SentChains> {
+        let client = self.client_chain.as_deref();
+        Ok(SentChains {
+            server: issue::resize(chain, self.target.as_ref(), self.scts)?.without(self.omit),
+            spare: self.second(chain)?.map(|second| (second, false)),
+            client: client.map(|chain| issue::resize(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
         })
     }
 

@@ -15,7 +15,8 @@ use crate::{
     },
     pki::chain::Chain,
     tls::{
-        self, CertificateMessage, Credentials, Refusal, Wishes,
+        self, Anchors, CertificateMessage, Credentials, Refusal, Wishes,
+        compress::Shared,
         program::{Counts, Limit, Limited, Problem, Program},
     },
 };
@@ -132,6 +133,13 @@ impl Scenario {
     /// This scenario as its programs make it, without the flights.
     pub(crate) fn settled(mut self, mut chains: Arc<SentChains>) -> (Self, Arc<SentChains>, Vec<Refusal>) {
         let refusals = self.settle(&mut chains);
+        let client = self.programs[Side::Client].as_ref();
+        let names_anchors = client.is_none_or(|client| client.behaviour(None).names_trust_anchors);
+        self.tls.anchors = (self.has_trust_anchor_ids && names_anchors && !self.tls.is_tls12())
+            .then_some(if client.is_some() { Anchors::OneMore } else { Anchors::WholeList });
+        let abridged = self.ca_bundle.clone().filter(|_| self.abridges);
+        let abridged = abridged.map(|listing| Shared::Abridged { listing, by_subject: self.target.is_some() });
+        self.tls.shared = abridged.or(self.samples.clone().filter(|_| self.has_dictionary).map(Shared::Dictionary));
         for (side, key) in [(Side::Client, Key::ClientInitcwnd), (Side::Server, Key::Initcwnd)] {
             let has_own = self.names_a_program() || self.is_given(Key::QuicStack);
             if has_own && self.network.traits().has_byte_window && !self.is_given(key) {

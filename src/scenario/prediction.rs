@@ -46,11 +46,6 @@ impl Prediction {
         Ok(Self { plan, round_trips: run.round_trips, client_round_trips, ideal_outcome: ideal.outcome(), ideal })
     }
 
-    /// Whether nobody refuses, and both sides finish if nothing is lost.
-    pub(crate) fn connects(&self) -> bool {
-        self.refusals.is_empty() && self.finishes()
-    }
-
     /// Why it does not connect, as a clause.
     pub(crate) fn failure(&self) -> Option<String> {
         let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());

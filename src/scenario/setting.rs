@@ -17,7 +17,12 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Forwarding, Stack, StartTls, compress::Compression, dissect::Version, program::Program},
+    tls::{
+        App, Forwarding, Stack, StartTls,
+        compress::{Compression, Listing, Samples},
+        dissect::Version,
+        program::Program,
+    },
 };
 
 // A row gives the help, the key with its value's type, the flag, the value's name, the heading in the help, how far it
@@ -143,6 +148,20 @@ settings! {
     /// Staple this OCSP response, or one of this size
     Staple(FromFile<Vec<u8>>) "staple" "FILE|BYTES", Certificates, Handshake, Observed,
         |it, file| it.tls.staple = Some(file.value.to_vec()).filter(|der| !der.is_empty());
+    /// Leave out the intermediates for a client that names them by trust anchor IDs (a draft)
+    TrustAnchorIds(bool) "trust-anchor-ids" "on|off", Certificates, Handshake, Observed,
+        |it, on| it.has_trust_anchor_ids = on;
+    /// The CAs that clients know, to try abridged certificates against
+    CaBundle(FromFile<Listing>) "ca-bundle" "FILE", Certificates, Handshake, Observed,
+        |it, file| it.ca_bundle = Some(file.value);
+    /// Send abridged certificates (a draft)
+    Abridge(bool) "abridge" "on|off", Certificates, Handshake, Observed, needs CaBundle, |it, on| it.abridges = on;
+    /// Other chains, to train a zstd dictionary on
+    SampleChains(FromFile<Samples>) "sample-chains" "FOLDER", Certificates, Handshake, Observed,
+        |it, folder| it.samples = Some(folder.value);
+    /// Compress with that dictionary (no standard has this)
+    Dictionary(bool) "dictionary" "on|off", Certificates, Handshake, Observed, needs SampleChains,
+        |it, on| it.has_dictionary = on;
     /// The CAs that the CertificateRequest names
     CaList(FromFile<Vec<Bytes>>) "ca-list" "FILE|COUNT", Tls, Handshake, Observed,
         |it, file| it.tls.ca_names = file.value.to_vec();

@@ -109,6 +109,6 @@ fn a_captured_hello_is_planned_at_its_own_length_with_its_own_offer() {
     {
         let flags = format!("--client {}", path(&format!("{name}.pcap")).display());
         assert_eq!(predict(classical, &flags).client_hello_bytes(), captured(name).tls.hello.unwrap().length, "{name}");
-        assert_eq!(predict(post_quantum, &flags).connects(), has_ml_dsa, "{name}");
+        assert_eq!(predict(post_quantum, &flags).failure().is_none(), has_ml_dsa, "{name}");
     }
 }

@@ -16,7 +16,12 @@ use crate::{
         issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
-    tls::{App, Forwarding, Stack, StartTls, compress::Compression, dissect::Version, program::Program},
+    tls::{
+        App, Forwarding, Stack, StartTls,
+        compress::{Compression, Listing, Samples},
+        dissect::Version,
+        program::Program,
+    },
 };
 
 /// The most values that one list or range may stand for.
@@ -133,6 +138,8 @@ from_file! {
     DeviceProfile => device;
     Vec<u8> => staple;
     Vec<Bytes> => ca_names;
+    Listing => ca_bundle;
+    Samples => samples;
 }
 
 impl Value for FromFile<Program> {

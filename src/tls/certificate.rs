@@ -8,10 +8,12 @@ use crate::{
     },
     model::handshake::MESSAGE_HEADER,
     pki::chain::{Certificate, Chain},
-    tls::compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder},
+    tls::compress::{COMPRESSED_CERTIFICATE_OVERHEAD, Compression, Encoder, Shared},
 };
 
-const STATUS_REQUEST: u64 = 5;
+const STATUS_REQUEST: u16 = 5;
+/// BoringSSL's code point, while the draft has none.
+const TRUST_ANCHORS: u16 = 0xca34;
 const OCSP: u8 = 1;
 /// The status type and the response's length (RFC 6066, 8).
 const STATUS_HEADER: Bytes = Bytes(1 + 3);
@@ -27,6 +29,8 @@ pub(crate) struct CertificateMessage<'a> {
     staple: Option<&'a [u8]>,
     pad: Bytes,
     trim: Bytes,
+    /// Whether only the leaf is sent, with an empty trust_anchors extension that says so.
+    is_anchored: bool,
 }
 
 impl<'a> CertificateMessage<'a> {
@@ -34,12 +38,18 @@ impl<'a> CertificateMessage<'a> {
     pub(crate) const EMPTY: Bytes = Bytes(MESSAGE_HEADER.0 + 1 + 3);
 
     pub(crate) fn new(chain: &'a Chain, staple: Option<&'a [u8]>) -> Self {
-        Self { chain, staple, pad: Bytes::ZERO, trim: Bytes::ZERO }
+        Self { chain, staple, pad: Bytes::ZERO, trim: Bytes::ZERO, is_anchored: false }
     }
 
     /// The server's, with its staple and padding.
     pub(crate) fn of_server(chain: &'a Chain, options: &'a Options) -> Self {
-        Self { chain, staple: options.staple.as_deref(), pad: options.pad, trim: options.trim }
+        Self {
+            chain,
+            staple: options.staple.as_deref(),
+            pad: options.pad,
+            trim: options.trim,
+            is_anchored: options.anchors.is_some(),
+        }
     }
 
     /// Uncompressed, with the header.
@@ -53,8 +63,28 @@ impl<'a> CertificateMessage<'a> {
     }
 
     fn unpadded(&self) -> Bytes {
-        let entries = self.chain.certificates().iter().map(|certificate| Bytes(3 + 2) + Bytes::of(certificate.der()));
-        Self::EMPTY + entries.sum() + self.staple_extension()
+        let entries = self.certificates().iter().map(|certificate| Bytes(3 + 2) + Bytes::of(certificate.der()));
+        Self::EMPTY + entries.sum() + self.leaf_extensions()
+    }
+
+    fn certificates(&self) -> &'a [Certificate] {
+        if self.is_anchored { std::slice::from_ref(self.chain.leaf()) } else { self.chain.certificates() }
+    }
+
+    fn leaf_extensions(&self) -> Bytes {
+        self.staple_extension() + extension::EMPTY * u64::from(self.is_anchored)
+    }
+
+    /// The CompressedCertificate with its header, where both ends know `shared` beforehand.
+    pub(crate) fn compressed_with(&self, shared: &Shared) -> Result<Bytes> {
+        self.validate()?;
+        let body = match shared {
+            Shared::Abridged { listing, by_subject } => {
+                Compressors::DEFAULT.brotli.length_of(&self.body_with(|it| listing.abridged(it, *by_subject)))?
+            }
+            Shared::Dictionary(samples) => Bytes::of(&samples.compress(self.chain, &self.body())?),
+        };
+        Ok(self.padded(MESSAGE_HEADER + COMPRESSED_CERTIFICATE_OVERHEAD + body))
     }
 
     /// TLS 1.2 has no context and no extensions, and sends a staple in a message of its own (RFC 5246, 7.4.2).
@@ -93,29 +123,22 @@ impl<'a> CertificateMessage<'a> {
         self.staple.map_or(Bytes::ZERO, |staple| extension::HEADER + STATUS_HEADER + Bytes::of(staple))
     }
 
-    fn body(&self) -> Vec<u8> {
-        fn put(body: &mut Vec<u8>, number: u64, width: usize) {
-            body.extend_from_slice(&number.to_be_bytes()[8 - width..]);
+    pub(super) fn body(&self) -> Vec<u8> {
+        self.body_with(|certificate| certificate.der().into())
+    }
+
+    /// With what `content` makes of each certificate in its place.
+    pub(super) fn body_with(&self, content: impl Fn(&Certificate) -> Vec<u8>) -> Vec<u8> {
+        fn vector(width: usize, content: &[u8]) -> Vec<u8> {
+            [&content.len().to_be_bytes()[size_of::<usize>() - width..], content].concat()
         }
-        let mut body = Vec::with_capacity(self.unpadded().as_usize());
-        put(&mut body, 0, 1);
-        put(&mut body, (self.unpadded() - Self::EMPTY).0, 3);
-        let mut staple = self.staple;
-        for certificate in self.chain.certificates() {
-            put(&mut body, Bytes::of(certificate.der()).0, 3);
-            body.extend_from_slice(certificate.der());
-            let Some(response) = staple.take() else {
-                put(&mut body, 0, 2);
-                continue;
-            };
-            put(&mut body, self.staple_extension().0, 2);
-            put(&mut body, STATUS_REQUEST, 2);
-            put(&mut body, (STATUS_HEADER + Bytes::of(response)).0, 2);
-            body.push(OCSP);
-            put(&mut body, Bytes::of(response).0, 3);
-            body.extend_from_slice(response);
-        }
-        body
+        let extension = |kind: u16, body: &[u8]| [&kind.to_be_bytes()[..], &vector(2, body)].concat();
+        let status =
+            self.staple.map(|response| extension(STATUS_REQUEST, &[&[OCSP], &vector(3, response)[..]].concat()));
+        let anchors = self.is_anchored.then(|| extension(TRUST_ANCHORS, &[]));
+        let mut extensions: Vec<u8> = status.into_iter().chain(anchors).flatten().collect();
+        let mut entry = |it| [vector(3, &content(it)), vector(2, &std::mem::take(&mut extensions))].concat();
+        [vector(1, &[]), vector(3, &self.certificates().iter().flat_map(&mut entry).collect::<Vec<u8>>())].concat()
     }
 }
 

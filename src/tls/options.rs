@@ -7,7 +7,7 @@ use crate::{
     base::{text::named_enum, units::Bytes},
     model::network::BySide,
     pki::algorithm::Group,
-    tls::compress::Compression,
+    tls::compress::{Compression, Shared},
 };
 
 named_enum! {
@@ -16,6 +16,25 @@ named_enum! {
         None = "none",
         Mqtt = "mqtt",
         Https = "https",
+    }
+}
+
+/// What trust anchor IDs add to a ClientHello (draft-ietf-tls-trust-anchor-ids-04).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Anchors {
+    /// The client lists its roots already.
+    OneMore,
+    WholeList,
+}
+
+impl Anchors {
+    /// An ID such as 11129.9.10, with its length.
+    pub(crate) const ID: Bytes = Bytes(1 + 5);
+    /// Chrome 156's extension, which lists 28.
+    const ROOTS: Bytes = Bytes(4 + 186);
+
+    pub(crate) fn hello_bytes(self) -> Bytes {
+        Self::ID + if self == Self::WholeList { Self::ROOTS } else { Bytes::ZERO }
     }
 }
 
@@ -33,6 +52,10 @@ pub(crate) struct Options {
     /// As configured. See [`Self::key_exchange`] for the one that is used.
     pub(crate) group: Group,
     pub(crate) compression: Option<Compression>,
+    /// What the server compresses with in its place, for every client.
+    pub(crate) shared: Option<Shared>,
+    /// `None` unless the client names the server's intermediate, which is then not sent.
+    pub(crate) anchors: Option<Anchors>,
     /// The length of the last ClientHello with its header; `None` is the stack's.
     pub(crate) client_hello: Option<Bytes>,
     pub(crate) hello_retry: bool,
@@ -78,6 +101,8 @@ impl Default for Options {
             cipher_suite: None,
             group: Group::X25519_MLKEM768,
             compression: None,
+            shared: None,
+            anchors: None,
             client_hello: None,
             hello_retry: false,
             server_name: None,

@@ -36,6 +36,26 @@ pub fn refusal(words: &[&str]) -> String {
     message
 }
 
+/// The words of a command line without quotes, and further ones that may hold spaces.
+pub fn words<'a>(line: &'a str, more: &[&'a str]) -> Vec<&'a str> {
+    line.split(' ').chain(more.iter().copied()).collect()
+}
+
+/// A file with this content, which lasts as long as the value does.
+pub struct TempFile(tempfile::TempPath);
+
+impl TempFile {
+    pub fn with(content: impl AsRef<[u8]>) -> Self {
+        let path = tempfile::NamedTempFile::new().expect("a temporary file").into_temp_path();
+        std::fs::write(&path, content).expect("room for it");
+        Self(path)
+    }
+
+    pub fn path(&self) -> &str {
+        self.0.to_str().expect("its name is UTF-8")
+    }
+}
+
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
 }

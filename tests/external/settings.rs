@@ -15,11 +15,12 @@ pub fn tests() -> Vec<Trial> {
     let routes = namespace::need();
     let openssl = needs::openssl().and(routes.clone());
     let nginx = openssl.clone().and(needs::all(&["nginx", "curl"]));
-    let mosquitto = openssl.clone().and(needs::all(&["mosquitto", "dumpcap", "nft"]));
+    let mosquitto = openssl.clone().and(needs::all(&["mosquitto", "nft"]));
     vec![
         test("settings::the_reference_serves_each_client_its_best", &nginx, |()| the_reference()),
         test("settings::nginx_does_what_its_settings_say", &nginx, |()| nginx_settings()),
         test("settings::nginx_takes_a_forwarded_certificate_up_to_its_limit", &nginx, |()| forwarded()),
+        test("settings::nginx_logs_its_visitors_for_impact", &nginx, |()| visitors_log()),
         test("settings::openssl_does_what_its_settings_say", &openssl, |()| openssl_settings()),
         test("settings::mosquitto_sends_without_waiting", &mosquitto, |()| mosquitto_setting()),
         test("settings::every_route_gets_its_metrics_and_keeps_the_rest", &openssl, |()| route_commands()),
@@ -66,6 +67,24 @@ fn the_reference() {
             assert!(expected.iter().all(|word| seen.contains(word)), "{client}: {seen}");
         }
     }
+}
+
+fn visitors_log() {
+    let page = include_str!("../../docs/migration.md");
+    let lines = page.split("```nginx\n").nth(1).and_then(|rest| rest.split("```").next()).expect("the page has it");
+    let folder = Folder::with_chains(&[("p256", "p256")]);
+        // The prelude turns logs off for the http block.
+    let lines = lines.replace("access_log /var/log/nginx/", "server { access_log ");
+    std::fs::write(folder.path("lines"), lines).unwrap();
+    folder.run(
+        "nginx_with \"$(cat lines) listen 127.0.0.1:443 ssl; return 200 hello;
+            ssl_certificate p256/chain.pem; ssl_certificate_key p256/leaf.key; }\"
+        curl -sk https://127.0.0.1/a https://127.0.0.1/b; curl -sk -A 'Mozilla/5.0 Firefox/153.0' https://127.0.0.1/
+        await grep -q Firefox visitors.jsonl",
+    );
+    let report =
+        json(&["impact", "chains/p256.pem", "--to", "ml-dsa-65", "--visitors", &folder.path("visitors.jsonl")]);
+    assert_eq!([number(&report["connections"]), number(&report["unknown_percent"])], [2.0, 0.0]);
 }
 
 fn nginx_settings() {
@@ -147,29 +166,26 @@ fn openssl_settings() {
 /// With Nagle's algorithm, the short segments of a flight cannot be under way together.
 fn mosquitto_setting() {
     let folder = Folder::with_chains(&[("mldsa", "mldsa44")]);
-    let segments = |more: &str| {
+    let is_prompt = |more: &str| {
         let seen = folder.run(&format!(
             "printf 'user root\\n%s\\nlistener 443 127.0.0.1\\ncertfile mldsa/chain.pem\\nkeyfile mldsa/leaf.key\\n' '{more}' > conf
             LD_LIBRARY_PATH=$(dirname \"$(command -v openssl)\")/../lib mosquitto -c conf 2> log &
             await listens 443
-            # A client whose ACKs are lost shows what the server sends without any.
-            ip route replace local 127.0.0.1 dev lo table local initcwnd 30
-            nft 'add table t; add chain t c {{ type filter hook input priority 0; }}; add rule t c tcp dport 443 tcp flags == ack ip length < 80 tcp ackseq != 0 ct original packets > 2 drop'
-            rm -f seen; recorded seen timeout 0.15 bash -c 'openssl s_client -connect 127.0.0.1:443 < <(sleep 1)' > /dev/null 2>&1
-            certflight replay seen --json"
+            # Without the client's bare ACKs, only what the server sends at once ever arrives.
+            nft 'add table t; add chain t c {{ type filter hook input priority 0; }}; add rule t c tcp dport 443 tcp flags == ack ip length < 80 drop'
+            timeout 3 openssl s_client -connect 127.0.0.1:443 -groups X25519 -brief < /dev/null 2>&1 || true"
         ));
-        serde_json::from_str::<Value>(&seen).unwrap()["handshakes"][0]["observed"]["handshake_ms"].as_f64()
+        seen.contains("CONNECTION ESTABLISHED")
     };
-    let is_prompt = |more: &str| segments(more).is_some_and(|time| time < 150.0);
     let no_delay = setting("mosquitto", "set_tcp_nodelay", "chains/mldsa44.pem --server mosquitto");
     assert_eq!((is_prompt(""), is_prompt(&no_delay)), (false, true));
 }
 
 fn route_commands() {
     let folder = Folder::with_chains(&[("p256", "p256")]);
-    let network = "ip link add a type veth peer name b; ip link set a up; ip link set b up
-        ip address add 192.0.2.1/24 dev a; ip address add 2001:db8::1/64 dev a nodad
-        ip nexthop add id 5 via 192.0.2.2 dev a; ip route add default nhid 5 metric 7
+    let network = "ip link add near type veth peer name far; ip link set near up; ip link set far up
+        ip address add 192.0.2.1/24 dev near; ip address add 2001:db8::1/64 dev near nodad
+        ip nexthop add id 5 via 192.0.2.2 dev near; ip route add default nhid 5 metric 7
         ip route add 198.51.100.0/24 nexthop via 192.0.2.2 nexthop via 192.0.2.3
         ip route add 203.0.113.0/24 via 192.0.2.2 mtu lock 1400 initcwnd 4; ip route add blackhole 10.0.0.0/8
         ip -6 route add default via 2001:db8::2 proto ra expires 600 mtu 1480";
@@ -200,10 +216,10 @@ fn route_commands() {
 
     // A connection to a peer on the own subnet starts with the window and the MSS.
     let socket = folder.run(&format!(
-        "ip link add a type veth peer name b; ip address add 192.0.2.1/24 dev a; ip link set a up
+        "ip link add near type veth peer name far; ip address add 192.0.2.1/24 dev near; ip link set near up
         unshare --net sleep 60 & peer=$!
-        await test \"$(readlink /proc/$peer/ns/net)\" != \"$(readlink /proc/self/ns/net)\" || true; sleep 0.2
-        ip link set b netns $peer; nsenter -t $peer -n sh -c 'ip address add 192.0.2.2/24 dev b; ip link set b up'
+        is_apart() {{ [ \"$(readlink /proc/$peer/ns/net)\" != \"$(readlink /proc/self/ns/net)\" ]; }}; await is_apart
+        ip link set far netns $peer; nsenter -t $peer -n sh -c 'ip address add 192.0.2.2/24 dev far; ip link set far up'
         {window}\n{clamp}
         openssl s_server -accept 192.0.2.1:443 -cert p256/chain.pem -key p256/leaf.key -www > /dev/null &
         await listens 443; nsenter -t $peer -n bash -c 'exec 3<> /dev/tcp/192.0.2.1/443; sleep 60' &

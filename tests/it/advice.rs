@@ -211,7 +211,7 @@ fn a_stack_limit_has_the_margin_the_error_and_the_setting() {
         &["JDK", "32,768 B", &margin, "exceeds the maximum allowed", "jdk.tls.maxHandshakeMessageSize"],
     );
     says(&report, "stack-limit", &["mbedTLS", "-0x0087", "No setting raises it"]);
-    says(&analyze(&[P256, "--to", "slh-dsa-sha2-192f"]), "stack-limit", &["rustls", "message buffer full"]);
+    says(&analyze(&[P256, "--to", "slh-dsa-sha2-192f"]), "stack-limit", &["rustls", "HandshakePayloadTooLarge"]);
     says(&analyze(&[P256, "--client-chain", SLH_DSA]), "stack-limit", &["mbedTLS", "client's Certificate"]);
     let pki = Pki::new(&["--depth", "12"]);
     let deep = pki.file(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);

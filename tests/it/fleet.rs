@@ -48,13 +48,13 @@ fn the_output_does_not_depend_on_the_thread_count() {
 #[test]
 fn a_bad_file_is_reported_the_rest_go_on_and_the_status_shows_it() {
     let (folder, path) = folder(&["mldsa65", "p256"]);
-    fs::write(folder.path().join("notes"), "not a certificate").unwrap();
+    fs::write(folder.path().join("notes.pem"), "not a certificate").unwrap();
     let output = run(&["analyze", &path, "--max-round-trips", "3", "--json"]);
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("notes"));
     let fleet: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(fleet["summary"]["chains"], 2);
-    assert!(fleet["errors"][0]["source"].as_str().unwrap().ends_with("notes"));
+    assert!(fleet["errors"][0]["source"].as_str().unwrap().ends_with("notes.pem"));
     assert_eq!(fleet["gate"]["passed"], false);
 }
 
@@ -87,4 +87,62 @@ fn a_name_from_a_certificate_stays_text_in_every_format() {
         serde_json::from_str::<Value>(&shown(&["--json"])).unwrap()["chain"]["certificates"][0]["subject"],
         NAME
     );
+}
+
+fn sources(fleet: &Value, folder: &str) -> Vec<String> {
+    let chains = fleet["chains"].as_array().unwrap();
+    chains.iter().map(|chain| chain["source"].as_str().unwrap().replace(folder, "")).collect()
+}
+
+#[cfg(unix)]
+#[test]
+fn certbots_tree_and_a_mounted_secret_give_a_row_for_each_served_chain() {
+    use std::os::unix::fs::symlink;
+    let (folder, path) = folder(&[]);
+    let at = |name: &str| folder.path().join(name);
+    let whole = include_str!("../../chains/p256.pem");
+    let (leaf, issuer) = whole.split_at(whole.rfind("-----BEGIN").unwrap());
+    let key = "-----BEGIN PRIVATE KEY-----\nMAA=\n-----END PRIVATE KEY-----\n";
+    for name in ["archive/site", "live/site", "secret/..2026"] {
+        fs::create_dir_all(at(name)).unwrap();
+    }
+    for (name, content) in [("cert", leaf), ("chain", issuer), ("fullchain", whole), ("privkey", key)] {
+        fs::write(at(&format!("archive/site/{name}1.pem")), include_str!("../../chains/rsa2048.pem")).unwrap();
+        fs::write(at(&format!("archive/site/{name}2.pem")), content).unwrap();
+        symlink(format!("../../archive/site/{name}2.pem"), at(&format!("live/site/{name}.pem"))).unwrap();
+    }
+    fs::write(at("live/README"), "Do not move these files.").unwrap();
+    fs::write(at("secret/..2026/tls.crt"), include_str!("../../chains/mldsa65.pem")).unwrap();
+    symlink("..2026", at("secret/..data")).unwrap();
+    symlink("..data/tls.crt", at("secret/tls.crt")).unwrap();
+    symlink("tls.crt", at("secret/twice.crt")).unwrap();
+
+    let fleet = json(&["analyze", &path]);
+    assert_eq!(sources(&fleet, &path), ["/live/site/fullchain.pem", "/secret/tls.crt"]);
+    assert_eq!([&fleet["skipped_files"], &fleet["summary"]["slow"]], [4, 1]);
+
+    fs::write(at("archive/site/fullchain2.pem"), &whole[..whole.len() - 100]).unwrap();
+    assert_eq!(run(&["analyze", &path]).status.code(), Some(2));
+}
+
+#[test]
+fn a_kubernetes_export_gives_a_row_for_each_secret() {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    let (folder, path) = folder(&[]);
+    let secret = |name: &str, chain: &str| serde_json::json!({"metadata": {"namespace": "shop", "name": name}, "data": {"tls.crt": BASE64_STANDARD.encode(chain)}});
+    let [a, b] =
+        [secret("a", include_str!("../../chains/p256.pem")), secret("b", include_str!("../../chains/mldsa65.pem"))];
+    for content in [format!("{a}\n---\n{b}\n"), format!("kind: List\nitems:\n- {a}\n- {b}\n")] {
+        fs::write(folder.path().join("all"), content).unwrap();
+        let fleet = json(&["analyze", &format!("{path}/all")]);
+        assert_eq!(sources(&fleet, &path), ["/all#shop/a", "/all#shop/b"]);
+        assert_eq!(fleet["summary"]["slow"], 1);
+    }
+}
+
+#[test]
+fn no_window_is_advised_for_a_handshake_that_is_refused() {
+    let fleet = json(&["analyze", "chains/mldsa65.pem", "--client", "chrome,firefox", "--transport", "tcp,quic"]);
+    let summary = &fleet["summary"];
+    assert_eq!([&summary["cannot_connect"], &summary["slow"], &summary["smallest_initcwnd"]], [3, 1, 13]);
 }

@@ -9,7 +9,7 @@ mod source;
 use std::io::Read;
 
 pub(crate) use pcapng::{DECRYPTION_SECRETS, TLS_KEY_LOG};
-use source::ByteSource;
+use source::{Archive, ByteSource};
 
 use super::Notice;
 use crate::base::{
@@ -45,6 +45,15 @@ pub(super) enum Item<'a> {
     Damage(Notice),
 }
 
+/// Whether a file that starts so is a capture, or an archive, which only captures may come in.
+pub(crate) fn is_capture(start: &[u8]) -> bool {
+    has_magic(start) || Archive::of(start).is_some()
+}
+
+fn has_magic(start: &[u8]) -> bool {
+    pcap::has_magic(start) || start.starts_with(&pcapng::SECTION_HEADER.to_be_bytes())
+}
+
 /// Hands over each item of the file in turn.
 pub(super) fn read(input: impl Read, each: &mut impl FnMut(Item<'_>)) -> Result<()> {
     let mut source = ByteSource::open(input)?;
@@ -76,7 +85,7 @@ fn what_it_is(start: &[u8]) -> String {
     let holds = |text: &[u8]| memchr::memmem::find(start, text).is_some();
     if start.is_empty() {
         "the file is empty".into()
-    } else if pcap::has_magic(start) || start.starts_with(&pcapng::SECTION_HEADER.to_be_bytes()) {
+    } else if has_magic(start) {
         "the capture's header is cut short or damaged".into()
     } else if let Some(archive) = named(&ARCHIVES) {
         format!("this is packed with {archive}: unpack it first, as only gzip and zstd are read")

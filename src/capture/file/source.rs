@@ -9,6 +9,22 @@ use crate::base::error::Result;
 /// Small enough to stay in the processor's cache between reading and parsing.
 const CHUNK: usize = 128 << 10;
 
+pub(super) enum Archive {
+    Gzip,
+    Zstd,
+}
+
+impl Archive {
+    /// Tells gzip (RFC 1952) and zstd (RFC 8878) by their first bytes.
+    pub(super) fn of(start: &[u8]) -> Option<Self> {
+        match start {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
 pub(super) struct ByteSource<'a> {
     input: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
@@ -20,15 +36,12 @@ pub(super) struct ByteSource<'a> {
 }
 
 impl<'a> ByteSource<'a> {
-    /// Tells gzip (RFC 1952) and zstd (RFC 8878) by their first bytes.
     pub(super) fn open(input: impl Read + 'a) -> Result<Self> {
         let mut plain = Self::new(Box::new(input), false);
-        let input: Box<dyn Read> = match plain.peek(4) {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(plain.into_reader())),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                Box::new(zstd::Decoder::with_buffer(plain.into_reader())?)
-            }
-            _ => return Ok(plain),
+        let input: Box<dyn Read> = match Archive::of(plain.peek(4)) {
+            Some(Archive::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(plain.into_reader())),
+            Some(Archive::Zstd) => Box::new(zstd::Decoder::with_buffer(plain.into_reader())?),
+            None => return Ok(plain),
         };
         Ok(Self::new(input, true))
     }

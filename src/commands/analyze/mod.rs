@@ -10,7 +10,7 @@ use rayon::{iter::Either, prelude::*};
 
 use self::{
     report::{Analysis, BadSource, Fleet, Gate},
-    work::{Checks, Question, Subject},
+    work::{Checks, MerkleClients, Question, Subject},
 };
 use super::{
     Status,
@@ -20,16 +20,13 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        units::{Bytes, Chance, Nanos},
+        units::{Chance, Nanos},
     },
-    explain::{
-        Severity,
-        predicted::{Panel, UserLimit},
-    },
+    explain::predicted::{Panel, UserLimit},
     live::probe,
     model::network::Trial,
     output::Medium,
-    scenario::{Files, Key, ScenarioFlags},
+    scenario::{Files, Key, Scenario, ScenarioFlags, Variant},
 };
 
 const EXAMPLES: &str = "\
@@ -54,6 +51,9 @@ pub(super) struct Arguments {
     /// With --app: how often a device reconnects, such as 15min, for the bytes a month
     #[arg(long, value_name = "TIME", requires = Key::App.name())]
     reconnect_every: Option<Nanos>,
+    /// The shares of clients that take a landmark and a standalone Merkle Tree Certificate, as in 60%,10%
+    #[arg(long, value_name = "PERCENT,PERCENT")]
+    mtc_clients: Option<MerkleClients>,
     /// With --loss: the seed of the random losses, as in sweep
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -74,15 +74,11 @@ pub(super) struct Arguments {
     /// Replace that file if it exists
     #[arg(long, help_heading = "Output")]
     force: bool,
-    /// Exit with 1 if the handshake takes more round trips
-    #[arg(long, help_heading = "Gate", value_name = "N")]
-    max_round_trips: Option<u32>,
-    /// Exit with 1 if the server flight is larger
-    #[arg(long, help_heading = "Gate", value_name = "BYTES")]
-    max_flight_bytes: Option<Bytes>,
-    /// Exit with 1 on a finding at least this severe: info, warning or error
-    #[arg(long, help_heading = "Gate", value_name = "SEVERITY")]
-    fail_on: Option<Severity>,
+    /// Show what changed since this chain or server
+    #[arg(long, help_heading = "Gate", value_name = "CHAIN")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    checks: Checks,
     #[command(flatten)]
     scenario: Box<ScenarioFlags>,
 }
@@ -110,77 +106,96 @@ impl Format {
 /// The work on each source.
 struct Job {
     files: Files,
-    question: Question,
+    /// One for each combination of the listed transports and clients, with the flags that set it apart.
+    questions: Vec<(String, Question)>,
     timeout: Nanos,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let job = Job::new(&arguments)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
-    let mut sources = input::sources(&arguments.chains)?;
+    let question = &job.questions[0].1;
+    let (mut sources, skipped) = input::sources(&arguments.chains, &job.files)?;
     if let Some(path) = &arguments.hosts {
-        let hosts = probe::hosts(&job.files.read(path)?, job.question.scenario.tls.starttls);
+        let hosts = probe::hosts(&job.files.read(path)?, question.scenario.tls.starttls);
         sources.extend(hosts.map_err(|error| error.at(path.display()))?.into_iter().map(Source::Server));
     }
     arguments.html.iter().try_for_each(|page| input::spare(&sources, page))?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
-        [source] if is_one => show_one(job.on(source, work::analyze)?, &arguments, page),
-        [] => show_many(work::built_in(&job.question)?, &arguments, page),
+        [source] if is_one && !question.is_varied => {
+            show_one(job.on(source, &job.questions[0], work::analyze)?, &arguments, page)
+        }
+        [] if question.is_varied => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
+        [] => show_many(work::built_in(question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
-        _ => show_many(job.on_all(&sources), &arguments, page),
+        _ => show_many(job.on_all(&sources, skipped), &arguments, page),
     }
 }
 
 impl Job {
     fn new(arguments: &Arguments) -> Result<Self> {
         let files = arguments.scenario.files(input::TERMINAL)?;
-        let question = Question {
-            scenario: arguments.scenario.scenario(&files)?,
+        let variants = arguments.scenario.variants(&[Key::Transport, Key::Client, Key::Server], &files)?;
+        let checks = arguments.checks.or_from(&arguments.scenario.config(&files)?.gate)?;
+        if checks.needs_baseline() && arguments.baseline.is_none() {
+            return Err(Error::usage("--fail-on-regression needs --baseline"));
+        }
+        let baseline = arguments.baseline.as_ref().map(|old| input::one_chain(old, &files, &variants[0].scenario));
+        let shared = Question {
+            scenario: Scenario::default(),
             trial: Trial { seed: arguments.seed, number: arguments.trial },
             limits: arguments.limit.clone(),
             panel: arguments.scenario.has_programs().then(|| Panel::of(files.catalogue())),
-            checks: Checks {
-                max_round_trips: arguments.max_round_trips,
-                max_flight: arguments.max_flight_bytes,
-                fail_on: arguments.fail_on,
-            },
+            checks,
+            baseline: baseline.transpose()?,
+            merkle_clients: arguments.mtc_clients,
+            is_varied: variants.len() > 1,
             reconnect_every: arguments.reconnect_every,
             wants_ladder: arguments.packets || arguments.html.is_some(),
             wants_distribution: arguments.html.is_some(),
         };
-        question.validate()?;
-        if question.scenario.network.loss == Chance::ZERO && question.trial != Trial::default() {
+        let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });
+        let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
+        questions[0].1.validate()?;
+        if questions[0].1.scenario.network.loss == Chance::ZERO && shared.trial != Trial::default() {
             emit::warning("--seed and --trial change nothing without --loss");
         }
-        Ok(Self { files, question, timeout: arguments.timeout })
+        Ok(Self { files, questions, timeout: arguments.timeout })
     }
 
-    fn on(&self, source: &Source, analyze: fn(&str, Subject, &Question) -> Result<Analysis>) -> Result<Analysis> {
-        let name = source.to_string();
-        let analyzed = |subject: Subject| analyze(&name, subject, &self.question).map_err(|error| error.at(&name));
+    fn on(
+        &self,
+        source: &Source,
+        (label, question): &(String, Question),
+        analyze: fn(&str, Subject, &Question) -> Result<Analysis>,
+    ) -> Result<Analysis> {
+        let name = format!("{source} {label}").trim_end().to_owned();
+        let analyzed = |subject: Subject| analyze(&name, subject, question).map_err(|error| error.at(&name));
         match source {
-            Source::File(path) => analyzed(Subject::Stored(&self.files.chain(path)?)),
+            Source::Stored(stored) => analyzed(Subject::Stored(&self.files.stored_chain(stored)?)),
             Source::Server(address) => {
-                analyzed(Subject::Live(&probe::fetch(address, &self.question.scenario, self.timeout)?))
+                analyzed(Subject::Live(&probe::fetch(address, &question.scenario, self.timeout)?))
             }
         }
     }
 
-    fn on_all(&self, sources: &[Source]) -> Fleet {
-        let progress = emit::progress(sources.len() as u64, "analyzing");
-        let one = |source: &Source| {
-            let result = self.on(source, work::analyze_briefly);
+    fn on_all(&self, sources: &[Source], skipped: usize) -> Fleet {
+        let cases: Vec<_> =
+            sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
+        let progress = emit::progress(cases.len() as u64, "analyzing");
+        let one = |&(source, question): &(&Source, &(String, Question))| {
+            let result = self.on(source, question, work::analyze_briefly);
             progress.inc(1);
             match result {
                 Ok(analysis) => Either::Left(analysis),
                 Err(error) => Either::Right(BadSource { source: source.to_string(), message: error.to_string() }),
             }
         };
-        let (chains, errors) = sources.par_iter().partition_map(one);
+        let (chains, errors) = cases.par_iter().partition_map(one);
         progress.finish_and_clear();
-        work::fleet(chains, errors, &self.question)
+        work::fleet(chains, errors, skipped, &self.questions[0].1)
     }
 }
 

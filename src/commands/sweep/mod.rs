@@ -1,34 +1,29 @@
 //! The `sweep` command.
 
 pub(crate) mod report;
+mod staircase;
 pub(crate) mod view;
 pub(crate) mod work;
 
 use std::{num::NonZero, path::PathBuf};
 
 use self::work::{Request, sweep};
-use super::{
-    Status, emit,
-    input::{self, Source},
-};
+use super::{Status, emit, input};
 use crate::{
     base::{
         error::{Error, Result},
         units::Nanos,
     },
-    live::probe,
     model::trials::{Clock, Percentile, Trials},
     output::Medium,
     pki::chain::Chain,
     scenario::{Files, Grid, NamedChain, Scenario, ScenarioFlags},
 };
 
-/// `--timeout` belongs to the trials here, so a live server gets this long.
-const FETCH_TIMEOUT: Nanos = Nanos::secs(10);
-
 #[derive(clap::Args)]
 #[command(after_help = "Flags take lists (--mtu 1280,1500) and ranges (--initcwnd 4..20, --rtt 20ms..100ms:20ms). \
-                        Repeat --to and --kex. A switch takes both values as --nagle=on,off.")]
+                        Repeat --to and --kex. A switch takes both values as --nagle=on,off. --pad draws time against size.")]
+#[command(mut_arg("pad", |pad| pad.num_args(0..=1).default_missing_value("0..30000:2000")))]
 pub(super) struct Arguments {
     /// Chain files, folders or host:port [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
     #[arg(value_name = "CHAIN")]
@@ -114,15 +109,8 @@ impl Arguments {
         if self.chains.is_empty() {
             return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
         }
-        let read = |source: Source| {
-            let chain = match &source {
-                Source::File(path) => files.chain(path)?,
-                Source::Server(address) => probe::fetch(address, asked, FETCH_TIMEOUT)?.best().chain.clone(),
-            };
-            Ok((source.to_string(), chain))
-        };
-        let sources = input::sources(&self.chains)?;
+        let (sources, _) = input::sources(&self.chains, files)?;
         self.html.iter().try_for_each(|page| input::spare(&sources, page))?;
-        sources.into_iter().map(read).collect()
+        sources.iter().map(|source| Ok((source.to_string(), source.chain(files, asked)?))).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         network::Transport,
         trials::{Clock, Estimate, Percentile, Spread, VarianceShares},
     },
-    scenario::Key,
+    scenario::{Key, Stair},
     tls::Stack,
 };
 
@@ -34,8 +34,28 @@ pub(crate) struct Sweep {
     pub(crate) assumed: Vec<String>,
     /// Of the time to the response with an application, and else of the handshake's.
     pub(crate) variance: Option<VarianceShares>,
+    /// With several values of `--pad`.
+    pub(crate) staircases: Vec<Staircase>,
     /// With the last axis changing fastest.
     pub(crate) cells: Vec<Cell>,
+}
+
+/// Time against size for one combination of the other flags.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Staircase {
+    /// Empty if nothing else varies.
+    pub(crate) label: String,
+    pub(crate) stairs: Vec<Stair>,
+    pub(crate) marks: Vec<Mark>,
+}
+
+/// The chain under one algorithm, planned as such: its CertificateVerify differs too.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Mark {
+    pub(crate) name: String,
+    pub(crate) server_flight_bytes: Bytes,
+    pub(crate) round_trips: u32,
+    pub(crate) handshake_ms: Nanos,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -55,6 +55,7 @@ pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Resul
         presets: presets(grid),
         assumed: grid.scenario(0).assumptions(),
         variance: None,
+        staircases: super::staircase::of(grid)?,
         cells: (0..grid.cell_count()).into_par_iter().map(run).collect(),
     };
     let (lengths, shown): (Vec<usize>, _) =

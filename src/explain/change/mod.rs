@@ -50,10 +50,24 @@ pub(crate) enum Change {
     Reissue(&'static [Level], Signature),
     /// The client's whole chain.
     ReissueClient(Signature),
+    TrustAnchorIds,
+    Abridge,
+    Dictionary,
+    MerkleTree(Signature),
     // Nobody can simply set these. They show what a captured handshake lost to each.
     InstantHost(Side),
     NoLoss,
     FastLink,
+}
+
+named_enum! {
+    /// Whether a change can be made today. A mix of changes has that of its least ready one.
+    Standing {
+        Shipping = "shipping",
+        Draft = "draft",
+        /// No specification has it.
+        Experiment = "experiment",
+    }
 }
 
 named_enum! {
@@ -83,6 +97,7 @@ pub(crate) struct Proposal {
     /// What models it, when added to the same command.
     pub(crate) flags: Vec<String>,
     pub(crate) who: Vec<Actor>,
+    pub(crate) standing: Standing,
     pub(crate) lowers_security: bool,
     /// What it costs or needs.
     pub(crate) caveats: Vec<String>,
@@ -98,7 +113,10 @@ impl Change {
             | Self::KeyShare
             | Self::ReceiveWindow
             | Self::LargerInitials(_) => &[Actor::Clients],
-            Self::OmitIntermediates { .. } => &[Actor::Operator, Actor::Clients],
+            Self::MerkleTree(_) => &[Actor::Operator, Actor::Ca, Actor::Clients],
+            Self::TrustAnchorIds | Self::Abridge | Self::Dictionary | Self::OmitIntermediates { .. } => {
+                &[Actor::Operator, Actor::Clients]
+            }
             Self::Reissue([Level::Leaf], _) => &[Actor::Operator, Actor::Ca],
             Self::SecondChain(Some(_)) => &[Actor::Operator, Actor::Ca],
             Self::Reissue([.., Level::Root], _) | Self::ReissueClient(_) => &[Actor::Ca, Actor::Clients],
@@ -148,14 +166,26 @@ impl Change {
             Self::SecondChain(algorithm) => Setting::SecondChain(SecondChain::Reissued(
                 algorithm.map(Target::throughout).unwrap_or_default().into(),
             )),
+            Self::TrustAnchorIds => Setting::TrustAnchorIds(true),
+            Self::Abridge => Setting::Abridge(true),
+            Self::Dictionary => Setting::Dictionary(true),
+            Self::MerkleTree(proof) => {
+                let leaf = scenario.target.and_then(|target| target.at(Level::Leaf));
+                Setting::To(leaf.iter().fold(Target::throughout(proof), |target, &leaf| target.with(Level::Leaf, leaf)))
+            }
             Self::InstantHost(_) => return None,
             Self::NoLoss => (!network.drops.is_empty()).then(|| Setting::Drop(DropList::default()))?,
             Self::FastLink => network.rate.map(|_| Setting::Rate(None))?,
         })
     }
 
-    pub(crate) fn is_unstandardized(self) -> bool {
-        matches!(self, Self::Reissue(_, algorithm) if algorithm.family == Family::Falcon)
+    pub(crate) fn standing(self) -> Standing {
+        match self {
+            Self::Reissue(_, algorithm) if algorithm.family == Family::Falcon => Standing::Draft,
+            Self::TrustAnchorIds | Self::Abridge | Self::MerkleTree(_) => Standing::Draft,
+            Self::Dictionary => Standing::Experiment,
+            _ => Standing::Shipping,
+        }
     }
 }
 
@@ -169,6 +199,7 @@ impl Proposal {
             title: changes.iter().map(|change| change.title(after)).collect::<Vec<_>>().join(" + "),
             flags: settings.iter().flat_map(Setting::words).collect(),
             who,
+            standing: changes.iter().map(|change| change.standing()).max().unwrap_or(Standing::Shipping),
             lowers_security: false,
             caveats: changes.iter().flat_map(|change| change.caveats(after, chain)).collect(),
             settings: changes.iter().flat_map(|change| change.recipes(after, chain)).collect(),

@@ -49,6 +49,11 @@ impl Change {
             Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
             Self::OmitIntermediates { .. } => chain_file("the leaf alone"),
             Self::SecondChain(_) => second_chain(),
+            Self::Abridge | Self::Dictionary | Self::MerkleTree(_) => Vec::new(),
+            Self::TrustAnchorIds => vec![not_run(
+                "BoringSSL",
+                "SSL_CREDENTIAL_set1_trust_anchor_id(leaf_alone, id, length); /* beside the whole chain */",
+            )],
             Self::NoPacing | Self::InstantHost(_) | Self::NoLoss | Self::FastLink | Self::ReissueClient(_) => {
                 Vec::new()
             }

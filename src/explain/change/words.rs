@@ -1,9 +1,12 @@
 //! What each change is called, and what it costs or needs.
 
-use super::Change;
+use super::{Change, Standing};
 use crate::{
     model::network::{IpVersion, Side, TCP_HEADER},
-    pki::chain::{Chain, Level},
+    pki::{
+        algorithm::Signature,
+        chain::{Chain, Level},
+    },
     scenario::Scenario,
     tls,
 };
@@ -38,6 +41,10 @@ impl Change {
             Self::ReissueClient(algorithm) => format!("{algorithm} client chain"),
             Self::SecondChain(None) => "keep today's chain beside it".into(),
             Self::SecondChain(Some(algorithm)) => format!("a {algorithm} chain beside it"),
+            Self::TrustAnchorIds => "trust anchor IDs".into(),
+            Self::Abridge => "abridged certificates".into(),
+            Self::Dictionary => "zstd dictionary".into(),
+            Self::MerkleTree(proof) => proof.to_string(),
             Self::InstantHost(side) => format!("a {side} that answers at once"),
             Self::NoLoss => "the same path without the loss".into(),
             Self::FastLink => "a link too fast to matter".into(),
@@ -81,7 +88,16 @@ impl Change {
             Self::KeyShare => "The larger hello may span two packets, which some middleboxes drop.",
             Self::LargerInitials(_) => "On a path with a smaller MTU the handshake fails.",
             Self::OmitIntermediates { .. } => "Works only with clients that already hold them.",
-            _ if self.is_unstandardized() => "FN-DSA is not a final standard yet: these are sizes only.",
+            Self::TrustAnchorIds => {
+                "Helps only clients that hold the intermediate and name it. Today Chrome names only roots."
+            }
+            Self::Abridge => "Every client must hold the same list of CAs, and none does yet.",
+            Self::Dictionary => "Every client must hold the same dictionary. It was trained without this chain.",
+            Self::MerkleTree(Signature::MTC_LANDMARK) => {
+                "Only for clients that hold a recent landmark: others need a standalone or a classical chain."
+            }
+            Self::MerkleTree(_) => "Clients without Merkle Tree Certificates need a classical chain beside it.",
+            _ if self.standing() == Standing::Draft => "FN-DSA is not a final standard yet: these are sizes only.",
             _ => return Vec::new(),
         };
         vec![caveat.into()]

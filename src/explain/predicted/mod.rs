@@ -7,11 +7,13 @@ mod clients;
 mod findings;
 mod fixes;
 mod limit;
+mod sensitivity;
 mod waits;
 
 pub(crate) use clients::{Attendance, Panel};
 pub(crate) use fixes::Attempt;
 pub(crate) use limit::{UserLimit, refusals};
+pub(crate) use sensitivity::Sensitivity;
 pub(crate) use waits::{Wait, Waits};
 
 use crate::{pki::chain::Chain, scenario::Prediction};

@@ -65,7 +65,7 @@ fn nines(percentile: f64) -> f64 {
 }
 
 /// The least of 1, 2 or 5 times a power of ten that reaches `least`.
-fn round_step(least: f64) -> f64 {
+pub(super) fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.log10().floor());
     [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= least).unwrap_or(10.0 * power)
 }

@@ -6,6 +6,7 @@ pub(crate) mod curves;
 pub(crate) mod heat;
 pub(crate) mod ladder;
 pub(crate) mod segments;
+pub(crate) mod stairs;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use canvas::Canvas;

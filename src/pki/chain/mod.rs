@@ -16,7 +16,7 @@ pub(crate) use certificate::Certificate;
 pub(crate) use identify::EC_PUBLIC_KEY;
 pub(crate) use layout::FieldSizes;
 pub(crate) use path::Level;
-pub(crate) use read::decode_text;
+pub(crate) use read::{NoCertificate, decode_text, secrets};
 
 use crate::base::{
     error::{Error, Result},
@@ -40,6 +40,8 @@ pub(crate) struct Chain {
     leaf: usize,
 }
 
+pub(crate) type Found = std::result::Result<Chain, NoCertificate>;
+
 /// Which certificates of a file are left out: `--omit`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Omit {
@@ -51,12 +53,12 @@ pub(crate) struct Omit {
 impl Chain {
     /// Reads any form of chain, told by its content.
     pub(crate) fn parse(content: &[u8], password: Option<&str>) -> Result<Self> {
-        Self::parse_asking(content, password, &|| Ok(None))
+        Self::find(content, password, &|| Ok(None))?.map_err(|none| none.error)
     }
 
-    /// As `parse`, but calls `ask` if the content needs a password and none is given.
-    pub(crate) fn parse_asking(content: &[u8], password: Option<&str>, ask: read::AskPassword<'_>) -> Result<Self> {
-        Self::new(read::certificates(content, password, ask)?)
+    /// As `parse`, but tells content without a certificate from damage, and calls `ask` if it needs a password.
+    pub(crate) fn find(content: &[u8], password: Option<&str>, ask: read::AskPassword<'_>) -> Result<Found> {
+        Ok(read::certificates(content, password, ask)?.map(Self::linked))
     }
 
     pub(crate) fn from_ders(ders: Vec<Vec<u8>>) -> Result<Self> {

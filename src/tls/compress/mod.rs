@@ -1,12 +1,14 @@
-//! The codecs of RFC 8879.
+//! The codecs of RFC 8879, and two that go further with what both ends know beforehand.
 
 mod encoder;
+mod shared;
 
 use std::io::{
     Read, Write, {self},
 };
 
 pub(crate) use encoder::Encoder;
+pub(crate) use shared::{Listing, Samples, Shared};
 
 use crate::base::{
     error::{Error, Result},

@@ -16,7 +16,7 @@ use crate::{
         network::{Network, Side},
     },
     pki::{algorithm::Group, chain::Chain},
-    tls::{Options, extension},
+    tls::{Anchors, Options, extension},
 };
 
 /// RFC 1035, 2.3.4, as text.
@@ -97,9 +97,19 @@ impl Planner<'_> {
     /// A second hello has the one share that was asked for, and the cookie (RFC 8446, 4.1.2).
     fn hellos_of_program(&self) -> Result<Option<Hellos>> {
         let Some(agreed) = self.agreed else { return Ok(None) };
-        let first = agreed.hello + self.name_extension() + self.pre_shared_key()? + self.quic_extensions(Side::Client);
+        let first = agreed.hello
+            + self.draft_extensions()
+            + self.name_extension()
+            + self.pre_shared_key()?
+            + self.quic_extensions(Side::Client);
         let second = first - agreed.shares + Bytes(2 + 2) + agreed.group.client_share + self.cookie();
         Ok(Some(Hellos { first, second: agreed.is_retried.then_some(second) }))
+    }
+
+    /// Trust anchor IDs, and the offer of one more compression algorithm.
+    fn draft_extensions(&self) -> Bytes {
+        let offer = if self.compression(Side::Server).is_some() { Bytes(2) } else { extension::COMPRESS_CERTIFICATE };
+        self.options.anchors.map_or(Bytes::ZERO, Anchors::hello_bytes) + when(self.options.shared.is_some(), offer)
     }
 
     pub(super) fn name_extension(&self) -> Bytes {
@@ -140,6 +150,7 @@ impl Planner<'_> {
         let is_curve = self.options.group.code_point.is_some_and(|group| group < FIRST_FINITE_FIELD_GROUP);
         client.extensions.iter().copied().sum::<Bytes>()
             + extension::PSK_KEY_EXCHANGE_MODES
+            + self.draft_extensions()
             + self.name_extension()
             + when(client.point_formats_with_curves && (is_curve || self.retries()), extension::EC_POINT_FORMATS)
             + when(client.always_asks_status || self.options.staple.is_some(), extension::STATUS_REQUEST)

@@ -11,7 +11,7 @@ use crate::{
         network::Side,
     },
     pki::chain::Chain,
-    tls::{CertificateMessage, ca_list_bytes, compress::Compression, extension},
+    tls::{Anchors, CertificateMessage, ca_list_bytes, compress::Compression, extension},
 };
 
 /// The most that a length field of two bytes can say.
@@ -74,6 +74,8 @@ impl Planner<'_> {
             + when(self.acknowledges_name(), extension::EMPTY)
             + when(groups > 0, extension::supported_groups(groups))
             + self.chosen_protocol()
+            // The server lists the IDs that it has chains for.
+            + when(self.options.anchors.is_some() && !self.options.resume, extension::holding(2) + Anchors::ID)
             + self.quic_extensions(Side::Server)
     }
 
@@ -110,6 +112,9 @@ impl Planner<'_> {
         };
         message.validate()?;
         let certificate = match self.compression(side) {
+            _ if let (Side::Server, Some(shared)) = (side, &self.options.shared) => {
+                (MessageKind::CompressedCertificate, message.compressed_with(shared)?)
+            }
             Some(algorithm) => {
                 (MessageKind::CompressedCertificate, message.compressed(algorithm, self.options.stacks[side])?)
             }

@@ -19,6 +19,8 @@ pub(crate) struct Fleet {
     pub(crate) summary: FleetSummary,
     pub(crate) chains: Vec<Analysis>,
     pub(crate) errors: Vec<BadSource>,
+    /// A folder's keys and other files, and parts of a chain that stands beside them.
+    pub(crate) skipped_files: usize,
     pub(crate) gate: Option<Gate>,
     pub(crate) assumptions: Vec<Assumption>,
 }

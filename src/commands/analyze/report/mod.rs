@@ -13,9 +13,12 @@ use serde::Serialize;
 
 use super::report::connection::ConnectionCosts;
 use crate::{
-    base::text::Origin,
+    base::{
+        text::Origin,
+        units::{Bytes, Chance, Nanos},
+    },
     commands::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
-    explain::{Code, Finding, Fix},
+    explain::{Code, Finding, Fix, predicted::Sensitivity},
     model::trace::ladder::Ladder,
 };
 
@@ -39,8 +42,14 @@ pub(crate) struct Analysis {
     pub(crate) fits: bool,
     #[serde(flatten)]
     pub(crate) figures: Figures,
-    /// The chain as it was given, where `--to` re-issued it.
+    /// The chain of `--baseline`, or else the one that was given, where `--to` re-issued it.
     pub(crate) baseline: Option<Figures>,
+    /// With `--baseline`.
+    pub(crate) changes: Option<Vec<Difference>>,
+    /// Not searched for in a fleet.
+    pub(crate) sensitivities: Vec<Sensitivity>,
+    /// With `--mtc-clients`.
+    pub(crate) merkle_tree: Option<MerkleTree>,
     /// The same handshake over QUIC, in an analysis of TCP.
     pub(crate) quic: Option<QuicGlance>,
     /// What a live server did.
@@ -70,7 +79,8 @@ pub(crate) struct Analysis {
 impl Analysis {
     /// The sentences that follow the verdict.
     pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().chain(self.quic.as_ref().map(|quic| &quic.verdict)).map(String::as_str)
+        let sensitivities = self.sensitivities.iter().map(|it| &it.message);
+        sensitivities.chain(&self.notes).chain(self.quic.as_ref().map(|quic| &quic.verdict)).map(String::as_str)
     }
 
     /// The codes of its findings, each once.
@@ -88,6 +98,8 @@ pub(crate) struct Remedies {
     pub(crate) not_enough: Vec<Fix>,
     /// What lets in the common clients that cannot connect. With named programs it is among the fixes.
     pub(crate) for_other_clients: Vec<Fix>,
+    /// The ways that are no standards yet, between ends that both have them, whether or not this handshake needs one.
+    pub(crate) smaller_chains: Vec<Fix>,
     /// Changes that could not be simulated, each with the reason.
     pub(crate) untried: Vec<String>,
 }
@@ -98,6 +110,33 @@ pub(crate) struct QuicGlance {
     pub(crate) verdict: String,
     pub(crate) round_trips: Option<u32>,
     pub(crate) amplification: Option<AmplificationBudget>,
+}
+
+/// One thing that differs from the baseline.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Difference {
+    pub(crate) what: String,
+    pub(crate) before: String,
+    pub(crate) after: String,
+    pub(crate) is_regression: bool,
+}
+
+/// A server with three certificates, and the clients that get each.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct MerkleTree {
+    pub(crate) shares: Vec<MerkleShare>,
+    /// The clients that take more round trips than with today's chain.
+    pub(crate) slower_percent: Chance,
+    pub(crate) mean_handshake_ms: Option<Nanos>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct MerkleShare {
+    pub(crate) certificate: &'static str,
+    pub(crate) clients_percent: Chance,
+    pub(crate) server_flight_bytes: Bytes,
+    pub(crate) round_trips: Option<u32>,
+    pub(crate) handshake_ms: Option<Nanos>,
 }
 
 /// The result of `--max-round-trips`, `--max-flight-bytes` and `--fail-on`.

@@ -19,7 +19,7 @@ use crate::{
     },
     explain::Severity,
     output::{
-        Block, Document, Medium, Stat, Text, Tone,
+        Block, Document, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
             ladder::{HOW_TO_READ, Panel, draw},
@@ -33,6 +33,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
     let mut body = vec![
         gate(analysis.gate.as_ref()),
         headline_figures(analysis),
+        changes(analysis),
         medium.figure(|| figures::flight(&columns)),
         sizes::comparison(&columns, medium).block(),
     ];
@@ -44,6 +45,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
             vec![medium.figure(|| figures::fields(&columns)), sizes::certificates(&columns).block()],
         ),
         medium.aside("Compression", vec![medium.figure(|| figures::compression(own)), sizes::compression(own).block()]),
+        medium.aside("Smaller chains", sizes::smaller(analysis)),
         Block::Folded("Messages".into(), vec![Block::section("Flights", [sizes::flights(own)])]),
     ]);
     body.extend(extras(analysis, medium, "").into_iter().chain([assumptions(&analysis.assumptions)]));
@@ -91,6 +93,18 @@ fn headline_figures(analysis: &Analysis) -> Block {
             chain.algorithms.clone(),
         ),
     ])
+}
+
+fn changes(analysis: &Analysis) -> Block {
+    let mut table = Table::titled("Since the baseline").words(["before", "now", ""]);
+    for it in analysis.changes.iter().flatten() {
+        table.row(cells![&it.what, &it.before, &it.after, Tone::Bad.on(if it.is_regression { "worse" } else { "" })]);
+    }
+    let is_same = analysis.changes.as_ref().is_some_and(Vec::is_empty);
+    Block::chapter(
+        "What changed",
+        [table.block(), Block::paragraphs(is_same.then_some("Nothing has changed since the baseline."))],
+    )
 }
 
 /// Findings and fixes.

@@ -3,7 +3,8 @@
 use crate::{
     base::{text::thousands, units::Bytes},
     commands::analyze::report::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
-    output::{Block, Medium, Table, or_dash, or_never},
+    explain::Proposal,
+    output::{Block, Medium, Table, cells, or_dash, or_never},
 };
 
 /// A longer bar of segments would push the table off the screen.
@@ -108,6 +109,43 @@ pub(super) fn compression(figures: &Figures) -> Table {
         table.note("A dash: this stack cannot send that algorithm.");
     }
     table
+}
+
+/// What goes further than RFC 8879.
+pub(super) fn smaller(analysis: &Analysis) -> Vec<Block> {
+    let mut ways = Table::titled("If both ends had")
+        .words(["standing"])
+        .figures(["hello", "flight", "round trips"])
+        .words(["try it"]);
+    for fix in analysis.remedies.iter().flat_map(|remedies| &remedies.smaller_chains) {
+        let Proposal { title, standing, flags, .. } = &fix.proposal;
+        ways.row(cells![
+            title,
+            standing,
+            fix.client_hello_bytes,
+            fix.server_flight_bytes,
+            or_dash(fix.round_trips),
+            flags.join(" ")
+        ]);
+    }
+    let mut shares = Table::titled("Merkle Tree Certificates").figures(["clients", "flight", "round trips", "time"]);
+    if let Some(tree) = &analysis.merkle_tree {
+        for it in &tree.shares {
+            shares.row(cells![
+                it.certificate,
+                it.clients_percent,
+                it.server_flight_bytes,
+                or_dash(it.round_trips),
+                or_never(it.handshake_ms)
+            ]);
+        }
+        shares.note(format!(
+            "{} of clients take more round trips than today. The mean time is {}.",
+            tree.slower_percent,
+            or_never(tree.mean_handshake_ms)
+        ));
+    }
+    vec![ways.block(), shares.block()]
 }
 
 /// Each flight as messages, and as records and writes where it has several.

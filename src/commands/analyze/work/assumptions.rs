@@ -28,8 +28,13 @@ pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Ass
     all
 }
 
-pub(super) fn of_fleet(scenario: &Scenario, chains: &[Analysis]) -> Vec<Assumption> {
+/// With `is_varied`, the rows name their own transports and programs.
+pub(super) fn of_fleet(scenario: &Scenario, is_varied: bool, chains: &[Analysis]) -> Vec<Assumption> {
     let mut all = of_scenario(scenario, &[]);
+    let own = [Key::Transport, Key::Client, Key::Server].map(|key| format!("{key} "));
+    all.retain(|it| {
+        !is_varied || !own.iter().any(|flag| it.text.starts_with(flag)) && !it.text.contains("as it comes")
+    });
     all.extend(chains.iter().any(|it| it.figures.chain.size_only).then(|| assumed(SIZE_ONLY.into())));
     if chains.iter().any(|it| it.server.is_some()) {
         all.push(Assumption {
@@ -67,6 +72,7 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
     };
     let mut programs = Vec::from_iter(Side::BOTH.into_iter().filter(|_| scenario.names_a_program()).map(program));
     programs.dedup();
+    programs.extend(scenario.tls.shared.as_ref().map(|_| "that the client holds the same CAs or dictionary".into()));
     programs.extend(scenario.backend.as_ref().map(|_| {
         format!("the client's certificate as {}, beside {OTHER_HEADERS} of other headers", scenario.forwarding())
     }));

@@ -27,18 +27,19 @@ pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
     let analyses = chains.par_iter().rev().map(|(name, chain)| analyze(name, Subject::Stored(chain), question));
     let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
     analyses.reverse();
-    Ok(Fleet { built_in: true, ..fleet(analyses, Vec::new(), question) })
+    Ok(Fleet { built_in: true, ..fleet(analyses, Vec::new(), 0, question) })
 }
 
-pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, question: &Question) -> Fleet {
+pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files: usize, question: &Question) -> Fleet {
     let summary = summary(&chains);
     Fleet {
         versions: Versions::CURRENT,
         verdict: verdict(&summary, question),
-        notes: notes(&summary, &errors, question),
+        notes: notes(&summary, &errors, skipped_files, question),
+        skipped_files,
         built_in: false,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
-        assumptions: assumptions::of_fleet(&question.scenario, &chains),
+        assumptions: assumptions::of_fleet(&question.scenario, question.is_varied, &chains),
         summary,
         chains,
         errors,
@@ -53,6 +54,7 @@ fn summary(chains: &[Analysis]) -> FleetSummary {
     }
     let mut findings: Vec<_> = findings.into_iter().map(|(code, chains)| FindingCount { code, chains }).collect();
     findings.sort_by_key(|count| Reverse(count.chains));
+    let accepted = chains.iter().filter(|analysis| !is_refused(analysis));
     FleetSummary {
         chains: chains.len(),
         cannot_connect: count(|it| !it.connects),
@@ -61,14 +63,20 @@ fn summary(chains: &[Analysis]) -> FleetSummary {
         helped_by_compression: count(|it| {
             is_slow(it) && it.figures.compression.iter().any(|row| row.saved_round_trips > Some(0))
         }),
-        smallest_initcwnd: chains.iter().filter_map(|it| it.figures.transport.smallest_initcwnd).max(),
+        smallest_initcwnd: accepted.filter_map(|it| it.figures.transport.smallest_initcwnd).max(),
         findings,
     }
 }
 
+/// No window and no compression helps then.
+fn is_refused(analysis: &Analysis) -> bool {
+    analysis.codes().contains(&Code::Refused)
+}
+
 fn is_slow(analysis: &Analysis) -> bool {
     let transport = &analysis.figures.transport;
-    transport.lossless_handshake_ms.and(transport.round_trips).is_none_or(|trips| trips > transport.least_round_trips)
+    let trips = transport.lossless_handshake_ms.and(transport.round_trips);
+    !is_refused(analysis) && trips.is_none_or(|trips| trips > transport.least_round_trips)
 }
 
 fn gains_round_trips(analysis: &Analysis) -> bool {
@@ -77,7 +85,8 @@ fn gains_round_trips(analysis: &Analysis) -> bool {
 }
 
 fn verdict(summary: &FleetSummary, question: &Question) -> String {
-    let of_all = |part: usize| format!("{} of {}", thousands(part as u64), counted(summary.chains as u64, "chain"));
+    let of_all =
+        |part: usize| format!("{} of {}", thousands(part as u64), counted(summary.chains as u64, question.noun()));
     let with = question.scenario.target.map(|target| format!(" with {target}")).unwrap_or_default();
     match summary.gain_round_trips {
         _ if summary.chains == 0 => "No chain could be read.".into(),
@@ -104,7 +113,7 @@ fn percent(part: usize, whole: usize) -> String {
     }
 }
 
-fn notes(summary: &FleetSummary, errors: &[BadSource], question: &Question) -> Vec<String> {
+fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question: &Question) -> Vec<String> {
     let network = &question.scenario.network;
     let present = network.hosts[Side::Server].initcwnd;
     let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));
@@ -113,6 +122,12 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], question: &Question) -> V
         (hanging > 0).then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, "chain"))),
         (!errors.is_empty())
             .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
+        (skipped > 0).then(|| {
+            format!(
+                "Skipped: {} with no chain, or with a part of one that stands beside it.",
+                counted(skipped as u64, "file")
+            )
+        }),
         summary
             .smallest_initcwnd
             .filter(|&it| it > present)

@@ -1,48 +1,95 @@
 //! The checks that make `analyze` exit with status 1.
 
+use clap::{Args, FromArgMatches};
+
 use crate::{
-    base::{text::counted, units::Bytes},
-    commands::analyze::report::Gate,
+    base::{
+        error::{Error, Result},
+        text::counted,
+        units::Bytes,
+    },
+    commands::analyze::report::{Difference, Gate},
     explain::{Finding, Severity},
-    scenario::Prediction,
+    scenario::{ConfigLine, Prediction},
 };
 
 /// What a chain must hold to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args)]
+#[command(next_help_heading = "Gate")]
 pub(crate) struct Checks {
-    pub(crate) max_round_trips: Option<u32>,
-    pub(crate) max_flight: Option<Bytes>,
-    /// No finding may be this severe, or more.
-    pub(crate) fail_on: Option<Severity>,
+    /// Exit with 1 if the handshake fails or takes more round trips, those of the client's chain included
+    #[arg(long, value_name = "N")]
+    max_round_trips: Option<u32>,
+    /// The same, counted from the least that each transport allows: 0 suits both TCP and QUIC
+    #[arg(long, value_name = "N")]
+    max_extra_round_trips: Option<u32>,
+    /// Exit with 1 if the server flight is larger
+    #[arg(long, value_name = "BYTES")]
+    max_flight_bytes: Option<Bytes>,
+    /// Exit with 1 on a finding at least this severe: info, warning or error
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    /// Exit with 1 if anything is worse than with --baseline
+    #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    fail_on_regression: Option<bool>,
 }
 
 impl Checks {
+    /// These, and where they say nothing, the `[gate]` of a settings file.
+    pub(crate) fn or_from(mut self, lines: &[ConfigLine]) -> Result<Self> {
+        for line in lines {
+            let words = line.arguments.iter().map(|value| format!("--{}={}", line.flag, value.display()));
+            let matches =
+                Self::augment_args(clap::Command::new("gate").no_binary_name(true)).try_get_matches_from(words);
+            let read = matches.and_then(|matches| Self::from_arg_matches(&matches));
+            let read = read.map_err(|error| Error::of_arguments(&error).at(&line.place))?;
+            self = Self {
+                max_round_trips: self.max_round_trips.or(read.max_round_trips),
+                max_extra_round_trips: self.max_extra_round_trips.or(read.max_extra_round_trips),
+                max_flight_bytes: self.max_flight_bytes.or(read.max_flight_bytes),
+                fail_on: self.fail_on.or(read.fail_on),
+                fail_on_regression: self.fail_on_regression.or(read.fail_on_regression),
+            };
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn needs_baseline(&self) -> bool {
+        self.fail_on_regression == Some(true)
+    }
+
     pub(super) fn any(&self) -> bool {
         *self != Self::default()
     }
 
-    pub(super) fn judge(&self, prediction: &Prediction, findings: &[Finding]) -> Option<Gate> {
-        let trips = self.max_round_trips.and_then(|most| {
-            match prediction.all_round_trips().filter(|_| prediction.refusals.is_empty()) {
-                None if !prediction.refusals.is_empty() => {
-                    Some(format!("the handshake is refused, and --max-round-trips is {most}"))
-                }
-                None => Some(format!("the handshake never finishes, and --max-round-trips is {most}")),
-                Some(trips) if trips <= most => None,
-                Some(trips) => {
-                    let cause = if prediction.client_round_trips > 0 { " with the client's chain" } else { "" };
-                    Some(format!("{}{cause}, and --max-round-trips is {most}", counted(trips.into(), "round trip")))
-                }
-            }
+    pub(super) fn judge(&self, prediction: &Prediction, findings: &[Finding], changes: &[Difference]) -> Option<Gate> {
+        let bounds = [
+            self.max_round_trips.map(|most| (most, format!("--max-round-trips is {most}"))),
+            (self.max_extra_round_trips).map(|more| {
+                (prediction.least_round_trips().saturating_add(more), format!("--max-extra-round-trips is {more}"))
+            }),
+        ];
+        let trips = bounds.into_iter().flatten().filter_map(|(most, bound)| {
+            let cause = if prediction.client_round_trips > 0 { " with the client's chain" } else { "" };
+            let fault = match prediction.all_round_trips() {
+                _ if !prediction.refusals.is_empty() => "the handshake is refused".into(),
+                None => "the handshake never finishes".into(),
+                Some(trips) if trips <= most => return None,
+                Some(trips) => counted(trips.into(), "round trip") + cause,
+            };
+            Some(format!("{fault}, and {bound}"))
         });
+        let worse = changes.iter().filter(|change| change.is_regression && self.needs_baseline());
+        let worse = worse.map(|it| format!("a regression in {}: {} -> {}", it.what, it.before, it.after));
         let flight = prediction.flight_bytes();
-        let bytes = self.max_flight.filter(|&most| flight > most);
+        let bytes = self.max_flight_bytes.filter(|&most| flight > most);
         let bytes = bytes.map(|most| format!("a flight of {flight}, and --max-flight-bytes is {most}"));
         let severe = self.fail_on.into_iter().flat_map(|least| {
             let severe = findings.iter().filter(move |finding| finding.severity >= least);
             severe.map(move |finding| format!("the {} {}, and --fail-on is {least}", finding.severity, finding.code))
         });
-        let mut failures: Vec<String> = trips.into_iter().chain(bytes).chain(severe).collect();
+        let mut failures: Vec<String> = trips.chain(bytes).chain(severe).chain(worse).collect();
         failures.dedup();
         self.any().then_some(Gate { passed: failures.is_empty(), failures })
     }

@@ -8,12 +8,15 @@ mod fleet;
 mod gate;
 mod live;
 mod programs;
+mod regression;
+mod smaller;
 mod verdict;
 
 use std::sync::Arc;
 
 pub(crate) use fleet::{built_in, fleet};
 pub(crate) use gate::Checks;
+pub(crate) use smaller::MerkleClients;
 
 use crate::{
     base::{
@@ -28,7 +31,7 @@ use crate::{
     explain::predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
     live::probe::Probed,
     model::{network::Trial, trace::ladder::Ladder, trials::Trials},
-    pki::{chain::Chain, issue::Scts},
+    pki::chain::Chain,
     scenario::{Plan, Prediction, Scenario, Setting},
     tls::program::Problem,
 };
@@ -43,6 +46,11 @@ pub(crate) struct Question {
     /// The common clients. `None` is the built-in ones.
     pub(crate) panel: Option<Panel>,
     pub(crate) checks: Checks,
+    /// The chain to compare with.
+    pub(crate) baseline: Option<Chain>,
+    pub(crate) merkle_clients: Option<MerkleClients>,
+    /// Whether it is one of several about each chain.
+    pub(crate) is_varied: bool,
     pub(crate) reconnect_every: Option<Nanos>,
     pub(crate) wants_ladder: bool,
     /// Whether to run many trials as well, under random loss.
@@ -50,6 +58,11 @@ pub(crate) struct Question {
 }
 
 impl Question {
+    /// What a row of a fleet is.
+    fn noun(&self) -> &'static str {
+        if self.is_varied { "case" } else { "chain" }
+    }
+
     /// Refuses what no chain could answer, so that no chain is blamed for it.
     pub(crate) fn validate(&self) -> Result<()> {
         self.scenario.tls.validate()?;
@@ -78,6 +91,8 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
     let wants_latency = question.wants_distribution && !prediction.is_refused() && network.loss != Chance::ZERO;
     Ok(Analysis {
         remedies: Some(remedies),
+        sensitivities: exam.case().sensitivities(),
+        merkle_tree: question.merkle_clients.map(|clients| smaller::merkle_tree(&exam.case(), clients)).transpose()?,
         ladder: (question.wants_ladder && !prediction.is_refused())
             .then(|| Ladder::of(&prediction.trial(question.trial))),
         latency: wants_latency.then(|| Box::new(sweep::work::latency(&prediction.handshake, network, &trials))),
@@ -147,10 +162,10 @@ impl<'a> Analyzer<'a> {
     /// The same scenario before any chain was re-issued.
     fn baseline(&self) -> Result<Option<Figures>> {
         let scenario = &self.prediction.scenario;
-        if scenario.target.is_none() && scenario.client_target.is_none() {
+        if scenario.target.is_none() && scenario.client_target.is_none() || self.question.baseline.is_some() {
             return Ok(None);
         }
-        let scenario = Scenario { target: None, client_target: None, scts: Scts::Keep, ..scenario.clone() };
+        let scenario = scenario.before_change();
         let chains = Arc::new(scenario.chains(self.subject.chain())?);
         let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
         figures::of(&prediction, &prediction.trial(trial), trial).map(Some)
@@ -170,7 +185,16 @@ impl<'a> Analyzer<'a> {
         notes.extend(self.subject.live().into_iter().flat_map(|probed| live::notes(probed, given)));
         let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
         let is_timed = !self.prediction.is_refused();
-        Ok(Analysis {
+        let old = self.question.baseline.as_ref().map(|old| {
+            let question = Question { scenario: given.before_change(), baseline: None, ..self.question.clone() };
+            analyze_briefly(source, Subject::Stored(old), &question).map_err(|error| error.at("--baseline"))
+        });
+        let old = old.transpose()?;
+        let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
+        let mut analysis = Analysis {
+            changes: None,
+            sensitivities: Vec::new(),
+            merkle_tree: None,
             versions: Versions::CURRENT,
             source: source.into(),
             verdict: verdict::of(&case, &figures, baseline.as_ref()),
@@ -181,7 +205,7 @@ impl<'a> Analyzer<'a> {
             fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
             quic: self.over_quic(),
             server: self.subject.live().map(live::report),
-            gate: self.question.checks.judge(&self.prediction, &findings),
+            gate: None,
             figures,
             baseline,
             findings,
@@ -193,7 +217,11 @@ impl<'a> Analyzer<'a> {
             latency: None,
             ladder: None,
             assumptions: Vec::new(),
-        })
+        };
+        analysis.changes = old.map(|old| regression::differences(&old, &analysis));
+        let changes = analysis.changes.as_deref().unwrap_or_default();
+        analysis.gate = self.question.checks.judge(&self.prediction, &analysis.findings, changes);
+        Ok(analysis)
     }
 
     /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
@@ -225,6 +253,7 @@ impl<'a> Analyzer<'a> {
             fixes: fixes(attempts.fixes),
             not_enough: fixes(attempts.not_enough),
             for_other_clients: fixes(attempts.for_other_clients),
+            smaller_chains: fixes(self.case().smaller_chains()),
             untried: attempts.untried,
         }
     }

@@ -5,6 +5,7 @@ mod curves;
 mod grid;
 mod list;
 mod maps;
+mod stairs;
 
 pub(crate) use csv::write_csv;
 pub(crate) use curves::distribution;
@@ -26,6 +27,7 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
     let list = (layout.is_none() || sweep.has_loss() && is_short).then(|| list::table(sweep, medium));
     let grids = layout.iter().flat_map(|layout| [layout.round_trips(), layout.heat_map()]).flatten();
     let body = vec![
+        Block::chapter("The staircase", stairs::blocks(sweep, medium)),
         Block::chapter("The grid", grids.chain([medium.figure(|| maps::draw(sweep))])),
         Block::chapter("Latency under loss", [medium.figure(|| curves::of_cells(sweep))]),
         Block::chapter(

@@ -47,7 +47,7 @@ impl Applied {
 fn stage(change: Change) -> u8 {
     match change {
         Change::OmitDuplicates | Change::OmitRoot | Change::OmitIntermediates { .. } | Change::Reissue(..) => 0,
-        Change::ReissueClient(..) | Change::SecondChain(_) => 0,
+        Change::MerkleTree(_) | Change::ReissueClient(..) | Change::SecondChain(_) => 0,
         Change::Window(_) | Change::ReceiveWindow => 2,
         _ => 1,
     }

@@ -4,7 +4,7 @@ use super::{
     applied::Applied,
     describe::{keeps_post_quantum, lowered},
 };
-use crate::explain::{Actor, Change, is_stall, predicted::Case};
+use crate::explain::{Actor, Change, Standing, is_stall, predicted::Case};
 use crate::pki::algorithm::Signature;
 
 /// Where the operator has no single fix that is enough: the fewest of the other changes that together are,
@@ -15,7 +15,8 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
     if strong.iter().any(|single| single.changes[0].who() == [Actor::Operator]) {
         return None;
     }
-    let mut fastest = singles.iter().map(|single| single.prediction.ideal_complete()).min()?;
+    let shipping = singles.iter().filter(|single| single.changes[0].standing() == Standing::Shipping);
+    let mut fastest = shipping.map(|single| single.prediction.ideal_complete()).min()?;
     let mut best = None;
     for changes in subsets(case, &pool(case, weak)) {
         let Ok(Some(applied)) = Applied::of(case, &changes) else { continue };
@@ -35,9 +36,13 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
 fn pool<'a>(case: &Case, weak: Vec<&'a Applied>) -> Vec<&'a Applied> {
     let (reissues, mut pool): (Vec<&Applied>, Vec<&Applied>) =
         weak.into_iter().partition(|single| matches!(single.changes[0], Change::Reissue(..)));
-    pool.retain(|single| !matches!(single.changes[0], Change::ReissueClient(Signature::P256)));
-    let is_sound =
-        |it: &&Applied| keeps_post_quantum(case.prediction, &it.prediction) && !it.changes[0].is_unstandardized();
+    pool.retain(|single| {
+        single.changes[0].standing() == Standing::Shipping
+            && !matches!(single.changes[0], Change::ReissueClient(Signature::P256))
+    });
+    let is_sound = |it: &&Applied| {
+        keeps_post_quantum(case.prediction, &it.prediction) && it.changes[0].standing() == Standing::Shipping
+    };
     pool.extend(reissues.into_iter().filter(is_sound).min_by_key(|single| single.prediction.flight_bytes()));
     pool
 }

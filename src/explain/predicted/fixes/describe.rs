@@ -22,8 +22,9 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
         proposal.lowers_security = true;
         proposal.caveats.insert(0, format!("Lowers the security level from {from} to {to}."));
     }
-    let changes_algorithms =
-        |it: &Change| matches!(it, Change::Reissue(..) | Change::ReissueClient(_) | Change::SecondChain(_));
+    let changes_algorithms = |it: &Change| {
+        matches!(it, Change::Reissue(..) | Change::ReissueClient(_) | Change::SecondChain(_) | Change::MerkleTree(_))
+    };
     let still_absent =
         if changes.iter().any(changes_algorithms) { case.panel.absent(&prediction) } else { absent.to_vec() };
     let only = |these: &[String], not: &[String]| {

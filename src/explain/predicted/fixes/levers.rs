@@ -5,7 +5,7 @@ use crate::{
     explain::{Change, Code, predicted::Case},
     model::network::Side,
     pki::{
-        algorithm::Signature,
+        algorithm::{Family, Signature},
         chain::{Chain, Level},
         issue::Target,
     },
@@ -78,8 +78,27 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         let choices = [Signature::ML_DSA_65, Signature::P256];
         levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
     }
+    levers.extend(beyond_the_standards(case).into_iter().filter(|_| smaller).map(|change| vec![change]));
     levers.retain(|lever| !lever.is_empty());
     levers
+}
+
+/// The ways to a smaller chain that are not standards yet, as far as they apply and their inputs were given.
+pub(in crate::explain::predicted) fn beyond_the_standards(case: &Case) -> Vec<Change> {
+    let (scenario, chain) = (&case.prediction.scenario, &case.prediction.chains.server);
+    let is_shared = scenario.abridges || scenario.has_dictionary;
+    let has_new_key = chain.leaf().key_algorithm().is_some_and(Signature::is_post_quantum);
+    let could_be_merkle = has_new_key && chain.leaf().signer_family() != Some(Family::MerkleTree);
+    let changes = [
+        (has_level(chain, Level::Ca) && !scenario.has_trust_anchor_ids, Change::TrustAnchorIds),
+        (scenario.ca_bundle.is_some() && !is_shared, Change::Abridge),
+        (scenario.samples.is_some() && !is_shared, Change::Dictionary),
+        (could_be_merkle, Change::MerkleTree(Signature::MTC_STANDALONE)),
+        (could_be_merkle, Change::MerkleTree(Signature::MTC_LANDMARK)),
+    ];
+    let applies =
+        changes.into_iter().filter(|&(applies, _)| applies && !scenario.tls.is_tls12() && !scenario.tls.resume);
+    applies.map(|(_, change)| change).collect()
 }
 
 /// A classical chain beside the first: the one that is in use today, or else a new one.

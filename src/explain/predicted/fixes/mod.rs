@@ -8,11 +8,11 @@ mod levers;
 use applied::Applied;
 use levers::Lever;
 
-use super::{Case, limit, waits::gains_nothing};
+use super::{Case, Panel, limit, waits::gains_nothing};
 use crate::{
     explain::{Change, Code, Fix, Proposal, is_stall},
     model::{handshake::FlightKind, network::Side, trace::Timing},
-    scenario::{Prediction, Setting},
+    scenario::{Key, Prediction, Setting},
     tls,
 };
 
@@ -60,6 +60,17 @@ struct Search<'a> {
 }
 
 impl Case<'_> {
+    /// Each way to a smaller chain that is no standard yet, between ends that both have it.
+    pub(crate) fn smaller_chains(&self) -> Vec<Attempt> {
+        let mut scenario = self.prediction.scenario.clone().forgetting(&[Key::Stack, Key::Client, Key::Server]);
+        (scenario.programs, scenario.tls.agreed) = Default::default();
+        let Ok(prediction) = Prediction::new(scenario, self.prediction.chains.clone()) else { return Vec::new() };
+        let case = Case { prediction: &prediction, panel: &Panel::default(), ..*self };
+        let applied =
+            levers::beyond_the_standards(&case).into_iter().filter_map(|change| Applied::of(&case, &[change]).ok()?);
+        applied.map(|applied| describe::attempt(&case, &[], &[], applied)).collect()
+    }
+
     pub(crate) fn attempts(&self) -> Attempts {
         let search = Search {
             case: self,
@@ -168,7 +179,7 @@ impl Search<'_> {
                 !tls::replaces(after.scenario.program(Side::Server).behaviour(None), held[0], held[1])
             }
             _ if before.is_refused() => true,
-            Setting::To(_) | Setting::Omit(_) => shrinks(FlightKind::Server),
+            Setting::To(_) | Setting::Omit(_) | Setting::TrustAnchorIds(_) => shrinks(FlightKind::Server),
             Setting::ClientTo(_) => shrinks(FlightKind::Client),
             Setting::Compress(_) => after.scenario.tls.compression.is_some(),
             _ => true,

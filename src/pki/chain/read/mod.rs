@@ -11,6 +11,7 @@ mod pkcs12;
 mod tests;
 
 pub(crate) use escapes::decode_text;
+pub(crate) use kubernetes::secrets;
 
 use super::Certificate;
 use crate::base::error::{Error, Result};
@@ -21,13 +22,26 @@ const WRAPPING_LIMIT: usize = 8;
 /// Gets the password from the user, if there is one to ask.
 pub(crate) type AskPassword<'a> = &'a dyn Fn() -> Result<Option<String>>;
 
-pub(super) fn certificates(content: &[u8], password: Option<&str>, ask: AskPassword<'_>) -> Result<Vec<Certificate>> {
+/// Content that is sound and holds no certificate.
+#[derive(Clone, Debug)]
+pub(crate) struct NoCertificate {
+    /// Whether it holds something else of a PKI, such as a key.
+    pub(crate) is_recognized: bool,
+    pub(crate) error: Error,
+}
+
+pub(super) fn certificates(
+    content: &[u8],
+    password: Option<&str>,
+    ask: AskPassword<'_>,
+) -> Result<std::result::Result<Vec<Certificate>, NoCertificate>> {
     let mut reader = ChainReader { password, ask, certificates: Vec::new(), others: Vec::new(), depth: 0 };
     reader.any(content)?;
     if reader.certificates.is_empty() {
-        return Err(Error::input(reader.why_no_certificate(content)));
+        let error = Error::input(reader.why_no_certificate(content));
+        return Ok(Err(NoCertificate { is_recognized: !reader.others.is_empty(), error }));
     }
-    Ok(reader.certificates)
+    Ok(Ok(reader.certificates))
 }
 
 /// What people hand over in place of a certificate.

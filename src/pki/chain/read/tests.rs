@@ -13,6 +13,7 @@ use crate::{
             Chain,
             ber::{self, Element},
             pem,
+            read::AskPassword,
         },
         issue::seeded,
     },
@@ -174,8 +175,9 @@ fn containers_keep_the_order_of_the_chain() {
 
 #[test]
 fn the_user_is_asked_only_for_a_password_that_is_needed() {
-    assert_eq!(Chain::parse_asking(sample!("legacy.p12"), None, &|| Ok(Some("sesame".into()))), Ok(clean()));
-    assert_eq!(Chain::parse_asking(sample!("no-key.p12"), None, &|| panic!("asked")), Ok(clean()));
+    let found = |content: &[u8], ask: AskPassword<'_>| Chain::find(content, None, ask).unwrap().unwrap();
+    assert_eq!(found(sample!("legacy.p12"), &|| Ok(Some("sesame".into()))), clean());
+    assert_eq!(found(sample!("no-key.p12"), &|| panic!("asked")), clean());
 }
 
 #[test]

@@ -1,0 +1,56 @@
+//! The `choose` command.
+
+mod report;
+mod view;
+mod work;
+
+use std::path::PathBuf;
+
+use super::{Status, emit, input};
+use crate::{
+    base::error::{Error, Result},
+    explain::predicted::UserLimit,
+    output::Medium,
+    scenario::{Key, ScenarioFlags},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Flags take lists, and a mix must hold in every combination:
+  certflight choose fullchain.pem --server nginx --client chrome,curl --mtu 1280,1500")]
+pub(super) struct Arguments {
+    /// A file, - for standard input, or host:port
+    #[arg(value_name = "CHAIN")]
+    chain: PathBuf,
+    /// Also try algorithms that are not standardized
+    #[arg(long)]
+    all_algorithms: bool,
+    /// Allow this many round trips [default: as many as CHAIN takes today]
+    #[arg(long, value_name = "N")]
+    max_round_trips: Option<u32>,
+    /// The largest message or record that a client of yours can hold, as in modem=4kB; may be repeated
+    #[arg(long, value_name = "[NAME=]BYTES")]
+    limit: Vec<UserLimit>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    scenario: Box<ScenarioFlags>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let files = arguments.scenario.files(input::TERMINAL)?;
+    let variants = arguments.scenario.variants(Key::ALL, &files)?;
+    if let Some(key) = [Key::To, Key::ClientTo].into_iter().find(|&key| variants[0].scenario.is_given(key)) {
+        return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
+    }
+    let request = work::Request {
+        chain: &input::one_chain(&arguments.chain, &files, &variants[0].scenario)?,
+        variants: &variants,
+        limits: &arguments.limit,
+        max_round_trips: arguments.max_round_trips,
+        has_all_algorithms: arguments.all_algorithms,
+    };
+    let report = work::choose(&request)?;
+    if arguments.json { emit::json(&report) } else { emit::document(&view::document(&report), Medium::Terminal) }?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,30 @@
+//! `choose` as text.
+
+use super::report::Choices;
+use crate::{
+    commands::fixes,
+    output::{Block, Document, Table, Text, Tone, cells, or_dash},
+};
+
+pub(super) fn document(report: &Choices) -> Document {
+    let mut table = Table::default().words(["weakest key"]).figures(["flight", "headroom"]).words(["flags"]);
+    for choice in &report.choices {
+        let level = if choice.security_level == 0 {
+            "classical".into()
+        } else {
+            format!("NIST level {}", choice.security_level)
+        };
+        table.row(cells![level, choice.server_flight_bytes, or_dash(choice.headroom_bytes), choice.flags.join(" ")]);
+    }
+    Document {
+        command: "choose",
+        verdict: if report.least_changes.is_empty() { Tone::Plain } else { Tone::Warning }.on(&report.verdict),
+        lead: report.notes.iter().map(Text::from).collect(),
+        body: vec![
+            table.block(),
+            fixes::table("What would make it fit", &report.least_changes, true).block(),
+            Block::Terms(vec![("Assumed".into(), report.assumed.join(", "))]),
+        ],
+        ..Document::default()
+    }
+}

@@ -1,0 +1,86 @@
+//! The `impact` command.
+//!
+//! `visitors` reads a log or a capture into a population: kinds of visitor, each with its RTTs. `work` runs each kind
+//! before and after each change.
+
+mod report;
+mod view;
+mod visitors;
+mod work;
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use self::visitors::Population;
+use super::{Status, emit, input};
+use crate::{
+    base::error::{Error, Result},
+    model::network::Side,
+    output::Medium,
+    scenario::{Key, Scenario, ScenarioFlags},
+    tls::program::Catalogue,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "Repeat --to to compare changes:
+  certflight impact fullchain.pem --to ml-dsa-44 --to ml-dsa-65 --server nginx --visitors access.log")]
+pub(super) struct Arguments {
+    /// A file, - for standard input, or host:port
+    #[arg(value_name = "CHAIN")]
+    chain: PathBuf,
+    /// CSV, TSV or JSON Lines with rtt_ms and user_agent or client; or a capture [default: an assumed mix]
+    #[arg(long, value_name = "FILE")]
+    visitors: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write a self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    scenario: Box<ScenarioFlags>,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let page = arguments.html.as_deref().map(|path| emit::NewFile::at(path, arguments.force)).transpose()?;
+    let files = arguments.scenario.files(input::TERMINAL)?;
+    let (settings, targets) = arguments.scenario.with_several(Key::To, &files)?;
+    let scenario = Scenario::default().with(&settings);
+    scenario.validate()?;
+    if targets.is_empty() {
+        return Err(Error::usage("--to is needed: the algorithms to change to, such as ml-dsa-65"));
+    }
+    if scenario.is_given(Key::Rtt) && arguments.visitors.is_some() {
+        return Err(Error::usage("--rtt and --visitors: each visitor has its own RTT"));
+    }
+    let chain = input::one_chain(&arguments.chain, &files, &scenario)?;
+    let population = match &arguments.visitors {
+        Some(path) => read(path, files.catalogue(), &scenario).map_err(|error| error.at(path.display()))?,
+        None => Population::assumed(files.catalogue(), &scenario)?,
+    };
+    let report = work::impact(arguments.chain.display().to_string(), &chain, &scenario, &targets, population)?;
+    page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    if arguments.json {
+        emit::json(&report)
+    } else {
+        emit::document(&view::document(&report, Medium::Terminal), Medium::Terminal)
+    }?;
+    Ok(Status::Done)
+}
+
+fn read(path: &Path, catalogue: &Catalogue, scenario: &Scenario) -> Result<Population> {
+    let (source, length): (Box<dyn Read>, u64) = match path == Path::new("-") {
+        true => (input::standard_input()?, 0),
+        false => (Box::new(File::open(path)?), path.metadata()?.len()),
+    };
+    let progress = emit::progress(length, "reading");
+    let population = visitors::read(progress.wrap_read(source), catalogue, scenario.programs[Side::Client].clone());
+    progress.finish_and_clear();
+    Ok(Population { source: Some(path.display().to_string()), ..population? })
+}

@@ -1,0 +1,62 @@
+//! `sweep --pad`: time against the size of the server's flight, with each algorithm's place on it.
+
+use std::sync::Arc;
+
+use super::report::{Mark, Staircase};
+use crate::{
+    base::{error::Result, units::Bytes},
+    pki::{algorithm::Signature, chain::Chain, issue::Target},
+    scenario::{Grid, Key, Prediction, Scenario, Setting},
+};
+
+const MARKED: [&str; 9] = [
+    "P-256",
+    "RSA-2048",
+    "MTC-landmark",
+    "Falcon-512",
+    "MTC-standalone",
+    "ML-DSA-44",
+    "ML-DSA-65",
+    "ML-DSA-87",
+    "SLH-DSA-SHA2-128s",
+];
+/// One figure can tell this many apart.
+const MOST_STAIRCASES: usize = 6;
+
+/// One for each of the first combinations of the other flags. None unless `--pad` has several values.
+pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
+    let Some(axis) = grid.axes().iter().position(|axis| axis[0].key() == Key::Pad && axis.len() > 1) else {
+        return Ok(Vec::new());
+    };
+    let pads = grid.axes()[axis].iter().filter_map(|it| if let Setting::Pad(pad) = it { Some(*pad) } else { None });
+    let most = pads.max().unwrap_or_default();
+    let staircase = |cell: usize| {
+        let (scenario, chain) =
+            (grid.scenario(cell).with([&Setting::Pad(Bytes::ZERO)]), &grid.chains()[grid.position(cell)[0]].1);
+        let prediction = Prediction::new(scenario.clone(), Arc::new(scenario.chains(chain)?))?;
+        let stairs = prediction.staircase(most);
+        let end = stairs.last().map(|stair| stair.server_flight_bytes[1]);
+        let own = Mark::of("this chain".into(), &prediction);
+        let mut marks: Vec<Mark> =
+            MARKED.iter().filter_map(|name| mark(name.parse().ok()?, &scenario, chain)).chain(own).collect();
+        marks.retain(|mark| Some(mark.server_flight_bytes) <= end);
+        marks.sort_by_key(|mark| mark.server_flight_bytes);
+        Ok(Staircase { label: grid.label(cell, Some(Key::Pad)), stairs, marks })
+    };
+    let firsts = (0..grid.cell_count()).filter(|&cell| grid.position(cell)[1 + axis] == 0);
+    firsts.take(MOST_STAIRCASES).map(staircase).collect()
+}
+
+fn mark(algorithm: Signature, scenario: &Scenario, chain: &Chain) -> Option<Mark> {
+    let scenario = scenario.with([&Setting::To(Target::throughout(algorithm))]);
+    let chains = Arc::new(scenario.chains(chain).ok()?);
+    Mark::of(algorithm.to_string(), &Prediction::new(scenario, chains).ok()?)
+}
+
+impl Mark {
+    /// `None` if the programs would refuse it.
+    fn of(name: String, prediction: &Prediction) -> Option<Self> {
+        let (round_trips, handshake_ms) = (prediction.all_round_trips()?, prediction.lossless_time()?);
+        Some(Self { name, server_flight_bytes: prediction.flight_bytes(), round_trips, handshake_ms })
+    }
+}

@@ -1,0 +1,82 @@
+//! The assumptions that decide the answer: those under which another plausible value gives other round trips.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Case;
+use crate::{
+    base::{text::counted, units::Bytes},
+    model::network::Side,
+    pki::issue::{Scts, filler, seeded},
+    scenario::{FromFile, Key, Prediction, Setting},
+    tls::Stack,
+};
+
+/// PPPoE, WireGuard, and the least of IPv6: the MTUs of `--path`, from the mildest.
+const NARROWER_MTUS: [Bytes; 3] = [Bytes(1_492), Bytes(1_420), Bytes(1_280)];
+/// An OCSP response for one certificate without its signature, and without a responder's certificate (RFC 6960, 4.2.1).
+const UNSIGNED_RESPONSE: Bytes = Bytes(250);
+
+/// Another value of one assumption, and what it leads to.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Sensitivity {
+    /// The assumption's flag, without its dashes.
+    pub(crate) assumption: &'static str,
+    /// What tries it.
+    pub(crate) flags: Vec<String>,
+    pub(crate) round_trips: u32,
+    pub(crate) message: String,
+}
+
+impl Case<'_> {
+    pub(crate) fn sensitivities(&self) -> Vec<Sensitivity> {
+        let (prediction, scenario) = (self.prediction, &self.prediction.scenario);
+        let Some(now) = prediction.unless_refused(prediction.round_trips) else { return Vec::new() };
+        let leaf = prediction.chains.server.leaf();
+        let staple = UNSIGNED_RESPONSE + leaf.field_sizes().signature;
+        let staple =
+            FromFile { argument: staple.0.to_string(), value: Arc::new(filler(staple, &mut seeded(&[b"staple"]))) };
+        let has_scts = scenario.target.is_some() && !leaf.scts().is_empty();
+        let others = Stack::ALL
+            .iter()
+            .filter(|&&stack| stack != scenario.tls.stacks[Side::Server] && !scenario.names_a_program());
+        let choices: [Vec<(Setting, String)>; 4] = [
+            [(Scts::Resign, "the logs re-sign their SCTs"), (Scts::None, "there are no SCTs")]
+                .into_iter()
+                .filter(|_| has_scts)
+                .map(|(scts, words)| (Setting::Scts(scts), words.into()))
+                .collect(),
+            (NARROWER_MTUS.into_iter().filter(|_| !scenario.is_given(Key::Path)))
+                .map(|mtu| (Setting::Mtu(mtu), format!("the path's MTU is {}", mtu.0)))
+                .collect(),
+            vec![(Setting::Staple(staple), "the server staples an OCSP response".into())],
+            others
+                .map(|&stack| (Setting::Stack(stack), format!("the server writes as {} does", stack.profile().title)))
+                .collect(),
+        ];
+        let first_that_differs = |choices: Vec<(Setting, String)>| {
+            choices.into_iter().filter(|(setting, _)| !scenario.is_given(setting.key())).find_map(|(setting, words)| {
+                let trips = self.round_trips_with(&setting).filter(|&trips| trips != now)?;
+                let flags = setting.words();
+                let message =
+                    format!("If {words} ({}), it takes {}.", flags.join(" "), counted(trips.into(), "round trip"));
+                Some(Sensitivity { assumption: setting.key().name(), flags, round_trips: trips, message })
+            })
+        };
+        choices.into_iter().filter_map(first_that_differs).collect()
+    }
+
+    fn round_trips_with(&self, setting: &Setting) -> Option<u32> {
+        let scenario = self.prediction.scenario.with([setting]);
+        let chains = match setting {
+            // Filler would compress otherwise than real keys do.
+            Setting::Scts(_) if scenario.tls.compression.is_some() => Arc::new(scenario.chains(self.given).ok()?),
+            Setting::Scts(_) => Arc::new(scenario.resized_chains(self.given).ok()?),
+            _ => self.prediction.chains.clone(),
+        };
+
+        let other = Prediction::new(scenario, chains).ok()?;
+        other.unless_refused(other.round_trips)
+    }
+}

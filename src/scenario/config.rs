@@ -1,0 +1,115 @@
+//! `--config`: a team's flags in a TOML file, as `docs/ci.md` specifies it.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use toml::Value;
+
+use super::{Files, Key, value::Syntax};
+use crate::base::{
+    error::Result,
+    text::same_name,
+    toml::{Checked, Format, Spanned, Text, fault},
+};
+
+const FORMAT: Format = Format { name: "settings file", version_key: "config_version", version: 1 };
+
+type Table = BTreeMap<Spanned<String>, Value>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "config_version")]
+    _version: i64,
+    #[serde(default)]
+    scenario: Table,
+    #[serde(default)]
+    gate: Table,
+}
+
+/// The lines of a settings file. Their values are parsed later, as those of the command line are.
+#[derive(Debug, Default)]
+pub(crate) struct Config {
+    pub(super) scenario: BTreeMap<Key, ConfigLine>,
+    /// Only `analyze` has a gate, so only it can tell which of these are known.
+    pub(crate) gate: Vec<ConfigLine>,
+    folder: PathBuf,
+}
+
+/// One flag in the file.
+#[derive(Debug)]
+pub(crate) struct ConfigLine {
+    /// Without its dashes.
+    pub(crate) flag: String,
+    /// One for each time that the flag would be given.
+    pub(crate) arguments: Vec<OsString>,
+    /// The file and the line.
+    pub(crate) place: String,
+}
+
+impl Config {
+    pub(super) fn read(path: &Path, files: &Files) -> Result<Self> {
+        let text = Text::of(&files.read(path)?);
+        let config = FORMAT.parse(&text).and_then(|file| Self::of(file, path, &text));
+        config.map_err(|fault| text.error(fault).at(path.display()))
+    }
+
+    fn of(file: File, path: &Path, text: &Text) -> Checked<Self> {
+        let line = |name: &Spanned<String>, value: &Value| {
+            Checked::Ok(ConfigLine {
+                flag: name.get_ref().replace('_', "-"),
+                arguments: arguments(value).map_err(|cause| fault(name, cause))?,
+                place: format!("{}: {}", path.display(), text.line(&name.span())),
+            })
+        };
+        let mut config = Self { folder: path.parent().unwrap_or(path).into(), ..Self::default() };
+        config.gate = file.gate.iter().map(|(name, value)| line(name, value)).collect::<Checked<_>>()?;
+        for (name, value) in &file.scenario {
+            let (key, mut line) = (key_of(name)?, line(name, value)?);
+            if key.declaration().syntax == Syntax::Single && line.arguments.len() > 1 {
+                return Err(fault(name, format_args!("{key} takes one value")));
+            }
+            line.arguments.iter_mut().for_each(|argument| config.resolve(key.declaration().value_name, argument));
+            if config.scenario.insert(key, line).is_some() {
+                return Err(fault(name, format_args!("{key} is given twice")));
+            }
+        }
+        Ok(config)
+    }
+
+    /// A file's name is relative to the settings file, so that the command runs from any folder.
+    fn resolve(&self, value_name: &str, argument: &mut OsString) {
+        const PATHS: [&str; 3] = ["FILE", "FOLDER", "NAME[@VERSION]"];
+        let beside = self.folder.join(&argument);
+        let may_be_path = PATHS.iter().any(|name| value_name.contains(name));
+        if may_be_path && (matches!(value_name, "FILE" | "FOLDER") || beside.is_file()) {
+            *argument = beside.into();
+        }
+    }
+}
+
+fn key_of(name: &Spanned<String>) -> Checked<Key> {
+    let key = Key::ALL.iter().copied().find(|key| same_name(key.name(), name.get_ref()));
+    key.ok_or_else(|| {
+        fault(name, format_args!("`{}` is no scenario flag: `certflight analyze --help` lists them", name.get_ref()))
+    })
+}
+
+fn arguments(value: &Value) -> std::result::Result<Vec<OsString>, &'static str> {
+    let argument = |value: &Value| match value {
+        Value::String(text) => Ok(text.into()),
+        Value::Boolean(on) => Ok(if *on { "on" } else { "off" }.into()),
+        Value::Integer(number) => Ok(number.to_string().into()),
+        Value::Float(number) => Ok(number.to_string().into()),
+        _ => Err("expected a text, a number, true, false or a list of those"),
+    };
+    match value {
+        Value::Array(values) if values.is_empty() => Err("the list is empty"),
+        Value::Array(values) => values.iter().map(argument).collect(),
+        _ => Ok(vec![argument(value)?]),
+    }
+}

@@ -1,0 +1,57 @@
+//! Settings files, baselines, and one gate for several cases.
+
+use crate::common::{TempFile, json, refusal, run, words};
+
+fn status(line: &str, more: &[&str]) -> Option<i32> {
+    run(&words(line, more)).status.code()
+}
+
+#[test]
+fn a_settings_file_is_its_flags_and_the_command_line_overrides_it() {
+    let file = TempFile::with(
+        "config_version = 1\n[scenario]\nto = 'ml-dsa-65'\nmtu = 1280\nnagle = true\n[gate]\nmax_round_trips = 2\n",
+    );
+    let flags = "analyze chains/p256.pem --to ml-dsa-65 --mtu 1280 --nagle --max-round-trips 2 --json";
+    let from_file = run(&words("analyze chains/p256.pem --json --config", &[file.path()]));
+    assert_eq!((from_file.status.code(), from_file.stdout), (Some(1), run(&words(flags, &[])).stdout));
+    assert_eq!(status("analyze chains/p256.pem --to p256 --nagle=off --config", &[file.path()]), Some(0));
+    assert_eq!(status("analyze chains/p256.pem --max-round-trips 5 --config", &[file.path()]), Some(0));
+    assert_eq!(json(&words("sweep chains/p256.pem --config", &[file.path()]))["cells"][0]["mtu"], 1280);
+}
+
+#[test]
+fn a_bad_settings_file_gets_its_line() {
+    for (lines, cause) in [
+        ("[scenario]\nmut = 1280", "`mut` is no scenario flag"),
+        ("[scenario]\nrtt = 'soon'", "soon"),
+        ("[scenario]\nmtu = []", "the list is empty"),
+        ("[gate]\nmax_trips = 2", "max-trips"),
+        ("[gate]\nfail_on = 'sometimes'", "sometimes"),
+    ] {
+        let file = TempFile::with(format!("config_version = 1\n{lines}\n"));
+        let message = refusal(&words("analyze chains/p256.pem --config", &[file.path()]));
+        assert!(message.contains("line 3") && message.contains(cause), "{message}");
+    }
+    let newer = TempFile::with("config_version = 2\n");
+    assert!(refusal(&words("analyze chains/p256.pem --config", &[newer.path()])).contains("config_version"));
+}
+
+#[test]
+fn only_a_change_for_the_worse_fails_against_a_baseline() {
+    let against = |new: &str, old: &str| {
+        status(&format!("analyze chains/{new}.pem --baseline chains/{old}.pem --fail-on-regression"), &[])
+    };
+    // ML-DSA-44 costs no round trip, but some clients lack it.
+    let statuses = [("mldsa65", "mldsa44"), ("mldsa44", "p256"), ("p256", "mldsa65"), ("rsa2048", "p256")];
+    assert_eq!(statuses.map(|(new, old)| against(new, old)), [1, 1, 0, 0].map(Some));
+    assert!(refusal(&words("analyze chains/p256.pem --fail-on-regression", &[])).contains("--baseline"));
+}
+
+#[test]
+fn one_gate_covers_each_transport_and_client() {
+    let gated = |flags: &str| status("analyze --max-extra-round-trips 0", &words(flags, &[]));
+    assert_eq!(gated("chains/p256.pem --transport tcp,quic --client chrome,firefox"), Some(0));
+    assert_eq!(gated("chains/mldsa44.pem --client chrome,curl"), Some(0));
+    assert_eq!(gated("chains/mldsa44.pem --client chrome,firefox"), Some(1));
+    assert_eq!(gated("chains/mldsa44.pem --transport tcp,quic"), Some(1));
+}
