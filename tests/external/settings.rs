@@ -73,7 +73,7 @@ fn visitors_log() {
     let page = include_str!("../../docs/migration.md");
     let lines = page.split("```nginx\n").nth(1).and_then(|rest| rest.split("```").next()).expect("the page has it");
     let folder = Folder::with_chains(&[("p256", "p256")]);
-        // The prelude turns logs off for the http block.
+    // The prelude turns logs off for the http block.
     let lines = lines.replace("access_log /var/log/nginx/", "server { access_log ");
     std::fs::write(folder.path("lines"), lines).unwrap();
     folder.run(
@@ -185,7 +185,8 @@ fn route_commands() {
     let folder = Folder::with_chains(&[("p256", "p256")]);
     let network = "ip link add near type veth peer name far; ip link set near up; ip link set far up
         ip address add 192.0.2.1/24 dev near; ip address add 2001:db8::1/64 dev near nodad
-        ip nexthop add id 5 via 192.0.2.2 dev near; ip route add default nhid 5 metric 7
+                ip address add 192.0.2.9/24 dev far
+ip nexthop add id 5 via 192.0.2.2 dev near; ip route add default nhid 5 metric 7
         ip route add 198.51.100.0/24 nexthop via 192.0.2.2 nexthop via 192.0.2.3
         ip route add 203.0.113.0/24 via 192.0.2.2 mtu lock 1400 initcwnd 4; ip route add blackhole 10.0.0.0/8
         ip -6 route add default via 2001:db8::2 proto ra expires 600 mtu 1480";
@@ -198,7 +199,11 @@ fn route_commands() {
         "{routes}"
     );
     assert!(
-        routes.contains("nhid 5") && routes.contains("metric 7") && routes.matches("nexthop").count() == 2,
+        routes.contains("192.0.2.0/24 dev near")
+            && routes.contains("192.0.2.0/24 dev far")
+            && routes.contains("nhid 5")
+            && routes.contains("metric 7")
+            && routes.matches("nexthop").count() == 2,
         "{routes}"
     );
     let of_page = folder.run(&format!("{network}\n{}\nip -o route show type unicast", block("sh", "route change")));
@@ -210,7 +215,8 @@ fn route_commands() {
     assert!(
         learned[0].contains("expires")
             && learned[0].contains("mtu 1480")
-            && own.iter().all(|it| it.contains("initcwnd")),
+            && own[0].contains("initcwnd")
+            && ["near", "far"].iter().all(|name| routes.contains(&format!("fe80::/64 dev {name}"))),
         "{routes}"
     );
 

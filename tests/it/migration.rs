@@ -66,6 +66,7 @@ fn a_file_of_visitors_that_cannot_be_used_says_why() {
         ("rtt_ms\n20\n", "no column user_agent or client"),
         ("rtt_ms,user_agent\n20,toaster\n", "no program is known for `toaster`"),
         ("rtt,client\n20,chrome\n", "has no unit"),
+        ("[\n {\"rtt_ms\": 20}\n]", "one JSON array"),
     ] {
         let message = refusal(&words(IMPACT, &[TempFile::with(content).path()]));
         assert!(message.contains(cause), "{message}");

@@ -130,8 +130,10 @@ impl Change {
 }
 
 /// Sets `metrics` on every route, those to the own subnets too, and keeps all else that a route has. `show` prints a
-/// state and resolved next hops that `change` refuses, and a multipath route takes metrics only before its hops.
+/// state and resolved next hops that `change` refuses, and a multipath route takes metrics only before its hops. Of routes
+/// with one destination and priority it replaces the first, whatever the device, so the others are left alone.
 fn routes(network: &Network, metrics: &[(&str, u64)]) -> Vec<Recipe> {
+    const FIRST: &str = r#"awk '{m=$0; sub(/.*metric /,"",m)} !seen[$1,m+0]++'"#;
     let old: Vec<String> = metrics.iter().map(|(name, _)| format!("{name} (lock )?[0-9]+")).collect();
     let new: Vec<String> = metrics.iter().map(|(name, value)| format!("{name} {value}")).collect();
     let (ip, learned) = if network.ip == IpVersion::V4 { ("ip", "") } else { ("ip -6", "/expires|proto ra/d; ") };
@@ -140,7 +142,7 @@ fn routes(network: &Network, metrics: &[(&str, u64)]) -> Vec<Recipe> {
         old.join("|"),
         new.join(" ")
     );
-    vec![run("Linux", format!("{ip} -o route show type unicast | sed -E '{edit}' | {ip} -batch -"))]
+    vec![run("Linux", format!("{ip} -o route show type unicast | {FIRST} | sed -E '{edit}' | {ip} -batch -"))]
 }
 
 fn chain_file(content: &str) -> Vec<Recipe> {

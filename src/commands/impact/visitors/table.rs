@@ -46,6 +46,9 @@ pub(super) fn read(input: impl Read, agents: &mut Agents, population: &mut Popul
     if head.trim_ascii_start().starts_with(b"{") {
         return reading.json_lines(Cursor::new(head).chain(text));
     }
+    if head.trim_ascii_start().strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{")) {
+        return Err(Error::input("it is one JSON array: `jq -c '.[]'` gives a line for each visitor"));
+    }
     let table = |separator| {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true);
