@@ -22,7 +22,8 @@ pub use scenario::Scenario;
 /// The document that `--json` prints.
 fn json(report: &impl serde::Serialize) -> String {
     // Reports are plain structs with string keys, which always serialize.
-    serde_json::to_string(report).unwrap_or_default()
+    let mut out = crate::base::text::InertJson(Vec::new());
+    serde_json::to_writer(&mut out, report).ok().and_then(|()| String::from_utf8(out.0).ok()).unwrap_or_default()
 }
 
 fn lengths(sizes: &[crate::base::units::Bytes]) -> Vec<u64> {

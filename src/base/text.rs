@@ -89,13 +89,37 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", thousands(count))
 }
 
+/// Controls, line separators, and the marks that reorder what is shown (Unicode annex 9).
+fn is_active(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Passes JSON on with the active characters escaped that JSON itself allows raw. Each write must be whole characters.
+pub(crate) struct InertJson<W>(pub(crate) W);
+
+impl<W: std::io::Write> std::io::Write for InertJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if bytes.is_ascii() {
+            return self.0.write_all(bytes).map(|()| bytes.len());
+        }
+        let mut escaped = String::with_capacity(bytes.len());
+        for c in String::from_utf8_lossy(bytes).chars() {
+            match !c.is_ascii() && is_active(c) {
+                true => escaped += &format!("\\u{:04x}", u32::from(c)),
+                false => escaped.push(c),
+            }
+        }
+        self.0.write_all(escaped.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Text from a certificate, a capture or a file name, with anything that a terminal would obey escaped.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    // Controls, line separators, and the marks that reorder what is shown (Unicode annex 9).
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return Cow::Borrowed(text);
     }

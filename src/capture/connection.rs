@@ -26,8 +26,7 @@ pub(crate) struct Connection {
     pub(crate) first_frame: u64,
     /// The time of the first packet, since 1970.
     pub(crate) started: Nanos,
-    /// How long the capture watched it: from `started` to the file's last frame, or until it was given up as idle.
-    pub(crate) watched: Nanos,
+
     /// Each flight has one write for each stream, and no delay. `tls.progress` says which flights are whole.
     pub(crate) handshake: Handshake,
     pub(crate) tls: TlsFacts,
@@ -120,6 +119,7 @@ pub(crate) struct Artifacts {
     pub(crate) cut_packets: u32,
     /// Packets that are [`Novelty::Missed`].
     pub(crate) missed_packets: u32,
+    pub(crate) clock_steps_back: bool,
     /// Whether a limit ended the reading before the handshake did.
     pub(crate) limited: bool,
 }

@@ -51,6 +51,16 @@ pub(super) fn step(layer: Layer, bytes: &[u8]) -> Step {
     }
 }
 
+/// Windows's pktmon labels 802.11 frames as Ethernet. Their header is followed by SNAP and then IP.
+pub(super) fn is_mislabelled_wifi(layer: Layer, bytes: &[u8]) -> bool {
+    let is_ip = |at| {
+        matches!(step(Layer::Llc, bytes.get(at..).unwrap_or_default()), Some((Layer::EtherType(0x0800 | 0x86dd), _)))
+    };
+    layer == ETHERNET
+        && !matches!(big(bytes, 12), Some(0x0800 | 0x86dd))
+        && matches!(wifi(bytes), Some((Layer::Llc, at)) if is_ip(at))
+}
+
 /// With `-i any` one file interface stands for many: this tells apart what the cooked header can.
 pub(super) fn cooked_place(link_type: u16, bytes: &[u8]) -> Option<u32> {
     match link_type {
@@ -88,6 +98,8 @@ fn link(link_type: u16, bytes: &[u8]) -> Step {
     Some(match link_type {
         // BSD loopback. The numbers of its address families differ by system, so IP's own version decides.
         0 | 108 => (Layer::Ip, 4),
+        // OpenBSD gave its loopback the number that others gave raw IP. An address family starts with zeros.
+        12 if bytes.first()? >> 4 == 0 => (Layer::Ip, 4),
         // Raw IP, also under the numbers that the BSDs once gave it.
         12 | 14 | 101 | 228 | 229 => (Layer::Ip, 0),
         LINUX_SLL => (Layer::EtherType(SLLPacket::new(bytes)?.get_protocol().0), 16),

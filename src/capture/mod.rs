@@ -6,6 +6,7 @@
 mod connection;
 mod conversation;
 mod file;
+mod foreign;
 mod fragments;
 mod ip;
 mod limits;
@@ -22,6 +23,7 @@ use std::{io::Read, net::SocketAddr};
 pub(crate) use connection::*;
 pub(crate) use conversation::read_datagrams;
 pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG, is_capture};
+pub(crate) use quic::QuicPacket;
 #[cfg(feature = "fuzzing")]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
 pub(crate) use summary::{CaptureSummary, Notice, Notices};
@@ -53,6 +55,26 @@ struct Envelope {
     ip_bytes: Bytes,
     ip_id: Option<u16>,
     ttl: u8,
+}
+
+/// Whether the clock was set back among these packets. One wild time is no step, and a host's queues reorder a little.
+fn steps_back<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) -> bool {
+    const REORDERING: Nanos = Nanos::millis(10);
+    let is_back = |before: &T, after: &T| {
+        let (before, after) = (envelope(before), envelope(after));
+        before.interface == after.interface && before.at.saturating_sub(after.at) > REORDERING
+    };
+    (1..packets.len()).any(|index| {
+        let (before, after) = (&packets[index - 1], &packets[index]);
+        is_back(before, after)
+            && packets.get(index + 1).is_none_or(|next| is_back(before, next))
+            && index.checked_sub(2).is_none_or(|earlier| {
+                is_back(&packets[earlier], after) || {
+                    // It may be the first packet after a wait.
+                    envelope(&packets[earlier]).at.0.abs_diff(envelope(before).at.0) < limits::IDLE_LIFE.0
+                }
+            })
+    })
 }
 
 /// One UDP datagram, or several that offload joined.

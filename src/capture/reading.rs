@@ -7,6 +7,7 @@ use pnet_packet::{ip::IpNextHeaderProtocols as Protocols, udp::UdpPacket};
 use super::{
     CaptureSummary, Connection, Datagram, Envelope, Notice, Notices,
     file::{Frame, Item},
+    foreign::Foreign,
     fragments::Fragments,
     ip::IpPacket,
     limits::{IDLE_LIFE, MAX_LAYERS, MESSAGE_LIMIT},
@@ -15,7 +16,8 @@ use super::{
 };
 use crate::{
     base::units::Nanos,
-    tls::dissect::{KeyLog, Progress},
+    model::network::Side,
+    tls::dissect::{KeyLog, Progress, SecretKind},
 };
 
 /// Frames between two looks for flows that are over. Keys embedded anywhere in a shorter file are in time.
@@ -28,6 +30,12 @@ const MALFORMED_TLS: Notice =
     Notice { code: "malformed-handshake", noun: "handshake", text: "with a malformed message, read as far as it goes" };
 const NO_KEYS: Notice =
     Notice { code: "keys-missing", noun: "TLS 1.3 handshake", text: "not decrypted: the key log has no keys that fit" };
+const NO_SERVER_SECRET: Notice =
+    Notice { text: "not decrypted: the key log lacks SERVER_HANDSHAKE_TRAFFIC_SECRET", ..NO_KEYS };
+const NO_CLIENT_SECRET: Notice =
+    Notice { text: "decrypted in part: the key log lacks CLIENT_HANDSHAKE_TRAFFIC_SECRET", ..NO_KEYS };
+const CLOCK_STEP: Notice =
+    Notice { code: "clock-step", noun: "handshake", text: "not timed: the capture's clock steps back during it" };
 const LATE_KEYS: Notice = Notice {
     code: "late-keys",
     noun: "block",
@@ -90,7 +98,9 @@ impl<F: FnMut(Connection)> Reading<F> {
         self.now = frame.at;
         let interface = frame.interface << 20 ^ link::cooked_place(frame.link_type, frame.bytes).unwrap_or(0);
         let (layer, bytes, missing) = (Layer::Link(frame.link_type), frame.bytes, frame.missing);
-        if self.unwrap(Wrapped { layer, bytes, missing, interface, depth: 0 }).is_none() {
+        if link::is_mislabelled_wifi(layer, bytes) {
+            *self.summary.foreign.entry(Foreign::MislabelledWifi).or_default() += 1;
+        } else if self.unwrap(Wrapped { layer, bytes, missing, interface, depth: 0 }).is_none() {
             self.summary.notices.note(if missing > 0 { HEADERS_CUT } else { MALFORMED }, self.summary.frames);
         }
         if is_steady && self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() {
@@ -170,7 +180,10 @@ impl<F: FnMut(Connection)> Reading<F> {
             Datagram { envelope, source, destination, payload, length: (payload.len() + packet.missing).into() };
         match self.quic.take(&datagram, &self.keys, &mut self.summary.notices) {
             true => self.summary.quic_datagrams += 1,
-            false => self.summary.other_udp += 1,
+            false => match Foreign::of_datagram(&datagram) {
+                Some(protocol) => *self.summary.foreign.entry(protocol).or_default() += 1,
+                None => self.summary.other_udp += 1,
+            },
         }
         Some(None)
     }
@@ -178,21 +191,26 @@ impl<F: FnMut(Connection)> Reading<F> {
     /// Hands on the connections that are over by `until`.
     fn sweep(&mut self, until: Nanos) {
         let mut about_handshakes = Notices::default();
-        let mut hand_on = |mut connection: Connection| {
+        let mut hand_on = |connection: Connection| {
             let tls = &connection.tls;
             let is_unopened = tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied;
             let lacks_keys = is_unopened && !self.keys.is_empty() && connection.artifacts.cut_packets == 0;
-            for (holds, notice) in
-                [(tls.malformed, MALFORMED_TLS), (tls.oversized, MESSAGE_LIMIT), (lacks_keys, NO_KEYS)]
-            {
+            let lacks = |side| tls.missing_secret == Some(SecretKind::Handshake(side));
+            for (holds, notice) in [
+                (tls.malformed.is_some(), MALFORMED_TLS),
+                (tls.oversized, MESSAGE_LIMIT),
+                (lacks_keys && tls.missing_secret.is_none(), NO_KEYS),
+                (lacks(Side::Server), NO_SERVER_SECRET),
+                (lacks(Side::Client), NO_CLIENT_SECRET),
+                (connection.artifacts.clock_steps_back, CLOCK_STEP),
+            ] {
                 if holds {
                     about_handshakes.note(notice, connection.first_frame);
                 }
             }
             self.unopened += u64::from(is_unopened);
             self.summary.handshakes += 1;
-            let last = connection.packets.last().map_or(Nanos::ZERO, super::Sighting::at);
-            connection.watched = connection.watched.max(last).max(self.now.saturating_sub(connection.started));
+
             (self.each)(connection);
         };
         self.tcp.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);

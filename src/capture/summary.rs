@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tcp::FlowCounts;
+use super::{foreign::Foreign, tcp::FlowCounts};
 use crate::base::text::counted;
 
 /// Something that the user should hear once, however often it happened.
@@ -35,6 +35,7 @@ pub(crate) struct CaptureSummary {
     pub(crate) tcp: FlowCounts,
     pub(super) quic_datagrams: u64,
     pub(super) other_udp: u64,
+    pub(super) foreign: BTreeMap<Foreign, u64>,
     pub(super) other_ip: u64,
     pub(super) not_ip: u64,
     /// Frames by their link type.
@@ -89,8 +90,9 @@ impl CaptureSummary {
             (self.not_ip, "frame", " without readable IP"),
             (self.unknown_links.values().sum(), "frame", " of an unsupported link type"),
         ];
-        let present = kinds.iter().filter(|&&(count, ..)| count > 0);
-        let parts: Vec<String> = present.map(|&(count, noun, rest)| counted(count, noun) + rest).collect();
+        let foreign = self.foreign.iter().map(|(kind, &count)| (count, kind.words().0, kind.words().1));
+        let present = kinds.into_iter().chain(foreign).filter(|&(count, ..)| count > 0);
+        let parts: Vec<String> = present.map(|(count, noun, rest)| counted(count, noun) + rest).collect();
         let frames = counted(self.frames, "frame");
         if parts.is_empty() { frames } else { format!("{frames}: {}", parts.join(", ")) }
     }

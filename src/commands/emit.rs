@@ -13,7 +13,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
 
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        text::InertJson,
+    },
     output::{Document, Medium, Text, Tone, painted},
 };
 
@@ -25,7 +28,7 @@ pub(super) fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
 
 pub(super) fn json(report: &impl serde::Serialize) -> Result<()> {
     use std::io::IsTerminal;
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = InertJson(BufWriter::with_capacity(1 << 16, io::stdout().lock()));
     let written = if io::stdout().is_terminal() {
         serde_json::to_writer_pretty(&mut out, report)
     } else {

@@ -25,6 +25,8 @@ named_enum! {
         BlackHole = "black-hole",
         TimeOut = "time-out",
         NoReply = "no-reply",
+        /// The server stops inside its flight, with all of it acknowledged.
+        ServerStall = "server-stall",
         Alert = "alert",
         StackLimit = "stack-limit",
         // What it waits for.
@@ -42,6 +44,8 @@ named_enum! {
         HelloRetry = "hello-retry",
         QuicRetry = "quic-retry",
         Pacing = "pacing",
+        /// The round trip was at times longer than its least.
+        Jitter = "jitter",
         ServerTime = "server-time",
         ClientTime = "client-time",
         /// The exchange before TLS, such as STARTTLS.
@@ -64,7 +68,8 @@ named_enum! {
         /// A live server wants a certificate, and none is modelled.
         ClientCertificate = "client-certificate",
         // What a capture did to it, and what could not be done with that.
-        NoModel = "no-model",
+                Malformed = "malformed",
+NoModel = "no-model",
         NotMigrated = "not-migrated",
         PartialCapture = "partial-capture",
         Duplicates = "duplicates",
@@ -108,6 +113,8 @@ impl Code {
         Self::BlackHole,
         Self::NoReply,
         Self::Unknown,
+        Self::ServerStall,
+        Self::Jitter,
     ];
 
     pub(crate) fn found(self, severity: Severity, message: impl Into<String>) -> Finding {

@@ -50,6 +50,8 @@ pub(crate) struct Terms<'a> {
     pub(crate) after_loss: bool,
     /// The stream offsets at which the model ends a write only because the capture has a short segment there.
     pub(crate) copied_ends: &'a [Bytes],
+    /// The time that the path was measured to add beyond its least round trip. The model's path is steady.
+    pub(crate) jitter: Nanos,
 }
 
 impl Agreement {
@@ -65,7 +67,7 @@ impl Agreement {
         } else {
             segments.contains(&Match::Same).then_some(true)
         };
-        let time = observed.timing.handshake;
+        let time = observed.timing.handshake.map(|time| time.saturating_sub(terms.jitter));
         Self {
             segments,
             segments_agree,
@@ -104,7 +106,7 @@ fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Op
     if after_loss || network.rate.is_some() || network.rtt < LEAST_COUNTABLE_RTT {
         return None;
     }
-    let apart = observed.timing.handshake?.0.abs_diff(model.timing.handshake?.0);
+    let apart = observed.timing.handshake?.saturating_sub(terms.jitter).0.abs_diff(model.timing.handshake?.0);
     match observed.round_trips? == model.round_trips? {
         true => Some(true),
         false => (apart >= network.rtt.0 / 2).then_some(false),
@@ -146,7 +148,7 @@ mod tests {
     }
 
     fn terms(network: &Network) -> Terms<'_> {
-        Terms { network, after_loss: false, copied_ends: &[] }
+        Terms { network, after_loss: false, copied_ends: &[], jitter: Nanos::ZERO }
     }
 
     fn over_tcp(observed: &Outcome, model: &Outcome) -> Agreement {

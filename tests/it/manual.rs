@@ -5,8 +5,15 @@
 use std::{env, fs, path::Path, process::Command};
 
 /// Pages whose `console` blocks are deterministic. Measurements stand in `sh` blocks.
-const PAGES: [&str; 6] =
-    ["README.md", "docs/analyze.md", "docs/migration.md", "docs/programs.md", "docs/claims.md", "docs/sweep.md"];
+const PAGES: [&str; 7] = [
+    "README.md",
+    "docs/replay.md",
+    "docs/analyze.md",
+    "docs/migration.md",
+    "docs/programs.md",
+    "docs/claims.md",
+    "docs/sweep.md",
+];
 
 fn read(page: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap()

@@ -1,65 +1,14 @@
 //! Kernel captures, edited into situations whose truth is known: other vantages, slow hosts, hangs and odd names.
 
-use crate::common;
-use crate::common::number;
 use serde_json::{Value, json};
+
+use crate::{
+    common::{self, number},
+    frames::{Frame, MILLISECOND, frames, replay, write},
+};
 
 const WINDOW: &str = "lossless-mldsa65";
 const SMALL: &str = "lossless-rsa2048";
-const MILLISECOND: u64 = 1_000;
-
-/// One raw IPv4 packet with its time in microseconds.
-#[derive(Clone)]
-struct Frame {
-    at: u64,
-    bytes: Vec<u8>,
-}
-
-impl Frame {
-    fn is_from_server(&self) -> bool {
-        self.bytes[20..22] == 4433u16.to_be_bytes()
-    }
-
-    fn payload(&self) -> usize {
-        self.bytes.len() - 20 - usize::from(self.bytes[32] >> 4) * 4
-    }
-
-    /// Moves it in time, with its sender's timestamp.
-    fn delay(&mut self, millis: u32) {
-        self.at += u64::from(millis) * MILLISECOND;
-        let value = u32::from_be_bytes(self.bytes[44..48].try_into().unwrap());
-        self.bytes[44..48].copy_from_slice(&value.wrapping_add(millis).to_be_bytes());
-    }
-}
-
-fn frames(name: &str) -> Vec<Frame> {
-    let file = std::fs::read(format!("{}/pcaps/kernel/{name}.pcap", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let (mut rest, mut frames) = (&file[24..], Vec::new());
-    while !rest.is_empty() {
-        let word = |index: usize| u64::from(u32::from_le_bytes(rest[index * 4..][..4].try_into().unwrap()));
-        let (at, length) = (word(0) * 1_000_000 + word(1), word(2) as usize);
-        frames.push(Frame { at, bytes: rest[16..][..length].to_vec() });
-        rest = &rest[16 + length..];
-    }
-    frames
-}
-
-fn write(mut frames: Vec<Frame>) -> tempfile::NamedTempFile {
-    frames.sort_by_key(|frame| frame.at);
-    let mut file: Vec<u8> =
-        [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, 101].into_iter().flat_map(u32::to_le_bytes).collect();
-    for Frame { at, bytes } in frames {
-        let header = [at / 1_000_000, at % 1_000_000, bytes.len() as u64, bytes.len() as u64];
-        file.extend(header.into_iter().flat_map(|word| (word as u32).to_le_bytes()).chain(bytes));
-    }
-    let saved = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&saved, file).unwrap();
-    saved
-}
-
-fn replay(frames: Vec<Frame>) -> Value {
-    common::json(&["replay", write(frames).path().to_str().unwrap()])["handshakes"][0].clone()
-}
 
 /// The causes above 20 ms, each to the nearest 10 ms.
 fn causes(handshake: &Value) -> Vec<(&str, u32)> {
@@ -212,11 +161,13 @@ fn one_direction_gives_sizes_and_no_conclusion() {
 }
 
 #[test]
-fn an_unanswered_hello_has_failed_only_if_the_capture_waited() {
+fn an_unanswered_hello_has_failed_only_if_its_own_packets_show_it() {
     let mut frames = frames(SMALL);
     frames.truncate(server_data(&frames, 1));
-    let cut = replay(frames.clone());
-    assert_eq!((&cut["ending"], &cut["causes"][0]["code"]), (&json!("unknown"), &json!("no-reply")));
+    let mut later = many(&[WINDOW], 1);
+    later.iter_mut().for_each(|frame| frame.at += frames[0].at + 60_000 * MILLISECOND);
+    let cut = replay([frames.clone(), later].concat());
+    assert_eq!((&cut["ending"], causes(&cut)), (&json!("unknown"), vec![]));
 
     let mut reset = frames[4].clone();
     reset.bytes[33] = 0x14;
@@ -230,7 +181,7 @@ fn an_unanswered_hello_has_failed_only_if_the_capture_waited() {
 #[test]
 fn many_connections_open_with_a_summary_by_server() {
     let file = write(many(&[WINDOW, SMALL, SMALL, SMALL], 200));
-    let path = file.path().to_str().unwrap();
+    let path = file.path();
     let report = common::json(&["replay", path]);
     let streams: Vec<f64> =
         report["handshakes"].as_array().unwrap().iter().map(|entry| number(&entry["stream"])).collect();
@@ -254,7 +205,7 @@ fn many_connections_open_with_a_summary_by_server() {
 fn connections_are_picked_by_stream_address_or_name() {
     let file = write(many(&[SMALL], 5));
     let count = |flags: &[&str]| {
-        let report = common::json(&[&["replay", file.path().to_str().unwrap()], flags].concat());
+        let report = common::json(&[&["replay", file.path()], flags].concat());
         report["handshakes"].as_array().unwrap().len()
     };
     assert_eq!(count(&["--stream", "1,3,9"]), 2);
@@ -271,7 +222,7 @@ fn a_name_from_the_wire_stays_text() {
     let at = hello.windows(15).position(|window| window == b"www.example.com").unwrap();
     hello[at..at + 15].copy_from_slice(b"=1+1,\"\x1b[2J<img>");
     let file = write(frames);
-    let path = file.path().to_str().unwrap();
+    let path = file.path();
     assert!(common::text(&["replay", path]).contains("(=1+1,\"\\u{1b}[2J<img>)"));
     assert!(common::text(&["replay", path, "--csv"]).contains(",\"'=1+1,\"\"\\u{1b}[2J<img>\","));
 }
@@ -296,7 +247,7 @@ fn no_change_of_times_or_headers_makes_the_study_fail() {
             _ => {}
         }
     }
-    let report = common::json(&["replay", write(frames).path().to_str().unwrap(), "--to", "ml-dsa-44"]);
+    let report = common::json(&["replay", write(frames).path(), "--to", "ml-dsa-44"]);
     let timed =
         report["handshakes"].as_array().unwrap().iter().filter(|entry| entry["observed"]["handshake_ms"].is_number());
     assert!(timed.clone().count() > 130);

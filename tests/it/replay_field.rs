@@ -197,3 +197,91 @@ fn a_root_that_is_sent_twice_wastes_more_after_migration() {
     let wasted = flight(&["--to", "ml-dsa-65"]) - flight(&["--to", "ml-dsa-65", "--omit", "root,duplicates"]);
     assert!(wasted > 2.0 * (1_952.0 + 3_309.0), "{wasted}");
 }
+
+fn report(file: &str, flags: &[&str]) -> Value {
+    common::json(&[&["replay", &format!("pcaps/field/{file}")][..], flags].concat())
+}
+
+fn large_causes(handshake: &Value) -> Vec<&str> {
+    let large = handshake["causes"].as_array().unwrap().iter().filter(|cause| number(&cause["ms"]) > 20.0);
+    large.map(|cause| cause["code"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn short_segments_that_each_wait_for_an_ack_are_nagles_and_no_window() {
+    for (file, causes) in [
+        ("jdk-nagle.pcap", &["server-time", "nagle"][..]),
+        ("jdk-nodelay-control.pcap", &["server-time"]),
+        ("nagle-slow-ack-at-client.pcap", &["nagle"]),
+    ] {
+        let got = replay(file);
+        assert_eq!((&large_causes(&got)[..], &got["path"]["initcwnd"]), (causes, &Value::Null), "{file}");
+    }
+    let got = replay("nagle-slow-ack-at-client.pcap");
+    assert!(main_cause(&got, "nagle")["message"].as_str().unwrap().contains("on at the server"));
+    let note = find(&replay("ticket-nagle.pcap")["notes"], "nagle")["message"].clone();
+    assert!(note.as_str().unwrap().contains("frames 12 and 14"), "{note}");
+}
+
+#[test]
+fn an_ending_needs_evidence_and_none_against_it() {
+    let gave_up = replay("client-gave-up.pcap");
+    assert_eq!((&gave_up["ending"], &gave_up["agrees"]), (&json!("unfinished"), &Value::Null));
+    assert_eq!(large_causes(&gave_up), ["server-time"]);
+    // The server turns the client's certificate down. Without keys that is only a short record and a close.
+    assert_eq!(replay("jdk-nagle.pcap")["ending"], "refused");
+    assert_eq!(report("jdk-nagle.pcap", &[])["handshakes"][0]["ending"], "unknown");
+
+    let quic = report("quicgo-close.pcap", &["--keylog", "pcaps/field/quicgo-close.keys"]);
+    assert_eq!([0, 1].map(|index| quic["handshakes"][index]["ending"].clone()), ["completed", "refused"]);
+    let notes = quic["handshakes"][1]["notes"].to_string();
+    assert!(notes.contains("CRYPTO_BUFFER_EXCEEDED") && notes.contains("16,384 B in quic-go"), "{notes}");
+    assert_ne!(report("quicgo-close.pcap", &[])["handshakes"][1]["ending"], "completed");
+}
+
+#[test]
+fn a_stall_and_a_black_hole_are_named_from_what_was_acknowledged() {
+    let stalled = replay("server-stall-tls13.pcap");
+    assert!(main_cause(&stalled, "server-stall")["message"].as_str().unwrap().contains("after 17,408 B"));
+    let hole = &report("hello-hole-at-server.pcap", &[])["handshakes"][1];
+    assert_eq!((large_causes(hole), &hole["ending"]), (vec!["black-hole"], &json!("unknown")));
+}
+
+#[test]
+fn a_missed_packet_gives_the_true_cause_or_unknown() {
+    assert_eq!(large_causes(&replay("missed-first-hello.pcap")), ["hello-retry"]);
+    assert_eq!(large_causes(&replay("missed-segment-before-loss.pcap")), ["unknown"]);
+}
+
+#[test]
+fn notes_name_the_message_and_the_limit() {
+    let note = |file, code| find(&replay(file)["notes"], code)["message"].as_str().unwrap().to_owned();
+    assert!(note("hello-two-records.pcap", "split-client-hello").contains("several TLS records"));
+    assert!(note("go-too-large.pcap", "stack-limit").contains("at least 65,536 B"));
+    assert!(note("zlib-open.pcap", "malformed").contains("CompressedCertificate, which starts in frame 6"));
+    assert!(replay("zlib-open.pcap")["compression"]["saves_bytes"].is_null());
+}
+
+#[test]
+fn a_key_log_without_the_servers_secret_gets_a_warning() {
+    let keys =
+        include_str!("../../pcaps/kernel/lossless-p256.keys").lines().filter(|it| !it.starts_with("SERVER_HAND"));
+    let keys = common::TempFile::with(keys.collect::<Vec<_>>().join("\n"));
+    let got = common::json(&["replay", "pcaps/kernel/lossless-p256.pcap", "--keylog", keys.path()]);
+    assert!(got["capture"]["warnings"].to_string().contains("lacks SERVER_HANDSHAKE_TRAFFIC_SECRET"));
+    assert_eq!(got["handshakes"][0]["decrypted"], false);
+}
+
+#[test]
+fn what_else_a_file_holds_is_named() {
+    for (file, words) in [("dtls-hole.pcap", "DTLS datagrams"), ("pktmon-wifi.pcap", "editcap -T ieee-802-11")] {
+        assert!(report(file, &[])["capture"]["contents"].as_str().unwrap().contains(words), "{file}");
+    }
+}
+
+#[test]
+fn a_client_that_lacks_the_new_algorithm_gets_no_time_for_it() {
+    let old = replay_with("stack-limit.pcap", &["--to", "ml-dsa-44"])["migration"].take();
+    assert_eq!((&old["connects"], &old["not_offered"]), (&json!(false), &json!(["ML-DSA-44"])));
+    assert!(old["handshake_ms"].is_null() && number(&old["upgraded_ms"]) > 0.0);
+}

@@ -39,5 +39,5 @@ fn what_only_tls_1_3_has_is_refused() {
         let message = refusal(&[&["analyze", "chains/p256.pem", "--tls", "1.2"], flags].concat());
         assert!(message.contains("needs TLS 1.3"), "{message}");
     }
-    assert!(refusal(&["analyze", "--tls", "1.1"]).contains("1.2 or 1.3"));
+    assert!(refusal(&["analyze", "--tls", "1.1"]).contains("1.2, 1.3"));
 }

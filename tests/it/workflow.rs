@@ -33,7 +33,7 @@ fn a_bad_settings_file_gets_its_line() {
         assert!(message.contains("line 3") && message.contains(cause), "{message}");
     }
     let newer = TempFile::with("config_version = 2\n");
-    assert!(refusal(&words("analyze chains/p256.pem --config", &[newer.path()])).contains("config_version"));
+    assert!(refusal(&words("analyze chains/p256.pem --config", &[newer.path()])).contains("of version 1, not 2"));
 }
 
 #[test]

@@ -30,6 +30,7 @@ struct Section {
 
 struct Interface {
     link_type: u16,
+    snap_length: usize,
     ticks_a_second: u128,
     offset_seconds: i64,
 }
@@ -115,7 +116,8 @@ impl Section {
         const RESOLUTION: u16 = 9;
         const OFFSET: u16 = 14;
         let link_type = self.order.u16(body, 0).unwrap_or(u16::MAX);
-        let mut interface = Interface { link_type, ticks_a_second: 1_000_000, offset_seconds: 0 };
+        let snap_length = self.order.length(body, 4).filter(|&length| length > 0).unwrap_or(usize::MAX);
+        let mut interface = Interface { link_type, snap_length, ticks_a_second: 1_000_000, offset_seconds: 0 };
         let mut at = 8;
         while let (Some(code), Some(length)) = (self.order.u16(body, at), self.order.u16(body, at + 2)) {
             match (code, body.get(at + 4)) {
@@ -142,7 +144,7 @@ impl Section {
         let described = self.interfaces.get(usize::try_from(interface).ok()?)?;
         let (at, bytes, original) = if kind == SIMPLE_PACKET {
             let (original, padded) = (order.length(body, 0)?, body.get(4..)?);
-            (self.last, &padded[..original.min(padded.len())], original)
+            (self.last, &padded[..original.min(described.snap_length).min(padded.len())], original)
         } else {
             let ticks = u64::from(order.u32(body, 4)?) << 32 | u64::from(order.u32(body, 8)?);
             (described.time(ticks), body.get(20..)?.get(..order.length(body, 12)?)?, order.length(body, 16)?)

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::header::Cursor;
+use crate::model::handshake::Stream;
 
 /// What a packet says that bears on the handshake.
 #[derive(Debug, Default, PartialEq)]
@@ -70,6 +71,23 @@ impl<'a> Frames<'a> {
 }
 
 impl Close {
+    /// The name of a transport error that ends a handshake (RFC 9000, 20.1). Later errors are the connection's.
+    pub(super) fn error_of_handshake(self, level: Stream) -> Option<&'static str> {
+        Some(match self {
+            Self::Transport(0x0d) => "CRYPTO_BUFFER_EXCEEDED",
+            // No error, or the application's own close before it had 1-RTT keys (10.2.3), or an alert.
+            Self::Transport(0x00 | 0x0c | 0x100..=0x1ff) | Self::Application => return None,
+            _ if level == Stream::OneRtt => return None,
+            Self::Transport(0x01) => "INTERNAL_ERROR",
+            Self::Transport(0x02) => "CONNECTION_REFUSED",
+            Self::Transport(0x07) => "FRAME_ENCODING_ERROR",
+            Self::Transport(0x08) => "TRANSPORT_PARAMETER_ERROR",
+            Self::Transport(0x0a) => "PROTOCOL_VIOLATION",
+            Self::Transport(0x0b) => "INVALID_TOKEN",
+            Self::Transport(_) => "a transport error",
+        })
+    }
+
     /// The TLS alert that the error stands for (RFC 9001, 4.8).
     pub(super) fn alert(self) -> Option<u8> {
         match self {

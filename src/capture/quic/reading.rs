@@ -12,8 +12,8 @@ use super::{
     stream::CryptoStream,
 };
 use crate::{
-    base::units::{Bytes, Nanos},
-    capture::{Artifacts, Connection, Notice, Notices},
+    base::units::Bytes,
+    capture::{Artifacts, Connection, Notice, Notices, steps_back},
     model::{
         handshake::{Message, MessageKind, Stream},
         network::{BySide, Side, Transport},
@@ -67,6 +67,7 @@ impl QuicFlow {
             notices.note(CONNECTION_LIMIT, first.frame);
         }
         reading.artifacts.limited = reading.is_limited || self.has_ended_early;
+        reading.artifacts.clock_steps_back = steps_back(&self.frames, |frame| &frame.envelope);
         Some(Connection {
             transport: Transport::Quic,
             client: self.addresses[Side::Client],
@@ -74,7 +75,7 @@ impl QuicFlow {
             stream: self.stream,
             first_frame: first.frame,
             started: first.at,
-            watched: Nanos::ZERO,
+
             handshake,
             packets: reading.sightings(),
             tls: reading.tls,
@@ -191,6 +192,8 @@ impl<'a> QuicReading<'a> {
                 {
                     self.tls.alerts.push(Alert { from, fatal: true, description, at: direction.stream.len().into() });
                 }
+                let error = frames.close.and_then(|close| close.error_of_handshake(level));
+                self.tls.quic_error = self.tls.quic_error.or(error.map(|name| (from, name)));
                 seen.note_packet(index, number, frames);
             }
         }

@@ -4,8 +4,9 @@ use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, timeline::Segmen
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{
-        Connection,
+        Artifacts, Connection,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
+        steps_back,
     },
     model::{
         handshake::FlightKind,
@@ -20,6 +21,8 @@ const QUIET: Nanos = Nanos::secs(1);
 const FIRST_BUSY_BYTES: usize = 256 << 10;
 /// The packets kept after the handshake is acknowledged: enough for tickets and a short exchange.
 const AFTERMATH: usize = 128;
+/// HTTPS, SMTP, LDAP, DNS, IMAP, POP3, RADIUS, AMQP and MQTT, where TLS starts with the first byte (IANA's registry).
+const TLS_PORTS: [u16; 10] = [443, 465, 636, 853, 993, 995, 2083, 5671, 8443, 8883];
 /// About what a handshake takes.
 const USUAL_PACKETS: usize = 24;
 
@@ -79,8 +82,8 @@ impl TcpFlow {
         self.full |= self.segments.len() >= MAX_FLOW_PACKETS || self.stored() + payload.len() > MAX_FLOW_BYTES;
         if !self.full {
             let store = &mut self.stores[segment.end];
-            if store.is_empty() && !payload.is_empty() {
-                // Growing step by step costs more than the copying itself.
+            if store.is_empty() && !payload.is_empty() && segment.end != self.client {
+                // Growing step by step costs more than the copying itself. A flood of hellos gets no answer, and no room.
                 self.segments.reserve(USUAL_PACKETS.saturating_sub(self.segments.len()));
                 store.reserve(payload.len() * 4);
             }
@@ -148,7 +151,11 @@ impl TcpFlow {
         let end_of = BySide::from_fn(|side| if side == Side::Client { self.client } else { 1 - self.client });
         let timeline = SegmentLog::new(segments, self.client)?;
         let sent = BySide::from_fn(|side| timeline.sent_by(side, &self.stores[end_of[side]]));
-        let (handshake, tls) = dissect::read_streams(&sent, MAX_PREAMBLE, keys)?;
+        let may_be_lost_hello = timeline.syn[Side::Client].is_some()
+            && TLS_PORTS.contains(&self.ends[end_of[Side::Server]].port())
+            && timeline.packets.iter().any(|seen| seen.packet.from == Side::Server);
+        let (handshake, tls) = dissect::read_streams(&sent, MAX_PREAMBLE, keys)
+            .or_else(|| dissect::read_hello_tail(&sent).filter(|_| may_be_lost_hello))?;
         Some(Connection {
             transport: Transport::Tcp,
             client: self.ends[end_of[Side::Client]],
@@ -156,11 +163,11 @@ impl TcpFlow {
             stream: self.stream,
             first_frame: self.first_frame(),
             started: timeline.started,
-            watched: Nanos::ZERO,
+
             handshake,
             tls,
             syn: timeline.syn,
-            artifacts: timeline.artifacts,
+            artifacts: Artifacts { clock_steps_back: steps_back(segments, |it| &it.envelope), ..timeline.artifacts },
             packets: timeline.packets,
         })
     }

@@ -66,7 +66,8 @@ fn judge(run: &TrialRun, handshake: Option<usize>, experiment: &Experiment<'_>) 
         time.take_if(|time| *time > settings.timeout);
     }
     let after_loss = exchange.trace.packets.iter().any(|packet| packet.arrived.is_none());
-    let agreement = Agreement::of(observed, &predicted, Terms { network, after_loss, copied_ends: &[] });
+    let agreement =
+        Agreement::of(observed, &predicted, Terms { network, after_loss, copied_ends: &[], jitter: Nanos::ZERO });
     TrialResult {
         trial: run.trial.number,
         handshake,

@@ -55,8 +55,9 @@ const WORTH_A_BAR: u64 = 32 << 20;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// A pcap or pcapng file, which may be compressed with gzip or zstd; - is standard input
-    capture: PathBuf,
+    /// pcap or pcapng files, which may be compressed with gzip or zstd; - is standard input
+    #[arg(value_name = "CAPTURE", required = true)]
+    captures: Vec<PathBuf>,
     /// TLS secrets as SSLKEYLOGFILE writes them; those inside a pcapng file are used anyway
     #[arg(long, value_name = "FILE")]
     keylog: Option<PathBuf>,
@@ -99,11 +100,21 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let options = arguments.options(&files)?;
     let [page, chain_file] = arguments.new_files()?;
     let keys = arguments.keylog.as_deref().map(|path| read_keys(path, &files)).transpose()?.unwrap_or_default();
-    let mut replay = read(&arguments.capture, keys, &options).map_err(|error| error.at(arguments.capture.display()))?;
+    let one = |path: &PathBuf, keys| read(path, keys, &options).map_err(|error| error.at(path.display()));
+    let mut replay = match &arguments.captures[..] {
+        [only] => one(only, keys)?,
+        several => work::joined(
+            several
+                .iter()
+                .map(|path| Ok((path.display().to_string(), one(path, keys.clone())?)))
+                .collect::<Result<_>>()?,
+        ),
+    };
     replay.capture.warnings.iter().for_each(|warning| emit::warning(&warning.message));
 
     let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
-    let source = arguments.capture.file_name().unwrap_or_default().to_string_lossy();
+    let names = arguments.captures.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
+    let source = names.collect::<Vec<_>>().join(", ");
     let html = || view::document(&replay, &source, Medium::Page, false).write(Medium::Page);
     let page = page.map(|file| file.stage(html().as_bytes(), 0o666)).transpose()?;
     chain.into_iter().chain(page).try_for_each(emit::StagedFile::commit)?;
@@ -147,8 +158,7 @@ impl Arguments {
     /// The page and the chain. Neither may take the place of the other, or of an input.
     fn new_files(&self) -> Result<[Option<NewFile>; 2]> {
         let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> =
-            [Some(&self.capture), self.keylog.as_ref()].into_iter().flatten().map(|path| identity(path)).collect();
+        let mut taken: Vec<_> = self.captures.iter().chain(&self.keylog).map(|path| identity(path)).collect();
         let mut new_file = |path: &PathBuf| {
             if taken.contains(&identity(path)) {
                 return Err(Error::usage("this command already reads or writes that file").at(path.display()));

@@ -2,7 +2,8 @@
 
 use super::{
     departure::Departure,
-    thresholds::LEAST_PAUSE,
+    rate::is_delayed_ack,
+    thresholds::{LEAST_PAUSE, LEAST_TIMEOUT},
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -46,6 +47,8 @@ struct Walk<'t, 'a> {
     /// The time accounted for so far, and the frame that was last to arrive.
     now: Nanos,
     frame: Option<u64>,
+    /// Whether that time is only the guess for a packet that the capture missed.
+    follows_missed: bool,
 }
 
 impl Account {
@@ -54,7 +57,8 @@ impl Account {
         let flights = &timeline.connection.handshake.flights;
         let waits = Vec::with_capacity(timeline.sent[Side::Server].len() + 8);
         let account = Self { waits, delays: vec![Nanos::ZERO; flights.len()], breaks: Vec::new() };
-        let mut walk = Walk { timeline, trace, account, flight: None, now: Nanos::ZERO, frame: None };
+        let mut walk =
+            Walk { timeline, trace, account, flight: None, now: Nanos::ZERO, frame: None, follows_missed: false };
         walk.open();
         let end =
             flights.iter().rposition(|flight| flight.kind == FlightKind::Server).map_or(flights.len(), |last| last + 1);
@@ -129,7 +133,10 @@ impl Walk<'_, '_> {
             let was_lost =
                 timeline.losses().any(|lost| matches!(lost.packet.kind, PacketKind::Syn | PacketKind::SynAck));
             self.add(Code::LinkRate, on_link, frames);
-            self.add(if was_lost { Code::Loss } else { Code::Unknown }, late - on_link, frames);
+            // Both kernels answer at once, so this is one more sample of the round trip.
+            let is_sample = answer.packet.kind == PacketKind::SynAck && late < LEAST_TIMEOUT;
+            let code = if is_sample { Code::Jitter } else { Code::Unknown };
+            self.add(if was_lost { Code::Loss } else { code }, late - on_link, frames);
         }
         (self.now, self.frame) = (at, answer.packet.frame);
     }
@@ -141,9 +148,21 @@ impl Walk<'_, '_> {
         self.skip_to(flight, first);
         self.now += one_way;
         for (place, next) in departure.packets.iter().enumerate() {
-            let gap = departure.gap(place, self.now);
-            let code = if place == 0 { Code::host_time(flight.from) } else { departure.reason(place, gap.pause) };
+            let mut gap = departure.gap(place, self.now);
+            let code = match place {
+                0 if next.is_missed() || self.follows_missed => Code::Unknown,
+                0 => Code::host_time(flight.from),
+                _ => departure.reason(place, gap.pause),
+            };
             let frames = [self.frame, next.packet.frame];
+            let jitter = match code {
+                _ if place == 0 => self.lateness_of_ack(flight, next),
+                Code::InitialWindow | Code::Nagle | Code::ReceiveWindow => departure.overlong_wait(place, gap.pause),
+                _ => Nanos::ZERO,
+            };
+            self.add(Code::Jitter, jitter.min(gap.pause), frames);
+            gap.pause = gap.pause.saturating_sub(jitter);
+            self.follows_missed = next.is_missed();
             self.add(Code::LinkRate, gap.on_link, frames);
             self.add(code, gap.pause, frames);
             if let (Code::Nagle | Code::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
@@ -159,6 +178,16 @@ impl Walk<'_, '_> {
             let hello = self.timeline.sent[Side::Client].iter().find(|sent| !sent.packet.spans.is_empty());
             self.add(Code::HelloRetry, one_way * 2, [hello.and_then(|hello| hello.packet.frame), self.frame]);
         }
+    }
+
+    /// How late a bare ACK came that the sender's kernel sent before `first`. That part is not the sender's work.
+    fn lateness_of_ack(&self, flight: &Flight, first: &Transmission<'_>) -> Nanos {
+        let path = &self.timeline.path;
+        let awaited = flight.after.map_or(Bytes::ZERO, |after| after.offset);
+        let is_ack = |sent: &&Transmission<'_>| sent.packet.kind == PacketKind::Ack && sent.packet.ack >= Some(awaited);
+        let ack = self.timeline.sent[flight.from].iter().find(is_ack).filter(|ack| ack.due <= first.due);
+        let late = ack.map_or(Nanos::ZERO, |ack| ack.due.saturating_sub(self.now));
+        if late <= path.spread[flight.from] && !is_delayed_ack(late) { late } else { Nanos::ZERO }
     }
 
     /// Keeps for the model the time that a sender took before packet `place` of flight `index`.

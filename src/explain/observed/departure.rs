@@ -54,6 +54,12 @@ impl<'t, 'a> Departure<'t, 'a> {
         Gap { on_link, pause: whole - on_link }
     }
 
+    /// The part of a wait for an ACK beyond the least round trip, as far as the round trip was seen to vary.
+    pub(super) fn overlong_wait(&self, index: usize, pause: Nanos) -> Nanos {
+        let path = &self.timeline.path;
+        pause.saturating_sub(path.rtt() + self.ack_delay(index).unwrap_or_default()).min(path.jitter())
+    }
+
     /// The initial window, if the flight filled it.
     pub(super) fn window(&self) -> Option<RangeInclusive<usize>> {
         let index = *self.first_burst.end();
@@ -126,7 +132,7 @@ impl<'t, 'a> Departure<'t, 'a> {
 
     /// Whether an arrival and a departure lie so close, for a pause of this length, that one drew the other.
     pub(super) fn coincide(&self, arrival: Nanos, departure: Nanos, pause: Nanos) -> bool {
-        let slack = DOUBT.of(pause).min(REACTION + JITTER.of(self.timeline.path.rtt()));
+        let slack = DOUBT.of(pause).min(REACTION + JITTER.of(self.timeline.path.rtt()) + self.timeline.path.jitter());
         arrival.0.abs_diff(departure.0) <= slack.0
     }
 

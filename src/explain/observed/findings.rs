@@ -63,6 +63,7 @@ pub(super) fn path_facts(
     PathFacts {
         vantage: path.vantage,
         rtt_ms: path.vantage.map(|_| path.rtt()),
+        rtt_spread_ms: path.vantage.map(|_| path.jitter()),
         mss_bytes: path.full[Side::Server],
         initcwnd: window
             .and_then(|range| if range.start() == range.end() { Some(*range.start() as u32) } else { chosen }),
@@ -108,8 +109,10 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
         frames.dedup();
         let is_worth_fixing = ms >= WORTH_FIXING.max(NOISE.of(context.timeline.path.rtt()));
         let group = context.timeline.connection.tls.group.and_then(Group::from_code_point);
-        let fix =
-            model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow, group));
+        let fix = model
+            .filter(|_| is_worth_fixing)
+            .and_then(|model| fixes::for_cause(code, model, context.narrow, group))
+            .filter(|fix| fix.saves_ms != Some(Nanos::ZERO));
         (ms >= Nanos::micros(1) || matches!(code, Code::NoReply | Code::BlackHole)).then(|| Cause {
             code,
             ms,

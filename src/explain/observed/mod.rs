@@ -5,6 +5,7 @@
 
 mod account;
 mod departure;
+mod ending;
 mod findings;
 mod fixes;
 mod inputs;
@@ -16,6 +17,7 @@ mod path;
 mod pause;
 mod rate;
 mod reconstruct;
+mod refusal;
 mod sender;
 mod sighting;
 mod stall;
@@ -25,8 +27,8 @@ mod verdict;
 mod wording;
 mod writes;
 
+pub(crate) use ending::Ending;
 pub(crate) use model::Model;
-pub(crate) use notes::has_hidden_refusal;
 pub(crate) use verdict::*;
 pub(crate) use wording::HelloSplit;
 
@@ -39,7 +41,7 @@ use self::{
     wording::Context,
 };
 use crate::{
-    base::error::Result,
+    base::{error::Result, units::Nanos},
     capture::Connection,
     explain::Code,
     model::{
@@ -57,12 +59,11 @@ pub(crate) struct Diagnosis {
     pub(crate) observed: Exchange,
     pub(crate) outcome: Outcome,
     pub(crate) is_two_way: bool,
-    /// Whether the client got the server's last flight.
-    pub(crate) is_finished: bool,
-    /// Whether the handshake stopped for longer than it could have by itself.
-    pub(crate) has_hung: bool,
-    /// Whether either side sent a FIN or a reset.
-    pub(crate) is_closed: bool,
+    pub(crate) ending: Ending,
+    /// `outcome`'s time of the handshake without any correction for the way to the client.
+    pub(crate) captured_time: Option<Nanos>,
+    /// How long the first response waited for an ACK, and the frames around that.
+    held_response: Option<(Nanos, [Option<u64>; 2])>,
     /// Whether it has too many packets to be followed to its end.
     pub(crate) is_too_long: bool,
     pub(crate) path: PathFacts,
@@ -93,8 +94,11 @@ impl Diagnosis {
     pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
         let timeline = reconstruct::timeline(connection);
         let mut seen = Observation::of(&timeline);
-        let (model, inputs) = seen.model(given);
-        let fitted = model.as_ref().and_then(|model| model.as_ref().ok());
+        // What was observed, and why, must not depend on the flags.
+        let (unflagged, inputs) = seen.model(&[]);
+        let flagged = (!given.is_empty()).then(|| seen.model(given));
+        let fitted = unflagged.as_ref().and_then(|model| model.as_ref().ok());
+        let compared = flagged.as_ref().map_or(fitted, |(model, _)| model.as_ref()?.as_ref().ok());
         if let Some(model) = fitted {
             seen.exchange.network = model.inferred.clone();
         }
@@ -104,17 +108,20 @@ impl Diagnosis {
         let path = findings::path_facts(&timeline, departure, fitted);
         let losses = findings::losses(&timeline);
         let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
-        let causes = findings::causes(seen.account.waits, &context, fitted);
+        let causes = findings::causes(seen.account.waits, &context, compared);
+        let (model, inputs) = flagged.unwrap_or((unflagged, inputs));
         let can_tell = seen.is_finished && timeline.is_timed();
         let hello = connection.handshake.flights_of(FlightKind::Hello).next();
         Self {
             ruled_out: if can_tell { findings::ruled_out(&causes, &context) } else { Vec::new() },
+            captured_time: seen.outcome.timing.handshake.and_then(|held| timeline.captured_time(held)),
+            held_response: departure
+                .filter(|_| timeline.traits().has_nagle && can_tell)
+                .and_then(Departure::held_response),
             observed: seen.exchange,
             outcome: seen.outcome,
             is_two_way: timeline.is_two_way(),
-            is_finished: seen.is_finished,
-            has_hung,
-            is_closed: timeline.close().is_some(),
+            ending: Ending::of(&timeline, seen.is_finished, has_hung),
             is_too_long: timeline.is_cut_off && !seen.is_finished,
             path,
             hello: hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello))),
@@ -171,8 +178,10 @@ impl<'t, 'a> Observation<'t, 'a> {
         if let Some(time) = self.outcome.timing.handshake {
             self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
         }
-        let is_refused = connection.tls.alerts.iter().any(|alert| alert.fatal);
-        let may_hang = !self.is_finished && !is_refused && timeline.is_watched() && !timeline.is_cut_off;
+        let is_over = self.is_finished || connection.tls.progress == Progress::Finished;
+        let is_untimed = connection.artifacts.clock_steps_back;
+        let may_hang =
+            !is_over && !is_untimed && !ending::is_refused(connection) && timeline.is_watched() && !timeline.is_cut_off;
         let last = may_hang.then(|| stall::last_wait(timeline, self.narrow)).flatten();
         self.account.waits.extend(last.map(|last| last.wait));
         last.is_some_and(|last| last.is_hang)

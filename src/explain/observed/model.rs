@@ -41,6 +41,8 @@ pub(crate) struct Model {
     /// The network before the flags replaced parts of it.
     pub(super) inferred: Network,
     pub(super) cuts: Cuts,
+    /// The inputs for which several values were tried, and this one kept because it fits.
+    pub(crate) fitted: Vec<&'static str>,
 }
 
 /// What the model is made from.
@@ -59,11 +61,15 @@ impl Model {
             given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
         let uncut = evidence.handshake();
         let networks = evidence.networks();
-        let mut best: Option<Self> = None;
+        let (mut best, mut first): (Option<Self>, _) = (None, None);
         for cuts in Cuts::candidates(evidence.timeline, stack, evidence.departure.receive_window().is_some()) {
             let handshake = cuts.apply(&uncut, &evidence.account.breaks);
             for inferred in &networks {
-                let model = Self::run(evidence, &handshake, &cuts, inferred, given)?;
+                let mut model = Self::run(evidence, &handshake, &cuts, inferred, given)?;
+                if let Some(first) = first.as_ref() {
+                    model.fitted = model.differences(first);
+                }
+                first.get_or_insert_with(|| (inferred.clone(), cuts.clone()));
                 if model.misfit() == (false, false) {
                     return Ok(model);
                 }
@@ -86,9 +92,35 @@ impl Model {
         let outcome = exchange.outcome();
         let done = evidence.observed.timing.handshake.unwrap_or(Nanos::NEVER);
         let after_loss = evidence.timeline.losses().any(|lost| lost.packet.sent < done);
-        let terms = Terms { network: &network, after_loss, copied_ends: cuts.copied() };
+        let jitter = evidence.account.total(Code::Jitter);
+        let terms = Terms { network: &network, after_loss, copied_ends: cuts.copied(), jitter };
         let agreement = Agreement::of(evidence.observed, &outcome, terms);
-        Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone() })
+        Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone(), fitted: Vec::new() })
+    }
+
+    fn differences(&self, (network, cuts): &(Network, Cuts)) -> Vec<&'static str> {
+        let (own, other) = (self.inferred.hosts[Side::Server], network.hosts[Side::Server]);
+        let inputs = [
+            (Key::Initcwnd, own.initcwnd != other.initcwnd),
+            (Key::Cc, own.congestion_control != other.congestion_control),
+            (Key::QuicStack, self.inferred.quic.stacks != network.quic.stacks),
+            (Key::Stack, self.cuts != *cuts),
+        ];
+        inputs.into_iter().filter(|&(_, differs)| differs).map(|(key, _)| key.name()).collect()
+    }
+
+    /// What it takes over from the capture, and so cannot be said to predict.
+    pub(crate) fn copied(&self) -> Vec<&'static str> {
+        let has_delay =
+            |side| self.exchange.handshake.flights.iter().any(|it| it.from == side && it.delay > Nanos::ZERO);
+        let inputs = [
+            ("flight sizes", true),
+            (Code::ServerTime.name(), has_delay(Side::Server)),
+            (Code::ClientTime.name(), has_delay(Side::Client)),
+            ("losses", self.inferred.drops != DropList::default()),
+            ("writes", !self.cuts.copied().is_empty()),
+        ];
+        inputs.into_iter().filter(|&(_, is_copied)| is_copied).map(|(name, _)| name).collect()
     }
 
     fn misfit(&self) -> (bool, bool) {

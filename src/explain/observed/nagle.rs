@@ -21,20 +21,42 @@ impl<'t, 'a> Departure<'t, 'a> {
             return Some(false);
         }
         let tickets = self.nagle_by_tickets();
-        let last = self.packets.len().checked_sub(1)?;
-        if self.nagle_held(last).is_none() {
+        let Some(last) = (1..self.packets.len()).rfind(|&index| self.nagle_held(index).is_some()) else {
             return tickets;
-        }
+        };
         // A full window would have opened at the first ACK.
         let opened = self.feedback().map_or(Nanos::NEVER, |(at, _)| at);
         let outwaited_window =
             last <= *self.first_burst.end() && self.packets[last].packet.sent.saturating_sub(opened) >= LEAST_ACK_DELAY;
-        let usual_window = Network::default().hosts[self.flight.from].initcwnd.0 as usize;
-        if outwaited_window {
+
+        if outwaited_window || !self.may_fill_window(last) {
             Some(true)
         } else {
-            tickets.or((!self.first_burst.contains(&usual_window)).then_some(true))
+            tickets.or((!self.is_usual_burst()).then_some(true))
         }
+    }
+
+    pub(super) fn is_usual_burst(&self) -> bool {
+        self.first_burst.contains(&(Network::default().hosts[self.flight.from].initcwnd.0 as usize))
+    }
+
+    /// How long the server's first response waited for the ACK of a short segment, such as a ticket. The signs are a
+    /// request that had long arrived, an ACK that a timer sent, and data that left on that ACK.
+    pub(super) fn held_response(&self) -> Option<(Nanos, [Option<u64>; 2])> {
+        let (timeline, end) = (self.timeline, self.flight.end().filter(|_| self.nagle != Some(false))?.offset);
+        let request = timeline.connection.handshake.flights_of(FlightKind::Request).next()?;
+        let asked = timeline.first_transmissions(request).last()?.packet.arrived?;
+        let follows = |sent: &&Transmission<'_>| {
+            sent.packet.resend.is_none() && sent.packet.spans.first().is_some_and(|span| span.wire.start >= end)
+        };
+        let mut later = timeline.sent[Side::Server].iter().filter(follows);
+        let (short, next) = (later.next()?, later.next()?);
+        let (acknowledged, ack) =
+            timeline.acknowledgment(short).filter(|_| self.is_short(short) && self.is_short(next))?;
+        let wait = next.packet.sent.saturating_sub(asked.max(short.packet.sent));
+        let is_delayed = ack.packet.spans.is_empty() && ack.packet.sent >= short.packet.arrived? + LEAST_ACK_DELAY;
+        (is_delayed && wait >= LEAST_ACK_DELAY && self.coincide(acknowledged, next.packet.sent, wait))
+            .then_some((wait, [short.packet.frame, next.packet.frame]))
     }
 
     /// Two tickets are two short writes in a row, after the window has grown.
@@ -61,8 +83,8 @@ impl<'t, 'a> Departure<'t, 'a> {
         let (before, next) = (self.packets[index.checked_sub(1)?], self.packets[index]);
         let short = self.packets[..index].iter().rfind(|sent| self.is_short(sent))?;
         let pause = self.gap(index, before.due).pause;
-        // With more bytes behind it, the segment would have been full.
-        let is_tail = index + 1 == self.packets.len() && self.is_short(next);
+        // With more bytes behind it, the segment would have been full. A sender of short ones alone has none behind.
+        let is_tail = self.is_short(next) && (index + 1 == self.packets.len() || !self.may_fill_window(index));
         let (acknowledged, _) = self.timeline.acknowledgment(short)?;
         (is_tail && pause >= LEAST_PAUSE && self.coincide(acknowledged, next.packet.sent, pause)).then_some(short)
     }

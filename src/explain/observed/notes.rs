@@ -1,25 +1,28 @@
 //! What else a reader should know about one connection.
 
-use super::Diagnosis;
+use super::{Diagnosis, refusal};
 use crate::{
     base::text::counted,
-    capture::{Artifacts, Connection},
+    capture::{Artifacts, Connection, Sighting},
     explain::{Code, Finding, Severity, rules},
     model::{
         handshake::{FlightKind, MessageKind},
         network::Side,
     },
     pki::chain::Chain,
-    tls::{CA_LIST_LIMIT, Stack, dissect::Progress, program::Limit},
+    tls::{CA_LIST_LIMIT, Stack},
 };
 
 impl Diagnosis {
     pub(crate) fn notes(&self, connection: &Connection) -> Vec<Finding> {
         let no_model = self.model.as_ref().and_then(|model| model.as_ref().err());
         let notes = [
-            alert(connection),
+            refusal::alert(connection),
+            malformed(connection),
             self.stack_limit(connection),
             self.split_hello(connection),
+            hello_in_records(connection),
+            self.response_stall(),
             self.staple(connection),
             ca_list(connection),
             tickets(connection),
@@ -29,28 +32,14 @@ impl Diagnosis {
         notes.into_iter().flatten().chain(chain(connection)).chain(artifacts(connection.artifacts)).collect()
     }
 
-    /// The largest limit that a message passes, where the client did not go on after it.
-    fn stack_limit(&self, connection: &Connection) -> Option<Finding> {
-        use MessageKind::{Certificate, CertificateRequest, CompressedCertificate};
-        let facts = &connection.tls;
-        let stopped =
-            facts.progress < Progress::Finished && (self.is_closed || facts.alerts.iter().any(|alert| alert.fatal));
-        let messages = connection.handshake.messages_from(Side::Server);
-        let sizable = messages
-            .filter(|it| stopped && matches!(it.kind, Certificate | CompressedCertificate | CertificateRequest));
-        let message = sizable.max_by_key(|message| message.length)?;
-        let plain = facts.certificates[Side::Server].as_ref().and_then(|certificate| certificate.compression);
-        let length =
-            plain.filter(|_| message.kind == CompressedCertificate).map_or(message.length, |(_, length)| length);
-        let passed = Limit::of_libraries().iter().filter_map(|limits| {
-            limits
-                .iter()
-                .find_map(|limit| Some((limit.most, limit.on_message(Side::Server, message.kind, length, length)?)))
-        });
-        let mut finding = Finding::from(&passed.max_by_key(|&(limit, _)| limit)?.1);
-        let lead = format!("The client stopped after a {} of {length}, as one with this limit would. ", message.kind);
-        finding.message.insert_str(0, &lead);
-        Some(finding)
+    fn response_stall(&self) -> Option<Finding> {
+        let (wait, frames) = self.held_response?;
+        let frames = frames[0].zip(frames[1]).map(|(a, b)| format!(" (frames {a} and {b})")).unwrap_or_default();
+        let message = format!(
+            "After the handshake, the first response waited {wait} for the ACK of a short segment{frames}. The server \
+             has Nagle's algorithm on: set TCP_NODELAY."
+        );
+        Some(Code::Nagle.found(Severity::Warning, message))
     }
 
     fn split_hello(&self, connection: &Connection) -> Option<Finding> {
@@ -88,25 +77,25 @@ impl Diagnosis {
     }
 }
 
-fn alert(connection: &Connection) -> Option<Finding> {
-    let message = match connection.tls.alerts.iter().find(|alert| alert.fatal) {
-        Some(alert) => format!("The {} sent the fatal alert {}.", alert.from, alert.name()),
-        None if has_hidden_refusal(connection) => {
-            "By its length, the client sent an alert in place of its Finished; --keylog would name it.".into()
-        }
-        None => return None,
+fn malformed(connection: &Connection) -> Option<Finding> {
+    let (from, kind) = connection.tls.malformed?;
+    let message = connection.handshake.messages_from(from).find(|message| message.kind == kind)?;
+    let holds_it = |seen: &&Sighting| {
+        seen.packet.from == from && seen.packet.spans.iter().any(|span| span.overlaps(message.stream, &message.wire))
     };
-    Some(Code::Alert.found(Severity::Error, message))
+    let frame = connection.packets.iter().filter(holds_it).find_map(|seen| seen.packet.frame);
+    let place = frame.map(|frame| format!(", which starts in frame {frame},")).unwrap_or_default();
+    Some(Code::Malformed.found(Severity::Error, format!("The {from}'s {kind}{place} is malformed.")))
 }
 
-/// Whether the client answered the server's flight with an alert that only keys could read.
-pub(crate) fn has_hidden_refusal(connection: &Connection) -> bool {
-    let facts = &connection.tls;
-    let mut sent = connection.handshake.messages_from(Side::Client);
-    facts.is_tls13()
-        && facts.progress < Progress::Finished
-        && facts.alerts.is_empty()
-        && sent.any(|message| message.kind == MessageKind::Alert)
+fn hello_in_records(connection: &Connection) -> Option<Finding> {
+    let flight = connection.handshake.flights_of(FlightKind::Hello).next()?;
+    let hello = flight.messages.first().filter(|first| first.kind == MessageKind::ClientHello)?;
+    (*flight.records.first()? < hello.length).then(|| {
+        let message =
+            "The ClientHello spans several TLS records. A proxy or name filter that reads only the first may drop it.";
+        Code::SplitClientHello.found(Severity::Warning, message)
+    })
 }
 
 /// The whole request stands for its list, which was sent and so is within the limit.

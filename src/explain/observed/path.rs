@@ -1,9 +1,11 @@
 //! Where the capture was taken, and the delays and segment size of the path.
 
+use smallvec::SmallVec;
+
 use super::{
     rate::{self, SlowLink},
     sighting::Sightings,
-    thresholds::LONGEST_ID_SKIP,
+    thresholds::{LEAST_TIMEOUT, LONGEST_ID_SKIP},
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -30,6 +32,8 @@ pub(super) struct PathEstimate {
     /// `None` if no packet was seen to be answered.
     pub(super) vantage: Option<Vantage>,
     pub(super) rate: Option<SlowLink>,
+    /// By how much the slowest prompt answer of each end exceeds its leg.
+    pub(super) spread: BySide<Nanos>,
     /// The payload of a full segment or datagram from each side, where the capture shows it.
     pub(super) full: BySide<Option<Bytes>>,
 }
@@ -38,7 +42,10 @@ impl PathEstimate {
     pub(super) fn of(connection: &Connection, seen: &Sightings<'_>) -> Self {
         let full = BySide::from_fn(|side| full_payload(connection, &seen[side], side));
         let rate = rate::infer(seen, connection.transport);
-        let leg = |side| shortest_answer(connection.transport, seen, side, rate.filter(|rate| rate.leg == side));
+        let answers =
+            BySide::from_fn(|side| Answers::of(connection.transport, seen, side, rate.filter(|rate| rate.leg == side)));
+        // Across a step of the clock, no difference of two times can be trusted.
+        let leg = |side| answers[side].least.filter(|_| !connection.artifacts.clock_steps_back);
         let mut legs = BySide::default();
         let vantage = match (leg(Side::Client), leg(Side::Server)) {
             (client, Some(server)) => {
@@ -56,11 +63,17 @@ impl PathEstimate {
             Some(Vantage::Server) => legs[Side::Server] = Nanos::ZERO,
             _ => {}
         }
-        Self { legs, vantage, rate, full }
+        let spread = BySide::from_fn(|side| if legs[side] > Nanos::ZERO { answers[side].spread } else { Nanos::ZERO });
+        Self { legs, vantage, rate, spread, full }
     }
 
     pub(super) fn rtt(&self) -> Nanos {
         self.legs[Side::Client] + self.legs[Side::Server]
+    }
+
+    /// How much the round trip was seen to vary. A few samples give only a lower bound.
+    pub(super) fn jitter(&self) -> Nanos {
+        self.spread[Side::Client] + self.spread[Side::Server]
     }
 
     pub(super) fn one_way(&self) -> Nanos {
@@ -104,18 +117,35 @@ fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<SlowLink>) ->
     }
 }
 
-/// The least time in which `side` answered a packet. Queues and compute only ever add to a round trip.
-fn shortest_answer(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<SlowLink>) -> Option<Nanos> {
-    let questions = &seen[side.peer()];
-    let (mut sure, mut doubtful) = (None::<Nanos>, None::<Nanos>);
-    for (index, question) in questions.iter().enumerate().filter(|(_, seen)| seen.packet.frame.is_some()) {
-        let Some(answer) = answer(transport, question, index, &seen[side]) else { continue };
-        let on_link = rate.map(|rate| rate.bits.time_for(question.packet.ip_bytes + answer.packet.ip_bytes));
-        let sample = (answer.at() - question.at()).saturating_sub(on_link.unwrap_or_default());
-        let best = if is_ambiguous(question, answer) { &mut doubtful } else { &mut sure };
-        *best = Some(best.map_or(sample, |best| best.min(sample)));
+/// How long one end took to answer, seen from the capture point.
+#[derive(Clone, Copy)]
+struct Answers {
+    /// Queues and compute only ever add to a round trip.
+    least: Option<Nanos>,
+    spread: Nanos,
+}
+
+impl Answers {
+    fn of(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<SlowLink>) -> Self {
+        let questions = &seen[side.peer()];
+        let (mut sure, mut doubtful, mut prompt) = (None::<Nanos>, None::<Nanos>, SmallVec::<[_; 16]>::new());
+        for (index, question) in questions.iter().enumerate().filter(|(_, seen)| seen.packet.frame.is_some()) {
+            let Some(answer) = answer(transport, question, index, &seen[side]) else { continue };
+            let on_link = rate.map(|rate| rate.bits.time_for(question.packet.ip_bytes + answer.packet.ip_bytes));
+            let sample = (answer.at() - question.at()).saturating_sub(on_link.unwrap_or_default());
+            let best = if is_ambiguous(question, answer) { &mut doubtful } else { &mut sure };
+            *best = Some(best.map_or(sample, |best| best.min(sample)));
+            // A kernel sends these without waiting for its application.
+            let is_bare = matches!(answer.packet.kind, PacketKind::SynAck | PacketKind::Ack) && !answer.is_numbered();
+            prompt.extend((is_bare && rate.is_none()).then_some((sample, question.packet.spans.is_empty())));
+        }
+        let least = sure.or(doubtful);
+        let lateness =
+            prompt.into_iter().map(|(sample, opens)| (sample.saturating_sub(least.unwrap_or(sample)), opens));
+        // A later answer may be that to a repeated packet.
+        let by_path = lateness.filter(|&(late, opens)| late < LEAST_TIMEOUT && (opens || !rate::is_delayed_ack(late)));
+        Self { least, spread: by_path.map(|(late, _)| late).max().unwrap_or_default() }
     }
-    sure.or(doubtful)
 }
 
 /// The first packet that cannot have been sent before `question` arrived.

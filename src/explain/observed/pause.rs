@@ -2,7 +2,7 @@
 
 use super::{
     departure::Departure,
-    thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE, LONGEST_WAIT, STAMP_TICK, WAIT},
+    thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE, LEAST_TIMEOUT, LONGEST_WAIT, STAMP_TICK, WAIT},
     timeline::Transmission,
 };
 use crate::{
@@ -30,7 +30,11 @@ impl Departure<'_, '_> {
             Code::Nagle
         } else if self.may_fill_window(index) && self.waited_for_ack(index, pause) && !self.resent_between(before, next)
         {
-            if self.fills_receive_window(before, next).is_some() { Code::ReceiveWindow } else { Code::InitialWindow }
+            match self.fills_receive_window(before, next) {
+                Some(_) => Code::ReceiveWindow,
+                None if self.may_be_held_tail(index) => Code::Unknown,
+                None => Code::InitialWindow,
+            }
         } else if self.resent_between(before, next) || self.is_recovering(index) {
             Code::Loss
         } else {
@@ -52,8 +56,20 @@ impl Departure<'_, '_> {
         Some(ack.packet.sent.saturating_sub(before.arrived?)).filter(|&delay| delay >= LEAST_ACK_DELAY)
     }
 
-    fn may_fill_window(&self, index: usize) -> bool {
-        index >= self.timeline.traits().least_window.0 as usize
+    /// A few short segments show a sender that has little to send, not a window. One is left after time-outs, though.
+    pub(super) fn may_fill_window(&self, index: usize) -> bool {
+        let has_bulk =
+            index >= UNPACED_SEGMENTS as usize || self.packets[..index].iter().any(|sent| !self.is_short(sent));
+        index >= self.timeline.traits().least_window.0 as usize && (has_bulk || self.timeline.opened_with_timeouts())
+    }
+
+    /// Whether only a short tail waited, after a burst that no usual window would end. RFC 896's form of Nagle's
+    /// algorithm, which the BSDs have, does that as well.
+    fn may_be_held_tail(&self, index: usize) -> bool {
+        let is_tail = index + 1 == self.packets.len() && self.is_short(self.packets[index]);
+        let is_unusual =
+            index == *self.first_burst.end() && !self.is_usual_burst() && !self.timeline.opened_with_timeouts();
+        self.timeline.traits().has_nagle && self.nagle.is_none() && is_tail && is_unusual
     }
 
     fn waited_for_ack(&self, index: usize, pause: Nanos) -> bool {
@@ -137,12 +153,16 @@ impl Departure<'_, '_> {
         let is_spread = index >= UNPACED_SEGMENTS as usize || self.is_evenly_spaced(index, pause);
         let holds_tail = self.nagle == Some(true);
         let may_have_waited = self.follows_missed_ack(next) && pause >= WAIT.of(rtt);
-        if by_path || may_be_repair || is_prompted || may_have_waited {
+        if may_be_repair || is_prompted || may_have_waited || before.is_missed() || next.is_missed() {
             Code::Unknown
+        } else if by_path {
+            if pause < LEAST_TIMEOUT { Code::Jitter } else { Code::Unknown }
         } else if is_spread && pause < rtt && !holds_tail && !self.ends_write(before) {
             Code::Pacing
         } else if before.is_pushed() || holds_tail {
             Code::host_time(self.flight.from)
+        } else if pause <= self.timeline.path.spread[self.flight.from] {
+            Code::Jitter
         } else {
             Code::Unknown
         }

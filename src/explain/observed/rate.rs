@@ -2,21 +2,23 @@
 
 use super::{
     sighting::Sightings,
-    thresholds::{NOISE, RATE_ERROR, STAMP_TICK},
+    thresholds::{NOISE, RATE_ERROR, REACTION, STAMP_TICK, TIMER_LATENESS},
 };
 use crate::{
     base::units::{BitRate, Bytes, Nanos},
     capture::{Novelty, Sighting},
     model::{
-        network::{Side, TcpProfile, Transport, UNPACED_SEGMENTS},
+        network::{BySide, Side, TcpProfile, Transport, UNPACED_SEGMENTS},
         trace::PacketKind,
     },
 };
 
 /// Hosts put gaps of up to this length between packets themselves.
 const HOST_GAP: Nanos = Nanos::micros(200);
-/// A link that took less for all the packets measured cannot be told from the hosts.
-const LEAST_TOTAL: Nanos = Nanos::millis(2);
+/// A link that took less for all the packets measured cannot be told from the jitter of hosts and path.
+const LEAST_TOTAL: Nanos = TIMER_LATENESS;
+/// One gap is a pause, and two may be alike by chance.
+const LEAST_SIGNS: usize = 3;
 /// Linux's shortest and longest timers, which other stacks have too.
 const ACK_TIMERS: [Nanos; 2] = [TcpProfile::LINUX.min_ack_delay, TcpProfile::LINUX.max_ack_delay];
 /// Two ticks of the kernel stretch the shorter timer by one part in this many.
@@ -41,12 +43,72 @@ struct Dispersion {
 
 /// The model has one rate for both directions. The server's packets are the ones that matter, so they come first.
 pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLink> {
-    let rate = |samples, leg| agreed_rate(samples).map(|bits| SlowLink { bits, leg });
-    let from_server = spread_data(&seen[Side::Server], transport);
-    let has_train = from_server.len() > 1;
-    rate(from_server, Side::Server)
-        .or_else(|| rate(spread_acks(&seen[Side::Server], &seen[Side::Client]), Side::Client))
-        .or_else(|| (!has_train).then(|| rate(spread_data(&seen[Side::Client], transport), Side::Client))?)
+    let data = BySide::from_fn(|side| spread_data(&seen[side], transport));
+    let acks = spread_acks(&seen[Side::Server], &seen[Side::Client]);
+    // `others` are the gaps of the opposite direction, which may be as slow. `passed` is what came through this one.
+    let rate = |samples: &[Dispersion], others: &[Dispersion], leg, passed: &dyn Fn() -> Vec<(Nanos, Bytes)>| {
+        let (bits, gaps) = agreed_rate(samples.to_vec())?;
+        let alike = others.iter().filter(|other| is_near(other.gap, bits.time_for(other.ip_bytes))).count();
+        let signs = count_signs(&gaps) + alike + usize::from(delays_answers(seen, leg, bits));
+        (signs >= LEAST_SIGNS && !is_outrun(&passed(), bits)).then_some(SlowLink { bits, leg })
+    };
+    let (client, server) = (&seen[Side::Client], &seen[Side::Server]);
+    let has_train = data[Side::Server].len() > 1;
+    rate(&data[Side::Server], &[], Side::Server, &|| arrivals(server))
+        .or_else(|| rate(&acks, &data[Side::Client], Side::Client, &|| acknowledged(server, client)))
+        .or_else(|| (!has_train).then(|| rate(&data[Side::Client], &acks, Side::Client, &|| arrivals(client)))?)
+}
+
+fn is_near(took: Nanos, expected: Nanos) -> bool {
+    expected >= REACTION && took.0.abs_diff(expected.0) <= RATE_ERROR.of(expected).0
+}
+
+/// Each gap is a sign. That gaps grow with the size of their packets is another, as no pause does that.
+fn count_signs(gaps: &[Dispersion]) -> usize {
+    let sizes = || gaps.iter().map(|gap| gap.ip_bytes);
+    gaps.len() + usize::from(sizes().max() >= sizes().min().map(|least| least * 2))
+}
+
+/// Whether the end behind the link took longer to acknowledge a large packet than to answer the opening, and by
+/// what this rate gives.
+fn delays_answers(seen: &Sightings<'_>, far: Side, rate: BitRate) -> bool {
+    let (questions, answers) = (&seen[far.peer()], &seen[far]);
+    let exchange = |question: &Sighting, is_answer: &dyn Fn(&Sighting) -> bool| {
+        let answer = answers.iter().find(|answer| answer.at() >= question.at() && is_answer(answer))?;
+        Some((answer.at() - question.at(), rate.time_for(question.packet.ip_bytes + answer.packet.ip_bytes)))
+    };
+    let small = questions.first().filter(|first| first.packet.spans.is_empty()).and_then(|it| exchange(it, &|_| true));
+    let data = questions.iter().find(|question| !question.packet.spans.is_empty());
+    let large = data.and_then(|question| exchange(question, &|answer| answer.acknowledges(question)));
+    small
+        .zip(large)
+        .is_some_and(|(small, large)| is_near(large.0.saturating_sub(small.0), large.1.saturating_sub(small.1)))
+}
+
+/// When each packet passed. An offloaded frame has one time for all of its packets, and so says nothing.
+fn arrivals(own: &[&Sighting]) -> Vec<(Nanos, Bytes)> {
+    let timed = own.iter().filter(|seen| seen.packet.frame.is_some() && !seen.offloaded);
+    timed.map(|seen| (seen.at(), seen.packet.ip_bytes)).collect()
+}
+
+/// Each bare ACK with the last packet that it covers. The others may have arrived long before.
+fn acknowledged(data: &[&Sighting], peer: &[&Sighting]) -> Vec<(Nanos, Bytes)> {
+    let mut data = data.iter().filter(|seen| !seen.packet.spans.is_empty()).peekable();
+    let covered = |ack: &&Sighting| {
+        let last = std::iter::from_fn(|| data.next_if(|sent| ack.acknowledges(sent))).last()?;
+        (ack.packet.kind == PacketKind::Ack).then_some((ack.at(), last.packet.ip_bytes))
+    };
+    peer.iter().filter_map(covered).collect()
+}
+
+/// Whether any burst came through at twice this rate. A token bucket lets one packet through at once (tc-tbf).
+fn is_outrun(passed: &[(Nanos, Bytes)], rate: BitRate) -> bool {
+    let largest = passed.iter().map(|&(_, bytes)| bytes).max().unwrap_or_default();
+    let (mut lead, bucket) = (Nanos::ZERO, rate.time_for(largest) / 2);
+    passed.windows(2).any(|pair| {
+        lead = (lead + rate.time_for(pair[1].1) / 2 + pair[0].0).saturating_sub(pair[1].0);
+        lead > bucket + REACTION
+    })
 }
 
 /// Gaps between one side's packets that the sender did not make.
@@ -109,12 +171,12 @@ fn is_queued(sent: Nanos, sent_before: Nanos, gap: Nanos) -> bool {
     sent.saturating_sub(sent_before) <= gap / 2
 }
 
-fn is_delayed_ack(gap: Nanos) -> bool {
+pub(super) fn is_delayed_ack(gap: Nanos) -> bool {
     ACK_TIMERS.iter().any(|&timer| gap + NOISE.of(timer) >= timer && gap <= timer + timer / ACK_TIMER_PARTS)
 }
 
-/// The rate on which most of the bytes agree to within a quarter.
-fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<BitRate> {
+/// The rate on which most of the bytes agree to within a quarter, and the gaps that do.
+fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<(BitRate, Vec<Dispersion>)> {
     let pace = |sample: &Dispersion| sample.gap.0 / sample.ip_bytes.0.max(1);
     if samples.iter().all(|sample| sample.gap <= HOST_GAP) {
         return None;
@@ -133,6 +195,7 @@ fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<BitRate> {
     is_clear
         .then(|| three_digits(u128::from(ip_bytes.0) * 8_000_000_000 / u128::from(time.0)))
         .filter(|rate| rate.0 >= 100)
+        .map(|rate| (rate, samples))
 }
 
 /// The measurement is no finer than that.

@@ -26,15 +26,27 @@ pub(super) fn timeline(connection: &Connection) -> Timeline<'_> {
     let path = PathEstimate::of(connection, &seen);
     let lead = connection.packets.first().map_or(Nanos::ZERO, |first| time_to_capture(&path, &first.packet));
     let mut link = Bottleneck::new(&Network { rate: path.rate.map(|rate| rate.bits), ..Network::default() });
-    let mut place = |sighting, loss| Transmission::place(sighting, loss, &path, lead, &mut link);
+    let mut place = |sighting, loss| {
+        let mut sent = Transmission::place(sighting, loss, &path, lead, &mut link);
+        if path.rate.is_some() {
+            sent.arrive_by(latest_arrival(sighting, &seen, &path).map(|at| at + lead));
+        }
+        sent
+    };
     let sent = BySide::from_fn(|side| {
         let own = seen[side].iter().enumerate();
         own.map(|(index, &sighting)| place(sighting, losses::after_capture(&seen, &path, side, index))).collect()
     });
     let too_big = packets.iter().filter(is_icmp).map(|seen| Transmission::local(seen, lead)).collect();
-    let mut timeline =
-        Timeline { connection, path, sent, too_big, end: connection.watched + lead, is_cut_off: !rest.is_empty() };
+    let mut timeline = Timeline { connection, path, sent, too_big, is_cut_off: !rest.is_empty() };
     losses::add_unseen(&mut timeline);
     timeline.name_resends();
     timeline
+}
+
+/// A packet had arrived when its acknowledgment left, whatever an inferred link would have made of it.
+fn latest_arrival(sent: &Sighting, seen: &Sightings<'_>, path: &PathEstimate) -> Option<Nanos> {
+    let receiver = sent.packet.from.peer();
+    let reply = seen[receiver].iter().find(|reply| reply.at() >= sent.at() && reply.acknowledges(sent))?;
+    Some(reply.at().saturating_sub(path.legs[receiver] / 2).max(sent.at()))
 }

@@ -42,7 +42,13 @@ impl<'t, 'a> FarSender<'t, 'a> {
     pub(super) fn new(timeline: &'t Timeline<'a>, seen: &'t [Transmission<'a>]) -> Self {
         let steps = || seen.windows(2).filter_map(|pair| skipped_ids(&pair[0], &pair[1]));
         // Linux counts IPv4 IDs for each connection (ip_select_ident_segs), so that a skipped one is a lost packet.
-        let counts_ids = steps().count() > 0 && steps().all(|skipped| skipped <= LONGEST_ID_SKIP);
+        // Others share one counter, which on a quiet host looks alike. So the opening must show Linux's too.
+        let is_counted = seen.first().and_then(|first| first.seen).is_some_and(|first| match first.packet.kind {
+            PacketKind::SynAck => first.ip_id == Some(0),
+            PacketKind::Syn => steps().filter(|&skipped| skipped == 0).count() * 2 >= steps().count(),
+            _ => false,
+        });
+        let counts_ids = is_counted && steps().count() > 0 && steps().all(|skipped| skipped <= LONGEST_ID_SKIP);
         let has_start = timeline.connection.syn[Side::Client].is_some()
             || seen.iter().all(|sent| sent.seen.is_none_or(|seen| seen.tcp().is_none()));
         let reached = [has_start.then_some(Bytes::ZERO); Stream::ALL.len()];

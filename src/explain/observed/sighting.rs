@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use crate::{
     base::units::{Bytes, Nanos},
-    capture::{Detail, Sighting, Timestamps},
+    capture::{Detail, QuicPacket, Sighting, Timestamps},
     model::{handshake::Stream, network::BySide, trace::Packet},
 };
 
@@ -24,6 +24,17 @@ impl Sighting {
     /// Whether it is a QUIC Initial or Retry with an address token.
     pub(super) fn has_token(&self) -> bool {
         matches!(&self.detail, Detail::Quic(detail) if detail.token > Bytes::ZERO)
+    }
+
+    /// Whether it is a QUIC datagram that its sender can only have sent after hearing from the peer.
+    pub(super) fn is_quic_answer(&self) -> bool {
+        let is_answer = |packet: &QuicPacket| packet.level == Stream::Handshake || !packet.acknowledged.is_empty();
+        matches!(&self.detail, Detail::Quic(detail) if detail.packets.iter().any(is_answer))
+    }
+
+    /// Whether it is a QUIC datagram with a packet of this level.
+    pub(super) fn has_level(&self, level: Stream) -> bool {
+        matches!(&self.detail, Detail::Quic(detail) if detail.packets.iter().any(|packet| packet.level == level))
     }
 
     /// Whether it says that `other` has arrived: over TCP all of its bytes, over QUIC any of its packets.

@@ -6,9 +6,14 @@ use super::{
     timeline::{Timeline, Transmission},
 };
 use crate::{
-    base::units::Bytes,
+    base::units::{Bytes, Nanos},
     explain::Code,
-    model::{handshake::FlightKind, network::Side, trace::PacketKind},
+    model::{
+        handshake::{Flight, FlightKind},
+        network::Side,
+        trace::PacketKind,
+    },
+    tls::dissect::Progress,
 };
 
 /// The least MTU of IPv6 (RFC 8200, 5), which tunnels are built to carry.
@@ -61,7 +66,8 @@ impl NarrowHop {
             (true, false) => repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1),
             (false, _) => {
                 // A server that answers nothing at all may just be gone; a client has been there for the SYN-ACK.
-                icmp.is_some() || smaller_passed().next().is_some() || from == Side::Server && large.len() > 2
+                let is_persistent = large.len() > 2 && large.iter().any(|sent| sent.packet.resend.is_some());
+                icmp.is_some() || smaller_passed().next().is_some() || from == Side::Server && is_persistent
             }
         };
         let adapted =
@@ -99,10 +105,15 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> O
         (Some(_), Some(lost)) => (Code::BlackHole, lost),
         _ if is_unanswered => (Code::NoReply, *timeline.first_transmissions(flight).first()?),
         (_, Some(lost)) => (Code::Loss, lost),
-        (_, None) => (Code::Unknown, *timeline.first_transmissions(flight).last()?),
+        (_, None) => {
+            let last = *timeline.first_transmissions(flight).last()?;
+            (if is_stalled(timeline, flight, last) { Code::ServerStall } else { Code::Unknown }, last)
+        }
     };
     let close = timeline.close();
-    let time = close.map_or(timeline.end, |close| close.packet.sent).saturating_sub(since.packet.sent);
+    // The file may go on for hours after a filter or a limit dropped this connection.
+    let own_end = || Side::BOTH.iter().flat_map(|&side| &timeline.sent[side]).map(|sent| sent.due).max();
+    let time = close.map(|close| close.packet.sent).or_else(own_end)?.saturating_sub(since.packet.sent);
     let own = &timeline.sent[since.packet.from];
     let is_data = |sent: &&Transmission<'_>| !sent.packet.spans.is_empty() && sent.packet.sent >= since.packet.sent;
     let first_frame = own.iter().filter(is_data).find_map(|sent| sent.packet.frame);
@@ -110,18 +121,37 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> O
     let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
     // Chance does not take every full segment of a flight and spare the short ones.
     let is_telling = code == Code::BlackHole && (is_repeated || timeline.losses().count() > 2);
-    let is_hang = close.is_some() || is_telling || time > LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT;
+    let is_long = time > longest_wait(timeline);
+    let is_hang = close.is_some() || is_telling || is_long && code != Code::Unknown;
     let wait = LostTime { code, time, frames: [first_frame, last_frame], flight: None, ack_delay: None };
-    (is_hang || code != Code::Unknown).then_some(LastWait { wait, is_hang })
+    (is_hang || is_repeated || code == Code::BlackHole).then_some(LastWait { wait, is_hang })
+}
+
+/// Longer than a handshake waits by itself.
+fn longest_wait(timeline: &Timeline<'_>) -> Nanos {
+    // Without a sample, a sender takes the round trip to be up to a second (RFC 6298, 2.1; RFC 9002, 6.2.2).
+    if timeline.is_timed() { LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT } else { Nanos::secs(1) }
+}
+
+/// The flight is not whole, all of it was acknowledged, and the server sent no more until a close long after.
+fn is_stalled(timeline: &Timeline<'_>, flight: &Flight, last: &Transmission<'_>) -> bool {
+    let acknowledged = timeline.acknowledgment(last).map(|(at, _)| at);
+    flight.kind == FlightKind::Server
+        && timeline.connection.tls.progress < Progress::ServerFlight
+        && timeline.connection.artifacts.cut_packets == 0
+        && acknowledged.zip(timeline.close()).is_some_and(|(at, close)| close.packet.sent > at + longest_wait(timeline))
 }
 
 impl<'a> Timeline<'a> {
     /// The first packet by which either side gave up.
     pub(super) fn close(&self) -> Option<&Transmission<'a>> {
-        let closes = |sent: &&Transmission<'a>| matches!(sent.packet.kind, PacketKind::Fin | PacketKind::Reset);
-        Side::BOTH
-            .into_iter()
-            .filter_map(|side| self.sent[side].iter().find(closes))
-            .min_by_key(|sent| sent.packet.sent)
+        Side::BOTH.into_iter().filter_map(|side| self.close_by(side)).min_by_key(|sent| sent.packet.sent)
+    }
+
+    pub(super) fn close_by(&self, side: Side) -> Option<&Transmission<'a>> {
+        self.sent[side].iter().find(|sent| {
+            matches!(sent.packet.kind, PacketKind::Fin | PacketKind::Reset)
+                || sent.seen.and_then(|seen| seen.tcp()).is_some_and(|tcp| tcp.fin)
+        })
     }
 }

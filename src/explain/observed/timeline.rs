@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    capture::{Connection, Detail, Sighting},
+    capture::{Connection, Detail, Novelty, Sighting},
     model::{
         handshake::Flight,
         network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Side, Traits},
@@ -38,8 +38,7 @@ pub(super) struct Timeline<'a> {
     pub(super) sent: BySide<Vec<Transmission<'a>>>,
     /// ICMP's "too big" messages.
     pub(super) too_big: Vec<Transmission<'a>>,
-    /// When the capture stopped following the connection.
-    pub(super) end: Nanos,
+
     /// Whether packets past [`MOST_PACKETS`] were left out.
     pub(super) is_cut_off: bool,
 }
@@ -76,8 +75,19 @@ impl<'a> Timeline<'a> {
     /// Whether the capture would hold an answer, had one come.
     pub(super) fn is_watched(&self) -> bool {
         // Only the client's repeats tell an unanswered QUIC Initial from a capture of one direction.
-        let is_repeated = || self.sent[Side::Client].iter().any(|sent| sent.packet.resend.is_some());
+        let is_repeated = || {
+            let own = &self.sent[Side::Client];
+            let has_heard = own.iter().filter_map(|sent| sent.seen).any(Sighting::is_quic_answer);
+            !has_heard && own.iter().any(|sent| sent.packet.resend.is_some())
+        };
         self.is_two_way() || self.traits().opening_round_trips == 0 && is_repeated()
+    }
+
+    /// From the first packet until the last one that the client needed passed, by the capture's clock alone.
+    pub(super) fn captured_time(&self, held: Nanos) -> Option<Nanos> {
+        let is_last = |(at, sent): &(Nanos, &Transmission<'_>)| *at == held && !sent.packet.spans.is_empty();
+        let (_, last) = self.arrivals_at(Side::Client).find(is_last)?;
+        last.seen.filter(|_| !last.is_missed()).map(Sighting::at)
     }
 
     pub(super) fn syn(&self) -> Option<&Transmission<'a>> {
@@ -223,6 +233,16 @@ impl<'a> Transmission<'a> {
         packet.sent = passed.saturating_sub(time_to_capture(path, &packet));
         packet.arrived = loss.is_none().then_some(due);
         Self { packet, due, seen: Some(seen), loss }
+    }
+
+    pub(super) fn arrive_by(&mut self, latest: Option<Nanos>) {
+        self.due = self.due.min(latest.unwrap_or(Nanos::NEVER));
+        self.packet.arrived = self.packet.arrived.and(Some(self.due));
+    }
+
+    /// Whether it only stands in for a packet that the capture missed.
+    pub(super) fn is_missed(&self) -> bool {
+        self.seen.is_some_and(|seen| seen.novelty == Novelty::Missed)
     }
 
     /// A router's message, whose own path is unknown.

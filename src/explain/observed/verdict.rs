@@ -79,6 +79,8 @@ pub(crate) struct PathFacts {
     /// `None` without packets in both directions.
     pub(crate) vantage: Option<Vantage>,
     pub(crate) rtt_ms: Option<Nanos>,
+    /// By how much it was seen to vary.
+    pub(crate) rtt_spread_ms: Option<Nanos>,
     /// The payload of a full segment from the server; over QUIC, its largest datagram.
     pub(crate) mss_bytes: Option<Bytes>,
     /// Known only if the flight filled it.

@@ -42,7 +42,15 @@ impl Context<'_, '_> {
         match code {
             Code::InitialWindow => self.window_message(waits) + &delayed(),
             Code::Nagle => {
-                format!("the last, short segment waited for the ACK of an earlier short one{}", delayed())
+                let flights = &self.timeline.connection.handshake.flights;
+                let sends =
+                    |side: &Side| waits.iter().any(|wait| wait.flight.is_some_and(|it| flights[it].from == *side));
+                let ends: Vec<&str> = Side::BOTH.into_iter().filter(sends).map(Side::name).collect();
+                let ends = ends.join(" and the ");
+                format!(
+                    "with Nagle's algorithm on at the {ends}, a short segment waited for the ACK of another{}",
+                    delayed()
+                )
             }
             Code::ReceiveWindow => match self.departure.and_then(Departure::receive_window) {
                 Some(window) => format!("the flight filled the client's receive window of {window}"),
@@ -55,6 +63,12 @@ impl Context<'_, '_> {
             },
             Code::BlackHole | Code::PathMtu => self.narrow.map(narrow_message).unwrap_or_default(),
             Code::NoReply => self.no_reply_message(),
+            Code::ServerStall => {
+                let spans = self.timeline.sent[Side::Server].iter().flat_map(|sent| &sent.packet.spans);
+                let sent = spans.map(|span| span.wire.end).max().unwrap_or_default();
+                format!("the server stopped inside its flight after {sent}, all of them acknowledged")
+            }
+            Code::Jitter => "the path was at times slower than at its best".into(),
             Code::AmplificationLimit => {
                 "the server had sent three times what it had received, and waited for the client".into()
             }

@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
+use super::SecretKind;
 use crate::{
     base::{text::named_enum, units::Bytes},
-    model::network::{BySide, Side},
+    model::{
+        handshake::MessageKind,
+        network::{BySide, Side},
+    },
     tls::{Offer, compress::Compression},
 };
 
@@ -74,8 +78,12 @@ pub(crate) struct TlsFacts {
     /// The server's OCSP response.
     pub(crate) staple: Option<Bytes>,
     pub(crate) alerts: Vec<Alert>,
-    /// Whether a message that should have been readable was not well formed.
-    pub(crate) malformed: bool,
+    /// Who ended a QUIC handshake with which error, other than an alert.
+    pub(crate) quic_error: Option<(Side, &'static str)>,
+    /// The first message that should have been readable and was not well formed.
+    pub(crate) malformed: Option<(Side, MessageKind)>,
+    /// A secret that the key log lacks, though it has others of this connection.
+    pub(crate) missing_secret: Option<SecretKind>,
     /// Whether a message, or what it decompresses to, was too large to read.
     pub(crate) oversized: bool,
 }
@@ -189,5 +197,17 @@ impl TlsFacts {
     /// The server's certificates in DER, where the capture shows them.
     pub(crate) fn server_chain(&self) -> Option<&Vec<Vec<u8>>> {
         self.certificates[Side::Server].as_ref()?.chain.as_ref().filter(|chain| !chain.is_empty())
+    }
+}
+
+impl TlsFacts {
+    /// A handshake counts as decrypted only with both sides' secrets. `random` names it in the key log.
+    pub(crate) fn note_secrets(&mut self, keys: &super::KeyLog, random: Option<[u8; 32]>) {
+        let Some(random) = random.filter(|_| self.is_tls13()) else { return };
+        let has = |kind| keys.secret(&random, kind).is_some();
+        let needed = Side::BOTH.map(SecretKind::Handshake);
+        let is_logged = needed.into_iter().chain(Side::BOTH.map(SecretKind::Application)).any(has);
+        self.missing_secret = needed.into_iter().rfind(|&kind| is_logged && !has(kind));
+        self.decrypted &= self.missing_secret != Some(SecretKind::Handshake(Side::Server));
     }
 }

@@ -67,7 +67,7 @@ impl TlsFacts {
             }
             _ => Some(()),
         };
-        self.malformed |= whole && read.is_none();
+        self.malformed = self.malformed.or((whole && read.is_none()).then_some((from, kind)));
         kind
     }
 
@@ -251,7 +251,7 @@ mod tests {
         let (short, huge) =
             (compressed(Compression::Zstd, 10), compressed(Compression::Zstd, MAX_MESSAGE.as_usize() + 1));
         assert_eq!(
-            [(short.malformed, short.oversized), (huge.malformed, huge.oversized)],
+            [(short.malformed.is_some(), short.oversized), (huge.malformed.is_some(), huge.oversized)],
             [(true, false), (false, true)]
         );
         assert_eq!(huge.certificates[Side::Server].clone().unwrap().chain, None);
@@ -262,6 +262,7 @@ mod tests {
         let mut body = certificate_body();
         body[5] += 1;
         let facts = read(11, &body);
-        assert!(facts.malformed && facts.certificates[Side::Server].clone().unwrap().chain.is_none());
+        assert_eq!(facts.malformed, Some((Side::Server, MessageKind::Certificate)));
+        assert!(facts.certificates[Side::Server].clone().unwrap().chain.is_none());
     }
 }

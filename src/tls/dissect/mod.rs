@@ -38,8 +38,18 @@ pub(crate) fn read_streams(
     Some((handshake, facts))
 }
 
+/// A first flight of which only the end arrived: the server neither acknowledged its start nor answered.
+pub(crate) fn read_hello_tail(sent: &BySide<Sent<'_>>) -> Option<(Handshake, TlsFacts)> {
+    let (client, server) = (&sent[Side::Client], &sent[Side::Server]);
+    let is_tail = client.length > 0 && client.runs.at(0).is_empty() && server.length == 0;
+    is_tail.then(|| read_from(sent, BySide::both(0), &KeyLog::default()))
+}
+
 fn read_records(sent: &BySide<Sent<'_>>, max_preamble: usize, keys: &KeyLog) -> Option<(Handshake, TlsFacts)> {
-    let starts = record::starts(sent, max_preamble)?;
+    Some(read_from(sent, record::starts(sent, max_preamble)?, keys))
+}
+
+fn read_from(sent: &BySide<Sent<'_>>, starts: BySide<usize>, keys: &KeyLog) -> (Handshake, TlsFacts) {
     let mut facts = TlsFacts::default();
     let [mut client, mut server] =
         Side::BOTH.map(|side| Transcript::new(side, &sent[side], &sent[side.peer()], starts[side]));
@@ -58,6 +68,7 @@ fn read_records(sent: &BySide<Sent<'_>>, max_preamble: usize, keys: &KeyLog) -> 
         facts.resumed |= client.entries.get(1).is_some_and(|answer| answer.kind == MessageKind::ChangeCipherSpec);
     }
     infer::name_encrypted(&mut client, &mut server, &mut facts);
+    facts.note_secrets(keys, random);
     let handshake = flights::assemble(&client, &server, &mut facts);
-    Some((handshake, facts))
+    (handshake, facts)
 }

@@ -85,7 +85,11 @@ pub(super) fn starts(sent: &BySide<Sent<'_>>, max_preamble: usize) -> Option<ByS
     let mut client_turns = client.turns.iter().map(|turn| turn.start);
     let old_hello =
         client_turns.clone().take_while(|&at| at < max_preamble).find(|&at| old_hello(client.runs.at(at)).is_some());
-    let starts = match old_hello.or_else(|| hello(Side::Client, 0)) {
+    // A hello that the server's came before is a second one: the capture missed the first.
+    let is_first = |&start: &usize| {
+        hello(Side::Server, 0).is_none_or(|reply| reply >= client.ack_at(start) || server.ack_at(reply) > start)
+    };
+    let starts = match old_hello.or_else(|| hello(Side::Client, 0).filter(is_first)) {
         Some(start) => {
             // The server's first bytes after it held any of the hello.
             let reply = server.turns.iter().find(|turn| turn.ack > start).map(|turn| turn.start);

@@ -33,11 +33,20 @@ use crate::{
 const SIGNIFICANT_BITS: u32 = 7;
 /// This many different unknown agents are counted by name, and the rest together.
 const MOST_UNKNOWN: usize = 10_000;
-/// A round guess at a public site, and at which browsers are newest. It is no measurement: a log is better.
-const ASSUMED_CLIENTS: [(&str, u64); 4] = [("chrome", 70), ("safari", 20), ("firefox", 5), ("curl", 5)];
-const ASSUMED_RTTS: [(u64, u64); 5] = [(10, 20), (25, 30), (50, 25), (100, 15), (250, 10)];
-pub(super) const ASSUMPTION: &str = "a built-in mix that is no measurement: 70% Chrome, 20% Safari, 5% Firefox and 5% curl, \
-    each at its newest version, at RTTs of 10 ms (20%), 25 ms (30%), 50 ms (25%), 100 ms (15%) and 250 ms (10%)";
+/// A client, its RTT and its share in thousandths. Phones are 70%; those and the RTTs are from treo.sh/rtt. The
+/// browsers are StatCounter's three largest engines, for phones and for desktops.
+const ASSUMED_VISITORS: [(&str, Nanos, u64); 5] = [
+    ("chrome", PHONE_RTT, 548),
+    ("safari", PHONE_RTT, 152),
+    ("chrome", DESKTOP_RTT, 264),
+    ("safari", DESKTOP_RTT, 20),
+    ("firefox", DESKTOP_RTT, 16),
+];
+const PHONE_RTT: Nanos = Nanos::millis(151);
+const DESKTOP_RTT: Nanos = Nanos::millis(96);
+pub(super) const ASSUMPTION: &str = "a built-in mix of phones (70%, RTT 151 ms) and desktops (96 ms), after the median \
+site's 75th percentile in the Chrome UX Report of December 2024, with StatCounter's browser shares of 2025 and each \
+browser at its newest version";
 
 /// What a visitor is, but for its RTT. `None` is the scenario's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -80,14 +89,12 @@ impl Cohort {
 impl Population {
     pub(super) fn assumed(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self> {
         let mut population = Self::default();
-        for (name, share) in ASSUMED_CLIENTS {
+        for (name, rtt, share) in ASSUMED_VISITORS {
             let named = scenario.programs[Side::Client].clone();
             let client =
                 population.place(named.map_or_else(|| catalogue.find(name).map(Arc::new), Ok).map_err(Error::usage)?);
-            for (millis, part) in ASSUMED_RTTS {
-                let rtt = if scenario.is_given(Key::Rtt) { scenario.network.rtt } else { Nanos::millis(millis) };
-                population.add(Kind { client, ..Kind::default() }, rtt, share * part);
-            }
+            let rtt = if scenario.is_given(Key::Rtt) { scenario.network.rtt } else { rtt };
+            population.add(Kind { client, ..Kind::default() }, rtt, share);
         }
         Ok(population)
     }

@@ -4,11 +4,10 @@ use std::net::SocketAddr;
 
 use serde::Serialize;
 
+pub(crate) use crate::explain::observed::Ending;
+
 use crate::{
-    base::{
-        text::named_enum,
-        units::{Bytes, Nanos},
-    },
+    base::units::{Bytes, Nanos},
     explain::{
         Code, Finding, Fix, Severity,
         observed::{Cause, Input, Loss, PathFacts},
@@ -29,6 +28,9 @@ use crate::{
 /// One connection. `None` is unknown.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct CapturedHandshake {
+    /// Where several captures were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
     pub(crate) transport: Transport,
     pub(crate) stream: u64,
     pub(crate) first_frame: u64,
@@ -45,7 +47,11 @@ pub(crate) struct CapturedHandshake {
     pub(crate) model: ExchangeFigures,
     pub(crate) inputs: Vec<Input>,
     pub(crate) comparison: Agreement,
+    /// `None` also for a handshake that failed.
     pub(crate) agrees: Option<bool>,
+    /// The inputs that were searched for until the model fitted, and those that it takes from the capture.
+    pub(crate) fitted: Vec<&'static str>,
+    pub(crate) copied: Vec<&'static str>,
     /// The round trips that this protocol version cannot do without, and their time.
     pub(crate) least_round_trips: u32,
     pub(crate) least_ms: Option<Nanos>,
@@ -81,20 +87,6 @@ impl CapturedHandshake {
     /// Sorts those that hung first, then the slowest.
     pub(crate) fn rank(&self) -> impl Ord + Copy + Send + use<> {
         (self.ending != Ending::Unfinished, std::cmp::Reverse(self.observed.handshake_ms), self.first_frame)
-    }
-}
-
-named_enum! {
-    /// How the handshake ended in the capture.
-    Ending {
-        /// The client got the server's whole flight, and nobody objected.
-        Completed = "completed",
-        /// A fatal alert ended it.
-        Refused = "refused",
-        /// It hung, or the connection was closed.
-        Unfinished = "unfinished",
-        /// The capture shows too little.
-        Unknown = "unknown",
     }
 }
 
@@ -175,6 +167,9 @@ pub(crate) struct ExchangeFigures {
     /// As the packets show them. Losses and a slow link blur the count.
     pub(crate) round_trips: Option<u32>,
     pub(crate) handshake_ms: Option<Nanos>,
+    /// `handshake_ms` at the capture point, as the timestamps give it. The rest is the inferred way to the client.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) captured_ms: Option<Nanos>,
     pub(crate) complete_ms: Option<Nanos>,
     /// Until `complete_ms`.
     pub(crate) retransmissions: u32,
@@ -190,6 +185,12 @@ pub(crate) struct Migration {
     pub(crate) change: String,
     /// Whether a typical chain stands in for one that the capture does not show.
     pub(crate) chain_assumed: bool,
+    /// Whether the client's hello offers what the change needs. If not, it has no round trips and no time.
+    pub(crate) connects: bool,
+    /// What the hello lacks.
+    pub(crate) not_offered: Vec<String>,
+    /// The time once the client does offer it.
+    pub(crate) upgraded_ms: Option<Nanos>,
     pub(crate) server_flight_bytes: Bytes,
     pub(crate) server_segments: usize,
     pub(crate) round_trips: Option<u32>,

@@ -24,7 +24,7 @@ pub(crate) struct Replay {
 }
 
 /// The file as a whole.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Capture {
     pub(crate) frames: u64,
     /// Selected or not.

@@ -53,13 +53,23 @@ const COLUMNS: &[CsvColumn] = &[
     ("main_cause", |entry| known(super::main_cause(entry).map(|cause| cause.code))),
 ];
 
+/// Released columns keep their places, so these follow the causes.
+const LATER_COLUMNS: &[CsvColumn] = &[
+    ("file", |entry| entry.file.as_deref().map(spreadsheet_cell).unwrap_or_default()),
+    ("captured_ms", |entry| millis(entry.observed.captured_ms)),
+    ("rtt_spread_ms", |entry| millis(entry.path.rtt_spread_ms)),
+    ("migrated_connects", |entry| known(entry.migration.as_ref().map(|migration| migration.connects))),
+];
+
 /// The fixed columns, then one for each cause.
 pub(crate) fn csv(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
     let causes = Code::CAUSES.iter().map(|code| format!("{}_ms", code.name().replace('-', "_")));
-    let header = COLUMNS.iter().map(|(name, _)| name.to_string()).chain(causes).collect();
+    let names = |columns: &'static [CsvColumn]| columns.iter().map(|(name, _)| name.to_string());
+    let header = names(COLUMNS).chain(causes).chain(names(LATER_COLUMNS)).collect();
     let row = |entry| {
         let causes = Code::CAUSES.iter().map(|&code| millis(time_of(entry, code)));
-        COLUMNS.iter().map(|(_, cell)| cell(entry)).chain(causes).collect()
+        let cells = |columns: &'static [CsvColumn]| columns.iter().map(|(_, cell)| cell(entry));
+        cells(COLUMNS).chain(causes).chain(cells(LATER_COLUMNS)).collect()
     };
     csv::write([header].into_iter().chain(replay.handshakes.iter().map(row)), out)
 }

@@ -30,6 +30,7 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
     let listed = |title, lines: Vec<String>| Block::section(title, [Block::paragraphs(lines)]);
     let inputs: Vec<_> =
         entry.inputs.iter().map(|input| (input.source, format!("{} {}", input.name, input.value))).collect();
+    let copied = (!entry.copied.is_empty()).then(|| format!("Copied from the capture: {}", entry.copied.join(", ")));
     let body = vec![
         headline_figures(entry),
         Block::paragraphs(facts(entry)),
@@ -45,7 +46,7 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
         Block::section("Messages", [messages(entry).block()]),
         Block::section("The server's flight", [segments(entry).block()]),
         Block::chapter("Capture beside model", packets(entry, medium, suffix)),
-        Block::section("Inputs of the model", [Block::by_origin(&inputs)]),
+        Block::section("Inputs of the model", [Block::paragraphs(copied), Block::by_origin(&inputs)]),
     ];
     let agreement =
         if entry.agrees == Some(false) { Tone::Warning } else { Tone::Plain }.on(sentences::agreement(entry));
@@ -72,12 +73,15 @@ fn headline_figures(entry: &CapturedHandshake) -> Block {
 
 fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
     let name = entry.tls.sni.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let file = entry.file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
     let ends = format!(
-        "Stream {}, from frame {}: {} -> {}{name}",
+        "Stream {}{file}, from frame {}: {} -> {}{name}",
         entry.stream, entry.first_frame, entry.client, entry.server
     );
     [ends, sentences::protocol(entry), sentences::path(entry)]
         .into_iter()
+        .chain(sentences::correction(entry))
+        .chain(sentences::offer(entry))
         .chain(sentences::amplification(entry))
         .chain(sentences::compression(entry))
 }
@@ -116,7 +120,6 @@ fn cures(entry: &CapturedHandshake) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
     for fix in entry.causes.iter().flat_map(|cause| &cause.fix) {
         let effect = match fix.saves_ms {
-            Some(Nanos::ZERO) => "saves nothing by itself".into(),
             Some(saving) => format!("saves {saving}"),
             None => "the handshake finishes".into(),
         };

@@ -1,10 +1,13 @@
 //! The report as compact JSON, written by all threads: for a large capture it is a good part of the work.
 
-use std::io;
+use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use crate::commands::replay::report::{CapturedHandshake, Replay};
+use crate::{
+    base::text::InertJson,
+    commands::replay::report::{CapturedHandshake, Replay},
+};
 
 /// The entries that one thread writes at a time, and those that are held as text at once.
 const CHUNK: usize = 64;
@@ -12,7 +15,7 @@ const ROUND: usize = 16 * CHUNK;
 
 /// The same bytes as `serde_json::to_writer`, and a line end.
 pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
-    let Replay { versions, capture, servers, handshakes } = replay;
+    let (Replay { versions, capture, servers, handshakes }, mut out) = (replay, InertJson(out));
     let empty =
         Replay { versions: *versions, capture: capture.clone(), servers: servers.clone(), handshakes: Vec::new() };
     let frame = serde_json::to_vec(&empty)?;

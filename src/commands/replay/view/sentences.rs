@@ -8,6 +8,8 @@ use crate::{
         observed::{Cause, Loss, LossSign},
     },
     model::{judge::Match, trace::Vantage},
+    output::or_dash,
+    pki::algorithm::{Signature, group_name, signature_scheme_name},
     tls::dissect::Version,
 };
 
@@ -27,7 +29,7 @@ pub(crate) fn headline(replay: &Replay) -> String {
         return format!("The selection matches none of the capture's {}.", counted(capture.handshakes, "handshake"));
     }
     let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
-    let failed = count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished));
+    let failed = count(|entry| entry.ending.is_failure());
     let (compared, agreeing) = (count(|entry| entry.agrees.is_some()), count(|entry| entry.agrees == Some(true)));
     let mut line = format!(
         "{} with {}",
@@ -36,6 +38,10 @@ pub(crate) fn headline(replay: &Replay) -> String {
     );
     if failed > 0 {
         line += &format!("; {failed} failed");
+    }
+    let broken = count(|entry| entry.migration.as_ref().is_some_and(|migration| !migration.connects));
+    if broken > 0 {
+        line += &format!("; {broken} could not connect after the change");
     }
     if compared > 0 {
         line += &format!(". The model agrees with {agreeing} of the {compared} that can be compared");
@@ -61,6 +67,11 @@ pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
                 cause.ms, cause.code, cause.message
             )
         }
+        (Ending::Unknown, Some(time), _) => {
+            format!(
+                "The client held the server's flight after {time}. The capture does not show that the handshake succeeded."
+            )
+        }
         (_, Some(time), Some(cause)) => format!("{time}, of which {} is {}: {}.", cause.ms, cause.code, cause.message),
         (_, Some(time), None) => {
             format!("{time}: close to the least for its {}.", counted(entry.least_round_trips.into(), "round trip"))
@@ -78,7 +89,7 @@ pub(crate) fn main_cause(entry: &CapturedHandshake) -> Option<&Cause> {
 }
 
 fn is_hang(cause: &Cause) -> bool {
-    matches!(cause.code, Code::NoReply | Code::BlackHole)
+    matches!(cause.code, Code::NoReply | Code::BlackHole | Code::ServerStall)
 }
 
 /// Whether the model bears the capture out.
@@ -105,13 +116,19 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
     }
     let times = match (entry.model.handshake_ms, entry.observed.handshake_ms.zip(comparison.tolerance_ms)) {
         (Some(model), Some((observed, tolerance))) => {
-            format!("{model} against {observed} observed (tolerance {tolerance})")
+            let jitter = entry.causes.iter().find(|cause| cause.code == Code::Jitter && cause.ms >= WORTH_A_LINE);
+            let jitter = jitter.map(|cause| format!(", of which {} is jitter", cause.ms)).unwrap_or_default();
+            format!("{model} against {observed} observed{jitter} (tolerance {tolerance})")
         }
         (None, Some(_)) => "it never finishes".into(),
         (_, None) => "the capture gives no time".into(),
     };
     match entry.agrees {
         _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
+        _ if entry.ending.is_failure() => "The model is not compared with a handshake that failed.".into(),
+        Some(true) if !entry.fitted.is_empty() => {
+            format!("The model was fitted, by its {}: {segments}; {times}.", entry.fitted.join(" and "))
+        }
         Some(true) => format!("The model agrees: {segments}; {times}."),
         Some(false) => format!("The model disagrees: {segments}; {times}."),
         None => format!("The model cannot be judged: {segments}; {times}."),
@@ -140,6 +157,37 @@ pub(crate) fn protocol(entry: &CapturedHandshake) -> String {
     parts.join(", ")
 }
 
+/// What the ClientHello lists.
+pub(crate) fn offer(entry: &CapturedHandshake) -> Option<String> {
+    let offer = entry.tls.offer.as_ref()?;
+    let versions: Vec<String> = offer.versions.iter().map(Version::to_string).collect();
+    let names = |codes: &[u16], name: fn(u16) -> String| match codes {
+        [] => "none".into(),
+        _ => codes.iter().copied().map(name).collect::<Vec<_>>().join(", "),
+    };
+    let schemes = &offer.signature_schemes;
+    let is_new = |code: &u16| Signature::from_code_point(*code).is_some_and(Signature::is_post_quantum);
+    let new: Vec<u16> = schemes.iter().copied().filter(is_new).collect();
+    Some(format!(
+        "Offered: TLS {}; groups {}; {}, of them post-quantum: {}",
+        versions.join(", "),
+        names(&offer.groups, group_name),
+        counted(schemes.len() as u64, "signature scheme"),
+        names(&new, signature_scheme_name)
+    ))
+}
+
+/// The two parts of the observed time, where the capture point is not the client.
+pub(crate) fn correction(entry: &CapturedHandshake) -> Option<String> {
+    let (captured, whole) = entry.observed.captured_ms.zip(entry.observed.handshake_ms)?;
+    (whole > captured).then(|| {
+        format!(
+            "Measured at the capture point: {captured}. Inferred for the way from and to the client: {}",
+            whole - captured
+        )
+    })
+}
+
 /// Whether certificate compression was offered and used.
 pub(crate) fn compression(entry: &CapturedHandshake) -> Option<String> {
     let usage = &entry.tls.compression;
@@ -147,6 +195,7 @@ pub(crate) fn compression(entry: &CapturedHandshake) -> Option<String> {
     let offered = names.join(", ");
     Some(match (usage.used, usage.algorithm.zip(usage.saves_bytes)) {
         (Some(true), Some((algorithm, saving))) => format!("Compression: {algorithm} used, which saved {saving}"),
+        (Some(true), None) => "Compression: used, and the message could not be restored".into(),
         _ if names.is_empty() => "Compression: not offered".into(),
         (None, _) => format!("Compression: {offered} offered; only a key log shows whether it was used"),
         _ => format!("Compression: {offered} offered, not used"),
@@ -170,6 +219,7 @@ pub(crate) fn path(entry: &CapturedHandshake) -> String {
     let parts = [
         Some(place.to_owned()),
         path.rtt_ms.map(|rtt| format!("RTT {rtt}")),
+        path.rtt_spread_ms.filter(|&spread| spread >= WORTH_A_LINE).map(|spread| format!("at times {spread} more")),
         path.mss_bytes.map(|mss| format!("{full} {mss}")),
         window.map(|window| format!("initial window {window}")),
         path.rate_bps.map(|rate| format!("link of about {rate}")),
@@ -226,6 +276,15 @@ pub(crate) fn migration(migration: &Migration) -> String {
     };
     let assumed =
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
+    if !migration.connects {
+        return format!(
+            "With {}, this client cannot connect: it does not offer {}. Once it does: {}, against {} now.{assumed}",
+            migration.change,
+            migration.not_offered.join(", "),
+            or_dash(migration.upgraded_ms),
+            or_dash(migration.baseline_ms),
+        );
+    }
     format!(
         "With {}, over TLS 1.3: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
         migration.change,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::migration::{copy_delays, extras, observed_options};
+use super::migration::{copy_delays, extras, not_offered, observed_options};
 use crate::{
     capture::Connection,
     explain::{
@@ -42,12 +42,20 @@ pub(super) fn of(connection: &Connection, diagnosis: &Diagnosis) -> Option<Vec<F
         Setting::Compress(Some(algorithm)) => offered.contains(algorithm),
         _ => setting.in_replay() == InReplay::Change,
     };
+    let connects = |attempt: &Attempt| {
+        not_offered(connection, &attempt.prediction.scenario, &attempt.prediction.chains.server).is_empty()
+    };
     let fix = |attempt: Attempt| {
         let mut handshake = attempt.prediction.handshake.clone();
         copy_delays(&model.exchange.handshake, &mut handshake);
         attempt.timed(sim::summarize(&handshake, prediction.network(), Trial::default()).timing)
     };
     Some(
-        case.attempts().fixes.into_iter().filter(|attempt| attempt.settings.iter().all(is_possible)).map(fix).collect(),
+        case.attempts()
+            .fixes
+            .into_iter()
+            .filter(|attempt| attempt.settings.iter().all(is_possible) && connects(attempt))
+            .map(fix)
+            .collect(),
     )
 }

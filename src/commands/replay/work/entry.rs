@@ -5,13 +5,9 @@ use crate::{
     base::units::Bytes,
     capture::Connection,
     commands::replay::report::{
-        AmplificationFactor, CapturedHandshake, CompressionUse, Ending, ExchangeFigures, MessageRow, Tls,
+        AmplificationFactor, CapturedHandshake, CompressionUse, ExchangeFigures, MessageRow, Tls,
     },
-    explain::{
-        Code, Finding, Severity,
-        observed::{self, Diagnosis},
-        rules,
-    },
+    explain::{Code, Finding, Severity, observed::Diagnosis, rules},
     model::{
         handshake::{FlightKind, Handshake, MessageKind},
         network::{BySide, Side},
@@ -52,6 +48,8 @@ impl Replayer<'_> {
         let mut observed = figures(&diagnosis.observed, &diagnosis.outcome, ladders);
         observed.server_segment_frames = diagnosis.outcome.server_flight.iter().map(|segment| segment.frame).collect();
         let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.outcome, ladders));
+        observed.captured_ms = diagnosis.captured_time;
+        let (fitted, copied) = model.as_ref().map(|model| (model.fitted.clone(), model.copied())).unwrap_or_default();
         let comparison = model.map(|model| model.agreement).unwrap_or_default();
         CapturedHandshake {
             transport: connection.transport,
@@ -60,12 +58,15 @@ impl Replayer<'_> {
             started_ms: connection.started,
             client: connection.client,
             server: connection.server,
-            ending: ending(connection, &diagnosis),
+            file: None,
+            ending: diagnosis.ending,
             tls,
             amplification: amplification(&diagnosis),
             observed,
             model: modelled.unwrap_or_default(),
-            agrees: comparison.agrees(),
+            agrees: comparison.agrees().filter(|_| !diagnosis.ending.is_failure()),
+            fitted,
+            copied,
             comparison,
             least_round_trips: diagnosis.least_round_trips,
             least_ms: diagnosis.path.rtt_ms.map(|rtt| rtt * diagnosis.least_round_trips.into()),
@@ -88,26 +89,6 @@ fn unused_compression(usage: &CompressionUse) -> Option<Finding> {
     rules::unused_compression(offered.join(", "), best, saving)
 }
 
-fn ending(connection: &Connection, diagnosis: &Diagnosis) -> Ending {
-    let facts = &connection.tls;
-    let is_refused = facts.alerts.iter().any(|alert| alert.fatal)
-        && (facts.progress < Progress::Finished || facts.decrypted && is_certificate_refused(facts));
-    if is_refused || observed::has_hidden_refusal(connection) {
-        Ending::Refused
-    } else if diagnosis.is_finished {
-        Ending::Completed
-    } else if diagnosis.has_hung {
-        Ending::Unfinished
-    } else {
-        Ending::Unknown
-    }
-}
-
-/// In TLS 1.3 a server turns down a client's certificate only after both have sent their Finished (RFC 8446, 4.4.2.4).
-fn is_certificate_refused(facts: &TlsFacts) -> bool {
-    facts.certificate_request.is_some() && facts.alerts.iter().any(|alert| alert.fatal && alert.from == Side::Server)
-}
-
 /// With `messages`, the handshake that names what each packet carries, it has a ladder.
 fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>) -> ExchangeFigures {
     ExchangeFigures {
@@ -116,6 +97,7 @@ fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>)
         server_segment_frames: Vec::new(),
         round_trips: outcome.round_trips,
         handshake_ms: outcome.timing.handshake,
+        captured_ms: None,
         complete_ms: outcome.timing.handshake.and(outcome.timing.complete),
         retransmissions: outcome.handshake_retransmissions,
         ladder: messages.map(|named| Ladder::of(&Exchange { handshake: named.clone(), ..exchange.clone() })),
@@ -179,7 +161,7 @@ fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
             offered,
             used: Some(true),
             algorithm: Some(algorithm),
-            saves_bytes: Some(plain.saturating_sub(message.length)),
+            saves_bytes: message.chain.as_ref().map(|_| plain.saturating_sub(message.length)),
         };
     }
     // RFC 8879, 3: it takes TLS 1.3 and the client's offer.

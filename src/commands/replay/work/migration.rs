@@ -1,7 +1,7 @@
 //! The same connections with another chain, key exchange or compression.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -23,7 +23,7 @@ use crate::{
     },
     pki::{algorithm::Group, chain::Chain, issue},
     scenario::{Key, Scenario, Setting},
-    tls::{self, Options, Stack, dissect::Version},
+    tls::{self, Offer, Options, Stack, dissect::Version},
 };
 
 /// Re-issued chains are kept up to this number, and then made anew.
@@ -68,7 +68,9 @@ impl Migrator {
             Some(Ok(model)) if diagnosis.path.rtt_ms.is_some() => Ok(model),
             _ => Err(Error::input("the capture shows too little of the handshake or its path")),
         }?;
-        let (observed, network) = (&model.exchange.handshake, model.exchange.network.lossless());
+        let (observed, mut network) = (&model.exchange.handshake, model.exchange.network.lossless());
+        let window = &mut network.hosts[Side::Client].receive_window;
+        *window = window.or_else(|| fixed_window(connection));
         let mut options = observed_options(connection, model);
         let flight =
             connection.handshake.flights_of(FlightKind::Server).next().map_or(Bytes::ZERO, |flight| flight.bytes());
@@ -93,13 +95,20 @@ impl Migrator {
             diagnosis.causes.iter().filter(|cause| cause.code == Code::Preamble).map(|cause| cause.ms).sum();
         let preamble_trips =
             observed.flights_of(FlightKind::Preamble).filter(|flight| flight.from == Side::Server).count();
+        let not_offered = not_offered(connection, &self.change, &chains.after);
+        let (connects, time) = (not_offered.is_empty(), outcome.timing.handshake.map(|time| time + preamble));
         Ok(Migration {
+            connects,
+            not_offered,
+            upgraded_ms: time.filter(|_| !connects),
             change: self.words.clone(),
             chain_assumed: visible.is_none(),
             server_flight_bytes: handshake.bytes_of(FlightKind::Server),
             server_segments: outcome.server_flight.len(),
-            round_trips: sim::round_trips(&handshake, &network).map(|trips| trips + preamble_trips as u32),
-            handshake_ms: outcome.timing.handshake.map(|time| time + preamble),
+            round_trips: sim::round_trips(&handshake, &network)
+                .filter(|_| connects)
+                .map(|it| it + preamble_trips as u32),
+            handshake_ms: time.filter(|_| connects),
             baseline_round_trips: sim::round_trips(observed, &network),
             baseline_ms: sim::summarize(observed, &network, Trial::default()).timing.handshake,
         })
@@ -138,6 +147,29 @@ impl Migrator {
         }
         options
     }
+}
+
+/// What a change needs and the client's hello lacks. A hello that the capture cut lacks nothing.
+pub(super) fn not_offered(connection: &Connection, change: &Scenario, after: &Chain) -> Vec<String> {
+    let Some(Offer { versions, groups, signature_schemes, .. }) =
+        connection.tls.hello.as_ref().filter(|hello| hello.whole).map(|hello| &hello.offer)
+    else {
+        return Vec::new();
+    };
+    let keys = after.certificates().iter().flat_map(|it| [it.key_algorithm(), it.signer_algorithm()]).flatten();
+    let new: Vec<_> = keys.filter(|key| key.is_post_quantum() && change.target.is_some()).collect();
+    let group = Some(change.tls.group).filter(|_| change.is_given(Key::Kex));
+    let lacks = |list: &[u16], code: Option<u16>| code.is_none_or(|code| !list.contains(&code));
+    let schemes = new.iter().filter(|key| lacks(signature_schemes, key.code_point)).map(|key| key.name.into());
+    let mut lacking: Vec<String> = schemes.collect::<BTreeSet<_>>().into_iter().collect();
+    lacking.extend(group.filter(|group| lacks(groups, group.code_point)).map(|group| group.to_string()));
+    lacking.extend((!new.is_empty() && !versions.contains(&Version::Tls13)).then(|| "TLS 1.3".into()));
+    lacking
+}
+
+/// A client that does not scale its window, as small stacks do not, has no more than its SYN says (RFC 7323, 2.2).
+fn fixed_window(connection: &Connection) -> Option<Bytes> {
+    connection.syn[Side::Client].filter(|syn| syn.window_scale.unwrap_or(0) == 0).map(|syn| syn.window)
 }
 
 /// A staple that stands for `extras`.

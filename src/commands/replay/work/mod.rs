@@ -88,6 +88,22 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
     Ok(Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes })
 }
 
+/// The replays of several files as one. Each entry and warning names its file.
+pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
+    let (mut handshakes, mut contents, mut whole) = (Vec::new(), Vec::new(), Capture::default());
+    for (name, Replay { capture, handshakes: entries, .. }) in replays {
+        let named =
+            |warning: CaptureWarning| CaptureWarning { message: format!("{name}: {}", warning.message), ..warning };
+        whole.warnings.extend(capture.warnings.into_iter().map(named));
+        (whole.frames, whole.handshakes) = (whole.frames + capture.frames, whole.handshakes + capture.handshakes);
+        contents.push(format!("{} in {name}", capture.contents));
+
+        handshakes.extend(entries.into_iter().map(|entry| CapturedHandshake { file: Some(name.clone()), ..entry }));
+    }
+    let capture = Capture { contents: contents.join("; "), ..whole };
+    Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes }
+}
+
 fn read_batches(
     capture: impl Read,
     keys: KeyLog,

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
     base::units::Nanos,
-    commands::replay::report::{CapturedHandshake, CauseTotal, Ending, Percentiles, ServerSummary},
+    commands::replay::report::{CapturedHandshake, CauseTotal, Percentiles, ServerSummary},
     explain::Code,
 };
 
@@ -22,12 +22,13 @@ pub(super) fn summarize(entries: &[CapturedHandshake]) -> Vec<ServerSummary> {
 fn server(name: String, entries: &[&CapturedHandshake]) -> ServerSummary {
     let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
     let migrated: Vec<Nanos> = entries.iter().filter_map(|entry| entry.migration.as_ref()?.handshake_ms).collect();
+    let timed = entries.iter().filter(|entry| !entry.ending.is_failure());
     ServerSummary {
         name,
         handshakes: entries.len() as u64,
-        failed: count(|entry| matches!(entry.ending, Ending::Refused | Ending::Unfinished)),
+        failed: count(|entry| entry.ending.is_failure()),
         disagreements: count(|entry| entry.agrees == Some(false)),
-        handshake_ms: percentiles(entries.iter().filter_map(|entry| entry.observed.handshake_ms).collect()),
+        handshake_ms: percentiles(timed.filter_map(|entry| entry.observed.handshake_ms).collect()),
         migrated_ms: (!migrated.is_empty()).then(|| percentiles(migrated)),
         causes: totals(entries),
     }
