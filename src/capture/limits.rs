@@ -25,10 +25,12 @@ pub(super) const MAX_FLOW_BYTES: usize = 8 << 20;
 pub(super) const MAX_FLOW_PACKETS: usize = 32_768;
 
 /// Connections whose handshake is not over.
-pub(super) const MAX_OPEN_FLOWS: usize = 200_000;
+pub(super) const MAX_OPEN_FLOWS: usize = 40_000;
 pub(super) const MAX_OPEN_BYTES: usize = 512 << 20;
 /// Connections that are remembered only so that their later packets start no new stream.
 pub(super) const MAX_PAST_FLOWS: usize = 1_000_000;
+/// So many of those are kept however long they have been silent.
+pub(super) const LEAST_PAST_FLOWS: usize = 200_000;
 /// Longer than TCP's longest wait between two retransmissions, which is 120 s on Linux.
 pub(super) const IDLE_LIFE: Nanos = Nanos::secs(300);
 
@@ -40,7 +42,7 @@ pub(super) const FLOW_LIMIT: Notice = Notice {
 pub(super) const OPEN_LIMIT: Notice = Notice {
     code: "limit-open-flows",
     noun: "connection",
-    text: "given up early: the limit is 200,000 unfinished ones, holding 512 MiB",
+    text: "given up early: the limit is 40,000 unfinished ones, holding 512 MiB",
 };
 pub(super) const FRAGMENT_LIMIT: Notice = Notice {
     code: "limit-fragments",

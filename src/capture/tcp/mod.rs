@@ -17,7 +17,7 @@ use segment::Segment;
 use super::{
     Connection, Envelope, Notices,
     ip::IpPacket,
-    limits::{FLOW_LIMIT, IDLE_LIFE, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, OPEN_LIMIT},
+    limits::{FLOW_LIMIT, IDLE_LIFE, LEAST_PAST_FLOWS, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, OPEN_LIMIT},
     link::big,
 };
 use crate::{
@@ -152,7 +152,7 @@ impl TcpFlows {
 
     /// Forgets silent connections only when there are many, so that stream numbers stay Wireshark's.
     fn prune_past(&mut self, now: Nanos) {
-        if self.past.len() > (2 * self.pruned_at).clamp(MAX_OPEN_FLOWS, MAX_PAST_FLOWS) {
+        if self.past.len() > (2 * self.pruned_at).clamp(LEAST_PAST_FLOWS, MAX_PAST_FLOWS) {
             self.past.retain(|_, identity| identity.idle(now) < IDLE_LIFE);
             if self.past.len() > MAX_PAST_FLOWS / 2 {
                 let mut times: Vec<Nanos> = self.past.values().map(|identity| identity.last_seen).collect();

@@ -3,7 +3,7 @@
 use super::{
     departure::Departure,
     rate::is_delayed_ack,
-    thresholds::{LEAST_PAUSE, LEAST_TIMEOUT},
+    thresholds::LEAST_PAUSE,
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -134,7 +134,7 @@ impl Walk<'_, '_> {
                 timeline.losses().any(|lost| matches!(lost.packet.kind, PacketKind::Syn | PacketKind::SynAck));
             self.add(Code::LinkRate, on_link, frames);
             // Both kernels answer at once, so this is one more sample of the round trip.
-            let is_sample = answer.packet.kind == PacketKind::SynAck && late < LEAST_TIMEOUT;
+            let is_sample = answer.packet.kind == PacketKind::SynAck && late <= timeline.path.jitter() + LEAST_PAUSE;
             let code = if is_sample { Code::Jitter } else { Code::Unknown };
             self.add(if was_lost { Code::Loss } else { code }, late - on_link, frames);
         }
@@ -155,8 +155,9 @@ impl Walk<'_, '_> {
                 _ => departure.reason(place, gap.pause),
             };
             let frames = [self.frame, next.packet.frame];
+            let late_ack = (place == 0).then(|| self.lateness_of_ack(flight, next));
             let jitter = match code {
-                _ if place == 0 => self.lateness_of_ack(flight, next),
+                _ if place == 0 => late_ack.flatten().unwrap_or_default(),
                 Code::InitialWindow | Code::Nagle | Code::ReceiveWindow => departure.overlong_wait(place, gap.pause),
                 _ => Nanos::ZERO,
             };
@@ -164,7 +165,9 @@ impl Walk<'_, '_> {
             gap.pause = gap.pause.saturating_sub(jitter);
             self.follows_missed = next.is_missed();
             self.add(Code::LinkRate, gap.on_link, frames);
-            self.add(code, gap.pause, frames);
+            // Without a bare ACK between them, a host's time cannot be told from a path that varies as much.
+            let may_be_path = late_ack == Some(None) && gap.pause <= self.timeline.path.spread[flight.from];
+            self.add(if may_be_path { Code::Unknown } else { code }, gap.pause, frames);
             if let (Code::Nagle | Code::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
                 wait.ack_delay = departure.ack_delay(place);
             }
@@ -181,13 +184,13 @@ impl Walk<'_, '_> {
     }
 
     /// How late a bare ACK came that the sender's kernel sent before `first`. That part is not the sender's work.
-    fn lateness_of_ack(&self, flight: &Flight, first: &Transmission<'_>) -> Nanos {
+    fn lateness_of_ack(&self, flight: &Flight, first: &Transmission<'_>) -> Option<Nanos> {
         let path = &self.timeline.path;
         let awaited = flight.after.map_or(Bytes::ZERO, |after| after.offset);
         let is_ack = |sent: &&Transmission<'_>| sent.packet.kind == PacketKind::Ack && sent.packet.ack >= Some(awaited);
         let ack = self.timeline.sent[flight.from].iter().find(is_ack).filter(|ack| ack.due <= first.due);
-        let late = ack.map_or(Nanos::ZERO, |ack| ack.due.saturating_sub(self.now));
-        if late <= path.spread[flight.from] && !is_delayed_ack(late) { late } else { Nanos::ZERO }
+        let late = ack?.due.saturating_sub(self.now);
+        Some(if late <= path.spread[flight.from] && !is_delayed_ack(late) { late } else { Nanos::ZERO })
     }
 
     /// Keeps for the model the time that a sender took before packet `place` of flight `index`.

@@ -61,7 +61,8 @@ impl<'t, 'a> Departure<'t, 'a> {
 
     /// Two tickets are two short writes in a row, after the window has grown.
     fn nagle_by_tickets(&self) -> Option<bool> {
-        let end = self.flight.end().filter(|_| self.flight.kind == FlightKind::Server)?.offset;
+        let has_tickets = self.flight.kind == FlightKind::Server && self.timeline.connection.tls.is_tls13();
+        let end = self.flight.end().filter(|_| has_tickets)?.offset;
         let follows = |sent: &&Transmission<'_>| {
             sent.packet.resend.is_none() && sent.packet.spans.first().is_some_and(|span| span.wire.start >= end)
         };

@@ -6,6 +6,7 @@ use super::{
     rate::{self, SlowLink},
     sighting::Sightings,
     thresholds::{LEAST_TIMEOUT, LONGEST_ID_SKIP},
+    timeline::overlap,
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -63,7 +64,8 @@ impl PathEstimate {
             Some(Vantage::Server) => legs[Side::Server] = Nanos::ZERO,
             _ => {}
         }
-        let spread = BySide::from_fn(|side| if legs[side] > Nanos::ZERO { answers[side].spread } else { Nanos::ZERO });
+        // What answers from next door and is late all the same is no path, but a proxy or a busy host.
+        let spread = BySide::from_fn(|side| if legs[side] > LOCAL_ANSWER { answers[side].spread } else { Nanos::ZERO });
         Self { legs, vantage, rate, spread, full }
     }
 
@@ -133,7 +135,10 @@ impl Answers {
             let Some(answer) = answer(transport, question, index, &seen[side]) else { continue };
             let on_link = rate.map(|rate| rate.bits.time_for(question.packet.ip_bytes + answer.packet.ip_bytes));
             let sample = (answer.at() - question.at()).saturating_sub(on_link.unwrap_or_default());
-            let best = if is_ambiguous(question, answer) { &mut doubtful } else { &mut sure };
+            let mut meanwhile = questions[index + 1..].iter().take_while(|later| later.at() <= answer.at());
+            let is_repeated =
+                meanwhile.any(|later| later.packet.resend.is_some() && overlap(&later.packet, &question.packet));
+            let best = if is_ambiguous(question, answer, is_repeated) { &mut doubtful } else { &mut sure };
             *best = Some(best.map_or(sample, |best| best.min(sample)));
             // A kernel sends these without waiting for its application.
             let is_bare = matches!(answer.packet.kind, PacketKind::SynAck | PacketKind::Ack) && !answer.is_numbered();
@@ -174,10 +179,11 @@ fn answer<'a>(
     later.iter().copied().find(|reply| reply.packet.frame.is_some() && reply.at() >= question.at() && answers(reply))
 }
 
-/// An answer to a packet that was sent twice may belong to the earlier copy (Karn's rule, RFC 6298, 3).
-fn is_ambiguous(question: &Sighting, answer: &Sighting) -> bool {
+/// An answer to a packet that was sent twice may belong to either copy (Karn's rule, RFC 6298, 3).
+fn is_ambiguous(question: &Sighting, answer: &Sighting, is_repeated: bool) -> bool {
     let echoed = question.timestamps().zip(answer.timestamps()).is_some_and(|(sent, back)| sent.value == back.echo);
-    question.packet.resend.is_some() && question.novelty != Novelty::Repair && !echoed && !question.is_numbered()
+    let is_copy = question.packet.resend.is_some() && question.novelty != Novelty::Repair;
+    (is_copy && !echoed || is_repeated) && !question.is_numbered()
 }
 
 fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Option<Bytes> {

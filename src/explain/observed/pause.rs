@@ -58,8 +58,7 @@ impl Departure<'_, '_> {
 
     /// A few short segments show a sender that has little to send, not a window. One is left after time-outs, though.
     pub(super) fn may_fill_window(&self, index: usize) -> bool {
-        let has_bulk =
-            index >= UNPACED_SEGMENTS as usize || self.packets[..index].iter().any(|sent| !self.is_short(sent));
+        let has_bulk = self.is_usual_burst() || self.packets[..index].iter().any(|sent| !self.is_short(sent));
         index >= self.timeline.traits().least_window.0 as usize && (has_bulk || self.timeline.opened_with_timeouts())
     }
 

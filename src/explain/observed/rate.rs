@@ -85,9 +85,9 @@ fn delays_answers(seen: &Sightings<'_>, far: Side, rate: BitRate) -> bool {
         .is_some_and(|(small, large)| is_near(large.0.saturating_sub(small.0), large.1.saturating_sub(small.1)))
 }
 
-/// When each packet passed. An offloaded frame has one time for all of its packets, and so says nothing.
+/// When each packet passed. Receive offload joins only packets that came together, so its frames are bursts too.
 fn arrivals(own: &[&Sighting]) -> Vec<(Nanos, Bytes)> {
-    let timed = own.iter().filter(|seen| seen.packet.frame.is_some() && !seen.offloaded);
+    let timed = own.iter().filter(|seen| seen.packet.frame.is_some());
     timed.map(|seen| (seen.at(), seen.packet.ip_bytes)).collect()
 }
 

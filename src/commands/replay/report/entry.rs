@@ -1,6 +1,6 @@
 //! One handshake of a capture.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use serde::Serialize;
 
@@ -25,12 +25,12 @@ use crate::{
     },
 };
 
-/// One connection. `None` is unknown.
+/// One connection. `None` is unknown. A flood has many, so what they have in common is shared.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct CapturedHandshake {
     /// Where several captures were read.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) file: Option<String>,
+    pub(crate) file: Option<Arc<str>>,
     pub(crate) transport: Transport,
     pub(crate) stream: u64,
     pub(crate) first_frame: u64,
@@ -44,7 +44,7 @@ pub(crate) struct CapturedHandshake {
     pub(crate) path: PathFacts,
     pub(crate) amplification: Option<AmplificationFactor>,
     pub(crate) observed: ExchangeFigures,
-    pub(crate) model: ExchangeFigures,
+    pub(crate) model: Arc<ExchangeFigures>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) comparison: Agreement,
     /// `None` also for a handshake that failed.
@@ -61,7 +61,7 @@ pub(crate) struct CapturedHandshake {
     pub(crate) losses: Vec<Loss>,
     /// For the slowest handshakes, where the capture shows the chain. Each cause has its own fix besides.
     pub(crate) chain_fixes: Vec<Fix>,
-    pub(crate) migration: Option<Migration>,
+    pub(crate) migration: Option<Box<Migration>>,
     #[serde(serialize_with = "as_released")]
     pub(crate) notes: Vec<Finding>,
     /// The server's certificates in DER, where they are visible and were asked for.
@@ -112,7 +112,7 @@ pub(crate) struct Tls {
     pub(crate) early_data_accepted: Option<bool>,
     pub(crate) ech_offered: bool,
     /// What the first ClientHello lists, where the capture has all of it.
-    pub(crate) offer: Option<Offer>,
+    pub(crate) offer: Option<Arc<Offer>>,
     pub(crate) client_hello_bytes: Option<Bytes>,
     pub(crate) client_hello_segments: Option<u32>,
     pub(crate) certificate_message_bytes: Option<Bytes>,

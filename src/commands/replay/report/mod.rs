@@ -2,6 +2,8 @@
 
 mod entry;
 
+use std::sync::Arc;
+
 pub(crate) use entry::*;
 use serde::Serialize;
 
@@ -84,8 +86,8 @@ impl Replay {
     }
 
     pub(crate) fn drop_ladders(&mut self) {
-        for entry in &mut self.handshakes {
-            (entry.observed.ladder, entry.model.ladder) = (None, None);
+        for entry in self.handshakes.iter_mut().filter(|entry| entry.observed.ladder.is_some()) {
+            (entry.observed.ladder, Arc::make_mut(&mut entry.model).ladder) = (None, None);
         }
     }
 

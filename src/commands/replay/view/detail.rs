@@ -40,7 +40,7 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
             "What would help, by the model",
             [cures(entry).block(), fixes::table("Smaller chains", &entry.chain_fixes, true).block()],
         ),
-        listed("After migration", entry.migration.iter().map(sentences::migration).collect()),
+        listed("After migration", entry.migration.as_deref().into_iter().map(sentences::migration).collect()),
         listed("Ruled out", entry.ruled_out.iter().copied().map(sentences::ruled_out).collect()),
         Block::section("Notes", [fixes::findings(&entry.notes)]),
         Block::section("Messages", [messages(entry).block()]),
@@ -183,7 +183,7 @@ fn segment(figures: &ExchangeFigures, index: usize) -> [Text; 2] {
 fn packets(entry: &CapturedHandshake, medium: Medium, suffix: &str) -> Vec<Block> {
     let titles =
         if medium == Medium::Page { ["Capture", "Model"] } else { ["Packets observed", "Packets of the model"] };
-    let runs = titles.into_iter().zip([&entry.observed, &entry.model]);
+    let runs = titles.into_iter().zip([&entry.observed, &*entry.model]);
     let panels = runs.filter_map(|(title, run)| {
         Some(Panel { title: title.into(), ladder: run.ladder.as_ref()?, done: run.handshake_ms })
     });

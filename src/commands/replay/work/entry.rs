@@ -1,5 +1,7 @@
 //! One connection and its diagnosis, as an entry of the report.
 
+use std::sync::Arc;
+
 use super::{Replayer, chain_fixes};
 use crate::{
     base::units::Bytes,
@@ -42,7 +44,7 @@ impl Replayer<'_> {
         let migration = self.migrator.as_ref().and_then(|migrator| {
             let not_migrated =
                 |error| notes.push(Code::NotMigrated.found(Severity::Info, format!("It was not migrated: {error}.")));
-            migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok()
+            migrator.migrate(connection, &diagnosis).map_err(not_migrated).ok().map(Box::new)
         });
         let model = diagnosis.model.take().and_then(Result::ok);
         let mut observed = figures(&diagnosis.observed, &diagnosis.outcome, ladders);
@@ -63,7 +65,7 @@ impl Replayer<'_> {
             tls,
             amplification: amplification(&diagnosis),
             observed,
-            model: modelled.unwrap_or_default(),
+            model: modelled.map_or_else(|| self.no_model.clone(), Arc::new),
             agrees: comparison.agrees().filter(|_| !diagnosis.ending.is_failure()),
             fitted,
             copied,
@@ -138,7 +140,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         early_data_offered: hello.is_some_and(|hello| hello.early_data),
         early_data_accepted: facts.early_data_accepted,
         ech_offered: hello.is_some_and(|hello| hello.ech),
-        offer: hello.filter(|hello| hello.whole).map(|hello| hello.offer.clone()),
+        offer: hello.filter(|hello| hello.whole).map(|hello| Arc::new(hello.offer.clone())),
         client_hello_bytes: hello.map(|hello| hello.length),
         client_hello_segments: diagnosis.hello.map(|split| split.packets),
         certificate_message_bytes: certificate.map(|message| message.length),

@@ -9,11 +9,12 @@ mod servers;
 
 use std::{
     io::Read,
-    sync::{Mutex, PoisonError, mpsc},
+    sync::{Arc, Mutex, PoisonError, mpsc},
     thread,
 };
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
+use rustc_hash::FxHashSet;
 pub(crate) use selection::{AddressFilter, Selection};
 
 use self::{entry::Depth, migration::Migrator};
@@ -22,10 +23,10 @@ use crate::{
     capture::{self, Connection},
     commands::{
         Versions,
-        replay::report::{Capture, CaptureWarning, CapturedHandshake, Replay},
+        replay::report::{Capture, CaptureWarning, CapturedHandshake, ExchangeFigures, Replay},
     },
     scenario::{InReplay, Setting},
-    tls::dissect::KeyLog,
+    tls::{Offer, dissect::KeyLog},
 };
 
 /// How many of the slowest handshakes are studied in full: with ladders, and with what compression would save.
@@ -53,6 +54,7 @@ struct Replayer<'a> {
     options: &'a ReplayOptions,
     given: Vec<Setting>,
     migrator: Option<Migrator>,
+    no_model: Arc<ExchangeFigures>,
     results: Mutex<Results>,
 }
 
@@ -61,6 +63,7 @@ struct Results {
     entries: Vec<CapturedHandshake>,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
+    offers: FxHashSet<Arc<Offer>>,
 }
 
 /// Reads on this thread and studies on the others.
@@ -69,6 +72,7 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         options,
         given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
         migrator: Migrator::new(&options.change)?,
+        no_model: Arc::default(),
         results: Mutex::default(),
     };
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
@@ -98,7 +102,8 @@ pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
         (whole.frames, whole.handshakes) = (whole.frames + capture.frames, whole.handshakes + capture.handshakes);
         contents.push(format!("{} in {name}", capture.contents));
 
-        handshakes.extend(entries.into_iter().map(|entry| CapturedHandshake { file: Some(name.clone()), ..entry }));
+        let file: Arc<str> = name.into();
+        handshakes.extend(entries.into_iter().map(|entry| CapturedHandshake { file: Some(file.clone()), ..entry }));
     }
     let capture = Capture { contents: contents.join("; "), ..whole };
     Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes }
@@ -128,8 +133,14 @@ impl Replayer<'_> {
         let studied: Vec<_> =
             batch.into_iter().map(|connection| (self.entry(&connection, Depth::Brief), connection)).collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-        let Results { entries, slowest } = &mut *results;
-        for (entry, connection) in studied {
+        let Results { entries, slowest, offers } = &mut *results;
+        for (mut entry, connection) in studied {
+            if let Some(offer) = &mut entry.tls.offer {
+                match offers.get(offer) {
+                    Some(known) => *offer = known.clone(),
+                    None => drop(offers.insert(offer.clone())),
+                }
+            }
             let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
             if place < IN_FULL {
                 slowest.insert(place, (entries.len(), connection));
@@ -141,7 +152,7 @@ impl Replayer<'_> {
 
     fn finish(mut self) -> Vec<CapturedHandshake> {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Results { mut entries, slowest } = std::mem::take(results);
+        let Results { mut entries, slowest, .. } = std::mem::take(results);
         for (index, connection) in slowest {
             entries[index] = self.entry(&connection, Depth::Full);
         }
