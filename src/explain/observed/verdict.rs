@@ -36,7 +36,7 @@ pub(crate) struct Cause {
     /// The frames before and after each wait.
     pub(crate) frames: Vec<u64>,
     pub(crate) message: String,
-    pub(crate) fix: Option<CauseFix>,
+    pub(crate) fix: Option<Box<CauseFix>>,
 }
 
 /// The engine's result with one cause taken away.
