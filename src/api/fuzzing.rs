@@ -21,6 +21,43 @@ pub fn replay(file: &[u8]) {
     let _ = work::replay(file, KeyLog::default(), &work::ReplayOptions { ladders: true, ..Default::default() });
 }
 
+/// Explains EAP packets, each behind a byte that says what carries it and one for its length.
+pub fn eap(mut script: &[u8]) {
+    let mut file: Vec<u8> =
+        [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, 1].into_iter().flat_map(u32::to_le_bytes).collect();
+    let mut seconds = 0;
+    while let [choices, length, rest @ ..] = script {
+        let (packet, after) = rest.split_at(usize::from(*length).min(rest.len()));
+        let frame = match choices & 3 {
+            0 => [&[2; 12][..], &[0x88, 0x8e, 2, 0, 0, *length], packet].concat(),
+            choice => {
+                let (is_request, radius) = (choice == 1, 22 + packet.len() as u16);
+                let (near, far, code) =
+                    if is_request { (1, 2, 1) } else { (2, 1, if choice == 2 { 11 } else { 2 + (choices >> 2 & 1) }) };
+                let ip = [
+                    &[8, 0, 0x45, 0][..],
+                    &(28 + radius).to_be_bytes(),
+                    &[0, 0, choices & 0x20, 0, 64, 17, 0, 0, 10, 0, 0, near, 10, 0, 0, far],
+                ];
+                let udp = [
+                    &[7, near, 7, far][..],
+                    &(8 + radius).to_be_bytes(),
+                    &[0, 0, code, 0],
+                    &radius.to_be_bytes(),
+                    &[0; 16],
+                ];
+                [&[2; 12][..], &ip.concat(), &udp.concat(), &[79, length.wrapping_add(2)], packet].concat()
+            }
+        };
+        seconds += u32::from(choices >> 6);
+        file.extend(
+            [seconds, 0, frame.len() as u32, frame.len() as u32].into_iter().flat_map(u32::to_le_bytes).chain(frame),
+        );
+        script = after;
+    }
+    replay(&file);
+}
+
 /// Reads writes as two TCP streams, and as the messages that keys would reveal.
 /// Each write is a byte of choices, a 16-bit length and its bytes.
 pub fn tls(mut script: &[u8]) {

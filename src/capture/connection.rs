@@ -34,6 +34,7 @@ pub(crate) struct Connection {
     pub(crate) packets: Vec<Sighting>,
     /// The options of each side's SYN or SYN-ACK, where the capture has it.
     pub(crate) syn: BySide<Option<SynOptions>>,
+    pub(crate) eap: Option<Box<super::EapFacts>>,
     pub(crate) artifacts: Artifacts,
 }
 
@@ -73,6 +74,7 @@ pub(crate) enum Novelty {
 pub(crate) enum Detail {
     Tcp(TcpDetail),
     Quic(super::quic::QuicDetail),
+    Eap,
     /// The MTU that an ICMP message names.
     TooBig(Bytes),
 }
@@ -132,7 +134,7 @@ impl Sighting {
     pub(crate) fn tcp(&self) -> Option<&TcpDetail> {
         match &self.detail {
             Detail::Tcp(detail) => Some(detail),
-            Detail::Quic(_) | Detail::TooBig(_) => None,
+            Detail::Quic(_) | Detail::Eap | Detail::TooBig(_) => None,
         }
     }
 }

@@ -41,7 +41,7 @@ impl Foreign {
     pub(super) fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Dtls => ("DTLS datagram", " (DTLS is not read)"),
-            Self::Radius => ("RADIUS datagram", " (the EAP inside is not read)"),
+            Self::Radius => ("RADIUS datagram", ""),
             Self::OpenVpn => ("OpenVPN datagram", " (the TLS inside is not read)"),
             Self::Ike => ("IKE datagram", " (IKE is not read)"),
             Self::OtherQuic => ("datagram", " of a QUIC version that is not read"),

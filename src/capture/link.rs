@@ -30,6 +30,7 @@ const NOTHING: Step = Some((Layer::Other, 0));
 
 pub(super) const ETHERNET: Layer = Layer::Link(1);
 pub(super) const MPLS: Layer = Layer::EtherType(0x8847);
+pub(super) const EAPOL: Layer = Layer::EtherType(0x888e);
 const PPP: Layer = Layer::Link(9);
 const WIFI: Layer = Layer::Link(105);
 const PPPOE: Layer = Layer::EtherType(0x8864);
@@ -59,6 +60,16 @@ pub(super) fn is_mislabelled_wifi(layer: Layer, bytes: &[u8]) -> bool {
     layer == ETHERNET
         && !matches!(big(bytes, 12), Some(0x0800 | 0x86dd))
         && matches!(wifi(bytes), Some((Layer::Llc, at)) if is_ip(at))
+}
+
+/// The destination and the source, of the layers that have them.
+pub(super) fn addresses(layer: Layer, bytes: &[u8]) -> Option<[&[u8]; 2]> {
+    let start = match layer {
+        ETHERNET => 0,
+        WIFI => 4,
+        _ => return None,
+    };
+    Some([bytes.get(start..start + 6)?, bytes.get(start + 6..start + 12)?])
 }
 
 /// With `-i any` one file interface stands for many: this tells apart what the cooked header can.

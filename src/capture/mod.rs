@@ -1,10 +1,11 @@
 //! From a capture's bytes to connections. Nothing here runs the engine, or names a cause.
 //!
-//! `file` reads pcap and pcapng, `link` and `ip` unwrap each frame, and `tcp` and `quic` follow the flows. What comes out
+//! `file` reads pcap and pcapng, `link` and `ip` unwrap each frame, and `tcp`, `quic` and `eap` follow the flows. What comes out
 //! is a [`Connection`]: its packets as they were seen, its flights, and what its messages say.
 
 mod connection;
 mod conversation;
+mod eap;
 mod file;
 mod foreign;
 mod fragments;
@@ -22,6 +23,7 @@ use std::{io::Read, net::SocketAddr};
 
 pub(crate) use connection::*;
 pub(crate) use conversation::read_datagrams;
+pub(crate) use eap::EapFacts;
 pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG, is_capture};
 pub(crate) use quic::QuicPacket;
 #[cfg(feature = "fuzzing")]

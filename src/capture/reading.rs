@@ -6,6 +6,7 @@ use pnet_packet::{ip::IpNextHeaderProtocols as Protocols, udp::UdpPacket};
 
 use super::{
     CaptureSummary, Connection, Datagram, Envelope, Notice, Notices,
+    eap::EapSessions,
     file::{Frame, Item},
     foreign::Foreign,
     fragments::Fragments,
@@ -15,8 +16,8 @@ use super::{
     quic, tcp,
 };
 use crate::{
-    base::units::Nanos,
-    model::network::Side,
+    base::units::{Bytes, Nanos},
+    model::network::{Side, UDP_HEADER},
     tls::dissect::{KeyLog, Progress, SecretKind},
 };
 
@@ -48,6 +49,7 @@ pub(super) struct Reading<F> {
     fragments: Fragments,
     tcp: tcp::TcpFlows,
     quic: quic::QuicFlows,
+    eap: EapSessions,
     summary: CaptureSummary,
     /// The time of the latest frame.
     now: Nanos,
@@ -68,8 +70,19 @@ struct Wrapped<'a> {
 
 impl<F: FnMut(Connection)> Reading<F> {
     pub(super) fn new(keys: KeyLog, each: F) -> Self {
-        let (fragments, tcp, quic, summary) = Default::default();
-        Self { each, keys, fragments, tcp, quic, summary, now: Nanos::ZERO, next_sweep: SWEEP_INTERVAL, unopened: 0 }
+        let (fragments, tcp, quic, eap, summary) = Default::default();
+        Self {
+            each,
+            keys,
+            fragments,
+            tcp,
+            quic,
+            eap,
+            summary,
+            now: Nanos::ZERO,
+            next_sweep: SWEEP_INTERVAL,
+            unopened: 0,
+        }
     }
 
     pub(super) fn take(&mut self, item: Item<'_>) {
@@ -103,7 +116,7 @@ impl<F: FnMut(Connection)> Reading<F> {
         } else if self.unwrap(Wrapped { layer, bytes, missing, interface, depth: 0 }).is_none() {
             self.summary.notices.note(if missing > 0 { HEADERS_CUT } else { MALFORMED }, self.summary.frames);
         }
-        if is_steady && self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() {
+        if is_steady && self.summary.frames >= self.next_sweep || self.tcp.needs_sweep() || self.eap.needs_sweep() {
             self.sweep(self.now);
             // A sweep looks at every open flow, so it must be rarer when there are more.
             self.next_sweep = self.summary.frames + SWEEP_INTERVAL.max(self.tcp.open_count() as u64);
@@ -112,8 +125,18 @@ impl<F: FnMut(Connection)> Reading<F> {
 
     /// `None` if a header is cut or malformed.
     fn unwrap(&mut self, mut wrapped: Wrapped<'_>) -> Option<()> {
+        let mut addresses = [&[][..]; 2];
         loop {
+            addresses = link::addresses(wrapped.layer, wrapped.bytes).unwrap_or(addresses);
             match (wrapped.layer, link::step(wrapped.layer, wrapped.bytes)) {
+                (link::EAPOL, _) => {
+                    let (frame, ip_bytes) = (self.summary.frames, Bytes::of(wrapped.bytes));
+                    let envelope =
+                        Envelope { frame, at: self.now, interface: wrapped.interface, ip_bytes, ip_id: None, ttl: 0 };
+                    self.eap.take_eapol(wrapped.bytes, addresses, envelope, &mut self.summary.notices);
+                    self.summary.not_ip += 1;
+                    return Some(());
+                }
                 (Layer::Ip, _) if matches!(wrapped.bytes.first()? >> 4, 4 | 6) => {
                     return self.take_ip(IpPacket::parse(wrapped.bytes, wrapped.missing)?, wrapped);
                 }
@@ -132,17 +155,22 @@ impl<F: FnMut(Connection)> Reading<F> {
 
     fn take_ip(&mut self, packet: IpPacket<'_>, outer: Wrapped<'_>) -> Option<()> {
         let (frame, at) = (self.summary.frames, self.now);
+        // A packet may be recorded both inside a tunnel and out of it.
+        let interface = outer.interface ^ (outer.depth as u32).rotate_right(5);
+        let envelope = Envelope { frame, at, interface, ip_bytes: packet.ip_bytes, ip_id: packet.id, ttl: packet.ttl };
         if let Some(fragment) = packet.fragment {
             let Some(joined) = self.fragments.add(&packet, fragment, (frame, at), &mut self.summary.notices) else {
+                if let Some(first) =
+                    datagram(envelope, &packet).filter(|_| fragment.offset == 0 && packet.protocol == Protocols::Udp)
+                {
+                    self.eap.take_radius(&first, true, &mut self.summary.notices);
+                }
                 return Some(());
             };
             let (payload, missing, ip_bytes) = (&joined.payload, joined.missing, joined.ip_bytes);
             let whole = IpPacket { fragment: None, payload, missing, ip_bytes, ..packet }.past_extensions()?;
             return self.take_ip(whole, outer.inside(Some((Layer::Ip, 0)))?);
         }
-        // A packet may be recorded both inside a tunnel and out of it.
-        let interface = outer.interface ^ (outer.depth as u32).rotate_right(5);
-        let envelope = Envelope { frame, at, interface, ip_bytes: packet.ip_bytes, ip_id: packet.id, ttl: packet.ttl };
         let tunnel = match packet.protocol {
             Protocols::Tcp => {
                 let may_have_keys = !self.keys.is_empty() || frame <= SWEEP_INTERVAL;
@@ -169,17 +197,15 @@ impl<F: FnMut(Connection)> Reading<F> {
 
     /// Gives the step into the tunnel, if the datagram belongs to one.
     fn take_udp(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<Step> {
-        const HEADER: usize = UdpPacket::minimum_packet_size();
-        let (header, payload) = (UdpPacket::new(packet.payload)?, &packet.payload[HEADER..]);
-        if let Some((layer, length)) = link::udp_tunnel(header.get_destination(), payload) {
-            return Some(Some((layer, HEADER + length)));
+        let datagram = datagram(envelope, packet)?;
+        if let Some((layer, length)) = link::udp_tunnel(datagram.destination.port(), datagram.payload) {
+            return Some(Some((layer, UDP_HEADER.as_usize() + length)));
         }
-        let source = SocketAddr::new(packet.source, header.get_source());
-        let destination = SocketAddr::new(packet.destination, header.get_destination());
-        let datagram =
-            Datagram { envelope, source, destination, payload, length: (payload.len() + packet.missing).into() };
         match self.quic.take(&datagram, &self.keys, &mut self.summary.notices) {
             true => self.summary.quic_datagrams += 1,
+            false if self.eap.take_radius(&datagram, false, &mut self.summary.notices) => {
+                *self.summary.foreign.entry(Foreign::Radius).or_default() += 1;
+            }
             false => match Foreign::of_datagram(&datagram) {
                 Some(protocol) => *self.summary.foreign.entry(protocol).or_default() += 1,
                 None => self.summary.other_udp += 1,
@@ -215,8 +241,16 @@ impl<F: FnMut(Connection)> Reading<F> {
         };
         self.tcp.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);
         self.quic.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);
+        self.eap.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);
         self.summary.notices.join(about_handshakes);
     }
+}
+
+fn datagram<'a>(envelope: Envelope, packet: &IpPacket<'a>) -> Option<Datagram<'a>> {
+    let (header, payload) = (UdpPacket::new(packet.payload)?, &packet.payload[UDP_HEADER.as_usize()..]);
+    let source = SocketAddr::new(packet.source, header.get_source());
+    let destination = SocketAddr::new(packet.destination, header.get_destination());
+    Some(Datagram { envelope, source, destination, payload, length: (payload.len() + packet.missing).into() })
 }
 
 impl Wrapped<'_> {

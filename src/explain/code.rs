@@ -43,7 +43,9 @@ named_enum! {
         LinkRate = "link-rate",
         HelloRetry = "hello-retry",
         QuicRetry = "quic-retry",
-        Pacing = "pacing",
+                /// Each fragment of EAP-TLS takes a round trip.
+        EapFragments = "eap-fragments",
+Pacing = "pacing",
         /// The round trip was at times longer than its least.
         Jitter = "jitter",
         ServerTime = "server-time",
@@ -53,6 +55,8 @@ named_enum! {
         Unknown = "unknown",
         // What it carries.
         SplitClientHello = "split-client-hello",
+        /// A RADIUS datagram is too large for one IP packet.
+        IpFragments = "ip-fragments",
         ChainOrder = "chain-order",
         MissingIntermediate = "missing-intermediate",
         RootSent = "root-sent",
@@ -115,6 +119,7 @@ impl Code {
         Self::Unknown,
         Self::ServerStall,
         Self::Jitter,
+        Self::EapFragments,
     ];
 
     pub(crate) fn found(self, severity: Severity, message: impl Into<String>) -> Finding {

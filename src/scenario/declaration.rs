@@ -13,6 +13,7 @@ named_enum! {
         Network = "Network",
         Hosts = "Hosts",
         Quic = "QUIC",
+        Eap = "EAP-TLS",
         Application = "Application",
     }
 }

@@ -17,6 +17,7 @@ impl Scenario {
             }
         }
         let (has_link, is_generic) = (by_preset.rate.is_some(), !self.names_a_program());
+        let has_window = !network.traits().is_lock_step;
         let defaults = [
             (Key::Tls, is_generic, format!("TLS {}", self.tls.version)),
             (Key::Transport, true, "TCP as Linux runs it".into()),
@@ -25,8 +26,10 @@ impl Scenario {
             (Key::Compress, !self.tls.is_tls12(), "no compression".into()),
             (Key::Ipv6, by_preset.ip == IpVersion::V4, network.ip.to_string()),
             (Key::Mtu, !self.is_given(Key::Path), format!("MTU {}", network.mtu.0)),
-            (Key::Initcwnd, true, format!("initcwnd {}", server.initcwnd)),
-            (Key::Cc, true, server.congestion_control.to_string()),
+            (Key::Initcwnd, has_window, format!("initcwnd {}", server.initcwnd)),
+            (Key::DropFragments, !has_window, "that IP fragments pass".into()),
+            (Key::MaxRequests, !has_window, "an access point without a limit on requests".into()),
+            (Key::Cc, has_window, server.congestion_control.to_string()),
             (Key::Nagle, is_tcp && self.programs[Side::Server].is_none(), "TCP_NODELAY".into()),
             (Key::Rtt, !has_link, format!("RTT {}", network.rtt)),
             (Key::Rate, !has_link, "an unlimited rate".into()),

@@ -65,7 +65,9 @@ impl Prediction {
             return Headroom::default();
         };
         let size = resizer.natural + self.scenario.tls.pad;
-        let is_over = now > resizer.probe(CertificateMessage::EMPTY).round_trips;
+        // No chain worth having fits one fragment.
+        let is_over =
+            !self.network().traits().is_lock_step && now > resizer.probe(CertificateMessage::EMPTY).round_trips;
         Headroom {
             spare: resizer.last_before_rise(size).map(|last| last - size),
             excess: is_over

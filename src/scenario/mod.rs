@@ -8,6 +8,7 @@ mod config;
 mod declaration;
 mod defaults;
 pub(crate) mod device;
+mod eap;
 mod files;
 mod flags;
 mod grid;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 pub(crate) use config::{Config, ConfigLine};
 pub(crate) use declaration::{Declaration, InReplay, Reach};
+pub(crate) use eap::Margin;
 pub(crate) use files::{Files, FromFile, SecondChain, Terminal};
 pub(crate) use flags::{ScenarioFlags, Variant};
 pub(crate) use grid::{Grid, NamedChain};
@@ -168,6 +170,7 @@ impl Scenario {
         if self.tls.starttls.is_some() && !self.network.traits().has_tls_records {
             return Err(Error::usage(tls::StartTls::NEEDS_TCP));
         }
+        self.validate_eap()?;
         self.network.validate()
     }
 

@@ -132,6 +132,8 @@ impl Scenario {
 
     /// This scenario as its programs make it, without the flights.
     pub(crate) fn settled(mut self, mut chains: Arc<SentChains>) -> (Self, Arc<SentChains>, Vec<Refusal>) {
+        self.name_eap_programs();
+        self.settle_eap(&chains);
         let refusals = self.settle(&mut chains);
         let client = self.programs[Side::Client].as_ref();
         let names_anchors = client.is_none_or(|client| client.behaviour(None).names_trust_anchors);
@@ -161,6 +163,7 @@ impl Plan {
             let past = [plan.past(limits, side), plan.past_quic(side)].concat();
             plan.refusals.extend(past);
         }
+        plan.refusals.extend(plan.past_eap());
         plan.refusals.extend(plan.forwarding());
         Ok(plan)
     }

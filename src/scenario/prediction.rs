@@ -113,6 +113,10 @@ impl Prediction {
     }
 
     pub(crate) fn least_round_trips(&self) -> u32 {
+        if self.network().traits().is_lock_step {
+            // The identity, the hello, the client's flight, and the ACK of the server's last word if it has that.
+            return 3 + u32::from(self.handshake.flights.last().is_some_and(|last| last.from == Side::Server));
+        }
         let is_awaited =
             |it: &&Flight| it.from == Side::Server && matches!(it.kind, FlightKind::Preamble | FlightKind::Server);
         self.network().traits().opening_round_trips + self.handshake.flights.iter().filter(is_awaited).count() as u32

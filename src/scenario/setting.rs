@@ -87,7 +87,7 @@ settings! {
     Request(Bytes) "request" "BYTES", Application, Handshake, Observed, |it, length| it.tls.request = Some(length);
     /// The size of the response
     Response(Bytes) "response" "BYTES", Application, Handshake, Observed, |it, length| it.tls.response = Some(length);
-    /// tcp or quic [default: tcp]
+    /// tcp, quic or eap-tls [default: tcp]
     Transport(Transport) "transport" "NAME", Network, Handshake, Selection,
         |it, transport| it.network.transport = transport;
     /// The UDP payload of the client's Initial datagrams [default: 1200]
@@ -103,7 +103,17 @@ settings! {
     QuicRetry(bool) "quic-retry" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.retry = on;
     /// The client holds an address token
     QuicToken(bool) "quic-token" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.token = on;
-    /// IPv6 instead of IPv4
+        /// The server's fragment_size [default: the program's]
+    FragmentSize(Bytes) "fragment-size" "BYTES", Eap, Handshake, Observed,
+        |it, size| it.network.eap.fragment_sizes[Server] = Some(size);
+    /// The supplicant's
+    ClientFragmentSize(Bytes) "client-fragment-size" "BYTES", Eap, Handshake, Observed,
+        |it, size| it.network.eap.fragment_sizes[Client] = Some(size);
+    /// The access point gives up after this many Access-Requests
+    MaxRequests(Segments) "max-requests" "N", Eap, Handshake, Observed, |it, most| it.network.eap.most_requests = Some(most.0);
+    /// A firewall before the RADIUS server drops IP fragments
+    DropFragments(bool) "drop-fragments" "on|off", Eap, Network, Observed, |it, on| it.network.eap.drops_fragments = on;
+/// IPv6 instead of IPv4
     Ipv6(bool) "ipv6" "on|off", Network, Handshake, Model,
         |it, on| it.network.ip = if on { IpVersion::V6 } else { IpVersion::V4 };
     /// The server's congestion control: cubic, reno or bbr [default: cubic]

@@ -100,7 +100,8 @@ macro_rules! from_text {
 }
 
 from_text! {
-    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls, Transport => List, |text| list(text, str::parse), Self::to_string;
+    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls => List, |text| list(text, str::parse), Self::to_string;
+    Transport => List, |text| list(text, transport), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
     Group, Target => List, whole, Self::to_string;
     String, u8 => Single, whole, Self::to_string;
@@ -179,6 +180,13 @@ impl Value for SecondChain {
 }
 
 type Parsed<T> = std::result::Result<T, String>;
+
+fn transport(name: &str) -> Parsed<Transport> {
+    match choose(name, &["DTLS", "IKEv2", "IKE"]) {
+        Ok(other) => Err(format!("{other} is not modelled: only tcp, quic and eap-tls are")),
+        Err(_) => name.parse(),
+    }
+}
 
 fn whole<T: FromStr<Err: Display>>(text: &str) -> Parsed<Vec<T>> {
     text.parse().map(|value| vec![value]).map_err(|cause: T::Err| cause.to_string())

@@ -80,6 +80,7 @@ impl QuicFlow {
             packets: reading.sightings(),
             tls: reading.tls,
             syn: BySide::default(),
+            eap: None,
             artifacts: reading.artifacts,
         })
     }

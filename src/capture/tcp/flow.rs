@@ -167,6 +167,7 @@ impl TcpFlow {
             handshake,
             tls,
             syn: timeline.syn,
+            eap: None,
             artifacts: Artifacts { clock_steps_back: steps_back(segments, |it| &it.envelope), ..timeline.artifacts },
             packets: timeline.packets,
         })

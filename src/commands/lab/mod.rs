@@ -68,6 +68,9 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let scenario = with_built_in_peers(&arguments.scenario.scenario(&files)?);
+    if scenario.network.traits().is_lock_step {
+        return Err(crate::Error::usage("the lab runs TCP and QUIC: capture eapol_test, and give that to replay"));
+    }
     let chain = files.chain(&arguments.chain)?;
     let settings = arguments.settings(&files)?;
     settings.validate(&scenario)?;
@@ -109,7 +112,7 @@ impl Arguments {
 /// The model stands for the peers that really run, unless the flags name others.
 fn with_built_in_peers(scenario: &Scenario) -> Scenario {
     let quinn = match scenario.network.transport {
-        Transport::Tcp => None,
+        Transport::Tcp | Transport::EapTls => None,
         Transport::Quic => Some(Setting::QuicStack(QuicStack::Quinn)),
     };
     let defaults: Vec<Setting> = [Setting::Stack(Stack::Rustls)].into_iter().chain(quinn).collect();

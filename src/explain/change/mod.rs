@@ -15,12 +15,12 @@ use crate::{
         sim,
     },
     pki::{
-        algorithm::{Family, Signature},
+        algorithm::{Family, Group, Signature},
         chain::{Chain, Level, Omit},
         issue::Target,
     },
     scenario::{FromFile, Scenario, SecondChain, Setting},
-    tls::compress::Compression,
+    tls::{compress::Compression, dissect::Version, program::Catalogue},
 };
 
 /// Listed from the least disruptive to the most.
@@ -32,6 +32,11 @@ pub(crate) enum Change {
     OmitRoot,
     NoDelay(Side),
     ClampMss(Bytes),
+    FragmentSize(Side, Bytes),
+    Tls13,
+    /// The newest known version of the same program.
+    NewerServer,
+    ClassicalGroup,
     NoRetry,
     /// The smallest initial window that fits, after all other changes.
     Window(Side),
@@ -110,11 +115,12 @@ impl Change {
             Self::Window(Side::Client)
             | Self::NoDelay(Side::Client)
             | Self::InstantHost(Side::Client)
+            | Self::FragmentSize(Side::Client, _)
             | Self::KeyShare
             | Self::ReceiveWindow
             | Self::LargerInitials(_) => &[Actor::Clients],
             Self::MerkleTree(_) => &[Actor::Operator, Actor::Ca, Actor::Clients],
-            Self::TrustAnchorIds | Self::Abridge | Self::Dictionary | Self::OmitIntermediates { .. } => {
+            Self::Tls13 | Self::TrustAnchorIds | Self::Abridge | Self::Dictionary | Self::OmitIntermediates { .. } => {
                 &[Actor::Operator, Actor::Clients]
             }
             Self::Reissue([Level::Leaf], _) => &[Actor::Operator, Actor::Ca],
@@ -137,6 +143,15 @@ impl Change {
                 Setting::Omit(Omit { intermediates: true, root: root || omit.root, ..omit })
             }
             Self::NoDelay(side) => network.hosts[side].nagle.then(|| no_delay(side))?,
+            Self::FragmentSize(Side::Server, size) => Setting::FragmentSize(size),
+            Self::FragmentSize(Side::Client, size) => Setting::ClientFragmentSize(size),
+            Self::Tls13 => Setting::Tls(Version::Tls13),
+            Self::ClassicalGroup => Setting::Kex(Group::X25519),
+            Self::NewerServer => {
+                let old = scenario.programs[Side::Server].as_deref()?;
+                let newest = Catalogue::built_in().find(&old.name).ok().filter(|newest| newest.title != old.title)?;
+                Setting::Server(FromFile { argument: old.name.clone(), value: newest.into() })
+            }
             Self::NoRetry => Setting::QuicRetry(false),
             Self::Token => Setting::QuicToken(true),
             Self::KeyShare => Setting::HelloRetry(false),

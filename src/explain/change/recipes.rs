@@ -49,7 +49,20 @@ impl Change {
             Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
             Self::OmitIntermediates { .. } => chain_file("the leaf alone"),
             Self::SecondChain(_) => second_chain(),
-            Self::Abridge | Self::Dictionary | Self::MerkleTree(_) => Vec::new(),
+            Self::Abridge | Self::Dictionary | Self::MerkleTree(_) | Self::NewerServer => Vec::new(),
+            Self::FragmentSize(Side::Client, size) => vec![run("wpa-supplicant", format!("fragment_size={}", size.0))],
+            Self::FragmentSize(Side::Server, size) => vec![
+                not_run("FreeRADIUS", format!("fragment_size = {}  # in tls-config", size.0)),
+                run("hostapd", format!("fragment_size={}", size.0)),
+            ],
+            Self::Tls13 => {
+                let client = "and at the supplicant phase1=\"tls_disable_tlsv1_3=0\"";
+                vec![
+                    not_run("FreeRADIUS", format!("tls_max_version = \"1.3\"  # {client}")),
+                    not_run("hostapd", format!("tls_flags=[ENABLE-TLSv1.3]  # {client}")),
+                ]
+            }
+            Self::ClassicalGroup => vec![not_run("OpenSSL", "Groups = X25519  # in the server's openssl.cnf")],
             Self::TrustAnchorIds => vec![not_run(
                 "BoringSSL",
                 "SSL_CREDENTIAL_set1_trust_anchor_id(leaf_alone, id, length); /* beside the whole chain */",

@@ -21,6 +21,11 @@ impl Change {
             Self::NoDelay(Side::Server) => "TCP_NODELAY".into(),
             Self::NoDelay(Side::Client) => "client TCP_NODELAY".into(),
             Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
+            Self::FragmentSize(Side::Server, size) => format!("fragment_size {}", size.0),
+            Self::FragmentSize(Side::Client, size) => format!("client fragment_size {}", size.0),
+            Self::Tls13 => "TLS 1.3".into(),
+            Self::NewerServer => after.program(Side::Server).title.clone(),
+            Self::ClassicalGroup => "X25519 alone".into(),
             Self::NoRetry => "no Retry".into(),
             Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
             Self::Window(Side::Client) => format!("client initcwnd {}", window(Side::Client)),
@@ -81,6 +86,7 @@ impl Change {
                 "The command leaves out routes from router advertisements: set those in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
+            Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
             Self::NoRetry => "Keep Retry for times of attack.",
             Self::Token => "Helps only clients that return from the same address.",
             Self::NoCaList => "A client with several certificates must then choose without a hint.",

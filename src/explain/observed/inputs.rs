@@ -42,6 +42,7 @@ pub(super) fn list(evidence: &Clues<'_, '_>, model: &Model, given: &[Setting]) -
             list.add(Key::Nagle, departure.nagle.is_some(), |network| switch(server(network).nagle));
             list.add_stack();
         }
+        Transport::EapTls => {}
         Transport::Quic => {
             list.add(Key::InitialDatagram, true, |network| network.quic.datagram(Side::Client));
             list.add(Key::ServerDatagram, true, |network| network.quic.datagram(Side::Server));

@@ -5,6 +5,7 @@
 
 mod account;
 mod departure;
+mod eap;
 mod ending;
 mod findings;
 mod fixes;
@@ -92,6 +93,9 @@ struct Observation<'t, 'a> {
 impl Diagnosis {
     /// `given` holds settings of the network and the stack, which replace those inferred.
     pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
+        if let Some(facts) = &connection.eap {
+            return eap::diagnose(connection, facts);
+        }
         let timeline = reconstruct::timeline(connection);
         let mut seen = Observation::of(&timeline);
         // What was observed, and why, must not depend on the flags.

@@ -203,7 +203,7 @@ impl Clues<'_, '_> {
                     network.hosts[Side::Server].congestion_control = controls[choice]
                 });
             }
-            Transport::Tcp => {}
+            Transport::Tcp | Transport::EapTls => {}
         }
         networks
     }
@@ -249,6 +249,7 @@ impl Clues<'_, '_> {
         match connection.transport {
             Transport::Tcp => self.set_up_tcp(&mut network),
             Transport::Quic => self.set_up_quic(&mut network),
+            Transport::EapTls => {}
         }
         match self.narrow {
             Some(narrow) => {

@@ -66,7 +66,7 @@ impl Diagnosis {
     fn partial(&self, connection: &Connection) -> Option<Finding> {
         let why = if !self.is_two_way {
             "The capture holds one direction only, so it shows no round trip."
-        } else if connection.transport.traits().opening_round_trips > 0 && connection.syn[Side::Client].is_none() {
+        } else if connection.transport.traits().is_in_kernel && connection.syn[Side::Client].is_none() {
             "The capture starts after the SYN, so the time of the whole handshake is unknown."
         } else if connection.artifacts.limited || self.is_too_long {
             "A limit ended the reading before the handshake ended."

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A host answers its own capture within this time.
-const LOCAL_ANSWER: Nanos = Nanos::millis(1);
+pub(super) const LOCAL_ANSWER: Nanos = Nanos::millis(1);
 
 /// On a long path the capture counts as a host's while no more than one part in this many lies between them.
 const KERNEL_PARTS: u64 = 50;
@@ -165,6 +165,7 @@ fn answer<'a>(
         (Transport::Tcp, PacketKind::Syn) => matches!(reply.packet.kind, PacketKind::SynAck | PacketKind::Reset),
         (Transport::Tcp, PacketKind::SynAck) => reply.packet.ack.is_some() && reply.packet.kind != PacketKind::Syn,
         (Transport::Tcp, _) => reply.acknowledges(question),
+        (Transport::EapTls, _) => true,
         (Transport::Quic, PacketKind::Retry) => reply.has_token(),
         // A server says nothing before the client's first datagram.
         (Transport::Quic, _) => reply.acknowledges(question) || index == 0 && question.packet.from == Side::Client,

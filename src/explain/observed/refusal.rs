@@ -1,6 +1,6 @@
 //! Why a handshake was refused, as far as the alert, the client's offer and the sizes of the messages show it.
 
-use super::{Diagnosis, ending::has_hidden_refusal};
+use super::{Diagnosis, Ending, ending::has_hidden_refusal};
 use crate::{
     base::units::Bytes,
     capture::Connection,
@@ -8,6 +8,7 @@ use crate::{
     model::{
         handshake::MessageKind,
         network::{QuicStack, Side},
+        trace::PacketKind,
     },
     pki::{
         algorithm::{Signature, group_name},
@@ -34,6 +35,9 @@ pub(super) fn alert(connection: &Connection) -> Option<Finding> {
         (None, Some((from, error))) => format!("The {from} closed the connection with {error}."),
         (None, None) if has_hidden_refusal(connection) => {
             "By its length, the client sent an alert in place of its Finished; --keylog would name it.".into()
+        }
+        (None, None) if connection.packets.last()?.packet.kind == PacketKind::Reject => {
+            "The server rejected the supplicant.".into()
         }
         (None, None) => return None,
     };
@@ -72,6 +76,10 @@ impl Diagnosis {
     /// The largest limit that a message passes, where its receiver did not go on after it.
     pub(super) fn stack_limit(&self, connection: &Connection) -> Option<Finding> {
         let facts = &connection.tls;
+        if let Some(eap) = &connection.eap {
+            let requests = self.observed.trace.eap_requests().filter(|_| self.ending != Ending::Completed)?;
+            return super::eap::limit(connection, eap, requests);
+        }
         if let Some((receiver, "CRYPTO_BUFFER_EXCEEDED")) = facts.quic_error {
             return crypto_limit(connection, receiver);
         }

@@ -38,7 +38,8 @@ impl Panel {
         let mut scenario = prediction.scenario.clone().forgetting(&self.forgotten);
         (scenario.tls.client_hello, scenario.devices[Side::Client]) = (None, None);
         let can_come = |client: &&FromFile<Program>| {
-            !scenario.network.traits().validates_address || client.value.behaviour(Some(Condition::Quic)).quic.is_some()
+            let (traits, behaviour) = (scenario.network.traits(), client.value.behaviour(Some(Condition::Quic)));
+            behaviour.eap.is_some() == traits.is_lock_step && (!traits.validates_address || behaviour.quic.is_some())
         };
         let attend = |client: &FromFile<Program>| Attendance {
             prediction: Prediction::new(

@@ -81,6 +81,7 @@ fn probe(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probe
         Transport::Tcp => tcp::visit,
         Transport::Quic if destination.starttls.is_some() => return Err(Error::usage(StartTls::NEEDS_TCP)),
         Transport::Quic => quic::visit,
+        Transport::EapTls => return Err(Error::usage("a RADIUS server cannot be probed: give its chain as a file")),
     };
     match in_turn(|persona| visit(&destination, persona), timeout.into()) {
         [Err(failure), Err(_)] => Err(failure.into()),

@@ -1,6 +1,7 @@
 //! The path between the two hosts, and the hosts' transport settings.
 
 mod bottleneck;
+mod eap;
 mod loss;
 mod preset;
 mod quic;
@@ -10,6 +11,7 @@ mod transport;
 use std::ops::{Index, IndexMut};
 
 pub(crate) use bottleneck::Bottleneck;
+pub(crate) use eap::*;
 pub(crate) use loss::{DropList, NamedDrops, PacketClass, RandomDrops, Trial};
 pub(crate) use preset::Preset;
 pub(crate) use quic::*;
@@ -80,6 +82,7 @@ pub(crate) struct Network {
 
     pub(crate) hosts: BySide<Host>,
     pub(crate) quic: QuicSettings,
+    pub(crate) eap: EapSettings,
 }
 
 /// One host's transport settings.
@@ -197,6 +200,7 @@ impl Default for Network {
 
             hosts: BySide([host; 2]),
             quic: QuicSettings::default(),
+            eap: EapSettings::default(),
         }
     }
 }
@@ -217,6 +221,13 @@ impl IpVersion {
         match self {
             Self::V4 => Bytes(20),
             Self::V6 => Bytes(40),
+        }
+    }
+
+    const fn fragment_header(self) -> Bytes {
+        match self {
+            Self::V4 => Bytes::ZERO,
+            Self::V6 => Bytes(8),
         }
     }
 }

@@ -14,6 +14,7 @@ named_enum! {
     Transport {
         Tcp = "tcp",
         Quic = "quic",
+        EapTls = "eap-tls",
     }
 }
 
@@ -26,6 +27,8 @@ pub(crate) struct Traits {
     pub(crate) full_packet: &'static str,
     /// The round trips that pass before the ClientHello can leave.
     pub(crate) opening_round_trips: u32,
+    /// Whether each packet waits for an answer, so that there is no window. It then ends with a verdict of its own.
+    pub(crate) is_lock_step: bool,
     /// The congestion window never holds fewer packets.
     pub(crate) least_window: Segments,
     /// Whether the congestion window counts bytes. If not it counts packets, whatever their size.
@@ -54,6 +57,7 @@ const TCP: Traits = Traits {
     packet: "segment",
     full_packet: "MSS",
     opening_round_trips: 1,
+    is_lock_step: false,
     least_window: Segments(1),
     has_byte_window: false,
     has_tls_records: true,
@@ -72,6 +76,7 @@ const QUIC: Traits = Traits {
     packet: "datagram",
     full_packet: "datagrams of up to",
     opening_round_trips: 0,
+    is_lock_step: false,
     // RFC 9002, 7.2.
     least_window: Segments(2),
     has_byte_window: true,
@@ -91,6 +96,22 @@ const QUIC: Traits = Traits {
     encrypts_headers: true,
 };
 
+/// RFC 5216 and 9190, over RADIUS (RFC 3579).
+const EAP_TLS: Traits = Traits {
+    packet: "fragment",
+    full_packet: "fragments of up to",
+    // The identity, which the server answers with its Start.
+    opening_round_trips: 1,
+    // RFC 3748, 2.
+    is_lock_step: true,
+    is_in_kernel: false,
+    has_nagle: false,
+    has_receive_window: false,
+    has_delayed_acks: false,
+    adapts_to_path_mtu: false,
+    ..TCP
+};
+
 /// A first congestion window, in the unit that its transport counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FirstWindow {
@@ -103,6 +124,7 @@ impl Transport {
         match self {
             Self::Tcp => &TCP,
             Self::Quic => &QUIC,
+            Self::EapTls => &EAP_TLS,
         }
     }
 
@@ -121,6 +143,7 @@ impl Network {
         match self.transport {
             Transport::Tcp => FirstWindow::Packets(self.hosts[side].initcwnd),
             Transport::Quic => FirstWindow::Bytes(self.quic_window(side)),
+            Transport::EapTls => FirstWindow::Packets(Segments(1)),
         }
     }
 
@@ -132,13 +155,14 @@ impl Network {
             }
             // One is for a stack that keeps the bytes in flight below its window.
             Transport::Quic => (spare > 1).then_some("the pacer's rate follows the window"),
+            Transport::EapTls => None,
         }
     }
 
     /// Whose rules the model follows, where the transport leaves a choice.
     pub(crate) fn implementations(&self) -> Vec<String> {
         match self.transport {
-            Transport::Tcp => Vec::new(),
+            Transport::Tcp | Transport::EapTls => Vec::new(),
             Transport::Quic => self.quic.implementations(),
         }
     }
@@ -147,6 +171,7 @@ impl Network {
         match self.transport {
             Transport::Tcp => Ok(()),
             Transport::Quic => self.quic.validate(self),
+            Transport::EapTls => self.eap.validate(),
         }
     }
 }

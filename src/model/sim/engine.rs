@@ -35,6 +35,11 @@ pub(super) trait Endpoint {
     /// Whether the application may write.
     fn is_open(&self) -> bool;
 
+    /// Whether the transport's own verdict is in, where it has one. The client's handshake lasts until then.
+    fn is_accepted(&self) -> bool {
+        true
+    }
+
     /// The bytes of the peer's `stream` that the application can read.
     fn held(&self, stream: Stream) -> Bytes;
 

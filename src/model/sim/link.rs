@@ -37,6 +37,7 @@ pub(super) struct Link<P> {
     bottleneck: Bottleneck,
     named: NamedDrops,
     losses: Losses,
+    is_blocked: bool,
     path_mtu: Bytes,
     /// The largest ICMP message of the narrow hop; `None` if it sends none.
     icmp_limit: Option<Bytes>,
@@ -81,6 +82,7 @@ impl<P: Copy> Link<P> {
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
             losses: Losses::drawn(&RandomDrops::new(network), Trial::default()),
+            is_blocked: false,
             path_mtu: network.path_mtu.unwrap_or(Bytes(u64::MAX)),
             icmp_limit: (!network.black_hole).then_some(icmp_limit),
             too_big: BySide::default(),
@@ -110,7 +112,8 @@ impl<P: Copy> Link<P> {
     #[inline(always)]
     pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl FnOnce(&mut Packet)) {
         let Travelling { from, class, ip_bytes, resend } = envelope;
-        let is_lost = self.losses.drops(from, self.totals.packets[from]) | self.named.drops(from, class);
+        let is_lost =
+            self.losses.drops(from, self.totals.packets[from]) | self.named.drops(from, class) | self.is_blocked;
         self.totals.packets[from] += 1;
         self.totals.ip_bytes += ip_bytes;
         self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
@@ -125,6 +128,19 @@ impl<P: Copy> Link<P> {
         }
         if let (Some(departure), false) = (departure, fits) {
             self.bounce(from, departure, ip_bytes);
+        }
+    }
+
+    /// Has the path drop the next packet, whatever chance says.
+    pub(super) fn block_next(&mut self, is_blocked: bool) {
+        self.is_blocked = is_blocked;
+    }
+
+    /// The last `count` packets are one datagram, which arrives only if all of them do.
+    pub(super) fn lose_with_earlier(&mut self, count: usize) {
+        self.is_blocked = false;
+        if let Some([earlier @ .., last]) = self.recording.as_mut().and_then(|all| all.rchunks_mut(count).next()) {
+            last.arrived.take_if(|_| earlier.iter().any(|packet| packet.arrived.is_none()));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The packet-level event engine. It has no I/O and no clock, and sees lengths, never certificates.
 
+mod eap;
 mod engine;
 mod link;
 mod quic;
@@ -24,6 +25,7 @@ pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -
     let packets = match Simulator::new(handshake, network) {
         Simulator::Tcp(mut engine) => engine.record(losses),
         Simulator::Quic(mut engine) => engine.record(losses),
+        Simulator::Eap(mut engine) => engine.record(losses),
     };
     let trace = Trace { vantage: Vantage::Model, packets };
     Exchange { handshake: handshake.clone(), network: network.clone(), trace }
@@ -55,6 +57,8 @@ pub(crate) enum Simulator<'a> {
     Tcp(Box<Engine<'a, tcp::Socket>>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
     Quic(Box<Engine<'a, quic::QuicEndpoint>>),
+    #[expect(private_interfaces, reason = "only this module looks inside")]
+    Eap(Box<Engine<'a, eap::EapEndpoint>>),
 }
 
 impl<'a> Simulator<'a> {
@@ -62,6 +66,7 @@ impl<'a> Simulator<'a> {
         match network.transport {
             Transport::Tcp => Self::Tcp(Box::new(Engine::new(handshake, network))),
             Transport::Quic => Self::Quic(Box::new(Engine::new(handshake, network))),
+            Transport::EapTls => Self::Eap(Box::new(Engine::new(handshake, network))),
         }
     }
 
@@ -70,6 +75,7 @@ impl<'a> Simulator<'a> {
         match self {
             Self::Tcp(engine) => engine.run(losses, Until::LastMilestone),
             Self::Quic(engine) => engine.run(losses, Until::LastMilestone),
+            Self::Eap(engine) => engine.run(losses, Until::LastMilestone),
         }
     }
 }

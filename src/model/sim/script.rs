@@ -84,7 +84,7 @@ impl<'a> Script<'a> {
             }
             return;
         }
-        if reach(&mut timing.handshake, self.server_end) {
+        if end.is_accepted() && reach(&mut timing.handshake, self.server_end) {
             *round_trips = Some(crossings / 2);
         }
         reach(&mut timing.response, self.response_end);

@@ -63,6 +63,12 @@ named_enum! {
         Retry = "Retry",
         /// A packet that asks only for an answer: a QUIC PING or a TCP window probe.
         Probe = "probe",
+        /// What opens EAP, and its two verdicts.
+        Identity = "identity",
+        Accept = "Access-Accept",
+        Reject = "Access-Reject",
+        /// Part of the datagram that its sender's next packets complete.
+        IpFragment = "IP fragment",
     }
 }
 
@@ -113,7 +119,20 @@ impl Exchange {
     }
 }
 
+impl PacketKind {
+    pub(crate) fn is_verdict(self) -> bool {
+        matches!(self, Self::Accept | Self::Reject)
+    }
+}
+
 impl Trace {
+    /// The Access-Requests of EAP, without repeats. `None` for another transport.
+    pub(crate) fn eap_requests(&self) -> Option<u32> {
+        let mut requests =
+            self.sent_by(Side::Client).filter(|it| it.kind != PacketKind::IpFragment && it.resend.is_none());
+        (requests.next()?.kind == PacketKind::Identity).then(|| 1 + requests.count() as u32)
+    }
+
     pub(crate) fn sent_by(&self, side: Side) -> impl DoubleEndedIterator<Item = &Packet> {
         self.packets.iter().filter(move |packet| packet.from == side)
     }

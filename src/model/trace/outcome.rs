@@ -14,7 +14,7 @@ use crate::{
 pub(crate) struct Timing {
     /// The client sent the first byte of its ClientHello.
     pub(crate) hello_sent: Option<Nanos>,
-    /// The client holds the whole server flight.
+    /// The client holds the whole server flight; with EAP, the Access-Accept.
     pub(crate) handshake: Option<Nanos>,
     /// The server holds the client's Finished.
     pub(crate) complete: Option<Nanos>,
@@ -63,17 +63,19 @@ impl Outcome {
     pub(crate) fn of(handshake: &Handshake, trace: &Trace, rtt: Nanos) -> Self {
         let held = |kind, from| trace.held_at(from, handshake.end_of(kind)?);
         let hello = handshake.flights_of(FlightKind::Hello).next();
+        let requests = trace.eap_requests();
+        let accepted = || trace.packets.iter().filter(|it| it.kind == PacketKind::Accept).find_map(|it| it.arrived);
         let timing = Timing {
             hello_sent: hello
                 .and_then(|hello| trace.packets.iter().find(|packet| packet.carries(hello)))
                 .map(|packet| packet.sent),
-            handshake: held(FlightKind::Server, Side::Server),
+            handshake: if requests.is_some() { accepted() } else { held(FlightKind::Server, Side::Server) },
             complete: held(FlightKind::Client, Side::Client),
             response: held(FlightKind::Response, Side::Server),
         };
         let mut outcome = Self {
             timing,
-            round_trips: timing.handshake.and_then(|_| round_trips::count(handshake, trace, rtt)),
+            round_trips: timing.handshake.and_then(|_| requests.or_else(|| round_trips::count(handshake, trace, rtt))),
             server_flight: first_transmissions(handshake, trace, FlightKind::Server, Side::Server),
             client_flight: first_transmissions(handshake, trace, FlightKind::Client, Side::Client),
             ..Self::default()

@@ -126,6 +126,10 @@ impl Certificate {
     }
 
     /// The subject as a CertificateRequest would list it.
+    pub(crate) fn issuer_der(&self) -> &[u8] {
+        self.part(&self.layout.issuer)
+    }
+
     pub(crate) fn subject_der(&self) -> &[u8] {
         self.part(&self.layout.subject)
     }

@@ -84,6 +84,7 @@ pub(crate) fn negotiate(programs: BySide<&Program>, wishes: Wishes, credentials:
     let condition = match wishes.version {
         _ if wishes.is_bare => Some(Condition::Quic),
         Some(Version::Tls12) => Some(Condition::Tls12),
+        None if programs[Side::Client].behaviour(None).eap.is_some() => Some(Condition::Tls12),
         _ => None,
     };
     let ends = BySide::from_fn(|side| programs[side].behaviour(condition).clone());

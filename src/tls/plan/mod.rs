@@ -88,7 +88,9 @@ pub(crate) fn toggle_resumption(
 /// The name in the ClientHello: the one given, or the leaf's first. An address is not sent (RFC 6066, 3).
 pub(crate) fn server_name(chain: &Chain, options: &Options) -> Option<String> {
     let of_the_leaf = || chain.leaf().dns_names().first().map(|name| name.replacen('*', "www", 1));
-    let name = options.server_name.clone().or_else(of_the_leaf)?;
+    // A supplicant knows no name to ask for.
+    let is_supplicant = options.agreed.as_ref().is_some_and(|agreed| agreed.ends[Side::Client].eap.is_some());
+    let name = options.server_name.clone().or_else(|| of_the_leaf().filter(|_| !is_supplicant))?;
     let name = name.strip_suffix('.').unwrap_or(&name);
     (!name.is_empty() && name.parse::<IpAddr>().is_err()).then(|| name.to_owned())
 }
@@ -155,7 +157,10 @@ impl<'a> Planner<'a> {
     fn send_server_flight(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
         let framing = &self.framing[Side::Server];
         let mut parts = vec![(MessageKind::ServerHello, self.server_hello()?)];
-        parts.extend(self.cipher_spec(framing.cipher_spec == CipherSpec::AfterServerHello || !self.retries()));
+        let is_compatible =
+            self.program(Side::Server).is_none_or(|server| server.eap.is_none() || server.has_session_id);
+        let is_due = framing.cipher_spec == CipherSpec::AfterServerHello || !self.retries();
+        parts.extend(self.cipher_spec(is_due && is_compatible));
         parts.extend(self.server_messages()?);
         let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::WithServerFlight {
@@ -184,6 +189,16 @@ impl<'a> Planner<'a> {
         let end = wire.send(Side::Client, FlightKind::Client, server, &parts, framing.handshake);
         if self.ticket_timing() == TicketTiming::AfterFinished {
             wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, self.framing[Side::Server].traffic);
+        }
+        if self.network.traits().is_lock_step {
+            // The protected success indication (RFC 9190, 2.5).
+            wire.send(
+                Side::Server,
+                FlightKind::Response,
+                end,
+                &[(MessageKind::ApplicationData, Bytes(1))],
+                Writes::WholeFlight,
+            );
         }
         Ok(())
     }
@@ -231,6 +246,7 @@ impl<'a> Planner<'a> {
     }
 
     fn ticket(&self) -> Result<Bytes> {
-        (self.server.tickets.length)(&self.session())
+        // Servers of EAP-TLS keep the session, and send its ID (SSL_OP_NO_TICKET).
+        if self.network.traits().is_lock_step { Ok(Bytes(32)) } else { (self.server.tickets.length)(&self.session()) }
     }
 }

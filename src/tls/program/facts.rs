@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::text::named_enum,
-    model::network::QuicStack,
+    model::network::{EapProfile, QuicStack},
     tls::{Forwarding, Stack, compress::Compression, dissect::Version},
 };
 
@@ -73,7 +73,9 @@ facts! {
     has_quic: bool = true,
     /// `None` if it has no QUIC.
     quic: Option<QuicStack> = None,
-    client_nagle: bool = false,
+        /// `None` if it has no EAP-TLS. One that has runs no other TLS.
+    eap: Option<EapProfile> = None,
+client_nagle: bool = false,
     server_nagle: bool = false,
     /// Whether `--kex`, `--compress` and `--staple` leave it as it is, like a browser.
     is_fixed: bool = false,
@@ -102,7 +104,7 @@ facts! {
     offers_alpn: Vec<String> = Vec::new(),
     asks_for_staple: bool = false,
     names_trust_anchors: bool = false,
-    /// Whether a hello of TLS 1.3 has one (RFC 8446, D.4).
+        /// Whether a hello of TLS 1.3 has one (RFC 8446, D.4). A server of EAP-TLS without it sends no ChangeCipherSpec.
     has_session_id: bool = true,
     /// How many more suites of TLS 1.2 its hello lists.
     other_suites: u16 = 0,

@@ -28,7 +28,11 @@ named_enum! {
         Ticket = "ticket",
         /// The number of certificates.
         ChainLength = "chain-length",
-        /// One line of an HTTP request's header.
+                /// The records of one flight, which EAP-TLS reassembles.
+        Flight = "flight",
+        /// The Access-Requests of one authentication.
+        Requests = "requests",
+/// One line of an HTTP request's header.
         Header = "header",
         /// All of them.
         Headers = "headers",
@@ -60,7 +64,7 @@ pub(crate) struct Limit {
     pub(crate) of: Limited,
     /// The role in which it holds, if not in both.
     pub(crate) role: Option<Side>,
-    /// Bytes, or certificates.
+    /// Bytes, certificates or requests.
     pub(crate) most: u64,
     #[serde(default)]
     pub(crate) counts: Counts,
@@ -107,6 +111,7 @@ impl Limit {
             counted_size.checked_sub(self.most).filter(|&over| over > 0 && self.role.is_none_or(|it| it == role))?;
         let amount = |number: u64| match self.of {
             Limited::ChainLength => counted(number, "certificate"),
+            Limited::Requests => counted(number, "request"),
             _ => Bytes(number).to_string(),
         };
         let doubt = if self.varies { " (unconfirmed)" } else { "" };

@@ -2,6 +2,7 @@
 
 pub(crate) mod compute;
 pub(crate) mod connection;
+pub(crate) mod eap;
 mod figures;
 mod fleet;
 mod programs;
@@ -52,6 +53,8 @@ pub(crate) struct Analysis {
     pub(crate) merkle_tree: Option<MerkleTree>,
     /// The same handshake over QUIC, in an analysis of TCP.
     pub(crate) quic: Option<QuicGlance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) eap: Option<eap::Eap>,
     /// What a live server did.
     pub(crate) server: Option<LiveServer>,
     /// With `--app`.

@@ -3,6 +3,7 @@
 mod compute;
 mod connection;
 mod csv;
+mod eap;
 mod figures;
 mod fleet;
 mod programs;
@@ -37,6 +38,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
         medium.figure(|| figures::flight(&columns)),
         sizes::comparison(&columns, medium).block(),
     ];
+    body.extend(analysis.eap.iter().flat_map(eap::blocks));
     body.push(Block::chapter("Who connects", programs::blocks(analysis)));
     body.extend(advice(analysis));
     body.extend([

@@ -66,6 +66,11 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
     }
     let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.traits().packet);
     let count = |figures: &Figures| thousands(figures.transport.server_segment_sizes.len() as u64);
+    if any(|figures| figures.transport.protocol.traits().is_lock_step) {
+        row("Access-Requests", |figures| or_dash(figures.transport.round_trips));
+        row("until the Access-Accept", |figures| or_never(figures.transport.handshake_ms));
+        return table;
+    }
     row(&format!("{noun}s"), if medium == Medium::Terminal { |figures| bar(&figures.transport) } else { count });
     row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
     row("round trips", |figures| or_dash(figures.transport.round_trips));

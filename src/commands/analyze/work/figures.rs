@@ -122,7 +122,9 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         server_segment_sizes: outcome.server_segment_sizes(),
         client_segment_sizes: outcome.client_segment_sizes(),
         initcwnd: network.hosts[Side::Server].initcwnd,
-        smallest_initcwnd: smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server),
+        smallest_initcwnd: (!network.traits().is_lock_step)
+            .then(|| smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server))
+            .flatten(),
         amplification: amplification(prediction),
         round_trips: prediction.unless_refused(prediction.round_trips),
         client_chain_round_trips: prediction.client_round_trips,

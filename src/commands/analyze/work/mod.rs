@@ -25,7 +25,7 @@ use crate::{
     },
     commands::{
         Versions,
-        analyze::report::{Analysis, Figures, QuicGlance, Remedies},
+        analyze::report::{Analysis, Figures, QuicGlance, Remedies, eap::Eap},
         sweep,
     },
     explain::predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
@@ -204,6 +204,7 @@ impl<'a> Analyzer<'a> {
             clients,
             fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
             quic: self.over_quic(),
+            eap: Eap::of(&self.prediction),
             server: self.subject.live().map(live::report),
             gate: None,
             figures,
@@ -226,7 +227,8 @@ impl<'a> Analyzer<'a> {
 
     /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
     fn over_quic(&self) -> Option<QuicGlance> {
-        if self.prediction.network().traits().validates_address {
+        let traits = self.prediction.network().traits();
+        if traits.validates_address || traits.is_lock_step {
             return None;
         }
         let prediction =

@@ -31,6 +31,10 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
     };
     let before = baseline.and_then(|it| it.transport.round_trips.zip(it.transport.lossless_handshake_ms));
+    if case.prediction.network().traits().is_lock_step {
+        let was = before.map(|(trips, time)| format!(", where today takes {trips} ({time})")).unwrap_or_default();
+        return format!("{name} authenticates in {} ({time}){was}.", counted(trips.into(), "request"));
+    }
     let extra = trips.saturating_sub(now.least_round_trips);
     let outcome = match before {
         Some((earlier, was)) if earlier != trips => {
@@ -87,6 +91,9 @@ fn change(before: Nanos, after: Nanos) -> String {
 
 fn never(prediction: &Prediction) -> String {
     let network = prediction.network();
+    if network.traits().is_lock_step && network.eap.drops_fragments {
+        return ", since IP fragments are dropped".into();
+    }
     let passes = network.path_mtu.filter(|_| network.black_hole);
     passes.map_or_else(|| " before a side gives up".into(), |mtu| format!(", since packets over {mtu} vanish"))
 }

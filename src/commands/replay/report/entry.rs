@@ -43,6 +43,8 @@ pub(crate) struct CapturedHandshake {
     pub(crate) tls: Tls,
     pub(crate) path: PathFacts,
     pub(crate) amplification: Option<AmplificationFactor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) eap: Option<Box<EapUse>>,
     pub(crate) observed: ExchangeFigures,
     pub(crate) model: Arc<ExchangeFigures>,
     pub(crate) inputs: Vec<Input>,
@@ -143,6 +145,19 @@ pub(crate) struct MessageRow {
     pub(crate) kind: MessageKind,
     pub(crate) bytes: Bytes,
     pub(crate) evidence: Evidence,
+}
+
+/// One EAP-TLS authentication.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct EapUse {
+    /// `RADIUS` or `EAPOL`.
+    pub(crate) carrier: &'static str,
+    /// Raw from the wire.
+    pub(crate) station: String,
+    /// The supplicant's packets without repeats, its identity included.
+    pub(crate) requests: u32,
+    pub(crate) largest_request_bytes: Option<Bytes>,
+    pub(crate) largest_reply_bytes: Option<Bytes>,
 }
 
 /// What a QUIC server sent before the client's address was validated.

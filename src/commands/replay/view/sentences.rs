@@ -55,7 +55,10 @@ pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
     match (entry.ending, entry.observed.handshake_ms, main) {
         (Ending::Refused, ..) => {
             let alert = entry.notes.iter().find(|note| note.code == Code::Alert);
-            format!("The handshake was refused. {}", alert.map_or("An alert ended it.", |note| &note.message))
+            let limit =
+                entry.notes.iter().find(|note| note.code == Code::StackLimit).map(|note| format!(" {}", note.message));
+            let alert = alert.map_or("An alert ended it.", |note| &note.message);
+            format!("The handshake was refused. {alert}{}", limit.unwrap_or_default())
         }
         (Ending::Unfinished, _, Some(cause)) => {
             format!("The handshake never finished ({}): {}.", cause.code, cause.message)
@@ -124,6 +127,13 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
         (_, None) => "the capture gives no time".into(),
     };
     match entry.agrees {
+        _ if let Some(eap) = &entry.eap => {
+            let (requests, largest) = (counted(eap.requests.into(), "request"), or_dash(eap.largest_request_bytes));
+            format!(
+                "{} sent {requests} over {}, of up to {largest}. `analyze` has the model.",
+                eap.station, eap.carrier
+            )
+        }
         _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
         _ if entry.ending.is_failure() => "The model is not compared with a handshake that failed.".into(),
         Some(true) if !entry.fitted.is_empty() => {

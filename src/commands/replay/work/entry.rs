@@ -7,7 +7,7 @@ use crate::{
     base::units::Bytes,
     capture::Connection,
     commands::replay::report::{
-        AmplificationFactor, CapturedHandshake, CompressionUse, ExchangeFigures, MessageRow, Tls,
+        AmplificationFactor, CapturedHandshake, CompressionUse, EapUse, ExchangeFigures, MessageRow, Tls,
     },
     explain::{Code, Finding, Severity, observed::Diagnosis, rules},
     model::{
@@ -64,6 +64,7 @@ impl Replayer<'_> {
             ending: diagnosis.ending,
             tls,
             amplification: amplification(&diagnosis),
+            eap: eap(connection, &diagnosis).map(Box::new),
             observed,
             model: modelled.map_or_else(|| self.no_model.clone(), Arc::new),
             agrees: comparison.agrees().filter(|_| !diagnosis.ending.is_failure()),
@@ -104,6 +105,18 @@ fn figures(exchange: &Exchange, outcome: &Outcome, messages: Option<&Handshake>)
         retransmissions: outcome.handshake_retransmissions,
         ladder: messages.map(|named| Ladder::of(&Exchange { handshake: named.clone(), ..exchange.clone() })),
     }
+}
+
+fn eap(connection: &Connection, diagnosis: &Diagnosis) -> Option<EapUse> {
+    let (facts, trace) = (connection.eap.as_ref()?, &diagnosis.observed.trace);
+    let largest = |side| trace.sent_by(side).map(|packet| packet.payload).max();
+    Some(EapUse {
+        carrier: if facts.is_over_radius { "RADIUS" } else { "EAPOL" },
+        station: facts.station.clone(),
+        requests: trace.eap_requests()?,
+        largest_request_bytes: largest(Side::Client),
+        largest_reply_bytes: largest(Side::Server),
+    })
 }
 
 fn amplification(diagnosis: &Diagnosis) -> Option<AmplificationFactor> {

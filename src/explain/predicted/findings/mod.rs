@@ -2,12 +2,13 @@
 
 mod chain;
 mod delivery;
+mod eap;
 mod payload;
 
 use std::cmp::Reverse;
 
 use super::{Case, limit};
-use crate::explain::Finding;
+use crate::explain::{Code, Finding};
 
 impl Case<'_> {
     /// The most severe first.
@@ -16,6 +17,9 @@ impl Case<'_> {
         // A handshake that is refused waits for nothing.
         findings.extend((!self.prediction.is_refused()).then(|| delivery::findings(self)).into_iter().flatten());
         findings.extend([chain::findings, payload::findings].iter().flat_map(|find| find(self)));
+        findings.extend(eap::findings(self.prediction));
+        // No proxy reads the hello of a supplicant.
+        findings.retain(|it| it.code != Code::SplitClientHello || !self.prediction.network().traits().is_lock_step);
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
         findings
     }

@@ -22,6 +22,7 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
         proposal.lowers_security = true;
         proposal.caveats.insert(0, format!("Lowers the security level from {from} to {to}."));
     }
+    proposal.lowers_security |= changes.contains(&Change::ClassicalGroup);
     let changes_algorithms = |it: &Change| {
         matches!(it, Change::Reissue(..) | Change::ReissueClient(_) | Change::SecondChain(_) | Change::MerkleTree(_))
     };

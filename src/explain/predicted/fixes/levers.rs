@@ -5,7 +5,7 @@ use crate::{
     explain::{Change, Code, predicted::Case},
     model::network::Side,
     pki::{
-        algorithm::{Family, Signature},
+        algorithm::{Family, Group, Signature},
         chain::{Chain, Level},
         issue::Target,
     },
@@ -46,7 +46,10 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Code::InitialWindow) && has_window(Side::Server), vec![Change::Window(Side::Server)]),
-        (smaller && options.compression.is_none() && !options.is_tls12(), codecs.map(Change::Compress).collect()),
+        (
+            smaller && options.compression.is_none() && !options.is_tls12() && !network.traits().is_lock_step,
+            codecs.map(Change::Compress).collect(),
+        ),
         (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
         (smaller && !options.ca_names.is_empty(), vec![Change::NoCaList]),
         (smaller && options.staple.is_some(), vec![Change::NoStaple]),
@@ -60,6 +63,9 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         ),
     ];
     let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
+    if network.traits().is_lock_step {
+        levers.splice(0..0, of_eap(case).into_iter().map(|change| vec![change]));
+    }
     if smaller {
         levers.extend(algorithms(&prediction.chains.server));
     }
@@ -73,7 +79,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         let choices = [Signature::ML_DSA_65, Signature::ML_DSA_44, Signature::P256].into_iter().filter(smaller);
         levers.push(choices.map(Change::ReissueClient).collect());
     }
-    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) {
+    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && !network.traits().is_lock_step {
         levers.insert(0, second_chains(case));
         let choices = [Signature::ML_DSA_65, Signature::P256];
         levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
@@ -81,6 +87,26 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     levers.extend(beyond_the_standards(case).into_iter().filter(|_| smaller).map(|change| vec![change]));
     levers.retain(|lever| !lever.is_empty());
     levers
+}
+
+fn of_eap(case: &Case) -> Vec<Change> {
+    /// With its headers it fills an EAPOL frame of 1,400 bytes, and is the default of hostapd and wpa_supplicant.
+    const FULL_FRAGMENT: Bytes = Bytes(1_398);
+    let (prediction, network) = (case.prediction, case.prediction.network());
+    let resized = |side| {
+        let larger = Some(FULL_FRAGMENT).filter(|&size| size > network.eap.fragment_size(side));
+        let size = if prediction.finishes() { larger } else { network.unfragmented_size(side) };
+        size.map(|size| Change::FragmentSize(side, size))
+    };
+    let (tls, is_refused) = (&prediction.scenario.tls, prediction.is_refused());
+    let changes = [
+        resized(Side::Server),
+        resized(Side::Client),
+        (is_refused && tls.is_tls12()).then_some(Change::Tls13),
+        is_refused.then_some(Change::NewerServer),
+        (tls.group != Group::X25519 && !tls.is_tls12()).then_some(Change::ClassicalGroup),
+    ];
+    changes.into_iter().flatten().collect()
 }
 
 /// The ways to a smaller chain that are not standards yet, as far as they apply and their inputs were given.

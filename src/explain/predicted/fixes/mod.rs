@@ -148,6 +148,7 @@ impl Search<'_> {
         let is_too_large = [Code::AmplificationLimit, Code::InitialWindow, Code::ReceiveWindow, Code::Nagle]
             .iter()
             .any(|&it| self.case.waits.has(it));
+        let is_too_large = is_too_large || self.is_slow && self.case.prediction.network().traits().is_lock_step;
         let is_of_algorithm = self.case.prediction.refusals.iter().any(|refusal| refusal.problem.is_some());
         !is_of_algorithm && (is_too_large || self.is_link_bound || !self.refusers.is_empty())
     }
@@ -195,6 +196,8 @@ impl Search<'_> {
         let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before.network());
         let is_enough = match (self.is_slow, self.refusers.len()) {
             _ if before.is_refused() => true,
+            // Fragments always cost time, so there it is enough to get through.
+            _ if before.network().traits().is_lock_step && !before.finishes() => after.finishes(),
             (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,
             (false, 0) => {

@@ -73,7 +73,7 @@ impl<'a> Rustls<'a> {
 impl LabPeers for Rustls<'_> {
     fn name(&self) -> String {
         match self.experiment.network.transport {
-            Transport::Tcp => "rustls",
+            Transport::Tcp | Transport::EapTls => "rustls",
             Transport::Quic => "quinn",
         }
         .into()
@@ -89,7 +89,7 @@ impl LabPeers for Rustls<'_> {
         // No trial resumes another's session.
         peers.client.resumption = Resumption::default();
         match self.experiment.network.transport {
-            Transport::Tcp => self.over_tcp(&peers, addresses),
+            Transport::Tcp | Transport::EapTls => self.over_tcp(&peers, addresses),
             Transport::Quic => quinn::pair(self.experiment, &peers, addresses),
         }
     }

@@ -119,7 +119,9 @@ impl Planner<'_> {
 
     /// If not, the server keeps the session under its ID.
     fn uses_tickets(&self) -> bool {
-        self.profile12(Side::Server).ticket.is_some() && self.options.tickets != Some(0)
+        self.profile12(Side::Server).ticket.is_some()
+            && self.options.tickets != Some(0)
+            && !self.network.traits().is_lock_step
     }
 
     fn issues_ticket(&self) -> bool {
