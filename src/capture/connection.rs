@@ -108,6 +108,7 @@ pub(crate) struct SynOptions {
     pub(crate) window: Bytes,
     pub(crate) window_scale: Option<u8>,
     pub(crate) timestamps: bool,
+    pub(crate) sack: bool,
 }
 
 /// What the capture did to this connection, as against what the network did.

@@ -20,7 +20,7 @@ impl Scenario {
         let has_window = !network.traits().is_lock_step;
         let defaults = [
             (Key::Tls, is_generic, format!("TLS {}", self.tls.version)),
-            (Key::Transport, true, "TCP as Linux runs it".into()),
+            (Key::Transport, true, network.hosts[Side::Client].tcp.stack.assumption().into()),
             (Key::Kex, is_generic, self.tls.key_exchange().to_string()),
             (Key::Stack, is_generic, format!("the {} stack", self.tls.stacks[Side::Server])),
             (Key::Compress, !self.tls.is_tls12(), "no compression".into()),
@@ -35,7 +35,7 @@ impl Scenario {
             (Key::Rate, !has_link, "an unlimited rate".into()),
             (
                 Key::Loss,
-                !self.is_given(Key::Drop),
+                !self.is_given(Key::Drop) && !self.is_given(Key::UpLoss),
                 if network.queue.is_some() { "no loss but the queue's" } else { "no loss" }.into(),
             ),
             (Key::ServerDevice, !self.is_given(Key::ClientDevice), "no compute time".into()),

@@ -98,7 +98,8 @@ impl Scenario {
         for (side, key) in [(Side::Client, Key::ClientNagle), (Side::Server, Key::Nagle)] {
             let end = &agreed.ends[side];
             if !self.is_given(key) {
-                let nagle = if side == Side::Client { end.client_nagle } else { end.server_nagle };
+                let is_device = self.network.hosts[side].tcp.stack.is_lwip();
+                let nagle = if side == Side::Client { end.client_nagle || is_device } else { end.server_nagle };
                 self.network.hosts[side].nagle = nagle && traits.has_nagle;
             }
             if self.is_given(Key::QuicStack) {

@@ -142,7 +142,13 @@ impl Prediction {
         self.ideal_outcome.timing.finished().unwrap_or(Nanos::NEVER)
     }
 
-    /// The same on the lossless path, at its rate and without compute time.
+    /// What `after` saves until the client holds the application's response, on the ideal path.
+    pub(crate) fn response_saved_by(&self, after: &Self) -> Nanos {
+        let times = self.ideal_outcome.timing.response.zip(after.ideal_outcome.timing.response);
+        times.map_or(Nanos::ZERO, |(before, after)| before.saturating_sub(after))
+    }
+
+    /// [`Self::ideal_complete`] on the lossless path, at its rate and without compute time.
     pub(crate) fn limited_complete(&self) -> Nanos {
         if self.network().rate.is_none() {
             return self.ideal_complete();

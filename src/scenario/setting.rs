@@ -9,7 +9,7 @@ use crate::{
     model::network::{
         BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack,
         Side::{Client, Server},
-        Transport,
+        TcpStack, Transport,
     },
     pki::{
         algorithm::Group,
@@ -119,13 +119,36 @@ settings! {
     /// The server's congestion control: cubic, reno or bbr [default: cubic]
     Cc(CongestionControl) "cc" "NAME", Hosts, Network, Model,
         |it, control| it.network.hosts[Server].congestion_control = control;
-    /// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
+        /// The client's TCP: linux, windows, apple, lwip or esp-idf; other flags override it [default: linux]
+    ClientTcp(TcpStack) "client-tcp" "NAME", Hosts, Network, Model, |it, stack| stack.apply(&mut it.network.hosts[Client]);
+    /// The largest segment that the client announces [default: by the MTU]
+    ClientMss(Bytes) "client-mss" "BYTES", Hosts, Network, Model, |it, mss| it.network.hosts[Client].tcp.mss = Some(mss);
+    /// The client offers TCP timestamps
+    ClientTimestamps(bool) "client-timestamps" "on|off", Hosts, Network, Model,
+        |it, on| it.network.hosts[Client].tcp.timestamps = on;
+    /// The client offers SACK
+    ClientSack(bool) "client-sack" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].tcp.sack = on;
+    /// lwIP's TCP_SND_BUF
+    ClientSendBuffer(Bytes) "client-send-buffer" "BYTES", Hosts, Network, Model,
+        |it, size| it.network.hosts[Client].tcp.send_buffer = size;
+    /// How long the client delays an ACK; for lwIP, the tick of its timer
+    ClientAckDelay(Nanos) "client-ack-delay" "TIME", Hosts, Network, Model, |it, delay| {
+        let tcp = &mut it.network.hosts[Client].tcp;
+        (tcp.min_ack_delay, tcp.max_ack_delay) = (delay, delay);
+    };
+    /// The client's first retransmission time-out
+    ClientTimeout(Nanos) "client-timeout" "TIME", Hosts, Network, Model,
+        |it, timeout| it.network.hosts[Client].tcp.first_timeout = timeout;
+/// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
     Nagle(bool) "nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Server].nagle = on;
     /// The same of the client
     ClientNagle(bool) "client-nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].nagle = on;
     /// The client's initial congestion window, in segments [default: 10]
     ClientInitcwnd(Segments) "client-initcwnd" "N", Hosts, Network, Model,
-        |it, window| it.network.hosts[Client].initcwnd = window;
+                |it, window| {
+            let host = &mut it.network.hosts[Client];
+            (host.initcwnd, host.tcp.first_window) = (window, None);
+        };
     /// A fixed TCP receive window at the client [default: Linux's, which grows]
     ReceiveWindow(Bytes) "receive-window" "BYTES", Hosts, Network, Model,
         |it, window| it.network.hosts[Client].receive_window = Some(window);
@@ -134,7 +157,15 @@ settings! {
     /// That hop sends no ICMP
     BlackHole(bool) "black-hole" "on|off", Network, Network, Model, |it, on| it.network.black_hole = on;
     /// Each direction's rate in IP bits, such as 256kbit [default: unlimited]
-    Rate(Option<BitRate>) "rate" "RATE", Network, Network, Model, |it, rate| it.network.rate = rate;
+    Rate(Option<BitRate>) "rate" "RATE", Network, Network, Model,
+        |it, rate| (it.network.rate, it.network.uplink.rate) = (rate, None);
+    /// Another rate from the client to the server
+    UpRate(Option<BitRate>) "up-rate" "RATE", Network, Network, Model,
+        |it, rate| it.network.uplink.rate = rate.or(Some(BitRate(10_000_000_000_000)));
+    /// Another queue for that direction
+    UpQueue(Segments) "up-queue" "PACKETS", Network, Network, Model, |it, limit| it.network.uplink.queue = Some(limit);
+    /// Another chance of loss for that direction
+    UpLoss(Chance) "up-loss" "PERCENT", Network, Network, Model, |it, loss| it.network.uplink.loss = Some(loss);
     /// The packets that may wait for the limited link [default: unbounded]
     Queue(Segments) "queue" "PACKETS", Network, Network, Model, |it, limit| it.network.queue = Some(limit);
     /// Both directions take turns on the limited link

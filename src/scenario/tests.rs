@@ -98,7 +98,9 @@ fn every_capture_that_a_program_names_is_among_those() {
     let programs = catalogue.spellings().into_iter().map(|spelling| catalogue.find(&spelling).unwrap());
     let named: BTreeSet<String> =
         programs.flat_map(|program| program.facts).filter_map(|facts| facts.capture).collect();
-    assert_eq!(named, CAPTURES.iter().map(|(name, _)| name.to_string()).collect());
+    // `tests/it/eap.rs` holds the supplicant's.
+    let others = named.iter().map(String::as_str).filter(|name| !name.starts_with("supplicant-"));
+    assert_eq!(others.collect::<BTreeSet<_>>(), CAPTURES.iter().map(|&(name, _)| name).collect());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
         text::{choose, thousands},
         units::{BitRate, Bytes, Chance, Nanos, Segments},
     },
-    model::network::{CongestionControl, DropList, Preset, QuicStack, Transport},
+    model::network::{CongestionControl, DropList, Preset, QuicStack, TcpStack, Transport},
     pki::{
         algorithm::Group,
         chain::{Chain, Omit},
@@ -100,7 +100,7 @@ macro_rules! from_text {
 }
 
 from_text! {
-    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls => List, |text| list(text, str::parse), Self::to_string;
+    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
     Transport => List, |text| list(text, transport), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
     Group, Target => List, whole, Self::to_string;

@@ -1,11 +1,14 @@
-//! Tests that need more than cargo: namespaces, OpenSSL 3.5, nginx, Caddy, Go, mosquitto, tshark or Chromium.
+//! Tests that need more than cargo: namespaces, OpenSSL 3.5, nginx, Caddy, Go, mosquitto, lwIP, RADIUS
+//! servers, tshark or Chromium.
 //! Each is reported as ignored where its need is not met, unless `CERTFLIGHT_REQUIRE_TOOLS` is set.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod browser;
+mod eap;
 mod lab;
+mod lwip;
 mod mosquitto;
 mod namespace;
 mod needs;
@@ -17,7 +20,15 @@ fn main() -> std::process::ExitCode {
     let mut arguments = libtest_mimic::Arguments::from_args();
     // Real stacks run on real clocks, so they must not compete for the processor.
     arguments.test_threads.get_or_insert(1);
-    let tests =
-        [browser::tests(), lab::tests(), mosquitto::tests(), openssl::tests(), programs::tests(), settings::tests()];
+    let tests = [
+        browser::tests(),
+        eap::tests(),
+        lab::tests(),
+        lwip::tests(),
+        mosquitto::tests(),
+        openssl::tests(),
+        programs::tests(),
+        settings::tests(),
+    ];
     libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()
 }

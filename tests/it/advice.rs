@@ -125,8 +125,8 @@ fn a_larger_window_is_no_fix_where_the_link_is_busy_anyway() {
 #[test]
 fn on_a_limited_link_a_change_claims_only_the_time_that_it_saves_there() {
     let report = analyze(&[ML_DSA_65, "--path", "nb-iot", "--app", "mqtt", "--client-chain", ML_DSA_65]);
-    assert!(tried(&report, "fixes").iter().all(|fix| !fix.contains("initcwnd")));
-    let window = list(&report, "not_enough").find(|fix| flags(fix)[0] == "--client-initcwnd").unwrap();
+    assert!(tried(&report, "fixes").iter().all(|fix| !fix.contains("--initcwnd")));
+    let window = list(&report, "fixes").find(|fix| flags(fix)[0] == "--client-initcwnd").unwrap();
     let saved = number(&report["transport"]["complete_ms"]) - number(&window["complete_ms"]);
     assert_eq!(window["effect"], format!("saves {saved:.1} ms at this rate"));
 }

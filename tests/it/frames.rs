@@ -32,7 +32,11 @@ impl Frame {
 }
 
 pub fn frames(name: &str) -> Vec<Frame> {
-    let file = std::fs::read(format!("{}/pcaps/kernel/{name}.pcap", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    frames_in(&format!("pcaps/kernel/{name}.pcap"))
+}
+
+pub fn frames_in(path: &str) -> Vec<Frame> {
+    let file = std::fs::read(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let (mut rest, mut frames) = (&file[24..], Vec::new());
     while !rest.is_empty() {
         let word = |index: usize| u64::from(u32::from_le_bytes(rest[index * 4..][..4].try_into().unwrap()));
@@ -45,8 +49,12 @@ pub fn frames(name: &str) -> Vec<Frame> {
 
 /// A pcap file with the frames in this order.
 pub fn pcap(frames: &[Frame]) -> Vec<u8> {
+    pcap_of_link(101, frames)
+}
+
+pub fn pcap_of_link(link_type: u32, frames: &[Frame]) -> Vec<u8> {
     let mut file: Vec<u8> =
-        [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, 101].into_iter().flat_map(u32::to_le_bytes).collect();
+        [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65_535, link_type].into_iter().flat_map(u32::to_le_bytes).collect();
     for Frame { at, bytes } in frames {
         let header = [at / 1_000_000, at % 1_000_000, bytes.len() as u64, bytes.len() as u64];
         file.extend(header.into_iter().flat_map(|word| (word as u32).to_le_bytes()).chain(bytes.iter().copied()));

@@ -5,7 +5,8 @@
 use std::{env, fs, path::Path, process::Command};
 
 /// Pages whose `console` blocks are deterministic. Measurements stand in `sh` blocks.
-const PAGES: [&str; 7] = [
+const PAGES: [&str; 8] = [
+    "docs/eap.md",
     "README.md",
     "docs/replay.md",
     "docs/analyze.md",

@@ -141,7 +141,13 @@ impl EapSessions {
 
     fn take(&mut self, key: Key, addresses: BySide<SocketAddr>, eap: &Eap<'_>, envelope: Envelope, length: Bytes) {
         let is_repeat = |session: &Session| session.streams[Side::Client].is_empty() && session.repeated(eap).is_some();
-        if (eap.from, &eap.body) == (Side::Client, &Body::Identity) && !self.open.get(&key).is_some_and(is_repeat) {
+        let starts = match eap.body {
+            Body::Identity => !self.open.get(&key).is_some_and(is_repeat),
+            // A ClientHello, in a capture that began after the identity.
+            Body::Tls { data: [22, 3, _, _, _, 1, ..], .. } => !self.open.contains_key(&key),
+            _ => false,
+        };
+        if starts && eap.from == Side::Client {
             let station = String::from_utf8_lossy(&key.2).into();
             let facts = EapFacts { station, is_over_radius: key.1 != NOWHERE, ..EapFacts::default() };
             let (envelopes, packets, streams, turns, last) = Default::default();

@@ -41,6 +41,7 @@ pub(super) struct TcpOptions {
     pub(super) sack: Vec<[u32; 2]>,
     mss: Option<u16>,
     window_scale: Option<u8>,
+    permits_sack: bool,
 }
 
 impl Segment {
@@ -113,6 +114,7 @@ impl Segment {
             window: Bytes(self.window.into()),
             window_scale: self.options.window_scale,
             timestamps: self.options.timestamps.is_some(),
+            sack: self.options.permits_sack,
         }
     }
 }
@@ -135,6 +137,7 @@ impl TcpOptions {
             match (kind, data, data.as_chunks::<8>()) {
                 (2, &[high, low], _) => options.mss = Some(u16::from_be_bytes([high, low])),
                 (3, &[shift], _) => options.window_scale = Some(shift.min(MAX_WINDOW_SCALE)),
+                (4, ..) => options.permits_sack = true,
                 (5, _, (blocks, _)) => options.sack = blocks.iter().map(words).collect(),
                 (8, _, ([stamps], _)) => {
                     let [value, echo] = words(stamps);

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        units::{Chance, Nanos},
+        units::Nanos,
     },
     explain::predicted::{Panel, UserLimit},
     live::probe,
@@ -159,7 +159,7 @@ impl Job {
         let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });
         let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
         questions[0].1.validate()?;
-        if questions[0].1.scenario.network.loss == Chance::ZERO && shared.trial != Trial::default() {
+        if !questions[0].1.scenario.network.is_random() && shared.trial != Trial::default() {
             emit::warning("--seed and --trial change nothing without --loss");
         }
         Ok(Self { files, questions, timeout: arguments.timeout })

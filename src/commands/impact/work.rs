@@ -17,7 +17,7 @@ use crate::{
     commands::Versions,
     explain::{is_stall, smallest_window},
     model::{
-        network::{Network, RandomDrops, Side, Trial},
+        network::{LossProcess, Network, Side, Trial},
         sim::{Losses, Simulator},
     },
     pki::chain::Chain,
@@ -119,12 +119,15 @@ fn groups(population: &Population, scenario: &Scenario) -> Vec<Group> {
     let group = |(kind, cohorts): (Kind, _)| {
         let program = &population.programs[kind.client];
         let has_segments = kind.transport.unwrap_or(scenario.network.transport).traits().has_tls_records;
+        let own =
+            scenario.with(&kind.tcp.filter(|_| !scenario.is_given(Key::ClientTcp)).map(Setting::ClientTcp)).network;
         let settings = [
             Some(Setting::Client(FromFile { argument: program.name.clone(), value: program.clone() })),
             kind.transport.map(Setting::Transport),
+            kind.tcp.filter(|_| !scenario.is_given(Key::ClientTcp)).map(Setting::ClientTcp),
             kind.is_tls12.then_some(Setting::Tls(Version::Tls12)),
             kind.is_resumed.then_some(Setting::Resume(true)),
-            kind.mss.filter(|_| has_segments).map(|mss: Bytes| Setting::Mtu(mss + scenario.network.tcp_overhead())),
+            kind.mss.filter(|_| has_segments).map(|mss: Bytes| Setting::Mtu(mss + own.tcp_overhead())),
             kind.loss.map(Setting::Loss),
         ];
         Group { kind, settings: settings.into_iter().flatten().collect(), cohorts }
@@ -134,7 +137,11 @@ fn groups(population: &Population, scenario: &Scenario) -> Vec<Group> {
 
 impl Group {
     fn trials(&self, cohort: &Cohort, network: &Network) -> u64 {
-        if self.kind.loss.unwrap_or(network.loss) == Chance::ZERO { 1 } else { cohort.count.min(MOST_TRIALS) }
+        if self.kind.loss.map_or(!network.is_random(), |loss| loss == Chance::ZERO) {
+            1
+        } else {
+            cohort.count.min(MOST_TRIALS)
+        }
     }
 
     fn run(&self, scenario: &Scenario, chains: &Arc<SentChains>) -> Times {
@@ -144,7 +151,7 @@ impl Group {
             let trials = 0..self.trials(&cohort, &scenario.network);
             let Ok(plan) = &plan else { return trials.map(|_| None).collect() };
             let network = Network { rtt: cohort.rtt(), ..plan.scenario.network.clone() };
-            let (mut simulator, drops) = (Simulator::new(&plan.handshake, &network), RandomDrops::new(&network));
+            let (mut simulator, drops) = (Simulator::new(&plan.handshake, &network), LossProcess::new(&network));
             let timings = trials.map(|number| simulator.run(Losses::drawn(&drops, Trial { seed, number })).timing);
             timings.map(|it| if plan.chains.client.is_some() { it.finished() } else { it.handshake }).collect()
         };

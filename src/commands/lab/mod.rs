@@ -68,9 +68,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let scenario = with_built_in_peers(&arguments.scenario.scenario(&files)?);
-    if scenario.network.traits().is_lock_step {
-        return Err(crate::Error::usage("the lab runs TCP and QUIC: capture eapol_test, and give that to replay"));
-    }
+
     let chain = files.chain(&arguments.chain)?;
     let settings = arguments.settings(&files)?;
     settings.validate(&scenario)?;

@@ -1,9 +1,9 @@
-//! The real settings that make a change. One that is marked as run has a test in `tests/external/settings.rs`.
+//! The real settings that make a change. One that is marked as run has a test in `tests/external`.
 
 use super::{Actor, Change, Recipe};
 use crate::{
     base::text::same_name,
-    model::network::{IpVersion, Network, Side, TCP_HEADER},
+    model::network::{IpVersion, Network, Side, TCP_HEADER, TcpStack},
     pki::{
         algorithm::{Family, Signature},
         chain::{Chain, Level},
@@ -26,6 +26,9 @@ fn not_run(software: &'static str, setting: impl Into<String>) -> Recipe {
 impl Change {
     /// Those for the user's own program, or else for its library. `chain` is what the server sends, where known.
     pub(super) fn recipes(self, after: &Scenario, chain: Option<&Chain>) -> Vec<Recipe> {
+        if let Some(own) = self.for_device(&after.network) {
+            return vec![own];
+        }
         let mut all = self.all_recipes(after, chain);
         let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
         let (quic, is_generic) = (after.network.quic.stacks[side].name(), matches!(self, Self::Reissue(..)));
@@ -43,6 +46,21 @@ impl Change {
         all
     }
 
+    fn for_device(self, network: &Network) -> Option<Recipe> {
+        let client = network.hosts[Side::Client];
+        let window = client.receive_window.unwrap_or_default().0;
+        Some(match (self, client.tcp.stack) {
+            (Self::ReceiveWindow, TcpStack::EspIdf) => {
+                not_run("ESP-IDF", format!("CONFIG_LWIP_TCP_WND_DEFAULT={window}  # TCP_WND"))
+            }
+            (Self::ReceiveWindow, TcpStack::Lwip) => not_run("lwIP", format!("#define TCP_WND {window}")),
+            (Self::NoDelay(Side::Client), stack) if stack.is_lwip() => {
+                not_run("lwIP", "setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));")
+            }
+            _ => return None,
+        })
+    }
+
     fn all_recipes(self, after: &Scenario, chain: Option<&Chain>) -> Vec<Recipe> {
         let network = &after.network;
         match self {
@@ -52,14 +70,14 @@ impl Change {
             Self::Abridge | Self::Dictionary | Self::MerkleTree(_) | Self::NewerServer => Vec::new(),
             Self::FragmentSize(Side::Client, size) => vec![run("wpa-supplicant", format!("fragment_size={}", size.0))],
             Self::FragmentSize(Side::Server, size) => vec![
-                not_run("FreeRADIUS", format!("fragment_size = {}  # in tls-config", size.0)),
+                run("FreeRADIUS", format!("fragment_size = {}  # in tls-config", size.0)),
                 run("hostapd", format!("fragment_size={}", size.0)),
             ],
             Self::Tls13 => {
                 let client = "and at the supplicant phase1=\"tls_disable_tlsv1_3=0\"";
                 vec![
-                    not_run("FreeRADIUS", format!("tls_max_version = \"1.3\"  # {client}")),
-                    not_run("hostapd", format!("tls_flags=[ENABLE-TLSv1.3]  # {client}")),
+                    run("FreeRADIUS", format!("tls_max_version = \"1.3\"  # {client}")),
+                    run("hostapd", format!("tls_flags=[ENABLE-TLSv1.3]  # {client}")),
                 ]
             }
             Self::ClassicalGroup => vec![not_run("OpenSSL", "Groups = X25519  # in the server's openssl.cnf")],

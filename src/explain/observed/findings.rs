@@ -109,10 +109,8 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
         frames.dedup();
         let is_worth_fixing = ms >= WORTH_FIXING.max(NOISE.of(context.timeline.path.rtt()));
         let group = context.timeline.connection.tls.group.and_then(Group::from_code_point);
-        let fix = model
-            .filter(|_| is_worth_fixing)
-            .and_then(|model| fixes::for_cause(code, model, context.narrow, group))
-            .filter(|fix| fix.saves_ms != Some(Nanos::ZERO));
+        let fix =
+            model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow, group));
         (ms >= Nanos::micros(1) || matches!(code, Code::NoReply | Code::BlackHole)).then(|| Cause {
             code,
             ms,

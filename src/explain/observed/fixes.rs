@@ -18,10 +18,24 @@ use crate::{
     scenario::Scenario,
 };
 
-/// `None` where the engine has nothing to change for the cause, or never finishes even without it.
+/// `None` where the engine has nothing to change for the cause, or the change saves nothing.
 /// `group` is the one that the server chose.
 pub(super) fn for_cause(
     code: Code,
+    model: &Model,
+    narrow: Option<NarrowHop>,
+    group: Option<Group>,
+) -> Option<CauseFix> {
+    let saves = |fix: &CauseFix| fix.saves_ms != Some(Nanos::ZERO);
+    let alone = with_changes(code, None, model, narrow, group)?;
+    // A repair can take the same round trip, and then only taking away both saves it.
+    let with_no_loss = || with_changes(code, Some(Change::NoLoss), model, narrow, group);
+    Some(alone).filter(saves).or_else(|| (code == Code::InitialWindow).then(with_no_loss)?.filter(saves))
+}
+
+fn with_changes(
+    code: Code,
+    also: Option<Change>,
     model: &Model,
     narrow: Option<NarrowHop>,
     group: Option<Group>,
@@ -30,7 +44,7 @@ pub(super) fn for_cause(
     scenario.tls.group = group.unwrap_or(scenario.tls.group);
     let (mut handshake, mut made) = (Cow::Borrowed(&model.exchange.handshake), Vec::new());
     let known_mtu = narrow.and_then(|narrow| narrow.mtu(model.agreement.time_agrees.is_some()));
-    for change in changes(code, known_mtu.or(narrow.map(likely_mtu))) {
+    for change in changes(code, known_mtu.or(narrow.map(likely_mtu))).into_iter().chain(also) {
         match change {
             // A capture fixes the flights, so what would change them is done to them.
             Change::KeyShare => handshake = Cow::Owned(without_retry(&handshake)),

@@ -40,6 +40,8 @@ pub(super) fn list(evidence: &Clues<'_, '_>, model: &Model, given: &[Setting]) -
         Transport::Tcp => {
             list.add(Key::Mtu, path.full[Side::Server].is_some(), |network| network.mtu);
             list.add(Key::Nagle, departure.nagle.is_some(), |network| switch(server(network).nagle));
+            let client = |network: &Network| network.hosts[Side::Client].tcp.stack;
+            list.add_if_set(Key::ClientTcp, |network| Some(client(network)).filter(|&stack| stack != client(&usual)));
             list.add_stack();
         }
         Transport::EapTls => {}

@@ -3,9 +3,9 @@
 use super::{
     path::PathEstimate,
     sender::FarSender,
-    sighting::Sightings,
+    sighting::{Sightings, overlap},
     thresholds::{LEAST_TIMEOUT, NEARLY_ALL, WAIT},
-    timeline::{Timeline, Transmission, overlap},
+    timeline::{Timeline, Transmission},
     verdict::LossSign,
 };
 use crate::{

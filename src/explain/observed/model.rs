@@ -5,6 +5,7 @@ use super::{
     departure::Departure,
     path::{has_timestamps, ip_version},
     stall::NarrowHop,
+    thresholds::TIMER_LATENESS,
     timeline::{Timeline, Transmission},
     writes::{self, Cuts},
 };
@@ -13,13 +14,14 @@ use crate::{
         error::Result,
         units::{Bytes, Nanos, Segments},
     },
+    capture::SynOptions,
     explain::Code,
     model::{
         handshake::{Flight, FlightKind, Handshake},
         judge::{Agreement, Terms},
         network::{
-            BySide, CongestionControl, DropList, Network, PacketClass, QUIC_LEAST_DATAGRAM, QuicStack, Side, Transport,
-            Trial,
+            BySide, CongestionControl, DEFAULT_MSS, DropList, Host, Network, PacketClass, QUIC_LEAST_DATAGRAM,
+            QuicStack, Side, TcpStack, Transport, Trial,
         },
         sim,
         trace::{Exchange, Outcome, PacketKind},
@@ -102,6 +104,7 @@ impl Model {
         let (own, other) = (self.inferred.hosts[Side::Server], network.hosts[Side::Server]);
         let inputs = [
             (Key::Initcwnd, own.initcwnd != other.initcwnd),
+            (Key::Nagle, own.nagle != other.nagle),
             (Key::Cc, own.congestion_control != other.congestion_control),
             (Key::QuicStack, self.inferred.quic.stacks != network.quic.stacks),
             (Key::Stack, self.cuts != *cuts),
@@ -117,6 +120,7 @@ impl Model {
             ("flight sizes", true),
             (Code::ServerTime.name(), has_delay(Side::Server)),
             (Code::ClientTime.name(), has_delay(Side::Client)),
+            ("timer phase", self.inferred.hosts[Side::Client].timer_phase > Nanos::ZERO),
             ("losses", self.inferred.drops != DropList::default()),
             ("writes", !self.cuts.copied().is_empty()),
         ];
@@ -166,8 +170,13 @@ impl Clues<'_, '_> {
     /// The observed flights through the last Finished, with the time that their senders took.
     fn handshake(&self) -> Handshake {
         let mut flights = outline(&self.timeline.connection.handshake).flights;
-        for (flight, &delay) in flights.iter_mut().zip(&self.account.delays) {
+        let seen = &self.timeline.connection.handshake.flights;
+        for ((flight, seen), &delay) in flights.iter_mut().zip(seen).zip(&self.account.delays) {
             flight.delay = delay;
+            // lwIP opens its window record by record.
+            if self.timeline.connection.syn[Side::Client].is_some_and(|syn| stack_of(syn).is_lwip()) {
+                flight.records.clone_from(&seen.records);
+            }
             if flight.kind != FlightKind::Server {
                 writes::copy(self.timeline, flight);
             }
@@ -202,6 +211,10 @@ impl Clues<'_, '_> {
                 vary(controls.len(), &|network, choice| {
                     network.hosts[Side::Server].congestion_control = controls[choice]
                 });
+            }
+            // A device's small window cuts the flight much as Nagle's rule does.
+            Transport::Tcp if self.departure.nagle.is_none() && self.network().has_unknown_phase() => {
+                vary(2, &|network, choice| network.hosts[Side::Server].nagle = choice == 1);
             }
             Transport::Tcp | Transport::EapTls => {}
         }
@@ -242,6 +255,9 @@ impl Clues<'_, '_> {
 
             ..Network::default()
         };
+        if let Some(syn) = connection.syn[Side::Client] {
+            stack_of(syn).apply(&mut network.hosts[Side::Client]);
+        }
         network.hosts[Side::Client].tcp.timestamps = has_timestamps(connection);
         if timeline.path.vantage.is_some() {
             network.rtt = timeline.path.rtt().max(Nanos::micros(1));
@@ -267,11 +283,28 @@ impl Clues<'_, '_> {
             network.mtu = (full + network.tcp_overhead()).min(Bytes(65_535));
         }
         network.hosts[Side::Server].nagle = self.departure.nagle == Some(true);
+        if network.hosts[Side::Client].tcp.stack.is_lwip() {
+            return self.set_up_device(&mut network.hosts[Side::Client]);
+        }
         network.hosts[Side::Client].receive_window = self.departure.receive_window();
         let is_clients_stall = |flight: usize| self.timeline.connection.handshake.flights[flight].from == Side::Client;
         let mut waits = self.account.waits.iter();
         network.hosts[Side::Client].nagle =
             waits.any(|wait| wait.code == Code::Nagle && wait.flight.is_some_and(is_clients_stall));
+    }
+
+    /// Its SYN gives its window and its MSS, and an ACK that it delayed gives the phase of its timer.
+    fn set_up_device(&self, host: &mut Host) {
+        let (timeline, syn) = (self.timeline, self.timeline.connection.syn[Side::Client].unwrap_or_default());
+        (host.receive_window, host.tcp.mss) = (Some(syn.window.max(Bytes(256))), syn.mss.or(host.tcp.mss));
+        host.tcp.send_buffer = host.tcp.send_buffer.max(host.tcp.mss.unwrap_or_default() * 2);
+        let is_delayed = |sent: &&Transmission<'_>| {
+            sent.packet.kind == PacketKind::Ack && timeline.silence_before(&sent.packet) >= TIMER_LATENESS
+        };
+        if let Some(tick) = timeline.sent[Side::Client].iter().find(is_delayed) {
+            let period = host.tcp.min_ack_delay.0;
+            host.timer_phase = Nanos((period - tick.packet.sent.0 % period) % period);
+        }
     }
 
     fn set_up_quic(&self, network: &mut Network) {
@@ -283,6 +316,18 @@ impl Clues<'_, '_> {
         network.quic.retry = timeline.retry().is_some();
         network.quic.token = timeline.has_token();
         network.mtu = network.mtu.max(first.max(largest).unwrap_or_default() + network.udp_overhead());
+    }
+}
+
+/// Whose TCP sends a SYN with these options. lwIP offers only its MSS, and a window scale where it is built with one.
+fn stack_of(syn: SynOptions) -> TcpStack {
+    match (syn.window_scale, syn.timestamps, syn.window.0) {
+        (None, false, _) if syn.mss <= Some(DEFAULT_MSS) => TcpStack::Lwip,
+        (None, false, ..16_384) => TcpStack::EspIdf,
+        (Some(_), false, _) if !syn.sack => TcpStack::Lwip,
+        (Some(8), false, _) => TcpStack::Windows,
+        (Some(5 | 6), true, 65_535) => TcpStack::Apple,
+        _ => TcpStack::Linux,
     }
 }
 

@@ -17,7 +17,7 @@ impl<'t, 'a> Departure<'t, 'a> {
     /// `None` if the packets would be the same either way.
     pub(super) fn judge_nagle(&self) -> Option<bool> {
         let shorts: Vec<_> = self.packets.iter().filter(|sent| sent.seen.is_some() && self.is_short(sent)).collect();
-        if shorts.windows(2).any(|pair| self.overtakes_ack(pair[0], pair[1])) {
+        if shorts.windows(2).any(|pair| self.overtakes_ack(pair[0], pair[1]) && !self.ends_first_window(pair[1])) {
             return Some(false);
         }
         let tickets = self.nagle_by_tickets();
@@ -88,6 +88,12 @@ impl<'t, 'a> Departure<'t, 'a> {
         let is_tail = self.is_short(next) && (index + 1 == self.packets.len() || !self.may_fill_window(index));
         let (acknowledged, _) = self.timeline.acknowledgment(short)?;
         (is_tail && pause >= LEAST_PAUSE && self.coincide(acknowledged, next.packet.sent, pause)).then_some(short)
+    }
+
+    /// A long write fills the peer's window to the byte, whatever Nagle's rule says (tcp_push_one).
+    fn ends_first_window(&self, sent: &Transmission<'_>) -> bool {
+        let window = self.timeline.connection.syn[self.flight.from.peer()].map(|syn| syn.window);
+        sent.packet.spans.last().is_some_and(|span| Some(span.wire.end) == window)
     }
 
     /// Whether `second` clearly left before `first` can have been acknowledged.

@@ -4,9 +4,8 @@ use smallvec::SmallVec;
 
 use super::{
     rate::{self, SlowLink},
-    sighting::Sightings,
+    sighting::{Sightings, overlap},
     thresholds::{LEAST_TIMEOUT, LONGEST_ID_SKIP},
-    timeline::overlap,
 };
 use crate::{
     base::units::{Bytes, Nanos},

@@ -5,7 +5,11 @@ use std::ops::{Range, RangeInclusive};
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{Detail, QuicPacket, Sighting, Timestamps},
-    model::{handshake::Stream, network::BySide, trace::Packet},
+    model::{
+        handshake::Stream,
+        network::BySide,
+        trace::{Packet, PacketKind},
+    },
 };
 
 /// Each side's own packets, in the order seen.
@@ -76,4 +80,9 @@ impl Sighting {
 
 fn holds(outer: &Range<Bytes>, inner: &Range<Bytes>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
+}
+
+pub(super) fn overlap(a: &Packet, b: &Packet) -> bool {
+    let both_open = a.kind == b.kind && matches!(a.kind, PacketKind::Syn | PacketKind::SynAck);
+    both_open || a.spans.iter().any(|ours| b.spans.iter().any(|theirs| ours.overlaps(theirs.stream, &theirs.wire)))
 }

@@ -2,6 +2,7 @@
 
 use super::{
     path::PathEstimate,
+    sighting::overlap,
     thresholds::{NOISE, RACK_WAIT, TIMER_LATENESS, WAIT},
     verdict::LossSign,
 };
@@ -275,11 +276,6 @@ impl<'a> Transmission<'a> {
     pub(super) fn is_pushed(&self) -> bool {
         self.seen.filter(|seen| seen.packet.frame.is_some()).and_then(Sighting::tcp).is_none_or(|tcp| tcp.push)
     }
-}
-
-pub(super) fn overlap(a: &Packet, b: &Packet) -> bool {
-    let both_open = a.kind == b.kind && matches!(a.kind, PacketKind::Syn | PacketKind::SynAck);
-    both_open || a.spans.iter().any(|ours| b.spans.iter().any(|theirs| ours.overlaps(theirs.stream, &theirs.wire)))
 }
 
 /// From the sender to the capture point, without any wait in a queue.

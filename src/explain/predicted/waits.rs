@@ -38,6 +38,8 @@ pub(crate) struct Waits {
     pub(crate) all: Vec<Wait>,
     /// When the handshake would be complete on the ideal path without any of them.
     pub(super) best: Nanos,
+    /// What Nagle's algorithm costs the application's response, if that is a wait.
+    pub(super) held_response: Option<Nanos>,
 }
 
 /// The milestone that an obstacle delays.
@@ -60,7 +62,12 @@ impl Waits {
             .filter_map(|&obstacle| Some((obstacle, removal(obstacle, &prediction.scenario)?)))
             .collect();
         let free = prediction.with(removals.iter().map(|(_, removal)| removal))?;
-        let mut waits = Self { all: Vec::new(), best: free.ideal_complete() };
+        let mut waits = Self { all: Vec::new(), best: free.ideal_complete(), held_response: None };
+        if prediction.ideal_outcome.timing.response.is_some() && removal(Code::Nagle, &prediction.scenario).is_some() {
+            let prompt = prediction.with(&[Setting::Nagle(false), Setting::ClientNagle(false)])?;
+            waits.held_response =
+                Some(prediction.response_saved_by(&prompt)).filter(|&time| is_stall(time, prediction.network()));
+        }
         if waits.is_best(prediction) {
             return Ok(waits);
         }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{Tap, wire};
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::{Bottleneck, BySide, NamedDrops, Network, RandomDrops, Side, Trial},
+    model::network::{Bottleneck, BySide, LossProcess, NamedDrops, Network, RandomDrops, Side, Trial},
 };
 
 /// An IP packet as it passed one place.
@@ -33,7 +33,7 @@ pub(super) struct LabLink<'a> {
 
 impl<'a> LabLink<'a> {
     pub(super) fn new(network: &'a Network, trial: Trial) -> Self {
-        let process = RandomDrops::new(network);
+        let process = LossProcess::new(network);
         Self {
             network,
             bottleneck: Bottleneck::new(network),

@@ -5,7 +5,7 @@ use crate::{
         error::{Error, Result},
         units::Bytes,
     },
-    model::network::{QuicSettings, Side},
+    model::network::{QuicSettings, Side, TcpProfile},
     pki::algorithm::Group,
     scenario::Scenario,
     tls::{App, Stack},
@@ -31,6 +31,11 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
         (
             tls.starttls.is_some() || tls.asks_certificate,
             "--starttls and --ask-certificate: the lab's peers do neither",
+        ),
+        (network.traits().is_lock_step, "--transport eap-tls: capture eapol_test, and give that to replay"),
+        (
+            network.hosts[Side::Client].tcp != TcpProfile::LINUX,
+            "the flags for the client's TCP: the lab runs the kernel's",
         ),
         (tls.is_tls12(), "--tls 1.2: the lab's peers speak TLS 1.3"),
         (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),

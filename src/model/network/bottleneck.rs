@@ -8,8 +8,9 @@ use crate::base::units::{BitRate, Bytes, Nanos, Segments};
 /// Decides when each packet has left the limited link.
 #[derive(Clone, Debug)]
 pub(crate) struct Bottleneck {
-    rate: Option<BitRate>,
-    limit: Option<Segments>,
+    /// By sender.
+    rate: BySide<Option<BitRate>>,
+    limit: BySide<Option<Segments>>,
     shared: bool,
     /// When each packet that is still waiting will have left.
     departures: BySide<VecDeque<Nanos>>,
@@ -17,7 +18,9 @@ pub(crate) struct Bottleneck {
 
 impl Bottleneck {
     pub(crate) fn new(network: &Network) -> Self {
-        Self { rate: network.rate, limit: network.queue, shared: network.shared_link, departures: BySide::default() }
+        let rate = BySide::new(network.uplink.rate.or(network.rate), network.rate);
+        let limit = BySide::new(network.uplink.queue.or(network.queue), network.queue);
+        Self { rate, limit, shared: network.shared_link, departures: BySide::default() }
     }
 
     pub(crate) fn reset(&mut self) {
@@ -27,7 +30,7 @@ impl Bottleneck {
     /// When a packet offered at `now` has left the link, or `None` if the queue is full.
     #[inline]
     pub(crate) fn departure(&mut self, now: Nanos, from: Side, ip_bytes: Bytes) -> Option<Nanos> {
-        match self.rate {
+        match self.rate[from] {
             None => Some(now),
             Some(rate) => self.enqueue(now, from, rate.time_for(ip_bytes)),
         }
@@ -36,7 +39,7 @@ impl Bottleneck {
     fn enqueue(&mut self, now: Nanos, from: Side, duration: Nanos) -> Option<Nanos> {
         let waiting = &mut self.departures[if self.shared { Side::Client } else { from }];
         while waiting.pop_front_if(|departure| *departure <= now).is_some() {}
-        if self.limit.is_some_and(|limit| waiting.len() >= limit.0 as usize) {
+        if self.limit[from].is_some_and(|limit| waiting.len() >= limit.0 as usize) {
             return None;
         }
         let departure = waiting.back().copied().unwrap_or(now) + duration;

@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use super::{Network, Side};
-use crate::base::units::Chance;
+use super::{BySide, Network, Side};
+use crate::base::units::{Chance, Nanos, Segments};
 
 /// One draw of the random losses. The same trial loses the same packets, wherever it runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -137,27 +137,48 @@ pub(crate) struct RandomDrops {
     next: Option<u32>,
 }
 
-impl RandomDrops {
-    /// The process of `network`; [`Self::draw`] starts a trial of it.
+/// What chance does in each trial on one network.
+pub(crate) struct LossProcess {
+    /// By sender.
+    drops: BySide<RandomDrops>,
+    /// Of the client's timer, if that ticks.
+    period: Option<Nanos>,
+}
+
+impl LossProcess {
     pub(crate) fn new(network: &Network) -> Self {
-        let loss = network.loss.as_fraction();
-        let (after_loss, after_delivery) = match network.burst {
-            Some(burst) if network.loss != Chance::ZERO => {
+        let drops = BySide::from_fn(|side| RandomDrops::of(network.loss_from(side), network.burst));
+        Self { drops, period: network.hosts[Side::Client].tcp.timer_period() }
+    }
+
+    /// The losses of the packets that `from` sends in `trial`.
+    #[inline]
+    pub(crate) fn draw(&self, trial: Trial, from: Side) -> RandomDrops {
+        let state = mix(mix(trial.seed) ^ (trial.number.wrapping_mul(2) + from as u64));
+        let mut drops = RandomDrops { state, ..self.drops[from] };
+        drops.next = drops.first_loss_from(0, drops.first);
+        drops
+    }
+
+    /// How far the client's timer is ahead of the network's own phase. The default trial has that phase itself.
+    #[inline]
+    pub(crate) fn phase(&self, trial: Trial) -> Nanos {
+        let period = self.period.filter(|_| trial != Trial::default());
+        period.map_or(Nanos::ZERO, |period| Nanos(mix(mix(!trial.seed) ^ trial.number) % period.0))
+    }
+}
+
+impl RandomDrops {
+    fn of(chance: Chance, burst: Option<Segments>) -> Self {
+        let loss = chance.as_fraction();
+        let (after_loss, after_delivery) = match burst {
+            Some(burst) if chance != Chance::ZERO => {
                 let ends = 1.0 / f64::from(burst.0);
                 (1.0 - ends, (ends * loss / (1.0 - loss)).min(1.0))
             }
             _ => (loss, loss),
         };
         Self { first: loss, after_loss, gap_scale: 1.0 / (-after_delivery).ln_1p(), state: 0, next: None }
-    }
-
-    /// The losses of the packets that `from` sends in `trial`.
-    #[inline]
-    pub(crate) fn draw(&self, trial: Trial, from: Side) -> Self {
-        let state = mix(mix(trial.seed) ^ (trial.number.wrapping_mul(2) + from as u64));
-        let mut drops = Self { state, ..*self };
-        drops.next = drops.first_loss_from(0, self.first);
-        drops
     }
 
     /// The ordinal of the next packet to be lost.
@@ -206,7 +227,7 @@ mod tests {
 
     /// The share of packets lost, and the mean length of a run of losses.
     fn statistics(loss: &str, burst: Option<Segments>) -> (f64, f64) {
-        let process = RandomDrops::new(&Network { loss: loss.parse().unwrap(), burst, ..Network::default() });
+        let process = LossProcess::new(&Network { loss: loss.parse().unwrap(), burst, ..Network::default() });
         let (mut lost, mut runs) = (0, 0);
         for number in 0..400 {
             let mut drops = process.draw(Trial { seed: 1, number }, Side::Server);

@@ -12,7 +12,7 @@ use std::ops::{Index, IndexMut};
 
 pub(crate) use bottleneck::Bottleneck;
 pub(crate) use eap::*;
-pub(crate) use loss::{DropList, NamedDrops, PacketClass, RandomDrops, Trial};
+pub(crate) use loss::{DropList, LossProcess, NamedDrops, PacketClass, RandomDrops, Trial};
 pub(crate) use preset::Preset;
 pub(crate) use quic::*;
 pub(crate) use tcp::*;
@@ -78,11 +78,20 @@ pub(crate) struct Network {
     pub(crate) loss: Chance,
     /// The mean number of packets lost in a row; `None` for independent losses.
     pub(crate) burst: Option<Segments>,
+    pub(crate) uplink: Uplink,
     pub(crate) drops: DropList,
 
     pub(crate) hosts: BySide<Host>,
     pub(crate) quic: QuicSettings,
     pub(crate) eap: EapSettings,
+}
+
+/// Where the direction from the client differs. `None` is as the other direction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Uplink {
+    pub(crate) rate: Option<BitRate>,
+    pub(crate) queue: Option<Segments>,
+    pub(crate) loss: Option<Chance>,
 }
 
 /// One host's transport settings.
@@ -95,12 +104,43 @@ pub(crate) struct Host {
     /// The TCP window that this host offers in its SYN or SYN-ACK; `None` is Linux's.
     pub(crate) receive_window: Option<Bytes>,
     pub(crate) tcp: TcpProfile,
+    /// How far a timer that ticks has run when the connection starts.
+    pub(crate) timer_phase: Nanos,
 }
 
 impl Network {
     /// The payload of a full TCP segment.
     pub(crate) fn mss(&self) -> Bytes {
-        self.mtu - self.tcp_overhead()
+        let options = TCP_TIMESTAMPS * u64::from(self.has_tcp_timestamps());
+        let own = self.hosts[Side::Client].tcp.mss.map(|mss| mss - options);
+        (self.mtu - self.tcp_overhead()).min(own.unwrap_or(self.mtu))
+    }
+
+    pub(crate) fn has_sack(&self) -> bool {
+        Side::BOTH.iter().all(|&side| self.hosts[side].tcp.sack)
+    }
+
+    pub(crate) fn loss_from(&self, side: Side) -> Chance {
+        self.uplink.loss.filter(|_| side == Side::Client).unwrap_or(self.loss)
+    }
+
+    pub(crate) fn has_random_loss(&self) -> bool {
+        Side::BOTH.iter().any(|&side| self.loss_from(side) != Chance::ZERO)
+    }
+
+    /// Whether the client's timer ticks, at a phase that nobody knows.
+    pub(crate) fn has_unknown_phase(&self) -> bool {
+        self.traits().is_in_kernel && self.hosts[Side::Client].tcp.timer_period().is_some()
+    }
+
+    /// Whether one trial can differ from the next.
+    pub(crate) fn is_random(&self) -> bool {
+        self.has_random_loss() || self.has_unknown_phase()
+    }
+
+    /// The same network without random losses.
+    pub(crate) fn without_chance(&self) -> Self {
+        Self { loss: Chance::ZERO, uplink: Uplink { loss: None, ..self.uplink }, ..self.clone() }
     }
 
     /// The IP and TCP headers of a data segment.
@@ -114,12 +154,12 @@ impl Network {
 
     /// The same hosts and MTU on a path that neither loses nor slows a packet: where round trips are counted.
     pub(crate) fn ideal(&self) -> Self {
-        Self { rate: None, queue: None, ..self.lossless() }
+        Self { rate: None, queue: None, uplink: Uplink::default(), ..self.lossless() }
     }
 
     /// The same network without random or named drops.
     pub(crate) fn lossless(&self) -> Self {
-        Self { loss: Chance::ZERO, drops: DropList::default(), ..self.clone() }
+        Self { drops: DropList::default(), ..self.without_chance() }
     }
 
     /// Refuses what no real path or host could be, naming the flag.
@@ -140,21 +180,25 @@ impl Network {
         if let Some(window) = self.hosts[Side::Client].receive_window {
             within("--receive-window", window, Bytes(256), Bytes(1 << 30))?;
         }
-        if let Some(rate) = self.rate {
-            within("--rate", rate, BitRate(100), BitRate(10_000_000_000_000))?;
+        for (flag, rate) in [("--rate", self.rate), ("--up-rate", self.uplink.rate)] {
+            rate.map_or(Ok(()), |rate| within(flag, rate, BitRate(100), BitRate(10_000_000_000_000)))?;
         }
-        if let Some(queue) = self.queue {
-            within("--queue", queue, Segments(1), Segments(1_000_000))?;
+        for (flag, queue) in [("--queue", self.queue), ("--up-queue", self.uplink.queue)] {
+            queue.map_or(Ok(()), |queue| within(flag, queue, Segments(1), Segments(1_000_000)))?;
         }
-        if self.loss > Chance::ALWAYS {
+        let loss = self.loss.max(self.loss_from(Side::Client));
+        if loss > Chance::ALWAYS {
             return Err(Error::usage("--loss must be between 0% and 100%"));
+        }
+        if self.rate.is_none() && (self.uplink.rate.is_some() || self.uplink.queue.is_some()) {
+            return Err(Error::usage("--up-rate and --up-queue need --rate, for the other direction"));
         }
         if let Some(burst) = self.burst {
             within("--burst", burst, Segments(1), Segments(1_000))?;
             // Bursts are parted by at least one delivered packet.
             let most = f64::from(burst.0) / f64::from(burst.0 + 1);
-            if self.loss.as_fraction() > most {
-                return Err(Error::usage(format!("bursts of {burst} cannot lose {} of the packets", self.loss)));
+            if loss.as_fraction() > most {
+                return Err(Error::usage(format!("bursts of {burst} cannot lose {loss} of the packets")));
             }
         }
         if self.black_hole && self.path_mtu.is_none() {
@@ -183,6 +227,7 @@ impl Default for Network {
             nagle: false,
             receive_window: None,
             tcp: TcpProfile::LINUX,
+            timer_phase: Nanos::ZERO,
         };
         Self {
             transport: Transport::Tcp,
@@ -196,6 +241,7 @@ impl Default for Network {
             shared_link: false,
             loss: Chance::ZERO,
             burst: None,
+            uplink: Uplink::default(),
             drops: DropList::default(),
 
             hosts: BySide([host; 2]),

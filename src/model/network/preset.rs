@@ -28,7 +28,7 @@ impl Preset {
             network.ip = IpVersion::V6;
         }
         if let Some((rtt, rate)) = link {
-            (network.rtt, network.rate) = (rtt, Some(rate));
+            (network.rtt, network.rate, network.uplink.rate) = (rtt, Some(rate), self.up_rate());
         }
     }
 
@@ -37,7 +37,16 @@ impl Preset {
         let (mtu, link) = self.values();
         let ip = if self == Self::Ipv6Minimum { " --ipv6" } else { "" };
         let link = link.map(|(rtt, rate)| format!(" --rtt {} --rate {rate}", rtt.as_flag()));
-        format!("--mtu {}{ip}{}", mtu.0, link.unwrap_or_default())
+        let up = self.up_rate().map(|rate| format!(" --up-rate {rate}")).unwrap_or_default();
+        format!("--mtu {}{ip}{}{up}", mtu.0, link.unwrap_or_default())
+    }
+
+    const fn up_rate(self) -> Option<BitRate> {
+        match self {
+            Self::Mobile => Some(BitRate(750_000)),
+            Self::NbIot => Some(BitRate(60_000)),
+            _ => None,
+        }
     }
 
     const fn values(self) -> (Bytes, Option<(Nanos, BitRate)>) {

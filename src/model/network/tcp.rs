@@ -1,6 +1,11 @@
 //! TCP's headers, and the constants that differ between its implementations.
 
-use crate::base::units::{Bytes, Nanos};
+use super::{Host, Network, Side, within};
+use crate::base::{
+    error::{Error, Result},
+    text::named_enum,
+    units::{Bytes, Nanos},
+};
 
 /// RFC 9293, 3.1.
 pub(crate) const TCP_HEADER: Bytes = Bytes(20);
@@ -12,9 +17,30 @@ pub(crate) const DEFAULT_MSS: Bytes = Bytes(536);
 /// (RFC 9002, 7.7).
 pub(crate) const UNPACED_SEGMENTS: u32 = 10;
 
+named_enum! {
+    /// Whose TCP a client has.
+    TcpStack {
+        Linux = "linux",
+        Windows = "windows",
+        Apple = "apple",
+        Lwip = "lwip",
+        EspIdf = "esp-idf",
+    }
+}
+
 /// One host's TCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TcpProfile {
+    pub(crate) stack: TcpStack,
+    /// The largest that it announces; `None` follows the MTU.
+    pub(crate) mss: Option<Bytes>,
+    /// Whether it offers SACK. It is used if both hosts do (RFC 2018, 2).
+    pub(crate) sack: bool,
+    /// Whether reading a short segment, or a growing window, draws an ACK at once.
+    pub(crate) acks_on_read: bool,
+    /// lwIP's: what it holds unacknowledged, and its first window unless one in segments is given.
+    pub(crate) send_buffer: Bytes,
+    pub(crate) first_window: Option<Bytes>,
     /// Whether it offers timestamps. They are used if both hosts do (RFC 7323, 3.2).
     pub(crate) timestamps: bool,
     /// For a SYN or a SYN-ACK.
@@ -27,6 +53,7 @@ pub(crate) struct TcpProfile {
     pub(crate) min_rto: Nanos,
     /// For how long data is sent again without an ACK (R2 of RFC 9293, 3.8.3).
     pub(crate) retransmission_limit: Nanos,
+    /// For lwIP, the tick of its timer.
     pub(crate) min_ack_delay: Nanos,
     pub(crate) max_ack_delay: Nanos,
     /// The most segments that are acknowledged at once before ACKs start to be delayed.
@@ -35,6 +62,14 @@ pub(crate) struct TcpProfile {
 
 impl TcpProfile {
     pub(crate) const LINUX: Self = Self {
+        stack: TcpStack::Linux,
+        mss: None,
+        // net.ipv4.tcp_sack
+        sack: true,
+        // tcp_cleanup_rbuf
+        acks_on_read: true,
+        send_buffer: Bytes::ZERO,
+        first_window: None,
         // net.ipv4.tcp_timestamps
         timestamps: true,
         // TCP_TIMEOUT_INIT
@@ -56,4 +91,105 @@ impl TcpProfile {
         // TCP_MAX_QUICKACKS
         quick_acks: 16,
     };
+
+    /// Windows 10 and later. No source is public, so it is unverified.
+    const WINDOWS: Self = Self {
+        stack: TcpStack::Windows,
+        timestamps: false,
+        acks_on_read: false,
+        linear_syn_timeouts: 0,
+        syn_retries: 4,
+        max_ack_delay: Nanos::millis(40),
+        quick_acks: 0,
+        ..Self::LINUX
+    };
+
+    /// xnu's tcp_delack and tcp_syn_backoff. No capture backs it.
+    const APPLE: Self = Self {
+        stack: TcpStack::Apple,
+        acks_on_read: false,
+        min_ack_delay: Nanos::millis(100),
+        max_ack_delay: Nanos::millis(100),
+        ..Self::LINUX
+    };
+
+    /// opt.h and tcp_priv.h.
+    const LWIP: Self = Self {
+        stack: TcpStack::Lwip,
+        mss: Some(DEFAULT_MSS),
+        sack: false,
+        timestamps: false,
+        send_buffer: Bytes(2 * 536),
+        // LWIP_TCP_CALC_INITIAL_CWND, which keeps it within two to four segments.
+        first_window: Some(Bytes(4_380)),
+        // LWIP_TCP_RTO_TIME
+        first_timeout: Nanos::secs(3),
+        // TCP_SYNMAXRTX
+        syn_retries: 6,
+        // TCP_TMR_INTERVAL
+        min_ack_delay: Nanos::millis(250),
+        ..Self::LINUX
+    };
+
+    /// The defaults of its lwIP component's Kconfig.
+    const ESP_IDF: Self = Self {
+        stack: TcpStack::EspIdf,
+        mss: Some(Bytes(1_440)),
+        send_buffer: Bytes(5_760),
+        first_timeout: Nanos::millis(1_500),
+        ..Self::LWIP
+    };
+
+    /// After how long lwIP's fast and slow timers stand as before.
+    pub(crate) fn timer_period(&self) -> Option<Nanos> {
+        self.stack.is_lwip().then(|| self.min_ack_delay * 2)
+    }
+}
+
+impl TcpStack {
+    pub(crate) fn is_lwip(self) -> bool {
+        matches!(self, Self::Lwip | Self::EspIdf)
+    }
+
+    /// Makes `host` one of this kind, as it comes.
+    pub(crate) fn apply(self, host: &mut Host) {
+        // TCP_WND is four segments in both.
+        (host.tcp, host.receive_window) = match self {
+            Self::Linux => (TcpProfile::LINUX, None),
+            Self::Windows => (TcpProfile::WINDOWS, None),
+            Self::Apple => (TcpProfile::APPLE, None),
+            Self::Lwip => (TcpProfile::LWIP, Some(DEFAULT_MSS * 4)),
+            Self::EspIdf => (TcpProfile::ESP_IDF, Some(Bytes(5_760))),
+        };
+        host.nagle = self.is_lwip();
+    }
+
+    /// What a report takes for granted with it.
+    pub(crate) fn assumption(self) -> &'static str {
+        match self {
+            Self::Linux => "TCP as Linux runs it",
+            Self::Windows => "Windows's options and timers on Linux's rules at the client (unverified)",
+            Self::Apple => "Apple's options and timers on Linux's rules at the client (unverified)",
+            Self::Lwip | Self::EspIdf => "lwIP's timer starting with the connection, and Linux at the server",
+        }
+    }
+}
+
+impl Network {
+    pub(super) fn validate_tcp(&self) -> Result<()> {
+        let client = self.hosts[Side::Client].tcp;
+        within("--client-mss", client.mss.unwrap_or(DEFAULT_MSS), Bytes(88), Bytes(65_495))?;
+        within("--client-ack-delay", client.min_ack_delay, Nanos::millis(1), Nanos::millis(500))?;
+        within("--client-timeout", client.first_timeout, Nanos::millis(1), Nanos::secs(60))?;
+        let is_too_narrow = self.path_mtu.is_some_and(|mtu| mtu < self.mss() + self.tcp_overhead());
+        let fault = match client.stack.is_lwip() {
+            false if client.send_buffer > Bytes::ZERO => "--client-send-buffer is modelled only for lwIP",
+            false => return Ok(()),
+            true if client.sack || client.timestamps => "lwIP is modelled without SACK and timestamps",
+            true if is_too_narrow => "lwIP leaves large packets to the routers to fragment, which is not modelled",
+
+            true => return within("--client-send-buffer", client.send_buffer, self.mss() * 2, Bytes(1 << 20)),
+        };
+        Err(Error::usage(fault))
+    }
 }

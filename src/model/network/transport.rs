@@ -169,7 +169,7 @@ impl Network {
 
     pub(super) fn validate_transport(&self) -> Result<()> {
         match self.transport {
-            Transport::Tcp => Ok(()),
+            Transport::Tcp => self.validate_tcp(),
             Transport::Quic => self.quic.validate(self),
             Transport::EapTls => self.eap.validate(),
         }

@@ -6,7 +6,9 @@ use super::RunSummary;
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
-        network::{Bottleneck, BySide, IpVersion, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial},
+        network::{
+            Bottleneck, BySide, IpVersion, LossProcess, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial,
+        },
         trace::{Packet, PacketKind, Resend, Timing},
     },
 };
@@ -17,6 +19,8 @@ pub(crate) struct Losses {
     pub(crate) draws: BySide<RandomDrops>,
     /// How many of each side's draws take effect; later ones are spared.
     pub(crate) allowed: BySide<u32>,
+    /// Of the client's timer, where it ticks.
+    pub(crate) phase: Nanos,
 }
 
 /// What the path sees of a packet.
@@ -58,8 +62,9 @@ struct InFlight<P> {
 
 impl Losses {
     #[inline]
-    pub(crate) fn drawn(process: &RandomDrops, trial: Trial) -> Self {
-        Self { draws: BySide::from_fn(|side| process.draw(trial, side)), allowed: BySide::from_fn(|_| u32::MAX) }
+    pub(crate) fn drawn(process: &LossProcess, trial: Trial) -> Self {
+        let draws = BySide::from_fn(|side| process.draw(trial, side));
+        Self { draws, allowed: BySide::both(u32::MAX), phase: process.phase(trial) }
     }
 
     #[inline]
@@ -81,7 +86,7 @@ impl<P: Copy> Link<P> {
             delay: BySide::from_fn(|side| if side == Side::Client { outward } else { network.rtt - outward }),
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
-            losses: Losses::drawn(&RandomDrops::new(network), Trial::default()),
+            losses: Losses::drawn(&LossProcess::new(network), Trial::default()),
             is_blocked: false,
             path_mtu: network.path_mtu.unwrap_or(Bytes(u64::MAX)),
             icmp_limit: (!network.black_hole).then_some(icmp_limit),
@@ -106,6 +111,10 @@ impl<P: Copy> Link<P> {
     #[inline]
     pub(super) fn now(&self) -> Nanos {
         self.now
+    }
+
+    pub(super) fn phase(&self) -> Nanos {
+        self.losses.phase
     }
 
     /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.

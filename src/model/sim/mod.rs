@@ -13,17 +13,21 @@ pub(crate) use engine::RunSummary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
 
-use crate::model::{
-    handshake::Handshake,
-    network::{Network, RandomDrops, Transport, Trial},
-    trace::{Exchange, Trace, Vantage},
+use crate::{
+    base::units::Nanos,
+    model::{
+        handshake::Handshake,
+        network::{LossProcess, Network, Side, Transport, Trial},
+        trace::{Exchange, Timing, Trace, Vantage},
+    },
 };
 
 /// Runs one trial until nothing more happens, and records its packets.
 pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -> Exchange {
-    let losses = Losses::drawn(&RandomDrops::new(network), trial);
+    let losses = Losses::drawn(&LossProcess::new(network), trial);
     let packets = match Simulator::new(handshake, network) {
         Simulator::Tcp(mut engine) => engine.record(losses),
+        Simulator::Lwip(mut engine) => engine.record(losses),
         Simulator::Quic(mut engine) => engine.record(losses),
         Simulator::Eap(mut engine) => engine.record(losses),
     };
@@ -33,7 +37,23 @@ pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -
 
 /// The times of [`simulate`] without its packets, for a search that runs the engine often.
 pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) -> RunSummary {
-    Simulator::new(handshake, network).run(Losses::drawn(&RandomDrops::new(network), trial))
+    Simulator::new(handshake, network).run(Losses::drawn(&LossProcess::new(network), trial))
+}
+
+/// The least and the most of a `milestone` over the phases of the client's timer, without random loss.
+pub(crate) fn range(
+    handshake: &Handshake,
+    network: &Network,
+    milestone: fn(Timing) -> Option<Nanos>,
+) -> Option<[Nanos; 2]> {
+    const STEP: Nanos = Nanos::millis(1);
+    let network = network.without_chance();
+    let period = network.hosts[Side::Client].tcp.timer_period().filter(|_| network.has_unknown_phase());
+    let (mut simulator, losses) =
+        (Simulator::new(handshake, &network), Losses::drawn(&LossProcess::new(&network), Trial::default()));
+    let phases = 0..period.map_or(1, |period| period.0.div_ceil(STEP.0));
+    let mut times = phases.map(|step| milestone(simulator.run(Losses { phase: STEP * step, ..losses }).timing));
+    times.try_fold([Nanos::NEVER, Nanos::ZERO], |[least, most], time| Some([least.min(time?), most.max(time?)]))
 }
 
 /// The round trips until the client holds the server flight, on the lossless and unlimited path
@@ -56,6 +76,8 @@ pub(crate) enum Simulator<'a> {
     #[expect(private_interfaces, reason = "only this module looks inside")]
     Tcp(Box<Engine<'a, tcp::Socket>>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
+    Lwip(Box<Engine<'a, tcp::DeviceOrServer>>),
+    #[expect(private_interfaces, reason = "only this module looks inside")]
     Quic(Box<Engine<'a, quic::QuicEndpoint>>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
     Eap(Box<Engine<'a, eap::EapEndpoint>>),
@@ -64,6 +86,7 @@ pub(crate) enum Simulator<'a> {
 impl<'a> Simulator<'a> {
     pub(crate) fn new(handshake: &'a Handshake, network: &Network) -> Self {
         match network.transport {
+            Transport::Tcp if network.has_unknown_phase() => Self::Lwip(Box::new(Engine::new(handshake, network))),
             Transport::Tcp => Self::Tcp(Box::new(Engine::new(handshake, network))),
             Transport::Quic => Self::Quic(Box::new(Engine::new(handshake, network))),
             Transport::EapTls => Self::Eap(Box::new(Engine::new(handshake, network))),
@@ -74,6 +97,7 @@ impl<'a> Simulator<'a> {
     pub(crate) fn run(&mut self, losses: Losses) -> RunSummary {
         match self {
             Self::Tcp(engine) => engine.run(losses, Until::LastMilestone),
+            Self::Lwip(engine) => engine.run(losses, Until::LastMilestone),
             Self::Quic(engine) => engine.run(losses, Until::LastMilestone),
             Self::Eap(engine) => engine.run(losses, Until::LastMilestone),
         }

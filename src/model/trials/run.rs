@@ -6,13 +6,10 @@ use rayon::prelude::*;
 
 use super::{Histogram, Percentile, Ranks, reuse::KnownRuns};
 use crate::{
-    base::{
-        text::named_enum,
-        units::{Chance, Nanos},
-    },
+    base::{text::named_enum, units::Nanos},
     model::{
         handshake::{FlightKind, Handshake},
-        network::{Network, RandomDrops, Trial},
+        network::{LossProcess, Network, Trial},
         sim::{Losses, RunSummary, Simulator},
     },
 };
@@ -62,9 +59,9 @@ impl Trials {
         Self { count, seed, clock: Clock::Syn, timeout: None, reuse: true }
     }
 
-    /// Without random loss every trial is the same, and bears any percentile.
+    /// Without chance every trial is the same, and bears any percentile.
     pub(crate) fn ranks(&self, percentiles: &[Percentile], network: &Network) -> Vec<Ranks> {
-        let is_certain = network.loss == Chance::ZERO;
+        let is_certain = !network.is_random();
         let ranks = |&each: &Percentile| if is_certain { Ranks::certain(each) } else { each.ranks(self.count) };
         percentiles.iter().map(ranks).collect()
     }
@@ -77,23 +74,24 @@ impl Trials {
         parts: u64,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Tally {
-        let parts = if network.loss == Chance::ZERO { 1 } else { parts.min(self.count.div_ceil(BATCH)).max(1) };
+        let parts = if !network.is_random() { 1 } else { parts.min(self.count.div_ceil(BATCH)).max(1) };
         let numbers = |part: u64| self.count * part / parts..self.count * (part + 1) / parts;
         let tallies = (0..parts).into_par_iter().map(|part| self.run_part(handshake, network, numbers(part), progress));
         tallies.reduce(Tally::default, Tally::merged)
     }
 
     fn run_part(&self, handshake: &Handshake, network: &Network, numbers: Range<u64>, progress: &dyn Fn(u64)) -> Tally {
-        let (mut simulator, process) = (Simulator::new(handshake, network), RandomDrops::new(network));
+        let (mut simulator, process) = (Simulator::new(handshake, network), LossProcess::new(network));
         let draw = |number| Losses::drawn(&process, Trial { seed: self.seed, number });
         let responds = handshake.end_of(FlightKind::Response).is_some();
         let mut tally = Tally::default();
-        if self.reuse && network.loss == Chance::ZERO {
+        if self.reuse && !network.is_random() {
             tally.add(self, responds, &simulator.run(draw(0)), self.count, 0);
             progress(self.count);
             return tally;
         }
-        let mut known = self.reuse.then(|| KnownRuns::new(&mut simulator, draw(0)));
+        // Where a timer's phase is drawn too, the losses alone do not fix a trial.
+        let mut known = (self.reuse && !network.has_unknown_phase()).then(|| KnownRuns::new(&mut simulator, draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
             for number in batch.clone() {
@@ -128,7 +126,7 @@ impl Tally {
         if responds {
             self.response.add(response, count, first);
         }
-        self.failed += count * u64::from(complete.is_none() || (responds && response.is_none()));
+        self.failed += count * u64::from(complete.is_none() || handshake.is_none() || (responds && response.is_none()));
         self.with_timeouts += count * u64::from(summary.timeouts > 0);
         self.ip_bytes += u128::from(count) * u128::from(summary.ip_bytes.0);
     }

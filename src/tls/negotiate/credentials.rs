@@ -97,7 +97,10 @@ impl Parley<'_> {
         let held = credentials.held.iter().map(|&chain| (Side::Server, chain));
         for (side, chain) in held.chain(credentials.client.map(|chain| (Side::Client, chain))) {
             let (end, title) = (self.ends[side].clone(), self.title(side));
-            if !can_sign(&end, chain) {
+            if !can_sign(&end, chain) && can_sign(self.programs[side].behaviour(None), chain) {
+                let reason = format!("TLS 1.2 has no {}", chain.leaf().key_algorithm_name());
+                self.refuse_to_start(side, Problem::Version, reason, "Switch TLS 1.3 on at both ends.");
+            } else if !can_sign(&end, chain) {
                 let reason = format!("{title} cannot use a key of {}", chain.leaf().key_algorithm_name());
                 let cure =
                     "Give the leaf another key, or use a program that has this one: `certflight programs` lists them.";

@@ -36,10 +36,15 @@ impl<'a> Proposal<'a> {
         let mut compression = client.compression.clone();
         let can_add = |it: &Compression| !client.is_fixed && client.other_compression.contains(it);
         compression.extend(wishes.compression.filter(can_add).filter(|it| !client.compression.contains(it)));
+        // A library leaves to its application what a program has chosen.
+        let is_library = client.offers_alpn.is_empty() && !client.is_fixed;
+        // Asking a library for the version that it has on already can only mean that one alone, as `-tls1_3` does.
+        let is_pinned =
+            is_library && wishes.version == Some(Version::Tls13) && client.enabled_version == Version::Tls13;
         Self {
             client,
             is_bare: wishes.is_bare,
-            has_tls12: !wishes.is_bare && client.lowest_version < Version::Tls13,
+            has_tls12: !wishes.is_bare && !is_pinned && client.lowest_version < Version::Tls13,
             has_tls13: wishes.is_bare || highest == Version::Tls13,
             shares: groups
                 .shares
@@ -49,9 +54,7 @@ impl<'a> Proposal<'a> {
                 .collect(),
             groups,
             compression,
-            // A library asks where its application wants a staple. A program has made that choice.
-            asks_for_staple: client.asks_for_staple
-                || wishes.has_staple && client.offers_alpn.is_empty() && !client.is_fixed,
+            asks_for_staple: client.asks_for_staple || wishes.has_staple && is_library,
         }
     }
 

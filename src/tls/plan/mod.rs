@@ -194,7 +194,7 @@ impl<'a> Planner<'a> {
             // The protected success indication (RFC 9190, 2.5).
             wire.send(
                 Side::Server,
-                FlightKind::Response,
+                FlightKind::Tickets,
                 end,
                 &[(MessageKind::ApplicationData, Bytes(1))],
                 Writes::WholeFlight,

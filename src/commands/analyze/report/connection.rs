@@ -40,5 +40,7 @@ pub(crate) struct Cost {
     pub(crate) ticket_bytes: Bytes,
     /// Until the client holds the CONNACK, or the response's last byte. `None`: it never does.
     pub(crate) response_ms: Option<Nanos>,
+    /// Its least and most over the phases of the client's timer, without random loss.
+    pub(crate) response_ms_range: Option<[Nanos; 2]>,
     pub(crate) ip_bytes_per_month: Option<Bytes>,
 }

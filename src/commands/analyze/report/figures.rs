@@ -120,6 +120,8 @@ pub(crate) struct Delivery {
     /// What it must lose to take as few round trips as the smallest chain would.
     pub(crate) excess_bytes: Option<Bytes>,
     pub(crate) handshake_ms: Option<Nanos>,
+    /// Its least and most over the phases of the client's timer, without random loss.
+    pub(crate) handshake_ms_range: Option<[Nanos; 2]>,
     pub(crate) complete_ms: Option<Nanos>,
     /// `handshake_ms` if no packet is lost.
     pub(crate) lossless_handshake_ms: Option<Nanos>,

@@ -44,6 +44,10 @@ fn table(connection: &ConnectionCosts) -> Table {
     row("ClientHello", |cost| cost.client_hello_bytes.to_string());
     row("tickets", |cost| cost.ticket_bytes.to_string());
     row(milestone, |cost| or_never(cost.response_ms));
+    if columns.iter().any(|(_, cost)| cost.response_ms_range.is_some_and(|[least, most]| least < most)) {
+        row("at best, by the timer's phase", |cost| or_never(cost.response_ms_range.map(|range| range[0])));
+        row("at worst", |cost| or_never(cost.response_ms_range.map(|range| range[1])));
+    }
     if let Some(connections) = connection.connections_per_month {
         let label = format!("a month of {}", counted(connections.round() as u64, "connection"));
         row(&label, |cost| cost.ip_bytes_per_month.map(volume).unwrap_or_default());

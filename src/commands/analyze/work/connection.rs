@@ -83,6 +83,7 @@ fn simulate(handshake: &Handshake, scenario: &Scenario, trial: Trial, per_month:
         client_hello_bytes: handshake.client_hello_bytes().unwrap_or_default(),
         ticket_bytes: message_bytes(handshake, FlightKind::Tickets),
         response_ms: outcome.timing.response,
+        response_ms_range: sim::range(handshake, &scenario.network, |timing| timing.response),
         ip_bytes_per_month: per_month.map(|connections| Bytes((ip_bytes.0 as f64 * connections).round() as u64)),
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     model::{
         handshake::{Flight, FlightKind, Write},
         network::{Side, Trial},
+        sim,
         trace::{self, Exchange},
     },
     pki::chain::{Certificate, Chain},
@@ -132,6 +133,8 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         headroom_bytes: headroom.spare,
         excess_bytes: headroom.excess,
         handshake_ms: outcome.timing.handshake,
+        handshake_ms_range: prediction
+            .unless_refused(sim::range(&prediction.handshake, network, |timing| timing.handshake)),
         complete_ms: outcome.timing.complete,
         lossless_handshake_ms: if is_lossy {
             prediction.unless_refused(prediction.lossless_time())

@@ -9,7 +9,6 @@ use crate::{
     base::{
         error::Result,
         text::{counted, thousands},
-        units::Chance,
     },
     commands::{
         Versions,
@@ -136,7 +135,8 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
             let helped = thousands(summary.helped_by_compression as u64);
             format!("Compression saves a round trip for {helped} of the {} slow ones.", thousands(summary.slow as u64))
         }),
-        (network.loss != Chance::ZERO)
+        network
+            .has_random_loss()
             .then(|| "Each time is ONE random trial. For percentiles, run `certflight sweep`.".into()),
     ];
     notes.into_iter().flatten().collect()

@@ -19,10 +19,7 @@ pub(crate) use gate::Checks;
 pub(crate) use smaller::MerkleClients;
 
 use crate::{
-    base::{
-        error::Result,
-        units::{Chance, Nanos},
-    },
+    base::{error::Result, units::Nanos},
     commands::{
         Versions,
         analyze::report::{Analysis, Figures, QuicGlance, Remedies, eap::Eap},
@@ -88,7 +85,7 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
     let (baseline, remedies) = rest?;
     let (prediction, network) = (&exam.prediction, exam.prediction.network());
     let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
-    let wants_latency = question.wants_distribution && !prediction.is_refused() && network.loss != Chance::ZERO;
+    let wants_latency = question.wants_distribution && !prediction.is_refused() && network.is_random();
     Ok(Analysis {
         remedies: Some(remedies),
         sensitivities: exam.case().sensitivities(),

@@ -1,10 +1,7 @@
 //! The sentences that open a report.
 
 use crate::{
-    base::{
-        text::counted,
-        units::{Chance, Nanos},
-    },
+    base::{text::counted, units::Nanos},
     commands::analyze::report::Figures,
     explain::{
         Code,
@@ -72,7 +69,10 @@ pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let refusal = (!refusers.is_empty() && !case.prediction.is_refused())
         .then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
     let resumed = case.prediction.scenario.tls.resume.then(|| RESUMED.into());
-    refusal.into_iter().chain(resumed).chain(losses(case.prediction, figures)).collect()
+    let phases = figures.transport.handshake_ms_range.filter(|[least, most]| least < most).map(|[least, most]| {
+        format!("By the phase of the client's timer, which nobody knows, it takes from {least} to {most}.")
+    });
+    refusal.into_iter().chain(phases).chain(resumed).chain(losses(case.prediction, figures)).collect()
 }
 
 fn round_trips(count: u32) -> String {
@@ -130,10 +130,13 @@ fn other_causes(case: &Case) -> String {
 }
 
 fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
-    let (draw, loss) = (prediction.unless_refused(figures.transport.trial)?, prediction.network().loss);
+    let (draw, loss) = (
+        prediction.unless_refused(figures.transport.trial)?,
+        prediction.network().loss.max(prediction.network().loss_from(Side::Client)),
+    );
     let lost = counted(draw.lost_packets as u64, "packet");
     let result = figures.transport.handshake_ms.map_or_else(|| "never finishes".into(), |time| format!("takes {time}"));
-    Some(if loss == Chance::ZERO {
+    Some(if !prediction.network().has_random_loss() {
         format!("That is without loss. With {lost} dropped it {result}, as the times below show.")
     } else {
         format!(

@@ -5,17 +5,23 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Population;
-use crate::tls::program::{Catalogue, Program};
+use crate::{
+    model::network::TcpStack,
+    tls::program::{Catalogue, Program},
+};
 
 /// This many different texts are remembered, which is more than a day of most sites has.
 const MOST_REMEMBERED: usize = 100_000;
+
+/// A program's place in the population, and the TCP of the system that its agent names.
+type Visitor = (usize, Option<TcpStack>);
 
 /// Finds each visitor's program, and remembers it.
 pub(super) struct Agents<'a> {
     catalogue: &'a Catalogue,
     /// For visitors that name none.
     pub(super) fallback: Option<Arc<Program>>,
-    by_text: FxHashMap<Box<str>, Option<usize>>,
+    by_text: FxHashMap<Box<str>, Option<Visitor>>,
     by_spelling: FxHashMap<String, Option<usize>>,
 }
 
@@ -24,8 +30,8 @@ impl<'a> Agents<'a> {
         Self { catalogue, fallback, by_text: FxHashMap::default(), by_spelling: FxHashMap::default() }
     }
 
-    /// The program's place in `population`. `is_name`: the text is spelled as for `--client`.
-    pub(super) fn find(&mut self, text: &str, is_name: bool, population: &mut Population) -> Option<usize> {
+    /// `is_name`: the text is spelled as for `--client`.
+    pub(super) fn find(&mut self, text: &str, is_name: bool, population: &mut Population) -> Option<Visitor> {
         if let Some(&known) = self.by_text.get(text) {
             return known;
         }
@@ -41,6 +47,8 @@ impl<'a> Agents<'a> {
             }),
             None => None,
         };
+        let systems = [("Windows NT", TcpStack::Windows), ("Mac OS X", TcpStack::Apple)];
+        let found = found.map(|program| (program, systems.iter().find(|it| text.contains(it.0)).map(|it| it.1)));
         if self.by_text.len() < MOST_REMEMBERED {
             self.by_text.insert(text.into(), found);
         }

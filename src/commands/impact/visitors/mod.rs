@@ -19,7 +19,7 @@ use crate::{
     },
     capture::{self, Connection},
     explain::observed::Diagnosis,
-    model::network::{Side, Transport},
+    model::network::{Side, TcpStack, Transport},
     pki::algorithm::Signature,
     scenario::{Key, Scenario},
     tls::{
@@ -54,6 +54,7 @@ pub(super) struct Kind {
     /// Among the population's programs.
     pub(super) client: usize,
     pub(super) transport: Option<Transport>,
+    pub(super) tcp: Option<TcpStack>,
     pub(super) is_tls12: bool,
     pub(super) is_resumed: bool,
     /// The payload of a full TCP segment.

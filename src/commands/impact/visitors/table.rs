@@ -143,7 +143,7 @@ impl Reading<'_, '_> {
         };
         match self.agents.find(agent.0, agent.1, self.population) {
             _ if count == 0 => {}
-            Some(client) => self.population.add(super::Kind { client, ..row.kind }, rtt, count),
+            Some((client, tcp)) => self.population.add(super::Kind { client, tcp, ..row.kind }, rtt, count),
             None => self.population.add_unknown(agent.0, count),
         }
     }

@@ -105,7 +105,11 @@ fn notes(sweep: &Sweep) -> Vec<String> {
         notes.push("No chain was named, so these are the built-in chains.".into());
     }
     let start = if sweep.clock == Clock::Syn { "the first packet" } else { "the ClientHello" };
-    let end = if sweep.has_response() { "the response" } else { "the server flight" };
+    let end = match sweep.cells.iter().any(|cell| cell.transport.traits().is_lock_step) {
+        _ if sweep.has_response() => "the response",
+        true => "the server flight, and with EAP-TLS the Access-Accept",
+        false => "the server flight",
+    };
     notes.push(format!("Times are modelled, from {start} until the client holds {end}."));
     if let Some(cell) = sweep.cells.iter().find(|cell| cell.loss_percent != Chance::ZERO) {
         let (trials, seed) = (counted(cell.latency.trials, "trial"), sweep.seed);

@@ -26,6 +26,7 @@ pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let prediction = case.prediction;
     let waits = case.waits.all.iter().map(|wait| explained(wait, prediction));
     waits
+        .chain(held_response(case))
         .chain(time_out(case))
         .chain(overflow(prediction))
         .chain(link_rate(prediction))
@@ -63,6 +64,15 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
     let message = format!("{cause} {}{}", cost(wait, network.rtt), advice.unwrap_or_default());
     let is_free = wait.on_link.is_some_and(|time| is_absorbed(wait.time, time));
     wait.code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
+}
+
+fn held_response(case: &Case) -> Option<Finding> {
+    let time = case.waits.held_response.filter(|_| !case.waits.has(Code::Nagle))?;
+    let message = format!(
+        "After the handshake, Nagle's algorithm holds short writes until earlier ones are acknowledged. That delays the \
+         response by {time}. Set TCP_NODELAY."
+    );
+    Some(Code::Nagle.found(Severity::Warning, message))
 }
 
 fn cost(wait: &Wait, rtt: Nanos) -> String {

@@ -84,6 +84,9 @@ fn ideal_savings(before: &Prediction, after: &Prediction) -> Vec<String> {
         Some(client_time(before).saturating_sub(client_time(after)))
             .filter(|&time| is_stall(time))
             .map(|time| format!("{time} of the client's flight")),
+        Some(before.response_saved_by(after))
+            .filter(|&time| is_stall(time.saturating_sub(before.time_saved_by(after))))
+            .map(|time| format!("{time} until the response")),
         (bytes.0 > 0).then(|| bytes.to_string()),
     ];
     savings.into_iter().flatten().collect()

@@ -3,7 +3,7 @@
 use crate::{
     base::units::Bytes,
     explain::{Change, Code, predicted::Case},
-    model::network::Side,
+    model::network::{Side, TcpStack},
     pki::{
         algorithm::{Family, Group, Signature},
         chain::{Chain, Level},
@@ -26,6 +26,12 @@ pub(super) fn tidying(case: &Case) -> Vec<Lever> {
     changes.into_iter().filter(|(applies, _)| *applies).map(|(_, change)| vec![change]).collect()
 }
 
+/// Each end's `TCP_NODELAY`, where the handshake or the response waits for want of it.
+pub(super) fn no_delay(case: &Case) -> Vec<Lever> {
+    let is_held = case.waits.has(Code::Nagle) || case.waits.held_response.is_some();
+    Side::BOTH.into_iter().rev().filter(|_| is_held).map(|side| vec![Change::NoDelay(side)]).collect()
+}
+
 /// Everything else, least disruptive first. With `smaller`, also the ways to send fewer bytes.
 pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let (prediction, options) = (case.prediction, &case.prediction.scenario.tls);
@@ -37,12 +43,15 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         .into_iter()
         .filter(|&algorithm| Side::BOTH.iter().all(|&side| options.stacks[side].compresses(algorithm)));
     let is_browser = prediction.scenario.program(Side::Client).behaviour(None).is_fixed;
-    let has_window = |side| network.traits().is_in_kernel || network.quic.profile(side).has_window_setting;
+    // Only Linux lets a route set it.
+    let has_window = |side| {
+        network.traits().is_in_kernel && network.hosts[side].tcp.stack == TcpStack::Linux
+            || !network.traits().is_in_kernel && network.quic.profile(side).has_window_setting
+    };
     let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
     let initials =
         initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());
     let levers = [
-        (waits_for(Code::Nagle), Side::BOTH.into_iter().rev().map(Change::NoDelay).collect()),
         (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Code::InitialWindow) && has_window(Side::Server), vec![Change::Window(Side::Server)]),

@@ -106,6 +106,7 @@ impl Case<'_> {
 impl Search<'_> {
     fn singles(&self, untried: &mut Vec<String>) -> Vec<(Grade, Applied)> {
         let mut levers = levers::tidying(self.case);
+        levers.extend(levers::no_delay(self.case));
         if self.has_trouble() {
             levers.extend(levers::remedies(self.case, self.wants_fewer_bytes()));
         }
@@ -193,13 +194,16 @@ impl Search<'_> {
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
         let is_gain = !gains_nothing(before, after);
-        let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before.network());
+        let is_no_delay = matches!(applied.changes[..], [Change::NoDelay(_)]);
+        let saves_a_wait = is_gain && is_stall(before.time_saved_by(after), before.network())
+            || is_no_delay && is_stall(before.response_saved_by(after), before.network());
         let is_enough = match (self.is_slow, self.refusers.len()) {
             _ if before.is_refused() => true,
             // Fragments always cost time, so there it is enough to get through.
             _ if before.network().traits().is_lock_step && !before.finishes() => after.finishes(),
             (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,
+            (false, 0) if is_no_delay => saves_a_wait,
             (false, 0) => {
                 !self.is_link_bound || matches!(applied.changes[0], Change::OmitRoot | Change::OmitDuplicates)
             }

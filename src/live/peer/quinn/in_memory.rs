@@ -9,7 +9,7 @@ use super::{QuinnPeer, QuinnSetup};
 use crate::{
     base::units::{Bytes, Nanos},
     live::peer::Peers,
-    model::network::{Bottleneck, BySide, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial},
+    model::network::{Bottleneck, BySide, LossProcess, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial},
 };
 
 /// What a real connection did.
@@ -80,7 +80,7 @@ impl<'a> MemoryLink<'a> {
         Self {
             network,
             named: NamedDrops::new(network),
-            random: BySide::from_fn(|side| RandomDrops::new(network).draw(trial, side)),
+            random: BySide::from_fn(|side| LossProcess::new(network).draw(trial, side)),
             bottleneck: Bottleneck::new(network),
             sent: BySide::default(),
             in_flight: BySide::default(),

@@ -53,6 +53,7 @@ impl Sender {
         let window_end = segment.ack + segment.window;
         let opens_window = window_end > self.stream.window_end;
         self.stream.window_end = self.stream.window_end.max(window_end);
+        self.stream.largest_window = self.stream.largest_window.max(segment.window);
         if self.scoreboard.outstanding() == 0 && sack.is_none() {
             return;
         }
@@ -81,6 +82,9 @@ impl Sender {
         news.has_new_sack = self.scoreboard.sacked() > sacked_before;
         self.remove_acknowledged(ack, &mut deliveries, now);
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
+        if !self.has_sack {
+            self.count_duplicates(&mut news, deliveries.has_resent);
+        }
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
         self.settle_probe(&news);
@@ -97,6 +101,25 @@ impl Sender {
         let lost = self.scoreboard.ever_lost() - lost_before;
         self.adjust_window(&news, lost, rtt, deliveries.newest.as_ref(), now);
         self.proceed(next, out);
+    }
+
+    /// tcp_add_reno_sack and tcp_remove_reno_sacks.
+    #[cold]
+    fn count_duplicates(&mut self, news: &mut News, covers_resent: bool) {
+        let before = self.scoreboard.sacked();
+        let count = match news.is_fresh {
+            true if news.has_advanced && self.recovery.phase != RecoveryState::Recovery => 0,
+            // One of the segments filled the gap, and duplicates had told of the others.
+            true => before.saturating_sub(news.delivered.saturating_sub(1)),
+            false => before + 1,
+        };
+        self.scoreboard.set_duplicates(count);
+        news.delivered = match news.has_advanced {
+            true => news.delivered.saturating_sub(before).max(1),
+            false => self.scoreboard.sacked().saturating_sub(before),
+        };
+        // The gap that a retransmission filled hides when the others arrived.
+        news.has_original &= !covers_resent;
     }
 
     /// tcp_clean_rtx_queue.

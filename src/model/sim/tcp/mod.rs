@@ -1,7 +1,11 @@
 //! TCP as Linux runs it with default settings. Comments name the kernel function that a rule comes from.
+//!
+//! Windows and Apple are other constants on the same rules. `lwip` has rules of its own.
 
 mod acknowledgment;
 mod congestion;
+mod device;
+mod lwip;
 mod opening;
 mod receiver;
 mod recovery;
@@ -12,10 +16,11 @@ mod timer;
 mod window;
 mod wire;
 
+pub(super) use device::DeviceOrServer;
 use opening::{Opened, Opening};
 use receiver::Receiver;
 use sender::Sender;
-use wire::{Moment, Output, Segment, SegmentFormat, Seq};
+use wire::{Moment, Output, Sack, Segment, SegmentFormat, Seq};
 
 use super::{engine::Endpoint, link::Link};
 use crate::{
@@ -45,30 +50,9 @@ enum SocketState {
     TimedOut,
 }
 
-impl Endpoint for Socket {
-    type Packet = Segment;
-
-    fn new(side: Side, _: &Handshake, network: &Network) -> Self {
-        Self {
-            framing: SegmentFormat::new(side, network),
-            state: SocketState::Opening,
-            opening: Opening::new(side, network.hosts[side].tcp),
-            sender: Sender::new(network.hosts[side], network.mss()),
-            receiver: Receiver::new(side, network),
-            is_mid_write: false,
-            last_event: Moment::default(),
-        }
-    }
-
-    fn restart(&mut self, link: &mut Link<Segment>) {
-        self.state = SocketState::Opening;
-        self.is_mid_write = false;
-        self.receiver.restart();
-        self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
-    }
-
-    #[inline]
-    fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
+impl Socket {
+    #[inline(always)]
+    fn take(&mut self, segment: Segment, sack: Option<&Sack>, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
         match self.state {
             SocketState::Established if segment.is_syn => return self.opening.challenge(out),
@@ -86,7 +70,7 @@ impl Endpoint for Socket {
         self.last_event = self.sender.scoreboard.moment(out.now());
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
         if out.receiver.admits(&segment) {
-            self.sender.take_ack(&segment, peer.receiver.sack_of(&segment), out);
+            self.sender.take_ack(&segment, sack, out);
         }
         if segment.end > segment.start {
             out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());
@@ -95,6 +79,34 @@ impl Endpoint for Socket {
         if out.receiver.must_ack(out.link.now(), self.sender.rtt()) {
             out.send_ack();
         }
+    }
+}
+
+impl Endpoint for Socket {
+    type Packet = Segment;
+
+    fn new(side: Side, _: &Handshake, network: &Network) -> Self {
+        Self {
+            framing: SegmentFormat::new(side, network),
+            state: SocketState::Opening,
+            opening: Opening::new(side, network.hosts[side].tcp),
+            sender: Sender::new(network.hosts[side], network.mss(), network.has_sack()),
+            receiver: Receiver::new(side, network),
+            is_mid_write: false,
+            last_event: Moment::default(),
+        }
+    }
+
+    fn restart(&mut self, link: &mut Link<Segment>) {
+        self.state = SocketState::Opening;
+        self.is_mid_write = false;
+        self.receiver.restart();
+        self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
+    }
+
+    #[inline]
+    fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
+        self.take(segment, peer.receiver.sack_of(&segment), link);
     }
 
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
@@ -160,7 +172,7 @@ impl Endpoint for Socket {
     fn flush(&mut self, link: &mut Link<Segment>) {
         if std::mem::take(&mut self.is_mid_write) {
             self.last_event = self.sender.scoreboard.moment(link.now());
-            self.sender.push(&mut Output::new(&self.framing, &mut self.receiver, link));
+            self.sender.push_write(&mut Output::new(&self.framing, &mut self.receiver, link));
         }
     }
 }

@@ -43,6 +43,8 @@ struct Reception {
     /// From the host's profile.
     min_ack_delay: Nanos,
     max_ack_delay: Nanos,
+    acks_on_read: bool,
+    has_sack: bool,
     most_quick_acks: u32,
     advertised_mss: Seq,
     /// The estimate of the peer's segment size.
@@ -79,6 +81,8 @@ impl Receiver {
             min_ack_delay: profile.min_ack_delay,
             max_ack_delay: profile.max_ack_delay,
             most_quick_acks: profile.quick_acks,
+            acks_on_read: profile.acks_on_read,
+            has_sack: network.has_sack(),
             advertised_mss,
             peer_mss: advertised_mss.min(DEFAULT_MSS.0 as Seq).min(window.size() / 2).max(1),
             deadline: Nanos::NEVER,
@@ -200,7 +204,7 @@ impl Receiver {
             Owed::Nothing => return false,
             Owed::Data => !state.is_interactive && state.quick_acks > 0,
             // The application has read everything and may be waiting for more (tcp_cleanup_rbuf).
-            Owed::Pushed => !state.is_interactive,
+            Owed::Pushed => !state.is_interactive && (state.acks_on_read || state.quick_acks > 0),
             Owed::Now => true,
         };
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
@@ -208,7 +212,7 @@ impl Receiver {
         }
         let deadline = if self.islands.is_empty() {
             fires_at(now, state.longest_ack_delay(rtt))
-        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 {
+        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 || !state.has_sack {
             // The wait is a share of rcv_rtt_est, which is zero until data comes in order (tcp_rcv_rtt_measure_ts).
             state.duplicate_acks += 1;
             return true;
@@ -248,7 +252,7 @@ impl Receiver {
             }
         }
         (state.acknowledged, state.owed, state.deadline) = (state.next, Owed::Nothing, Nanos::NEVER);
-        if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) {
+        if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) || !state.has_sack {
             return Bytes::ZERO;
         }
         let option = self.add_sack();
@@ -308,7 +312,7 @@ impl Reception {
     /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).
     #[inline]
     fn grow_window(&mut self, payload: Seq) {
-        self.quick_acks |= u32::from(self.window.open_for(payload));
+        self.quick_acks |= u32::from(self.window.open_for(payload) && self.acks_on_read);
     }
 
     /// tcp_incr_quickack.

@@ -121,7 +121,15 @@ impl Sender {
             _ => {}
         }
         let resent_before = self.scoreboard.resent();
-        let is_timer_set = self.scoreboard.take_rack_advance() && self.detect_loss(now);
+        let is_timer_set = self.has_sack && self.scoreboard.take_rack_advance() && self.detect_loss(now);
+        let is_gap = match self.recovery.phase {
+            RecoveryState::Recovery => news.has_advanced,
+            phase => phase < RecoveryState::Recovery && self.scoreboard.sacked() >= REORDERING,
+        };
+        // NewReno (RFC 6582).
+        if is_gap && !self.has_sack {
+            self.scoreboard.mark_first_lost();
+        }
         match self.recovery.phase {
             RecoveryState::Recovery => next = Next::Lost,
             RecoveryState::Loss if self.scoreboard.resent() == resent_before => {}
@@ -255,6 +263,9 @@ impl Sender {
     /// tcp_retransmit_timer and tcp_enter_loss.
     pub(super) fn on_timeout(&mut self, out: &mut Output) {
         let (phase, is_repeated) = (self.recovery.phase, self.recovery.stalled_since.is_some());
+        if !self.has_sack {
+            self.scoreboard.set_duplicates(0);
+        }
         self.scoreboard.mark_timed_out(out.now());
         if phase < RecoveryState::Recovery
             || self.stream.acked >= self.recovery.end

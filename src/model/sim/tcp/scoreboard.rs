@@ -177,6 +177,18 @@ impl Scoreboard {
         }
     }
 
+    /// Without SACK, each duplicate ACK stands for some segment that arrived (tcp_limit_reno_sacked).
+    pub(super) fn set_duplicates(&mut self, count: u32) {
+        self.tally.sacked = count.min(self.outstanding().saturating_sub(self.lost().max(1)));
+    }
+
+    /// tcp_newreno_mark_lost.
+    pub(super) fn mark_first_lost(&mut self) {
+        if let Some(first) = self.segments.get_mut(self.head).filter(|first| first.fate == Fate::InFlight) {
+            self.tally.change(first, Fate::Lost(Resend::Fast));
+        }
+    }
+
     /// tcp_rack_advance.
     #[inline]
     pub(super) fn note_delivered(&mut self, order: SendOrder, rtt: Nanos) {

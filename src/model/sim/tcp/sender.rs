@@ -24,6 +24,7 @@ const BURST_WAIT: Nanos = Nanos::millis(1);
 
 pub(super) struct Sender {
     host: Host,
+    pub(super) has_sack: bool,
     interface_mss: Seq,
     pub(super) stream: Outgoing,
     pub(super) scoreboard: Scoreboard,
@@ -40,6 +41,7 @@ pub(super) struct Outgoing {
     written: Seq,
     is_closed: bool,
     pub(super) window_end: Seq,
+    pub(super) largest_window: Seq,
     pub(super) mss: Seq,
     /// The end of the last short segment, for Minshall's form of Nagle's rule.
     short_end: Seq,
@@ -65,6 +67,8 @@ pub(super) enum TimerKind {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Push {
     Usual,
+    /// A write has filled a buffer, which leaves at once: Nagle's rule holds only for the write's end (tcp_push_one).
+    Filled,
     /// To find out whether a time-out was needless: Nagle's rule does not hold.
     AfterTimeout,
     /// One segment as a tail loss probe, whatever the congestion window.
@@ -81,9 +85,10 @@ impl Timer {
 }
 
 impl Sender {
-    pub(super) fn new(host: Host, mss: Bytes) -> Self {
+    pub(super) fn new(host: Host, mss: Bytes, has_sack: bool) -> Self {
         Self {
             host,
+            has_sack,
             interface_mss: mss.0 as Seq,
             stream: Outgoing::default(),
             scoreboard: Scoreboard::default(),
@@ -98,7 +103,8 @@ impl Sender {
         // A segment is at most half of the peer's window, unless that is tiny (tcp_bound_to_half_wnd).
         let window = opened.peer_window;
         let mss = self.interface_mss.min(if window > DEFAULT_MSS.0 as Seq { window / 2 } else { window });
-        self.stream = Outgoing { window_end: window, mss, last_sent: now, ..Outgoing::default() };
+        self.stream =
+            Outgoing { window_end: window, largest_window: window, mss, last_sent: now, ..Outgoing::default() };
         self.scoreboard.clear();
         self.rtt = TcpRtt::unknown(self.host.tcp.min_rto);
         if let Some(sample) = opened.rtt {
@@ -140,6 +146,13 @@ impl Sender {
         if self.has_unsent() {
             self.send_new(Push::Usual, out);
         }
+    }
+
+    /// The end of a write. A buffer holds half of the peer's largest window at most (tcp_xmit_size_goal).
+    #[inline]
+    pub(super) fn push_write(&mut self, out: &mut Output) {
+        let is_filled = self.stream.written - self.stream.next > self.stream.largest_window / 2;
+        self.send_new(if is_filled { Push::Filled } else { Push::Usual }, out);
     }
 
     /// tcp_write_xmit. Returns whether anything left.
@@ -188,7 +201,8 @@ impl Sender {
             length = unsent.min(room).min(most.min(self.congestion.window / 2).max(1) * mss);
         }
         // tcp_nagle_check: a short segment waits while an earlier short one is unacknowledged.
-        if self.host.nagle && push == Push::Usual && short_end > acked && !is_closed {
+        let may_hold = push == Push::Usual || push == Push::Filled && length == unsent;
+        if self.host.nagle && may_hold && short_end > acked && !is_closed {
             return Some(length - length % mss).filter(|&length| length > 0);
         }
         Some(length + Seq::from(is_closed && length == unsent))
@@ -257,7 +271,7 @@ impl Sender {
     #[inline]
     pub(super) fn schedule_probe(&mut self, now: Nanos, is_fresh: bool) -> bool {
         let Some(oldest) = self.scoreboard.unacknowledged().first() else { return false };
-        if self.recovery.phase != RecoveryState::Open {
+        if self.recovery.phase != RecoveryState::Open || !self.has_sack {
             return false;
         }
         // A lone segment may have to wait for a delayed ACK.

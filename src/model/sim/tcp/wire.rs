@@ -22,9 +22,6 @@ pub(super) type Stamp = u32;
 /// What fits beside the timestamps option (RFC 2018, 3).
 pub(super) const SACK_BLOCKS: usize = 3;
 
-/// MSS, SACK permitted and window scale take 8 bytes beside timestamps, and 12 without.
-const SYN_OPTIONS: [Bytes; 2] = [Bytes(12), Bytes(8)];
-
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::model::sim) struct Segment {
     pub(super) start: Seq,
@@ -60,6 +57,7 @@ pub(super) struct SegmentFormat {
     headers: Bytes,
     mtu: Bytes,
     has_timestamps: bool,
+    syn_options: Bytes,
 }
 
 /// The way out of a socket. Each segment takes the receiving half's acknowledgment with it.
@@ -81,6 +79,20 @@ pub(super) struct Moment {
 impl Segment {
     pub(super) fn payload(&self) -> Seq {
         self.end - self.start - Seq::from(self.is_fin)
+    }
+
+    /// `held` is how much its sender has of the peer's stream.
+    #[inline(always)]
+    pub(super) fn put_on(self, link: &mut Link<Self>, envelope: Travelling, held: impl FnOnce() -> Bytes) {
+        link.send(self, envelope, |packet| {
+            packet.kind = self.kind(envelope.from);
+            packet.payload = Bytes(self.payload().into());
+            packet.ack = (packet.kind != PacketKind::Syn).then(held);
+            if packet.kind == PacketKind::Data {
+                let start = Bytes(self.start.into());
+                packet.spans.push(Span { stream: Stream::Tcp, wire: start..start + packet.payload });
+            }
+        });
     }
 
     fn kind(&self, from: Side) -> PacketKind {
@@ -111,7 +123,11 @@ impl Sack {
 
 impl SegmentFormat {
     pub(super) fn new(side: Side, network: &Network) -> Self {
-        Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps: network.has_tcp_timestamps() }
+        let has_timestamps = network.has_tcp_timestamps();
+        // The MSS, the window scale, and SACK permitted, which fits the padding of timestamps.
+        let options = [true, !network.hosts[Side::Client].tcp.stack.is_lwip(), network.has_sack() && !has_timestamps];
+        let syn_options = Bytes(4) * options.into_iter().map(u64::from).sum();
+        Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps, syn_options }
     }
 
     pub(super) fn headers(&self) -> Bytes {
@@ -139,7 +155,7 @@ impl<'a> Output<'a> {
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {
         let (window, echo) = (self.receiver.syn_window(), self.receiver.recent_stamp());
         let segment = Segment { is_syn: true, window, stamp: self.stamp(), echo, ..Segment::default() };
-        let ip_bytes = self.framing.headers + SYN_OPTIONS[usize::from(self.framing.has_timestamps)];
+        let ip_bytes = self.framing.headers + self.framing.syn_options;
         self.emit(segment, PacketClass::Open, ip_bytes, resend);
     }
 
@@ -166,15 +182,8 @@ impl<'a> Output<'a> {
 
     #[inline(always)]
     fn emit(&mut self, segment: Segment, class: PacketClass, ip_bytes: Bytes, resend: Option<Resend>) {
-        let from = self.framing.side;
-        self.link.send(segment, Travelling { from, class, ip_bytes, resend }, |packet| {
-            packet.kind = segment.kind(from);
-            packet.payload = Bytes(segment.payload().into());
-            packet.ack = (packet.kind != PacketKind::Syn).then(|| self.receiver.held());
-            if packet.kind == PacketKind::Data {
-                let start = Bytes(segment.start.into());
-                packet.spans.push(Span { stream: Stream::Tcp, wire: start..start + packet.payload });
-            }
+        segment.put_on(self.link, Travelling { from: self.framing.side, class, ip_bytes, resend }, || {
+            self.receiver.held()
         });
     }
 }

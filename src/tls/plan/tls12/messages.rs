@@ -58,7 +58,9 @@ impl Planner<'_> {
 
     pub(super) fn server_hello12(&self) -> Bytes {
         let (server, is_full) = (self.profile12(Side::Server), !self.options.resume);
-        let has_id = !is_full || server.names_ticket_sessions || !self.uses_tickets();
+        // Servers of EAP-TLS come without a session cache.
+        let is_cached = !self.uses_tickets() && !self.network.traits().is_lock_step;
+        let has_id = !is_full || server.names_ticket_sessions || is_cached;
 
         // The suite, the compression method, and the length of the extensions.
         HELLO_OPENING

@@ -5,7 +5,7 @@ use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
     model::{
         handshake::{FlightKind, Handshake, Position},
-        network::{AMPLIFICATION_FACTOR, BySide, Network, QuicStack, RandomDrops, Side, Trial},
+        network::{AMPLIFICATION_FACTOR, BySide, LossProcess, Network, QuicStack, Side, Trial},
         sim::{self, Losses, Simulator},
         trace::{Amplification, Exchange, Packet, PacketKind},
     },
@@ -182,7 +182,7 @@ fn a_response_arrives_under_loss_and_a_reused_engine_gives_the_recorded_times() 
         let mut simulator = Simulator::new(&handshake, &network);
         for trial in (0..60).map(|number| Trial { seed: 2, number }) {
             let recorded = sim::simulate(&handshake, &network, trial).outcome().timing;
-            assert_eq!(simulator.run(Losses::drawn(&RandomDrops::new(&network), trial)).timing, recorded);
+            assert_eq!(simulator.run(Losses::drawn(&LossProcess::new(&network), trial)).timing, recorded);
             assert!(recorded.response.is_some(), "{stack} {trial:?}");
         }
     }
