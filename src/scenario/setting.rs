@@ -7,7 +7,7 @@ use super::{
 use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
     model::network::{
-        BySide, CongestionControl, DropList, IpVersion, Preset, QuicStack,
+        BySide, CongestionControl, DropList, IpVersion, Kernel, Preset, QuicStack,
         Side::{Client, Server},
         TcpStack, Transport,
     },
@@ -121,6 +121,9 @@ settings! {
         |it, control| it.network.hosts[Server].congestion_control = control;
         /// The client's TCP: linux, windows, apple, lwip or esp-idf; other flags override it [default: linux]
     ClientTcp(TcpStack) "client-tcp" "NAME", Hosts, Network, Model, |it, stack| stack.apply(&mut it.network.hosts[Client]);
+    /// Both hosts' Linux: a version such as 6.1, or rhel9, debian12 or debian13 [default: 7.2]
+    Kernel(Kernel) "kernel" "VERSION", Hosts, Network, Model,
+        |it, kernel| [Client, Server].into_iter().for_each(|side| kernel.apply(&mut it.network.hosts[side].tcp));
     /// The largest segment that the client announces [default: by the MTU]
     ClientMss(Bytes) "client-mss" "BYTES", Hosts, Network, Model, |it, mss| it.network.hosts[Client].tcp.mss = Some(mss);
     /// The client offers TCP timestamps
@@ -170,6 +173,8 @@ settings! {
     Queue(Segments) "queue" "PACKETS", Network, Network, Model, |it, limit| it.network.queue = Some(limit);
     /// Both directions take turns on the limited link
     SharedLink(bool) "shared-link" "on|off", Network, Network, Model, |it, on| it.network.shared_link = on;
+    /// Delay each packet by up to this much more, keeping their order
+    Jitter(Nanos) "jitter" "TIME", Network, Network, Model, |it, most| it.network.jitter = most;
     /// The round-trip time [default: 50ms]
     Rtt(Nanos) "rtt" "TIME", Network, Network, Model, |it, rtt| it.network.rtt = rtt;
     /// In IP bytes [default: 1500]

@@ -9,7 +9,7 @@ use crate::{
         text::{choose, thousands},
         units::{BitRate, Bytes, Chance, Nanos, Segments},
     },
-    model::network::{CongestionControl, DropList, Preset, QuicStack, TcpStack, Transport},
+    model::network::{CongestionControl, DropList, Kernel, Preset, QuicStack, TcpStack, Transport},
     pki::{
         algorithm::Group,
         chain::{Chain, Omit},
@@ -101,6 +101,7 @@ macro_rules! from_text {
 
 from_text! {
     App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
+    Kernel => List, |text| list(text, kernel), Self::to_string;
     Transport => List, |text| list(text, transport), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
     Group, Target => List, whole, Self::to_string;
@@ -186,6 +187,11 @@ fn transport(name: &str) -> Parsed<Transport> {
         Ok(other) => Err(format!("{other} is not modelled: only tcp, quic and eap-tls are")),
         Err(_) => name.parse(),
     }
+}
+
+fn kernel(name: &str) -> Parsed<Kernel> {
+    Kernel::nearest(name.trim())
+        .ok_or("expected a version from 4.18 on, such as 6.1, or rhel9, debian12 or debian13".into())
 }
 
 fn whole<T: FromStr<Err: Display>>(text: &str) -> Parsed<Vec<T>> {

@@ -43,7 +43,8 @@ pub fn tests() -> Vec<Trial> {
         named!(openssl, a_staple_that_openssl_will_not_send_is_refused),
         named!(openssl, a_killed_lab_leaves_no_process_and_no_file),
         test("lab::tshark_decrypts_the_capture_unaided", &tshark, tshark_decrypts_the_capture_unaided),
-        test("lab::campaign", &openssl, |()| campaign::run()).with_ignored_flag(true),
+        test("lab::a_short_part_of_the_campaign_agrees", &openssl, |()| campaign::part()),
+        test("lab::campaign", &openssl, |()| campaign::whole()).with_ignored_flag(true),
     ]
 }
 

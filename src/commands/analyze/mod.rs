@@ -159,7 +159,8 @@ impl Job {
         let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });
         let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
         questions[0].1.validate()?;
-        if !questions[0].1.scenario.network.is_random() && shared.trial != Trial::default() {
+        let network = &questions[0].1.scenario.network;
+        if !network.is_random() && network.drops.is_empty() && shared.trial != Trial::default() {
             emit::warning("--seed and --trial change nothing without --loss");
         }
         Ok(Self { files, questions, timeout: arguments.timeout })

@@ -6,7 +6,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     commands::replay::report::Replay,
     live::lab::{KeySource, Tap},
-    model::trace::Outcome,
+    model::{sim::Branch, trace::Outcome},
     scenario::Key,
 };
 
@@ -62,6 +62,10 @@ pub(crate) struct TrialResult {
     pub(crate) complete_agrees: bool,
     /// As in `replay`. A flight that never arrived does not agree.
     pub(crate) agrees: bool,
+    /// Whether `predicted` has the timers at a phase that was chosen because it fits.
+    pub(crate) phase_fitted: bool,
+    /// What the model gives over all phases.
+    pub(crate) outcomes: Vec<Branch>,
 }
 
 /// A handshake's main figures. `None`: not within the time-out.

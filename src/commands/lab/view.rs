@@ -38,10 +38,15 @@ fn single(trial: &TrialResult, lab: &Lab) -> Document {
     let replayed = trial.handshake.map(|_| view::document(&lab.replay, "", Medium::Terminal, false));
     Document {
         verdict: verdict.then(format!(" measured {observed}, predicted {predicted}.")),
-        lead: failure.collect(),
+        lead: failure.chain(trial.phase_fitted.then(|| fitted(trial).into())).collect(),
         body: replayed.into_iter().flat_map(Document::into_blocks).collect(),
         ..Document::default()
     }
+}
+
+fn fitted(trial: &TrialResult) -> String {
+    let ways = counted(trial.outcomes.len() as u64, "outcome");
+    format!("That holds for one phase of the kernel's timers, which was fitted. Over all phases the model has {ways}.")
 }
 
 fn result(figures: &TrialFigures) -> String {

@@ -11,7 +11,7 @@ use crate::{
     live::lab::{Experiment, LabMachine, LabOptions, STARVED, TrialRun},
     model::{
         judge::{self, Agreement, Terms},
-        network::Side,
+        network::{Network, Side},
         sim,
         trials::{self, Estimate, Histogram, Percentile},
     },
@@ -35,7 +35,9 @@ pub(crate) fn lab(
     let comment = format!("{}, captured at: {}; {}", machine.kernel(), settings.tap, flags.join(" "));
     let recording = experiment.run(machine, &comment, finished)?;
     // Random losses are for the replay to find: it explains the ones that happened.
-    let given = scenario.given.iter().filter(|setting| !matches!(setting, Setting::Loss(_) | Setting::Burst(_)));
+    let given = scenario.given.iter().filter(|setting| {
+        !matches!(setting, Setting::Loss(_) | Setting::UpLoss(_) | Setting::Burst(_) | Setting::Jitter(_))
+    });
     let options = work::ReplayOptions { given: given.cloned().collect(), ..Default::default() };
     let replay = work::replay(&recording.capture[..], KeyLog::default(), &options)?;
     let places: HashMap<SocketAddr, usize> = replay.handshakes.iter().map(|entry| entry.client).zip(0..).collect();
@@ -58,8 +60,23 @@ pub(crate) fn lab(
     Ok((Lab { replay, setup, trials, distribution }, recording.capture))
 }
 
+/// Nobody knows the phase of the kernel's timers, so any that bears the observation out will do.
 fn judge(run: &TrialRun, handshake: Option<usize>, experiment: &Experiment<'_>) -> TrialResult {
-    let Experiment { planned, network, settings, .. } = experiment;
+    let Experiment { planned, network, .. } = experiment;
+    let merit = |result: &TrialResult| (result.agrees, result.time_agrees, result.complete_agrees);
+    let mut best = judge_on(network, run, handshake, experiment);
+    for network in sim::other_phases(planned, network, run.trial) {
+        if merit(&best) == (true, true, true) {
+            break;
+        }
+        let other = TrialResult { phase_fitted: true, ..judge_on(&network, run, handshake, experiment) };
+        best = if merit(&other) > merit(&best) { other } else { best };
+    }
+    TrialResult { outcomes: sim::branches(planned, network, run.trial), ..best }
+}
+
+fn judge_on(network: &Network, run: &TrialRun, handshake: Option<usize>, experiment: &Experiment<'_>) -> TrialResult {
+    let Experiment { planned, settings, .. } = experiment;
     let (observed, exchange) = (&run.observed, sim::simulate(planned, network, run.trial));
     let mut predicted = exchange.outcome();
     for time in [&mut predicted.timing.handshake, &mut predicted.timing.complete] {
@@ -81,6 +98,8 @@ fn judge(run: &TrialRun, handshake: Option<usize>, experiment: &Experiment<'_>) 
         time_agrees: judge::same_time(observed.timing.handshake, predicted.timing.handshake, after_loss),
         complete_agrees: judge::same_time(observed.timing.complete, predicted.timing.complete, after_loss),
         agrees: agreement.agrees() == Some(true),
+        phase_fitted: false,
+        outcomes: Vec::new(),
     }
 }
 

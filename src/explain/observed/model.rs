@@ -35,6 +35,10 @@ const MOST_WINDOWS: usize = 6;
 /// Two ticks of the clock in TCP timestamps: less pacing than this does not show that a sender paces.
 const LEAST_PACING: Nanos = Nanos::millis(2);
 
+/// Finds all but the rarest outcome of a race between timers.
+const MOST_PHASES: usize = 24;
+const TIMER_PHASE: &str = "timer phase";
+
 /// The engine's run on an observed handshake.
 pub(crate) struct Model {
     pub(crate) exchange: Exchange,
@@ -78,7 +82,18 @@ impl Model {
                 best = best.filter(|best| best.misfit() <= model.misfit()).or(Some(model));
             }
         }
-        best.ok_or_else(|| crate::Error::input("the capture shows no flight to model"))
+        let best = best.ok_or_else(|| crate::Error::input("the capture shows no flight to model"))?;
+        Ok(best.at_fitting_phase(evidence, given).unwrap_or(best))
+    }
+
+    /// The same inputs with the hosts' timers at a phase that fits, if one does.
+    fn at_fitting_phase(&self, evidence: &Clues<'_, '_>, given: &[Setting]) -> Option<Self> {
+        let handshake = &self.exchange.handshake;
+        let networks = sim::other_phases(handshake, &self.inferred, Trial::default()).take(MOST_PHASES);
+        let mut models =
+            networks.filter_map(|network| Self::run(evidence, handshake, &self.cuts, &network, given).ok());
+        let fitting = models.find(|model| model.misfit() == (false, false))?;
+        Some(Self { fitted: [&self.fitted[..], &[TIMER_PHASE]].concat(), ..fitting })
     }
 
     fn run(
@@ -120,7 +135,10 @@ impl Model {
             ("flight sizes", true),
             (Code::ServerTime.name(), has_delay(Side::Server)),
             (Code::ClientTime.name(), has_delay(Side::Client)),
-            ("timer phase", self.inferred.hosts[Side::Client].timer_phase > Nanos::ZERO),
+            (
+                TIMER_PHASE,
+                self.inferred.hosts[Side::Client].timer_phase.is_some() && !self.fitted.contains(&TIMER_PHASE),
+            ),
             ("losses", self.inferred.drops != DropList::default()),
             ("writes", !self.cuts.copied().is_empty()),
         ];
@@ -213,7 +231,7 @@ impl Clues<'_, '_> {
                 });
             }
             // A device's small window cuts the flight much as Nagle's rule does.
-            Transport::Tcp if self.departure.nagle.is_none() && self.network().has_unknown_phase() => {
+            Transport::Tcp if self.departure.nagle.is_none() && self.network().has_lwip() => {
                 vary(2, &|network, choice| network.hosts[Side::Server].nagle = choice == 1);
             }
             Transport::Tcp | Transport::EapTls => {}
@@ -303,7 +321,7 @@ impl Clues<'_, '_> {
         };
         if let Some(tick) = timeline.sent[Side::Client].iter().find(is_delayed) {
             let period = host.tcp.min_ack_delay.0;
-            host.timer_phase = Nanos((period - tick.packet.sent.0 % period) % period);
+            host.timer_phase = Some(Nanos((period - tick.packet.sent.0 % period) % period));
         }
     }
 

@@ -1,12 +1,12 @@
 //! The path between the namespaces, without I/O. A packet meets what it meets in the simulator, in the same order:
-//! loss, the limited link, a narrow hop halfway, and the rest of the delay.
+//! loss, the limited link, jitter, a narrow hop halfway, and the rest of the delay.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Tap, wire};
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::{Bottleneck, BySide, LossProcess, NamedDrops, Network, RandomDrops, Side, Trial},
+    model::network::{Bottleneck, BySide, Jitter, LossProcess, NamedDrops, Network, RandomDrops, Side, Trial},
 };
 
 /// An IP packet as it passed one place.
@@ -25,6 +25,8 @@ pub(super) struct LabLink<'a> {
     bottleneck: Bottleneck,
     named: NamedDrops,
     random: BySide<RandomDrops>,
+    jitter: Jitter,
+    trial: Trial,
     sent: BySide<u32>,
     /// By arrival, and then by the order of sending.
     in_flight: BTreeMap<(Nanos, u32), Arrival>,
@@ -39,6 +41,8 @@ impl<'a> LabLink<'a> {
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
             random: BySide::from_fn(|side| process.draw(trial, side)),
+            jitter: Jitter::new(network),
+            trial,
             sent: BySide::default(),
             in_flight: BTreeMap::new(),
             frames: Vec::new(),
@@ -57,6 +61,7 @@ impl<'a> LabLink<'a> {
         let is_lost = self.random[from].drops(self.sent[from]) | self.named.drops(from, class);
         self.sent[from] += 1;
         if !is_lost && let Some(departure) = self.bottleneck.departure(now, from, Bytes::of(&packet)) {
+            let departure = self.jitter.delayed(departure, from, self.sent[from], self.trial);
             self.cross(departure, from, packet);
         }
         true
@@ -82,6 +87,7 @@ impl<'a> LabLink<'a> {
     pub(super) fn empty(&mut self) {
         self.in_flight.clear();
         self.bottleneck.reset();
+        self.jitter.reset();
     }
 
     pub(super) fn next_arrival(&self) -> Option<Nanos> {

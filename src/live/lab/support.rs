@@ -35,7 +35,7 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
         (network.traits().is_lock_step, "--transport eap-tls: capture eapol_test, and give that to replay"),
         (
             network.hosts[Side::Client].tcp != TcpProfile::LINUX,
-            "the flags for the client's TCP: the lab runs the kernel's",
+            "--kernel and the flags for the client's TCP: the lab runs this machine's",
         ),
         (tls.is_tls12(), "--tls 1.2: the lab's peers speak TLS 1.3"),
         (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),

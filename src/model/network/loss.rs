@@ -3,9 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use super::{BySide, Network, Side};
-use crate::base::units::{Chance, Nanos, Segments};
+use crate::base::units::{Chance, Segments};
 
-/// One draw of the random losses. The same trial loses the same packets, wherever it runs.
+/// One draw of all that is left to chance. The same trial loses the same packets, wherever it runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Trial {
     pub(crate) seed: u64,
@@ -141,14 +141,12 @@ pub(crate) struct RandomDrops {
 pub(crate) struct LossProcess {
     /// By sender.
     drops: BySide<RandomDrops>,
-    /// Of the client's timer, if that ticks.
-    period: Option<Nanos>,
 }
 
 impl LossProcess {
     pub(crate) fn new(network: &Network) -> Self {
         let drops = BySide::from_fn(|side| RandomDrops::of(network.loss_from(side), network.burst));
-        Self { drops, period: network.hosts[Side::Client].tcp.timer_period() }
+        Self { drops }
     }
 
     /// The losses of the packets that `from` sends in `trial`.
@@ -158,13 +156,6 @@ impl LossProcess {
         let mut drops = RandomDrops { state, ..self.drops[from] };
         drops.next = drops.first_loss_from(0, drops.first);
         drops
-    }
-
-    /// How far the client's timer is ahead of the network's own phase. The default trial has that phase itself.
-    #[inline]
-    pub(crate) fn phase(&self, trial: Trial) -> Nanos {
-        let period = self.period.filter(|_| trial != Trial::default());
-        period.map_or(Nanos::ZERO, |period| Nanos(mix(mix(!trial.seed) ^ trial.number) % period.0))
     }
 }
 
@@ -213,7 +204,7 @@ impl RandomDrops {
 }
 
 /// One step of SplitMix64 (Steele, Lea and Flood, 2014).
-const fn mix(state: u64) -> u64 {
+pub(super) const fn mix(state: u64) -> u64 {
     let z = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

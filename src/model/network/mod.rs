@@ -6,6 +6,7 @@ mod loss;
 mod preset;
 mod quic;
 mod tcp;
+mod timing;
 mod transport;
 
 use std::ops::{Index, IndexMut};
@@ -16,6 +17,7 @@ pub(crate) use loss::{DropList, LossProcess, NamedDrops, PacketClass, RandomDrop
 pub(crate) use preset::Preset;
 pub(crate) use quic::*;
 pub(crate) use tcp::*;
+pub(crate) use timing::{Jitter, Phase};
 pub(crate) use transport::{FirstWindow, Traits, Transport};
 
 use crate::base::{
@@ -68,6 +70,8 @@ pub(crate) struct Network {
     /// Whether that hop drops large packets without sending ICMP.
     pub(crate) black_hole: bool,
     pub(crate) rtt: Nanos,
+    /// The most that chance adds to one packet's delay.
+    pub(crate) jitter: Nanos,
     /// Of each direction; `None` is unlimited.
     pub(crate) rate: Option<BitRate>,
     /// Packets that may wait for a limited link, the one being sent included; `None` is unbounded.
@@ -104,8 +108,8 @@ pub(crate) struct Host {
     /// The TCP window that this host offers in its SYN or SYN-ACK; `None` is Linux's.
     pub(crate) receive_window: Option<Bytes>,
     pub(crate) tcp: TcpProfile,
-    /// How far a timer that ticks has run when the connection starts.
-    pub(crate) timer_phase: Nanos,
+    /// Where it is known; otherwise each trial draws it.
+    pub(crate) timer_phase: Phase,
 }
 
 impl Network {
@@ -128,19 +132,18 @@ impl Network {
         Side::BOTH.iter().any(|&side| self.loss_from(side) != Chance::ZERO)
     }
 
-    /// Whether the client's timer ticks, at a phase that nobody knows.
-    pub(crate) fn has_unknown_phase(&self) -> bool {
-        self.traits().is_in_kernel && self.hosts[Side::Client].tcp.timer_period().is_some()
+    pub(crate) fn has_lwip(&self) -> bool {
+        self.traits().is_in_kernel && self.hosts[Side::Client].tcp.stack.is_lwip()
     }
 
-    /// Whether one trial can differ from the next.
+    /// Whether one trial differs from the next, even if no timer of Linux runs out.
     pub(crate) fn is_random(&self) -> bool {
-        self.has_random_loss() || self.has_unknown_phase()
+        self.has_random_loss() || self.has_lwip() || self.jitter > Nanos::ZERO
     }
 
-    /// The same network without random losses.
+    /// The same network without random losses and jitter.
     pub(crate) fn without_chance(&self) -> Self {
-        Self { loss: Chance::ZERO, uplink: Uplink { loss: None, ..self.uplink }, ..self.clone() }
+        Self { loss: Chance::ZERO, jitter: Nanos::ZERO, uplink: Uplink { loss: None, ..self.uplink }, ..self.clone() }
     }
 
     /// The IP and TCP headers of a data segment.
@@ -174,6 +177,7 @@ impl Network {
             within(&format!("--path-mtu for {}", self.ip), path_mtu, least_path_mtu, Bytes(65_535))?;
         }
         within("--rtt", self.rtt, Nanos::micros(1), Nanos::secs(30))?;
+        within("--jitter", self.jitter, Nanos::ZERO, Nanos::secs(10))?;
         for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {
             within(flag, self.hosts[side].initcwnd, Segments(1), Segments::UNLIMITED)?;
         }
@@ -227,7 +231,7 @@ impl Default for Network {
             nagle: false,
             receive_window: None,
             tcp: TcpProfile::LINUX,
-            timer_phase: Nanos::ZERO,
+            timer_phase: None,
         };
         Self {
             transport: Transport::Tcp,
@@ -236,6 +240,7 @@ impl Default for Network {
             path_mtu: None,
             black_hole: false,
             rtt: Nanos::millis(50),
+            jitter: Nanos::ZERO,
             rate: None,
             queue: None,
             shared_link: false,

@@ -28,6 +28,15 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// The versions of Linux whose source the rules were read from.
+    Kernel {
+        V6_1 = "6.1",
+        V6_12 = "6.12",
+        V7_2 = "7.2",
+    }
+}
+
 /// One host's TCP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TcpProfile {
@@ -58,6 +67,10 @@ pub(crate) struct TcpProfile {
     pub(crate) max_ack_delay: Nanos,
     /// The most segments that are acknowledged at once before ACKs start to be delayed.
     pub(crate) quick_acks: u32,
+    /// The share of a round trip for which duplicate ACKs are merged.
+    pub(crate) merged_ack_percent: u32,
+    /// Whether a segment beyond a gap counts towards the estimate of the peer's segment size.
+    pub(crate) measures_beyond_gaps: bool,
 }
 
 impl TcpProfile {
@@ -90,6 +103,10 @@ impl TcpProfile {
         max_ack_delay: Nanos::millis(200),
         // TCP_MAX_QUICKACKS
         quick_acks: 16,
+        // net.ipv4.tcp_comp_sack_rtt_percent
+        merged_ack_percent: 33,
+        // tcp_data_queue_ofo
+        measures_beyond_gaps: true,
     };
 
     /// Windows 10 and later. No source is public, so it is unverified.
@@ -139,10 +156,34 @@ impl TcpProfile {
         first_timeout: Nanos::millis(1_500),
         ..Self::LWIP
     };
+}
 
-    /// After how long lwIP's fast and slow timers stand as before.
-    pub(crate) fn timer_period(&self) -> Option<Nanos> {
-        self.stack.is_lwip().then(|| self.min_ack_delay * 2)
+impl Kernel {
+    /// The one that stands for a version such as `6.8`, or for `rhel9`, `debian12` or `debian13`.
+    pub(crate) fn nearest(name: &str) -> Option<Self> {
+        let mut numbers = name.split(['.', '-']).map(|number| number.parse::<u32>().ok());
+        match name.to_ascii_lowercase().as_str() {
+            "rhel9" | "debian12" => Some(Self::V6_1),
+            "debian13" => Some(Self::V6_12),
+            // RACK has been the only way to find a loss since 4.18.
+            _ => match (numbers.next()??, numbers.next()??) {
+                version if version < (4, 18) => None,
+                version if version < (6, 5) => Some(Self::V6_1),
+                (6, _) => Some(Self::V6_12),
+                _ => Some(Self::V7_2),
+            },
+        }
+    }
+
+    /// Each difference was read in Debian's source of that version: __tcp_ack_snd_check, tcp_data_queue_ofo and
+    /// tcp_retransmit_timer.
+    pub(crate) fn apply(self, tcp: &mut TcpProfile) {
+        if tcp.stack == TcpStack::Linux {
+            let newest = TcpProfile::LINUX;
+            tcp.merged_ack_percent = if self == Self::V7_2 { newest.merged_ack_percent } else { 5 };
+            tcp.linear_syn_timeouts = if self == Self::V6_1 { 0 } else { newest.linear_syn_timeouts };
+            tcp.measures_beyond_gaps = self != Self::V6_1;
+        }
     }
 }
 

@@ -76,6 +76,8 @@ pub(crate) struct RunSummary {
     pub(crate) ip_bytes: Bytes,
     /// Packets sent again because a retransmission timer ran out.
     pub(crate) timeouts: u32,
+    /// Whether a timer ran out whose time depends on its host's phase.
+    pub(crate) felt_phase: bool,
 }
 
 pub(super) struct Engine<'a, E: Endpoint> {

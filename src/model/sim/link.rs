@@ -1,4 +1,4 @@
-//! The path. A packet meets, in this order: loss, the limited link, a narrow hop halfway, and the rest of the delay.
+//! The path. A packet meets, in this order: loss, the limited link, jitter, a narrow hop halfway, and the delay.
 
 use std::collections::VecDeque;
 
@@ -7,7 +7,8 @@ use crate::{
     base::units::{Bytes, Nanos},
     model::{
         network::{
-            Bottleneck, BySide, IpVersion, LossProcess, NamedDrops, Network, PacketClass, RandomDrops, Side, Trial,
+            Bottleneck, BySide, IpVersion, Jitter, LossProcess, NamedDrops, Network, PacketClass, Phase, RandomDrops,
+            Side, Trial,
         },
         trace::{Packet, PacketKind, Resend, Timing},
     },
@@ -19,8 +20,8 @@ pub(crate) struct Losses {
     pub(crate) draws: BySide<RandomDrops>,
     /// How many of each side's draws take effect; later ones are spared.
     pub(crate) allowed: BySide<u32>,
-    /// Of the client's timer, where it ticks.
-    pub(crate) phase: Nanos,
+    /// It gives the jitter and the timers' phases, which are drawn only when they matter.
+    pub(crate) trial: Trial,
 }
 
 /// What the path sees of a packet.
@@ -40,6 +41,8 @@ pub(super) struct Link<P> {
     delay: BySide<Nanos>,
     bottleneck: Bottleneck,
     named: NamedDrops,
+    jitter: Jitter,
+    known_phases: BySide<Phase>,
     losses: Losses,
     is_blocked: bool,
     path_mtu: Bytes,
@@ -64,7 +67,7 @@ impl Losses {
     #[inline]
     pub(crate) fn drawn(process: &LossProcess, trial: Trial) -> Self {
         let draws = BySide::from_fn(|side| process.draw(trial, side));
-        Self { draws, allowed: BySide::both(u32::MAX), phase: process.phase(trial) }
+        Self { draws, allowed: BySide::both(u32::MAX), trial }
     }
 
     #[inline]
@@ -86,6 +89,8 @@ impl<P: Copy> Link<P> {
             delay: BySide::from_fn(|side| if side == Side::Client { outward } else { network.rtt - outward }),
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
+            jitter: Jitter::new(network),
+            known_phases: BySide::from_fn(|side| network.hosts[side].timer_phase),
             losses: Losses::drawn(&LossProcess::new(network), Trial::default()),
             is_blocked: false,
             path_mtu: network.path_mtu.unwrap_or(Bytes(u64::MAX)),
@@ -102,6 +107,7 @@ impl<P: Copy> Link<P> {
         Side::BOTH.into_iter().for_each(|side| self.in_flight[side].clear());
         self.bottleneck.reset();
         self.named.reset();
+        self.jitter.reset();
         self.losses = losses;
         self.too_big = BySide::from_fn(|_| Nanos::NEVER);
         self.crossings = BySide::default();
@@ -113,8 +119,10 @@ impl<P: Copy> Link<P> {
         self.now
     }
 
-    pub(super) fn phase(&self) -> Nanos {
-        self.losses.phase
+    /// A run that never asks for it is the same at every phase.
+    pub(super) fn phase(&mut self, side: Side) -> Phase {
+        self.totals.felt_phase = true;
+        self.known_phases[side].or_else(|| self.losses.trial.phase(side))
     }
 
     /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
@@ -127,6 +135,7 @@ impl<P: Copy> Link<P> {
         self.totals.ip_bytes += ip_bytes;
         self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
         let departure = if is_lost { None } else { self.bottleneck.departure(self.now, from, ip_bytes) };
+        let departure = departure.map(|at| self.jitter.delayed(at, from, self.totals.packets[from], self.losses.trial));
         let fits = ip_bytes <= self.path_mtu;
         let arrival = departure.filter(|_| fits).map(|departure| departure + self.delay[from]);
         if let Some(arrival) = arrival {

@@ -3,6 +3,7 @@
 mod eap;
 mod engine;
 mod link;
+mod phases;
 mod quic;
 mod script;
 mod tcp;
@@ -12,14 +13,12 @@ mod tests;
 pub(crate) use engine::RunSummary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
+pub(crate) use phases::{Branch, branches, other_phases, range};
 
-use crate::{
-    base::units::Nanos,
-    model::{
-        handshake::Handshake,
-        network::{LossProcess, Network, Side, Transport, Trial},
-        trace::{Exchange, Timing, Trace, Vantage},
-    },
+use crate::model::{
+    handshake::Handshake,
+    network::{LossProcess, Network, Transport, Trial},
+    trace::{Exchange, Trace, Vantage},
 };
 
 /// Runs one trial until nothing more happens, and records its packets.
@@ -38,22 +37,6 @@ pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -
 /// The times of [`simulate`] without its packets, for a search that runs the engine often.
 pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) -> RunSummary {
     Simulator::new(handshake, network).run(Losses::drawn(&LossProcess::new(network), trial))
-}
-
-/// The least and the most of a `milestone` over the phases of the client's timer, without random loss.
-pub(crate) fn range(
-    handshake: &Handshake,
-    network: &Network,
-    milestone: fn(Timing) -> Option<Nanos>,
-) -> Option<[Nanos; 2]> {
-    const STEP: Nanos = Nanos::millis(1);
-    let network = network.without_chance();
-    let period = network.hosts[Side::Client].tcp.timer_period().filter(|_| network.has_unknown_phase());
-    let (mut simulator, losses) =
-        (Simulator::new(handshake, &network), Losses::drawn(&LossProcess::new(&network), Trial::default()));
-    let phases = 0..period.map_or(1, |period| period.0.div_ceil(STEP.0));
-    let mut times = phases.map(|step| milestone(simulator.run(Losses { phase: STEP * step, ..losses }).timing));
-    times.try_fold([Nanos::NEVER, Nanos::ZERO], |[least, most], time| Some([least.min(time?), most.max(time?)]))
 }
 
 /// The round trips until the client holds the server flight, on the lossless and unlimited path
@@ -86,7 +69,7 @@ pub(crate) enum Simulator<'a> {
 impl<'a> Simulator<'a> {
     pub(crate) fn new(handshake: &'a Handshake, network: &Network) -> Self {
         match network.transport {
-            Transport::Tcp if network.has_unknown_phase() => Self::Lwip(Box::new(Engine::new(handshake, network))),
+            Transport::Tcp if network.has_lwip() => Self::Lwip(Box::new(Engine::new(handshake, network))),
             Transport::Tcp => Self::Tcp(Box::new(Engine::new(handshake, network))),
             Transport::Quic => Self::Quic(Box::new(Engine::new(handshake, network))),
             Transport::EapTls => Self::Eap(Box::new(Engine::new(handshake, network))),

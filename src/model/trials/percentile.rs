@@ -59,9 +59,9 @@ impl Percentile {
 }
 
 impl Ranks {
-    /// For a scenario without chance, where one trial tells all.
-    pub(crate) fn certain(percentile: Percentile) -> Self {
-        Self { percentile, middle: 1, interval: Some([1, 1]) }
+    /// With all the trials for its interval, where they are too few for a narrower one.
+    pub(super) fn or_whole(self, trials: u64) -> Self {
+        Self { interval: self.interval.or(Some([1, trials])), ..self }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Not running the engine twice for the same losses.
 //!
-//! The engine is deterministic, so a trial is fixed by which packets it loses. A tree holds the runs with
+//! The engine is deterministic, so a trial in which no timer runs out is fixed by which packets it loses. A tree holds the runs with
 //! few losses: the root lost nothing, and each child lost one packet more than its parent. A trial walks
 //! down until its next draws lie beyond the packets that the run sent, where they can change nothing.
+//! If a timer ran out in that run, the trial has phases of its own and is run afresh.
 
 use crate::model::{
     network::{BySide, Side},
@@ -25,6 +26,7 @@ pub(super) struct KnownRuns {
 struct Node {
     packets: BySide<u32>,
     first_branch: Option<u32>,
+    felt_phase: bool,
     trials: u64,
     first_trial: u64,
 }
@@ -45,6 +47,9 @@ impl KnownRuns {
             let node = &mut self.nodes[at];
             let reached = |side| Some((draws[side].peek().filter(|&ordinal| ordinal < node.packets[side])?, side));
             let Some((ordinal, side)) = Side::BOTH.into_iter().filter_map(reached).min() else {
+                if node.felt_phase {
+                    return false;
+                }
                 node.first_trial = node.first_trial.min(trial);
                 node.trials += 1;
                 return true;
@@ -70,7 +75,13 @@ impl KnownRuns {
         if first_branch.is_some() {
             self.branches.resize(end, 0);
         }
-        self.nodes.push(Node { packets: summary.packets, first_branch, trials: 0, first_trial: u64::MAX });
+        self.nodes.push(Node {
+            packets: summary.packets,
+            first_branch,
+            felt_phase: summary.felt_phase,
+            trials: 0,
+            first_trial: u64::MAX,
+        });
         self.summaries.push(summary);
         (self.nodes.len() - 1) as u16
     }

@@ -10,7 +10,7 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake},
         network::{LossProcess, Network, Trial},
-        sim::{Losses, RunSummary, Simulator},
+        sim::{Losses, RunSummary, Simulator, summarize},
     },
 };
 
@@ -59,11 +59,14 @@ impl Trials {
         Self { count, seed, clock: Clock::Syn, timeout: None, reuse: true }
     }
 
-    /// Without chance every trial is the same, and bears any percentile.
+    /// Where the path leaves nothing to chance, a few trials bear any percentile: at most a timer's phase differs.
     pub(crate) fn ranks(&self, percentiles: &[Percentile], network: &Network) -> Vec<Ranks> {
-        let is_certain = !network.is_random();
-        let ranks = |&each: &Percentile| if is_certain { Ranks::certain(each) } else { each.ranks(self.count) };
-        percentiles.iter().map(ranks).collect()
+        let ranks = |each: &Percentile| each.ranks(self.count);
+        percentiles
+            .iter()
+            .map(ranks)
+            .map(|ranks| if network.is_random() { ranks } else { ranks.or_whole(self.count) })
+            .collect()
     }
 
     /// Runs them in `parts` side by side. `progress` hears how many more are done.
@@ -74,7 +77,16 @@ impl Trials {
         parts: u64,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Tally {
-        let parts = if !network.is_random() { 1 } else { parts.min(self.count.div_ceil(BATCH)).max(1) };
+        if self.reuse && !network.is_random() {
+            let only = summarize(handshake, network, Trial::default());
+            if !only.felt_phase {
+                let mut tally = Tally::default();
+                tally.add(self, handshake.end_of(FlightKind::Response).is_some(), &only, self.count, 0);
+                progress(self.count);
+                return tally;
+            }
+        }
+        let parts = parts.min(self.count.div_ceil(BATCH)).max(1);
         let numbers = |part: u64| self.count * part / parts..self.count * (part + 1) / parts;
         let tallies = (0..parts).into_par_iter().map(|part| self.run_part(handshake, network, numbers(part), progress));
         tallies.reduce(Tally::default, Tally::merged)
@@ -85,13 +97,8 @@ impl Trials {
         let draw = |number| Losses::drawn(&process, Trial { seed: self.seed, number });
         let responds = handshake.end_of(FlightKind::Response).is_some();
         let mut tally = Tally::default();
-        if self.reuse && !network.is_random() {
-            tally.add(self, responds, &simulator.run(draw(0)), self.count, 0);
-            progress(self.count);
-            return tally;
-        }
-        // Where a timer's phase is drawn too, the losses alone do not fix a trial.
-        let mut known = (self.reuse && !network.has_unknown_phase()).then(|| KnownRuns::new(&mut simulator, draw(0)));
+        let is_fixed_by_losses = !network.has_lwip() && network.jitter == Nanos::ZERO;
+        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
             for number in batch.clone() {

@@ -29,14 +29,18 @@ const DROPS: [(&str, u64); 9] =
     [("syn", 2), ("synack", 2), ("c", 4), ("c", 12), ("s", 4), ("s", 14), ("s", 24), ("ca", 12), ("sa", 3)];
 
 /// The lab mostly waits.
-const AT_ONCE: usize = 12;
-/// Every scenario is run this often and its fastest run is kept, as a busy machine only ever adds time.
-const RUNS: usize = 3;
-const TARGET_PERCENT: f64 = 95.0;
+const AT_ONCE: usize = 4;
 
-pub fn run() {
-    let seed: u64 = setting("CAMPAIGN_SEED", 1);
-    let count: u64 = setting("CAMPAIGN_SCENARIOS", 400);
+pub fn whole() {
+    run(setting("CAMPAIGN_SEED", 1), setting("CAMPAIGN_SCENARIOS", 400), 99.0);
+}
+
+/// It leaves room for a busy machine.
+pub fn part() {
+    run(1, 40, 90.0);
+}
+
+fn run(seed: u64, count: u64, target_percent: f64) {
     let folder = setting("CAMPAIGN_FOLDER", PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("campaign"));
     let folder = folder.to_str().unwrap();
     fs::create_dir_all(folder).unwrap();
@@ -53,14 +57,14 @@ pub fn run() {
     });
 
     println!("\n{count} scenarios from seed {seed}; each miss has its capture in {folder}\n");
-    println!("| Scenarios | Count | Agree | First run alone | `complete_ms` | Median error | 95th percentile |");
+    println!("| Scenarios | Count | Agree | More than one outcome | `complete_ms` | Median error | 95th percentile |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     for (name, results) in groups(&results) {
         println!("| {name} | {}", summary(&results));
     }
-    println!("\nKept runs that were starved: {}", results.iter().filter(|result| result.is("starved")).count());
+    println!("\nRuns that were starved: {}", results.iter().filter(|result| result.is("starved")).count());
     let share = percent(&results.iter().collect::<Vec<_>>(), |result| result.is("agrees"));
-    assert!(share >= TARGET_PERCENT, "only {share:.1}% agree");
+    assert!(share >= target_percent, "only {share:.1}% agree");
 }
 
 fn setting<T: FromStr>(name: &str, default: T) -> T {
@@ -136,11 +140,10 @@ fn path(dice: &mut Dice) -> String {
     flags
 }
 
-/// A scenario's flags, and the entry in `trials` of its fastest run.
+/// A scenario's flags, and its entry in `trials`.
 struct Measured<'a> {
     flags: &'a str,
     trial: Value,
-    first_run_agrees: bool,
 }
 
 impl Measured<'_> {
@@ -158,18 +161,12 @@ impl Measured<'_> {
 }
 
 fn measure<'a>(folder: &str, name: &str, flags: &'a str) -> Measured<'a> {
-    let run = |_| {
-        let capture = tempfile::NamedTempFile::new_in(folder).unwrap().into_temp_path();
-        let mut command = common::command(&["lab", "--json", "--force", "--out", capture.to_str().unwrap()]);
-        let output = command.args(flags.split(' ')).current_dir(folder).output().unwrap();
-        assert!(output.status.success(), "{flags}: {}", String::from_utf8_lossy(&output.stderr));
-        (serde_json::from_slice::<Value>(&output.stdout).unwrap()["trials"][0].take(), capture)
-    };
-    let runs: Vec<_> = (0..RUNS).map(run).collect();
-    let first_run_agrees = runs[0].0["agrees"] == true;
-    let time = |trial: &Value| trial["observed"]["handshake_ms"].as_f64().unwrap_or(f64::INFINITY);
-    let (trial, capture) = runs.into_iter().min_by(|a, b| time(&a.0).total_cmp(&time(&b.0))).unwrap();
-    let result = Measured { flags, trial, first_run_agrees };
+    let capture = tempfile::NamedTempFile::new_in(folder).unwrap().into_temp_path();
+    let mut command = common::command(&["lab", "--json", "--force", "--out", capture.to_str().unwrap()]);
+    let output = command.args(flags.split(' ')).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{flags}: {}", String::from_utf8_lossy(&output.stderr));
+    let result =
+        Measured { flags, trial: serde_json::from_slice::<Value>(&output.stdout).unwrap()["trials"][0].take() };
     if !result.is("agrees") || !result.is("complete_agrees") {
         capture.persist(format!("{folder}/{name}.pcapng")).unwrap();
         let times =
@@ -208,11 +205,11 @@ fn groups<'a>(results: &'a [Measured<'a>]) -> BTreeMap<String, Vec<&'a Measured<
 
 fn summary(results: &[&Measured<'_>]) -> String {
     let [agree, complete] = ["agrees", "complete_agrees"].map(|key| percent(results, |result| result.is(key)));
-    let first = percent(results, |result| result.first_run_agrees);
+    let open = percent(results, |result| result.trial["outcomes"][1].is_object());
     let mut errors: Vec<f64> = results.iter().map(|result| result.error_ms()).collect();
     errors.sort_by(f64::total_cmp);
     let [median, high] = [50, 95].map(|rank| errors[(errors.len() * rank).div_ceil(100) - 1]);
-    format!("{} | {agree:.1}% | {first:.1}% | {complete:.1}% | {median:.1} ms | {high:.1} ms |", results.len())
+    format!("{} | {agree:.1}% | {open:.1}% | {complete:.1}% | {median:.1} ms | {high:.1} ms |", results.len())
 }
 
 fn percent(results: &[&Measured<'_>], holds: impl Fn(&Measured<'_>) -> bool) -> f64 {

@@ -120,8 +120,10 @@ pub(crate) struct Delivery {
     /// What it must lose to take as few round trips as the smallest chain would.
     pub(crate) excess_bytes: Option<Bytes>,
     pub(crate) handshake_ms: Option<Nanos>,
-    /// Its least and most over the phases of the client's timer, without random loss.
+    /// Its least and most over the phases of the hosts' timers, without random loss.
     pub(crate) handshake_ms_range: Option<[Nanos; 2]>,
+    /// The ways that this trial can go, by the phases of the timers.
+    pub(crate) outcomes: Vec<crate::model::sim::Branch>,
     pub(crate) complete_ms: Option<Nanos>,
     /// `handshake_ms` if no packet is lost.
     pub(crate) lossless_handshake_ms: Option<Nanos>,

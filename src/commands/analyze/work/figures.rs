@@ -135,6 +135,11 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         handshake_ms: outcome.timing.handshake,
         handshake_ms_range: prediction
             .unless_refused(sim::range(&prediction.handshake, network, |timing| timing.handshake)),
+        outcomes: if prediction.is_refused() {
+            Vec::new()
+        } else {
+            sim::branches(&prediction.handshake, network, trial)
+        },
         complete_ms: outcome.timing.complete,
         lossless_handshake_ms: if is_lossy {
             prediction.unless_refused(prediction.lossless_time())

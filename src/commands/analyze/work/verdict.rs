@@ -4,11 +4,12 @@ use crate::{
     base::{text::counted, units::Nanos},
     commands::analyze::report::Figures,
     explain::{
-        Code,
+        Code, is_stall,
         predicted::{self, Case},
     },
     model::{
         network::{FirstWindow, Side},
+        sim::Branch,
         trace::Amplification,
     },
     scenario::Prediction,
@@ -69,8 +70,10 @@ pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let refusal = (!refusers.is_empty() && !case.prediction.is_refused())
         .then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
     let resumed = case.prediction.scenario.tls.resume.then(|| RESUMED.into());
-    let phases = figures.transport.handshake_ms_range.filter(|[least, most]| least < most).map(|[least, most]| {
-        format!("By the phase of the client's timer, which nobody knows, it takes from {least} to {most}.")
+    let phases = race(&figures.transport.outcomes).or_else(|| {
+        let [least, most] = figures.transport.handshake_ms_range?;
+        is_stall(most - least, case.prediction.network())
+            .then(|| format!("By the phase of the hosts' timers, which nobody knows, it takes from {least} to {most}."))
     });
     refusal.into_iter().chain(phases).chain(resumed).chain(losses(case.prediction, figures)).collect()
 }
@@ -127,6 +130,16 @@ fn other_causes(case: &Case) -> String {
         _ => None,
     };
     case.waits.all.iter().filter_map(|wait| cause(wait.code)).map(|cause| format!("; {cause}")).collect()
+}
+
+fn race(outcomes: &[Branch]) -> Option<String> {
+    let way = |branch: &Branch| match branch.handshake_ms_range {
+        Some([least, most]) if least == most => format!("{least} ({:.0}%)", branch.chance_percent),
+        Some([least, most]) => format!("{least} to {most} ({:.0}%)", branch.chance_percent),
+        None => format!("for ever ({:.0}%)", branch.chance_percent),
+    };
+    let ways: Vec<String> = outcomes.iter().map(way).collect();
+    (ways.len() > 1).then(|| format!("Timers race here, so it takes {}.", ways.join(", or ")))
 }
 
 fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {

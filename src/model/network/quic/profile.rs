@@ -72,6 +72,8 @@ pub(crate) struct QuicProfile {
     /// Whether a probe carries waiting bytes of a lower level than the one that timed out. Without that, a lost
     /// ServerHello can wait for ever behind a window full of packets that the client cannot read.
     pub(crate) probes_lowest_level: bool,
+    /// Whether discarding keys and a Retry end the back-off, and 1-RTT is probed only once the handshake is confirmed.
+    pub(crate) has_rfc_probe_timer: bool,
     /// A receiver closes the connection on CRYPTO bytes that lie further than this beyond a gap.
     pub(crate) crypto_buffer: Option<Bytes>,
     /// In each role, the most CRYPTO bytes that it takes at one encryption level, and in one message.
@@ -114,6 +116,7 @@ const QUINN: QuicProfile = QuicProfile {
     // Connection::on_loss_detection_timeout
     probes: 2,
     probes_lowest_level: false,
+    has_rfc_probe_timer: false,
     // TransportConfig::default
     crypto_buffer: Some(Bytes(16_384)),
     idle_timeout: Nanos::secs(30),
@@ -137,6 +140,8 @@ const STRICT: QuicProfile = QuicProfile {
     burst: None,
     // RFC 9001, 4.1.4.
     keeps_early_packets: true,
+    // RFC 9002, A.11, 6.3 and 6.2.1.
+    has_rfc_probe_timer: true,
     ..GENERIC
 };
 

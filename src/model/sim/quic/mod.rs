@@ -257,6 +257,9 @@ impl QuicEndpoint {
         self.state.eliciting_in_flight -= space.outstanding().filter(|packet| packet.elicits_ack).count() as u32;
         self.state.must_rearm = true;
         space.abandon();
+        if self.setup.profile.has_rfc_probe_timer {
+            self.state.probe_count = 0;
+        }
     }
 
     /// Whether the connection is over. It ends in silence after the idle time-out (RFC 9000, 10.1).

@@ -155,6 +155,13 @@ impl QuicEndpoint {
         let last = space.last_eliciting.filter(|_| space.in_flight > Bytes::ZERO)?;
         let ack_delay = match (level, self.state.phase) {
             (EncryptionLevel::OneRtt, Phase::Handshaking) => return None,
+            // Each side discards its Handshake keys when the handshake is confirmed (RFC 9001, 4.9.2).
+            (EncryptionLevel::OneRtt, _)
+                if self.setup.profile.has_rfc_probe_timer
+                    && self.spaces[EncryptionLevel::Handshake].keys != Keys::Discarded =>
+            {
+                return None;
+            }
             (EncryptionLevel::OneRtt, _) => MAX_ACK_DELAY,
             _ => Nanos::ZERO,
         };

@@ -27,7 +27,7 @@ pub(super) struct LwipSocket {
     mss: Seq,
     window: Seq,
     first_window: Seq,
-    own_phase: Nanos,
+
     /// Where the application's reads end: TLS libraries ask for a record's header, and then for its body.
     read_ends: Vec<Seq>,
     /// What the application has yet to get into the send buffer. `None` is its close.
@@ -91,7 +91,7 @@ impl LwipSocket {
             mss,
             window: host.receive_window.map_or(4 * mss, |window| window.0 as Seq),
             first_window,
-            own_phase: host.timer_phase,
+
             read_ends: read_ends(handshake),
             writes,
             segments,
@@ -107,7 +107,7 @@ impl LwipSocket {
         self.islands.clear();
         let timeout = (self.profile.first_timeout.0 / (self.profile.min_ack_delay.0 * 2)).max(1) as i32;
         self.state = State {
-            phase: self.own_phase + link.phase(),
+            phase: link.phase(Side::Client).unwrap_or_default(),
             offered: self.window,
             congestion_window: self.first_window,
             threshold: self.profile.send_buffer.0 as Seq,

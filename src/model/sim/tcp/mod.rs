@@ -20,6 +20,7 @@ pub(super) use device::DeviceOrServer;
 use opening::{Opened, Opening};
 use receiver::Receiver;
 use sender::Sender;
+pub(super) use timer::JIFFY;
 use wire::{Moment, Output, Sack, Segment, SegmentFormat, Seq};
 
 use super::{engine::Endpoint, link::Link};
@@ -71,8 +72,13 @@ impl Socket {
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
         if out.receiver.admits(&segment) {
             self.sender.take_ack(&segment, sack, out);
+            let stamp = out.stamp();
+            out.receiver.time_echo(&segment, stamp);
         }
         if segment.end > segment.start {
+            if out.receiver.ends_merging(&segment) {
+                out.send_ack();
+            }
             out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());
         }
         self.sender.push(out);
@@ -148,17 +154,24 @@ impl Endpoint for Socket {
     fn deadline(&self) -> Nanos {
         match self.state {
             SocketState::Opening => self.opening.deadline(),
-            SocketState::Established => self.sender.deadline().min(self.receiver.deadline()),
+            SocketState::Established => self.sender.deadline().min(self.receiver.timer.due),
             SocketState::TimedOut => Nanos::NEVER,
         }
     }
 
     fn expire(&mut self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&self.framing, &mut self.receiver, link);
-        self.last_event = self.sender.scoreboard.moment(out.now());
         if self.state == SocketState::Opening {
-            self.opening.expire(out);
-        } else if out.receiver.deadline() <= out.now() {
+            return self.opening.expire(out);
+        }
+        let mut ack_timer = out.receiver.timer;
+        let is_ack_due = ack_timer.fires(out);
+        out.receiver.timer = ack_timer;
+        if !is_ack_due && !self.sender.is_due(out) {
+            return;
+        }
+        self.last_event = self.sender.scoreboard.moment(out.now());
+        if is_ack_due {
             out.receiver.expire(self.sender.rtt());
             out.send_ack();
         } else if self.sender.has_given_up(out.now()) {

@@ -2,7 +2,7 @@
 
 use super::{
     rtt::{self, MAX_TIMEOUT},
-    timer::fires_at,
+    timer::WheelTimer,
     wire::{Output, Segment, Seq, Stamp},
 };
 use crate::{
@@ -24,7 +24,7 @@ pub(super) struct Opening {
     first: Option<(Nanos, Stamp)>,
     retransmissions: u32,
     timeouts: u32,
-    deadline: Nanos,
+    timer: WheelTimer,
     next_challenge: Nanos,
 }
 
@@ -45,7 +45,7 @@ impl Opening {
             first: None,
             retransmissions: 0,
             timeouts: 0,
-            deadline: Nanos::NEVER,
+            timer: WheelTimer::OFF,
             next_challenge: Nanos::ZERO,
         }
     }
@@ -97,10 +97,13 @@ impl Opening {
     }
 
     pub(super) fn deadline(&self) -> Nanos {
-        self.deadline
+        self.timer.due
     }
 
     pub(super) fn expire(&mut self, out: &mut Output) {
+        if !self.timer.fires(out) {
+            return;
+        }
         let retries = if self.side == Side::Client {
             self.profile.syn_retries + self.profile.linear_syn_timeouts
         } else {
@@ -119,7 +122,7 @@ impl Opening {
         self.retransmissions += u32::from(resend.is_some());
         let linear = if self.side == Side::Client { self.profile.linear_syn_timeouts } else { 0 };
         let doublings = self.timeouts.saturating_sub(linear);
-        self.deadline = fires_at(out.now(), (self.profile.first_timeout * (1 << doublings)).min(MAX_TIMEOUT));
+        self.timer = WheelTimer::after(out.now(), (self.profile.first_timeout * (1 << doublings)).min(MAX_TIMEOUT));
         out.send_syn(resend);
     }
 }

@@ -4,13 +4,13 @@ use std::num::NonZero;
 
 use super::{
     rtt::TcpRtt,
-    timer::{fires_at, whole_ticks},
+    timer::{WheelTimer, whole_ticks},
     window::ReceiveWindow,
     wire::{SACK_BLOCKS, Sack, Segment, Seq, SeqRange, Stamp},
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::{DEFAULT_MSS, Network, Side},
+    model::network::{DEFAULT_MSS, Network, Side, TCP_TIMESTAMPS},
 };
 
 /// TCP_FASTRETRANS_THRESH: duplicate ACKs beyond these are merged.
@@ -18,7 +18,15 @@ const PROMPT_DUPLICATE_ACKS: u32 = 3;
 /// net.ipv4.tcp_comp_sack_delay_ns.
 const MERGED_ACK_DELAY: Nanos = Nanos::millis(1);
 
+/// net.ipv4.tcp_comp_sack_nr.
+const MOST_MERGED_ACKS: u32 = 44;
+/// TCP_SACK_BLOCKS_EXPECTED: a change to a later block ends the merging, so that the sender hears of every block.
+const EXPECTED_SACK_BLOCKS: usize = 2;
+/// TCP_MIN_MSS.
+const LEAST_MSS: Seq = 88;
+
 pub(super) struct Receiver {
+    pub(super) timer: WheelTimer,
     fresh: Reception,
     state: Reception,
     /// Beyond a gap, the most recently changed first (RFC 2018, 4).
@@ -49,6 +57,16 @@ struct Reception {
     advertised_mss: Seq,
     /// The estimate of the peer's segment size.
     peer_mss: Seq,
+    /// The last segment's size, if it was short and could have been a full one.
+    last_short: Seq,
+    option_bytes: Seq,
+    measures_beyond_gaps: bool,
+    merged_ack_percent: u32,
+    /// The receiver's own estimate of the round trip, zero before the first sample, and the last timestamp echoed to it.
+    rtt: Nanos,
+    last_echo: Stamp,
+    /// Where the window ended, and when, at the start of the sample that needs no timestamps.
+    timed_window: Option<(Seq, Nanos)>,
 
     owed: Owed,
     quick_acks: u32,
@@ -58,7 +76,7 @@ struct Reception {
     ack_delay: Nanos,
     last_data: Nanos,
     duplicate_acks: u32,
-    deadline: Nanos,
+    merged_acks: u32,
 }
 
 /// How pressing the acknowledgment is, from the least.
@@ -69,6 +87,8 @@ enum Owed {
     Data,
     /// The sender has no more for now (ICSK_ACK_PUSHED).
     Pushed,
+    /// A short segment has followed that (ICSK_ACK_PUSHED2).
+    PushedTwice,
     Now,
 }
 
@@ -85,14 +105,16 @@ impl Receiver {
             has_sack: network.has_sack(),
             advertised_mss,
             peer_mss: advertised_mss.min(DEFAULT_MSS.0 as Seq).min(window.size() / 2).max(1),
-            deadline: Nanos::NEVER,
+            option_bytes: TCP_TIMESTAMPS.0 as Seq * Seq::from(network.has_tcp_timestamps()),
+            measures_beyond_gaps: profile.measures_beyond_gaps,
+            merged_ack_percent: profile.merged_ack_percent,
             ..Reception::default()
         };
-        Self { fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
+        Self { timer: WheelTimer::OFF, fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
     }
 
     pub(super) fn restart(&mut self) {
-        self.state = self.fresh;
+        (self.state, self.timer) = (self.fresh, WheelTimer::OFF);
         self.islands.clear();
         self.sacks_sent.clear();
     }
@@ -134,6 +156,26 @@ impl Receiver {
         is_current
     }
 
+    /// Only a full segment that is the first to echo a timestamp gives a sample (tcp_rcv_rtt_measure_ts).
+    #[inline]
+    pub(super) fn time_echo(&mut self, segment: &Segment, now: Stamp) {
+        let state = &mut self.state;
+        let is_new = std::mem::replace(&mut state.last_echo, segment.echo) != segment.echo;
+        if is_new && segment.end - segment.start >= state.peer_mss && now > segment.echo {
+            let sample = Nanos::millis((now - segment.echo).into());
+            state.rtt = if state.rtt == Nanos::ZERO { sample } else { sample.min((state.rtt * 7 + sample) / 8) };
+        }
+    }
+
+    /// Whether the merged ACKs must leave before this segment is taken (tcp_sack_new_ofo_skb).
+    #[inline]
+    pub(super) fn ends_merging(&self, segment: &Segment) -> bool {
+        let touches = |island: &SeqRange| island.start <= segment.end && segment.start <= island.end;
+        self.state.merged_acks > 0
+            && segment.start > self.state.next
+            && self.islands.iter().position(touches).unwrap_or(self.islands.len()) >= EXPECTED_SACK_BLOCKS
+    }
+
     /// tcp_data_queue.
     #[inline]
     pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
@@ -146,6 +188,9 @@ impl Receiver {
             self.state.duplicate = Some(block);
             self.state.enter_quick_mode();
         } else if block.start > self.state.next {
+            if self.state.measures_beyond_gaps {
+                self.state.measure_peer_mss(segment);
+            }
             self.state.grow_window(segment.payload());
             self.add_island(block);
         } else {
@@ -200,40 +245,45 @@ impl Receiver {
     #[inline]
     pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
+        // The application has read everything, and may be waiting for more (tcp_cleanup_rbuf).
+        let is_read = state.acks_on_read && self.islands.is_empty();
         let is_urgent = match state.owed {
             Owed::Nothing => return false,
-            Owed::Data => !state.is_interactive && state.quick_acks > 0,
-            // The application has read everything and may be waiting for more (tcp_cleanup_rbuf).
-            Owed::Pushed => !state.is_interactive && (state.acks_on_read || state.quick_acks > 0),
             Owed::Now => true,
+            Owed::PushedTwice if is_read => true,
+            Owed::Pushed if is_read => !state.is_interactive,
+            _ => !state.is_interactive && state.quick_acks > 0,
         };
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
             return true;
         }
-        let deadline = if self.islands.is_empty() {
-            fires_at(now, state.longest_ack_delay(rtt))
-        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS || state.next == 0 || !state.has_sack {
-            // The wait is a share of rcv_rtt_est, which is zero until data comes in order (tcp_rcv_rtt_measure_ts).
+        let timer = if self.islands.is_empty() {
+            WheelTimer::after(now, state.longest_ack_delay(rtt))
+        } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS {
             state.duplicate_acks += 1;
             return true;
+        } else if state.rtt == Nanos::ZERO || state.merged_acks == MOST_MERGED_ACKS || !state.has_sack {
+            return true;
         } else {
-            now + MERGED_ACK_DELAY.min(rtt.smoothed / 3)
+            state.merged_acks += 1;
+            let least = if rtt.smoothed == Nanos::ZERO { state.rtt } else { state.rtt.min(rtt.smoothed) };
+            WheelTimer::exactly(now + MERGED_ACK_DELAY.min(least * state.merged_ack_percent.into() / 100))
         };
-        state.deadline = state.deadline.min(deadline);
+        if timer.due < self.timer.due {
+            self.timer = timer;
+        }
         false
-    }
-
-    #[inline]
-    pub(super) fn deadline(&self) -> Nanos {
-        self.state.deadline
     }
 
     /// The ACK waited in vain (tcp_delack_timer_handler). The caller sends it.
     pub(super) fn expire(&mut self, rtt: &TcpRtt) {
         let state = &mut self.state;
         if self.islands.is_empty() {
-            state.ack_delay =
-                if state.is_interactive { state.min_ack_delay } else { (state.ack_delay * 2).min(rtt.timeout) };
+            state.ack_delay = if state.is_interactive {
+                state.min_ack_delay
+            } else {
+                (state.ack_delay * 2).min(rtt.timeout).min(state.max_ack_delay)
+            };
             state.is_interactive = false;
         }
     }
@@ -251,7 +301,8 @@ impl Receiver {
                 state.ack_delay = state.min_ack_delay;
             }
         }
-        (state.acknowledged, state.owed, state.deadline) = (state.next, Owed::Nothing, Nanos::NEVER);
+        (state.acknowledged, state.owed, state.merged_acks, self.timer) =
+            (state.next, Owed::Nothing, 0, WheelTimer::OFF);
         if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) || !state.has_sack {
             return Bytes::ZERO;
         }
@@ -286,16 +337,42 @@ impl Receiver {
 }
 
 impl Reception {
-    /// tcp_event_data_recv and tcp_measure_rcv_mss.
+    /// tcp_measure_rcv_mss. Two equal segments that could be full ones lower the estimate.
+    #[inline]
+    fn measure_peer_mss(&mut self, segment: &Segment) {
+        let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
+        if length >= self.peer_mss {
+            self.peer_mss = length.min(self.advertised_mss);
+            return self.owed = self.owed.max(if segment.is_pushed { Owed::Pushed } else { Owed::Data });
+        }
+        let least = if segment.is_pushed || segment.is_fin { DEFAULT_MSS.0 as Seq } else { LEAST_MSS };
+        if length + self.option_bytes >= least {
+            self.last_short = length;
+            if length == last_short {
+                return self.peer_mss = length;
+            }
+        }
+        self.owed = self.owed.max(if self.owed >= Owed::Pushed { Owed::PushedTwice } else { Owed::Pushed });
+    }
+
+    /// A whole window takes at least a round trip to arrive (tcp_rcv_rtt_measure).
+    #[inline]
+    fn time_window(&mut self, now: Nanos) {
+        match self.timed_window {
+            Some((end, _)) if self.next < end => return,
+            Some((_, since)) if self.rtt == Nanos::ZERO || now - since < self.rtt => {
+                self.rtt = (now - since).max(Nanos::micros(1));
+            }
+            _ => {}
+        }
+        self.timed_window = Some((self.next.saturating_add(self.window.offered()), now));
+    }
+
+    /// tcp_event_data_recv.
     #[inline]
     fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
-        let is_short = segment.payload() < self.peer_mss;
-        if !is_short {
-            self.peer_mss = segment.payload().min(self.advertised_mss);
-        }
-        if is_short || segment.is_pushed {
-            self.owed = self.owed.max(Owed::Pushed);
-        }
+        self.measure_peer_mss(segment);
+        self.time_window(now);
         let pause = now - std::mem::replace(&mut self.last_data, now);
         if self.ack_delay == Nanos::ZERO {
             self.refill_quick_acks();
@@ -306,7 +383,9 @@ impl Reception {
             self.refill_quick_acks();
         }
         self.grow_window(segment.payload());
-        self.window.note_read(self.next, now, rtt.smoothed);
+        if self.rtt > Nanos::ZERO {
+            self.window.note_read(self.next, now, self.rtt);
+        }
     }
 
     /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).

@@ -105,19 +105,19 @@ impl Sender {
     pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
         let news = &news;
         if self.recovery.phase == RecoveryState::Recovery && self.stream.acked >= self.recovery.end {
-            self.end_episode(news);
+            self.end_episode(news, now);
         }
         let mut next = Next::Nothing;
         match self.recovery.phase {
-            RecoveryState::Loss => next = self.continue_after_timeout(news),
+            RecoveryState::Loss => next = self.continue_after_timeout(news, now),
             RecoveryState::Recovery if news.has_advanced && self.recovery.was_only_late(news.echo) => {
                 // tcp_try_undo_partial waits for the retransmissions to drain.
                 if self.scoreboard.resent() > 0 {
                     return (Next::Nothing, false);
                 }
-                self.undo(true);
+                self.undo(true, now);
             }
-            _ if self.recovery.were_all_duplicates() => self.undo(false),
+            _ if self.recovery.were_all_duplicates() => self.undo(false, now),
             _ => {}
         }
         let resent_before = self.scoreboard.resent();
@@ -145,14 +145,15 @@ impl Sender {
     /// tcp_try_keep_open.
     fn settle_open(&mut self) {
         let is_repeated = self.scoreboard.unacknowledged().first().is_some_and(|first| first.was_resent);
-        let is_unsettled = self.scoreboard.sacked() + self.scoreboard.lost() > 0 || is_repeated;
+        let is_unsettled =
+            self.scoreboard.sacked() + self.scoreboard.lost() + self.scoreboard.resent() > 0 || is_repeated;
         self.recovery.phase = if is_unsettled { RecoveryState::Disorder } else { RecoveryState::Open };
     }
 
     /// Returns whether the reordering timer was set (tcp_rack_mark_lost, with tcp_rack_reo_wnd).
     fn detect_loss(&mut self, now: Nanos) -> bool {
         let left = self.scoreboard.mark_overtaken(now, self.reordering_window());
-        left.inspect(|&left| self.timer.set(TimerKind::Reordering, now, left + TIMER_SLACK)).is_some()
+        left.inspect(|&left| self.set_timer(TimerKind::Reordering, now, left + TIMER_SLACK)).is_some()
     }
 
     fn reordering_window(&self) -> Nanos {
@@ -167,34 +168,35 @@ impl Sender {
     }
 
     /// tcp_try_undo_recovery, and tcp_end_cwnd_reduction.
-    fn end_episode(&mut self, news: &News) {
+    fn end_episode(&mut self, news: &News, now: Nanos) {
         if self.recovery.were_all_duplicates() || self.recovery.was_only_late(news.echo) {
-            self.undo(false);
+            self.undo(false, now);
         } else if self.recovery.phase == RecoveryState::Recovery {
-            self.congestion.end_reduction();
+            self.congestion.end_reduction(now);
         }
         self.recovery.phase = RecoveryState::Open;
     }
 
     /// tcp_undo_cwnd_reduction.
-    fn undo(&mut self, unmarks_lost: bool) {
+    fn undo(&mut self, unmarks_lost: bool, now: Nanos) {
         if unmarks_lost {
             self.scoreboard.unmark_lost();
         }
-        self.congestion.undo();
+        self.congestion.undo(now);
+        self.scoreboard.renew_rack_advance();
         (self.recovery.undo, self.recovery.phase) = (None, RecoveryState::Open);
     }
 
     /// tcp_process_loss, with F-RTO (RFC 5682).
-    fn continue_after_timeout(&mut self, news: &News) -> Next {
+    fn continue_after_timeout(&mut self, news: &News, now: Nanos) -> Next {
         let recovery = &self.recovery;
         let is_proved = news.has_advanced && (recovery.were_all_duplicates() || recovery.was_only_late(news.echo));
         if is_proved || (recovery.is_testing_timeout && news.has_original) {
-            self.undo(true);
+            self.undo(true, now);
             return Next::Nothing;
         }
         if self.stream.acked >= recovery.end {
-            self.end_episode(news);
+            self.end_episode(news, now);
             return Next::Nothing;
         }
         if recovery.is_testing_timeout && self.stream.next > recovery.end {
@@ -245,7 +247,7 @@ impl Sender {
             self.repair(index, reason, out);
             self.recovery.note_sent(1);
             if index == 0 && self.timer.kind != TimerKind::Reordering {
-                self.timer.set(TimerKind::Retransmission, out.now(), self.rtt.timeout);
+                self.set_timer(TimerKind::Retransmission, out.now(), self.rtt.timeout);
             }
             from = index + 1;
         }
@@ -274,14 +276,14 @@ impl Sender {
             self.congestion.on_loss(phase);
             self.recovery.begin(RecoveryState::Loss, self.stream.acked, self.scoreboard.resent());
         }
-        self.congestion.on_timeout(self.scoreboard.in_flight());
+        self.congestion.on_timeout(self.scoreboard.in_flight(), out.now());
         let recovery = &mut self.recovery;
         (recovery.phase, recovery.end, recovery.probe) = (RecoveryState::Loss, self.stream.next, None);
         recovery.is_testing_timeout = phase < RecoveryState::Recovery || is_repeated;
         recovery.stalled_since.get_or_insert(out.now());
         self.repair(0, Resend::Timeout, out);
         self.rtt.back_off();
-        self.timer.set(TimerKind::Retransmission, out.now(), self.rtt.timeout);
+        self.set_timer(TimerKind::Retransmission, out.now(), self.rtt.timeout);
     }
 
     /// tcp_rack_reo_timeout.
@@ -313,12 +315,12 @@ impl Sender {
 
     /// A probe that repaired a loss still costs window, once later data shows it (tcp_process_tlp_ack).
     #[inline(always)]
-    pub(super) fn settle_probe(&mut self, news: &News) {
+    pub(super) fn settle_probe(&mut self, news: &News, now: Nanos) {
         let Some(probe) = self.recovery.probe.filter(|probe| self.stream.acked >= probe.end) else { return };
         let was_needless = !probe.is_retransmission || news.duplicate.is_some_and(|block| block.end == probe.end);
         if !was_needless && self.stream.acked > probe.end {
             self.congestion.on_loss(self.recovery.phase);
-            self.congestion.end_reduction();
+            self.congestion.end_reduction(now);
             self.settle_open();
         } else if !was_needless && (news.is_fresh || news.has_new_sack) {
             return;

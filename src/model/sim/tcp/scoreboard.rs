@@ -26,6 +26,8 @@ pub(super) enum Fate {
     Lost(Resend),
     /// Lost, and in flight again.
     Resent,
+    /// Sent again needlessly, so that two copies are in flight.
+    Doubled,
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ struct SegmentCounts {
     sacked: u32,
     waiting: u32,
     resent: u32,
+    doubled: u32,
     transmissions: u32,
     ever_lost: u32,
 }
@@ -83,7 +86,7 @@ impl Scoreboard {
     /// tcp_packets_in_flight.
     #[inline]
     pub(super) fn in_flight(&self) -> u32 {
-        self.outstanding() - self.tally.sacked - self.tally.waiting
+        self.outstanding() + self.tally.doubled - self.tally.sacked - self.tally.waiting
     }
 
     pub(super) fn sacked(&self) -> u32 {
@@ -91,7 +94,7 @@ impl Scoreboard {
     }
 
     pub(super) fn resent(&self) -> u32 {
-        self.tally.resent
+        self.tally.resent + self.tally.doubled
     }
 
     /// Those marked lost, whether or not they have been sent again.
@@ -195,6 +198,10 @@ impl Scoreboard {
         self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true };
     }
 
+    pub(super) fn renew_rack_advance(&mut self) {
+        self.rack.has_advanced = true;
+    }
+
     pub(super) fn take_rack_advance(&mut self) -> bool {
         std::mem::take(&mut self.rack.has_advanced)
     }
@@ -204,7 +211,7 @@ impl Scoreboard {
     pub(super) fn mark_overtaken(&mut self, now: Nanos, patience: Nanos) -> Option<Nanos> {
         let mut longest = None;
         for sent in &mut self.segments[self.head..] {
-            if sent.order() < self.rack.order && matches!(sent.fate, Fate::InFlight | Fate::Resent) {
+            if sent.order() < self.rack.order && matches!(sent.fate, Fate::InFlight | Fate::Resent | Fate::Doubled) {
                 match (sent.at + self.rack.rtt + patience).saturating_sub(now) {
                     Nanos::ZERO => self.tally.change(sent, Fate::Lost(Resend::Fast)),
                     left => longest = longest.max(Some(left)),
@@ -240,10 +247,14 @@ impl Scoreboard {
         }
     }
 
-    /// Takes back all loss marks, when the retransmission was needless.
+    /// Takes back all loss marks. What was sent again stays in flight (tcp_undo_cwnd_reduction).
     pub(super) fn unmark_lost(&mut self) {
-        for sent in self.segments[self.head..].iter_mut().filter(|sent| sent.fate != Fate::Sacked) {
-            self.tally.change(sent, Fate::InFlight);
+        for sent in self.segments[self.head..].iter_mut() {
+            match sent.fate {
+                Fate::Lost(_) => self.tally.change(sent, Fate::InFlight),
+                Fate::Resent => self.tally.change(sent, Fate::Doubled),
+                _ => {}
+            }
         }
     }
 }
@@ -257,7 +268,8 @@ impl SegmentCounts {
         if let Some(count) = self.count_of(fate) {
             *count += 1;
         }
-        self.ever_lost += u32::from(matches!((sent.fate, fate), (Fate::InFlight | Fate::Resent, Fate::Lost(_))));
+        self.ever_lost +=
+            u32::from(matches!((sent.fate, fate), (Fate::InFlight | Fate::Resent | Fate::Doubled, Fate::Lost(_))));
         sent.fate = fate;
     }
 
@@ -268,6 +280,7 @@ impl SegmentCounts {
             Fate::Sacked => Some(&mut self.sacked),
             Fate::Lost(_) => Some(&mut self.waiting),
             Fate::Resent => Some(&mut self.resent),
+            Fate::Doubled => Some(&mut self.doubled),
         }
     }
 }

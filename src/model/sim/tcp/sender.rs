@@ -6,7 +6,7 @@ use super::{
     recovery::{Recovery, RecoveryState},
     rtt::TcpRtt,
     scoreboard::Scoreboard,
-    timer::fires_at,
+    timer::{JIFFY, WheelTimer},
     wire::{Output, Segment, Seq, SeqRange},
 };
 use crate::{
@@ -52,7 +52,7 @@ pub(super) struct Outgoing {
 #[derive(Clone, Copy)]
 pub(super) struct Timer {
     pub(super) kind: TimerKind,
-    pub(super) at: Nanos,
+    wheel: WheelTimer,
     pacing: Nanos,
 }
 
@@ -76,12 +76,7 @@ pub(super) enum Push {
 }
 
 impl Timer {
-    const IDLE: Self = Self { kind: TimerKind::Retransmission, at: Nanos::NEVER, pacing: Nanos::NEVER };
-
-    #[inline]
-    pub(super) fn set(&mut self, kind: TimerKind, now: Nanos, timeout: Nanos) {
-        (self.kind, self.at) = (kind, fires_at(now, timeout));
-    }
+    const IDLE: Self = Self { kind: TimerKind::Retransmission, wheel: WheelTimer::OFF, pacing: Nanos::NEVER };
 }
 
 impl Sender {
@@ -111,7 +106,7 @@ impl Sender {
             self.rtt.sample(sample, 0, 0);
         }
         let window = if opened.is_congested { 1 } else { self.host.initcwnd.0 };
-        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed);
+        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed, now);
         (self.recovery, self.timer) = (Recovery::default(), Timer::IDLE);
     }
 
@@ -124,7 +119,7 @@ impl Sender {
     pub(super) fn append(&mut self, bytes: Bytes, now: Nanos) {
         let idle = now - self.stream.last_sent;
         if self.scoreboard.outstanding() == 0 && idle > self.rtt.timeout {
-            self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0);
+            self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0, now);
         }
         if self.stream.written - self.stream.next < self.stream.mss {
             self.congestion.note_application_limit(self.scoreboard.in_flight());
@@ -158,18 +153,21 @@ impl Sender {
     /// tcp_write_xmit. Returns whether anything left.
     pub(super) fn send_new(&mut self, push: Push, out: &mut Output) -> bool {
         let (before, first) = (self.scoreboard.outstanding(), self.stream.next);
+        let mut is_limited = false;
         while self.has_unsent() && !self.is_paced(out.now()) {
-            let Some(length) = self.next_burst(push, out.now()) else { break };
+            let Some(length) = self.next_burst(push, out.now(), &mut is_limited) else { break };
             self.send_burst(length, out);
             if push == Push::Probe {
                 break;
             }
         }
         let sent = self.scoreboard.outstanding() - before;
-        let is_limited = self.scoreboard.in_flight() >= self.congestion.window;
+        is_limited |= self.scoreboard.in_flight() >= self.congestion.window;
         if sent > 0 || is_limited {
             let Outgoing { acked, next, .. } = self.stream;
             self.congestion.note_use(is_limited, self.scoreboard.outstanding(), acked, next);
+            let idle_limit = (self.recovery.phase == RecoveryState::Open).then_some(self.host.initcwnd.0);
+            self.congestion.decay_if_unused(self.scoreboard.outstanding(), out.now(), self.rtt.timeout, idle_limit);
         }
         if sent > 0 {
             self.recovery.note_sent(sent);
@@ -182,8 +180,9 @@ impl Sender {
     }
 
     /// How much may leave in one buffer, which the device then cuts into segments.
+    /// A wait for more room in the congestion window sets `is_limited`.
     #[inline]
-    fn next_burst(&self, push: Push, now: Nanos) -> Option<Seq> {
+    fn next_burst(&self, push: Push, now: Nanos, is_limited: &mut bool) -> Option<Seq> {
         let Outgoing { acked, next, written, is_closed, window_end, mss, short_end, .. } = self.stream;
         let free = self.congestion.window.saturating_sub(self.scoreboard.in_flight());
         let (unsent, offered) = (written - next - Seq::from(is_closed), window_end.saturating_sub(next));
@@ -194,7 +193,8 @@ impl Sender {
         if unsent > mss && push != Push::Probe {
             let most = self.congestion.burst_segments(&self.rtt, mss);
             let room = offered.min(free.saturating_mul(mss));
-            if room < most * mss && self.should_wait_for_room(room, now) {
+            if room < most * mss && push != Push::Filled && self.should_wait_for_room(room, now) {
+                *is_limited = room < offered && room <= unsent;
                 return None;
             }
             // tcp_cwnd_test keeps a burst to half the window.
@@ -223,6 +223,9 @@ impl Sender {
     fn send_burst(&mut self, length: Seq, out: &mut Output) {
         let Outgoing { next: first, written, is_closed, mss, .. } = self.stream;
         let (last, now) = (first + length, out.now());
+        if self.scoreboard.in_flight() == 0 {
+            self.congestion.resume(now - self.stream.last_sent, now);
+        }
         let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), now);
         let (mut start, mut count) = (first, 0);
         while start < last {
@@ -267,6 +270,15 @@ impl Sender {
         release > now
     }
 
+    /// tcp_reset_xmit_timer: the time for which pacing holds the next segment does not count.
+    #[inline]
+    pub(super) fn set_timer(&mut self, kind: TimerKind, now: Nanos, mut timeout: Nanos) {
+        if self.congestion.release_time() > now && kind != TimerKind::Reordering {
+            timeout += JIFFY * ((self.congestion.release_time() - now).0 / JIFFY.0);
+        }
+        (self.timer.kind, self.timer.wheel) = (kind, WheelTimer::after(now, timeout));
+    }
+
     /// tcp_schedule_loss_probe (RFC 8985, 7.2). `is_fresh`: an ACK has just restarted the time-out.
     #[inline]
     pub(super) fn schedule_probe(&mut self, now: Nanos, is_fresh: bool) -> bool {
@@ -278,7 +290,7 @@ impl Sender {
         let slack = if self.scoreboard.outstanding() == 1 { self.host.tcp.min_rto } else { TIMER_SLACK };
         let probe = if self.rtt.smoothed == Nanos::ZERO { Nanos::secs(1) } else { self.rtt.smoothed * 2 + slack };
         let left = if is_fresh { self.rtt.timeout } else { (oldest.at + self.rtt.timeout).saturating_sub(now) };
-        self.timer.set(TimerKind::TailProbe, now, if left == Nanos::ZERO { probe } else { probe.min(left) });
+        self.set_timer(TimerKind::TailProbe, now, if left == Nanos::ZERO { probe } else { probe.min(left) });
         true
     }
 
@@ -286,16 +298,20 @@ impl Sender {
     #[inline]
     pub(super) fn rearm(&mut self, now: Nanos) {
         let Some(oldest) = self.scoreboard.unacknowledged().first() else {
-            (self.timer.kind, self.timer.at) = (TimerKind::Retransmission, Nanos::NEVER);
+            (self.timer.kind, self.timer.wheel) = (TimerKind::Retransmission, WheelTimer::OFF);
             return;
         };
         let since = if self.timer.kind == TimerKind::Retransmission { now } else { oldest.at };
-        self.timer.set(TimerKind::Retransmission, now, (since + self.rtt.timeout).saturating_sub(now).max(Nanos(1)));
+        self.set_timer(TimerKind::Retransmission, now, (since + self.rtt.timeout).saturating_sub(now).max(Nanos(1)));
     }
 
     #[inline]
     pub(super) fn deadline(&self) -> Nanos {
-        self.timer.at.min(self.timer.pacing)
+        self.timer.wheel.due.min(self.timer.pacing)
+    }
+
+    pub(super) fn is_due(&mut self, out: &mut Output) -> bool {
+        self.timer.pacing <= out.now() || self.timer.wheel.fires(out)
     }
 
     pub(super) fn has_given_up(&self, now: Nanos) -> bool {

@@ -7,7 +7,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     model::{
         handshake::Stream,
-        network::{Network, PacketClass, Side},
+        network::{Network, PacketClass, Phase, Side},
         sim::link::{Link, Travelling},
         trace::{PacketKind, Resend, Span},
     },
@@ -150,6 +150,10 @@ impl<'a> Output<'a> {
     pub(super) fn stamp(&self) -> Stamp {
         let time = self.stale_clock.map_or(self.now(), |moment| moment.at);
         if self.framing.has_timestamps { (time.0 / 1_000_000 + 1) as Stamp } else { 0 }
+    }
+
+    pub(super) fn phase(&mut self) -> Phase {
+        self.link.phase(self.framing.side)
     }
 
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {

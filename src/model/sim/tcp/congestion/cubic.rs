@@ -53,6 +53,13 @@ struct Round {
 }
 
 impl Cubic {
+    #[inline]
+    pub(super) fn skip(&mut self, idle: Nanos, now: Nanos) {
+        if let Some(epoch) = &mut self.epoch {
+            epoch.start = (epoch.start + idle).min(now);
+        }
+    }
+
     /// cubictcp_recalc_ssthresh, with fast convergence.
     pub(super) fn threshold_after_loss(&mut self, window: u32) -> u32 {
         let share = |parts: u64| (u64::from(window) * parts / 2_048) as u32;

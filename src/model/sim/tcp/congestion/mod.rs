@@ -24,6 +24,8 @@ pub(super) struct Congestion {
     /// The window and the threshold before the last loss.
     before: (u32, u32),
     usage: Usage,
+    /// When the window last changed or was the limit, and the most that has been outstanding since.
+    validated: (Nanos, u32),
     algorithm: Controller,
     /// Only BBR takes them.
     rate_stamps: Vec<RateStamp>,
@@ -65,17 +67,26 @@ pub(super) struct AckProgress {
 impl Congestion {
     pub(super) fn new() -> Self {
         let (usage, algorithm) = (Usage::default(), Controller::Reno);
-        Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, algorithm, rate_stamps: Vec::new() }
+        Self {
+            window: 0,
+            threshold: 0,
+            credit: 0,
+            before: (0, 0),
+            usage,
+            validated: (Nanos::ZERO, 0),
+            algorithm,
+            rate_stamps: Vec::new(),
+        }
     }
 
-    pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
+    pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos, now: Nanos) {
         self.algorithm = match control {
             CongestionControl::Reno => Controller::Reno,
             CongestionControl::Cubic => Controller::Cubic(Cubic::default()),
             CongestionControl::Bbr => Controller::Bbr(Bbr::new(window, rtt)),
         };
         (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
-        (self.credit, self.usage) = (0, Usage::default());
+        (self.credit, self.usage, self.validated) = (0, Usage::default(), (now, 0));
         self.rate_stamps.clear();
     }
 
@@ -84,6 +95,42 @@ impl Congestion {
         let usage = self.usage;
         if acked >= usage.round_end || is_limited || (!usage.is_limited && outstanding > usage.most_outstanding) {
             self.usage = Usage { is_limited, most_outstanding: outstanding, round_end: next };
+        }
+    }
+
+    /// A window that has gone unused for a time-out falls halfway to what was used, and not below `initial`, which is
+    /// `None` during a repair (RFC 2861; tcp_cwnd_application_limited).
+    #[inline]
+    pub(super) fn decay_if_unused(&mut self, outstanding: u32, now: Nanos, timeout: Nanos, initial: Option<u32>) {
+        if self.is_limit() {
+            return self.validated = (now, 0);
+        }
+        let (since, used) = (self.validated.0, self.validated.1.max(outstanding));
+        self.validated.1 = used;
+        if now - since >= timeout && self.reduction().is_some() {
+            if let Some(used) = initial.map(|initial| used.max(initial)).filter(|&used| used < self.window) {
+                (self.threshold, self.window) = (self.remembered_threshold(), (self.window + used) / 2);
+            }
+            self.validated = (now, if initial.is_some() { 0 } else { used });
+        }
+    }
+
+    /// tcp_is_cwnd_limited.
+    #[inline]
+    fn is_limit(&self) -> bool {
+        self.usage.is_limited || self.window < self.threshold && self.window < 2 * self.usage.most_outstanding
+    }
+
+    /// tcp_current_ssthresh.
+    fn remembered_threshold(&self) -> u32 {
+        self.threshold.max(self.window / 2 + self.window / 4)
+    }
+
+    /// The first segment leaves after `idle`, which does not count towards CUBIC's growth (cubictcp_cwnd_event_tx_start).
+    #[inline]
+    pub(super) fn resume(&mut self, idle: Nanos, now: Nanos) {
+        if let Controller::Cubic(cubic) = &mut self.algorithm {
+            cubic.skip(idle, now);
         }
     }
 
@@ -98,11 +145,11 @@ impl Congestion {
             }
             Controller::Reno => {}
         }
-        // The window grows only while it is the limit (tcp_is_cwnd_limited).
-        let could_double = self.window < self.threshold && self.window < 2 * self.usage.most_outstanding;
-        if progress.has_advanced && progress.phase != RecoveryState::Recovery && (self.usage.is_limited || could_double)
-        {
-            self.grow(progress.delivered, progress.now);
+        if progress.has_advanced && progress.phase != RecoveryState::Recovery {
+            self.validated.0 = progress.now;
+            if self.is_limit() {
+                self.grow(progress.delivered, progress.now);
+            }
         }
     }
 
@@ -129,8 +176,7 @@ impl Congestion {
 
     /// Sets the threshold at the start of an episode. `phase` is the one that ends.
     pub(super) fn on_loss(&mut self, phase: RecoveryState) {
-        // tcp_current_ssthresh.
-        self.before = (self.window, self.threshold.max(self.window / 2 + self.window / 4));
+        self.before = (self.window, self.remembered_threshold());
         self.credit = 0;
         match &mut self.algorithm {
             Controller::Reno => self.threshold = (self.window / 2).max(2),
@@ -139,8 +185,8 @@ impl Congestion {
         }
     }
 
-    pub(super) fn on_timeout(&mut self, in_flight: u32) {
-        (self.window, self.credit) = (in_flight + 1, 0);
+    pub(super) fn on_timeout(&mut self, in_flight: u32, now: Nanos) {
+        (self.window, self.credit, self.validated.0) = (in_flight + 1, 0, now);
         match &mut self.algorithm {
             Controller::Reno => {}
             Controller::Cubic(cubic) => *cubic = Cubic::default(),
@@ -153,22 +199,23 @@ impl Congestion {
         (!matches!(self.algorithm, Controller::Bbr(_))).then_some((self.threshold, self.before.0))
     }
 
-    pub(super) fn end_reduction(&mut self) {
+    pub(super) fn end_reduction(&mut self, now: Nanos) {
         if let Some((target, _)) = self.reduction() {
-            self.window = target;
+            (self.window, self.validated.0) = (target, now);
         }
     }
 
-    pub(super) fn undo(&mut self) {
+    pub(super) fn undo(&mut self, now: Nanos) {
+        self.validated.0 = now;
         if self.reduction().is_some() {
             (self.window, self.threshold) = (self.window.max(self.before.0), self.threshold.max(self.before.1));
         }
     }
 
     /// Halves the window for each time-out that passed in silence (RFC 2861; tcp_cwnd_restart).
-    pub(super) fn restart_after_idle(&mut self, timeouts: u32, initial: u32) {
+    pub(super) fn restart_after_idle(&mut self, timeouts: u32, initial: u32, now: Nanos) {
         if self.reduction().is_some() {
-            self.threshold = self.threshold.max(self.window / 2 + self.window / 4);
+            (self.threshold, self.validated) = (self.remembered_threshold(), (now, 0));
             self.window = self.window.unbounded_shr(timeouts).max(initial.min(self.window));
         }
     }
