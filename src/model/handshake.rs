@@ -101,7 +101,7 @@ pub(crate) struct Flight {
     pub(crate) after: Option<Position>,
     /// The sender's compute time from then until its first write.
     pub(crate) delay: Nanos,
-    /// Whether its first write is the tail of the call that ended the sender's previous flight.
+    /// Whether its first write shares a call with the end of the sender's previous flight, if both are due at once.
     pub(crate) joined: bool,
     pub(crate) messages: Vec<Message>,
     /// TLS records with their headers. QUIC has none.

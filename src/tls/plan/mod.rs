@@ -177,7 +177,7 @@ impl<'a> Planner<'a> {
             // RFC 8446, D.4.
             _ if self.agreed.is_some_and(|agreed| !agreed.has_session_id) => (false, false),
             CipherSpec::WithSecondFlight => (!self.retries(), false),
-            CipherSpec::AfterRead(size) => (!self.retries(), server.is_some_and(|end| end.offset > size)),
+            CipherSpec::AfterRead(_) => (!self.retries(), true),
             CipherSpec::AfterServerHello => (true, true),
         };
         let mut parts = Vec::from_iter(self.cipher_spec(is_due));
@@ -187,6 +187,12 @@ impl<'a> Planner<'a> {
         }
         parts.extend(self.client_messages()?);
         let end = wire.send(Side::Client, FlightKind::Client, server, &parts, framing.handshake);
+        if let CipherSpec::AfterRead(size) = framing.cipher_spec
+            && is_due
+            && server.is_some_and(|end| end.offset <= size)
+        {
+            wire.join_if_due_together();
+        }
         if self.ticket_timing() == TicketTiming::AfterFinished {
             wire.send(Side::Server, FlightKind::Tickets, end, &self.tickets()?, self.framing[Side::Server].traffic);
         }

@@ -86,6 +86,13 @@ impl<'a> Wire<'a> {
         }
     }
 
+    /// The same, where one read may or may not bring what both wait for.
+    pub(super) fn join_if_due_together(&mut self) {
+        if let [.., earlier, later] = &mut self.flights[..] {
+            later.joined = earlier.from == later.from;
+        }
+    }
+
     pub(super) fn end_of(&self, kind: MessageKind) -> Option<Position> {
         let message = self.flights.iter().flat_map(|flight| &flight.messages).rfind(|message| message.kind == kind)?;
         Some(Position { stream: message.stream, offset: message.wire.end })

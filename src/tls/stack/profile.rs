@@ -84,8 +84,8 @@ pub(crate) struct Framing {
 pub(crate) enum CipherSpec {
     /// The client's opens its second flight: the second hello, or else its answer to the server flight.
     WithSecondFlight,
-    /// The same, but it is queued on reading the ServerHello. So it leaves alone where the server flight
-    /// is longer than one read of this size.
+    /// The same, but it is queued on reading the ServerHello. So it leaves alone unless one read, of at most this
+    /// size, brings the whole server flight.
     AfterRead(Bytes),
     /// Each side sends one alone after the ServerHello, even when there was a retry.
     AfterServerHello,

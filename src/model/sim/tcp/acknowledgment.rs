@@ -38,6 +38,8 @@ struct Deliveries {
     count: u32,
     acked: SendTimes,
     sacked: SendTimes,
+    /// The count of the earliest first transmission that is newly SACKed.
+    first_sacked: u32,
     /// The end of the lowest first transmission among them.
     lowest_original: Seq,
     has_resent: bool,
@@ -93,7 +95,7 @@ impl Sender {
         let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let oldest = self.scoreboard.unacknowledged().first();
-        let is_stale_sack = sack.is_some() && oldest.is_some_and(|oldest| deliveries.sacked.oldest < oldest.at);
+        let is_stale_sack = sack.is_some() && oldest.is_some_and(|oldest| deliveries.first_sacked < oldest.count);
         if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
             self.rearm(now);
         }
@@ -182,6 +184,7 @@ impl Deliveries {
         count: 0,
         acked: SendTimes::EMPTY,
         sacked: SendTimes::EMPTY,
+        first_sacked: u32::MAX,
         lowest_original: Seq::MAX,
         has_resent: false,
         newest: None,
@@ -198,6 +201,9 @@ impl Deliveries {
         if !sent.was_resent {
             let times = if is_sacked { &mut self.sacked } else { &mut self.acked };
             *times = SendTimes { oldest: times.oldest.min(sent.at), newest: times.newest.max(sent.at) };
+            if is_sacked {
+                self.first_sacked = self.first_sacked.min(sent.count);
+            }
             self.lowest_original = self.lowest_original.min(sent.end);
         }
         if self.newest.is_none_or(|newest| newest.count < sent.count) {

@@ -56,7 +56,7 @@ impl Endpoint for DeviceOrServer {
 
     fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
         match self {
-            Self::Device(device) => device.write(flight, link),
+            Self::Device(device) => device.write(flight),
             Self::Server(server) => server.write(flight, link),
         }
     }
@@ -76,8 +76,9 @@ impl Endpoint for DeviceOrServer {
     }
 
     fn flush(&mut self, link: &mut Link<Segment>) {
-        if let Self::Server(server) = self {
-            server.flush(link);
+        match self {
+            Self::Device(device) => device.pump(link),
+            Self::Server(server) => server.flush(link),
         }
     }
 }

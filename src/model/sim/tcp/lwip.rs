@@ -250,14 +250,18 @@ impl LwipSocket {
         step * Seq::from(moves)
     }
 
-    pub(super) fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
-        self.writes.extend(flight.writes.iter().map(|write| Some(write.bytes().0 as Seq)));
+    pub(super) fn write(&mut self, flight: &Flight) {
+        for (index, write) in flight.writes.iter().enumerate() {
+            match self.writes.back_mut() {
+                Some(Some(last)) if index == 0 && flight.joined => *last += write.bytes().0 as Seq,
+                _ => self.writes.push_back(Some(write.bytes().0 as Seq)),
+            }
+        }
         self.writes.extend((flight.kind == FlightKind::Close).then_some(None));
-        self.pump(link);
     }
 
     /// tcp_write, for as long as the send buffer has room. It fills up a segment that has not left yet.
-    fn pump(&mut self, link: &mut Link<Segment>) {
+    pub(super) fn pump(&mut self, link: &mut Link<Segment>) {
         self.output(link);
         while let Some(&write) = self.writes.front() {
             let (room, is_close) = (self.room(), write.is_none());

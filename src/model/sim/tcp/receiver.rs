@@ -342,6 +342,9 @@ impl Reception {
     fn measure_peer_mss(&mut self, segment: &Segment) {
         let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
         if length >= self.peer_mss {
+            if length != self.peer_mss {
+                self.window.charge_for(length);
+            }
             self.peer_mss = length.min(self.advertised_mss);
             return self.owed = self.owed.max(if segment.is_pushed { Owed::Pushed } else { Owed::Data });
         }

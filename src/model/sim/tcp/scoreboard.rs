@@ -45,6 +45,7 @@ struct SegmentCounts {
     waiting: u32,
     resent: u32,
     doubled: u32,
+    /// In steps of two, to leave room for a [`Moment`] between any two.
     transmissions: u32,
     ever_lost: u32,
 }
@@ -108,22 +109,22 @@ impl Scoreboard {
 
     #[inline]
     pub(super) fn add(&mut self, block: SeqRange, at: Nanos, continues_burst: bool, rate_stamp: u32) {
-        self.tally.transmissions += 1;
+        self.tally.transmissions += 2;
         let (SeqRange { start, end }, count) = (block, self.tally.transmissions);
         let fate = Fate::InFlight;
         self.segments.push(SentSegment { start, end, at, count, fate, was_resent: false, continues_burst, rate_stamp });
     }
 
-    /// Now, as a later stale clock will recall it.
+    /// Now, as a later stale clock will recall it: after all that has been sent, and before whatever is sent next.
     #[inline]
     pub(super) fn moment(&self, at: Nanos) -> Moment {
-        Moment { at, transmissions: self.tally.transmissions }
+        Moment { at, transmissions: self.tally.transmissions + 1 }
     }
 
     /// Notes that the segment at `index` of the unacknowledged ones is sent again, now or by a `stale` clock.
     pub(super) fn resend(&mut self, index: usize, now: Nanos, stale: Option<Moment>, rate_stamp: u32) -> SeqRange {
-        self.tally.transmissions += 1;
-        let Moment { at, transmissions } = stale.unwrap_or(self.moment(now));
+        self.tally.transmissions += 2;
+        let Moment { at, transmissions } = stale.unwrap_or(Moment { at: now, transmissions: self.tally.transmissions });
         let sent = &mut self.segments[self.head + index];
         *sent = SentSegment { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
         if let Fate::Lost(_) = sent.fate {

@@ -255,7 +255,9 @@ impl Sender {
     pub(super) fn retransmit(&mut self, index: usize, reason: Resend, out: &mut Output) {
         self.scoreboard.collapse(index, self.stream.mss);
         let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), out.now());
-        let block = self.scoreboard.resend(index, out.now(), out.stale_clock, rate_stamp);
+        // Pacing stamps a segment with its own, later time (__tcp_transmit_skb).
+        let stale = out.stale_clock.filter(|moment| moment.at >= self.congestion.release_time());
+        let block = self.scoreboard.resend(index, out.now(), stale, rate_stamp);
         self.transmit(block, false, Some(reason), out);
         self.congestion.note_paced(block.end - block.start, 1, self.stream.mss, out.now());
     }

@@ -9,6 +9,8 @@ use crate::{
 /// The first and the largest buffer of net.ipv4.tcp_rmem.
 const FIRST_BUFFER: Seq = 128 << 10;
 const MAX_BUFFER: Seq = 32 << 20;
+/// TCP_DEFAULT_SCALING_RATIO.
+const FIRST_SCALING_RATIO: Seq = 128;
 /// The unit of the window scale that the largest buffer calls for.
 const UNIT: Seq = 1 << 10;
 /// What a packet's memory holds beside the packet: headroom and skb_shared_info, and then the sk_buff.
@@ -23,6 +25,9 @@ pub(super) struct ReceiveWindow {
     /// The payload that the buffer has room for; `None` for a window that the user fixed.
     ceiling: Option<Seq>,
     mss: Seq,
+    headers: Seq,
+    /// The share of the buffer that is payload, in 256ths.
+    scaling_ratio: Seq,
     /// The most that the application has read in a round trip, and where and when the present one began.
     most_read: Seq,
     round_start: (Seq, Nanos),
@@ -36,11 +41,19 @@ impl ReceiveWindow {
         }
         // Whole segments (tcp_select_initial_window); a client counts them before it knows of timestamps.
         let unit = if side == Side::Client { mtu - (network.ip.header() + TCP_HEADER).0 as Seq } else { mss };
-        // The buffer is charged with whole allocations, which are powers of two (tcp_win_from_space).
-        let memory = (mtu + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
-        let ceiling = (u64::from(FIRST_BUFFER) * u64::from(mss) / u64::from(memory)) as Seq;
-        let size = (FIRST_BUFFER / 2 - 1) / unit * unit;
-        Self { size, ceiling: Some(ceiling), mss, most_read: size.min(10 * mss), ..Self::default() }
+        let (headers, size) = (network.tcp_overhead().0 as Seq, (FIRST_BUFFER / 2 - 1) / unit * unit);
+        let (ceiling, most_read) = (Some(FIRST_BUFFER / 2), size.min(10 * mss));
+        Self { size, ceiling, mss, headers, scaling_ratio: FIRST_SCALING_RATIO, most_read, ..Self::default() }
+    }
+
+    /// The buffer is charged with whole allocations, which are powers of two (tcp_measure_rcv_mss).
+    pub(super) fn charge_for(&mut self, payload: Seq) {
+        let Some(ceiling) = &mut self.ceiling else { return };
+        let memory = (payload + self.headers + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
+        let ratio = (payload * 256 / memory).max(1);
+        *ceiling =
+            (u64::from(*ceiling) * u64::from(ratio) / u64::from(self.scaling_ratio)).min(MAX_BUFFER.into()) as Seq;
+        self.scaling_ratio = ratio;
     }
 
     /// As a SYN offers it, without a scale.
