@@ -2,6 +2,8 @@
 
 #[path = "lab/campaign.rs"]
 mod campaign;
+#[path = "lab/rules.rs"]
+mod rules;
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
@@ -25,7 +27,7 @@ pub fn tests() -> Vec<Trial> {
             test(concat!("lab::", stringify!($body)), &$need, |()| $body())
         };
     }
-    vec![
+    let own = [
         named!(lab, ml_dsa_65_takes_a_third_round_trip_unless_the_window_holds_it),
         named!(lab, ipv6_and_the_mtu_set_the_segment_size),
         named!(lab, every_tap_sees_the_same_handshake),
@@ -45,7 +47,8 @@ pub fn tests() -> Vec<Trial> {
         test("lab::tshark_decrypts_the_capture_unaided", &tshark, tshark_decrypts_the_capture_unaided),
         test("lab::a_short_part_of_the_campaign_agrees", &openssl, |()| campaign::part()),
         test("lab::campaign", &openssl, |()| campaign::whole()).with_ignored_flag(true),
-    ]
+    ];
+    own.into_iter().chain(rules::tests(&openssl)).collect()
 }
 
 /// The lab itself says what is missing, with exit status 3.

@@ -89,7 +89,7 @@ impl Sender {
         }
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
-        self.settle_probe(&news, now);
+        self.settle_probe(&news);
 
         let is_doubtful = self.recovery.phase != RecoveryState::Open || sack.is_some() || !news.is_fresh;
         let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };

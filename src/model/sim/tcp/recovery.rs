@@ -105,19 +105,19 @@ impl Sender {
     pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
         let news = &news;
         if self.recovery.phase == RecoveryState::Recovery && self.stream.acked >= self.recovery.end {
-            self.end_episode(news, now);
+            self.end_episode(news);
         }
         let mut next = Next::Nothing;
         match self.recovery.phase {
-            RecoveryState::Loss => next = self.continue_after_timeout(news, now),
+            RecoveryState::Loss => next = self.continue_after_timeout(news),
             RecoveryState::Recovery if news.has_advanced && self.recovery.was_only_late(news.echo) => {
                 // tcp_try_undo_partial waits for the retransmissions to drain.
                 if self.scoreboard.resent() > 0 {
                     return (Next::Nothing, false);
                 }
-                self.undo(true, now);
+                self.undo(true);
             }
-            _ if self.recovery.were_all_duplicates() => self.undo(false, now),
+            _ if self.recovery.were_all_duplicates() => self.undo(false),
             _ => {}
         }
         let resent_before = self.scoreboard.resent();
@@ -168,35 +168,35 @@ impl Sender {
     }
 
     /// tcp_try_undo_recovery, and tcp_end_cwnd_reduction.
-    fn end_episode(&mut self, news: &News, now: Nanos) {
+    fn end_episode(&mut self, news: &News) {
         if self.recovery.were_all_duplicates() || self.recovery.was_only_late(news.echo) {
-            self.undo(false, now);
+            self.undo(false);
         } else if self.recovery.phase == RecoveryState::Recovery {
-            self.congestion.end_reduction(now);
+            self.congestion.end_reduction();
         }
         self.recovery.phase = RecoveryState::Open;
     }
 
     /// tcp_undo_cwnd_reduction.
-    fn undo(&mut self, unmarks_lost: bool, now: Nanos) {
+    fn undo(&mut self, unmarks_lost: bool) {
         if unmarks_lost {
             self.scoreboard.unmark_lost();
         }
-        self.congestion.undo(now);
+        self.congestion.undo();
         self.scoreboard.renew_rack_advance();
         (self.recovery.undo, self.recovery.phase) = (None, RecoveryState::Open);
     }
 
     /// tcp_process_loss, with F-RTO (RFC 5682).
-    fn continue_after_timeout(&mut self, news: &News, now: Nanos) -> Next {
+    fn continue_after_timeout(&mut self, news: &News) -> Next {
         let recovery = &self.recovery;
         let is_proved = news.has_advanced && (recovery.were_all_duplicates() || recovery.was_only_late(news.echo));
         if is_proved || (recovery.is_testing_timeout && news.has_original) {
-            self.undo(true, now);
+            self.undo(true);
             return Next::Nothing;
         }
         if self.stream.acked >= recovery.end {
-            self.end_episode(news, now);
+            self.end_episode(news);
             return Next::Nothing;
         }
         if recovery.is_testing_timeout && self.stream.next > recovery.end {
@@ -276,7 +276,7 @@ impl Sender {
             self.congestion.on_loss(phase);
             self.recovery.begin(RecoveryState::Loss, self.stream.acked, self.scoreboard.resent());
         }
-        self.congestion.on_timeout(self.scoreboard.in_flight(), out.now());
+        self.congestion.on_timeout(self.scoreboard.in_flight());
         let recovery = &mut self.recovery;
         (recovery.phase, recovery.end, recovery.probe) = (RecoveryState::Loss, self.stream.next, None);
         recovery.is_testing_timeout = phase < RecoveryState::Recovery || is_repeated;
@@ -315,12 +315,12 @@ impl Sender {
 
     /// A probe that repaired a loss still costs window, once later data shows it (tcp_process_tlp_ack).
     #[inline(always)]
-    pub(super) fn settle_probe(&mut self, news: &News, now: Nanos) {
+    pub(super) fn settle_probe(&mut self, news: &News) {
         let Some(probe) = self.recovery.probe.filter(|probe| self.stream.acked >= probe.end) else { return };
         let was_needless = !probe.is_retransmission || news.duplicate.is_some_and(|block| block.end == probe.end);
         if !was_needless && self.stream.acked > probe.end {
             self.congestion.on_loss(self.recovery.phase);
-            self.congestion.end_reduction(now);
+            self.congestion.end_reduction();
             self.settle_open();
         } else if !was_needless && (news.is_fresh || news.has_new_sack) {
             return;

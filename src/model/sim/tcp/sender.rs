@@ -106,7 +106,7 @@ impl Sender {
             self.rtt.sample(sample, 0, 0);
         }
         let window = if opened.is_congested { 1 } else { self.host.initcwnd.0 };
-        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed, now);
+        self.congestion.start(self.host.congestion_control, window, self.rtt.smoothed);
         (self.recovery, self.timer) = (Recovery::default(), Timer::IDLE);
     }
 
@@ -119,7 +119,7 @@ impl Sender {
     pub(super) fn append(&mut self, bytes: Bytes, now: Nanos) {
         let idle = now - self.stream.last_sent;
         if self.scoreboard.outstanding() == 0 && idle > self.rtt.timeout {
-            self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0, now);
+            self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0);
         }
         if self.stream.written - self.stream.next < self.stream.mss {
             self.congestion.note_application_limit(self.scoreboard.in_flight());
@@ -166,8 +166,6 @@ impl Sender {
         if sent > 0 || is_limited {
             let Outgoing { acked, next, .. } = self.stream;
             self.congestion.note_use(is_limited, self.scoreboard.outstanding(), acked, next);
-            let idle_limit = (self.recovery.phase == RecoveryState::Open).then_some(self.host.initcwnd.0);
-            self.congestion.decay_if_unused(self.scoreboard.outstanding(), out.now(), self.rtt.timeout, idle_limit);
         }
         if sent > 0 {
             self.recovery.note_sent(sent);

@@ -5,8 +5,8 @@ use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
     model::{
         handshake::FlightKind,
-        network::{CongestionControl, Network, Side, Trial},
-        sim::{round_trips, simulate},
+        network::{CongestionControl, Kernel, Network, Side, Trial},
+        sim::{branches, round_trips, simulate},
         trace::{Exchange, PacketKind, Resend},
     },
 };
@@ -148,4 +148,40 @@ fn icmp_mends_a_narrow_path_and_a_black_hole_never_does() {
 fn a_lost_piece_of_a_segment_that_was_cut_anew_is_repaired_without_a_time_out() {
     let exchange = run(&[500], &Network { path_mtu: Some(Bytes(1_078)), ..path("c2") });
     assert_eq!(resends(&exchange), [Resend::PathMtu, Resend::PathMtu, Resend::Fast]);
+}
+
+#[test]
+fn after_a_lost_syn_ack_either_timer_wins_half_the_time() {
+    let ways = branches(&server_writes(&ML_DSA), &path("synack1"), Trial::default());
+    assert!(ways.len() == 2 && ways.iter().all(|way| (way.chance_percent - 50.0).abs() < 6.0), "{ways:?}");
+    assert_eq!(branches(&server_writes(&ML_DSA), &path("s13"), Trial::default()).len(), 1);
+}
+
+#[test]
+fn an_older_kernel_doubles_the_syn_time_out_from_the_start() {
+    let mut network = path("syn1,syn2,syn3");
+    let [new, old] = ["7.2", "rhel9"].map(|name| {
+        Kernel::nearest(name).unwrap().apply(&mut network.hosts[Side::Client].tcp);
+        run(&[500], &network).trace.packets[3].sent.0 / 1_000_000_000
+    });
+    assert_eq!([new, old], [3, 7]);
+}
+
+#[test]
+fn merging_duplicate_acks_ends_at_44_and_at_a_third_block() {
+    let acks = |drops: &str, segments: u64| {
+        let handshake = conversation(&[
+            (Side::Client, FlightKind::Hello, &[200]),
+            (Side::Server, FlightKind::HelloRetry, &[99]),
+            (Side::Client, FlightKind::Hello, &[200]),
+            (Side::Server, FlightKind::Server, &[segments * 524]),
+        ]);
+        let mut network = Network { mtu: Bytes(576), ..path(drops) };
+        network.hosts[Side::Server].initcwnd = Segments(100);
+        let exchange = simulate(&handshake, &network, Trial::default());
+        exchange.trace.sent_by(Side::Client).filter(|packet| packet.sent == Nanos::millis(300)).count()
+    };
+    // The first three are prompt.
+    assert_eq!([acks("s3", 49), acks("s3", 50)], [3, 4]);
+    assert_eq!([acks("s3,s10", 20), acks("s3,s10,s15", 20)], [3, 4]);
 }

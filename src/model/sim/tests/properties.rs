@@ -59,6 +59,7 @@ impl Dice {
             loss: Chance::per_mille(self.pick(&[0, 10, 50, 100, 300])),
             burst: self.seldom(&[2, 5]).map(Segments),
 
+            jitter: self.seldom(&[100, 30_000]).map_or(Nanos::ZERO, Nanos::micros),
             ..Network::default()
         };
         network.hosts[Side::Client].tcp.timestamps = self.seldom(&[()]).is_none();
@@ -115,6 +116,17 @@ fn every_run_ends_and_every_byte_arrives_once_and_in_order() {
                 let arrival = exchange.trace.held_at(flight.from, flight.end().unwrap());
                 assert!(arrival.is_some(), "{trial:?}: the {} flight never arrives", flight.kind);
             }
+        }
+    }
+}
+
+#[test]
+fn jitter_keeps_each_directions_order() {
+    for (handshake, network, trial) in scenarios(200) {
+        let exchange = simulate(&handshake, &network, trial);
+        for side in Side::BOTH {
+            let own = exchange.trace.sent_by(side).filter(|packet| packet.kind != PacketKind::TooBig);
+            assert!(own.filter_map(|packet| packet.arrived).is_sorted(), "{trial:?}");
         }
     }
 }

@@ -187,3 +187,26 @@ fn a_response_arrives_under_loss_and_a_reused_engine_gives_the_recorded_times() 
         }
     }
 }
+
+/// When `side` sent each datagram that repeats something or only asks for an ACK.
+fn probes(exchange: &Exchange, side: Side) -> Vec<Nanos> {
+    let is_probe = |packet: &&Packet| packet.resend.is_some() || packet.kind == PacketKind::Probe;
+    let mut times: Vec<_> = exchange.trace.sent_by(side).filter(is_probe).map(|packet| packet.sent).collect();
+    times.dedup();
+    times
+}
+
+#[test]
+fn by_the_specification_discarding_keys_and_a_retry_end_the_back_off() {
+    // The hello times out once, and then the Finished, or the hello that follows a Retry, is lost.
+    for (retry, drops) in [(false, "c1,c2,c5,c6,c7"), (true, "c1,c2,c5,c6")] {
+        let [quinn, strict] = [QuicStack::Generic, QuicStack::Strict].map(|stack| {
+            let exchange = run("p256", |network| {
+                (network.quic.stacks, network.quic.retry) = (BySide::both(stack), retry);
+                network.drops = drops.parse().unwrap();
+            });
+            probes(&exchange, Side::Client).pop().unwrap()
+        });
+        assert!(strict < quinn, "{drops}: {strict} and {quinn}");
+    }
+}

@@ -24,8 +24,7 @@ pub(super) struct Congestion {
     /// The window and the threshold before the last loss.
     before: (u32, u32),
     usage: Usage,
-    /// When the window last changed or was the limit, and the most that has been outstanding since.
-    validated: (Nanos, u32),
+
     algorithm: Controller,
     /// Only BBR takes them.
     rate_stamps: Vec<RateStamp>,
@@ -67,26 +66,17 @@ pub(super) struct AckProgress {
 impl Congestion {
     pub(super) fn new() -> Self {
         let (usage, algorithm) = (Usage::default(), Controller::Reno);
-        Self {
-            window: 0,
-            threshold: 0,
-            credit: 0,
-            before: (0, 0),
-            usage,
-            validated: (Nanos::ZERO, 0),
-            algorithm,
-            rate_stamps: Vec::new(),
-        }
+        Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, algorithm, rate_stamps: Vec::new() }
     }
 
-    pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos, now: Nanos) {
+    pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
         self.algorithm = match control {
             CongestionControl::Reno => Controller::Reno,
             CongestionControl::Cubic => Controller::Cubic(Cubic::default()),
             CongestionControl::Bbr => Controller::Bbr(Bbr::new(window, rtt)),
         };
         (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
-        (self.credit, self.usage, self.validated) = (0, Usage::default(), (now, 0));
+        (self.credit, self.usage) = (0, Usage::default());
         self.rate_stamps.clear();
     }
 
@@ -98,24 +88,7 @@ impl Congestion {
         }
     }
 
-    /// A window that has gone unused for a time-out falls halfway to what was used, and not below `initial`, which is
-    /// `None` during a repair (RFC 2861; tcp_cwnd_application_limited).
-    #[inline]
-    pub(super) fn decay_if_unused(&mut self, outstanding: u32, now: Nanos, timeout: Nanos, initial: Option<u32>) {
-        if self.is_limit() {
-            return self.validated = (now, 0);
-        }
-        let (since, used) = (self.validated.0, self.validated.1.max(outstanding));
-        self.validated.1 = used;
-        if now - since >= timeout && self.reduction().is_some() {
-            if let Some(used) = initial.map(|initial| used.max(initial)).filter(|&used| used < self.window) {
-                (self.threshold, self.window) = (self.remembered_threshold(), (self.window + used) / 2);
-            }
-            self.validated = (now, if initial.is_some() { 0 } else { used });
-        }
-    }
-
-    /// tcp_is_cwnd_limited.
+    /// The window grows only while it is the limit (tcp_is_cwnd_limited).
     #[inline]
     fn is_limit(&self) -> bool {
         self.usage.is_limited || self.window < self.threshold && self.window < 2 * self.usage.most_outstanding
@@ -145,11 +118,8 @@ impl Congestion {
             }
             Controller::Reno => {}
         }
-        if progress.has_advanced && progress.phase != RecoveryState::Recovery {
-            self.validated.0 = progress.now;
-            if self.is_limit() {
-                self.grow(progress.delivered, progress.now);
-            }
+        if progress.has_advanced && progress.phase != RecoveryState::Recovery && self.is_limit() {
+            self.grow(progress.delivered, progress.now);
         }
     }
 
@@ -185,8 +155,8 @@ impl Congestion {
         }
     }
 
-    pub(super) fn on_timeout(&mut self, in_flight: u32, now: Nanos) {
-        (self.window, self.credit, self.validated.0) = (in_flight + 1, 0, now);
+    pub(super) fn on_timeout(&mut self, in_flight: u32) {
+        (self.window, self.credit) = (in_flight + 1, 0);
         match &mut self.algorithm {
             Controller::Reno => {}
             Controller::Cubic(cubic) => *cubic = Cubic::default(),
@@ -199,23 +169,22 @@ impl Congestion {
         (!matches!(self.algorithm, Controller::Bbr(_))).then_some((self.threshold, self.before.0))
     }
 
-    pub(super) fn end_reduction(&mut self, now: Nanos) {
+    pub(super) fn end_reduction(&mut self) {
         if let Some((target, _)) = self.reduction() {
-            (self.window, self.validated.0) = (target, now);
+            self.window = target;
         }
     }
 
-    pub(super) fn undo(&mut self, now: Nanos) {
-        self.validated.0 = now;
+    pub(super) fn undo(&mut self) {
         if self.reduction().is_some() {
             (self.window, self.threshold) = (self.window.max(self.before.0), self.threshold.max(self.before.1));
         }
     }
 
     /// Halves the window for each time-out that passed in silence (RFC 2861; tcp_cwnd_restart).
-    pub(super) fn restart_after_idle(&mut self, timeouts: u32, initial: u32, now: Nanos) {
+    pub(super) fn restart_after_idle(&mut self, timeouts: u32, initial: u32) {
         if self.reduction().is_some() {
-            (self.threshold, self.validated) = (self.remembered_threshold(), (now, 0));
+            self.threshold = self.remembered_threshold();
             self.window = self.window.unbounded_shr(timeouts).max(initial.min(self.window));
         }
     }
