@@ -36,6 +36,11 @@ pub fn run() {
     row("zlib, brotli and zstd alone, on as many threads", format_args!("{alone:.1?}"));
     row("analyze / the compressors (at most 1.3)", format_args!("{:.2}", whole.div_duration_f64(alone)));
     row("peak memory (under 200 MB)", peak);
+    let table = fastest(1, || certflight(&["analyze"]).arg(folder.path()).output().map(|output| output.status).ok());
+    row(
+        "--json, which has every compressed size / the table (at least 5)",
+        format_args!("{:.1}", whole.div_duration_f64(table)),
+    );
 }
 
 /// Equal chains would be compressed once, so each leaf's signature ends in its own number.

@@ -103,14 +103,16 @@ impl<W: std::io::Write> std::io::Write for InertJson<W> {
         if bytes.is_ascii() {
             return self.0.write_all(bytes).map(|()| bytes.len());
         }
-        let mut escaped = String::with_capacity(bytes.len());
-        for c in String::from_utf8_lossy(bytes).chars() {
-            match !c.is_ascii() && is_active(c) {
-                true => escaped += &format!("\\u{:04x}", u32::from(c)),
-                false => escaped.push(c),
+        let text = str::from_utf8(bytes).map_err(std::io::Error::other)?;
+        let mut written = 0;
+        // Such characters are few, and each starts with one of the highest bytes.
+        for start in (0..bytes.len()).filter(|&index| bytes[index] >= 0xc0) {
+            if let Some(c) = text[start..].chars().next().filter(|&c| is_active(c)) {
+                write!(self.0, "{}\\u{:04x}", &text[written..start], u32::from(c))?;
+                written = start + c.len_utf8();
             }
         }
-        self.0.write_all(escaped.as_bytes()).map(|()| bytes.len())
+        self.0.write_all(&bytes[written..]).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

@@ -77,6 +77,14 @@ impl Prediction {
         }
     }
 
+    /// False only if no Certificate message from `least` up to the present one takes fewer round trips.
+    pub(crate) fn might_gain_by_shrinking(&self, least: Bytes) -> bool {
+        self.resizer().is_some_and(|mut resizer| {
+            let (now, least) = (resizer.probe(resizer.natural + self.scenario.tls.pad), resizer.probe(least));
+            least.layout != now.layout || least.round_trips < now.round_trips
+        })
+    }
+
     /// From the smallest chain to this one with `pad` more, cut wherever the round trips rise.
     pub(crate) fn staircase(&self, pad: Bytes) -> Vec<Stair> {
         let Some(mut resizer) = self.unless_refused(self.resizer()) else { return Vec::new() };

@@ -5,7 +5,8 @@ use std::{ops::Deref, sync::Arc};
 use super::{Plan, Scenario, SentChains, Setting};
 use crate::{
     base::{
-        error::Result,
+        error::{Error, Result},
+        text::thousands,
         units::{Bytes, Nanos},
     },
     model::{
@@ -15,6 +16,9 @@ use crate::{
         trace::{Exchange, Outcome, Packet},
     },
 };
+
+/// Each is kept with its ACK, several times over. This holds 100 MB each way at an MTU of 1,280.
+const MOST_PACKETS: u64 = 200_000;
 
 /// What the model says of one chain in one scenario.
 #[derive(Clone, Debug)]
@@ -40,6 +44,13 @@ impl Deref for Prediction {
 impl Prediction {
     pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
         let plan = Plan::new(scenario, chains)?;
+        let packets = plan.handshake.flights.iter().map(Flight::bytes).sum::<Bytes>().0 / plan.scenario.network.mss().0;
+        if packets > MOST_PACKETS {
+            let [packets, most] = [packets, MOST_PACKETS].map(thousands);
+            return Err(Error::usage(format!(
+                "that is {packets} packets of data, and the limit is {most}: lower --request or --response, or raise --mtu"
+            )));
+        }
         let ideal = sim::simulate(&plan.handshake.instant(), &plan.scenario.network.ideal(), Trial::default());
         let run = sim::ideal_run(&plan.handshake, &plan.scenario.network);
         let client_round_trips = if plan.chains.client.is_some() { run.client_round_trips } else { 0 };

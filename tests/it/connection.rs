@@ -73,3 +73,9 @@ fn a_reconnect_interval_needs_an_application_and_a_second() {
     assert!(refusal(&["analyze", "chains/p256.pem", "--reconnect-every", "1h"]).contains("--app"));
     assert!(refusal(&[&MUTUAL[..], &["--reconnect-every", "0"]].concat()).contains("1s or more"));
 }
+
+#[test]
+fn a_conversation_of_too_many_packets_is_refused() {
+    let flags = "analyze chains/p256.pem --app https --request 100MB --response 100MB --mtu 128";
+    assert!(crate::common::refusal(&crate::common::words(flags, &[])).contains("the limit is 200,000"));
+}

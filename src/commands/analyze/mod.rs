@@ -112,7 +112,7 @@ struct Job {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let job = Job::new(&arguments)?;
+    let mut job = Job::new(&arguments)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     let question = &job.questions[0].1;
     let (mut sources, skipped) = input::sources(&arguments.chains, &job.files)?;
@@ -130,7 +130,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         [] if question.is_varied => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
         [] => show_many(work::built_in(question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
-        _ => show_many(job.on_all(&sources, skipped), &arguments, page),
+        _ => {
+            let is_table = !arguments.format.json && !arguments.format.csv;
+            job.questions.iter_mut().for_each(|(_, question)| question.hides_compression = is_table);
+            show_many(job.on_all(&sources, skipped), &arguments, page)
+        }
     }
 }
 
@@ -154,6 +158,7 @@ impl Job {
             is_varied: variants.len() > 1,
             reconnect_every: arguments.reconnect_every,
             wants_ladder: arguments.packets || arguments.html.is_some(),
+            hides_compression: false,
             wants_distribution: arguments.html.is_some(),
         };
         let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });

@@ -3,17 +3,24 @@
 use super::{BySide, Network, Side, Trial, loss::mix};
 use crate::base::units::Nanos;
 
-/// After this long, Linux's timer wheel and lwIP's timers both stand as before.
-const CYCLE: Nanos = Nanos::secs(256);
+/// After this many milliseconds, Linux's timer wheel and lwIP's timers both stand as before.
+const CYCLE: u64 = 256_000;
 
 /// How far a host's timers have run when the connection starts. `None` gives each timer its average lateness.
 pub(crate) type Phase = Option<Nanos>;
 
 impl Trial {
     /// The default trial stands for all phases, with the average.
+    /// The seed alone gives the fraction of a millisecond, so that trials with equal phases recur.
     #[inline]
     pub(crate) fn phase(self, side: Side) -> Phase {
-        (self != Self::default()).then(|| Nanos(self.draw(side, u32::MAX) % CYCLE.0))
+        let fraction = Nanos(Self { number: 0, ..self }.draw(side, u32::MAX - 1) % Nanos::millis(1).0);
+        (self != Self::default()).then(|| Nanos::millis(self.phase_millis(side).into()) + fraction)
+    }
+
+    #[inline]
+    pub(crate) fn phase_millis(self, side: Side) -> u32 {
+        (self.draw(side, u32::MAX) % CYCLE) as u32
     }
 
     #[inline]

@@ -76,8 +76,15 @@ pub(crate) struct RunSummary {
     pub(crate) ip_bytes: Bytes,
     /// Packets sent again because a retransmission timer ran out.
     pub(crate) timeouts: u32,
-    /// Whether a timer ran out whose time depends on its host's phase.
-    pub(crate) felt_phase: bool,
+    /// The longest period, in milliseconds, of each host's timers that ran out. Its phase counts only within that.
+    pub(crate) periods: BySide<u16>,
+}
+
+impl RunSummary {
+    /// Whether another phase of the timers could give another run.
+    pub(crate) fn felt_phase(&self) -> bool {
+        self.periods != BySide::default()
+    }
 }
 
 pub(super) struct Engine<'a, E: Endpoint> {

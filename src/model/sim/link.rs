@@ -1,7 +1,5 @@
 //! The path. A packet meets, in this order: loss, the limited link, jitter, a narrow hop halfway, and the delay.
 
-use std::collections::VecDeque;
-
 use super::RunSummary;
 use crate::{
     base::units::{Bytes, Nanos},
@@ -35,8 +33,13 @@ pub(super) struct Travelling {
 
 pub(super) struct Link<P> {
     now: Nanos,
+    millis: u32,
+    /// Whether nothing but random loss and delay is to be done to a packet.
+    is_plain: bool,
     /// By receiver. Each direction keeps its order.
-    in_flight: BySide<VecDeque<InFlight<P>>>,
+    in_flight: BySide<Vec<InFlight<P>>>,
+    /// How many of those have arrived.
+    taken: BySide<usize>,
     /// By sender.
     delay: BySide<Nanos>,
     bottleneck: Bottleneck,
@@ -85,7 +88,13 @@ impl<P: Copy> Link<P> {
         let icmp_limit = Bytes(if network.ip == IpVersion::V4 { 576 } else { 1_280 });
         Self {
             now: Nanos::ZERO,
-            in_flight: BySide::from_fn(|_| VecDeque::with_capacity(16)),
+            millis: 0,
+            is_plain: network.drops.is_empty()
+                && network.rate.is_none()
+                && network.path_mtu.is_none()
+                && network.jitter == Nanos::ZERO,
+            in_flight: BySide::from_fn(|_| Vec::with_capacity(32)),
+            taken: BySide::default(),
             delay: BySide::from_fn(|side| if side == Side::Client { outward } else { network.rtt - outward }),
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
@@ -103,8 +112,9 @@ impl<P: Copy> Link<P> {
     }
 
     pub(super) fn restart(&mut self, losses: Losses) {
-        self.now = Nanos::ZERO;
+        self.advance(Nanos::ZERO);
         Side::BOTH.into_iter().for_each(|side| self.in_flight[side].clear());
+        self.taken = BySide::default();
         self.bottleneck.reset();
         self.named.reset();
         self.jitter.reset();
@@ -119,27 +129,30 @@ impl<P: Copy> Link<P> {
         self.now
     }
 
-    /// A run that never asks for it is the same at every phase.
-    pub(super) fn phase(&mut self, side: Side) -> Phase {
-        self.totals.felt_phase = true;
+    #[inline]
+    pub(super) fn millis(&self) -> u32 {
+        self.millis
+    }
+
+    /// For a timer that repeats with `period`. A run that never asks for it is the same at every phase.
+    pub(super) fn phase(&mut self, side: Side, period: Nanos) -> Phase {
+        self.totals.periods[side] = self.totals.periods[side].max((period.0 / 1_000_000) as u16);
         self.known_phases[side].or_else(|| self.losses.trial.phase(side))
     }
 
     /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
     #[inline(always)]
     pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl FnOnce(&mut Packet)) {
-        let Travelling { from, class, ip_bytes, resend } = envelope;
-        let is_lost =
-            self.losses.drops(from, self.totals.packets[from]) | self.named.drops(from, class) | self.is_blocked;
+        let Travelling { from, ip_bytes, resend, .. } = envelope;
+        let is_lost = self.losses.drops(from, self.totals.packets[from]) | self.is_blocked;
         self.totals.packets[from] += 1;
         self.totals.ip_bytes += ip_bytes;
         self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
-        let departure = if is_lost { None } else { self.bottleneck.departure(self.now, from, ip_bytes) };
-        let departure = departure.map(|at| self.jitter.delayed(at, from, self.totals.packets[from], self.losses.trial));
+        let departure = if self.is_plain { (!is_lost).then_some(self.now) } else { self.departure(envelope, is_lost) };
         let fits = ip_bytes <= self.path_mtu;
         let arrival = departure.filter(|_| fits).map(|departure| departure + self.delay[from]);
         if let Some(arrival) = arrival {
-            self.in_flight[from.peer()].push_back(InFlight { arrival, crossings: self.crossings[from] + 1, packet });
+            self.in_flight[from.peer()].push(InFlight { arrival, crossings: self.crossings[from] + 1, packet });
         }
         if self.recording.is_some() {
             describe(self.record(envelope, arrival));
@@ -147,6 +160,13 @@ impl<P: Copy> Link<P> {
         if let (Some(departure), false) = (departure, fits) {
             self.bounce(from, departure, ip_bytes);
         }
+    }
+
+    #[inline(never)]
+    fn departure(&mut self, Travelling { from, class, ip_bytes, .. }: Travelling, is_lost: bool) -> Option<Nanos> {
+        let is_lost = is_lost | self.named.drops(from, class);
+        let departure = (!is_lost).then(|| self.bottleneck.departure(self.now, from, ip_bytes))??;
+        Some(self.jitter.delayed(departure, from, self.totals.packets[from], self.losses.trial))
     }
 
     /// Has the path drop the next packet, whatever chance says.
@@ -182,17 +202,18 @@ impl<P: Copy> Link<P> {
 
     #[inline]
     pub(super) fn advance(&mut self, now: Nanos) {
-        self.now = now;
+        (self.now, self.millis) = (now, (now.0 / 1_000_000) as u32);
     }
 
     #[inline]
     pub(super) fn next_arrival(&self, to: Side) -> Nanos {
-        self.in_flight[to].front().map_or(Nanos::NEVER, |next| next.arrival).min(self.too_big[to])
+        self.in_flight[to].get(self.taken[to]).map_or(Nanos::NEVER, |next| next.arrival).min(self.too_big[to])
     }
 
     #[inline]
     pub(super) fn take_arrival(&mut self, to: Side) -> Option<P> {
-        let next = self.in_flight[to].pop_front_if(|next| next.arrival <= self.now)?;
+        let next = *self.in_flight[to].get(self.taken[to]).filter(|next| next.arrival <= self.now)?;
+        self.taken[to] += 1;
         self.crossings[to] = self.crossings[to].max(next.crossings);
         Some(next.packet)
     }

@@ -34,11 +34,11 @@ pub(crate) fn other_phases(
 ) -> impl Iterator<Item = Network> + use<> {
     let run = summarize(handshake, network, trial);
     let packets = u64::from(run.packets[Side::Client] + run.packets[Side::Server]);
-    let (network, draws) = (network.clone(), DRAWS.min(MOST_PACKETS / packets.max(1)) * u64::from(run.felt_phase));
+    let (network, draws) = (network.clone(), DRAWS.min(MOST_PACKETS / packets.max(1)) * u64::from(run.felt_phase()));
     (1..=draws).map(move |number| {
         let mut network = network.clone();
         for side in Side::BOTH {
-            network.hosts[side].timer_phase = Trial { seed: 0, number }.phase(side);
+            network.hosts[side].timer_phase = Trial { seed: number, number }.phase(side);
         }
         network
     })

@@ -79,7 +79,7 @@ impl Trials {
     ) -> Tally {
         if self.reuse && !network.is_random() {
             let only = summarize(handshake, network, Trial::default());
-            if !only.felt_phase {
+            if !only.felt_phase() {
                 let mut tally = Tally::default();
                 tally.add(self, handshake.end_of(FlightKind::Response).is_some(), &only, self.count, 0);
                 progress(self.count);
@@ -103,8 +103,12 @@ impl Trials {
             let batch = first..numbers.end.min(first + BATCH);
             for number in batch.clone() {
                 let losses = draw(number);
-                if !known.as_mut().is_some_and(|known| known.absorb(number, losses, &mut simulator)) {
-                    tally.add(self, responds, &simulator.run(losses), 1, number);
+                let own = match &mut known {
+                    Some(known) => known.absorb(losses, &mut simulator),
+                    None => Some(simulator.run(losses)),
+                };
+                if let Some(run) = own {
+                    tally.add(self, responds, &run, 1, number);
                 }
             }
             progress(batch.end - batch.start);

@@ -1,5 +1,6 @@
 //! From a prediction to its column of figures.
 
+use super::Question;
 use crate::{
     base::{error::Result, units::Bytes},
     commands::analyze::report::{
@@ -18,11 +19,17 @@ use crate::{
     tls::{self, CertificateMessage, compress::Compression},
 };
 
-/// `exchange` is the run of `trial`.
-pub(super) fn of(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Result<Figures> {
+/// `exchange` is the run of the question's trial.
+pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Question) -> Result<Figures> {
+    let (chain, trial) = (chain_sizes(prediction), question.trial);
+    let is_slow = prediction.round_trips != Some(prediction.least_round_trips());
+    let could_help = || {
+        prediction.scenario.tls.compression.is_some()
+            || is_slow && prediction.might_gain_by_shrinking(chain.incompressible_bytes)
+    };
     Ok(Figures {
-        chain: chain_sizes(prediction),
-        compression: compression(prediction)?,
+        compression: if !question.hides_compression || could_help() { compression(prediction)? } else { Vec::new() },
+        chain,
         handshake: flights(prediction),
         transport: delivery(prediction, exchange, trial),
     })

@@ -50,6 +50,8 @@ pub(crate) struct Question {
     pub(crate) is_varied: bool,
     pub(crate) reconnect_every: Option<Nanos>,
     pub(crate) wants_ladder: bool,
+    /// Whether the output has no compressed sizes, so that they are needed only where they could save a round trip.
+    pub(crate) hides_compression: bool,
     /// Whether to run many trials as well, under random loss.
     pub(crate) wants_distribution: bool,
 }
@@ -165,14 +167,14 @@ impl<'a> Analyzer<'a> {
         let scenario = scenario.before_change();
         let chains = Arc::new(scenario.chains(self.subject.chain())?);
         let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
-        figures::of(&prediction, &prediction.trial(trial), trial).map(Some)
+        figures::of(&prediction, &prediction.trial(trial), self.question).map(Some)
     }
 
     fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
         let case = self.case();
         let (Plan { scenario, chains, .. }, trial) = (&self.prediction.plan, self.question.trial);
         let exchange = self.prediction.trial(trial);
-        let figures = figures::of(&self.prediction, &exchange, trial)?;
+        let figures = figures::of(&self.prediction, &exchange, self.question)?;
         let mut findings = case.findings();
         let given = &self.question.scenario;
         findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));

@@ -12,16 +12,17 @@ use crate::{
 /// The entries that one thread writes at a time, and those that are held as text at once.
 const CHUNK: usize = 64;
 const ROUND: usize = 16 * CHUNK;
+const USUAL_ENTRY: usize = 5_000;
 
 /// The same bytes as `serde_json::to_writer`, and a line end.
 pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
-    let (Replay { versions, capture, servers, handshakes }, mut out) = (replay, InertJson(out));
+    let Replay { versions, capture, servers, handshakes } = replay;
     let empty =
         Replay { versions: *versions, capture: capture.clone(), servers: servers.clone(), handshakes: Vec::new() };
     let frame = serde_json::to_vec(&empty)?;
     // The list of handshakes is the last key.
     let (opening, closing) = frame.split_at(frame.len() - "]}".len());
-    out.write_all(opening)?;
+    InertJson(&mut *out).write_all(opening)?;
     let mut commas_to_skip = 1;
     for round in handshakes.chunks(ROUND) {
         for text in round.par_chunks(CHUNK).map(each_after_a_comma).collect::<io::Result<Vec<_>>>()? {
@@ -33,10 +34,12 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
 }
 
 fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
+    let (mut all, mut one) = (InertJson(Vec::with_capacity(entries.len() * USUAL_ENTRY)), Vec::new());
     for entry in entries {
-        text.push(b',');
-        serde_json::to_writer(&mut text, entry)?;
+        one.clear();
+        one.push(b',');
+        serde_json::to_writer(&mut one, entry)?;
+        all.write_all(&one)?;
     }
-    Ok(text)
+    Ok(all.0)
 }

@@ -107,7 +107,7 @@ impl LwipSocket {
         self.islands.clear();
         let timeout = (self.profile.first_timeout.0 / (self.profile.min_ack_delay.0 * 2)).max(1) as i32;
         self.state = State {
-            phase: link.phase(Side::Client).unwrap_or_default(),
+            phase: link.phase(Side::Client, self.profile.min_ack_delay * 2).unwrap_or_default(),
             offered: self.window,
             congestion_window: self.first_window,
             threshold: self.profile.send_buffer.0 as Seq,

@@ -177,7 +177,7 @@ impl Receiver {
     }
 
     /// tcp_data_queue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let block = SeqRange { start: segment.start, end: segment.end };
         self.state.owed = self.state.owed.max(Owed::Data);
@@ -290,7 +290,7 @@ impl Receiver {
 
     /// Fills in the acknowledgment of a segment that is leaving, and returns the bytes of its SACK option
     /// (tcp_event_ack_sent).
-    #[inline]
+    #[inline(always)]
     pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) -> Bytes {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
@@ -338,7 +338,7 @@ impl Receiver {
 
 impl Reception {
     /// tcp_measure_rcv_mss. Two equal segments that could be full ones lower the estimate.
-    #[inline]
+    #[inline(always)]
     fn measure_peer_mss(&mut self, segment: &Segment) {
         let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
         if length >= self.peer_mss {

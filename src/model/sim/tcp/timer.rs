@@ -30,7 +30,8 @@ impl WheelTimer {
     /// Whether it fires now. If its slot is yet to end, it moves there.
     pub(super) fn fires(&mut self, out: &mut Output) -> bool {
         if self.due <= out.now() && self.timeout > Nanos::ZERO {
-            *self = Self::exactly(fires_at(self.due - self.timeout, self.timeout, out.phase()));
+            *self =
+                Self::exactly(fires_at(self.due - self.timeout, self.timeout, out.phase(JIFFY * slot(self.timeout))));
         }
         self.due <= out.now()
     }
@@ -48,14 +49,18 @@ pub(super) fn whole_ticks(duration: Nanos) -> Nanos {
     JIFFY * duration.0.div_ceil(JIFFY.0)
 }
 
-/// The wheel has levels of 63 slots, each eight times coarser than the last, and a timer fires at the end of its
-/// slot (calc_wheel_index). On average that is half a slot late.
-fn fires_at(set: Nanos, timeout: Nanos, phase: Phase) -> Nanos {
-    let ticks = timeout.0.div_ceil(JIFFY.0);
+/// The wheel has levels of 63 slots, each eight times coarser than the last (calc_wheel_index). In ticks.
+fn slot(timeout: Nanos) -> u64 {
     let mut slot = 1;
-    while ticks >= slot * 63 {
+    while timeout.0.div_ceil(JIFFY.0) >= slot * 63 {
         slot *= 8;
     }
+    slot
+}
+
+/// A timer fires at the end of its slot. On average that is half a slot late.
+fn fires_at(set: Nanos, timeout: Nanos, phase: Phase) -> Nanos {
+    let (ticks, slot) = (timeout.0.div_ceil(JIFFY.0), slot(timeout));
     match phase {
         Some(phase) => JIFFY * ((((set + phase).0 / JIFFY.0 + ticks) / slot + 1) * slot) - phase,
         None => set + JIFFY / 2 * (2 * ticks + slot),

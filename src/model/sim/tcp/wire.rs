@@ -148,12 +148,12 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(super) fn stamp(&self) -> Stamp {
-        let time = self.stale_clock.map_or(self.now(), |moment| moment.at);
-        if self.framing.has_timestamps { (time.0 / 1_000_000 + 1) as Stamp } else { 0 }
+        let millis = self.stale_clock.map_or(self.link.millis(), |moment| (moment.at.0 / 1_000_000) as Stamp);
+        if self.framing.has_timestamps { millis.wrapping_add(1) } else { 0 }
     }
 
-    pub(super) fn phase(&mut self) -> Phase {
-        self.link.phase(self.framing.side)
+    pub(super) fn phase(&mut self, period: Nanos) -> Phase {
+        self.link.phase(self.framing.side, period)
     }
 
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {
