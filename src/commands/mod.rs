@@ -1,7 +1,7 @@
 //! The command line: one folder for each command.
 //!
 //! In each, `mod.rs` has the arguments and the exit status, `work` computes, `report` is the result as plain data and so
-//! the JSON schema, and `view` turns that into a document or CSV. `input` and `emit` are the files and streams of them all.
+//! the JSON schema, and `view` turns that into a document or CSV. `input`, `emit` and `new_file` are the files and streams of them all.
 
 pub(crate) mod algorithms;
 pub(crate) mod analyze;
@@ -10,10 +10,13 @@ pub(crate) mod build;
 mod choose;
 mod emit;
 mod fixes;
+mod help;
 mod impact;
 mod input;
+mod interrupt;
 pub(crate) mod lab;
 pub(crate) mod measure;
+mod new_file;
 mod programs;
 pub(crate) mod replay;
 pub(crate) mod sweep;
@@ -21,7 +24,7 @@ mod versions;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub(crate) use versions::Versions;
 
 use crate::base::error::{ErrorKind, Result};
@@ -40,7 +43,7 @@ struct Arguments {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 enum Command {
-    /// Sizes, compression, segments, time, findings and fixes for a chain
+    /// Whether a chain connects, what it costs, and what to do about it
     Analyze(analyze::Arguments),
     /// What a change of algorithms does to your visitors: who fails, who gets slower, and by how much
     Impact(impact::Arguments),
@@ -77,13 +80,18 @@ enum Status {
 
 /// Runs the `certflight` command with this process's arguments.
 pub fn run_cli() -> ExitCode {
-    match run(Arguments::parse().command) {
+    let arguments = Arguments::from_arg_matches(&command_line().get_matches()).unwrap_or_else(|error| error.exit());
+    match run(arguments.command) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
             emit::error(&error);
             ExitCode::from(if error.kind() == ErrorKind::Environment { 3 } else { 2 })
         }
     }
+}
+
+fn command_line() -> clap::Command {
+    help::shortened(Arguments::command())
 }
 
 fn run(command: Command) -> Result<Status> {
@@ -111,7 +119,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Status> {
 }
 
 fn manual(name: Option<&str>) -> Result<Status> {
-    let mut root = Arguments::command();
+    let mut root = command_line();
     root.build();
     let command = match name {
         Some(name) => root.find_subcommand(name).cloned(),

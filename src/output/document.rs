@@ -63,10 +63,15 @@ pub(crate) struct Stat {
 impl Document {
     pub(crate) fn write(&self, medium: Medium) -> String {
         match medium {
-            Medium::Terminal => terminal::write(self),
+            Medium::Terminal => self.fitted(usize::MAX),
             Medium::Markdown => markdown::write(self),
             Medium::Page => html::write(self),
         }
+    }
+
+    /// As text for a terminal of this many columns.
+    pub(crate) fn fitted(&self, columns: usize) -> String {
+        terminal::write(self, columns)
     }
 
     /// The whole, as part of another document.

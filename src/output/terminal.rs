@@ -6,15 +6,38 @@ use unicode_width::UnicodeWidthStr;
 use super::{Block, Document, Table, Text, Tone, table::Alignment};
 use crate::base::text::printable;
 
-/// Paragraphs are broken to fit this many columns.
+/// Longer lines are hard to read, even where they fit.
 const PAGE_WIDTH: usize = 110;
+/// A column of words is not made narrower than this.
+const NARROWEST: usize = 12;
 const INDENT: &str = "  ";
 /// The names of the programs before their settings are padded to this.
 const PROGRAM_WIDTH: usize = 10;
 
-pub(super) fn write(document: &Document) -> String {
-    let mut parts = vec![verdict(&document.verdict, &document.lead, "")];
-    spaced(&document.body, &mut parts);
+/// Where a block may stand.
+#[derive(Clone, Copy)]
+struct Margins {
+    indent: usize,
+    width: usize,
+}
+
+impl Margins {
+    fn further(self, steps: usize) -> Self {
+        Self { indent: self.indent + steps * INDENT.len(), ..self }
+    }
+}
+
+/// The indentation.
+impl std::fmt::Display for Margins {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:1$}", "", self.indent)
+    }
+}
+
+pub(super) fn write(document: &Document, columns: usize) -> String {
+    let margins = Margins { indent: 0, width: columns.min(PAGE_WIDTH) };
+    let mut parts = vec![verdict(&document.verdict, &document.lead, margins)];
+    spaced(&document.body, margins, &mut parts);
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
@@ -25,31 +48,32 @@ pub(crate) fn painted(text: &Text) -> String {
 }
 
 /// The blocks that a blank line parts.
-fn spaced(blocks: &[Block], parts: &mut Vec<String>) {
+fn spaced(blocks: &[Block], margins: Margins, parts: &mut Vec<String>) {
     for part in blocks {
         match part {
-            Block::Chapter(_, blocks) | Block::Folded(_, blocks) => spaced(blocks, parts),
-            _ => parts.push(block(part, "")),
+            Block::Chapter(_, blocks) | Block::Folded(_, blocks) => spaced(blocks, margins, parts),
+            _ => parts.push(block(part, margins)),
         }
     }
 }
 
-fn blocks(blocks: &[Block], indent: &str) -> String {
+fn blocks(blocks: &[Block], indent: Margins) -> String {
     blocks.iter().map(|part| block(part, indent)).collect()
 }
 
-fn block(block: &Block, indent: &str) -> String {
+fn block(block: &Block, indent: Margins) -> String {
     match block {
         Block::Verdict(sentence, lead) => verdict(sentence, lead, indent),
         Block::Paragraphs(texts) => paragraphs(texts, indent),
         Block::Remarks(remarks) => {
             let widest = remarks.iter().map(|(label, _)| width(&painted(label))).max().unwrap_or(0);
             let lead = |label: String| format!("{indent}{label}{}  ", " ".repeat(widest - width(&label)));
-            remarks.iter().map(|(label, text)| paragraph(&lead(painted(label)), &painted(text))).collect()
+            remarks.iter().map(|(label, text)| paragraph(&lead(painted(label)), &painted(text), indent.width)).collect()
         }
-        Block::Terms(terms) => {
-            terms.iter().map(|(name, list)| paragraph(&format!("{indent}{name}: "), &printable(list))).collect()
-        }
+        Block::Terms(terms) => terms
+            .iter()
+            .map(|(name, list)| paragraph(&format!("{indent}{name}: "), &printable(list), indent.width))
+            .collect(),
         Block::Settings(settings) => {
             let line = |(program, setting): &(String, String)| {
                 Tone::Faint.on(format_args!("{program:PROGRAM_WIDTH$} ")).then(setting)
@@ -57,7 +81,7 @@ fn block(block: &Block, indent: &str) -> String {
             settings.iter().map(|setting| format!("{indent}{}\n", painted(&line(setting)))).collect()
         }
         Block::Table(rows) => table(rows, indent),
-        Block::Section(title, content) => match blocks(content, &format!("{indent}{INDENT}")) {
+        Block::Section(title, content) => match blocks(content, indent.further(1)) {
             content if content.is_empty() => content,
             content => format!("{indent}{}\n{content}", painted(&Tone::Strong.on(title))),
         },
@@ -67,48 +91,91 @@ fn block(block: &Block, indent: &str) -> String {
 }
 
 /// The sentence stays on one line, for a script that takes the first.
-fn verdict(sentence: &Text, lead: &[Text], indent: &str) -> String {
+fn verdict(sentence: &Text, lead: &[Text], indent: Margins) -> String {
     let line = (!sentence.is_empty()).then(|| format!("{indent}{}\n", styled(sentence, Style::new().bold())));
     line.unwrap_or_default() + &paragraphs(lead, indent)
 }
 
-fn table(table: &Table, indent: &str) -> String {
+fn table(table: &Table, indent: Margins) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
-    let inner = if table.is_titled { INDENT } else { "" };
-    let header =
-        table.header().map(|titles| (titles.iter().map(|title| styled(title, Style::new().bold())).collect(), &[][..]));
-    let rows = table.rows.iter().map(|row| {
-        let mut cells: Vec<String> = row.cells.iter().map(painted).collect();
-        cells[0].insert_str(0, inner);
-        (cells, &row.details[..])
-    });
-    let lines: Vec<(Vec<String>, &[Block])> = header.into_iter().chain(rows).collect();
-    let widest = |column: usize| lines.iter().map(|(cells, _)| width(&cells[column])).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..table.columns.len()).map(widest).collect();
+    let inner = indent.further(table.is_titled.into());
+    let header = table.header();
+    let rows = || table.rows.iter().map(|row| (&row.cells, &row.details[..], false));
+    let lines = || header.iter().map(|titles| (titles, &[][..], true)).chain(rows());
+    // A titled table's title stands out to the left of its first column.
+    let outdent =
+        |column: usize, is_header: bool| if column == 0 && is_header { inner.indent - indent.indent } else { 0 };
+    let widest = |column: usize| {
+        let own = lines()
+            .map(|(cells, _, is_header)| width(&painted(&cells[column])).saturating_sub(outdent(column, is_header)));
+        own.max().unwrap_or(0)
+    };
+    let widths = narrowed(table, (0..table.columns.len()).map(widest).collect(), inner);
     let mut text = String::new();
-    for (cells, details) in &lines {
-        let mut line = indent.to_owned();
-        for ((cell, column), room) in cells.iter().zip(&table.columns).zip(&widths) {
-            let padding = " ".repeat(room - width(cell));
-            line.extend(if column.alignment == Alignment::Right {
-                [&padding, cell, "  "]
-            } else {
-                [cell, &padding, "  "]
-            });
+    for (cells, details, is_header) in lines() {
+        let style = if is_header { Style::new().bold() } else { Style::new() };
+        let room = |column: usize| widths[column] + outdent(column, is_header);
+        let cells: Vec<_> = cells.iter().enumerate().map(|(column, cell)| wrapped(cell, style, room(column))).collect();
+        for number in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
+            let mut line = if is_header { indent } else { inner }.to_string();
+            for (index, (cell, column)) in cells.iter().zip(&table.columns).enumerate() {
+                let cell = cell.get(number).map_or("", String::as_str);
+                let padding = " ".repeat(room(index).saturating_sub(width(cell)));
+                line.extend(if column.alignment == Alignment::Right {
+                    [&padding, cell, "  "]
+                } else {
+                    [cell, &padding, "  "]
+                });
+            }
+            text.extend([line.trim_end(), "\n"]);
         }
-        text.extend([line.trim_end(), "\n", &blocks(details, &format!("{indent}{inner}{INDENT}{INDENT}"))]);
+        text += &blocks(details, inner.further(2));
     }
-    text + &paragraphs(&table.notes, &format!("{indent}{inner}"))
+    text + &paragraphs(&table.notes, inner)
 }
 
-fn paragraphs(texts: &[Text], indent: &str) -> String {
-    texts.iter().map(|text| paragraph(indent, &painted(text))).collect()
+/// Takes from the widest column of words, or of a title above narrower figures, until the table fits.
+fn narrowed(table: &Table, mut widths: Vec<usize>, margins: Margins) -> Vec<usize> {
+    let least = |column: usize| match table.columns[column].alignment {
+        Alignment::Left => NARROWEST,
+        Alignment::Right => {
+            let title = table.columns[column].title.words();
+            let figures = table.rows.iter().map(|row| width(&painted(&row.cells[column])));
+            figures.chain(title.split(' ').map(width)).max().unwrap_or(0)
+        }
+    };
+    let least: Vec<usize> = (0..widths.len()).map(least).collect();
+    while margins.indent + widths.iter().map(|width| width + 2).sum::<usize>() > margins.width + 2
+        && let Some(widest) =
+            (0..widths.len()).filter(|&column| widths[column] > least[column]).max_by_key(|&column| widths[column])
+    {
+        widths[widest] -= 1;
+    }
+    widths
+}
+
+/// A cell's lines. One that is broken keeps only its first tone.
+fn wrapped(cell: &Text, style: Style, room: usize) -> Vec<String> {
+    match styled(cell, style) {
+        whole if width(&whole) <= room => vec![whole],
+        _ => {
+            let options = textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation);
+            textwrap::wrap(&printable(&cell.words()), options)
+                .iter()
+                .map(|line| styled(&cell.tone().on(line), style))
+                .collect()
+        }
+    }
+}
+
+fn paragraphs(texts: &[Text], indent: Margins) -> String {
+    texts.iter().map(|text| paragraph(&indent.to_string(), &painted(text), indent.width)).collect()
 }
 
 /// `text` after `lead`, with later lines indented as far as `lead` reaches.
-fn paragraph(lead: &str, text: &str) -> String {
+fn paragraph(lead: &str, text: &str, page: usize) -> String {
     let indent = width(lead);
     let (mut lines, mut column) = (lead.to_owned(), indent);
     let mut words = text.split(' ').peekable();
@@ -116,7 +183,7 @@ fn paragraph(lead: &str, text: &str) -> String {
         // A number stays with its unit.
         let unit = words.next_if(|next| matches!(next.trim_end_matches(['.', ',', ':', ';', ')']), "B" | "ms"));
         let word = unit.map_or_else(|| word.to_owned(), |unit| format!("{word} {unit}"));
-        if column > indent && column + 1 + width(&word) > PAGE_WIDTH {
+        if column > indent && column + 1 + width(&word) > page {
             lines += &format!("\n{:indent$}", "");
             column = indent;
         } else if column > indent {
@@ -161,12 +228,23 @@ mod tests {
         let mut rows = Table::default().words(["name"]).figures(["n"]);
         rows.row([Tone::Bad.on("証明"), "120".into()]);
         rows.row(["\n", "7"]);
-        assert_eq!(anstream::adapter::strip_str(&table(&rows, "")).to_string(), "name    n\n証明  120\n\\n      7\n");
+        assert_eq!(
+            anstream::adapter::strip_str(&table(&rows, Margins { indent: 0, width: 80 })).to_string(),
+            "name    n\n証明  120\n\\n      7\n"
+        );
+    }
+
+    #[test]
+    fn a_wide_table_breaks_its_words_and_never_a_figure() {
+        let mut rows = Table::default().words(["name"]).figures(["bytes in all"]);
+        rows.row(["one two three four five", "1,000 B"]);
+        let text = anstream::adapter::strip_str(&table(&rows, Margins { indent: 0, width: 22 })).to_string();
+        assert_eq!(text, "name          bytes in\n                   all\none two        1,000 B\nthree four\nfive\n");
     }
 
     #[test]
     fn a_paragraph_hangs_from_its_lead_and_keeps_units_with_their_numbers() {
-        let text = paragraph("  note  ", &format!("{} 1,448 B.", "x".repeat(95)));
+        let text = paragraph("  note  ", &format!("{} 1,448 B.", "x".repeat(95)), PAGE_WIDTH);
         assert_eq!(text, format!("  note  {}\n        1,448 B.\n", "x".repeat(95)));
     }
 }

@@ -9,6 +9,11 @@ use crate::{
 impl Scenario {
     /// The settings that neither a flag nor a preset gave, in words.
     pub(crate) fn assumptions(&self) -> Vec<String> {
+        self.defaults().map(|(_, words)| words).collect()
+    }
+
+    /// The same, each with the flag that would say otherwise.
+    pub(crate) fn defaults(&self) -> impl Iterator<Item = (Key, String)> {
         let (network, server) = (&self.network, self.network.hosts[Side::Server]);
         let (mut by_preset, is_tcp) = (Network::default(), network.traits().has_nagle);
         for setting in &self.given {
@@ -41,6 +46,6 @@ impl Scenario {
             (Key::ServerDevice, !self.is_given(Key::ClientDevice), "no compute time".into()),
         ];
         let assumed = defaults.into_iter().filter(|&(key, applies, _)| applies && !self.is_given(key));
-        assumed.map(|(.., words)| words).collect()
+        assumed.map(|(key, _, words)| (key, words))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
         handshake::{Flight, FlightKind},
         network::{Network, Side, Trial},
         sim,
-        trace::{Exchange, Outcome, Packet},
+        trace::{Exchange, Outcome, Packet, Timing},
     },
 };
 
@@ -93,13 +93,17 @@ impl Prediction {
 
     /// When the client holds the server flight if nothing is lost.
     pub(crate) fn lossless_time(&self) -> Option<Nanos> {
-        sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing.handshake
+        self.steady().handshake
+    }
+
+    /// The milestones if nothing is lost, at the link's rate and with compute time.
+    pub(crate) fn steady(&self) -> Timing {
+        sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing
     }
 
     /// Whether both sides finish if nothing is lost. A slow link or device can outlast a peer's patience.
     pub(crate) fn finishes(&self) -> bool {
-        let timing = sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing;
-        timing.finished().is_some()
+        self.steady().finished().is_some()
     }
 
     /// One run on the scenario's own path, with its losses.

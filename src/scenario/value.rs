@@ -1,6 +1,12 @@
 //! How each type of value is written after a flag: alone, or in lists and ranges such as `1280,1500` and `4..20`.
 
-use std::{ffi::OsStr, fmt::Display, path::Path, str::FromStr, sync::Arc};
+use std::{
+    ffi::{OsStr, OsString},
+    fmt::Display,
+    path::Path,
+    str::FromStr,
+    sync::Arc,
+};
 
 use super::{Files, FromFile, Key, SecondChain};
 use crate::{
@@ -138,10 +144,50 @@ macro_rules! from_file {
 from_file! {
     Chain => chain;
     DeviceProfile => device;
-    Vec<u8> => staple;
-    Vec<Bytes> => ca_names;
+
     Listing => ca_bundle;
     Samples => samples;
+}
+
+/// The same for what a number can stand for too. A list or a range of those gives a value for each.
+macro_rules! from_file_or_number {
+    ($($type:ty => $read:ident;)+) => {$(
+        impl Value for FromFile<$type> {
+            const SYNTAX: Syntax = Syntax::Single;
+
+            fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
+                let read = |word: OsString| {
+                    Ok(Self { value: Arc::new(files.$read(Path::new(&word))?), argument: word.display().to_string() })
+                };
+                numbers_or_name(argument)?.into_iter().map(read).collect()
+            }
+
+            fn word(&self) -> String {
+                self.argument.clone()
+            }
+        }
+    )+};
+}
+
+from_file_or_number! {
+    Vec<u8> => staple;
+    Vec<Bytes> => ca_names;
+}
+
+fn numbers_or_name(argument: &OsStr) -> Result<Vec<OsString>> {
+    /// Each one's bytes are held.
+    const MOST: usize = 4_000;
+    let is_list =
+        |text: &&str| text.starts_with(|c: char| c.is_ascii_digit()) && (text.contains(',') || text.contains(".."));
+    let Some(list) = argument.to_str().filter(|text| is_list(text) && !Path::new(text).exists()) else {
+        return Ok(vec![argument.into()]);
+    };
+    match Bytes::parse(list.as_ref(), &Files::default())? {
+        numbers if numbers.len() > MOST => {
+            Err(Error::usage(format!("the limit is {MOST} values: add a step, as in 0..8000:100")))
+        }
+        numbers => Ok(numbers.iter().map(|number| number.word().into()).collect()),
+    }
 }
 
 impl Value for FromFile<Program> {

@@ -48,8 +48,8 @@ fn compression_saves_a_segment_of_ml_dsa_65_and_no_round_trip() {
 #[test]
 fn a_migration_opens_with_its_verdict_and_ends_with_the_assumptions() {
     let words = ["analyze", RSA, "--to", "ml-dsa-65", "--rtt", "80ms"];
-    let page = text(&words);
-    assert!(page.starts_with("ML-DSA-65 adds one round trip (160 -> 240 ms): 13 segments, window 10.\n"), "{page}");
+    let page = text(&[&words[..], &["--verbose"]].concat());
+    assert!(page.starts_with("ML-DSA-65 adds one round trip (160 -> 240 ms), since its 13 packets cannot"), "{page}");
     let last = page.rsplit("\n\n").next().unwrap();
     assert!(last.starts_with("Given: --to ML-DSA-65, --rtt 80ms\nAssumed: TLS 1.3") && last.contains("MTU 1500"));
     assert!(!page.contains('\x1b'));
@@ -64,7 +64,7 @@ fn without_a_chain_the_built_in_ones_stand_side_by_side() {
     let page = text(&["analyze"]);
     assert!(page.contains("built-in"));
     let row = page.lines().find(|line| line.trim_start().starts_with("round trips")).unwrap();
-    assert_eq!(row.split_whitespace().skip(2).collect::<Vec<_>>(), ["2", "2", "3"]);
+    assert_eq!(row.split_whitespace().skip(2).take(3).collect::<Vec<_>>(), ["2", "2", "3"]);
     assert_eq!(json(&["analyze"])["chains"][2]["fixes"], json(&["analyze", ML_DSA])["fixes"]);
 }
 
@@ -82,8 +82,8 @@ fn a_trial_under_loss_says_that_it_is_one_and_can_be_drawn_again() {
     assert_eq!(times("3"), times("3"));
     assert_ne!(times("3")["handshake_ms"], times("4")["handshake_ms"]);
     assert_eq!(times("3")["lossless_handshake_ms"], 150.0);
-    let note = json(&[&lossy[..], &["3"]].concat())["notes"][0].to_string();
-    assert!(note.contains("ONE random trial") && note.contains("certflight sweep"), "{note}");
+    let note = json(&[&lossy[..], &["3"]].concat())["notes"].to_string();
+    assert!(note.contains("one random trial") && text(&[&lossy[..], &["3"]].concat()).contains("--trial 3"), "{note}");
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn a_page_is_written_beside_the_usual_output_and_replaces_no_file() {
     let (plain, path) = (["analyze", ML_DSA, "--loss", "1%"], ["--html", page.to_str().unwrap()]);
     let words = [&plain[..], &path].concat();
     assert_eq!(text(&words), text(&plain));
-    assert!(std::fs::read_to_string(&page).unwrap().contains("13 segments, window 10"));
+    assert!(std::fs::read_to_string(&page).unwrap().contains("its 13 packets"));
     assert!(refusal(&words).contains("--force"));
 }
 

@@ -29,7 +29,9 @@ fn a_month_is_thirty_days_of_connections() {
         assert_eq!(number(&cost["ip_bytes"]), number(&cost["client_ip_bytes"]) + number(&cost["server_ip_bytes"]));
         assert_eq!(number(&cost["ip_bytes_per_month"]), 720.0 * number(&cost["ip_bytes"]));
     }
-    assert!(text(&[&MUTUAL[..], &["--reconnect-every", "1h"]].concat()).contains("a month of 720 connections"));
+    assert!(
+        text(&[&MUTUAL[..], &["--reconnect-every", "1h", "--verbose"]].concat()).contains("a month of 720 connections")
+    );
 }
 
 #[test]
@@ -65,7 +67,7 @@ fn a_response_beyond_the_window_takes_further_round_trips() {
 #[test]
 fn a_connection_that_fails_is_not_given_a_price() {
     let output = text(&[&MUTUAL[..], &["--path-mtu", "1400", "--black-hole"]].concat());
-    assert!(output.contains("The MQTT connection fails"), "{output}");
+    assert!(output.lines().any(|line| line.contains("a connection") && line.contains("fails")), "{output}");
 }
 
 #[test]

@@ -2,74 +2,92 @@
 
 #![cfg(unix)]
 
-use std::{env, fs, path::Path, process::Command};
+use std::{
+    env, fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-/// Pages whose `console` blocks are deterministic. Measurements stand in `sh` blocks.
-const PAGES: [&str; 8] = [
-    "docs/eap.md",
-    "README.md",
-    "docs/replay.md",
-    "docs/analyze.md",
-    "docs/migration.md",
-    "docs/programs.md",
-    "docs/claims.md",
-    "docs/sweep.md",
-];
+use rayon::prelude::*;
 
-fn read(page: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap()
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// From the root.
+fn pages() -> Vec<PathBuf> {
+    let found = walkdir::WalkDir::new(Path::new(ROOT).join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
+    let docs = found.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    docs.map(|path| path.strip_prefix(ROOT).unwrap().into()).chain(["README.md".into()]).collect()
+}
+
+fn read(page: impl AsRef<Path>) -> String {
+    fs::read_to_string(Path::new(ROOT).join(page)).unwrap()
 }
 
 /// Each command with the lines shown for it; `...` stands for any that are left out.
-fn examples(page: &str) -> Vec<(String, Vec<String>)> {
+fn examples(page: &Path) -> Vec<(String, Vec<String>)> {
     let text = read(page).replace("\\\n", "");
-    let blocks = text.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let blocks: Vec<&str> = text.split("```").skip(1).step_by(2).collect();
+    let is_hidden = |block: &&&str| !block.starts_with("console") && block.contains("\n$ ");
+    assert_eq!(blocks.iter().find(is_hidden), None, "{page:?} shows output that is not run again");
     let example = |example: &str| {
         let mut lines = example.lines().map(String::from);
         (lines.next().unwrap(), lines.collect())
     };
-    blocks.flat_map(|block| block.split("$ ").skip(1)).map(example).collect()
+    let blocks = blocks.iter().filter_map(|block| block.strip_prefix("console"));
+    blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(example).collect()
 }
 
-/// What a command line prints, with the binary under test first on the path.
-fn shell(line: &str) -> String {
-    let folder = Path::new(env!("CARGO_BIN_EXE_certflight")).parent().unwrap();
-    let path = format!("{}:{}", folder.display(), env::var("PATH").unwrap_or_default());
-    let output = Command::new("sh")
-        .args(["-c", line])
-        .env("PATH", path)
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+/// What a command line prints on both streams, with the binary under test first on the path.
+fn shell(line: &str, folder: &Path) -> String {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_certflight")).parent().unwrap();
+    let path = format!("{}:{}", binaries.display(), env::var("PATH").unwrap_or_default());
+    let script = format!("exec 2>&1; {line}");
+    String::from_utf8(
+        Command::new("sh").args(["-c", &script]).env("PATH", path).current_dir(folder).output().unwrap().stdout,
+    )
+    .unwrap()
 }
 
 #[test]
 fn each_example_prints_what_its_page_shows() {
-    for page in PAGES {
-        let examples = examples(page);
-        assert!(!examples.is_empty(), "{page} has no example");
-        for (command, shown) in examples {
-            let output = shell(&command);
+    pages().par_iter().for_each(|page| {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["chains", "pcaps", "profiles"] {
+            symlink(Path::new(ROOT).join(name), folder.path().join(name)).unwrap();
+        }
+        for (command, shown) in examples(page) {
+            let output = shell(&command, folder.path());
+            let shows_error = shown.iter().any(|line| line.starts_with("error:"));
+            assert_eq!(output.contains("error:"), shows_error, "{page:?}: `{command}` prints\n{output}");
             for passage in shown.split(|line| line == "...").map(|lines| lines.join("\n")) {
-                assert!(output.contains(&passage), "{page}: `{command}` no longer prints\n{passage}\nbut\n{output}");
+                assert!(output.contains(&passage), "{page:?}: `{command}` no longer prints\n{passage}\nbut\n{output}");
             }
         }
-    }
+    });
+}
+
+/// As GitHub makes them from a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    read(page).lines().filter(|line| line.starts_with('#')).map(anchor).collect()
 }
 
 #[test]
-fn each_link_between_pages_leads_to_a_file_and_the_readme_lists_every_page() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let names = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let docs: Vec<String> = names.filter(|name| name.ends_with(".md")).map(|name| format!("docs/{name}")).collect();
-    for page in docs.iter().map(String::as_str).chain(["README.md"]) {
-        assert!(page == "README.md" || read("README.md").contains(page), "the README does not list {page}");
-        for target in read(page).split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
-            let is_there =
-                target.contains("://") || root.join(page).with_file_name(target).exists() || target.is_empty();
-            assert!(is_there, "{page} links to {target}");
+fn each_link_leads_to_a_file_and_a_heading_and_the_readme_lists_every_page() {
+    for page in pages() {
+        let name = page.to_str().unwrap();
+        assert!(name == "README.md" || read("README.md").contains(name), "the README does not list {name}");
+        for link in
+            read(&page).split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|it| !it.contains("://"))
+        {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.parent().unwrap().join(file) };
+            assert!(Path::new(ROOT).join(&target).exists(), "{name} links to {link}");
+            assert!(anchor.is_empty() || anchors(&target).iter().any(|it| it == anchor), "{name} links to {link}");
         }
     }
 }

@@ -114,7 +114,7 @@ fn a_stair_ends_where_the_headroom_does() {
     let alone = json(&["analyze", "chains/rsa2048.pem"]);
     let last = number(&alone["handshake"]["server_flight_bytes"]) + number(&alone["transport"]["headroom_bytes"]);
     let shown = text(&words("sweep chains/rsa2048.pem --pad 0..20000:5000", &[])).replace(',', "");
-    let stair = shown.lines().find(|line| line.contains(&format!("to {last} B"))).unwrap();
+    let stair = shown.split(&format!("to {last} B")).nth(1).unwrap().split(" to ").next().unwrap();
     assert!(stair.contains("this chain") && stair.contains("ML-DSA-44") && !stair.contains("ML-DSA-65"), "{stair}");
 }
 

@@ -24,7 +24,7 @@ fn the_verdict_comes_first_and_the_assumptions_last() {
     let text = common::text(&["replay", WINDOW]);
     let lines: Vec<&str> = text.lines().collect();
     assert!(
-        lines[0].starts_with("303.5 ms, of which 100.")
+        lines[0].starts_with("The handshake took 303.5 ms, and 100.")
             && lines[0].ends_with("13 segments, and the server's window is 10.")
     );
     assert!(lines[1].starts_with("The model agrees: 13 of 13 segments match"), "{text}");

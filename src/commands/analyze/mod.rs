@@ -13,9 +13,9 @@ use self::{
     work::{Checks, MerkleClients, Question, Subject},
 };
 use super::{
-    Status,
-    emit::{self, NewFile},
+    Status, emit,
     input::{self, Source},
+    new_file::NewFile,
 };
 use crate::{
     base::{
@@ -29,15 +29,7 @@ use crate::{
     scenario::{Files, Key, Scenario, ScenarioFlags, Variant},
 };
 
-const EXAMPLES: &str = "\
-Examples:
-  certflight analyze fullchain.pem --to ml-dsa-65 --rtt 80ms
-  certflight analyze www.example.com:443
-  certflight analyze certs/ --to ml-dsa-65 --csv
-  certflight analyze fullchain.pem --max-round-trips 2 --markdown";
-
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     /// A file, - for standard input, a folder or host:port [default: the built-in chains]
     #[arg(value_name = "CHAIN")]
@@ -65,6 +57,9 @@ pub(super) struct Arguments {
     timeout: Nanos,
     #[command(flatten)]
     format: Format,
+    /// Show all findings, fixes, sizes and assumptions
+    #[arg(long, short, help_heading = "Output")]
+    verbose: bool,
     /// Draw every packet, with the messages that it carries
     #[arg(long, help_heading = "Output", conflicts_with = "csv")]
     packets: bool,
@@ -103,6 +98,13 @@ impl Format {
     }
 }
 
+impl Arguments {
+    /// A pull request and a page can fold what a terminal has no room for.
+    fn is_brief(&self) -> bool {
+        !self.verbose && !self.format.markdown
+    }
+}
+
 /// The work on each source.
 struct Job {
     files: Files,
@@ -133,7 +135,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         _ => {
             let is_table = !arguments.format.json && !arguments.format.csv;
             job.questions.iter_mut().for_each(|(_, question)| question.hides_compression = is_table);
-            show_many(job.on_all(&sources, skipped), &arguments, page)
+            let folder = matches!(&arguments.chains[..], [only] if only.is_dir()).then(|| arguments.chains[0].clone());
+            show_many(Fleet { folder, ..job.on_all(&sources, skipped) }, &arguments, page)
         }
     }
 }
@@ -159,7 +162,7 @@ impl Job {
             reconnect_every: arguments.reconnect_every,
             wants_ladder: arguments.packets || arguments.html.is_some(),
             hides_compression: false,
-            wants_distribution: arguments.html.is_some(),
+            wants_distribution: arguments.html.is_some() || !arguments.format.json && !arguments.format.csv,
         };
         let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });
         let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
@@ -206,19 +209,21 @@ impl Job {
 }
 
 fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
-    page.map(|page| page.write(view::analysis(&analysis, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    let written = page.map(|page| page.write(view::analysis(&analysis, Medium::Page).write(Medium::Page).as_bytes()));
     analysis.ladder.take_if(|_| !arguments.packets);
     let analysis = &analysis;
     match arguments.format {
         Format { json: true, .. } => emit::json(analysis),
         Format { csv: true, .. } => emit::data(|out| view::csv(std::slice::from_ref(analysis), &[], out)),
+        _ if arguments.is_brief() => emit::document(&view::brief(analysis), Medium::Terminal),
         _ => emit::document(&view::analysis(analysis, arguments.format.medium()), arguments.format.medium()),
     }?;
+    written.transpose()?;
     Ok(judged(analysis.gate.as_ref(), &arguments.format))
 }
 
 fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> Result<Status> {
-    page.map(|page| page.write(view::fleet(&fleet, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    let written = page.map(|page| page.write(view::fleet(&fleet, Medium::Page).write(Medium::Page).as_bytes()));
     if !arguments.packets {
         fleet.chains.iter_mut().for_each(|analysis| analysis.ladder = None);
     }
@@ -226,8 +231,10 @@ fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> 
     match arguments.format {
         Format { json: true, .. } => emit::json(fleet),
         Format { csv: true, .. } => emit::data(|out| view::csv(&fleet.chains, &fleet.errors, out)),
+        _ if arguments.is_brief() && !arguments.packets => emit::document(&view::brief_fleet(fleet), Medium::Terminal),
         _ => emit::document(&view::fleet(fleet, arguments.format.medium()), arguments.format.medium()),
     }?;
+    written.transpose()?;
     if fleet.built_in && (arguments.format.json || arguments.format.csv) {
         emit::note("no CHAIN was given, so these are the built-in chains");
     }

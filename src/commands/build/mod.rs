@@ -13,8 +13,8 @@ use std::{
 
 use self::work::Built;
 use super::{
-    Status,
-    emit::{self, NewFile, StagedFile},
+    Status, emit,
+    new_file::{self, NewFile, StagedFile},
 };
 use crate::{
     base::error::{Error, Result},
@@ -65,6 +65,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         new_files(&arguments.out, arguments.force)?;
     } else if arguments.out.exists() {
         return Err(Error::usage("this is a file: --out names a folder").at(arguments.out.display()));
+    } else if let Some(parent) = std::path::absolute(&arguments.out)?.ancestors().find(|folder| folder.exists()) {
+        new_file::check_writable(parent, &arguments.out)?;
     }
     let mut built = work::build(&arguments.order()?)?;
     built.report.files = write(&built, &arguments.out, arguments.force)?;

@@ -15,8 +15,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Flags take lists, and a mix must hold in every combination:
-  certflight choose fullchain.pem --server nginx --client chrome,curl --mtu 1280,1500")]
+#[command(after_help = "Flags take lists, and a mix must hold in every combination.")]
 pub(super) struct Arguments {
     /// A file, - for standard input, or host:port
     #[arg(value_name = "CHAIN")]

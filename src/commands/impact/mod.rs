@@ -25,8 +25,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Repeat --to to compare changes:
-  certflight impact fullchain.pem --to ml-dsa-44 --to ml-dsa-65 --server nginx --visitors access.log")]
+#[command(after_help = "Repeat --to to compare changes.")]
 pub(super) struct Arguments {
     /// A file, - for standard input, or host:port
     #[arg(value_name = "CHAIN")]
@@ -48,7 +47,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let page = arguments.html.as_deref().map(|path| emit::NewFile::at(path, arguments.force)).transpose()?;
+    let page = arguments.html.as_deref().map(|path| super::new_file::NewFile::at(path, arguments.force)).transpose()?;
     let files = arguments.scenario.files(input::TERMINAL)?;
     let (settings, targets) = arguments.scenario.with_several(Key::To, &files)?;
     let scenario = Scenario::default().with(&settings);
@@ -65,12 +64,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         None => Population::assumed(files.catalogue(), &scenario)?,
     };
     let report = work::impact(arguments.chain.display().to_string(), &chain, &scenario, &targets, population)?;
-    page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes())).transpose()?;
+    let written = page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes()));
     if arguments.json {
         emit::json(&report)
     } else {
         emit::document(&view::document(&report, Medium::Terminal), Medium::Terminal)
     }?;
+    written.transpose()?;
     Ok(Status::Done)
 }
 

@@ -7,11 +7,7 @@ pub(crate) mod work;
 use std::path::{Path, PathBuf};
 
 use self::report::Lab;
-use super::{
-    Status,
-    emit::{self, NewFile},
-    input,
-};
+use super::{Status, emit, input, new_file::NewFile};
 use crate::{
     base::{error::Result, text::counted, units::Nanos},
     live::lab::{LabMachine, LabOptions, PrivateKey, Tap},
@@ -78,8 +74,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let progress = emit::progress(settings.trials.into(), "handshakes");
     let (report, capture) = work::lab(&machine, &chain, &scenario, &settings, &|| progress.inc(1))?;
     drop(progress);
-    file.write(&capture)?;
+    let written = file.write(&capture);
     if arguments.json { emit::json(&report) } else { emit::document(&view::document(&report), Medium::Terminal) }?;
+    written?;
     warn_of_starvation(&report);
     match report.check() {
         Err(reason) if arguments.check => {

@@ -9,11 +9,7 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 
 use self::report::LeakageVerdict;
-use super::{
-    Status,
-    emit::{self, NewFile},
-    input,
-};
+use super::{Status, emit, input, new_file::NewFile};
 use crate::{
     base::{
         error::{Error, Result},
@@ -81,10 +77,9 @@ fn time(arguments: &Arguments) -> Result<Status> {
     if let Some(name) = &arguments.name {
         measured.profile.name.clone_from(name);
     }
-    if let Some(file) = file {
-        file.write(measured.profile.to_toml().as_bytes())?;
-    }
-    show(&work::measurement(&measured), view::measurement, arguments)
+    let written = file.map(|file| file.write(measured.profile.to_toml().as_bytes()));
+    let status = show(&work::measurement(&measured), view::measurement, arguments)?;
+    written.transpose().map(|_| status)
 }
 
 fn compare(a: &Path, b: &Path, arguments: &Arguments) -> Result<Status> {

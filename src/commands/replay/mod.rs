@@ -20,11 +20,7 @@ use self::{
     report::Replay,
     work::{AddressFilter, ReplayOptions, Selection},
 };
-use super::{
-    Status,
-    emit::{self, NewFile},
-    input,
-};
+use super::{Status, emit, input, new_file::NewFile};
 use crate::{
     base::{
         error::{Error, Result},
@@ -36,16 +32,10 @@ use crate::{
     tls::dissect::KeyLog,
 };
 
-const EXAMPLES: &str = "\
+const NOTES: &str = "\
 A network flag or --stack replaces what would have been inferred from the capture.
 --to, --kex, --compress, --omit and --scts model the same connections after that change.
---sni and --transport pick connections.
-
-Examples:
-  certflight replay slow.pcap
-  certflight replay site.pcapng --sni www.example.com --keylog keys.txt --packets
-  certflight replay day.pcap.zst --to ml-dsa-65 --csv
-  tcpdump -c 500 -w - port 443 | certflight replay -";
+--sni and --transport pick connections.";
 
 /// A million connections' secrets fit.
 const KEY_LOG_LIMIT: Bytes = Bytes(1 << 30);
@@ -53,7 +43,7 @@ const KEY_LOG_LIMIT: Bytes = Bytes(1 << 30);
 const WORTH_A_BAR: u64 = 32 << 20;
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = NOTES)]
 pub(super) struct Arguments {
     /// pcap or pcapng files, which may be compressed with gzip or zstd; - is standard input
     #[arg(value_name = "CAPTURE", required = true)]
@@ -116,12 +106,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let names = arguments.captures.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
     let source = names.collect::<Vec<_>>().join(", ");
     let html = || view::document(&replay, &source, Medium::Page, false).write(Medium::Page);
-    let page = page.map(|file| file.stage(html().as_bytes(), 0o666)).transpose()?;
-    chain.into_iter().chain(page).try_for_each(emit::StagedFile::commit)?;
+    let page = page.map(|file| file.stage(html().as_bytes(), 0o666)).transpose();
+    let written = page.and_then(|page| chain.into_iter().chain(page).try_for_each(super::new_file::StagedFile::commit));
     if !arguments.packets {
         replay.drop_ladders();
     }
     arguments.show(&replay)?;
+    written?;
     let failure = replay.check().err().filter(|_| arguments.check);
     // Freeing the entries one by one would take longer than printing them did.
     std::mem::forget(replay);

@@ -66,7 +66,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let page = arguments.html.as_deref().map(|path| emit::NewFile::at(path, arguments.force)).transpose()?;
+    let page = arguments.html.as_deref().map(|path| super::new_file::NewFile::at(path, arguments.force)).transpose()?;
     let request = arguments.request()?;
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(cores, usize::from)).build();
@@ -77,9 +77,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     bar.finish_and_clear();
     let report = report?;
 
-    if let Some(page) = page {
-        page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes())?;
-    }
+    let written = page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes()));
     if arguments.json {
         emit::json(&report)?;
     } else if arguments.csv {
@@ -87,6 +85,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     } else {
         emit::document(&view::document(&report, Medium::Terminal), Medium::Terminal)?;
     }
+    written.transpose()?;
     Ok(Status::Done)
 }
 

@@ -18,7 +18,7 @@ pub(crate) use preset::Preset;
 pub(crate) use quic::*;
 pub(crate) use tcp::*;
 pub(crate) use timing::{Jitter, Phase};
-pub(crate) use transport::{FirstWindow, Traits, Transport};
+pub(crate) use transport::{Traits, Transport};
 
 use crate::base::{
     error::{Error, Result},

@@ -2,7 +2,7 @@
 
 use super::{
     Caption,
-    canvas::{Area, Canvas, Fill, LINE, fitted, text_width},
+    canvas::{Area, Canvas, Fill, LINE, text_width},
     figure,
 };
 use crate::output::markup::Markup;
@@ -43,9 +43,10 @@ pub(crate) fn draw(caption: &Caption, names: &[&str], bars: &[Bar], show: fn(u64
 
 fn heading(canvas: &mut Canvas, bar: &Bar) {
     let (middle, room) = (canvas.y + LINE / 2.0, canvas.width - text_width(&bar.summary) - 12.0);
-    canvas.text("strong", (0.0, middle), &fitted(&bar.label, room / 1.12));
+
     canvas.text("end", (canvas.width, middle), &bar.summary);
-    canvas.y += LINE + 2.0;
+    canvas.label("strong", 0.0, room / 1.12, &bar.label);
+    canvas.y += 2.0;
 }
 
 /// The bar, with each amount under its part where there is room.

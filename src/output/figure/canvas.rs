@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use crate::{
     base::text::printable,
@@ -58,11 +58,15 @@ impl Canvas {
         self.add(tag("text").class(class).at([("x", x), ("y", y + 4.0)]).text(text));
     }
 
-    /// Text across the whole width, on as many lines as it needs, up to four.
+    /// Text across the whole width.
     pub(super) fn paragraph(&mut self, class: &str, text: &str) {
-        let room = if class == "title" { self.width / 1.25 } else { self.width };
-        for line in wrapped(text, room, 4) {
-            self.text(class, (0.0, self.y + LINE / 2.0), &line);
+        self.label(class, 0.0, if class == "title" { self.width / 1.25 } else { self.width }, text);
+    }
+
+    /// Text from `x` on as many lines as it needs.
+    pub(super) fn label(&mut self, class: &str, x: f64, room: f64, text: &str) {
+        for line in wrapped(text, room) {
+            self.text(class, (x, self.y + LINE / 2.0), &line);
             self.y += LINE;
         }
     }
@@ -87,7 +91,7 @@ impl Canvas {
         const SAMPLE: f64 = 30.0;
         let mut x = 0.0;
         for (index, name) in names.iter().enumerate() {
-            let lines = wrapped(name, self.width - SAMPLE, 3);
+            let lines = wrapped(name, self.width - SAMPLE);
             let width = SAMPLE + text_width(name);
             if x > 0.0 && x + width > self.width {
                 (x, self.y) = (0.0, self.y + LINE);
@@ -153,29 +157,15 @@ pub(super) fn text_width(text: &str) -> f64 {
     printable(text).width() as f64 * LETTER
 }
 
-/// `text`, cut with an ellipsis if it is wider than `room`.
-pub(super) fn fitted(text: &str, room: f64) -> String {
-    if text_width(text) <= room {
-        return text.into();
+/// Only a name far longer than any real one is cut, so that it cannot fill the page.
+pub(super) fn wrapped(text: &str, room: f64) -> Vec<String> {
+    const MOST_LINES: usize = 12;
+    let options = textwrap::Options::new((room / LETTER) as usize).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let mut lines: Vec<String> = textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect();
+    if lines.len() > MOST_LINES {
+        lines.splice(MOST_LINES - 1.., ["…".into()]);
     }
-    let mut used = LETTER;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(1).max(1) as f64 * LETTER;
-        used <= room
-    };
-    printable(text).chars().take_while(fits).chain(['…']).collect()
-}
-
-fn wrapped(text: &str, room: f64, most_lines: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        let is_last = lines.len() == most_lines;
-        match lines.last_mut() {
-            Some(line) if is_last || text_width(line) + LETTER + text_width(word) <= room => line.extend([" ", word]),
-            _ => lines.push(word.into()),
-        }
-    }
-    lines.iter().map(|line| fitted(line, room)).collect()
+    lines
 }
 
 #[cfg(test)]
@@ -183,8 +173,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_text_is_wrapped_and_then_cut() {
-        assert_eq!(wrapped("one two three four five six", 9.5 * LETTER, 2), ["one two", "three fo…"]);
-        assert_eq!(fitted("証明証明証明", 5.5 * LETTER), "証明…");
+    fn long_text_is_wrapped_and_not_cut() {
+        assert_eq!(wrapped("one two three four", 9.5 * LETTER), ["one two", "three", "four"]);
+        assert_eq!(wrapped("証明証明証明", 8.5 * LETTER), ["証明証明", "証明"]);
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     Caption,
-    canvas::{Area, Canvas, LINE, fitted, text_width},
+    canvas::{Area, Canvas, LINE, text_width, wrapped},
     figure,
 };
 use crate::output::markup::{Markup, tag};
@@ -35,12 +35,13 @@ pub(crate) struct Tile {
 pub(crate) fn draw(caption: &Caption, map: &Map) -> Markup {
     let widest = |texts: &mut dyn Iterator<Item = &String>| texts.map(|text| text_width(text)).fold(0.0, f64::max);
     let tiles = map.rows.iter().flat_map(|(_, tiles)| tiles).map(|tile| &tile.text);
-    let least = widest(&mut tiles.chain(&map.columns)).clamp(14.0, 130.0) + 6.0;
+    let least = widest(&mut tiles.chain(&map.columns)).max(14.0) + 6.0;
     let labels = widest(&mut map.rows.iter().map(|(label, _)| label).chain([&map.row_axis]));
     figure(caption, |canvas| {
-        let gutter = labels.min(canvas.width * 0.36) + 10.0;
+        // A label may take two lines.
+        let gutter = labels.min((labels * 0.6).clamp(canvas.width * 0.36, canvas.width * 0.7)) + 10.0;
         let (room, count) = (canvas.width - gutter, map.columns.len().max(1));
-        let across = count.div_ceil(count.div_ceil((room / least) as usize));
+        let across = count.div_ceil(count.div_ceil(((room / least) as usize).max(1)));
         let width = (room / across as f64).min(least.max(96.0));
         for first in (0..count).step_by(across) {
             let block = Band { map, columns: first..count.min(first + across), gutter, width };
@@ -67,14 +68,14 @@ impl Band<'_> {
         canvas.text("small soft", (self.gutter, canvas.y + LINE / 2.0), &self.map.column_axis);
         canvas.y += 2.0 * LINE;
         let above = canvas.y - LINE / 2.0;
-        canvas.text("small soft end", (self.gutter - 8.0, above), &fitted(&self.map.row_axis, self.gutter - 8.0));
+        centred(canvas, "small soft end", (self.gutter - 8.0, above), self.gutter - 8.0, &self.map.row_axis);
         for (column, label) in self.map.columns.iter().enumerate().filter(|(column, _)| self.columns.contains(column)) {
             let area = self.area(canvas, 0, column);
-            canvas.text("small middle", (area.x + area.width / 2.0, above), &fitted(label, self.width));
+            centred(canvas, "small middle", (area.x + area.width / 2.0, above), self.width, label);
         }
         for (row, (label, _)) in self.map.rows.iter().enumerate() {
             let middle = canvas.y + (row as f64 + 0.5) * ROW;
-            canvas.text("small end", (self.gutter - 8.0, middle), &fitted(label, self.gutter - 8.0));
+            centred(canvas, "small end", (self.gutter - 8.0, middle), self.gutter - 8.0, label);
         }
     }
 
@@ -115,5 +116,13 @@ impl Band<'_> {
     fn area(&self, canvas: &Canvas, row: usize, column: usize) -> Area {
         let x = self.gutter + (column - self.columns.start) as f64 * self.width;
         Area { x, y: canvas.y + row as f64 * ROW, width: self.width, height: ROW }
+    }
+}
+
+/// `text` on as many close lines as it needs, around `y`.
+fn centred(canvas: &mut Canvas, class: &str, (x, y): (f64, f64), room: f64, text: &str) {
+    let lines = wrapped(text, room);
+    for (index, line) in lines.iter().enumerate() {
+        canvas.text(class, (x, y + (index as f64 - (lines.len() - 1) as f64 / 2.0) * ROW * 0.45), line);
     }
 }

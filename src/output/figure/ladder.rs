@@ -2,7 +2,7 @@
 
 use super::{
     Caption,
-    canvas::{Canvas, LINE, Point, fitted, path},
+    canvas::{Canvas, LINE, Point, path, text_width},
     figure,
 };
 use crate::{
@@ -112,8 +112,8 @@ impl Panel<'_> {
     fn draw(&self, canvas: &mut Canvas, left: f64, width: f64, scale: f64) {
         let client = left + GUTTER;
         let columns = Columns { client, server: client + (width * 0.48 - 116.0).max(70.0), right: left + width };
-        canvas.text("strong", (left, canvas.y + LINE / 2.0), &fitted(&self.title, width / 1.12));
-        canvas.y += 2.0 * LINE;
+        canvas.label("strong", left, width / 1.12, &self.title);
+        canvas.y += LINE;
         let (layout, top) = (LadderLayout::of(self.rungs(), self.done, scale), canvas.y + LINE);
         for (x, side) in [(columns.client, Side::Client), (columns.server, Side::Server)] {
             canvas.text("small soft middle", (x, canvas.y - 4.0), side.name());
@@ -235,12 +235,12 @@ fn draw_packet(canvas: &mut Canvas, rung: &LadderPacket, columns: Columns, [leav
         if rung.from == Side::Client { (columns.client, columns.server) } else { (columns.server, columns.client) };
     let end =
         if rung.arrived_ms.is_some() { (to, arrives) } else { (from + (to - from) * 0.4, leaves + CROSSING / 2.0) };
-    let (stroke, label) = (Stroke::of(rung), label(rung));
+    let (stroke, labels) = (Stroke::of(rung), labels(rung));
     let frame = rung.frame.map_or(String::new(), |frame| format!(", frame {frame}"));
     stroke.draw(
         canvas,
         [(from, leaves), end],
-        &format!("{label}: {} sent at {}{frame}", rung.payload_bytes, rung.sent_ms),
+        &format!("{}: {} sent at {}{frame}", labels[0], rung.payload_bytes, rung.sent_ms),
     );
     if !is_named(rung) {
         return;
@@ -251,20 +251,31 @@ fn draw_packet(canvas: &mut Canvas, rung: &LadderPacket, columns: Columns, [leav
         Stroke::Control => "small soft",
         Stroke::Server | Stroke::Client => "small",
     };
-    canvas.text(class, (columns.server + 8.0, y), &fitted(&label, (columns.right - columns.server - 40.0) * 1.1));
+    let fits = |label: &&String| text_width(label) <= (columns.right - columns.server - 40.0) * 1.1;
+    canvas.text(class, (columns.server + 8.0, y), labels.iter().find(fits).unwrap_or(&labels[2]));
     if rung.payload_bytes.0 > 0 {
         canvas.text("small soft end", (columns.right, y), &rung.payload_bytes.0.to_string());
     }
 }
 
-/// Such as `s3 Certificate`, with the name that `--drop` takes.
-fn label(rung: &LadderPacket) -> String {
+/// Such as `s3 Certificate`, with the name that `--drop` takes. The later ones are shorter, for less room.
+fn labels(rung: &LadderPacket) -> [String; 3] {
     let content = if rung.carries.is_empty() { rung.kind.to_string() } else { contents(rung) };
     let side = if rung.from == Side::Client { 'c' } else { 's' };
     let ordinal = rung.ordinal.map_or(String::new(), |ordinal| format!("{side}{ordinal} "));
     let lost = if rung.arrived_ms.is_none() { "lost: " } else { "" };
     let resent = rung.resent_by.map_or(String::new(), |reason| format!("{reason}: "));
-    format!("{ordinal}{lost}{resent}{content}")
+    let short = match &rung.carries[..] {
+        [first, rest @ ..] if !rest.is_empty() => format!("{} +{}", first.message, rest.len()),
+        _ => content.clone(),
+    };
+    let state = [lost, &resent].concat();
+    let least = if ordinal.is_empty() && state.is_empty() {
+        content.clone()
+    } else {
+        [&ordinal, state.trim_end_matches([':', ' '])].concat()
+    };
+    [format!("{ordinal}{state}{content}"), format!("{ordinal}{state}{short}"), least]
 }
 
 impl Stroke {

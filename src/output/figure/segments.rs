@@ -2,7 +2,7 @@
 
 use super::{
     Caption,
-    canvas::{Area, Canvas, Fill, LINE, fitted},
+    canvas::{Area, Canvas, Fill},
     figure,
 };
 use crate::{
@@ -31,8 +31,8 @@ pub(crate) fn draw(caption: &Caption, flights: &[SegmentRow], window: Segments) 
     let drawn = figure(caption, |canvas| {
         let slot = (canvas.width / slots as f64).min(56.0);
         for flight in flights {
-            canvas.text("strong", (0.0, canvas.y + LINE / 2.0), &fitted(&flight.label, canvas.width / 1.12));
-            canvas.y += LINE + 6.0;
+            canvas.label("strong", 0.0, canvas.width / 1.12, &flight.label);
+            canvas.y += 6.0;
             empty_slots(canvas, slot, flight.sizes.len()..window.min(slots));
             boxes(canvas, flight, slot, full, window);
             if window <= slots {

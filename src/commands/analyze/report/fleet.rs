@@ -10,12 +10,15 @@ use crate::{base::units::Segments, explain::Code};
 pub(crate) struct Fleet {
     #[serde(flatten)]
     pub(crate) versions: Versions,
-    /// Such as `83% gain a round trip`.
+    /// Such as `83% take an extra round trip`.
     pub(crate) verdict: String,
     /// Sentences that follow it.
     pub(crate) notes: Vec<String>,
     /// Whether no chain was given, so that these are the built-in ones.
     pub(crate) built_in: bool,
+    /// The one folder that was named, from which tables give paths.
+    #[serde(skip)]
+    pub(crate) folder: Option<std::path::PathBuf>,
     pub(crate) summary: FleetSummary,
     pub(crate) chains: Vec<Analysis>,
     pub(crate) errors: Vec<BadSource>,

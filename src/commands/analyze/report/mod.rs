@@ -30,10 +30,13 @@ pub(crate) struct Analysis {
     pub(crate) versions: Versions,
     /// The file, the server or the built-in chain's name. Foreign text.
     pub(crate) source: String,
-    /// One sentence, with the margin.
+    /// One sentence.
     pub(crate) verdict: String,
     /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.
     pub(crate) notes: Vec<String>,
+    /// The note that tells which random trial the figures are of.
+    #[serde(skip)]
+    pub(crate) random_trial: Option<String>,
     /// False if a side refuses, a limit ends the handshake, or it never finishes.
     pub(crate) connects: bool,
     /// With `--client` or `--server`, unless one of them refuses.
@@ -61,7 +64,7 @@ pub(crate) struct Analysis {
     pub(crate) connection: Option<Box<ConnectionCosts>>,
     /// With a device profile.
     pub(crate) compute: Option<Box<Compute>>,
-    /// Many trials under random loss, which only a page shows.
+    /// Many trials under random loss. `sweep` has them as data.
     #[serde(skip)]
     pub(crate) latency: Option<Box<Latency>>,
     /// The most severe first.
@@ -82,8 +85,11 @@ pub(crate) struct Analysis {
 impl Analysis {
     /// The sentences that follow the verdict.
     pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
-        let sensitivities = self.sensitivities.iter().map(|it| &it.message);
-        sensitivities.chain(&self.notes).chain(self.quic.as_ref().map(|quic| &quic.verdict)).map(String::as_str)
+        let notes = self.notes.iter().filter(|&note| Some(note) != self.random_trial.as_ref());
+        notes
+            .chain(self.sensitivities.iter().map(|it| &it.message))
+            .chain(self.quic.as_ref().map(|quic| &quic.verdict))
+            .map(String::as_str)
     }
 
     /// The codes of its findings, each once.
@@ -155,4 +161,7 @@ pub(crate) struct Assumption {
     /// Such as `MTU 1500`. May hold a file's name.
     pub(crate) text: String,
     pub(crate) origin: Origin,
+    /// Whether another likely value would change the answer, or nothing backs it.
+    #[serde(skip)]
+    pub(crate) matters: bool,
 }

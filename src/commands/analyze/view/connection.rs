@@ -78,7 +78,7 @@ fn notes(connection: &ConnectionCosts) -> Vec<String> {
 }
 
 /// In the decimal units of a data plan.
-fn volume(bytes: Bytes) -> String {
+pub(super) fn volume(bytes: Bytes) -> String {
     let (scale, unit) = match bytes.0 {
         999_950_000.. => (1e9, "GB"),
         999_950.. => (1e6, "MB"),

@@ -33,7 +33,7 @@ pub(super) fn flight(columns: &[TitledFigures]) -> Markup {
     let flights: Vec<SegmentRow> = columns
         .iter()
         .map(|TitledFigures { title, figures: Figures { transport, .. } }| SegmentRow {
-            label: format!("{title}: {}, {}", transport.packets(), or_never(transport.handshake_ms)),
+            label: format!("{title}: {}, {}", transport.packets(), or_never(transport.lossless_handshake_ms)),
             sizes: &transport.server_segment_sizes,
             waits: transport.smallest_initcwnd > Some(transport.initcwnd),
         })
@@ -41,7 +41,8 @@ pub(super) fn flight(columns: &[TitledFigures]) -> Markup {
     let caption = Caption {
         id: "segments",
         title: "The server's flight against its initial window",
-        note: "A box is a segment, as tall as its payload. The window counts segments, whatever their size.",
+        note: "The flight is the server's reply to the hello, and the initial window how many packets of it may leave \
+               before the first ACK. A box is a packet, as tall as its payload.",
     };
     segments::draw(&caption, &flights, last.initcwnd)
 }
@@ -59,10 +60,10 @@ fn budget_figure(columns: &[TitledFigures]) -> Markup {
     let bars: Vec<Bar> = columns.iter().filter_map(bar).collect();
     let caption = Caption {
         id: "amplification",
-        title: "The server's flight against its amplification budget",
+        title: "The server's flight against the amplification limit",
         note: "Until the client's address is validated, a QUIC server may send three times what it received.",
     };
-    bars::draw(&caption, &["within the budget", "over it"], &bars, in_bytes)
+    bars::draw(&caption, &["within the limit", "over it"], &bars, in_bytes)
 }
 
 /// A bar for each chain, or for each certificate where there is one chain.

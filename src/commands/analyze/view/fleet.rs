@@ -1,6 +1,6 @@
 //! Many chains: the built-in ones side by side, or a row for each of the user's.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
 use super::{
     figures,
@@ -30,7 +30,7 @@ pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
         subject: counted(fleet.chains.len() as u64, if fleet.built_in { "built-in chain" } else { "chain" }),
         verdict: (&fleet.verdict).into(),
         badges: Vec::from_iter(super::gate_badge(fleet.gate.as_ref())),
-        lead: if fleet.built_in { cells![BUILT_IN] } else { fleet.notes.iter().map(Text::from).collect() },
+        lead: lead(fleet),
         body: [super::gate(fleet.gate.as_ref())]
             .into_iter()
             .chain(chains)
@@ -39,13 +39,20 @@ pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
     }
 }
 
-fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
+pub(super) fn lead(fleet: &Fleet) -> Vec<Text> {
+    if fleet.built_in { cells![BUILT_IN] } else { fleet.notes.iter().map(Text::from).collect() }
+}
+
+pub(super) fn columns(fleet: &Fleet) -> Vec<TitledFigures<'_>> {
     let title = |analysis: &Analysis| match &analysis.baseline {
         Some(_) => format!("{} as {}", analysis.source, analysis.figures.chain.algorithms),
         None => analysis.source.clone(),
     };
-    let columns: Vec<TitledFigures> =
-        fleet.chains.iter().map(|it| TitledFigures { title: title(it), figures: &it.figures }).collect();
+    fleet.chains.iter().map(|it| TitledFigures { title: title(it), figures: &it.figures }).collect()
+}
+
+fn side_by_side(fleet: &Fleet, medium: Medium) -> Vec<Block> {
+    let columns = columns(fleet);
     let verdict =
         |it: &Analysis| Block::Verdict(super::outcome(it).0.on(&it.verdict), it.asides().map(Text::from).collect());
     let largest = || fleet.chains.last().map_or(Markup::NOTHING, |analysis| figures::compression(&analysis.figures));
@@ -104,6 +111,49 @@ fn listed(fleet: &Fleet, medium: Medium) -> Vec<Block> {
     ]
 }
 
+/// The `most` chains that fare worst, in few columns.
+pub(super) fn worst_rows(fleet: &Fleet, most: usize) -> Table {
+    let mut table = Table::titled("Chain").figures(["round trips", "time", "headroom"]).words(["findings"]);
+    let has_servers = fleet.chains.iter().any(|analysis| analysis.server.is_some());
+    if has_servers {
+        table = table.words(["post-quantum"]);
+    }
+    let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
+    if chains.len() > most {
+        chains.sort_by_key(|it| {
+            (it.connects, Reverse(it.figures.transport.round_trips), it.figures.transport.headroom_bytes)
+        });
+        table.note(format!(
+            "These are the worst {most} of {}. --verbose and --csv have all.",
+            thousands(chains.len() as u64)
+        ));
+    }
+    for analysis in chains.into_iter().take(most) {
+        let cells = [
+            name(fleet, analysis),
+            change(analysis, |figures| or_dash(figures.transport.round_trips)),
+            change(analysis, |figures| or_never(figures.transport.handshake_ms)),
+            or_dash(analysis.figures.transport.headroom()),
+            codes(analysis).join(", "),
+        ];
+        table.row(cells.into_iter().chain(analysis.server.as_ref().map(post_quantum)));
+    }
+    table.note("Headroom is what a chain can grow before it costs another round trip.");
+    table
+}
+
+fn name(fleet: &Fleet, analysis: &Analysis) -> String {
+    let inside = fleet.folder.as_ref().and_then(|folder| Path::new(&analysis.source).strip_prefix(folder).ok());
+    inside.map_or_else(|| analysis.source.clone(), |path| path.display().to_string())
+}
+
+fn change(analysis: &Analysis, cell: fn(&Figures) -> String) -> String {
+    match (analysis.baseline.as_ref().map(cell), cell(&analysis.figures)) {
+        (Some(before), after) if before != after => format!("{before} -> {after}"),
+        (_, after) => after,
+    }
+}
+
 fn rows(fleet: &Fleet) -> Table {
     let mut table = Table::titled("Chain")
         .words(["algorithms"])
@@ -114,14 +164,10 @@ fn rows(fleet: &Fleet) -> Table {
         table = table.words(["post-quantum"]);
     }
     for analysis in &fleet.chains {
-        let change =
-            |cell: fn(&Figures) -> String| match (analysis.baseline.as_ref().map(cell), cell(&analysis.figures)) {
-                (Some(before), after) if before != after => format!("{before} -> {after}"),
-                (_, after) => after,
-            };
+        let change = |cell| change(analysis, cell);
         table.row(
             [
-                analysis.source.clone(),
+                name(fleet, analysis),
                 change(|figures| figures.chain.algorithms.clone()),
                 change(|figures| figures.handshake.server_flight_bytes.to_string()),
                 change(|figures| figures.transport.server_segment_sizes.len().to_string()),
@@ -183,7 +229,7 @@ fn largest(fleet: &Fleet) -> Markup {
     let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
     chains.sort_by_key(|analysis| Reverse(analysis.figures.handshake.server_flight_bytes));
     let columns: Vec<TitledFigures> =
-        chains.iter().take(DRAWN).map(|it| TitledFigures { title: it.source.clone(), figures: &it.figures }).collect();
+        chains.iter().take(DRAWN).map(|it| TitledFigures { title: name(fleet, it), figures: &it.figures }).collect();
     [left_out(DRAWN, chains.len(), "chain", "the largest"), figures::flight(&columns), figures::fields(&columns)]
         .into_iter()
         .collect()

@@ -1,5 +1,6 @@
 //! One chain as a document: the verdict, what to do, the evidence, and what was assumed.
 
+mod brief;
 mod compute;
 mod connection;
 mod csv;
@@ -9,10 +10,12 @@ mod fleet;
 mod programs;
 mod sizes;
 
+pub(crate) use brief::{brief, brief_fleet};
 pub(crate) use csv::csv;
 pub(crate) use fleet::fleet;
 
 use crate::{
+    base::units::Nanos,
     commands::{
         analyze::report::{Analysis, Assumption, Figures, Gate},
         fixes,
@@ -31,12 +34,14 @@ use crate::{
 
 pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
     let (columns, own) = (sizes::columns(analysis), &analysis.figures);
+    let (verdict, lead) = opening(analysis);
     let mut body = vec![
         gate(analysis.gate.as_ref()),
         headline_figures(analysis),
         changes(analysis),
         medium.figure(|| figures::flight(&columns)),
         sizes::comparison(&columns, medium).block(),
+        Block::paragraphs(analysis.random_trial.as_ref().map(|it| Tone::Faint.on(it))),
     ];
     body.extend(analysis.eap.iter().flat_map(eap::blocks));
     body.push(Block::chapter("Who connects", programs::blocks(analysis)));
@@ -51,18 +56,35 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
         Block::Folded("Messages".into(), vec![Block::section("Flights", [sizes::flights(own)])]),
     ]);
     body.extend(extras(analysis, medium, "").into_iter().chain([assumptions(&analysis.assumptions)]));
+
     Document {
         command: "analyze",
         subject: analysis.source.clone(),
-        verdict: outcome(analysis).0.on(&analysis.verdict),
+        verdict,
         badges: [outcome(analysis)]
             .into_iter()
             .map(|(tone, words)| tone.on(words))
             .chain(gate_badge(analysis.gate.as_ref()))
             .collect(),
-        lead: analysis.asides().map(Text::from).collect(),
+        lead,
         body,
     }
+}
+
+/// The first sentence, and those that follow it. Under loss no one trial tells the story, so percentiles do.
+fn opening(analysis: &Analysis) -> (Text, Vec<Text>) {
+    let (tone, asides) = (outcome(analysis).0, analysis.asides().map(Text::from));
+    let Some(latency) = analysis.latency.as_ref().filter(|_| analysis.connects) else {
+        return (tone.on(&analysis.verdict), asides.collect());
+    };
+    let [median, high, highest] = [0, 1, 2].map(|index| match latency.handshake.estimates[index].time {
+        Some(time) => format!("take over {}", Nanos::millis(time.as_millis() as u64).max(time.min(Nanos::millis(1)))),
+        None => "fail".into(),
+    });
+    let median = latency.handshake.estimates[0].time.map_or(median, |time| format!("take at most {time}"));
+    let name = &analysis.figures.chain.algorithms;
+    let spread = format!("On this path half of the handshakes with {name} {median}, 5% {high} and 1% {highest}.");
+    (tone.on(spread), [format!("Without loss, {}", analysis.verdict).into()].into_iter().chain(asides).collect())
 }
 
 fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
@@ -77,18 +99,22 @@ fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
 
 fn headline_figures(analysis: &Analysis) -> Block {
     let stat = |label, value: fn(&Figures) -> String, otherwise: String| {
-        let before = analysis.baseline.as_ref().map(|baseline| format!("today: {}", value(baseline)));
+        let before = analysis.baseline.as_ref().map(|baseline| format!("before: {}", value(baseline)));
         Stat { label, value: value(&analysis.figures), note: before.unwrap_or(otherwise) }
     };
     let Figures { chain, transport, .. } = &analysis.figures;
     Block::Stats(vec![
-        stat("Handshake", |figures| or_never(figures.transport.handshake_ms), "until the flight is in".into()),
+        stat("Handshake", |figures| or_never(figures.transport.lossless_handshake_ms), "without loss".into()),
         stat(
             "Round trips",
             |figures| or_dash(figures.transport.round_trips),
             format!("the least is {}", transport.least_round_trips),
         ),
-        stat("Server flight", |figures| figures.handshake.server_flight_bytes.to_string(), transport.packets()),
+        stat(
+            "Server's reply (its flight)",
+            |figures| figures.handshake.server_flight_bytes.to_string(),
+            transport.packets(),
+        ),
         stat(
             "Certificate message",
             |figures| figures.chain.certificate_message_bytes.to_string(),

@@ -42,7 +42,7 @@ fn clients(rows: &[ClientRow]) -> Table {
     table
 }
 
-fn probes(analysis: &Analysis) -> Table {
+pub(super) fn probes(analysis: &Analysis) -> Table {
     let mut table = Table::titled("Measured, as a client that is")
         .words(["TLS", "key exchange", "chain"])
         .figures(["flight"])

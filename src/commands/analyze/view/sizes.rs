@@ -18,8 +18,9 @@ pub(super) struct TitledFigures<'a> {
 
 /// The chain, after its baseline if it has one.
 pub(super) fn columns(analysis: &Analysis) -> Vec<TitledFigures<'_>> {
-    let before = analysis.baseline.iter().map(|figures| (format!("now ({})", figures.chain.algorithms), figures));
-    let after = (analysis.figures.chain.algorithms.clone(), &analysis.figures);
+    let before = analysis.baseline.iter().map(|figures| (format!("before: {}", figures.chain.algorithms), figures));
+    let when = if analysis.baseline.is_some() { "after: " } else { "" };
+    let after = (format!("{when}{}", analysis.figures.chain.algorithms), &analysis.figures);
     before.chain([after]).map(|(title, figures)| TitledFigures { title, figures }).collect()
 }
 
@@ -27,8 +28,11 @@ pub(super) fn columns(analysis: &Analysis) -> Vec<TitledFigures<'_>> {
 pub(super) fn certificates(columns: &[TitledFigures]) -> Table {
     let fields = FieldSizes::default().parts().map(|(label, _)| label.replace("extensions", "ext."));
     let mut table = Table::titled("Certificate bytes").words(["role", "key"]).figures(["total"]).figures(fields);
-    for certificate in columns.iter().flat_map(|column| &column.figures.chain.certificates) {
-        let labels = [shortened(&certificate.subject), certificate.role.to_string(), certificate.key_algorithm.clone()];
+    let all = columns.iter().flat_map(|column| column.figures.chain.certificates.iter().map(move |it| (column, it)));
+    for (column, certificate) in all {
+        let when = column.title.split_once(": ").map(|(when, _)| format!("{when}: ")).unwrap_or_default();
+        let labels =
+            [when + &shortened(&certificate.subject), certificate.role.to_string(), certificate.key_algorithm.clone()];
         let parts = certificate.fields.parts().map(|(_, bytes)| bytes);
         let sizes = [certificate.der_bytes].into_iter().chain(parts).map(|bytes| thousands(bytes.0));
         table.row(labels.into_iter().chain(sizes));
@@ -60,8 +64,8 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
     row("client flight", |figures| figures.handshake.client_flight_bytes.to_string());
 
     if any(|figures| figures.transport.amplification.is_some()) {
-        row("flight in datagrams", |figures| or_dash(figures.transport.amplification.map(|it| it.flight_bytes)));
-        row("amplification budget", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
+        row("in datagrams, with headers", |figures| or_dash(figures.transport.amplification.map(|it| it.flight_bytes)));
+        row("amplification limit", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
         row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
     }
     let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.traits().packet);
@@ -162,11 +166,22 @@ pub(super) fn flights(figures: &Figures) -> Block {
 }
 
 fn parts(flight: &FlightSizes) -> String {
-    let messages: Vec<String> = flight.messages.iter().map(|it| format!("{} {}", it.name, it.bytes)).collect();
+    let messages = folded(flight.messages.iter().map(|it| format!("{} {}", it.name, it.bytes)));
     let is_cut = flight.write_sizes.len() > 1 || flight.record_sizes.len() > 2;
     let cuts = [("records", &flight.record_sizes), ("writes", &flight.write_sizes)];
-    let cuts = cuts.into_iter().filter(|(_, sizes)| is_cut && !sizes.is_empty()).map(|(label, sizes)| {
-        format!("; {label} {}", sizes.iter().map(|size| thousands(size.0)).collect::<Vec<_>>().join(" + "))
-    });
+    let cuts = cuts
+        .into_iter()
+        .filter(|(_, sizes)| is_cut && !sizes.is_empty())
+        .map(|(label, sizes)| format!("; {label} {}", folded(sizes.iter().map(|size| thousands(size.0))).join(" + ")));
     cuts.fold(messages.join(", "), |text, cut| text + &cut)
+}
+
+/// Three or more equal items in a row stand once, with their count.
+fn folded(items: impl Iterator<Item = String>) -> Vec<String> {
+    let items: Vec<String> = items.collect();
+    let run = |run: &[String]| match run.len() {
+        ..3 => run.to_vec(),
+        count => vec![format!("{} ×{}", run[0], thousands(count as u64))],
+    };
+    items.chunk_by(|a, b| a == b).flat_map(run).collect()
 }

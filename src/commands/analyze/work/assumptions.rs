@@ -11,6 +11,19 @@ use crate::{
 
 const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
 
+/// The defaults that most often differ in a user's world, and change round trips or time.
+const DECISIVE: [Key; 9] = [
+    Key::Kex,
+    Key::Stack,
+    Key::Mtu,
+    Key::Initcwnd,
+    Key::DropFragments,
+    Key::Nagle,
+    Key::Rtt,
+    Key::Loss,
+    Key::ServerDevice,
+];
+
 /// Those of the scenario, and those that only this chain brings.
 pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
@@ -40,6 +53,7 @@ pub(super) fn of_fleet(scenario: &Scenario, is_varied: bool, chains: &[Analysis]
         all.push(Assumption {
             text: "each live server's own group, staple and compression".into(),
             origin: Origin::Measured,
+            matters: true,
         });
     }
     all
@@ -52,9 +66,17 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
             Setting::Path(preset) => format!("--path {preset} ({})", preset.meaning()),
             _ => setting.words().join(" "),
         };
-        Assumption { text, origin: if measured.contains(setting) { Origin::Measured } else { Origin::Given } }
+        Assumption {
+            text,
+            matters: true,
+            origin: if measured.contains(setting) { Origin::Measured } else { Origin::Given },
+        }
     });
-    stated.chain(scenario.assumptions().into_iter().chain(implementations(scenario)).map(assumed)).collect()
+    let unstated = scenario.defaults().map(|(key, text)| {
+        let assumption = assumed(text);
+        Assumption { matters: assumption.matters || DECISIVE.contains(&key), ..assumption }
+    });
+    stated.chain(unstated).chain(implementations(scenario).map(assumed)).collect()
 }
 
 /// What the model takes from an implementation, and whether a real one has borne that out.
@@ -98,5 +120,5 @@ fn hello(prediction: &Prediction) -> String {
 }
 
 fn assumed(text: String) -> Assumption {
-    Assumption { text, origin: Origin::Assumed }
+    Assumption { matters: text.contains("unverified") || text == SIZE_ONLY, text, origin: Origin::Assumed }
 }

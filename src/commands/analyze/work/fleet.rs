@@ -1,6 +1,9 @@
 //! Many chains under one scenario, and what they add up to.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use rayon::prelude::*;
 
@@ -34,9 +37,10 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files
     Fleet {
         versions: Versions::CURRENT,
         verdict: verdict(&summary, question),
-        notes: notes(&summary, &errors, skipped_files, question),
+        notes: notes(&summary, &errors, skipped_files, question).into_iter().chain(shut_out(&chains)).collect(),
         skipped_files,
         built_in: false,
+        folder: None,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
         assumptions: assumptions::of_fleet(&question.scenario, question.is_varied, &chains),
         summary,
@@ -96,7 +100,9 @@ fn verdict(summary: &FleetSummary, question: &Question) -> String {
                 of_all(summary.cannot_connect)
             )
         }
-        Some(gain) => format!("{} gain a round trip{with}: {}.", percent(gain, summary.chains), of_all(gain)),
+        Some(gain) => {
+            format!("{} get slower by a round trip or more{with}: {}.", percent(gain, summary.chains), of_all(gain))
+        }
         None => {
             format!("{} take an extra round trip: {}.", percent(summary.slow, summary.chains), of_all(summary.slow))
         }
@@ -110,6 +116,15 @@ fn percent(part: usize, whole: usize) -> String {
         100 if part < whole => "Over 99%".into(),
         percent => format!("{percent}%"),
     }
+}
+
+/// The common clients that some chain shuts out.
+fn shut_out(chains: &[Analysis]) -> Option<String> {
+    let failing = chains.iter().flat_map(|analysis| &analysis.clients).filter(|row| !row.connects);
+    let names: BTreeSet<&str> = failing.map(|row| row.title.as_str()).collect();
+    let count = chains.iter().filter(|analysis| analysis.clients.iter().any(|row| !row.connects)).count();
+    let (count, names) = (thousands(Some(count as u64).filter(|&count| count > 0)?), Vec::from_iter(names).join(", "));
+    Some(format!("With {count} of the chains, some common clients cannot connect: {names}."))
 }
 
 fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question: &Question) -> Vec<String> {
@@ -130,14 +145,14 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
         summary
             .smallest_initcwnd
             .filter(|&it| it > present)
-            .map(|it| format!("An initcwnd of {it} would fit every flight.")),
+            .map(|it| format!("Every server could send its reply at once with an initial window (initcwnd) of {it}.")),
         (summary.slow > 0).then(|| {
             let helped = thousands(summary.helped_by_compression as u64);
             format!("Compression saves a round trip for {helped} of the {} slow ones.", thousands(summary.slow as u64))
         }),
         network
             .has_random_loss()
-            .then(|| "Each time is ONE random trial. For percentiles, run `certflight sweep`.".into()),
+            .then(|| "Each time is one random trial, and certflight sweep gives percentiles.".into()),
     ];
     notes.into_iter().flatten().collect()
 }

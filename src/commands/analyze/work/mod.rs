@@ -87,7 +87,9 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
     let (baseline, remedies) = rest?;
     let (prediction, network) = (&exam.prediction, exam.prediction.network());
     let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
-    let wants_latency = question.wants_distribution && !prediction.is_refused() && network.is_random();
+    let wants_latency = question.wants_distribution
+        && !prediction.is_refused()
+        && (network.has_random_loss() || network.jitter > Nanos::ZERO);
     Ok(Analysis {
         remedies: Some(remedies),
         sensitivities: exam.case().sensitivities(),
@@ -182,6 +184,8 @@ impl<'a> Analyzer<'a> {
         let clients: Vec<_> = self.panel.attend(&self.prediction).iter().map(programs::row).collect();
         let mut notes = [verdict::notes(&case, &figures), programs::notes(&self.prediction, &clients)].concat();
         notes.extend(self.subject.live().into_iter().flat_map(|probed| live::notes(probed, given)));
+        let of_trial = verdict::losses(&self.prediction, &figures);
+        notes.extend(of_trial.clone());
         let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
         let is_timed = !self.prediction.is_refused();
         let old = self.question.baseline.as_ref().map(|old| {
@@ -198,6 +202,7 @@ impl<'a> Analyzer<'a> {
             source: source.into(),
             verdict: verdict::of(&case, &figures, baseline.as_ref()),
             notes,
+            random_trial: of_trial.filter(|_| scenario.network.has_random_loss()),
             connects,
             negotiated: programs::negotiated(&self.prediction),
             clients,

@@ -7,17 +7,13 @@ use crate::{
         Code, is_stall,
         predicted::{self, Case},
     },
-    model::{
-        network::{FirstWindow, Side},
-        sim::Branch,
-        trace::Amplification,
-    },
+    model::{network::Side, sim::Branch},
     scenario::Prediction,
 };
 
 const RESUMED: &str = "A resumed handshake sends no certificate: what is said of the chain holds for a full one.";
 
-/// Round trips and time without loss, then the margin.
+/// Round trips and time without loss, and why.
 pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
     let client = case.prediction.scenario.client_target.map(|target| format!(" with a client of {target}"));
     let (name, now) = (format!("{}{}", figures.chain.algorithms, client.unwrap_or_default()), &figures.transport);
@@ -51,7 +47,13 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
         0 => String::new(),
         more => format!(", and the client's chain {} more", round_trips(more)),
     };
-    format!("{name} {outcome}{more}: {}{}.", margin(case.prediction), other_causes(case))
+    let causes: Vec<String> = case.waits.all.iter().filter_map(|wait| cause(wait.code, case.prediction)).collect();
+    match &causes[..] {
+        [] => format!("{name} {outcome}{more}."),
+        [only] => format!("{name} {outcome}{more}, since {only}."),
+        // The findings have room for each.
+        _ => format!("{name} {outcome}{more}, for {} reasons.", causes.len()),
+    }
 }
 
 pub(super) fn over_quic(prediction: &Prediction) -> String {
@@ -60,8 +62,8 @@ pub(super) fn over_quic(prediction: &Prediction) -> String {
     }
     match prediction.round_trips {
         None => "Over QUIC the handshake never finishes.".into(),
-        Some(1) => format!("Over QUIC it fits in one round trip: {}.", margin(prediction)),
-        Some(trips) => format!("Over QUIC it takes {trips} round trips where 1 would do: {}.", margin(prediction)),
+        Some(1) => "Over QUIC it fits in one round trip.".into(),
+        Some(trips) => format!("Over QUIC it takes {trips} round trips where 1 would do."),
     }
 }
 
@@ -75,7 +77,7 @@ pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
         is_stall(most - least, case.prediction.network())
             .then(|| format!("By the phase of the hosts' timers, which nobody knows, it takes from {least} to {most}."))
     });
-    refusal.into_iter().chain(phases).chain(resumed).chain(losses(case.prediction, figures)).collect()
+    refusal.into_iter().chain(phases).chain(resumed).collect()
 }
 
 fn round_trips(count: u32) -> String {
@@ -101,35 +103,18 @@ fn never(prediction: &Prediction) -> String {
     passes.map_or_else(|| " before a side gives up".into(), |mtu| format!(", since packets over {mtu} vanish"))
 }
 
-/// The flight beside the tightest thing that limits it.
-fn margin(prediction: &Prediction) -> String {
-    let network = prediction.network();
-    let packets = network.transport.packets(prediction.segments());
-    let window = match network.first_window(Side::Server) {
-        FirstWindow::Packets(window) => return format!("{packets}, window {window}"),
-        FirstWindow::Bytes(window) => window,
-    };
-    match Amplification::of(&prediction.ideal).filter(|it| !it.validated && (it.held_back || it.budget() <= window)) {
-        Some(limit) => {
-            let grace = if limit.margin() < 0 && !limit.held_back { " and the rest of a datagram" } else { "" };
-            format!("flight {}, amplification budget {}{grace}", limit.flight, limit.budget())
-        }
-        None => format!("{packets} of up to {}, window {window}", network.quic.datagram(Side::Server)),
-    }
-}
-
-/// What costs time and does not show in the margin.
-fn other_causes(case: &Case) -> String {
-    let cause = |obstacle| match obstacle {
-        Code::ReceiveWindow => Some("the client's receive window fills"),
-        Code::ClientWindow => Some("the client waits for its own window"),
-        Code::Nagle => Some("Nagle's algorithm holds the tail"),
-        Code::PathMtu => Some("the path's MTU is smaller"),
-        Code::HelloRetry => Some("the hello is retried"),
-        Code::QuicRetry => Some("the server sends a Retry"),
-        _ => None,
-    };
-    case.waits.all.iter().filter_map(|wait| cause(wait.code)).map(|cause| format!("; {cause}")).collect()
+fn cause(obstacle: Code, prediction: &Prediction) -> Option<String> {
+    Some(match obstacle {
+        Code::InitialWindow => format!("its {} packets cannot all leave at once", prediction.segments()),
+        Code::AmplificationLimit => "the server must wait to hear from the client again".into(),
+        Code::ReceiveWindow => "the client cannot take it all at once".into(),
+        Code::ClientWindow => "the client cannot send its part at once".into(),
+        Code::Nagle => "Nagle's algorithm holds its end back".into(),
+        Code::PathMtu => "its packets are too large for the path".into(),
+        Code::HelloRetry => "the server asks for a second hello".into(),
+        Code::QuicRetry => "the server first checks the client's address".into(),
+        _ => return None,
+    })
 }
 
 fn race(outcomes: &[Branch]) -> Option<String> {
@@ -142,7 +127,7 @@ fn race(outcomes: &[Branch]) -> Option<String> {
     (ways.len() > 1).then(|| format!("Timers race here, so it takes {}.", ways.join(", or ")))
 }
 
-fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
+pub(super) fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
     let (draw, loss) = (
         prediction.unless_refused(figures.transport.trial)?,
         prediction.network().loss.max(prediction.network().loss_from(Side::Client)),
@@ -150,11 +135,10 @@ fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
     let lost = counted(draw.lost_packets as u64, "packet");
     let result = figures.transport.handshake_ms.map_or_else(|| "never finishes".into(), |time| format!("takes {time}"));
     Some(if !prediction.network().has_random_loss() {
-        format!("That is without loss. With {lost} dropped it {result}, as the times below show.")
+        format!("That is without loss. With {lost} dropped it {result}.")
     } else {
         format!(
-            "That is without loss. The times below are ONE random trial at {loss} loss (--seed {} --trial {}), which \
-             loses {lost} and {result}. For percentiles, run `certflight sweep` with the same flags.",
+            "Times with loss are of one random trial at {loss} loss (--seed {} --trial {}), which loses {lost} and {result}.",
             draw.seed, draw.number
         )
     })

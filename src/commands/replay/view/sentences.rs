@@ -75,9 +75,15 @@ pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
                 "The client held the server's flight after {time}. The capture does not show that the handshake succeeded."
             )
         }
-        (_, Some(time), Some(cause)) => format!("{time}, of which {} is {}: {}.", cause.ms, cause.code, cause.message),
+        (_, Some(time), Some(cause)) => format!(
+            "The handshake took {time}, and {} of that is a delay ({}): {}.",
+            cause.ms, cause.code, cause.message
+        ),
         (_, Some(time), None) => {
-            format!("{time}: close to the least for its {}.", counted(entry.least_round_trips.into(), "round trip"))
+            format!(
+                "The handshake took {time}, close to the least for its {}.",
+                counted(entry.least_round_trips.into(), "round trip")
+            )
         }
         (_, None, Some(cause)) => format!("{} went to {}: {}.", cause.ms, cause.code, cause.message),
         (_, None, None) => "The capture shows too little to time this handshake.".into(),
@@ -130,7 +136,7 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
         _ if let Some(eap) = &entry.eap => {
             let (requests, largest) = (counted(eap.requests.into(), "request"), or_dash(eap.largest_request_bytes));
             format!(
-                "{} sent {requests} over {}, of up to {largest}. `analyze` has the model.",
+                "{} sent {requests} over {}, of up to {largest}. To model it, use analyze --transport eap-tls.",
                 eap.station, eap.carrier
             )
         }

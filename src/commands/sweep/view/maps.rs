@@ -86,7 +86,8 @@ impl<'a> MapLayout<'a> {
         let (across, down) = (&self.sweep.axes[self.across], self.down.map(|axis| &self.sweep.axes[axis]));
         let position = |cell: &Cell| (self.down.map_or(0, |axis| cell.position[axis]), cell.position[self.across]);
         let placed: BTreeMap<(usize, usize), &Cell> = cells.iter().map(|&cell| (position(cell), cell)).collect();
-        let times = || cells.iter().filter_map(|cell| self.time(cell));
+        // Maps that stand side by side share one scale.
+        let times = || self.sweep.cells.iter().filter_map(|cell| self.time(cell));
         let extremes = [times().min(), times().max()].map(Option::unwrap_or_default);
         let columns = evenly(across.values.len(), COLUMN_LIMIT);
         let row = |row: usize| {

@@ -60,15 +60,17 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
 /// The span of the results, in one or two sentences.
 fn verdict(sweep: &Sweep) -> String {
     let trips = span(sweep.cells.iter().filter_map(|cell| cell.round_trips));
-    let mut verdict = match trips {
-        Some(trips) if trips == "1" => format!("{}: 1 round trip", counted(sweep.cells.len() as u64, "cell")),
-        Some(trips) => format!("{}: {trips} round trips", counted(sweep.cells.len() as u64, "cell")),
-        None => return "No handshake completes.".into(),
-    };
+    let Some(trips) = trips else { return "No handshake completes.".into() };
+    let across = Some(sweep.cells.len() as u64).filter(|&count| count > 1);
+    let subject = across.map_or("A".into(), |count| format!("Across {} a", counted(count, "scenario")));
+    let mut verdict = format!("{subject} handshake takes {trips} round trip{}", if trips == "1" { "" } else { "s" });
     let (headline, shown) = (headline(sweep), sweep.shown());
     if let Some(times) = span(sweep.cells.iter().filter_map(|cell| shown(cell).estimates[headline].time)) {
-        let name = if sweep.has_loss() { sweep.percentiles[headline].to_string() } else { "in".into() };
-        verdict += &format!(", {name} {times}");
+        verdict += &match (sweep.has_loss(), sweep.has_response()) {
+            (true, _) => format!(", and {}% are done within {times}", sweep.percentiles[headline].as_percent()),
+            (false, true) => format!(", and the response is in after {times}"),
+            (false, false) => format!(" ({times})"),
+        };
     }
     match sweep.cells.iter().filter(|cell| cell.refusal.is_none()).map(|cell| cell.latency.failed).sum() {
         0 => format!("{verdict}."),

@@ -120,7 +120,7 @@ fn amplification(prediction: &Prediction) -> String {
     };
     format!(
         "Until the client's address is validated, the server may send {} (three times the {} received), and its \
-         flight is {}: {} over.",
+         datagrams take {}: {} over.",
         seen.budget(),
         seen.received,
         seen.flight,

@@ -56,40 +56,43 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     if !before.finishes() {
         return if after.finishes() { "the handshake completes" } else { "it still hangs" }.into();
     }
-    let savings = ideal_savings(before, after);
-    let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
     let remaining = limit::refusers(after, case.limits);
     let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();
-    let saves = match (before.network().rate, before.time_saved_by(after)) {
-        (None, _) if savings.is_empty() => "saves nothing alone".into(),
-        (None, _) => format!("saves {}", savings.join(", ")),
-        (Some(_), Nanos::ZERO) => "saves no time at this rate".into(),
-        (Some(_), time) if bytes.0 == 0 => format!("saves {time} at this rate"),
-        (Some(_), time) => format!("saves {bytes}, and {time} at this rate"),
-    };
-    if cleared.is_empty() { saves } else { format!("{saves}; fits {}", cleared.join(", ")) }
+    let fits = (!cleared.is_empty()).then(|| format!("fits {}", cleared.join(", ")));
+    let bytes = Some(before.flight_bytes().saturating_sub(after.flight_bytes())).filter(|bytes| bytes.0 > 0);
+    let parts = [Some(times(before, after)), trips(before, after), bytes.map(|bytes| format!("{bytes} less")), fits];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
-/// What a change saves on an unlimited link.
-fn ideal_savings(before: &Prediction, after: &Prediction) -> Vec<String> {
-    let trips = before.round_trips.zip(after.round_trips).map_or(0, |(before, after)| before.saturating_sub(after));
-    let client_time = |it: &Prediction| it.ideal_complete().saturating_sub(it.ideal_handshake());
-    let stall = before.ideal_handshake().saturating_sub(after.ideal_handshake());
-    let bytes = before.flight_bytes().saturating_sub(after.flight_bytes());
-    let is_stall = |time: Nanos| is_stall(time, before.network());
-    let is_whole = trips > 0 && !is_stall(Nanos(stall.0.abs_diff(before.network().rtt.0 * u64::from(trips))));
-    let savings = [
-        is_whole.then(|| counted(trips.into(), "round trip")),
-        (!is_whole && (trips > 0 || is_stall(stall))).then(|| stall.to_string()),
-        Some(client_time(before).saturating_sub(client_time(after)))
-            .filter(|&time| is_stall(time))
-            .map(|time| format!("{time} of the client's flight")),
-        Some(before.response_saved_by(after))
-            .filter(|&time| is_stall(time.saturating_sub(before.time_saved_by(after))))
-            .map(|time| format!("{time} until the response")),
-        (bytes.0 > 0).then(|| bytes.to_string()),
+/// The change in the handshake's time, and in any later milestone that moves otherwise.
+fn times(before: &Prediction, after: &Prediction) -> String {
+    let (was, is) = (before.steady(), after.steady());
+    if is.finished().is_none() {
+        return "the handshake then hangs".into();
+    }
+    let saved = |(was, is): (Nanos, Nanos)| was.0 as i64 - is.0 as i64;
+    let milestones = [
+        (was.handshake.zip(is.handshake), ""),
+        (was.finished().zip(is.finished()), " until the server is done"),
+        (was.response.zip(is.response), " until the response"),
     ];
-    savings.into_iter().flatten().collect()
+    let (mut parts, mut last) = (Vec::new(), 0_i64);
+    for (saved, until) in milestones.into_iter().filter_map(|(times, until)| Some((saved(times?), until))) {
+        let is_news = saved.signum() != last.signum() || is_stall(Nanos(saved.abs_diff(last)), before.network());
+        if is_news && saved != 0 {
+            parts.push(format!("{} {}{until}", if saved > 0 { "saves" } else { "costs" }, Nanos(saved.unsigned_abs())));
+        } else if is_news {
+            parts.push(format!("saves nothing{until}"));
+        }
+        last = if is_news { saved } else { last };
+    }
+    let lossless = if *before.network() == before.network().lossless() { "" } else { " without loss" };
+    if parts.is_empty() { format!("saves no time{lossless}") } else { parts.join(", ") + lossless }
+}
+
+fn trips(before: &Prediction, after: &Prediction) -> Option<String> {
+    let (was, is) = before.round_trips.zip(after.round_trips).filter(|(was, is)| was != is)?;
+    Some(format!("{} {}", counted(was.abs_diff(is).into(), "round trip"), if is < was { "fewer" } else { "more" }))
 }
 
 /// The level of each key and signature before and after, where the certificates are the same ones.

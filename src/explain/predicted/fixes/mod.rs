@@ -10,6 +10,7 @@ use levers::Lever;
 
 use super::{Case, Panel, limit, waits::gains_nothing};
 use crate::{
+    base::units::Nanos,
     explain::{Change, Code, Fix, Proposal, is_stall},
     model::{handshake::FlightKind, network::Side, trace::Timing},
     scenario::{Key, Prediction, Setting},
@@ -208,7 +209,14 @@ impl Search<'_> {
                 !self.is_link_bound || matches!(applied.changes[0], Change::OmitRoot | Change::OmitDuplicates)
             }
         };
+        // A full queue or compute time can undo what the change gains on an ideal path.
+        let [was, is] = [before, after]
+            .map(|it| it.steady())
+            .map(|it| [it.finished(), it.response].map(|time| time.unwrap_or(Nanos::NEVER)));
+        let is_faster = is[0] < was[0] || is[0] == was[0] && is[1] < was[1];
+        let is_only_for_time = !before.is_refused() && refusers >= self.refusers.len();
         match is_enough {
+            _ if is_only_for_time && (is[0] > was[0] || self.is_slow && !is_faster) => Grade::NotEnough,
             true => Grade::Enough,
             false if saves_a_wait || refusers < self.refusers.len() => Grade::Helps,
             false => Grade::NotEnough,

@@ -1,0 +1,183 @@
+//! The report on one screen: whether it connects, what it costs, what to do, and what was assumed.
+
+use super::{connection, fleet, sizes::TitledFigures};
+use crate::{
+    base::text::{Origin, counted, thousands},
+    commands::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
+    explain::{Finding, Fix, Severity, Standing},
+    output::{Block, Document, Medium, Table, Text, Tone, cells, or_dash, or_never},
+};
+
+const SCREEN_LINES: usize = 40;
+/// It is fitted to the narrowest usual terminal, so that it is the same report in all.
+const SCREEN_COLUMNS: usize = 80;
+const MOST_FIXES: usize = 4;
+const MOST_FAILURES: usize = 6;
+
+/// The fullest of `document(most)` that fits the screen, where `most` bounds its lists.
+fn fitting(most: usize, document: impl Fn(usize) -> Document) -> Document {
+    let fits = |it: &Document| it.fitted(SCREEN_COLUMNS).lines().count() <= SCREEN_LINES;
+    (1..=most).rev().map(&document).find(fits).unwrap_or_else(|| document(0))
+}
+
+pub(crate) fn brief(analysis: &Analysis) -> Document {
+    let mut document = fitting(2 * MOST_FIXES, |room| {
+        let (verdict, lead) = super::opening(analysis);
+        let body = vec![
+            super::gate(analysis.gate.as_ref()),
+            super::changes(analysis),
+            super::programs::probes(analysis).block(),
+            costs(&super::sizes::columns(analysis), Some(analysis), room > 0).block(),
+            Block::paragraphs(analysis.random_trial.as_ref().filter(|_| shows_trial(analysis))),
+            findings(&analysis.findings, room / 2),
+            advice(analysis, room.div_ceil(2).max(1)),
+            closing(&analysis.assumptions),
+        ];
+        Document { verdict, lead: lead.into_iter().take(2 + room).collect(), body, ..Document::default() }
+    });
+    document.body.extend(super::packets(analysis, Medium::Terminal, ""));
+    document
+}
+
+/// Whether a random trial was asked for, or gives some of the rows.
+fn shows_trial(analysis: &Analysis) -> bool {
+    let is_chosen = analysis.figures.transport.trial.is_some_and(|draw| (draw.seed, draw.number) != (0, 0));
+    is_chosen || analysis.ladder.is_some() || analysis.connection.is_some()
+}
+
+pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
+    // The rows of a longer list tell the same.
+    let gate = fleet.gate.as_ref().map(|gate| {
+        let more = gate.failures.len().checked_sub(MOST_FAILURES + 1).map(|more| format!("and {} more", more + 1));
+        Gate { failures: gate.failures.iter().take(MOST_FAILURES).cloned().chain(more).collect(), ..*gate }
+    });
+    let whole = |chains: Vec<Block>| Document {
+        verdict: (&fleet.verdict).into(),
+        lead: fleet::lead(fleet),
+        body: [vec![super::gate(gate.as_ref())], chains, vec![closing(&fleet.assumptions)]].concat(),
+        ..Document::default()
+    };
+    let Some(largest) = fleet.chains.last().filter(|_| fleet.built_in) else {
+        return fitting(SCREEN_LINES, |rows| whole(vec![fleet::worst_rows(fleet, rows.max(1)).block()]));
+    };
+    let verdicts = fleet.chains.iter().map(|it| super::outcome(it).0.on(&it.verdict));
+    let verdicts = Block::paragraphs(verdicts.chain(largest.asides().take(1).map(Text::from)));
+    let costs = costs(&fleet::columns(fleet), None, true).block();
+    fitting(MOST_FIXES, |room| whole(vec![verdicts.clone(), costs.clone(), advice(largest, room)]))
+}
+
+/// With `explains`, each term of the field has its meaning beside it. `own` is the last column's analysis.
+fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> Table {
+    let mut table = Table::titled("").figures(columns.iter().map(|column| &column.title)).words([""]);
+    let Some(last) = columns.last().map(|column| &column.figures.transport) else { return table };
+    let mut row = |label: &str, cell: &dyn Fn(&Figures) -> String, meaning: &str| {
+        let cells = columns.iter().map(|column| cell(column.figures).into());
+        table.row([label.into()].into_iter().chain(cells).chain(explains.then(|| Tone::Faint.on(meaning))));
+    };
+    let traits = last.protocol.traits();
+    row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "its reply to the hello");
+    if traits.is_lock_step {
+        row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer to that");
+        row("requests", &|it| or_dash(it.transport.round_trips), "a round trip each");
+    } else {
+        row("packets", &|it| thousands(it.transport.server_segment_sizes.len() as u64), &first_limit(last));
+        row(
+            "round trips",
+            &|it| or_dash(it.transport.round_trips),
+            &format!("the least is {}", last.least_round_trips),
+        );
+        row("headroom", &|it| or_dash(it.transport.headroom()), "before another round trip");
+    }
+    let meaning = if last.trial.is_some() { "without loss" } else { "" };
+    row("time", &|it| or_never(it.transport.lossless_handshake_ms), meaning);
+    for (label, value, meaning) in own.into_iter().flat_map(extras) {
+        let before = vec![Text::default(); columns.len() - 1];
+        table.row([cells![label], before, cells![value, Tone::Faint.on(meaning)]].concat());
+    }
+    table
+}
+
+fn first_limit(delivery: &Delivery) -> String {
+    match delivery.amplification {
+        Some(limit) => format!("{} may leave before the client answers (the amplification limit)", limit.budget_bytes),
+        None => format!("{} may leave before the first ACK (the initial window)", delivery.initcwnd),
+    }
+}
+
+/// The rows that only some flags bring, each with its value and a remark.
+fn extras(analysis: &Analysis) -> Vec<(&'static str, String, String)> {
+    let mut rows = Vec::new();
+    if let Some(eap) = &analysis.eap {
+        let tightest =
+            |unit| eap.margins.iter().filter(|it| it.unit == unit).min_by_key(|it| it.limit as i64 - it.needed as i64);
+        for it in ["B", "requests"].into_iter().filter_map(tightest) {
+            let side = if it.needed > it.limit { "too many" } else { "left" };
+            let margin = format!("{} {} {side}", thousands(it.limit.abs_diff(it.needed)), it.unit);
+            rows.push(("headroom", margin, format!("{}, on {}", it.program, it.of)));
+        }
+    }
+    if let Some(costs) = analysis.connection.as_ref().filter(|costs| costs.asked.response_ms.is_none()) {
+        rows.push(("a connection", "fails".into(), format!("after {}", costs.asked.ip_bytes)));
+    } else if let Some(costs) = &analysis.connection {
+        let range = costs.asked.response_ms_range.filter(|[least, most]| least < most);
+        let range = range.map(|[least, most]| format!("{least} to {most}, by the timers' phase"));
+        rows.push(("to the response", or_never(costs.asked.response_ms), range.unwrap_or_default()));
+        let resumed = costs.resumed.as_ref().map(|resumed| format!("{} resumed", resumed.ip_bytes));
+        rows.push(("a connection", costs.full.ip_bytes.to_string(), resumed.unwrap_or_default()));
+        rows.extend(costs.asked.ip_bytes_per_month.map(|bytes| ("a month", connection::volume(bytes), String::new())));
+    }
+    for device in analysis.compute.iter().flat_map(|compute| &compute.devices) {
+        let energy =
+            device.energy_estimate.total_mj.map(|energy| format!(", about {energy} in all")).unwrap_or_default();
+        rows.push(("compute", device.compute_ms.to_string(), format!("at the {}{energy}", device.side)));
+    }
+    if let Some(tree) = &analysis.merkle_tree {
+        rows.push((
+            "Merkle trees",
+            or_never(tree.mean_handshake_ms),
+            format!("on average; {} get slower", tree.slower_percent),
+        ));
+    }
+    rows
+}
+
+/// Errors and warnings. Those past `most` are only named.
+fn findings(findings: &[Finding], most: usize) -> Block {
+    let serious: Vec<Finding> = findings.iter().filter(|it| it.severity != Severity::Info).cloned().collect();
+    let (shown, rest) = serious.split_at(most.min(serious.len()));
+    let rest: Vec<String> = rest.iter().map(|it| format!("{} ({})", it.code, it.severity)).collect();
+    let also = if shown.is_empty() { "" } else { "Also: " };
+    let rest = Block::paragraphs((!rest.is_empty()).then(|| format!("{also}{}", rest.join(", "))));
+    Block::section("What is wrong", [crate::commands::fixes::findings(shown), rest])
+}
+
+/// The mildest fixes. Those that keep the security level and can be had today come first.
+fn advice(analysis: &Analysis, most: usize) -> Block {
+    let Some(remedies) = &analysis.remedies else { return Block::paragraphs(None::<Text>) };
+    let mut fixes: Vec<&Fix> = remedies.for_other_clients.iter().chain(&remedies.fixes).collect();
+    fixes.sort_by_key(|fix| (fix.proposal.standing != Standing::Shipping, fix.proposal.lowers_security));
+    let step = |(number, fix): (usize, &&Fix)| {
+        let proposal = &fix.proposal;
+        let standing = (proposal.standing != Standing::Shipping).then(|| format!(" ({})", proposal.standing));
+        let text =
+            Tone::Strong.on(&proposal.title).then(standing.unwrap_or_default()).then(format!(": {}.", fix.effect));
+        // The last caveat is the gravest.
+        let caveat = proposal.caveats.last().map(|caveat| format!(" {caveat}")).unwrap_or_default();
+        let is_unsaid = proposal.lowers_security && !caveat.contains("security");
+        let risks = format!("{}{caveat}", if is_unsaid { " Lowers security." } else { "" });
+        let flags = (!proposal.flags.is_empty()).then(|| format!(" Try {}", proposal.flags.join(" ")));
+        (format!("{}.", number + 1).into(), text.then(risks).then(Tone::Faint.on(flags.unwrap_or_default())))
+    };
+    let is_hopeless = fixes.is_empty() && !remedies.not_enough.is_empty();
+    let tried = counted(remedies.not_enough.len() as u64, "change");
+    let none = Block::paragraphs(is_hopeless.then(|| format!("None of the {tried} that were tried is enough.")));
+    Block::section("What to do", [Block::Remarks(fixes.iter().take(most).enumerate().map(step).collect()), none])
+}
+
+fn closing(assumptions: &[Assumption]) -> Block {
+    let is_shown = |it: &&Assumption| it.origin == Origin::Measured || it.origin == Origin::Assumed && it.matters;
+    let inputs: Vec<_> = assumptions.iter().filter(is_shown).map(|it| (it.origin, it.text.clone())).collect();
+    let Block::Terms(mut terms) = Block::by_origin(&inputs) else { return Block::by_origin(&inputs) };
+    terms.push(("More".into(), "--verbose has the real settings and all else; --html FILE makes a page".into()));
+    Block::Terms(terms)
+}

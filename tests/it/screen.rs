@@ -1,0 +1,94 @@
+//! What a person sees first: one screen, and effects that the figures bear out.
+
+use chacha20::{
+    ChaCha8Rng,
+    rand_core::{Rng, SeedableRng},
+};
+
+use crate::common::{json, number, text, words};
+
+/// Seeded commands, with one choice from each row.
+fn commands(count: usize, rows: &[&[&str]]) -> Vec<String> {
+    let mut dice = ChaCha8Rng::seed_from_u64(1);
+    let mut one = || rows.iter().map(|row| row[dice.next_u32() as usize % row.len()]).collect::<String>();
+    (0..count).map(|_| format!("analyze chains/{}", one())).collect()
+}
+
+const CHAINS: &[&str] = &["mldsa44.pem", "mldsa65.pem", "mldsa87.pem"];
+
+#[test]
+fn the_default_report_has_at_most_40_lines_that_fit_the_page() {
+    let rows = [
+        CHAINS,
+        &["", " --to falcon-512", " --server nginx --client chrome", " --transport quic"],
+        &["", " --client-chain chains/mldsa65.pem --app mqtt --reconnect-every 1h", " --app https --response 1MB"],
+        &["", " --loss 5%", " --hello-retry --ca-list 100 --max-round-trips 1"],
+    ];
+    for line in commands(8, &rows).into_iter().chain(["analyze".into(), "analyze chains".into()]) {
+        let output = crate::common::run(&words(&line, &[]));
+        let report = String::from_utf8(output.stdout).unwrap();
+        assert!((10..=40).contains(&report.lines().count()), "{line}\n{report}");
+        assert!(report.lines().skip(1).all(|line| line.chars().count() <= 110), "{report}");
+    }
+}
+
+#[test]
+fn short_help_is_one_screen_with_examples_and_long_help_has_every_flag() {
+    for name in ["analyze", "impact", "choose", "sweep", "replay", "lab", "build", "measure"] {
+        let short = text(&[name, "-h"]);
+        assert!(short.lines().count() <= 40 && short.contains(&format!("  certflight {name} ")), "{short}");
+    }
+    assert!(
+        !text(&["analyze", "-h"]).contains("--black-hole") && text(&["analyze", "--help"]).contains("--black-hole")
+    );
+}
+
+#[test]
+fn repeats_are_folded() {
+    let report = text(&words("analyze chains/p256.pem --app https --response 10MB --verbose", &[]));
+    assert!(report.lines().count() < 100 && report.contains("16,406 ×610"), "{report}");
+}
+
+#[test]
+fn a_fixs_effect_is_the_difference_of_its_own_figures() {
+    let rows = [
+        CHAINS,
+        &["", " --transport quic", " --transport quic --quic-stack nginx", " --nagle"],
+        &["", " --rate 100Mbit --queue 1", " --rate 100Mbit --queue 4", " --rate 256kbit"],
+        &["", " --client-device profiles/cortex-m4.toml", " --server-device profiles/cortex-m4.toml"],
+    ];
+    for line in commands(10, &rows) {
+        let report = json(&words(&line, &[]));
+        let now = &report["transport"];
+        for (list, fix) in ["fixes", "not_enough"]
+            .into_iter()
+            .flat_map(|list| report[list].as_array().unwrap().iter().map(move |fix| (list, fix)))
+        {
+            let effect = fix["effect"].as_str().unwrap().replace(',', "");
+            let Some((was, is)) = now["handshake_ms"].as_f64().zip(fix["handshake_ms"].as_f64()) else { continue };
+            let stated = match effect.split([' ', ';']).collect::<Vec<_>>()[..] {
+                [_, _, _, "until", ..] | ["saves", "no", ..] => 0.0,
+                [verb, amount, unit, ..] => {
+                    let scale = [("µs", 0.001), ("ms", 1.0), ("s", 1e3)].into_iter().find(|it| it.0 == unit).unwrap().1;
+                    amount.parse::<f64>().unwrap() * if verb == "saves" { scale } else { -scale }
+                }
+                _ => panic!("{effect}"),
+            };
+            assert!(
+                (stated - (was - is)).abs() <= 0.06 + 0.005 * stated.abs(),
+                "{line}: {effect}, but {was} becomes {is}"
+            );
+            assert_eq!(
+                number(&fix["round_trips"]) > number(&now["round_trips"]),
+                effect.contains(" more"),
+                "{line}: {effect}"
+            );
+            let is_slower = number(&fix["complete_ms"]) > number(&now["complete_ms"]);
+            assert!(
+                list == "not_enough" || !is_slower || effect.contains("fits"),
+                "{line}: {} is slower",
+                fix["title"]
+            );
+        }
+    }
+}
