@@ -1,4 +1,4 @@
-//! `--config`: a team's flags in a TOML file, as `docs/ci.md` specifies it.
+//! `--config`: a team's flags in a TOML file, as `docs/guides/ci.md` specifies it.
 
 use std::{
     collections::BTreeMap,

@@ -6,6 +6,8 @@ use crate::{
     commands::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
     explain::{Finding, Fix, Severity, Standing},
     output::{Block, Document, Medium, Table, Text, Tone, cells, or_dash, or_never},
+    scenario::Key,
+    tls::App,
 };
 
 const SCREEN_LINES: usize = 40;
@@ -155,7 +157,10 @@ fn findings(findings: &[Finding], most: usize) -> Block {
 fn advice(analysis: &Analysis, most: usize) -> Block {
     let Some(remedies) = &analysis.remedies else { return Block::paragraphs(None::<Text>) };
     let mut fixes: Vec<&Fix> = remedies.for_other_clients.iter().chain(&remedies.fixes).collect();
-    fixes.sort_by_key(|fix| (fix.proposal.standing != Standing::Shipping, fix.proposal.lowers_security));
+    // The common clients are the web's, and seldom visit a broker.
+    let is_broker = analysis.connects && analysis.connection.as_ref().is_some_and(|costs| costs.app == App::Mqtt);
+    let is_aside = |fix: &Fix| is_broker && fix.proposal.flags.iter().any(|flag| *flag == Key::SecondChain.to_string());
+    fixes.sort_by_key(|fix| (fix.proposal.standing != Standing::Shipping, is_aside(fix), fix.proposal.lowers_security));
     let step = |(number, fix): (usize, &&Fix)| {
         let proposal = &fix.proposal;
         let standing = (proposal.standing != Standing::Shipping).then(|| format!(" ({})", proposal.standing));
