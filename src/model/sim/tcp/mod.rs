@@ -86,6 +86,21 @@ impl Socket {
             out.send_ack();
         }
     }
+
+    #[inline]
+    fn finish_write(&mut self, link: &mut Link<Segment>) {
+        if std::mem::take(&mut self.is_mid_write) {
+            self.last_event = self.sender.scoreboard.moment(link.now());
+            self.sender.push_write(&mut Output::new(&self.framing, &mut self.receiver, link));
+        }
+    }
+
+    #[inline]
+    fn finish_reading(&mut self, link: &mut Link<Segment>) {
+        if self.receiver.acks_last_read() {
+            Output::new(&self.framing, &mut self.receiver, link).send_ack();
+        }
+    }
 }
 
 impl Endpoint for Socket {
@@ -135,15 +150,19 @@ impl Endpoint for Socket {
     }
 
     fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
+        // A flight that answers earlier bytes is written before the later ones are read.
+        if !self.is_mid_write && flight.after.is_some_and(|after| after.offset == self.receiver.held()) {
+            self.finish_reading(link);
+        }
         for (index, write) in flight.writes.iter().enumerate() {
             if index > 0 || !flight.joined {
-                self.flush(link);
+                self.finish_write(link);
             }
             self.sender.append(write.bytes(), link.now());
             self.is_mid_write = true;
         }
         if flight.kind == FlightKind::Close {
-            self.flush(link);
+            self.finish_write(link);
             self.sender.close();
             self.receiver.note_own_fin();
             self.is_mid_write = true;
@@ -183,9 +202,7 @@ impl Endpoint for Socket {
 
     #[inline]
     fn flush(&mut self, link: &mut Link<Segment>) {
-        if std::mem::take(&mut self.is_mid_write) {
-            self.last_event = self.sender.scoreboard.moment(link.now());
-            self.sender.push_write(&mut Output::new(&self.framing, &mut self.receiver, link));
-        }
+        self.finish_write(link);
+        self.finish_reading(link);
     }
 }

@@ -250,8 +250,7 @@ impl Receiver {
         let is_urgent = match state.owed {
             Owed::Nothing => return false,
             Owed::Now => true,
-            Owed::PushedTwice if is_read => true,
-            Owed::Pushed if is_read => !state.is_interactive,
+            Owed::Pushed | Owed::PushedTwice if is_read => !state.is_interactive,
             _ => !state.is_interactive && state.quick_acks > 0,
         };
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
@@ -273,6 +272,16 @@ impl Receiver {
             self.timer = timer;
         }
         false
+    }
+
+    /// Whether reading the last byte draws an ACK, even from a side that answers promptly (tcp_cleanup_rbuf).
+    /// A FIN or data beyond a gap stays unread.
+    #[inline]
+    pub(super) fn acks_last_read(&self) -> bool {
+        self.state.owed == Owed::PushedTwice
+            && self.state.acks_on_read
+            && self.islands.is_empty()
+            && !self.state.has_fin
     }
 
     /// The ACK waited in vain (tcp_delack_timer_handler). The caller sends it.
