@@ -1,9 +1,13 @@
 //! A document as text. Colours are always written; the output stream strips them where they do not belong.
 
 use anstyle::{AnsiColor, Style};
+use textwrap::WordSplitter;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Block, Document, Table, Text, Tone, table::Alignment};
+use super::{
+    Block, Document, Table, Text, Tone,
+    table::{Alignment, Column},
+};
 use crate::base::text::printable;
 
 /// Longer lines are hard to read, even where they fit.
@@ -136,24 +140,34 @@ fn table(table: &Table, indent: Margins) -> String {
     text + &paragraphs(&table.notes, inner)
 }
 
-/// Takes from the widest column of words, or of a title above narrower figures, until the table fits.
+/// Takes from the widest column of words, or of a title above narrower figures, until the table fits. Names stay whole,
+/// for a user to copy, except that as a last resort the last column breaks inside its words.
 fn narrowed(table: &Table, mut widths: Vec<usize>, margins: Margins) -> Vec<usize> {
-    let least = |column: usize| match table.columns[column].alignment {
-        Alignment::Left => NARROWEST,
-        Alignment::Right => {
-            let title = table.columns[column].title.words();
-            let figures = table.rows.iter().map(|row| width(&painted(&row.cells[column])));
-            figures.chain(title.split(' ').map(width)).max().unwrap_or(0)
-        }
+    let whole_words = |column: usize| {
+        let Column { title, alignment } = &table.columns[column];
+        let cells = table.rows.iter().map(|row| &row.cells[column]);
+        let least = |cell: &Text| {
+            if *alignment == Alignment::Left { longest_word(cell).max(NARROWEST) } else { width(&painted(cell)) }
+        };
+        cells.map(least).fold(longest_word(title), usize::max)
     };
-    let least: Vec<usize> = (0..widths.len()).map(least).collect();
-    while margins.indent + widths.iter().map(|width| width + 2).sum::<usize>() > margins.width + 2
-        && let Some(widest) =
-            (0..widths.len()).filter(|&column| widths[column] > least[column]).max_by_key(|&column| widths[column])
-    {
-        widths[widest] -= 1;
+    let mut least: Vec<usize> = (0..widths.len()).map(whole_words).collect();
+    for _ in 0..2 {
+        while margins.indent + widths.iter().map(|width| width + 2).sum::<usize>() > margins.width + 2
+            && let Some(widest) =
+                (0..widths.len()).filter(|&column| widths[column] > least[column]).max_by_key(|&column| widths[column])
+        {
+            widths[widest] -= 1;
+        }
+        if let Some((least, Column { alignment: Alignment::Left, .. })) = least.last_mut().zip(table.columns.last()) {
+            *least = NARROWEST;
+        }
     }
     widths
+}
+
+fn longest_word(cell: &Text) -> usize {
+    printable(&cell.words()).split(' ').map(width).max().unwrap_or(0)
 }
 
 /// A cell's lines. One that is broken keeps only its first tone.
@@ -161,7 +175,9 @@ fn wrapped(cell: &Text, style: Style, room: usize) -> Vec<String> {
     match styled(cell, style) {
         whole if width(&whole) <= room => vec![whole],
         _ => {
-            let options = textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation);
+            let splitter =
+                if longest_word(cell) <= room { WordSplitter::NoHyphenation } else { WordSplitter::HyphenSplitter };
+            let options = textwrap::Options::new(room).word_splitter(splitter);
             textwrap::wrap(&printable(&cell.words()), options)
                 .iter()
                 .map(|line| styled(&cell.tone().on(line), style))
