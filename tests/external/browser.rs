@@ -77,7 +77,9 @@ fn a_page_prints(chromium: PathBuf) {
     page.open("page.html", &["--print-to-pdf=page.pdf"]);
     let printed = fs::read(page.folder.path().join("page.pdf")).unwrap();
     let sheets = String::from_utf8_lossy(&printed).matches("/Type /Page\n").count();
-    assert!((3..=10).contains(&sheets), "{sheets} sheets");
+    // About a sheet for each section, with the top and the long list of fixes on top of that.
+    let sections = fs::read_to_string(page.folder.path().join("page.html")).unwrap().matches("<h2").count();
+    assert!((3..=sections + 3).contains(&sheets), "{sheets} sheets for {sections} sections");
 }
 
 struct Page {
