@@ -9,19 +9,24 @@ use std::{
 
 use serde_json::Value;
 
-use crate::timing::{certflight, command_time, row};
+use crate::timing::{certflight, command_time, peak_memory, row};
 
 /// An ML-DSA-65 handshake: a little-endian pcap of raw IPv4, timed in microseconds.
 const SAMPLE: &[u8] = include_bytes!("../../tests/data/capture/mldsa65.pcap");
 const FILE_HEADER: usize = 24;
 const RECORD_HEADER: usize = 16;
 const HANDSHAKES: u32 = 10_000;
+const UNANSWERED: u32 = 250_000;
+/// TCP's handshake and the ClientHello.
+const UNTIL_HELLO: usize = 4;
 
 pub fn run() {
     let folder = tempfile::tempdir().expect("a temporary folder");
-    let [small, large] = [HANDSHAKES, 10 * HANDSHAKES].map(|count| {
+    let sample = sample_packets();
+    let captures = [(HANDSHAKES, &sample[..]), (10 * HANDSHAKES, &sample), (UNANSWERED, &sample[..UNTIL_HELLO])];
+    let [small, large, flood] = captures.map(|(count, packets)| {
         let path = folder.path().join(format!("{count}.pcap"));
-        write_capture(&path, count).expect("room for the capture");
+        write_capture(&path, packets, count).expect("room for the capture");
         path.to_str().expect("a UTF-8 path").to_owned()
     });
     let report = certflight(&["replay", &small, "--json"]).stdout(Stdio::piped()).output().expect("the binary starts");
@@ -33,6 +38,8 @@ pub fn run() {
     row(&format!("replay --json, {HANDSHAKES} handshakes in {megabytes} MB"), format!("{ours:.0?}"));
     let tenfold = command_time(2, &mut certflight(&["replay", &large, "--json"]));
     row("ten times the capture", format!("{:.1}x the time", tenfold.div_duration_f64(ours)));
+    let memory = peak_memory(certflight(&["replay", &flood, "--json"]).stderr(Stdio::null()));
+    row(&format!("memory for {UNANSWERED} unanswered ClientHellos"), memory);
 
     if tshark().arg("--version").status().is_err() {
         return row("against tshark", "skipped: tshark is not installed");
@@ -50,8 +57,7 @@ fn tshark() -> Command {
 }
 
 /// Starts the sample once a millisecond, each time from another address, so that hundreds are under way at once.
-fn write_capture(path: &Path, count: u32) -> io::Result<()> {
-    let sample = sample_packets();
+fn write_capture(path: &Path, sample: &[(u64, &[u8])], count: u32) -> io::Result<()> {
     let (start, client) = (sample[0].0, &sample[0].1[12..16]);
     let copies =
         |number: u32| sample.iter().map(move |&(at, packet)| (at - start + u64::from(number) * 1_000, number, packet));

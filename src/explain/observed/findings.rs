@@ -121,7 +121,6 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
     };
     let mut causes: Vec<Cause> = waits.chunk_by(|a, b| a.code == b.code).filter_map(cause).collect();
     causes.sort_by_key(|cause| std::cmp::Reverse(cause.ms));
-    causes.shrink_to_fit();
     causes
 }
 

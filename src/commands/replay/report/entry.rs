@@ -25,7 +25,8 @@ use crate::{
     },
 };
 
-/// One connection. `None` is unknown. A flood has many, so what they have in common is shared.
+/// One connection. `None` is unknown. A flood has many, so what they have in common is shared, and lists
+/// keep no room to grow.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct CapturedHandshake {
     /// Where several captures were read.
@@ -45,27 +46,27 @@ pub(crate) struct CapturedHandshake {
     pub(crate) amplification: Option<AmplificationFactor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) eap: Option<Box<EapUse>>,
-    pub(crate) observed: ExchangeFigures,
+    pub(crate) observed: Arc<ExchangeFigures>,
     pub(crate) model: Arc<ExchangeFigures>,
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) inputs: Box<[Input]>,
     pub(crate) comparison: Agreement,
     /// `None` also for a handshake that failed.
     pub(crate) agrees: Option<bool>,
     /// The inputs that were searched for until the model fitted, and those that it takes from the capture.
-    pub(crate) fitted: Vec<&'static str>,
-    pub(crate) copied: Vec<&'static str>,
+    pub(crate) fitted: Box<[&'static str]>,
+    pub(crate) copied: Box<[&'static str]>,
     /// The round trips that this protocol version cannot do without, and their time.
     pub(crate) least_round_trips: u32,
     pub(crate) least_ms: Option<Nanos>,
     /// Largest first. With `least_ms` they add up to the observed `handshake_ms`.
-    pub(crate) causes: Vec<Cause>,
-    pub(crate) ruled_out: Vec<Code>,
-    pub(crate) losses: Vec<Loss>,
+    pub(crate) causes: Box<[Cause]>,
+    pub(crate) ruled_out: Box<[Code]>,
+    pub(crate) losses: Box<[Loss]>,
     /// For the slowest handshakes, where the capture shows the chain. Each cause has its own fix besides.
-    pub(crate) chain_fixes: Vec<Fix>,
+    pub(crate) chain_fixes: Box<[Fix]>,
     pub(crate) migration: Option<Box<Migration>>,
     #[serde(serialize_with = "as_released")]
-    pub(crate) notes: Vec<Finding>,
+    pub(crate) notes: Box<[Finding]>,
     /// The server's certificates in DER, where they are visible and were asked for.
     #[serde(skip)]
     pub(crate) chain: Option<Vec<Vec<u8>>>,
@@ -102,11 +103,11 @@ pub(crate) struct Tls {
     pub(crate) sni: Option<String>,
     pub(crate) alpn: Option<String>,
     pub(crate) cipher_suite: Option<u16>,
-    pub(crate) cipher_suite_name: Option<String>,
+    pub(crate) cipher_suite_name: Option<Box<str>>,
     pub(crate) group: Option<u16>,
-    pub(crate) group_name: Option<String>,
+    pub(crate) group_name: Option<Box<str>>,
     pub(crate) signature_scheme: Option<u16>,
-    pub(crate) signature_scheme_name: Option<String>,
+    pub(crate) signature_scheme_name: Option<Box<str>>,
     pub(crate) decrypted: bool,
     pub(crate) hello_retry: bool,
     pub(crate) resumed: bool,
@@ -125,7 +126,7 @@ pub(crate) struct Tls {
     pub(crate) compression: CompressionUse,
     pub(crate) server_flight_bytes: Option<Bytes>,
     pub(crate) client_flight_bytes: Option<Bytes>,
-    pub(crate) messages: Vec<MessageRow>,
+    pub(crate) messages: Box<[MessageRow]>,
 }
 
 /// Certificate compression (RFC 8879) on one connection.
@@ -191,6 +192,18 @@ pub(crate) struct ExchangeFigures {
     /// Only on request, and only for the slowest handshakes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ladder: Option<Ladder>,
+}
+
+impl ExchangeFigures {
+    /// Whether it holds nothing, as for a hello that got no answer.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Self { round_trips: None, handshake_ms: None, captured_ms: None, complete_ms: None, ladder: None, .. } =
+            self
+        else {
+            return false;
+        };
+        self.retransmissions == 0 && self.server_segment_sizes.is_empty()
+    }
 }
 
 /// The model of the same connection with another chain or key exchange.

@@ -87,7 +87,9 @@ impl Replay {
 
     pub(crate) fn drop_ladders(&mut self) {
         for entry in self.handshakes.iter_mut().filter(|entry| entry.observed.ladder.is_some()) {
-            (entry.observed.ladder, Arc::make_mut(&mut entry.model).ladder) = (None, None);
+            for figures in [&mut entry.observed, &mut entry.model] {
+                Arc::make_mut(figures).ladder = None;
+            }
         }
     }
 

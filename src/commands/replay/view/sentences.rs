@@ -161,7 +161,12 @@ pub(crate) fn protocol(entry: &CapturedHandshake) -> String {
         None => "TLS".into(),
     };
     let mut parts = vec![format!("{version} over {}", entry.transport.name().to_uppercase())];
-    parts.extend([&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name].into_iter().flatten().cloned());
+    parts.extend(
+        [&tls.group_name, &tls.signature_scheme_name, &tls.cipher_suite_name]
+            .into_iter()
+            .flatten()
+            .map(ToString::to_string),
+    );
     parts.extend(tls.alpn.as_deref().map(|alpn| format!("ALPN {alpn}")));
     let features = [
         (tls.resumed, "resumed"),

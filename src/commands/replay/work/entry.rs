@@ -65,24 +65,28 @@ impl Replayer<'_> {
             tls,
             amplification: amplification(&diagnosis),
             eap: eap(connection, &diagnosis).map(Box::new),
-            observed,
-            model: modelled.map_or_else(|| self.no_model.clone(), Arc::new),
+            observed: self.shared(observed),
+            model: self.shared(modelled.unwrap_or_default()),
             agrees: comparison.agrees().filter(|_| !diagnosis.ending.is_failure()),
-            fitted,
-            copied,
+            fitted: fitted.into(),
+            copied: copied.into(),
             comparison,
             least_round_trips: diagnosis.least_round_trips,
             least_ms: diagnosis.path.rtt_ms.map(|rtt| rtt * diagnosis.least_round_trips.into()),
             path: diagnosis.path,
-            inputs: diagnosis.inputs,
-            causes: diagnosis.causes,
-            ruled_out: diagnosis.ruled_out,
-            losses: diagnosis.losses,
-            chain_fixes,
+            inputs: diagnosis.inputs.into(),
+            causes: diagnosis.causes.into(),
+            ruled_out: diagnosis.ruled_out.into(),
+            losses: diagnosis.losses.into(),
+            chain_fixes: chain_fixes.into(),
             migration,
-            notes,
+            notes: notes.into(),
             chain: connection.tls.server_chain().filter(|_| self.options.chains).cloned(),
         }
+    }
+
+    fn shared(&self, figures: ExchangeFigures) -> Arc<ExchangeFigures> {
+        if figures.is_empty() { self.no_figures.clone() } else { Arc::new(figures) }
     }
 }
 
@@ -142,11 +146,11 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         sni: hello.and_then(|hello| hello.server_name.clone()),
         alpn: facts.alpn.clone(),
         cipher_suite: facts.cipher_suite,
-        cipher_suite_name: facts.cipher_suite.map(cipher_suite_name),
+        cipher_suite_name: facts.cipher_suite.map(cipher_suite_name).map(Box::from),
         group: facts.group,
-        group_name: facts.group.map(group_name),
+        group_name: facts.group.map(group_name).map(Box::from),
         signature_scheme: facts.signature_scheme[Side::Server],
-        signature_scheme_name: facts.signature_scheme[Side::Server].map(signature_scheme_name),
+        signature_scheme_name: facts.signature_scheme[Side::Server].map(signature_scheme_name).map(Box::from),
         decrypted: facts.decrypted,
         hello_retry: facts.hello_retry,
         resumed: facts.resumed,
@@ -164,7 +168,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         compression: compression(facts, depth),
         server_flight_bytes: whole(FlightKind::Server, Progress::ServerFlight),
         client_flight_bytes: whole(FlightKind::Client, Progress::Finished),
-        messages: messages(connection),
+        messages: messages(connection).into(),
     }
 }
 

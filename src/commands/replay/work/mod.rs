@@ -54,7 +54,7 @@ struct Replayer<'a> {
     options: &'a ReplayOptions,
     given: Vec<Setting>,
     migrator: Option<Migrator>,
-    no_model: Arc<ExchangeFigures>,
+    no_figures: Arc<ExchangeFigures>,
     results: Mutex<Results>,
 }
 
@@ -72,7 +72,7 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         options,
         given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
         migrator: Migrator::new(&options.change)?,
-        no_model: Arc::default(),
+        no_figures: Arc::default(),
         results: Mutex::default(),
     };
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
