@@ -22,7 +22,7 @@ use crate::{
     base::{error::Result, units::Nanos},
     commands::{
         Versions,
-        analyze::report::{Analysis, Figures, QuicGlance, Remedies, eap::Eap},
+        analyze::report::{Analysis, ClientRow, Figures, QuicGlance, Remedies, eap::Eap},
         sweep,
     },
     explain::predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
@@ -80,11 +80,12 @@ pub(crate) enum Subject<'a> {
 pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
     let exam = Analyzer::new(subject, question)?;
     // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
+    // The remedies may wait for it, so they come last.
     let (_, rest) = rayon::join(
         || figures::compress_ahead(&exam.prediction),
-        || Ok::<_, crate::Error>((exam.baseline()?, exam.remedies())),
+        || Ok::<_, crate::Error>((exam.clients(), exam.case().sensitivities(), exam.baseline()?, exam.remedies())),
     );
-    let (baseline, remedies) = rest?;
+    let (clients, sensitivities, baseline, remedies) = rest?;
     let (prediction, network) = (&exam.prediction, exam.prediction.network());
     let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
     let wants_latency = question.wants_distribution
@@ -92,13 +93,13 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
         && (network.has_random_loss() || network.jitter > Nanos::ZERO);
     Ok(Analysis {
         remedies: Some(remedies),
-        sensitivities: exam.case().sensitivities(),
+        sensitivities,
         merkle_tree: question.merkle_clients.map(|clients| smaller::merkle_tree(&exam.case(), clients)).transpose()?,
         ladder: (question.wants_ladder && !prediction.is_refused())
             .then(|| Ladder::of(&prediction.trial(question.trial))),
         latency: wants_latency.then(|| Box::new(sweep::work::latency(&prediction.handshake, network, &trials))),
         assumptions: assumptions::of_chain(prediction, &exam.measured),
-        ..exam.report(source, baseline)?
+        ..exam.report(source, clients, baseline)?
     })
 }
 
@@ -113,7 +114,7 @@ fn affordable_trials(prediction: &Prediction) -> u64 {
 /// The figures and findings of one chain among many, on this thread alone.
 pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
     let exam = Analyzer::new(subject, question)?;
-    exam.report(source, exam.baseline()?)
+    exam.report(source, exam.clients(), exam.baseline()?)
 }
 
 /// One chain, planned and run.
@@ -172,7 +173,11 @@ impl<'a> Analyzer<'a> {
         figures::of(&prediction, &prediction.trial(trial), self.question).map(Some)
     }
 
-    fn report(&self, source: &str, baseline: Option<Figures>) -> Result<Analysis> {
+    fn clients(&self) -> Vec<ClientRow> {
+        self.panel.attend(&self.prediction).iter().map(programs::row).collect()
+    }
+
+    fn report(&self, source: &str, clients: Vec<ClientRow>, baseline: Option<Figures>) -> Result<Analysis> {
         let case = self.case();
         let (Plan { scenario, chains, .. }, trial) = (&self.prediction.plan, self.question.trial);
         let exchange = self.prediction.trial(trial);
@@ -181,7 +186,6 @@ impl<'a> Analyzer<'a> {
         let given = &self.question.scenario;
         findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        let clients: Vec<_> = self.panel.attend(&self.prediction).iter().map(programs::row).collect();
         let mut notes = [verdict::notes(&case, &figures), programs::notes(&self.prediction, &clients)].concat();
         notes.extend(self.subject.live().into_iter().flat_map(|probed| live::notes(probed, given)));
         let of_trial = verdict::losses(&self.prediction, &figures);

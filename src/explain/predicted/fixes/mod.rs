@@ -81,6 +81,8 @@ impl Case<'_> {
             refusers: self.refusers(),
         };
         let mut attempts = Attempts::default();
+        // Before the singles, which may have to wait for the compressor's thread.
+        let second = search.for_absent_clients();
         let mut graded = search.singles(&mut attempts.untried);
         let singles: Vec<&Applied> = graded.iter().map(|(_, single)| single).collect();
         if let Some(combined) = search.is_slow.then(|| combination::smallest(self, &singles)).flatten() {
@@ -94,7 +96,7 @@ impl Case<'_> {
         } else {
             &mut attempts.for_other_clients
         };
-        let second = (!has_second).then(|| search.for_absent_clients()).flatten();
+        let second = second.filter(|_| !has_second);
         list.extend(second.map(|applied| describe::attempt(self, &search.refusers, &search.absent, applied)));
         for (grade, applied) in graded {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
