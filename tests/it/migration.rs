@@ -65,7 +65,7 @@ fn a_file_of_visitors_that_cannot_be_used_says_why() {
         ("user_agent\ncurl/8.23\n", "no column rtt_ms"),
         ("rtt_ms\n20\n", "no column user_agent or client"),
         ("rtt_ms,user_agent\n20,toaster\n", "no program is known for `toaster`"),
-        ("rtt,client\n20,chrome\n", "has no unit"),
+        ("rtt,client\n20,chrome\n", "at line 2, the RTT has no unit"),
         ("[\n {\"rtt_ms\": 20}\n]", "one JSON array"),
     ] {
         let message = refusal(&words(IMPACT, &[TempFile::with(content).path()]));

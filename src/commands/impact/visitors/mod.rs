@@ -186,7 +186,8 @@ pub(super) fn read(mut input: impl Read, catalogue: &Catalogue, client: Option<A
         table::read(input, &mut agent::Agents::new(catalogue, client), &mut population)?;
     }
     if population.cohorts.is_empty() {
-        let bad = population.bad_rows.iter().map(|(fault, (_, first))| format!(": at {first}, {fault}"));
+        let place = if is_capture { "frame" } else { "line" };
+        let bad = population.bad_rows.iter().map(|(fault, (_, first))| format!(": at {place} {first}, {fault}"));
         let unknown = population.unknown.keys().map(|agent| format!(": no program is known for `{agent}`"));
         return Err(Error::input(format!(
             "it holds no visitor that can be modelled{}",
