@@ -72,6 +72,8 @@ pub(crate) struct RunSummary {
     pub(crate) client_round_trips: u32,
     /// By sender, lost packets included.
     pub(crate) packets: BySide<u32>,
+    /// The first so many of those can change the run by being lost. The rest left as it ended.
+    pub(crate) decisive: BySide<u32>,
     /// Of both directions.
     pub(crate) ip_bytes: Bytes,
     /// Packets sent again because a retransmission timer ran out.
@@ -112,16 +114,20 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             self.ends[side].restart(&mut self.link);
         }
         let (mut now, mut side) = (Nanos::ZERO, Side::Client);
-        while now != Nanos::NEVER {
+        let decisive = loop {
+            let earlier = self.link.sent();
+            if now == Nanos::NEVER {
+                break earlier;
+            }
             self.step(now, side);
             if until == Until::LastMilestone && self.script.is_finished() {
-                break;
+                break earlier;
             }
             let (client, server) = (self.next_event(Side::Client), self.next_event(Side::Server));
             (now, side) = if client <= server { (client, Side::Client) } else { (server, Side::Server) };
-        }
+        };
         let (round_trips, client_round_trips) = self.script.round_trips();
-        RunSummary { client_round_trips, ..self.link.summary(self.script.timing(), round_trips) }
+        RunSummary { client_round_trips, decisive, ..self.link.summary(self.script.timing(), round_trips) }
     }
 
     #[inline]

@@ -229,6 +229,11 @@ impl<P: Copy> Link<P> {
         })
     }
 
+    /// By sender, lost packets included.
+    pub(super) fn sent(&self) -> BySide<u32> {
+        self.totals.packets
+    }
+
     pub(super) fn crossings(&self, to: Side) -> u32 {
         self.crossings[to]
     }

@@ -2,13 +2,13 @@
 //!
 //! The engine is deterministic, so a trial in which no timer runs out is fixed by which packets it loses. A tree holds the runs with
 //! few losses: the root lost nothing, and each child lost one packet more than its parent. A trial walks
-//! down until its next draws lie beyond the packets that the run sent, where they can change nothing.
+//! down until its next draws lie beyond the run's decisive packets, where they can change nothing.
 //! If a timer ran out in that run, the node has a variant for each phase within that timer's period.
 
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    network::{BySide, RandomDrops, Side},
+    network::{BySide, RandomDrops, Side, Trial},
     sim::{Losses, RunSummary, Simulator},
 };
 
@@ -21,17 +21,24 @@ const MAX_VARIANTS: usize = 100_000;
 
 pub(super) struct KnownRuns {
     nodes: Vec<Node>,
+    /// Apart from the rest, which each trial walks through and which should stay in the processor's cache.
     summaries: Vec<RunSummary>,
-    /// For each packet of each run, the node that also loses that packet; 0 until it is known.
+    /// For each decisive packet of each run, the node that also loses that packet; 0 until it is known.
     branches: Vec<u32>,
     /// By node and phases.
-    variants: FxHashMap<(u32, [u16; 2]), u32>,
+    variants: FxHashMap<(u32, [u16; 2]), KnownRun>,
 }
 
 struct Node {
-    packets: BySide<u32>,
+    run: KnownRun,
     first_branch: Option<u32>,
     periods: BySide<u16>,
+}
+
+/// A run, and the trials that it stands for.
+struct KnownRun {
+    decisive: BySide<u32>,
+    summary: u32,
     trials: u64,
     first_trial: u64,
 }
@@ -40,7 +47,7 @@ impl KnownRuns {
     pub(super) fn new(simulator: &mut Simulator, losses: Losses) -> Self {
         let mut known =
             Self { nodes: Vec::new(), summaries: Vec::new(), branches: Vec::new(), variants: FxHashMap::default() };
-        known.add(simulator.run(Losses { allowed: BySide::default(), ..losses }), 0);
+        known.add_node(simulator.run(Losses { allowed: BySide::default(), ..losses }), 0);
         known
     }
 
@@ -49,11 +56,11 @@ impl KnownRuns {
     #[inline]
     pub(super) fn absorb(&mut self, losses: Losses, simulator: &mut Simulator) -> Option<RunSummary> {
         let (mut draws, mut allowed) = (losses.draws, BySide::<u32>::default());
-        let (mut at, mut may_add) = (0, self.nodes.len() - self.variants.len() < MAX_RUNS);
-        while let Some((ordinal, side)) = next_loss(&draws, self.nodes[at].packets) {
+        let (mut at, mut may_add) = (0, self.nodes.len() < MAX_RUNS);
+        while let Some((ordinal, side)) = next_loss(&draws, self.nodes[at].run.decisive) {
             let node = &self.nodes[at];
             let Some(first_branch) = node.first_branch else { return Some(simulator.run(losses)) };
-            let branch = (first_branch + ordinal + side as u32 * node.packets[Side::Client]) as usize;
+            let branch = (first_branch + ordinal + side as u32 * node.run.decisive[Side::Client]) as usize;
             draws[side].drops(ordinal);
             allowed[side] += 1;
             if self.branches[branch] == 0 {
@@ -61,78 +68,81 @@ impl KnownRuns {
                     return Some(simulator.run(losses));
                 }
                 let summary = simulator.run(Losses { allowed, ..losses });
-                self.branches[branch] = self.add(summary, allowed[Side::Client] + allowed[Side::Server]);
+                self.branches[branch] = self.add_node(summary, allowed[Side::Client] + allowed[Side::Server]);
             }
             at = self.branches[branch] as usize;
         }
         if self.nodes[at].periods != BySide::default() {
-            match self.variant(at, &draws, losses, simulator) {
-                Ok(variant) => at = variant,
-                Err(own) => return Some(own),
-            }
+            return self.absorb_by_phase(at, &draws, losses, simulator);
         }
-        let node = &mut self.nodes[at];
-        (node.first_trial, node.trials) = (node.first_trial.min(losses.trial.number), node.trials + 1);
+        self.nodes[at].run.count(losses.trial);
         None
     }
 
-    /// The run of node `at` under the trial's phases, or else the trial's own. `draws` are those beyond that node's.
-    fn variant(
+    /// The same for the variants of node `at`. `draws` are those beyond that node's.
+    fn absorb_by_phase(
         &mut self,
         at: usize,
         draws: &BySide<RandomDrops>,
         losses: Losses,
         simulator: &mut Simulator,
-    ) -> Result<usize, RunSummary> {
+    ) -> Option<RunSummary> {
+        if losses.trial.phase(Side::Client).is_none() {
+            return Some(simulator.run(losses));
+        }
         let periods = self.nodes[at].periods;
         // Periods are powers of two.
         let phase = |side| losses.trial.phase_millis(side) as u16 & periods[side].saturating_sub(1);
         let key = (at as u32, Side::BOTH.map(phase));
-        let is_drawn = losses.trial.phase(Side::Client).is_some();
-        let known = self.variants.get(&key).map(|&variant| variant as usize).filter(|_| is_drawn);
-        if let Some(variant) = known.filter(|&variant| next_loss(draws, self.nodes[variant].packets).is_none()) {
-            return Ok(variant);
+        if let Some(known) = self.variants.get_mut(&key) {
+            if next_loss(draws, known.decisive).is_some() {
+                return Some(simulator.run(losses));
+            }
+            known.count(losses.trial);
+            return None;
         }
         let run = simulator.run(losses);
         let is_within = Side::BOTH.iter().all(|&side| run.periods[side] <= periods[side]);
-        if known.is_some()
-            || !is_drawn
-            || !is_within
-            || next_loss(draws, run.packets).is_some()
-            || self.variants.len() == MAX_VARIANTS
-        {
-            return Err(run);
+        if is_within && next_loss(draws, run.decisive).is_none() && self.variants.len() < MAX_VARIANTS {
+            let known = self.keep(run);
+            self.variants.insert(key, known);
         }
-        let variant = self.add(run, MAX_DEPTH);
-        self.variants.insert(key, variant);
-        Ok(variant as usize)
+        Some(run)
     }
 
-    fn add(&mut self, summary: RunSummary, depth: u32) -> u32 {
-        let end = self.branches.len() + (summary.packets[Side::Client] + summary.packets[Side::Server]) as usize;
+    fn add_node(&mut self, summary: RunSummary, depth: u32) -> u32 {
+        let end = self.branches.len() + (summary.decisive[Side::Client] + summary.decisive[Side::Server]) as usize;
         let first_branch = (depth < MAX_DEPTH && end <= MAX_BRANCHES).then_some(self.branches.len() as u32);
         if first_branch.is_some() {
             self.branches.resize(end, 0);
         }
-        self.nodes.push(Node {
-            packets: summary.packets,
-            first_branch,
-            periods: summary.periods,
-            trials: 0,
-            first_trial: u64::MAX,
-        });
-        self.summaries.push(summary);
+        let run = self.keep(summary);
+        self.nodes.push(Node { run, first_branch, periods: summary.periods });
         (self.nodes.len() - 1) as u32
+    }
+
+    fn keep(&mut self, summary: RunSummary) -> KnownRun {
+        self.summaries.push(summary);
+        let place = (self.summaries.len() - 1) as u32;
+        KnownRun { decisive: summary.decisive, summary: place, trials: 0, first_trial: u64::MAX }
     }
 
     /// Each run that stood for trials, with their number and the first of them.
     pub(super) fn into_counts(self) -> impl Iterator<Item = (RunSummary, u64, u64)> {
-        let runs = self.summaries.into_iter().zip(self.nodes).filter(|(_, node)| node.trials > 0);
-        runs.map(|(summary, node)| (summary, node.trials, node.first_trial))
+        let runs = self.nodes.into_iter().map(|node| node.run).chain(self.variants.into_values());
+        let counted = move |run: KnownRun| (self.summaries[run.summary as usize], run.trials, run.first_trial);
+        runs.filter(|run| run.trials > 0).map(counted)
     }
 }
 
-/// The first of `draws` that falls among the `packets` of a run.
+impl KnownRun {
+    #[inline]
+    fn count(&mut self, trial: Trial) {
+        (self.first_trial, self.trials) = (self.first_trial.min(trial.number), self.trials + 1);
+    }
+}
+
+/// The first of `draws` that falls among a run's first `packets`.
 #[inline]
 fn next_loss(draws: &BySide<RandomDrops>, packets: BySide<u32>) -> Option<(u32, Side)> {
     let reached = |side| Some((draws[side].peek().filter(|&ordinal| ordinal < packets[side])?, side));
