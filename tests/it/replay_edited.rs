@@ -70,6 +70,18 @@ fn a_slow_server_is_not_taken_for_a_loss_or_a_window() {
 }
 
 #[test]
+fn a_tail_that_left_before_the_ack_came_did_not_wait_for_it() {
+    let mut frames = frames("nagle-mldsa87-iw32");
+    assert_eq!(causes(&replay(frames.clone())), [("nagle", 120)]);
+    let tail = server_data(&frames, 16);
+    let since = frames[tail].at - 10 * MILLISECOND;
+    let acks = frames.iter_mut().filter(|frame| !frame.is_from_server() && frame.at > since);
+    acks.skip(1).for_each(|ack| ack.at += 8 * MILLISECOND);
+    let got = replay(frames);
+    assert!(causes(&got).iter().all(|&(code, _)| code != "nagle"), "{}", got["causes"]);
+}
+
+#[test]
 fn without_ip_ids_a_lost_last_segment_shows_by_its_pause() {
     let mut frames = frames("loss-p256-s2");
     frames.iter_mut().for_each(|frame| frame.bytes[4..6].fill(0));

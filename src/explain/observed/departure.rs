@@ -133,7 +133,9 @@ impl<'t, 'a> Departure<'t, 'a> {
     /// Whether an arrival and a departure lie so close, for a pause of this length, that one drew the other.
     pub(super) fn coincide(&self, arrival: Nanos, departure: Nanos, pause: Nanos) -> bool {
         let slack = DOUBT.of(pause).min(REACTION + JITTER.of(self.timeline.path.rtt()) + self.timeline.path.jitter());
-        arrival.0.abs_diff(departure.0) <= slack.0
+        // At the sender both times are measured, and no packet leaves before what drew it.
+        let early = if self.timeline.path.is_at(self.flight.from) { slack.min(REACTION) } else { slack };
+        (arrival.saturating_sub(early)..=arrival + slack).contains(&departure)
     }
 
     fn paused_by_its_clock(&self, before: usize, next: &Transmission<'_>) -> bool {

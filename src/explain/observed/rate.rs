@@ -48,8 +48,7 @@ pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLi
     // `others` are the gaps of the opposite direction, which may be as slow. `passed` is what came through this one.
     let rate = |samples: &[Dispersion], others: &[Dispersion], leg, passed: &dyn Fn() -> Vec<(Nanos, Bytes)>| {
         let (bits, gaps) = agreed_rate(samples.to_vec())?;
-        let alike = others.iter().filter(|other| is_near(other.gap, bits.time_for(other.ip_bytes))).count();
-        let signs = count_signs(&gaps) + alike + usize::from(delays_answers(seen, leg, bits));
+        let signs = count_signs(&gaps) + count_alike(others, bits) + usize::from(delays_answers(seen, leg, bits));
         (signs >= LEAST_SIGNS && !is_outrun(&passed(), bits)).then_some(SlowLink { bits, leg })
     };
     let (client, server) = (&seen[Side::Client], &seen[Side::Server]);
@@ -67,6 +66,13 @@ fn is_near(took: Nanos, expected: Nanos) -> bool {
 fn count_signs(gaps: &[Dispersion]) -> usize {
     let sizes = || gaps.iter().map(|gap| gap.ip_bytes);
     gaps.len() + usize::from(sizes().max() >= sizes().min().map(|least| least * 2))
+}
+
+/// The gaps that fit `rate`, if most of the bytes are in them. Among many gaps, some fit any rate by chance.
+fn count_alike(gaps: &[Dispersion], rate: BitRate) -> usize {
+    let alike = || gaps.iter().filter(|other| is_near(other.gap, rate.time_for(other.ip_bytes)));
+    let all: Bytes = gaps.iter().map(|gap| gap.ip_bytes).sum();
+    if alike().map(|gap| gap.ip_bytes).sum::<Bytes>() * 2 > all { alike().count() } else { 0 }
 }
 
 /// Whether the end behind the link took longer to acknowledge a large packet than to answer the opening, and by
@@ -202,4 +208,19 @@ fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<(BitRate, Vec<Dispersion>
 fn three_digits(rate: u128) -> BitRate {
     let step = 10u128.pow(rate.max(1).ilog10().saturating_sub(2));
     BitRate(((rate + step / 2) / step * step) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_gaps_that_fit_among_many_are_no_sign() {
+        let gaps = |millis: &[u64]| {
+            Vec::from_iter(millis.iter().map(|&gap| Dispersion { ip_bytes: Bytes(1_250), gap: Nanos::millis(gap) }))
+        };
+        let rate = BitRate(1_000_000);
+        assert_eq!(count_alike(&gaps(&[10, 11, 40]), rate), 2);
+        assert_eq!(count_alike(&gaps(&[10, 11, 40, 0, 30]), rate), 0);
+    }
 }
