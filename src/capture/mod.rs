@@ -3,6 +3,7 @@
 //! `file` reads pcap and pcapng, `link` and `ip` unwrap each frame, and `tcp`, `quic` and `eap` follow the flows. What comes out
 //! is a [`Connection`]: its packets as they were seen, its flights, and what its messages say.
 
+mod clock;
 mod connection;
 mod conversation;
 mod eap;
@@ -57,26 +58,6 @@ struct Envelope {
     ip_bytes: Bytes,
     ip_id: Option<u16>,
     ttl: u8,
-}
-
-/// Whether the clock was set back among these packets. One wild time is no step, and a host's queues reorder a little.
-fn steps_back<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) -> bool {
-    const REORDERING: Nanos = Nanos::millis(10);
-    let is_back = |before: &T, after: &T| {
-        let (before, after) = (envelope(before), envelope(after));
-        before.interface == after.interface && before.at.saturating_sub(after.at) > REORDERING
-    };
-    (1..packets.len()).any(|index| {
-        let (before, after) = (&packets[index - 1], &packets[index]);
-        is_back(before, after)
-            && packets.get(index + 1).is_none_or(|next| is_back(before, next))
-            && index.checked_sub(2).is_none_or(|earlier| {
-                is_back(&packets[earlier], after) || {
-                    // It may be the first packet after a wait.
-                    envelope(&packets[earlier]).at.0.abs_diff(envelope(before).at.0) < limits::IDLE_LIFE.0
-                }
-            })
-    })
 }
 
 /// One UDP datagram, or several that offload joined.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     common::{TempFile, json, number, words},
-    frames::{Frame, MILLISECOND, frames, pcap},
+    frames::{Frame, MILLISECOND, frames, frames_in, pcap, pcap_of_link},
 };
 
 /// A seeded xorshift generator.
@@ -114,6 +114,21 @@ fn a_clock_that_steps_back_gets_a_warning_and_no_time() {
         let got = report(&frames);
         assert_eq!(got["capture"]["warnings"][0]["code"], "clock-step", "{name} from {start}");
         assert!(got["handshakes"][0]["observed"]["handshake_ms"].is_null() && codes(&got["handshakes"][0]).is_empty());
+    }
+}
+
+#[test]
+fn one_wild_time_gets_a_warning_and_no_cause_over_any_transport() {
+    let captures = [("kernel/lossless-mldsa65", 101, 2), ("quic/openssl", 1, 1), ("field/eap-flight-cut", 1, 4)];
+    for (name, link_type, index) in captures {
+        for wild in [0, u64::from(u32::MAX) * 1_000_000] {
+            let mut frames = frames_in(&format!("pcaps/{name}.pcap"));
+            frames[index].at = wild;
+            let got = json(&["replay", TempFile::with(pcap_of_link(link_type, &frames)).path()]);
+            let handshake = &got["handshakes"][0];
+            assert_eq!(got["capture"]["warnings"][0]["code"], "clock-step", "{name} at {wild}");
+            assert!(handshake["path"]["rtt_ms"].is_null() && codes(handshake).is_empty(), "{name}: {handshake}");
+        }
     }
 }
 

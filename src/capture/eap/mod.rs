@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wire::{Body, Eap, Radius};
 
-use super::{Artifacts, Connection, Datagram, Detail, Envelope, Notice, Notices, Novelty, Sighting, steps_back};
+use super::{Artifacts, Connection, Datagram, Detail, Envelope, Notice, Notices, Novelty, Sighting, clock};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
@@ -213,9 +213,6 @@ impl Session {
             return;
         }
         let from = eap.from;
-        let earliest = self.packets.last().map_or(Nanos::ZERO, Sighting::at);
-        let since = self.envelopes.first().map_or(Nanos::ZERO, |first| envelope.at.saturating_sub(first.at));
-        let at = since.min(LONGEST_SILENCE * MOST_PACKETS as u64).max(earliest);
         let (kind, spans, resend) = match (self.repeated(eap), &eap.body) {
             (Some(first), _) => {
                 (self.packets[first].packet.kind, self.packets[first].packet.spans.clone(), Some(Resend::Timeout))
@@ -232,15 +229,7 @@ impl Session {
             self.facts.broken_requests.clear();
         }
         let (ip_bytes, frame) = (envelope.ip_bytes, Some(envelope.frame));
-        let packet = Packet {
-            arrived: Some(at),
-            ip_bytes,
-            payload: length,
-            spans,
-            resend,
-            frame,
-            ..Packet::new(from, kind, at)
-        };
+        let packet = Packet { ip_bytes, payload: length, spans, resend, frame, ..Packet::new(from, kind, Nanos::ZERO) };
         let novelty = if resend.is_some() { Novelty::Repeat } else { Novelty::New };
         self.last[from] = Some((eap.id, self.packets.len()));
         self.packets.push(Sighting {
@@ -264,8 +253,18 @@ impl Session {
         [Span { stream: Stream::Tcp, wire: start.into()..self.streams[from].len().into() }].into()
     }
 
+    /// A wild time shows only beside the next, so this comes last. The ends take turns, whatever the interfaces say.
+    fn time_packets(&mut self) {
+        let mut latest = Nanos::ZERO;
+        for (seen, at) in self.packets.iter_mut().zip(clock::since_first(&self.envelopes, |it| it)) {
+            latest = latest.max(at);
+            (seen.packet.sent, seen.packet.arrived) = (latest, Some(latest));
+        }
+    }
+
     /// `None` if it holds no TLS.
-    fn into_connection(self, keys: &KeyLog) -> Option<Connection> {
+    fn into_connection(mut self, keys: &KeyLog) -> Option<Connection> {
+        self.time_packets();
         let sent = BySide::from_fn(|side| {
             let (stream, turns) = (&self.streams[side], self.turns[side].clone());
             let pieces = Vec::from_iter((!stream.is_empty()).then_some(Piece { offset: 0, stored: 0..stream.len() }));
@@ -273,7 +272,7 @@ impl Session {
         });
         let is_stopped_at_hello = || (!self.facts.broken_requests.is_empty()).then(Default::default);
         let (handshake, tls) = dissect::read_streams(&sent, 1, keys).or_else(is_stopped_at_hello)?;
-        let (first, clock_steps_back) = (*self.envelopes.first()?, steps_back(&self.envelopes, |it| it));
+        let (first, clock_steps_back) = (*self.envelopes.first()?, clock::steps_back(&self.envelopes, |it| it));
         Some(Connection {
             transport: Transport::EapTls,
             client: self.addresses[Side::Client],

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::units::Bytes,
-    capture::{Artifacts, Connection, Notice, Notices, steps_back},
+    capture::{Artifacts, Connection, Notice, Notices, clock::steps_back},
     model::{
         handshake::{Message, MessageKind, Stream},
         network::{BySide, Side, Transport},

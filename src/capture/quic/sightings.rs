@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    capture::{Detail, Novelty, Sighting},
+    capture::{Detail, Novelty, Sighting, clock},
     model::{
         handshake::Stream,
         network::Side,
@@ -73,7 +73,7 @@ impl SeenPackets {
         self.spans.push(span);
     }
 
-    fn into_sighting(self, piece: &CryptoPiece<'_>, start: Nanos) -> Sighting {
+    fn into_sighting(self, piece: &CryptoPiece<'_>, at: Nanos) -> Sighting {
         let Self { detail, spans, kind, novelty } = self;
         let (frame, novelty) = (piece.frame, novelty.unwrap_or(Novelty::New));
         let is_closed_data = |packet: &QuicPacket| {
@@ -81,7 +81,7 @@ impl SeenPackets {
         };
         let has_data = !spans.is_empty() || detail.packets.iter().any(is_closed_data);
         let kind = if kind == PacketKind::Ack && has_data { PacketKind::Data } else { kind };
-        let (at, payload) = (frame.envelope.at.saturating_sub(start), Bytes::from(piece.length));
+        let payload = Bytes::from(piece.length);
         Sighting {
             packet: Packet {
                 arrived: Some(at),
@@ -103,9 +103,9 @@ impl SeenPackets {
 
 impl QuicReading<'_> {
     pub(super) fn sightings(&mut self) -> Vec<Sighting> {
-        let start = self.pieces.first().map_or(Nanos::ZERO, |piece| piece.frame.envelope.at);
-        let seen = std::mem::take(&mut self.seen).into_iter().zip(&self.pieces);
-        let mut sightings: Vec<Sighting> = seen.map(|(seen, piece)| seen.into_sighting(piece, start)).collect();
+        let times = clock::since_first(&self.pieces, |piece| &piece.frame.envelope);
+        let seen = std::mem::take(&mut self.seen).into_iter().zip(&self.pieces).zip(times);
+        let mut sightings: Vec<Sighting> = seen.map(|((seen, piece), at)| seen.into_sighting(piece, at)).collect();
         mark_hello_after_retry(&mut sightings);
         if self.tls.progress >= Progress::ServerFlight {
             self.fill_in_missed(&mut sightings);

@@ -5,8 +5,8 @@ use crate::{
     base::units::{Bytes, Nanos},
     capture::{
         Artifacts, Connection,
+        clock::steps_back,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
-        steps_back,
     },
     model::{
         handshake::FlightKind,

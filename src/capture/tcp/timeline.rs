@@ -8,7 +8,7 @@ use super::{Segment, missed, novelty::History, offload::SegmentSizes};
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{
-        Artifacts, Detail, Novelty, Sighting, SynOptions, TcpDetail,
+        Artifacts, Detail, Novelty, Sighting, SynOptions, TcpDetail, clock,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS},
     },
     model::{
@@ -21,8 +21,6 @@ use crate::{
 
 /// Sequence numbers further than this from the start of a stream belong to some other connection.
 const MAX_OFFSET: usize = 8 * MAX_FLOW_BYTES;
-/// Keeps sums of times far from overflow, whatever the file's clock did.
-const LONGEST: Nanos = Nanos::secs(86_400);
 
 pub(super) struct SegmentLog {
     pub(super) started: Nanos,
@@ -51,10 +49,9 @@ impl SegmentLog {
         let mut history = History::default();
         let ordered = in_time_order(segments);
         let (packets, (artifacts, pieces)) = (Vec::with_capacity(segments.len()), Default::default());
-        let mut timeline = Self { started: ordered.first()?.0, packets, syn, artifacts, pieces };
-        for (at, segment) in ordered {
+        let mut timeline = Self { started: ordered.first()?.envelope.at, packets, syn, artifacts, pieces };
+        for (at, segment) in clock::since_first(&ordered, |it| &it.envelope).into_iter().zip(ordered) {
             let side = side_of(segment);
-            let at = (at - timeline.started).min(LONGEST);
             let Some((whole, start)) = timeline.sighting(segment, side, at, &numbering) else { continue };
             if !segment.stored.is_empty() && whole.packet.kind != PacketKind::Probe {
                 timeline.pieces[side].push(Piece { offset: start.as_usize(), stored: segment.stored.clone() });
@@ -225,16 +222,11 @@ fn opening(segments: &[Segment], end: usize) -> Option<&Segment> {
     syns.min_by_key(|syn| Some(syn.first_byte()) != first_ack)
 }
 
-/// The segments with times that never go back. Interfaces are written in batches, so only theirs are sorted.
-fn in_time_order(segments: &[Segment]) -> Vec<(Nanos, &Segment)> {
-    let mut timed: Vec<(Nanos, &Segment)> = segments.iter().map(|segment| (segment.envelope.at, segment)).collect();
+/// Interfaces are written in batches, so only their segments are sorted.
+fn in_time_order(segments: &[Segment]) -> Vec<&Segment> {
+    let mut ordered = Vec::from_iter(segments);
     if segments.windows(2).any(|pair| pair[0].envelope.interface != pair[1].envelope.interface) {
-        timed.sort_by_key(|&(at, _)| at);
+        ordered.sort_by_key(|segment| segment.envelope.at);
     }
-    for index in 1..timed.len() {
-        // One wild time between two sound ones must not drag the rest along.
-        let (before, after) = (timed[index - 1].0, timed.get(index + 1).map(|&(at, _)| at));
-        timed[index].0 = timed[index].0.clamp(before, after.filter(|&after| after >= before).unwrap_or(Nanos::NEVER));
-    }
-    timed
+    ordered
 }

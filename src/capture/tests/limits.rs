@@ -105,7 +105,9 @@ fn one_wild_timestamp_moves_no_other_packet() {
     for wild in [0, u64::from(u32::MAX) * 1_000_000] {
         let mut frames = frames();
         frames[8].at = wild;
-        assert_eq!(only(&raw_pcap(&frames), KEYS).packets[9..], original().packets[9..]);
+        let (connections, summary) = read_all(&raw_pcap(&frames), KEYS);
+        assert_eq!((connections.len(), warning_codes(&summary)), (1, vec!["clock-step"]));
+        assert_eq!(connections[0].packets[9..], original().packets[9..]);
     }
 }
 
