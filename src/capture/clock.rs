@@ -1,4 +1,4 @@
-//! What a capture's clock may do to one connection: step back, or give a packet a wild time.
+//! What a capture's clock may do to one connection: step back, leap ahead, or give a packet a wild time.
 
 use super::{Envelope, limits::IDLE_LIFE};
 use crate::base::units::Nanos;
@@ -21,9 +21,9 @@ pub(super) fn since_first<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) 
     times
 }
 
-/// Whether the clock was set back among these packets, or gave one of them a wild time.
+/// Whether the clock was set back among these packets, or leapt further than [`since_first`] can follow.
 /// One packet that is a little early is no step: a host's queues reorder.
-pub(super) fn steps_back<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) -> bool {
+pub(super) fn jumps<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) -> bool {
     const REORDERING: Nanos = Nanos::millis(10);
     let step = |before: &T, after: &T| envelope(before).at.saturating_sub(envelope(after).at);
     let is_back = |before: &T, after: &T| {
@@ -32,6 +32,7 @@ pub(super) fn steps_back<T>(packets: &[T], envelope: impl Fn(&T) -> &Envelope) -
     (1..packets.len()).any(|index| {
         let (before, after) = (&packets[index - 1], &packets[index]);
         step(before, after) > IDLE_LIFE
+            || step(after, before) >= LONGEST
             || is_back(before, after) && packets.get(index + 1).is_none_or(|next| is_back(before, next))
     })
 }

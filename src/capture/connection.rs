@@ -122,7 +122,7 @@ pub(crate) struct Artifacts {
     pub(crate) cut_packets: u32,
     /// Packets that are [`Novelty::Missed`].
     pub(crate) missed_packets: u32,
-    pub(crate) clock_steps_back: bool,
+    pub(crate) clock_jumps: bool,
     /// Whether a limit ended the reading before the handshake did.
     pub(crate) limited: bool,
 }

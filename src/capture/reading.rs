@@ -36,7 +36,7 @@ const NO_SERVER_SECRET: Notice =
 const NO_CLIENT_SECRET: Notice =
     Notice { text: "decrypted in part: the key log lacks CLIENT_HANDSHAKE_TRAFFIC_SECRET", ..NO_KEYS };
 const CLOCK_STEP: Notice =
-    Notice { code: "clock-step", noun: "handshake", text: "not timed: the capture's clock steps back during it" };
+    Notice { code: "clock-step", noun: "handshake", text: "not timed: the capture's clock jumps during it" };
 const LATE_KEYS: Notice = Notice {
     code: "late-keys",
     noun: "block",
@@ -228,7 +228,7 @@ impl<F: FnMut(Connection)> Reading<F> {
                 (lacks_keys && tls.missing_secret.is_none(), NO_KEYS),
                 (lacks(Side::Server), NO_SERVER_SECRET),
                 (lacks(Side::Client), NO_CLIENT_SECRET),
-                (connection.artifacts.clock_steps_back, CLOCK_STEP),
+                (connection.artifacts.clock_jumps, CLOCK_STEP),
             ] {
                 if holds {
                     about_handshakes.note(notice, connection.first_frame);

@@ -118,6 +118,18 @@ fn a_clock_that_steps_back_gets_a_warning_and_no_time() {
 }
 
 #[test]
+fn a_clock_that_is_set_from_1970_during_a_handshake_gets_a_warning_and_no_time() {
+    for early in [1, 4, 10] {
+        let mut frames = frames("lossless-mldsa65");
+        let start = frames[0].at;
+        frames[..early].iter_mut().for_each(|frame| frame.at -= start);
+        let got = report(&frames);
+        assert_eq!(got["capture"]["warnings"][0]["code"], "clock-step", "after {early}");
+        assert!(got["handshakes"][0]["observed"]["handshake_ms"].is_null() && codes(&got["handshakes"][0]).is_empty());
+    }
+}
+
+#[test]
 fn one_wild_time_gets_a_warning_and_no_cause_over_any_transport() {
     let captures = [("kernel/lossless-mldsa65", 101, 2), ("quic/openssl", 1, 1), ("field/eap-flight-cut", 1, 4)];
     for (name, link_type, index) in captures {

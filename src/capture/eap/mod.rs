@@ -272,7 +272,7 @@ impl Session {
         });
         let is_stopped_at_hello = || (!self.facts.broken_requests.is_empty()).then(Default::default);
         let (handshake, tls) = dissect::read_streams(&sent, 1, keys).or_else(is_stopped_at_hello)?;
-        let (first, clock_steps_back) = (*self.envelopes.first()?, clock::steps_back(&self.envelopes, |it| it));
+        let (first, clock_jumps) = (*self.envelopes.first()?, clock::jumps(&self.envelopes, |it| it));
         Some(Connection {
             transport: Transport::EapTls,
             client: self.addresses[Side::Client],
@@ -285,7 +285,7 @@ impl Session {
             packets: self.packets,
             syn: BySide::default(),
             eap: Some(Box::new(self.facts)),
-            artifacts: Artifacts { limited: self.is_limited, clock_steps_back, ..Artifacts::default() },
+            artifacts: Artifacts { limited: self.is_limited, clock_jumps, ..Artifacts::default() },
         })
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::units::Bytes,
-    capture::{Artifacts, Connection, Notice, Notices, clock::steps_back},
+    capture::{Artifacts, Connection, Notice, Notices, clock::jumps},
     model::{
         handshake::{Message, MessageKind, Stream},
         network::{BySide, Side, Transport},
@@ -67,7 +67,7 @@ impl QuicFlow {
             notices.note(CONNECTION_LIMIT, first.frame);
         }
         reading.artifacts.limited = reading.is_limited || self.has_ended_early;
-        reading.artifacts.clock_steps_back = steps_back(&self.frames, |frame| &frame.envelope);
+        reading.artifacts.clock_jumps = jumps(&self.frames, |frame| &frame.envelope);
         Some(Connection {
             transport: Transport::Quic,
             client: self.addresses[Side::Client],

@@ -5,7 +5,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     capture::{
         Artifacts, Connection,
-        clock::steps_back,
+        clock::jumps,
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
     },
     model::{
@@ -168,7 +168,7 @@ impl TcpFlow {
             tls,
             syn: timeline.syn,
             eap: None,
-            artifacts: Artifacts { clock_steps_back: steps_back(segments, |it| &it.envelope), ..timeline.artifacts },
+            artifacts: Artifacts { clock_jumps: jumps(segments, |it| &it.envelope), ..timeline.artifacts },
             packets: timeline.packets,
         })
     }

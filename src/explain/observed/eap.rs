@@ -37,7 +37,7 @@ pub(super) fn diagnose(connection: &Connection, facts: &EapFacts) -> Diagnosis {
         packets.windows(2).filter(move |pair| pair[1].from == side && pair[0].from != side && pair[1].resend.is_none())
     };
     let least = |side| {
-        answers(side).map(|pair| pair[1].sent - pair[0].sent).min().filter(|_| !connection.artifacts.clock_steps_back)
+        answers(side).map(|pair| pair[1].sent - pair[0].sent).min().filter(|_| !connection.artifacts.clock_jumps)
     };
     let legs = least(Side::Client).zip(least(Side::Server)).map(|(client, server)| BySide::new(client, server));
     let rtt = legs.map(|legs| legs[Side::Client] + legs[Side::Server]);

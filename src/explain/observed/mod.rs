@@ -183,7 +183,7 @@ impl<'t, 'a> Observation<'t, 'a> {
             self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
         }
         let is_over = self.is_finished || connection.tls.progress == Progress::Finished;
-        let is_untimed = connection.artifacts.clock_steps_back;
+        let is_untimed = connection.artifacts.clock_jumps;
         let may_hang =
             !is_over && !is_untimed && !ending::is_refused(connection) && timeline.is_watched() && !timeline.is_cut_off;
         let last = may_hang.then(|| stall::last_wait(timeline, self.narrow)).flatten();

@@ -45,7 +45,7 @@ impl PathEstimate {
         let answers =
             BySide::from_fn(|side| Answers::of(connection.transport, seen, side, rate.filter(|rate| rate.leg == side)));
         // Across a step of the clock, no difference of two times can be trusted.
-        let leg = |side| answers[side].least.filter(|_| !connection.artifacts.clock_steps_back);
+        let leg = |side| answers[side].least.filter(|_| !connection.artifacts.clock_jumps);
         let mut legs = BySide::default();
         let vantage = match (leg(Side::Client), leg(Side::Server)) {
             (client, Some(server)) => {
