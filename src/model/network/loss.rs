@@ -126,7 +126,7 @@ impl NamedDrops {
 ///
 /// Runs of delivered and of lost packets have geometric lengths (Gilbert's model, of which
 /// independent loss is a special case), so a trial costs one draw for each loss, not for each packet.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RandomDrops {
     /// The chances that a packet is lost: at the start, and after a lost packet.
     first: f64,
@@ -178,7 +178,7 @@ impl RandomDrops {
         self.next
     }
 
-    /// Whether the packet with this ordinal is lost. Call it once for each ordinal, in order.
+    /// Whether the packet with this ordinal is lost. Call it in rising order, and pass over no lost packet.
     #[inline]
     pub(crate) fn drops(&mut self, ordinal: u32) -> bool {
         let lost = self.next == Some(ordinal);

@@ -79,7 +79,7 @@ impl Endpoint for EapEndpoint {
         }
     }
 
-    fn receive(&mut self, Piece { message, index, count }: Piece, _: &Self, link: &mut Link<Piece>) {
+    fn receive(&mut self, &Piece { message, index, count }: &Piece, _: &Self, link: &mut Link<Piece>) {
         let state = &mut self.state;
         let follows = index == 0 || state.assembled == Some((message.round, index));
         state.assembled = follows.then_some((message.round, index + 1));
@@ -171,8 +171,8 @@ impl EapEndpoint {
             let is_last = index + 1 == count;
             // A firewall finds ports only in the first fragment.
             link.block_next(index > 0 && self.network.eap.drops_fragments);
-            let envelope = Travelling { from, class, ip_bytes, resend: resend.filter(|_| is_last) };
-            link.send(Piece { message, index, count }, envelope, |packet| {
+            let envelope = Travelling { class, ip_bytes, resend: resend.filter(|_| is_last) };
+            link.send(Piece { message, index, count }, envelope, |_, packet| {
                 (packet.kind, packet.payload) =
                     if is_last { (message.kind, radius) } else { (PacketKind::IpFragment, Bytes::ZERO) };
                 let span = Span { stream: Stream::Tcp, wire: message.start..message.end };

@@ -1,7 +1,10 @@
 //! The event loop. Two packet queues and each end's next deadline stand in for an event heap.
 
+use std::{cell::RefCell, rc::Rc};
+
 use super::{
-    link::{Link, Losses},
+    link::{Link, LinkTotals, Losses},
+    path::Path,
     script::Script,
 };
 use crate::{
@@ -27,7 +30,7 @@ pub(super) trait Endpoint {
     fn restart(&mut self, link: &mut Link<Self::Packet>);
 
     /// `peer` is there for a packet that is only an index into what its sender has kept.
-    fn receive(&mut self, packet: Self::Packet, peer: &Self, link: &mut Link<Self::Packet>);
+    fn receive(&mut self, packet: &Self::Packet, peer: &Self, link: &mut Link<Self::Packet>);
 
     /// A router has reported that the path carries only `mtu` IP bytes.
     fn learn_path_mtu(&mut self, _mtu: Bytes, _link: &mut Link<Self::Packet>) {}
@@ -90,36 +93,52 @@ impl RunSummary {
 }
 
 pub(super) struct Engine<'a, E: Endpoint> {
-    ends: BySide<E>,
-    link: Link<E::Packet>,
+    nodes: BySide<Node<E>>,
+    path: Rc<RefCell<Path>>,
     script: Script<'a>,
+}
+
+struct Node<E: Endpoint> {
+    end: E,
+    link: Link<E::Packet>,
+    /// Its next timer or write. Only its own steps change that.
+    wakes: Nanos,
 }
 
 impl<'a, E: Endpoint> Engine<'a, E> {
     pub(super) fn new(handshake: &'a Handshake, network: &Network) -> Self {
-        let ends = BySide::from_fn(|side| E::new(side, handshake, network));
-        Self { ends, link: Link::new(network), script: Script::new(handshake) }
+        let path = Rc::new(RefCell::new(Path::new(network)));
+        let node = |side| Node {
+            end: E::new(side, handshake, network),
+            link: Link::new(side, network, path.clone()),
+            wakes: Nanos::NEVER,
+        };
+        Self { nodes: BySide::new(node(Side::Client), node(Side::Server)), path, script: Script::new(handshake) }
     }
 
-    pub(super) fn record(&mut self, losses: Losses) -> Vec<Packet> {
-        self.link.start_recording();
+    pub(super) fn record(&mut self, losses: &Losses) -> Vec<Packet> {
+        self.path.borrow_mut().recording = Some(Vec::with_capacity(64));
         self.run(losses, Until::Silence);
-        self.link.take_recording()
+        self.path.borrow_mut().take_recording()
     }
 
-    pub(super) fn run(&mut self, losses: Losses, until: Until) -> RunSummary {
-        self.link.restart(losses);
+    pub(super) fn run(&mut self, losses: &Losses, until: Until) -> RunSummary {
+        self.path.borrow_mut().restart();
         self.script.restart();
         for side in Side::BOTH {
-            self.ends[side].restart(&mut self.link);
+            let Node { end, link, wakes } = &mut self.nodes[side];
+            link.restart(losses);
+            end.restart(link);
+            *wakes = end.deadline();
         }
         let (mut now, mut side) = (Nanos::ZERO, Side::Client);
         let decisive = loop {
-            let earlier = self.link.sent();
+            let earlier = self.each(|totals| totals.packets);
             if now == Nanos::NEVER {
                 break earlier;
             }
-            self.step(now, side);
+            let (node, peer) = self.nodes.split(side);
+            node.step(now, peer, &mut self.script);
             if until == Until::LastMilestone && self.script.is_finished() {
                 break earlier;
             }
@@ -127,26 +146,41 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             (now, side) = if client <= server { (client, Side::Client) } else { (server, Side::Server) };
         };
         let (round_trips, client_round_trips) = self.script.round_trips();
-        RunSummary { client_round_trips, decisive, ..self.link.summary(self.script.timing(), round_trips) }
+        let [client, server] = self.each(|totals| *totals).into_array();
+        RunSummary {
+            timing: self.script.timing(),
+            round_trips,
+            client_round_trips,
+            packets: self.each(|totals| totals.packets),
+            decisive,
+            ip_bytes: client.ip_bytes + server.ip_bytes,
+            timeouts: client.timeouts + server.timeouts,
+            periods: self.each(|totals| totals.period),
+        }
+    }
+
+    #[inline]
+    fn each<T>(&self, part: impl Fn(&LinkTotals) -> T) -> BySide<T> {
+        BySide::new(part(&self.nodes[Side::Client].link.totals), part(&self.nodes[Side::Server].link.totals))
     }
 
     #[inline]
     fn next_event(&self, side: Side) -> Nanos {
-        self.link.next_arrival(side).min(self.ends[side].deadline()).min(self.script.next_write(side))
+        self.nodes[side].link.next_arrival(&self.nodes[side.peer()].link).min(self.nodes[side].wakes)
     }
+}
 
-    #[inline]
-    fn step(&mut self, now: Nanos, side: Side) {
-        let Self { ends, link, script } = self;
-        let (end, peer) = ends.split(side);
+impl<E: Endpoint> Node<E> {
+    /// Not inlined, so that the compiler knows the two nodes to be apart.
+    #[inline(never)]
+    fn step(&mut self, now: Nanos, peer: &Self, script: &mut Script<'_>) {
+        let (Self { end, link, wakes }, side) = (self, peer.link.side.peer());
         link.advance(now);
-        if let Some(mtu) = link.take_too_big(side) {
+        if let Some(mtu) = link.take_too_big() {
             end.learn_path_mtu(mtu, link);
         }
-        while let Some(packet) = link.take_arrival(side) {
-            end.receive(packet, peer, link);
-        }
-        script.note_milestones(side, end, now, link.crossings(side));
+        link.take_arrivals(&peer.link, |packet, link| end.receive(packet, &peer.end, link));
+        script.note_milestones(side, end, now, link.totals.crossings);
         while let Some(flight) = script.take_due(side, end, now) {
             end.write(flight, link);
         }
@@ -154,5 +188,6 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             end.expire(link);
         }
         end.flush(link);
+        *wakes = end.deadline().min(script.next_write(side));
     }
 }

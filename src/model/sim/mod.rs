@@ -3,6 +3,7 @@
 mod eap;
 mod engine;
 mod link;
+mod path;
 mod phases;
 mod quic;
 mod script;
@@ -25,10 +26,10 @@ use crate::model::{
 pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -> Exchange {
     let losses = Losses::drawn(&LossProcess::new(network), trial);
     let packets = match Simulator::new(handshake, network) {
-        Simulator::Tcp(mut engine) => engine.record(losses),
-        Simulator::Lwip(mut engine) => engine.record(losses),
-        Simulator::Quic(mut engine) => engine.record(losses),
-        Simulator::Eap(mut engine) => engine.record(losses),
+        Simulator::Tcp(mut engine) => engine.record(&losses),
+        Simulator::Lwip(mut engine) => engine.record(&losses),
+        Simulator::Quic(mut engine) => engine.record(&losses),
+        Simulator::Eap(mut engine) => engine.record(&losses),
     };
     let trace = Trace { vantage: Vantage::Model, packets };
     Exchange { handshake: handshake.clone(), network: network.clone(), trace }
@@ -79,10 +80,10 @@ impl<'a> Simulator<'a> {
     /// Runs to the last milestone, or to the end if the conversation closes its connection.
     pub(crate) fn run(&mut self, losses: Losses) -> RunSummary {
         match self {
-            Self::Tcp(engine) => engine.run(losses, Until::LastMilestone),
-            Self::Lwip(engine) => engine.run(losses, Until::LastMilestone),
-            Self::Quic(engine) => engine.run(losses, Until::LastMilestone),
-            Self::Eap(engine) => engine.run(losses, Until::LastMilestone),
+            Self::Tcp(engine) => engine.run(&losses, Until::LastMilestone),
+            Self::Lwip(engine) => engine.run(&losses, Until::LastMilestone),
+            Self::Quic(engine) => engine.run(&losses, Until::LastMilestone),
+            Self::Eap(engine) => engine.run(&losses, Until::LastMilestone),
         }
     }
 }

@@ -142,7 +142,7 @@ impl Endpoint for QuicEndpoint {
     }
 
     #[inline]
-    fn receive(&mut self, datagram: Datagram, peer: &Self, link: &mut QuicLink) {
+    fn receive(&mut self, &datagram: &Datagram, peer: &Self, link: &mut QuicLink) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &peer.spaces[level].log));
         if self.state.is_computing {
             self.unread.push_back((datagram, ByLevel::from_fn(|level| packets[level].copied())));

@@ -271,8 +271,8 @@ impl QuicEndpoint {
     fn emit(&self, mut datagram: Datagram, size: Bytes, resend: Option<Resend>, link: &mut QuicLink) {
         datagram.size = size.0 as u16;
         let ip_bytes = size + self.setup.udp_overhead;
-        let envelope = Travelling { from: self.setup.side, class: PacketClass::Data, ip_bytes, resend };
-        link.send(datagram, envelope, |recorded| self.describe(datagram, recorded));
+        let envelope = Travelling { class: PacketClass::Data, ip_bytes, resend };
+        link.send(datagram, envelope, |&datagram, recorded| self.describe(datagram, recorded));
     }
 
     #[cold]

@@ -2,13 +2,14 @@
 
 use super::{
     congestion::AckProgress,
+    receiver::Receiver,
     recovery::{Next, RecoveryState},
     rtt,
     scoreboard::{Fate, SendOrder, SentSegment},
     sender::Sender,
     wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
 };
-use crate::base::units::Nanos;
+use crate::{base::units::Nanos, model::sim::link::Link};
 
 /// The news in one acknowledgment.
 #[derive(Clone, Copy, Default)]
@@ -43,71 +44,105 @@ struct Deliveries {
     /// The end of the lowest first transmission among them.
     lowest_original: Seq,
     has_resent: bool,
-    /// The one that was sent last.
-    newest: Option<SentSegment>,
-    /// RACK's view: the highest order, and the latest round trip.
-    rack: Option<(SendOrder, Nanos)>,
+    /// Of the one that was sent last: its count, zero for none, when it left, and its rate stamp.
+    newest: (u32, Nanos, u32),
+    /// RACK's view: the highest order, zero for none, and the latest round trip.
+    rack: (SendOrder, Nanos),
 }
 
 impl Sender {
-    #[inline]
-    pub(super) fn take_ack(&mut self, segment: &Segment, sack: Option<&Sack>, out: &mut Output) {
+    #[inline(always)]
+    pub(super) fn take_ack(
+        &mut self,
+        segment: &Segment,
+        sack: Option<&Sack>,
+        receiver: &mut Receiver,
+        link: &mut Link<Segment>,
+    ) {
         let window_end = segment.ack + segment.window;
         let opens_window = window_end > self.stream.window_end;
-        self.stream.window_end = self.stream.window_end.max(window_end);
+        if opens_window {
+            self.stream.window_end = window_end;
+        }
         self.stream.largest_window = self.stream.largest_window.max(segment.window);
         if self.scoreboard.outstanding() == 0 && sack.is_none() {
             return;
         }
-        let has_advanced = segment.ack > self.stream.acked;
-        let is_fresh = has_advanced || opens_window || segment.end > segment.start;
-        let news = News { echo: segment.echo, has_advanced, is_fresh, ..News::default() };
-        // Most ACKs have no SACK, and a copy of the path for them alone is much shorter.
-        match sack {
-            None => self.take_news(segment.ack, None, news, out),
-            Some(sack) => self.take_sack(segment.ack, sack, news, out),
+        // Most ACKs cover first transmissions and have no SACK. A copy of the path for them alone is much shorter.
+        if sack.is_none()
+            && let Some((count, first, last)) = self.scoreboard.pop_originals(segment.ack)
+        {
+            let deliveries = Deliveries::of_originals(count, first, last, link.now());
+            let news = News { echo: segment.echo, has_advanced: true, is_fresh: true, ..News::default() };
+            return self.take_news(segment.ack, false, news, deliveries, &mut Output::new(receiver, link));
         }
+        self.take_other_ack(segment, sack, opens_window, receiver, link);
     }
 
     #[inline(never)]
-    fn take_sack(&mut self, ack: Seq, sack: &Sack, news: News, out: &mut Output) {
-        self.take_news(ack, Some(sack), News { duplicate: sack.duplicate(), ..news }, out);
-    }
-
-    #[inline(always)]
-    fn take_news(&mut self, ack: Seq, sack: Option<&Sack>, mut news: News, out: &mut Output) {
-        let (now, lost_before, sacked_before) = (out.now(), self.scoreboard.ever_lost(), self.scoreboard.sacked());
-        let mut deliveries = Deliveries::NONE;
+    fn take_other_ack(
+        &mut self,
+        segment: &Segment,
+        sack: Option<&Sack>,
+        opens_window: bool,
+        receiver: &mut Receiver,
+        link: &mut Link<Segment>,
+    ) {
+        let (now, sacked_before, mut deliveries) = (link.now(), self.scoreboard.sacked(), Deliveries::NONE);
         for &block in sack.map_or(&[][..], Sack::received) {
             self.scoreboard.mark_sacked(block, |sent| deliveries.add(sent, true, now, self.rtt.least));
         }
-        news.has_new_sack = self.scoreboard.sacked() > sacked_before;
-        self.remove_acknowledged(ack, &mut deliveries, now);
+        let has_advanced = segment.ack > self.stream.acked;
+        let news = News {
+            echo: segment.echo,
+            has_advanced,
+            is_fresh: has_advanced || opens_window || segment.end > segment.start,
+            has_new_sack: self.scoreboard.sacked() > sacked_before,
+            duplicate: sack.and_then(Sack::duplicate),
+            ..News::default()
+        };
+        // tcp_clean_rtx_queue.
+        while let Some(sent) = self.scoreboard.pop_acknowledged(segment.ack) {
+            deliveries.has_resent |= sent.was_resent;
+            if sent.fate != Fate::Sacked {
+                deliveries.add(&sent, false, now, self.rtt.least);
+            }
+        }
+        self.take_news(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
+    }
+
+    #[inline(always)]
+    fn take_news(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
+        let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
+        self.stream.acked = self.stream.acked.max(ack);
+        if let (order @ 1.., rtt) = deliveries.rack {
+            self.scoreboard.note_delivered(order, rtt);
+        }
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
         if !self.has_sack {
-            self.count_duplicates(&mut news, deliveries.has_resent);
+            news = self.count_duplicates(news, deliveries.has_resent);
         }
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
         self.settle_probe(&news);
 
-        let is_doubtful = self.recovery.phase != RecoveryState::Open || sack.is_some() || !news.is_fresh;
+        let is_doubtful = self.recovery.phase != RecoveryState::Open || has_sack || !news.is_fresh;
         let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
-        let oldest = self.scoreboard.unacknowledged().first();
-        let is_stale_sack = sack.is_some() && oldest.is_some_and(|oldest| deliveries.first_sacked < oldest.count);
+        let is_stale_sack =
+            has_sack && self.scoreboard.oldest().is_some_and(|oldest| deliveries.first_sacked < oldest.count);
         if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
             self.rearm(now);
         }
 
         let lost = self.scoreboard.ever_lost() - lost_before;
-        self.adjust_window(&news, lost, rtt, deliveries.newest.as_ref(), now);
+        self.adjust_window(&news, lost, rtt, &deliveries, now);
         self.proceed(next, out);
     }
 
     /// tcp_add_reno_sack and tcp_remove_reno_sacks.
     #[cold]
-    fn count_duplicates(&mut self, news: &mut News, covers_resent: bool) {
+    fn count_duplicates(&mut self, mut news: News, covers_resent: bool) -> News {
         let before = self.scoreboard.sacked();
         let count = match news.is_fresh {
             true if news.has_advanced && self.recovery.phase != RecoveryState::Recovery => 0,
@@ -122,21 +157,7 @@ impl Sender {
         };
         // The gap that a retransmission filled hides when the others arrived.
         news.has_original &= !covers_resent;
-    }
-
-    /// tcp_clean_rtx_queue.
-    #[inline(always)]
-    fn remove_acknowledged(&mut self, ack: Seq, deliveries: &mut Deliveries, now: Nanos) {
-        while let Some(sent) = self.scoreboard.pop_acknowledged(ack) {
-            deliveries.has_resent |= sent.was_resent;
-            if sent.fate != Fate::Sacked {
-                deliveries.add(&sent, false, now, self.rtt.least);
-            }
-        }
-        self.stream.acked = self.stream.acked.max(ack);
-        if let Some((order, rtt)) = deliveries.rack {
-            self.scoreboard.note_delivered(order, rtt);
-        }
+        news
     }
 
     /// tcp_ack_update_rtt. Returns the sample of the newest segment, which congestion control prefers.
@@ -157,7 +178,8 @@ impl Sender {
 
     /// tcp_cong_control.
     #[inline(always)]
-    fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, newest: Option<&SentSegment>, now: Nanos) {
+    fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, deliveries: &Deliveries, now: Nanos) {
+        let (count, sent_at, rate_stamp) = deliveries.newest;
         let progress = AckProgress {
             now,
             delivered: news.delivered,
@@ -167,7 +189,7 @@ impl Sender {
             phase: self.recovery.phase,
             rtt,
             least_rtt: self.rtt.least,
-            newest: newest.map(|sent| (sent.at, sent.rate_stamp)),
+            newest: (count > 0).then_some((sent_at, rate_stamp)),
             acked: self.stream.acked,
             next: self.stream.next,
             mss: self.stream.mss,
@@ -187,16 +209,29 @@ impl Deliveries {
         first_sacked: u32::MAX,
         lowest_original: Seq::MAX,
         has_resent: false,
-        newest: None,
-        rack: None,
+        newest: (0, Nanos::ZERO, 0),
+        rack: (0, Nanos::ZERO),
     };
+
+    /// What [`Self::add`] makes of `count` first transmissions, which left in the order of their bytes.
+    #[inline(always)]
+    fn of_originals(count: u32, first: &SentSegment, last: &SentSegment, now: Nanos) -> Self {
+        Self {
+            count,
+            acked: SendTimes { oldest: first.at, newest: last.at },
+            lowest_original: first.end,
+            newest: (last.count, last.at, last.rate_stamp),
+            rack: (last.order(), now - last.at),
+            ..Self::NONE
+        }
+    }
 
     #[inline(always)]
     fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
         self.count += 1;
         // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
         if !sent.was_resent || now - sent.at >= least_rtt {
-            self.rack = Some((self.rack.map_or(sent.order(), |(order, _)| order.max(sent.order())), now - sent.at));
+            self.rack = (self.rack.0.max(sent.order()), now - sent.at);
         }
         if !sent.was_resent {
             let times = if is_sacked { &mut self.sacked } else { &mut self.acked };
@@ -206,8 +241,8 @@ impl Deliveries {
             }
             self.lowest_original = self.lowest_original.min(sent.end);
         }
-        if self.newest.is_none_or(|newest| newest.count < sent.count) {
-            self.newest = Some(*sent);
+        if self.newest.0 < sent.count {
+            self.newest = (sent.count, sent.at, sent.rate_stamp);
         }
     }
 }

@@ -33,9 +33,9 @@ impl Endpoint for DeviceOrServer {
         }
     }
 
-    fn receive(&mut self, segment: Segment, _: &Self, link: &mut Link<Segment>) {
+    fn receive(&mut self, segment: &Segment, _: &Self, link: &mut Link<Segment>) {
         match self {
-            Self::Device(device) => device.receive(segment, link),
+            Self::Device(device) => device.receive(*segment, link),
             Self::Server(server) => server.take(segment, None, link),
         }
     }

@@ -107,7 +107,7 @@ impl LwipSocket {
         self.islands.clear();
         let timeout = (self.profile.first_timeout.0 / (self.profile.min_ack_delay.0 * 2)).max(1) as i32;
         self.state = State {
-            phase: link.phase(Side::Client, self.profile.min_ack_delay * 2).unwrap_or_default(),
+            phase: link.phase(self.profile.min_ack_delay * 2).unwrap_or_default(),
             offered: self.window,
             congestion_window: self.first_window,
             threshold: self.profile.send_buffer.0 as Seq,
@@ -326,13 +326,13 @@ impl LwipSocket {
         let segment = Segment { start, end, ack, window, is_fin, is_pushed: is_last, ..Segment::default() };
         let class = if segment.payload() > 0 { PacketClass::Data } else { PacketClass::Ack };
         let ip_bytes = self.headers + Bytes(segment.payload().into());
-        segment.put_on(link, Travelling { from: Side::Client, class, ip_bytes, resend }, || self.held());
+        segment.put_on(link, Travelling { class, ip_bytes, resend }, self.held());
     }
 
     fn send_syn(&mut self, resend: Option<Resend>, link: &mut Link<Segment>) {
         let segment = Segment { is_syn: true, window: self.window, ..Segment::default() };
         let (class, ip_bytes) = (PacketClass::Open, self.headers + SYN_OPTIONS);
-        segment.put_on(link, Travelling { from: Side::Client, class, ip_bytes, resend }, || Bytes::ZERO);
+        segment.put_on(link, Travelling { class, ip_bytes, resend }, Bytes::ZERO);
     }
 
     fn ticks(&self, now: Nanos) -> u64 {

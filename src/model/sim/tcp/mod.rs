@@ -19,9 +19,9 @@ mod wire;
 pub(super) use device::DeviceOrServer;
 use opening::{Opened, Opening};
 use receiver::Receiver;
-use sender::Sender;
+use sender::{Push, Sender};
 pub(super) use timer::JIFFY;
-use wire::{Moment, Output, Sack, Segment, SegmentFormat, Seq};
+use wire::{Moment, Output, Sack, Segment, Seq};
 
 use super::{engine::Endpoint, link::Link};
 use crate::{
@@ -34,7 +34,6 @@ use crate::{
 
 /// One end of a TCP connection, with an application that reads at once.
 pub(super) struct Socket {
-    framing: SegmentFormat,
     state: SocketState,
     opening: Opening,
     sender: Sender,
@@ -53,52 +52,62 @@ enum SocketState {
 
 impl Socket {
     #[inline(always)]
-    fn take(&mut self, segment: Segment, sack: Option<&Sack>, link: &mut Link<Segment>) {
-        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+    fn take(&mut self, segment: &Segment, sack: Option<&Sack>, link: &mut Link<Segment>) {
+        if (self.state != SocketState::Established || segment.is_syn) && !self.open(segment, link) {
+            return;
+        }
+        let (sender, receiver, now) = (&mut self.sender, &mut self.receiver, link.now());
+        self.last_event = sender.scoreboard.moment(now);
+        // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
+        if receiver.admits(segment) {
+            sender.take_ack(segment, sack, receiver, link);
+            receiver.time_echo(segment, link.millis());
+        }
+        if segment.end > segment.start {
+            if receiver.ends_merging(segment) {
+                Output::new(receiver, link).send_ack();
+            }
+            receiver.take_data(segment, now, sender.rtt());
+        }
+        if sender.has_unsent() {
+            sender.send_new(Push::Usual, receiver, link);
+        }
+        if receiver.must_ack(now, sender.rtt()) {
+            Output::new(receiver, link).send_ack();
+        }
+    }
+
+    /// Takes a SYN, or any segment before the connection is open. Returns whether there is more to do with it.
+    #[inline(never)]
+    fn open(&mut self, segment: &Segment, link: &mut Link<Segment>) -> bool {
+        let out = &mut Output::new(&mut self.receiver, link);
         match self.state {
-            SocketState::Established if segment.is_syn => return self.opening.challenge(out),
-            SocketState::Established => {}
+            SocketState::Established => self.opening.challenge(out),
             SocketState::Opening => {
-                let Some(opened) = self.opening.receive(&segment, out) else { return };
+                let Some(opened) = self.opening.receive(segment, out) else { return false };
                 self.state = SocketState::Established;
                 self.sender.establish(opened, out.now());
                 if segment.is_syn {
-                    return out.send_ack();
+                    out.send_ack();
                 }
             }
-            SocketState::TimedOut => return,
+            SocketState::TimedOut => return false,
         }
-        self.last_event = self.sender.scoreboard.moment(out.now());
-        // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
-        if out.receiver.admits(&segment) {
-            self.sender.take_ack(&segment, sack, out);
-            let stamp = out.stamp();
-            out.receiver.time_echo(&segment, stamp);
-        }
-        if segment.end > segment.start {
-            if out.receiver.ends_merging(&segment) {
-                out.send_ack();
-            }
-            out.receiver.take_data(&segment, out.link.now(), self.sender.rtt());
-        }
-        self.sender.push(out);
-        if out.receiver.must_ack(out.link.now(), self.sender.rtt()) {
-            out.send_ack();
-        }
+        !segment.is_syn
     }
 
     #[inline]
     fn finish_write(&mut self, link: &mut Link<Segment>) {
         if std::mem::take(&mut self.is_mid_write) {
             self.last_event = self.sender.scoreboard.moment(link.now());
-            self.sender.push_write(&mut Output::new(&self.framing, &mut self.receiver, link));
+            self.sender.push_write(&mut self.receiver, link);
         }
     }
 
     #[inline]
     fn finish_reading(&mut self, link: &mut Link<Segment>) {
         if self.receiver.acks_last_read() {
-            Output::new(&self.framing, &mut self.receiver, link).send_ack();
+            Output::new(&mut self.receiver, link).send_ack();
         }
     }
 }
@@ -108,7 +117,6 @@ impl Endpoint for Socket {
 
     fn new(side: Side, _: &Handshake, network: &Network) -> Self {
         Self {
-            framing: SegmentFormat::new(side, network),
             state: SocketState::Opening,
             opening: Opening::new(side, network.hosts[side].tcp),
             sender: Sender::new(network.hosts[side], network.mss(), network.has_sack()),
@@ -122,21 +130,22 @@ impl Endpoint for Socket {
         self.state = SocketState::Opening;
         self.is_mid_write = false;
         self.receiver.restart();
-        self.opening.restart(&mut Output::new(&self.framing, &mut self.receiver, link));
+        self.opening.restart(&mut Output::new(&mut self.receiver, link));
     }
 
-    #[inline]
-    fn receive(&mut self, segment: Segment, peer: &Self, link: &mut Link<Segment>) {
-        self.take(segment, peer.receiver.sack_of(&segment), link);
+    #[inline(always)]
+    fn receive(&mut self, segment: &Segment, peer: &Self, link: &mut Link<Segment>) {
+        self.take(segment, peer.receiver.sack_of(segment), link);
     }
 
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
         if self.state == SocketState::Established {
-            let mss = (mtu - self.framing.headers()).0 as Seq;
-            let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+            let mss = (mtu - self.receiver.format.headers()).0 as Seq;
+            let out = &mut Output::new(&mut self.receiver, link);
             // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
-            out.stale_clock = Some(self.last_event);
+            self.sender.stale_clock = Some(self.last_event);
             self.sender.shrink_segments(mss, out);
+            self.sender.stale_clock = None;
         }
     }
 
@@ -179,7 +188,7 @@ impl Endpoint for Socket {
     }
 
     fn expire(&mut self, link: &mut Link<Segment>) {
-        let out = &mut Output::new(&self.framing, &mut self.receiver, link);
+        let out = &mut Output::new(&mut self.receiver, link);
         if self.state == SocketState::Opening {
             return self.opening.expire(out);
         }

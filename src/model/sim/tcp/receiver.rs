@@ -6,7 +6,7 @@ use super::{
     rtt::TcpRtt,
     timer::{WheelTimer, whole_ticks},
     window::ReceiveWindow,
-    wire::{SACK_BLOCKS, Sack, Segment, Seq, SeqRange, Stamp},
+    wire::{SACK_BLOCKS, Sack, Segment, SegmentFormat, Seq, SeqRange, Stamp},
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -27,6 +27,7 @@ const LEAST_MSS: Seq = 88;
 
 pub(super) struct Receiver {
     pub(super) timer: WheelTimer,
+    pub(super) format: SegmentFormat,
     fresh: Reception,
     state: Reception,
     /// Beyond a gap, the most recently changed first (RFC 2018, 4).
@@ -110,7 +111,7 @@ impl Receiver {
             merged_ack_percent: profile.merged_ack_percent,
             ..Reception::default()
         };
-        Self { timer: WheelTimer::OFF, fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
+        Self { timer: WheelTimer::OFF, format: SegmentFormat::new(network), fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
     }
 
     pub(super) fn restart(&mut self) {
@@ -158,8 +159,8 @@ impl Receiver {
 
     /// Only a full segment that is the first to echo a timestamp gives a sample (tcp_rcv_rtt_measure_ts).
     #[inline]
-    pub(super) fn time_echo(&mut self, segment: &Segment, now: Stamp) {
-        let state = &mut self.state;
+    pub(super) fn time_echo(&mut self, segment: &Segment, millis: u32) {
+        let (state, now) = (&mut self.state, self.format.stamp(millis));
         let is_new = std::mem::replace(&mut state.last_echo, segment.echo) != segment.echo;
         if is_new && segment.end - segment.start >= state.peer_mss && now > segment.echo {
             let sample = Nanos::millis((now - segment.echo).into());
@@ -226,6 +227,7 @@ impl Receiver {
         }
     }
 
+    #[inline(never)]
     fn add_island(&mut self, block: SeqRange) {
         if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
             self.state.duplicate = Some(block);
@@ -245,14 +247,12 @@ impl Receiver {
     #[inline]
     pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
+        if state.owed == Owed::Nothing {
+            return false;
+        }
         // The application has read everything, and may be waiting for more (tcp_cleanup_rbuf).
-        let is_read = state.acks_on_read && self.islands.is_empty();
-        let is_urgent = match state.owed {
-            Owed::Nothing => return false,
-            Owed::Now => true,
-            Owed::Pushed | Owed::PushedTwice if is_read => !state.is_interactive,
-            _ => !state.is_interactive && state.quick_acks > 0,
-        };
+        let is_read = || state.owed >= Owed::Pushed && state.acks_on_read && self.islands.is_empty();
+        let is_urgent = !state.is_interactive && (state.quick_acks > 0 || is_read()) || state.owed == Owed::Now;
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
             return true;
         }
@@ -304,15 +304,17 @@ impl Receiver {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
         segment.window = state.window.offered();
-        if state.owed != Owed::Nothing && state.quick_acks > 0 {
-            state.quick_acks -= 1;
-            if state.quick_acks == 0 {
-                state.ack_delay = state.min_ack_delay;
+        if state.owed != Owed::Nothing {
+            if state.quick_acks > 0 {
+                state.quick_acks -= 1;
+                if state.quick_acks == 0 {
+                    state.ack_delay = state.min_ack_delay;
+                }
             }
+            (state.acknowledged, state.owed, state.merged_acks) = (state.next, Owed::Nothing, 0);
+            self.timer = WheelTimer::OFF;
         }
-        (state.acknowledged, state.owed, state.merged_acks, self.timer) =
-            (state.next, Owed::Nothing, 0, WheelTimer::OFF);
-        if !with_sack || (state.duplicate.is_none() && self.islands.is_empty()) || !state.has_sack {
+        if (state.duplicate.is_none() && self.islands.is_empty()) || !with_sack || !state.has_sack {
             return Bytes::ZERO;
         }
         let option = self.add_sack();
@@ -326,6 +328,7 @@ impl Receiver {
         segment.sack.map(|number| &self.sacks_sent[number.get() as usize - 1])
     }
 
+    #[inline(never)]
     fn add_sack(&mut self) -> Bytes {
         let duplicate = self.state.duplicate.take();
         let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };

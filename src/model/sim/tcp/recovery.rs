@@ -144,7 +144,7 @@ impl Sender {
 
     /// tcp_try_keep_open.
     fn settle_open(&mut self) {
-        let is_repeated = self.scoreboard.unacknowledged().first().is_some_and(|first| first.was_resent);
+        let is_repeated = self.scoreboard.oldest().is_some_and(|first| first.was_resent);
         let is_unsettled =
             self.scoreboard.sacked() + self.scoreboard.lost() + self.scoreboard.resent() > 0 || is_repeated;
         self.recovery.phase = if is_unsettled { RecoveryState::Disorder } else { RecoveryState::Open };
@@ -227,7 +227,7 @@ impl Sender {
     pub(super) fn proceed(&mut self, next: Next, out: &mut Output) {
         if next == Next::New {
             self.recovery.end = self.stream.next;
-            self.recovery.is_testing_timeout = self.send_new(Push::AfterTimeout, out);
+            self.recovery.is_testing_timeout = self.send_new(Push::AfterTimeout, out.receiver, out.link);
             if self.recovery.is_testing_timeout {
                 return;
             }
@@ -259,7 +259,7 @@ impl Sender {
         if let Some(undo) = &mut self.recovery.undo {
             *undo.unanswered.get_or_insert(0) += 1;
         }
-        self.recovery.first_stamp.get_or_insert(out.stamp());
+        self.recovery.first_stamp = self.recovery.first_stamp.or(Some(self.resend_stamp(out)));
     }
 
     /// tcp_retransmit_timer and tcp_enter_loss.
@@ -303,7 +303,7 @@ impl Sender {
     /// New data if there is some, or else the last segment again (RFC 8985, 7.3; tcp_send_loss_probe).
     pub(super) fn send_probe(&mut self, out: &mut Output) {
         if self.recovery.probe.is_none() {
-            let is_retransmission = !self.send_new(Push::Probe, out);
+            let is_retransmission = !self.send_new(Push::Probe, out.receiver, out.link);
             if is_retransmission {
                 self.retransmit(self.scoreboard.outstanding() as usize - 1, Resend::TailProbe, out);
             }
@@ -316,7 +316,10 @@ impl Sender {
     /// A probe that repaired a loss still costs window, once later data shows it (tcp_process_tlp_ack).
     #[inline(always)]
     pub(super) fn settle_probe(&mut self, news: &News) {
-        let Some(probe) = self.recovery.probe.filter(|probe| self.stream.acked >= probe.end) else { return };
+        let Some(probe) = self.recovery.probe else { return };
+        if self.stream.acked < probe.end {
+            return;
+        }
         let was_needless = !probe.is_retransmission || news.duplicate.is_some_and(|block| block.end == probe.end);
         if !was_needless && self.stream.acked > probe.end {
             self.congestion.on_loss(self.recovery.phase);

@@ -19,6 +19,7 @@ pub(super) struct SentSegment {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Fate {
     InFlight,
     Sacked,
@@ -59,12 +60,12 @@ struct Rack {
 }
 
 /// Which of two segments left later: by transmission, and then by sequence (RFC 8985, 6.2).
-pub(super) type SendOrder = (u32, Seq);
+pub(super) type SendOrder = u64;
 
 impl SentSegment {
     #[inline]
     pub(super) fn order(&self) -> SendOrder {
-        (self.count, self.end)
+        u64::from(self.count) << 32 | u64::from(self.end)
     }
 }
 
@@ -75,8 +76,8 @@ impl Scoreboard {
     }
 
     #[inline]
-    pub(super) fn unacknowledged(&self) -> &[SentSegment] {
-        &self.segments[self.head..]
+    pub(super) fn oldest(&self) -> Option<&SentSegment> {
+        self.segments.get(self.head)
     }
 
     #[inline]
@@ -152,7 +153,23 @@ impl Scoreboard {
             Fate::Lost(reason) => Some((index, reason)),
             _ => None,
         };
-        (self.tally.waiting > 0).then(|| self.unacknowledged().iter().enumerate().skip(index).find_map(lost))?
+        (self.tally.waiting > 0).then(|| self.segments[self.head..].iter().enumerate().skip(index).find_map(lost))?
+    }
+
+    /// Takes off all that `ack` covers, if those are some first transmissions and nothing else. Returns how many, with
+    /// the first and the last.
+    #[inline]
+    pub(super) fn pop_originals(&mut self, ack: Seq) -> Option<(u32, &SentSegment, &SentSegment)> {
+        let (first, mut head) = (self.head, self.head);
+        while let Some(sent) = self.segments.get(head).filter(|sent| sent.start < ack) {
+            if sent.end > ack || sent.was_resent || !matches!(sent.fate, Fate::InFlight) {
+                return None;
+            }
+            head += 1;
+        }
+        let taken = &self.segments[first..head];
+        self.head = head;
+        Some((taken.len() as u32, taken.first()?, taken.last()?))
     }
 
     /// Takes the first segment off, if `ack` covers it.

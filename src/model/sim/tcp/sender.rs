@@ -3,16 +3,18 @@
 use super::{
     Opened,
     congestion::Congestion,
+    receiver::Receiver,
     recovery::{Recovery, RecoveryState},
     rtt::TcpRtt,
     scoreboard::Scoreboard,
     timer::{JIFFY, WheelTimer},
-    wire::{Output, Segment, Seq, SeqRange},
+    wire::{Moment, Output, Segment, Seq, SeqRange, Stamp},
 };
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
         network::{DEFAULT_MSS, Host},
+        sim::link::Link,
         trace::Resend,
     },
 };
@@ -32,6 +34,8 @@ pub(super) struct Sender {
     pub(super) congestion: Congestion,
     pub(super) recovery: Recovery,
     pub(super) timer: Timer,
+    /// Set while the socket's own clock is behind: it stamps what is sent again.
+    pub(super) stale_clock: Option<Moment>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -91,6 +95,7 @@ impl Sender {
             congestion: Congestion::new(),
             recovery: Recovery::default(),
             timer: Timer::IDLE,
+            stale_clock: None,
         }
     }
 
@@ -136,22 +141,17 @@ impl Sender {
         self.stream.next < self.stream.written
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, out: &mut Output) {
-        if self.has_unsent() {
-            self.send_new(Push::Usual, out);
-        }
-    }
-
     /// The end of a write. A buffer holds half of the peer's largest window at most (tcp_xmit_size_goal).
     #[inline]
-    pub(super) fn push_write(&mut self, out: &mut Output) {
+    pub(super) fn push_write(&mut self, receiver: &mut Receiver, link: &mut Link<Segment>) {
         let is_filled = self.stream.written - self.stream.next > self.stream.largest_window / 2;
-        self.send_new(if is_filled { Push::Filled } else { Push::Usual }, out);
+        self.send_new(if is_filled { Push::Filled } else { Push::Usual }, receiver, link);
     }
 
     /// tcp_write_xmit. Returns whether anything left.
-    pub(super) fn send_new(&mut self, push: Push, out: &mut Output) -> bool {
+    #[inline(never)]
+    pub(super) fn send_new(&mut self, push: Push, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
+        let out = &mut Output::new(receiver, link);
         let (before, first) = (self.scoreboard.outstanding(), self.stream.next);
         let mut is_limited = false;
         while self.has_unsent() && !self.is_paced(out.now()) {
@@ -169,6 +169,7 @@ impl Sender {
         }
         if sent > 0 {
             self.recovery.note_sent(sent);
+            out.receiver.note_data_sent(self.stream.next, out.now());
             let may_probe = push != Push::Probe && self.schedule_probe(out.now(), false);
             if !may_probe && (before == 0 || self.timer.kind == TimerKind::TailProbe) {
                 self.rearm(out.now());
@@ -210,7 +211,7 @@ impl Sender {
     fn should_wait_for_room(&self, room: Seq, now: Nanos) -> bool {
         let Outgoing { acked, window_end, mss, is_closed, last_sent, .. } = self.stream;
         let third_of_window = (window_end - acked).min(self.congestion.window.saturating_mul(mss)) / 3;
-        let oldest = self.scoreboard.unacknowledged().first();
+        let oldest = self.scoreboard.oldest();
         let is_ack_near =
             oldest.is_some_and(|sent| sent.at + self.rtt.smoothed <= now + BURST_WAIT.min(self.rtt.smoothed / 2));
         let is_busy = now <= last_sent + BURST_WAIT;
@@ -231,10 +232,10 @@ impl Sender {
             let block = SeqRange { start, end: if is_last { last } else { start + mss } };
             self.scoreboard.add(block, now, start > first, rate_stamp);
             // The last segment of a burst of several carries PSH too (__tcp_transmit_skb).
-            self.transmit(block, is_last && start > first, None, out);
+            self.transmit(block, is_last && start > first, None, out.stamp(), out);
             (start, count) = (block.end, count + 1);
         }
-        self.stream.next = last;
+        (self.stream.next, self.stream.last_sent) = (last, now);
         if length < count * mss {
             self.stream.short_end = last;
         }
@@ -242,11 +243,16 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn transmit(&mut self, block: SeqRange, is_pushed: bool, resend: Option<Resend>, out: &mut Output) {
+    fn transmit(&mut self, block: SeqRange, is_pushed: bool, resend: Option<Resend>, stamp: Stamp, out: &mut Output) {
         let is_last = block.end == self.stream.written;
         let (is_fin, is_pushed) = (is_last && self.stream.is_closed, is_last || is_pushed);
-        self.stream.last_sent = out.now();
-        out.send_data(Segment { start: block.start, end: block.end, is_fin, is_pushed, ..Segment::default() }, resend);
+        let SeqRange { start, end } = block;
+        out.send_data(Segment { start, end, stamp, is_fin, is_pushed, ..Segment::default() }, resend);
+    }
+
+    /// The timestamp of a segment that is sent again now.
+    pub(super) fn resend_stamp(&self, out: &Output) -> Stamp {
+        self.stale_clock.map_or(out.stamp(), |moment| out.receiver.format.stamp((moment.at.0 / 1_000_000) as u32))
     }
 
     /// Sends the unacknowledged segment at `index` again.
@@ -254,9 +260,11 @@ impl Sender {
         self.scoreboard.collapse(index, self.stream.mss);
         let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), out.now());
         // Pacing stamps a segment with its own, later time (__tcp_transmit_skb).
-        let stale = out.stale_clock.filter(|moment| moment.at >= self.congestion.release_time());
+        let stale = self.stale_clock.filter(|moment| moment.at >= self.congestion.release_time());
         let block = self.scoreboard.resend(index, out.now(), stale, rate_stamp);
-        self.transmit(block, false, Some(reason), out);
+        self.transmit(block, false, Some(reason), self.resend_stamp(out), out);
+        self.stream.last_sent = out.now();
+        out.receiver.note_data_sent(block.end, out.now());
         self.congestion.note_paced(block.end - block.start, 1, self.stream.mss, out.now());
     }
 
@@ -282,7 +290,7 @@ impl Sender {
     /// tcp_schedule_loss_probe (RFC 8985, 7.2). `is_fresh`: an ACK has just restarted the time-out.
     #[inline]
     pub(super) fn schedule_probe(&mut self, now: Nanos, is_fresh: bool) -> bool {
-        let Some(oldest) = self.scoreboard.unacknowledged().first() else { return false };
+        let Some(oldest) = self.scoreboard.oldest() else { return false };
         if self.recovery.phase != RecoveryState::Open || !self.has_sack {
             return false;
         }
@@ -297,7 +305,7 @@ impl Sender {
     /// tcp_rearm_rto: time spent under another kind of timer counts towards the time-out.
     #[inline]
     pub(super) fn rearm(&mut self, now: Nanos) {
-        let Some(oldest) = self.scoreboard.unacknowledged().first() else {
+        let Some(oldest) = self.scoreboard.oldest() else {
             (self.timer.kind, self.timer.wheel) = (TimerKind::Retransmission, WheelTimer::OFF);
             return;
         };
@@ -322,7 +330,10 @@ impl Sender {
         if self.timer.pacing <= out.now() {
             self.timer.pacing = Nanos::NEVER;
             self.retransmit_lost(out);
-            return self.push(out);
+            if self.has_unsent() {
+                self.send_new(Push::Usual, out.receiver, out.link);
+            }
+            return;
         }
         match self.timer.kind {
             TimerKind::Retransmission => self.on_timeout(out),

@@ -31,7 +31,7 @@ impl WheelTimer {
     pub(super) fn fires(&mut self, out: &mut Output) -> bool {
         if self.due <= out.now() && self.timeout > Nanos::ZERO {
             *self =
-                Self::exactly(fires_at(self.due - self.timeout, self.timeout, out.phase(JIFFY * slot(self.timeout))));
+                Self::exactly(fires_at(self.due - self.timeout, self.timeout, out.link.phase(JIFFY * slot(self.timeout))));
         }
         self.due <= out.now()
     }
@@ -45,8 +45,9 @@ impl Default for WheelTimer {
 
 /// A duration rounded up to whole ticks (usecs_to_jiffies).
 #[inline]
+#[expect(clippy::manual_div_ceil, reason = "`div_ceil` guards against overflow, at thrice the cost")]
 pub(super) fn whole_ticks(duration: Nanos) -> Nanos {
-    JIFFY * duration.0.div_ceil(JIFFY.0)
+    JIFFY * ((duration.0 + JIFFY.0 - 1) / JIFFY.0)
 }
 
 /// The wheel has levels of 63 slots, each eight times coarser than the last (calc_wheel_index). In ticks.

@@ -22,8 +22,10 @@ const LEAST_OPENING_SEGMENT: Seq = 128;
 #[derive(Clone, Copy, Default)]
 pub(super) struct ReceiveWindow {
     size: Seq,
-    /// The payload that the buffer has room for; `None` for a window that the user fixed.
-    ceiling: Option<Seq>,
+    /// In whole units of the window scale.
+    offered: Seq,
+    /// The payload that the buffer has room for; zero for a window that the user fixed.
+    ceiling: Seq,
     mss: Seq,
     headers: Seq,
     /// The share of the buffer that is payload, in 256ths.
@@ -37,22 +39,21 @@ impl ReceiveWindow {
     pub(super) fn new(side: Side, network: &Network) -> Self {
         let (mtu, mss) = (network.mtu.0 as Seq, network.mss().0 as Seq);
         if let Some(fixed) = network.hosts[side].receive_window {
-            return Self { size: fixed.0 as Seq, ..Self::default() };
+            return Self { size: fixed.0 as Seq, offered: fixed.0 as Seq, ..Self::default() };
         }
         // Whole segments (tcp_select_initial_window); a client counts them before it knows of timestamps.
         let unit = if side == Side::Client { mtu - (network.ip.header() + TCP_HEADER).0 as Seq } else { mss };
         let (headers, size) = (network.tcp_overhead().0 as Seq, (FIRST_BUFFER / 2 - 1) / unit * unit);
-        let (ceiling, most_read) = (Some(FIRST_BUFFER / 2), size.min(10 * mss));
-        Self { size, ceiling, mss, headers, scaling_ratio: FIRST_SCALING_RATIO, most_read, ..Self::default() }
+        let (offered, ceiling, most_read) = (size.next_multiple_of(UNIT), FIRST_BUFFER / 2, size.min(10 * mss));
+        Self { size, offered, ceiling, mss, headers, scaling_ratio: FIRST_SCALING_RATIO, most_read, ..Self::default() }
     }
 
     /// The buffer is charged with whole allocations, which are powers of two (tcp_measure_rcv_mss).
     pub(super) fn charge_for(&mut self, payload: Seq) {
-        let Some(ceiling) = &mut self.ceiling else { return };
         let memory = (payload + self.headers + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
         let ratio = (payload * 256 / memory).max(1);
-        *ceiling =
-            (u64::from(*ceiling) * u64::from(ratio) / u64::from(self.scaling_ratio)).min(MAX_BUFFER.into()) as Seq;
+        self.ceiling =
+            (u64::from(self.ceiling) * u64::from(ratio) / u64::from(self.scaling_ratio.max(1))).min(MAX_BUFFER.into()) as Seq;
         self.scaling_ratio = ratio;
     }
 
@@ -63,16 +64,16 @@ impl ReceiveWindow {
 
     #[inline]
     pub(super) fn offered(&self) -> Seq {
-        if self.ceiling.is_some() { (self.size + UNIT - 1) & !(UNIT - 1) } else { self.size }
+        self.offered
     }
 
     /// Opens as fast as slow start can fill it, and returns whether it did (tcp_grow_window).
     #[inline]
     pub(super) fn open_for(&mut self, payload: Seq) -> bool {
-        let room = self.ceiling.unwrap_or(0).saturating_sub(self.size);
-        let opens = room > 0 && payload >= LEAST_OPENING_SEGMENT;
+        let opens = self.ceiling > self.size && payload >= LEAST_OPENING_SEGMENT;
         if opens {
-            self.size += room.min(2 * self.mss);
+            self.size = self.ceiling.min(self.size + 2 * self.mss);
+            self.offered = (self.size + UNIT - 1) & !(UNIT - 1);
         }
         opens
     }
@@ -81,11 +82,13 @@ impl ReceiveWindow {
     #[inline]
     pub(super) fn note_read(&mut self, read: Seq, now: Nanos, rtt: Nanos) {
         let (from, since) = self.round_start;
-        let Some(ceiling) = self.ceiling.as_mut().filter(|_| now - since >= rtt) else { return };
+        if now - since < rtt || self.ceiling == 0 {
+            return;
+        }
         let (latest, earlier) = (u64::from(read - from), u64::from(self.most_read));
         if latest > earlier {
             let wanted = 2 * latest + 4 * latest * (latest - earlier) / earlier;
-            *ceiling = wanted.clamp((*ceiling).into(), (MAX_BUFFER / 2).into()) as Seq;
+            self.ceiling = wanted.clamp(self.ceiling.into(), (MAX_BUFFER / 2).into()) as Seq;
             self.most_read = read - from;
         }
         self.round_start = (read, now);

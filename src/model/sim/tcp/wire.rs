@@ -7,9 +7,9 @@ use crate::{
     base::units::{Bytes, Nanos},
     model::{
         handshake::Stream,
-        network::{Network, PacketClass, Phase, Side},
+        network::{Network, PacketClass, Side},
         sim::link::{Link, Travelling},
-        trace::{PacketKind, Resend, Span},
+        trace::{Packet, PacketKind, Resend, Span},
     },
 };
 
@@ -53,20 +53,18 @@ pub(super) struct Sack {
 
 /// What is the same in all of one end's packets.
 pub(super) struct SegmentFormat {
-    side: Side,
     headers: Bytes,
-    mtu: Bytes,
-    has_timestamps: bool,
+    /// The largest payload that leaves room for SACK blocks.
+    room_with_sack: Seq,
+    /// All ones, or zero without timestamps.
+    stamp_mask: Stamp,
     syn_options: Bytes,
 }
 
 /// The way out of a socket. Each segment takes the receiving half's acknowledgment with it.
 pub(super) struct Output<'a> {
-    framing: &'a SegmentFormat,
     pub(super) receiver: &'a mut Receiver,
     pub(super) link: &'a mut Link<Segment>,
-    /// Set while the socket's own clock is behind: it stamps what is sent.
-    pub(super) stale_clock: Option<Moment>,
 }
 
 /// When a socket read its clock, and how many transmissions it had made by then.
@@ -83,16 +81,18 @@ impl Segment {
 
     /// `held` is how much its sender has of the peer's stream.
     #[inline(always)]
-    pub(super) fn put_on(self, link: &mut Link<Self>, envelope: Travelling, held: impl FnOnce() -> Bytes) {
-        link.send(self, envelope, |packet| {
-            packet.kind = self.kind(envelope.from);
-            packet.payload = Bytes(self.payload().into());
-            packet.ack = (packet.kind != PacketKind::Syn).then(held);
-            if packet.kind == PacketKind::Data {
-                let start = Bytes(self.start.into());
-                packet.spans.push(Span { stream: Stream::Tcp, wire: start..start + packet.payload });
-            }
-        });
+    pub(super) fn put_on(self, link: &mut Link<Self>, envelope: Travelling, held: Bytes) {
+        link.send(self, envelope, move |segment, packet| segment.describe(packet, held));
+    }
+
+    fn describe(&self, packet: &mut Packet, held: Bytes) {
+        packet.kind = self.kind(packet.from);
+        packet.payload = Bytes(self.payload().into());
+        packet.ack = (packet.kind != PacketKind::Syn).then_some(held);
+        if packet.kind == PacketKind::Data {
+            let start = Bytes(self.start.into());
+            packet.spans.push(Span { stream: Stream::Tcp, wire: start..start + packet.payload });
+        }
     }
 
     fn kind(&self, from: Side) -> PacketKind {
@@ -122,12 +122,20 @@ impl Sack {
 }
 
 impl SegmentFormat {
-    pub(super) fn new(side: Side, network: &Network) -> Self {
+    pub(super) fn new(network: &Network) -> Self {
         let has_timestamps = network.has_tcp_timestamps();
         // The MSS, the window scale, and SACK permitted, which fits the padding of timestamps.
         let options = [true, !network.hosts[Side::Client].tcp.stack.is_lwip(), network.has_sack() && !has_timestamps];
         let syn_options = Bytes(4) * options.into_iter().map(u64::from).sum();
-        Self { side, headers: network.tcp_overhead(), mtu: network.mtu, has_timestamps, syn_options }
+        let headers = network.tcp_overhead();
+        let room_with_sack = (network.mtu - headers - Bytes(4 + 8 * SACK_BLOCKS as u64)).0 as Seq;
+        Self { headers, room_with_sack, stamp_mask: if has_timestamps { Stamp::MAX } else { 0 }, syn_options }
+    }
+
+    /// The timestamp at this many milliseconds.
+    #[inline]
+    pub(super) fn stamp(&self, millis: u32) -> Stamp {
+        millis.wrapping_add(1) & self.stamp_mask
     }
 
     pub(super) fn headers(&self) -> Bytes {
@@ -137,8 +145,8 @@ impl SegmentFormat {
 
 impl<'a> Output<'a> {
     #[inline]
-    pub(super) fn new(framing: &'a SegmentFormat, receiver: &'a mut Receiver, link: &'a mut Link<Segment>) -> Self {
-        Self { framing, receiver, link, stale_clock: None }
+    pub(super) fn new(receiver: &'a mut Receiver, link: &'a mut Link<Segment>) -> Self {
+        Self { receiver, link }
     }
 
     #[inline]
@@ -148,46 +156,39 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(super) fn stamp(&self) -> Stamp {
-        let millis = self.stale_clock.map_or(self.link.millis(), |moment| (moment.at.0 / 1_000_000) as Stamp);
-        if self.framing.has_timestamps { millis.wrapping_add(1) } else { 0 }
-    }
-
-    pub(super) fn phase(&mut self, period: Nanos) -> Phase {
-        self.link.phase(self.framing.side, period)
+        self.receiver.format.stamp(self.link.millis())
     }
 
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {
         let (window, echo) = (self.receiver.syn_window(), self.receiver.recent_stamp());
         let segment = Segment { is_syn: true, window, stamp: self.stamp(), echo, ..Segment::default() };
-        let ip_bytes = self.framing.headers + self.framing.syn_options;
-        self.emit(segment, PacketClass::Open, ip_bytes, resend);
+        self.emit(segment, PacketClass::Open, self.receiver.format.syn_options, resend);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_ack(&mut self) {
         let next = self.receiver.own_next();
         let mut segment = Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() };
         let option = self.receiver.acknowledge(&mut segment, true);
-        self.emit(segment, PacketClass::Ack, self.framing.headers + option, None);
+        self.emit(segment, PacketClass::Ack, option, None);
     }
 
-    /// Sends `segment`, of which only the range and the flags are filled in.
+    /// Sends `segment`, of which only the range, the flags and the timestamp are filled in.
     #[inline(always)]
     pub(super) fn send_data(&mut self, mut segment: Segment, resend: Option<Resend>) {
-        let bare = self.framing.headers + Bytes(segment.payload().into());
-        segment.stamp = self.stamp();
+        let payload = segment.payload();
         // Linux shortens a full segment to make room for SACK blocks; here it goes without them.
-        let has_room = bare + Bytes(4 + 8 * SACK_BLOCKS as u64) <= self.framing.mtu;
+        let has_room = payload <= self.receiver.format.room_with_sack;
         let option = self.receiver.acknowledge(&mut segment, has_room);
-        self.receiver.note_data_sent(segment.end, self.link.now());
-        let class = if segment.payload() > 0 { PacketClass::Data } else { PacketClass::Ack };
-        self.emit(segment, class, bare + option, resend);
+        let class = if payload > 0 { PacketClass::Data } else { PacketClass::Ack };
+        self.emit(segment, class, Bytes(payload.into()) + option, resend);
     }
 
+    /// `extra` is what it has beyond the usual headers.
     #[inline(always)]
-    fn emit(&mut self, segment: Segment, class: PacketClass, ip_bytes: Bytes, resend: Option<Resend>) {
-        segment.put_on(self.link, Travelling { from: self.framing.side, class, ip_bytes, resend }, || {
-            self.receiver.held()
-        });
+    fn emit(&mut self, segment: Segment, class: PacketClass, extra: Bytes, resend: Option<Resend>) {
+        let (ip_bytes, receiver) = (self.receiver.format.headers + extra, &*self.receiver);
+        let describe = move |segment: &Segment, packet: &mut Packet| segment.describe(packet, receiver.held());
+        self.link.send(segment, Travelling { class, ip_bytes, resend }, describe);
     }
 }

@@ -30,7 +30,9 @@ pub(super) struct Congestion {
     rate_stamps: Vec<RateStamp>,
 }
 
+/// With a tag of its own, which is quicker to test than one packed into a field.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum Controller {
     Reno,
     Cubic(Cubic),
