@@ -68,13 +68,15 @@ impl Sender {
         if self.scoreboard.outstanding() == 0 && sack.is_none() {
             return;
         }
-        // Most ACKs cover first transmissions and have no SACK. A copy of the path for them alone is much shorter.
+        // Most ACKs only cover first transmissions. A copy of the path for them alone is much shorter.
         if sack.is_none()
+            && self.has_sack
+            && self.recovery.is_quiet()
             && let Some((count, first, last)) = self.scoreboard.pop_originals(segment.ack)
         {
             let deliveries = Deliveries::of_originals(count, first, last, link.now());
             let news = News { echo: segment.echo, has_advanced: true, is_fresh: true, ..News::default() };
-            return self.take_news(segment.ack, false, news, deliveries, &mut Output::new(receiver, link));
+            return self.take_news::<true>(segment.ack, false, news, deliveries, &mut Output::new(receiver, link));
         }
         self.take_other_ack(segment, sack, opens_window, receiver, link);
     }
@@ -108,26 +110,30 @@ impl Sender {
                 deliveries.add(&sent, false, now, self.rtt.least);
             }
         }
-        self.take_news(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
+        self.take_news::<false>(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
     }
 
     #[inline(always)]
-    fn take_news(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
+    fn take_news<const IS_PLAIN: bool>(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
         let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
         self.stream.acked = self.stream.acked.max(ack);
         if let (order @ 1.., rtt) = deliveries.rack {
             self.scoreboard.note_delivered(order, rtt);
         }
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
-        if !self.has_sack {
-            news = self.count_duplicates(news, deliveries.has_resent);
+        if !IS_PLAIN && !self.has_sack {
+            news.delivered = self.count_duplicates(news.delivered, news.is_fresh, news.has_advanced);
+            // The gap that a retransmission filled hides when the others arrived.
+            news.has_original &= !deliveries.has_resent;
         }
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
-        self.settle_probe(&news);
+        if !IS_PLAIN {
+            self.settle_probe(&news);
+        }
 
         let is_doubtful = self.recovery.phase != RecoveryState::Open || has_sack || !news.is_fresh;
-        let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
+        let (next, is_timer_set) = if !IS_PLAIN && is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let is_stale_sack =
             has_sack && self.scoreboard.oldest().is_some_and(|oldest| deliveries.first_sacked < oldest.count);
@@ -140,24 +146,18 @@ impl Sender {
         self.proceed(next, out);
     }
 
-    /// tcp_add_reno_sack and tcp_remove_reno_sacks.
+    /// Returns how many segments count as delivered (tcp_add_reno_sack and tcp_remove_reno_sacks).
     #[cold]
-    fn count_duplicates(&mut self, mut news: News, covers_resent: bool) -> News {
+    fn count_duplicates(&mut self, acked: u32, is_fresh: bool, has_advanced: bool) -> u32 {
         let before = self.scoreboard.sacked();
-        let count = match news.is_fresh {
-            true if news.has_advanced && self.recovery.phase != RecoveryState::Recovery => 0,
+        let count = match is_fresh {
+            true if has_advanced && self.recovery.phase != RecoveryState::Recovery => 0,
             // One of the segments filled the gap, and duplicates had told of the others.
-            true => before.saturating_sub(news.delivered.saturating_sub(1)),
+            true => before.saturating_sub(acked.saturating_sub(1)),
             false => before + 1,
         };
         self.scoreboard.set_duplicates(count);
-        news.delivered = match news.has_advanced {
-            true => news.delivered.saturating_sub(before).max(1),
-            false => self.scoreboard.sacked().saturating_sub(before),
-        };
-        // The gap that a retransmission filled hides when the others arrived.
-        news.has_original &= !covers_resent;
-        news
+        if has_advanced { acked.saturating_sub(before).max(1) } else { self.scoreboard.sacked().saturating_sub(before) }
     }
 
     /// tcp_ack_update_rtt. Returns the sample of the newest segment, which congestion control prefers.

@@ -64,6 +64,12 @@ struct Probe {
 }
 
 impl Recovery {
+    /// Whether no loss is known, suspected or probed for.
+    #[inline]
+    pub(super) fn is_quiet(&self) -> bool {
+        self.phase == RecoveryState::Open && self.probe.is_none()
+    }
+
     #[inline]
     pub(super) fn note_sent(&mut self, segments: u32) {
         self.sent += segments;

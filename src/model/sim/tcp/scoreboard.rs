@@ -160,16 +160,19 @@ impl Scoreboard {
     /// the first and the last.
     #[inline]
     pub(super) fn pop_originals(&mut self, ack: Seq) -> Option<(u32, &SentSegment, &SentSegment)> {
-        let (first, mut head) = (self.head, self.head);
-        while let Some(sent) = self.segments.get(head).filter(|sent| sent.start < ack) {
+        let segments = self.segments.get(self.head..)?;
+        let (mut count, first) = (0, segments.first()?);
+        for sent in segments {
             if sent.end > ack || sent.was_resent || !matches!(sent.fate, Fate::InFlight) {
-                return None;
+                break;
             }
-            head += 1;
+            count += 1;
+            if sent.end == ack {
+                self.head += count as usize;
+                return Some((count, first, sent));
+            }
         }
-        let taken = &self.segments[first..head];
-        self.head = head;
-        Some((taken.len() as u32, taken.first()?, taken.last()?))
+        None
     }
 
     /// Takes the first segment off, if `ack` covers it.
@@ -187,11 +190,13 @@ impl Scoreboard {
     }
 
     /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before.
+    #[inline]
     pub(super) fn mark_sacked(&mut self, block: SeqRange, mut on_new: impl FnMut(&SentSegment)) {
         let segments = &mut self.segments[self.head..];
-        let first = segments.partition_point(|sent| sent.start < block.start);
+        // A handshake has so few that a search by halves would only mislead the processor.
+        let first = if segments.len() > 32 { segments.partition_point(|sent| sent.start < block.start) } else { 0 };
         for sent in segments[first..].iter_mut().take_while(|sent| sent.end <= block.end) {
-            if sent.fate != Fate::Sacked {
+            if !matches!(sent.fate, Fate::Sacked) && sent.start >= block.start {
                 on_new(sent);
                 self.tally.change(sent, Fate::Sacked);
             }

@@ -260,7 +260,7 @@ impl Sender {
         self.scoreboard.collapse(index, self.stream.mss);
         let rate_stamp = self.congestion.rate_stamp(self.scoreboard.outstanding(), out.now());
         // Pacing stamps a segment with its own, later time (__tcp_transmit_skb).
-        let stale = self.stale_clock.filter(|moment| moment.at >= self.congestion.release_time());
+        let stale = self.stale_clock.filter(|moment| moment.at >= self.congestion.release_time);
         let block = self.scoreboard.resend(index, out.now(), stale, rate_stamp);
         self.transmit(block, false, Some(reason), self.resend_stamp(out), out);
         self.stream.last_sent = out.now();
@@ -271,7 +271,7 @@ impl Sender {
     /// Whether pacing holds the next segment back; if so, its timer is set (tcp_pacing_check).
     #[inline]
     pub(super) fn is_paced(&mut self, now: Nanos) -> bool {
-        let release = self.congestion.release_time();
+        let release = self.congestion.release_time;
         if release > now {
             self.timer.pacing = self.timer.pacing.min(release);
         }
@@ -281,8 +281,8 @@ impl Sender {
     /// tcp_reset_xmit_timer: the time for which pacing holds the next segment does not count.
     #[inline]
     pub(super) fn set_timer(&mut self, kind: TimerKind, now: Nanos, mut timeout: Nanos) {
-        if self.congestion.release_time() > now && kind != TimerKind::Reordering {
-            timeout += JIFFY * ((self.congestion.release_time() - now).0 / JIFFY.0);
+        if self.congestion.release_time > now && kind != TimerKind::Reordering {
+            timeout += JIFFY * ((self.congestion.release_time - now).0 / JIFFY.0);
         }
         (self.timer.kind, self.timer.wheel) = (kind, WheelTimer::after(now, timeout));
     }

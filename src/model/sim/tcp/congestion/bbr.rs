@@ -42,7 +42,6 @@ pub(super) struct Bbr {
     application_limit: u32,
     rate: f64,
     pacing_rate: f64,
-    release_time: Nanos,
     segments_sent: u32,
     round_end: u32,
     rate_to_beat: f64,
@@ -74,19 +73,16 @@ impl Bbr {
         self.delivery.is_application_limited = true;
     }
 
-    pub(super) fn release_time(&self) -> Nanos {
-        self.release_time
-    }
-
-    /// Time spent idle shortens the next gap by up to half (tcp_update_skb_after_send).
-    pub(super) fn note_paced(&mut self, bytes: Seq, segments: u32, mss: Seq, now: Nanos) {
-        let idle = now.saturating_sub(self.release_time);
-        self.release_time += idle;
+    /// When the next burst may follow this one. Time spent idle shortens the gap by up to half
+    /// (tcp_update_skb_after_send).
+    pub(super) fn release_after(&mut self, release: Nanos, bytes: Seq, segments: u32, mss: Seq, now: Nanos) -> Nanos {
+        let idle = now.saturating_sub(release);
         self.segments_sent += segments;
-        if self.segments_sent >= UNPACED_SEGMENTS {
-            let gap = Nanos((f64::from(bytes) / f64::from(mss) / self.pacing_rate) as u64);
-            self.release_time += gap - idle.min(gap / 2);
+        if self.segments_sent < UNPACED_SEGMENTS {
+            return release + idle;
         }
+        let gap = Nanos((f64::from(bytes) / f64::from(mss) / self.pacing_rate) as u64);
+        release + idle + gap - idle.min(gap / 2)
     }
 
     /// What the pacing rate puts in a burst, and the least.

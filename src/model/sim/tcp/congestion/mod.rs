@@ -24,7 +24,8 @@ pub(super) struct Congestion {
     /// The window and the threshold before the last loss.
     before: (u32, u32),
     usage: Usage,
-
+    /// When pacing lets the next burst go. Only BBR paces without the fq queue.
+    pub(super) release_time: Nanos,
     algorithm: Controller,
     /// Only BBR takes them.
     rate_stamps: Vec<RateStamp>,
@@ -68,7 +69,8 @@ pub(super) struct AckProgress {
 impl Congestion {
     pub(super) fn new() -> Self {
         let (usage, algorithm) = (Usage::default(), Controller::Reno);
-        Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, algorithm, rate_stamps: Vec::new() }
+        let (release_time, rate_stamps) = (Nanos::ZERO, Vec::new());
+        Self { window: 0, threshold: 0, credit: 0, before: (0, 0), usage, release_time, algorithm, rate_stamps }
     }
 
     pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
@@ -78,7 +80,7 @@ impl Congestion {
             CongestionControl::Bbr => Controller::Bbr(Bbr::new(window, rtt)),
         };
         (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
-        (self.credit, self.usage) = (0, Usage::default());
+        (self.credit, self.usage, self.release_time) = (0, Usage::default(), Nanos::ZERO);
         self.rate_stamps.clear();
     }
 
@@ -210,16 +212,10 @@ impl Congestion {
         (paced + allowance / mss).min(MAX_BURST / mss).max(least)
     }
 
-    /// When pacing lets the next burst go. Only BBR paces without the fq queue.
-    #[inline]
-    pub(super) fn release_time(&self) -> Nanos {
-        if let Controller::Bbr(bbr) = &self.algorithm { bbr.release_time() } else { Nanos::ZERO }
-    }
-
     #[inline]
     pub(super) fn note_paced(&mut self, bytes: Seq, segments: u32, mss: Seq, now: Nanos) {
         if let Controller::Bbr(bbr) = &mut self.algorithm {
-            bbr.note_paced(bytes, segments, mss, now);
+            self.release_time = bbr.release_after(self.release_time, bytes, segments, mss, now);
         }
     }
 
