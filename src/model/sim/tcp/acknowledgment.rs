@@ -114,7 +114,14 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn take_news<const IS_PLAIN: bool>(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
+    fn take_news<const IS_PLAIN: bool>(
+        &mut self,
+        ack: Seq,
+        has_sack: bool,
+        mut news: News,
+        deliveries: Deliveries,
+        out: &mut Output,
+    ) {
         let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
         self.stream.acked = self.stream.acked.max(ack);
         if let (order @ 1.., rtt) = deliveries.rack {
@@ -133,7 +140,8 @@ impl Sender {
         }
 
         let is_doubtful = self.recovery.phase != RecoveryState::Open || has_sack || !news.is_fresh;
-        let (next, is_timer_set) = if !IS_PLAIN && is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
+        let (next, is_timer_set) =
+            if !IS_PLAIN && is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let is_stale_sack =
             has_sack && self.scoreboard.oldest().is_some_and(|oldest| deliveries.first_sacked < oldest.count);

@@ -111,7 +111,14 @@ impl Receiver {
             merged_ack_percent: profile.merged_ack_percent,
             ..Reception::default()
         };
-        Self { timer: WheelTimer::OFF, format: SegmentFormat::new(network), fresh, state: fresh, islands: Vec::new(), sacks_sent: Vec::new() }
+        Self {
+            timer: WheelTimer::OFF,
+            format: SegmentFormat::new(network),
+            fresh,
+            state: fresh,
+            islands: Vec::new(),
+            sacks_sent: Vec::new(),
+        }
     }
 
     pub(super) fn restart(&mut self) {

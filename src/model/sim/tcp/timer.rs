@@ -30,8 +30,11 @@ impl WheelTimer {
     /// Whether it fires now. If its slot is yet to end, it moves there.
     pub(super) fn fires(&mut self, out: &mut Output) -> bool {
         if self.due <= out.now() && self.timeout > Nanos::ZERO {
-            *self =
-                Self::exactly(fires_at(self.due - self.timeout, self.timeout, out.link.phase(JIFFY * slot(self.timeout))));
+            *self = Self::exactly(fires_at(
+                self.due - self.timeout,
+                self.timeout,
+                out.link.phase(JIFFY * slot(self.timeout)),
+            ));
         }
         self.due <= out.now()
     }

@@ -52,8 +52,8 @@ impl ReceiveWindow {
     pub(super) fn charge_for(&mut self, payload: Seq) {
         let memory = (payload + self.headers + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
         let ratio = (payload * 256 / memory).max(1);
-        self.ceiling =
-            (u64::from(self.ceiling) * u64::from(ratio) / u64::from(self.scaling_ratio.max(1))).min(MAX_BUFFER.into()) as Seq;
+        self.ceiling = (u64::from(self.ceiling) * u64::from(ratio) / u64::from(self.scaling_ratio.max(1)))
+            .min(MAX_BUFFER.into()) as Seq;
         self.scaling_ratio = ratio;
     }
 
