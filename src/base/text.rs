@@ -100,15 +100,13 @@ pub(crate) struct InertJson<W>(pub(crate) W);
 
 impl<W: std::io::Write> std::io::Write for InertJson<W> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if bytes.is_ascii() {
-            return self.0.write_all(bytes).map(|()| bytes.len());
-        }
-        let text = str::from_utf8(bytes).map_err(std::io::Error::other)?;
         let mut written = 0;
-        // Such characters are few, and each starts with one of the highest bytes.
-        for start in (0..bytes.len()).filter(|&index| bytes[index] >= 0xc0) {
-            if let Some(c) = text[start..].chars().next().filter(|&c| is_active(c)) {
-                write!(self.0, "{}\\u{:04x}", &text[written..start], u32::from(c))?;
+        // In UTF-8 each such character starts with one of these bytes, and is at most three long.
+        for start in memchr::memchr3_iter(0xc2, 0xd8, 0xe2, bytes) {
+            let next = bytes[start..].get(..3).unwrap_or(&bytes[start..]).utf8_chunks().next();
+            if let Some(c) = next.and_then(|chunk| chunk.valid().chars().next()).filter(|&c| is_active(c)) {
+                self.0.write_all(&bytes[written..start])?;
+                write!(self.0, "\\u{:04x}", u32::from(c))?;
                 written = start + c.len_utf8();
             }
         }
@@ -157,6 +155,17 @@ mod tests {
     fn digits_are_grouped_in_threes() {
         let grouped = [0, 999, 1_000, 1_234_567].map(thousands);
         assert_eq!(grouped, ["0", "999", "1,000", "1,234,567"]);
+    }
+
+    #[test]
+    fn json_escapes_every_active_character_beyond_ascii_and_no_other() {
+        use std::io::Write;
+        for c in '\u{80}'..='\u{ffff}' {
+            let mut json = InertJson(Vec::new());
+            json.write_all(format!("{c}µ{c}").as_bytes()).unwrap();
+            let shown = if is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+            assert_eq!(str::from_utf8(&json.0).unwrap(), format!("{shown}µ{shown}"));
+        }
     }
 
     #[test]

@@ -39,6 +39,7 @@ pub(super) struct Fragment {
 
 impl<'a> IpPacket<'a> {
     /// `missing` is what the capture says it cut off `bytes`.
+    #[inline]
     pub(super) fn parse(bytes: &'a [u8], missing: usize) -> Option<Self> {
         match bytes.first()? >> 4 {
             4 => Self::parse_v4(bytes, missing),
@@ -49,11 +50,11 @@ impl<'a> IpPacket<'a> {
     }
 
     /// The MTU that this packet reports, and the start of the packet that exceeded it (RFC 1191, 4; RFC 4443, 3.2).
-    pub(super) fn too_big(&self) -> Option<(Bytes, Self)> {
+    pub(super) fn too_big(&self) -> Option<(u16, Self)> {
         match (self.protocol, self.payload) {
             (Protocols::Icmp, [3, 4, ..]) | (Protocols::Icmpv6, [2, _, ..]) => {
                 let quoted = Self::parse(self.payload.get(8..)?, u16::MAX.into())?;
-                Some((Bytes(big(self.payload, 6)?.into()), quoted))
+                Some((big(self.payload, 6)?, quoted))
             }
             _ => None,
         }
@@ -84,6 +85,7 @@ impl<'a> IpPacket<'a> {
         Some(self)
     }
 
+    #[inline(always)]
     fn parse_v4(bytes: &'a [u8], missing: usize) -> Option<Self> {
         let header = Ipv4Packet::new(bytes)?;
         let header_length = usize::from(header.get_header_length()) * 4;

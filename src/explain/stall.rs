@@ -56,21 +56,23 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
     let mut network = scenario.with(&removals).network.ideal();
     let mut time_with = |window: u32| {
         network.hosts[side].initcwnd = Segments(window);
-        let timing = sim::summarize(handshake, &network, Trial::default()).timing;
-        if side == Side::Server { timing.handshake } else { timing.complete }
+        match side {
+            Side::Server => sim::handshake_time(handshake, &network),
+            Side::Client => sim::summarize(handshake, &network, Trial::default()).timing.complete,
+        }
     };
-    let packets =
-        sim::simulate(handshake, &scenario.network.ideal(), Trial::default()).trace.sent_by(side).count() as u32;
     let best = time_with(Segments::UNLIMITED.0)?;
     let mut fits =
         |window| time_with(window).is_some_and(|time| !is_stall(time.saturating_sub(best), &scenario.network));
     let mut least = scenario.network.traits().least_window.0;
-    let mut most = least.max(packets);
+    let mut most = least.max(most_segments(handshake, side, scenario.network.mss()));
     while !fits(most) {
-        most = (most * 2).min(Segments::UNLIMITED.0);
+        (least, most) = (most + 1, (most * 2).min(Segments::UNLIMITED.0));
     }
+    // The answer is usually the flight's own count, which one more run shows.
+    let mut just_below = Some(most.saturating_sub(1));
     while least < most {
-        let middle = least.midpoint(most);
+        let middle = just_below.take().unwrap_or(least.midpoint(most));
         if fits(middle) {
             most = middle;
         } else {
@@ -78,4 +80,11 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
         }
     }
     Some(Segments(most))
+}
+
+/// The segments of the longest flight that `side` sends in the handshake.
+fn most_segments(handshake: &Handshake, side: Side, mss: Bytes) -> u32 {
+    let own = handshake.through_finished().iter().filter(|flight| flight.from == side);
+    let counts = own.map(|flight| flight.writes.iter().map(|write| write.bytes().0.div_ceil(mss.0)).sum::<u64>());
+    counts.max().unwrap_or(0).min(Segments::UNLIMITED.0.into()) as u32
 }

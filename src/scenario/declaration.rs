@@ -126,7 +126,8 @@ pub(super) use settings;
 impl Key {
     /// The flag without its dashes, such as `initcwnd`.
     pub(crate) fn name(self) -> &'static str {
-        self.declaration().flag.trim_start_matches('-')
+        let flag = self.declaration().flag;
+        flag.strip_prefix("--").unwrap_or(flag)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One TCP connection: its segments as they came, and the decision that its handshake is over.
 
-use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, timeline::SegmentLog};
+use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, segment::StoredPart, timeline::SegmentLog};
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{
@@ -23,8 +23,8 @@ const FIRST_BUSY_BYTES: usize = 256 << 10;
 const AFTERMATH: usize = 128;
 /// HTTPS, SMTP, LDAP, DNS, IMAP, POP3, RADIUS, AMQP and MQTT, where TLS starts with the first byte (IANA's registry).
 const TLS_PORTS: [u16; 10] = [443, 465, 636, 853, 993, 995, 2083, 5671, 8443, 8883];
-/// About what a handshake takes.
-const USUAL_PACKETS: usize = 24;
+/// What most handshakes take at most, with their ACKs and the close.
+const USUAL_PACKETS: usize = 40;
 
 pub(super) struct TcpFlow {
     pub(super) stream: u64,
@@ -71,10 +71,12 @@ impl TcpFlow {
     }
 
     /// Keeps a segment, and says how many more bytes are now held.
+    #[inline]
     pub(super) fn push(&mut self, mut segment: Segment, payload: &[u8], keeps_ciphertext: bool) -> usize {
         let before = self.held_bytes();
-        let is_needless = self.ciphertext[segment.end].covers(&segment, payload) && !keeps_ciphertext;
-        let payload = if is_needless { &[] } else { payload };
+        let readable = self.ciphertext[segment.end].readable(&segment, payload);
+        let kept = if keeps_ciphertext { 0..payload.len() } else { readable };
+        let payload = &payload[kept.clone()];
         self.finished[segment.end] |= segment.is_fin();
         if segment.is_reset() {
             self.finished = [true; 2];
@@ -85,9 +87,9 @@ impl TcpFlow {
             if store.is_empty() && !payload.is_empty() && segment.end != self.client {
                 // Growing step by step costs more than the copying itself. A flood of hellos gets no answer, and no room.
                 self.segments.reserve(USUAL_PACKETS.saturating_sub(self.segments.len()));
-                store.reserve(payload.len() * 4);
+                store.reserve(payload.len() * 2);
             }
-            segment.stored = store.len()..store.len() + payload.len();
+            segment.stored = StoredPart::new(kept, store.len());
             store.extend_from_slice(payload);
             self.segments.push(segment);
         }
@@ -152,14 +154,14 @@ impl TcpFlow {
         let timeline = SegmentLog::new(segments, self.client)?;
         let sent = BySide::from_fn(|side| timeline.sent_by(side, &self.stores[end_of[side]]));
         let may_be_lost_hello = timeline.syn[Side::Client].is_some()
-            && TLS_PORTS.contains(&self.ends[end_of[Side::Server]].port())
+            && TLS_PORTS.contains(&self.ends.ports[end_of[Side::Server]])
             && timeline.packets.iter().any(|seen| seen.packet.from == Side::Server);
         let (handshake, tls) = dissect::read_streams(&sent, MAX_PREAMBLE, keys)
             .or_else(|| dissect::read_hello_tail(&sent).filter(|_| may_be_lost_hello))?;
         Some(Connection {
             transport: Transport::Tcp,
-            client: self.ends[end_of[Side::Client]],
-            server: self.ends[end_of[Side::Server]],
+            client: self.ends.address(end_of[Side::Client]),
+            server: self.ends.address(end_of[Side::Server]),
             stream: self.stream,
             first_frame: self.first_frame(),
             started: timeline.started,
@@ -176,14 +178,14 @@ impl TcpFlow {
     fn without_handshake(&self) -> Verdict {
         if self.segments.iter().all(|segment| segment.length == 0) {
             Verdict::WithoutData
-        } else if self.segments.iter().all(|segment| segment.stored.len() < dissect::HELLO_SIGNATURE)
+        } else if self.segments.iter().all(|segment| segment.stored.range().len() < dissect::HELLO_SIGNATURE)
             && self.segments.iter().any(|segment| segment.is_cut)
         {
             Verdict::PayloadCut
         } else if self
             .segments
             .iter()
-            .any(|segment| dissect::is_record(&self.stores[segment.end][segment.stored.clone()]))
+            .any(|segment| dissect::is_record(&self.stores[segment.end][segment.stored.range()]))
         {
             Verdict::AlreadyEncrypted
         } else {

@@ -8,7 +8,7 @@ mod offload;
 mod segment;
 mod timeline;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use flow::{TcpFlow, Verdict};
 use rustc_hash::FxHashMap;
@@ -20,13 +20,15 @@ use super::{
     limits::{FLOW_LIMIT, IDLE_LIFE, LEAST_PAST_FLOWS, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, OPEN_LIMIT},
     link::big,
 };
-use crate::{
-    base::units::{Bytes, Nanos},
-    tls::dissect::KeyLog,
-};
+use crate::{base::units::Nanos, tls::dissect::KeyLog};
 
-/// A connection's two addresses, the lesser first.
-type Ends = [SocketAddr; 2];
+/// A connection's two ends, the lesser first. As numbers they are quick to hash and to compare.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Ends {
+    addresses: [[u64; 2]; 2],
+    ports: [u16; 2],
+    is_ipv6: bool,
+}
 
 #[derive(Default)]
 pub(super) struct TcpFlows {
@@ -61,7 +63,7 @@ struct Fingerprint {
 impl TcpFlows {
     /// `None` if the header is cut or malformed.
     pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>, keeps_ciphertext: bool) -> Option<()> {
-        let (ends, end) = ends_of(packet)?;
+        let (ends, end) = Ends::of(packet)?;
         let (segment, payload) = Segment::parse(envelope, end, packet)?;
         if let Some(flow) = self.open.get_mut(&ends) {
             if flow.identity.admits(&segment) {
@@ -81,8 +83,8 @@ impl TcpFlows {
     }
 
     /// Files an ICMP message under the connection that it quotes, as if the peer had sent it.
-    pub(super) fn take_too_big(&mut self, envelope: Envelope, mtu: Bytes, quoted: &IpPacket<'_>) {
-        if let Some((ends, end)) = ends_of(quoted)
+    pub(super) fn take_too_big(&mut self, envelope: Envelope, mtu: u16, quoted: &IpPacket<'_>) {
+        if let Some((ends, end)) = Ends::of(quoted)
             && let Some(flow) = self.open.get_mut(&ends)
         {
             let mut message = Segment::empty(envelope, 1 - end);
@@ -194,9 +196,28 @@ impl Fingerprint {
     }
 }
 
-/// The connection of a segment, and which of its ends sent it.
-fn ends_of(packet: &IpPacket<'_>) -> Option<(Ends, usize)> {
-    let source = SocketAddr::new(packet.source, big(packet.payload, 0)?);
-    let destination = SocketAddr::new(packet.destination, big(packet.payload, 2)?);
-    Some(if source <= destination { ([source, destination], 0) } else { ([destination, source], 1) })
+impl Ends {
+    /// The connection of a segment, and which of its ends sent it.
+    #[inline]
+    fn of(packet: &IpPacket<'_>) -> Option<(Self, usize)> {
+        let halves = |address| match address {
+            IpAddr::V4(address) => [0, address.to_bits().into()],
+            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
+        };
+        let source = (halves(packet.source), big(packet.payload, 0)?);
+        let destination = (halves(packet.destination), big(packet.payload, 2)?);
+        let (first, second, end) =
+            if source <= destination { (source, destination, 0) } else { (destination, source, 1) };
+        let is_ipv6 = packet.source.is_ipv6();
+        Some((Self { addresses: [first.0, second.0], ports: [first.1, second.1], is_ipv6 }, end))
+    }
+
+    fn address(&self, end: usize) -> SocketAddr {
+        let [high, low] = self.addresses[end];
+        let address = match self.is_ipv6 {
+            true => IpAddr::V6(Ipv6Addr::from_bits(u128::from(high) << 64 | u128::from(low))),
+            false => IpAddr::V4(Ipv4Addr::from_bits(low as u32)),
+        };
+        SocketAddr::new(address, self.ports[end])
+    }
 }

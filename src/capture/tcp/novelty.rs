@@ -44,6 +44,10 @@ pub(super) struct History {
 }
 
 impl History {
+    pub(super) fn with_capacity(packets: usize) -> Self {
+        Self { places: Vec::with_capacity(packets), ..Self::default() }
+    }
+
     /// `None` for a duplicate. Otherwise the caller must add `seen` to `kept`. `start` serves a packet without bytes.
     pub(super) fn judge(
         &mut self,
@@ -198,6 +202,9 @@ fn left_first(a: &Sighting, b: &Sighting) -> Option<bool> {
 
 /// Adds a range to sorted runs, joining those that it touches.
 fn cover(runs: &mut Vec<Range<Bytes>>, mut new: Range<Bytes>) {
+    if let Some(last) = runs.last_mut().filter(|last| last.end == new.start) {
+        return last.end = new.end;
+    }
     let touched = runs.partition_point(|run| run.end < new.start)..runs.partition_point(|run| run.start <= new.end);
     if touched.is_empty() {
         runs.insert(touched.start, new);

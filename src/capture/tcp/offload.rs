@@ -39,14 +39,9 @@ impl SegmentSizes {
         Self { split_at, announced }
     }
 
-    /// Hands on up to `room` packets of one frame, and says how many it held.
-    pub(super) fn split(
-        &mut self,
-        whole: Sighting,
-        segment: &Segment,
-        room: usize,
-        each: &mut impl FnMut(Sighting),
-    ) -> usize {
+    /// The payload of each packet of this frame, if it holds several.
+    #[inline]
+    pub(super) fn split_size(&mut self, whole: &Sighting, segment: &Segment) -> Option<Bytes> {
         let from = whole.packet.from;
         if let Detail::TooBig(mtu) = whole.detail {
             let headers = Bytes(if whole.ip_id.is_some() { 40 } else { 60 });
@@ -55,34 +50,32 @@ impl SegmentSizes {
                 self.split_at[from.peer()].map(|mss| if narrower >= LEAST_MSS { mss.min(narrower) } else { mss });
         }
         let size = self.split_at[from].map(|mss| mss - Bytes(segment.options.length.into()));
-        let (Some(size), Some(span)) = (size.filter(|&size| whole.packet.payload > size), whole.packet.spans.first())
-        else {
-            each(whole);
-            return 1;
-        };
-        let count = whole.packet.payload.0.div_ceil(size.0);
-        for index in (0..count).take(room) {
-            let mut piece = Sighting {
-                offloaded: true,
-                ip_id: whole.ip_id.map(|id| id.wrapping_add(index as u16)),
-                ..whole.clone()
-            };
-            let wire = span.wire.start + size * index..span.wire.end.min(span.wire.start + size * (index + 1));
-            piece.packet.payload = wire.end - wire.start;
-            piece.packet.ip_bytes = whole.packet.ip_bytes - whole.packet.payload + piece.packet.payload;
-            piece.packet.spans[0].wire = wire;
-            if let (Detail::Tcp(detail), true) = (&mut piece.detail, index + 1 < count) {
-                (detail.push, detail.fin) = (false, false);
-            }
-            each(piece);
-        }
-        count as usize
+        size.filter(|&size| whole.packet.payload > size && !whole.packet.spans.is_empty())
     }
 
     /// The smaller MSS of the two SYNs.
     pub(super) fn announced(&self) -> Option<Bytes> {
         self.announced
     }
+}
+
+/// Hands on up to `room` packets of one frame, and says how many it held.
+pub(super) fn split(whole: &Sighting, size: Bytes, room: usize, mut each: impl FnMut(Sighting)) -> usize {
+    let Some(span) = whole.packet.spans.first() else { return 0 };
+    let count = whole.packet.payload.0.div_ceil(size.0);
+    for index in (0..count).take(room) {
+        let mut piece =
+            Sighting { offloaded: true, ip_id: whole.ip_id.map(|id| id.wrapping_add(index as u16)), ..whole.clone() };
+        let wire = span.wire.start + size * index..span.wire.end.min(span.wire.start + size * (index + 1));
+        piece.packet.payload = wire.end - wire.start;
+        piece.packet.ip_bytes = whole.packet.ip_bytes - whole.packet.payload + piece.packet.payload;
+        piece.packet.spans[0].wire = wire;
+        if let (Detail::Tcp(detail), true) = (&mut piece.detail, index + 1 < count) {
+            (detail.push, detail.fin) = (false, false);
+        }
+        each(piece);
+    }
+    count as usize
 }
 
 fn with_options(segment: &Segment) -> Bytes {

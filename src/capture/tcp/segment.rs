@@ -27,18 +27,26 @@ pub(super) struct Segment {
     pub(super) length: usize,
     /// Whether the capture has less than that.
     pub(super) is_cut: bool,
-    /// Where the flow keeps what it needs of the payload.
-    pub(super) stored: Range<usize>,
+    pub(super) stored: StoredPart,
     pub(super) options: TcpOptions,
-    pub(super) too_big: Option<Bytes>,
+    /// The MTU that the ICMP message names.
+    pub(super) too_big: Option<u16>,
     flags: u8,
+}
+
+/// The part of a payload that the flow needs, and where it keeps that. The limits keep all three small.
+#[derive(Clone, Copy, Default)]
+pub(super) struct StoredPart {
+    skipped: u32,
+    start: u32,
+    length: u32,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct TcpOptions {
     pub(super) length: u8,
     pub(super) timestamps: Option<Timestamps>,
-    pub(super) sack: Vec<[u32; 2]>,
+    pub(super) sack: Box<[[u32; 2]]>,
     mss: Option<u16>,
     window_scale: Option<u8>,
     permits_sack: bool,
@@ -46,6 +54,7 @@ pub(super) struct TcpOptions {
 
 impl Segment {
     /// The segment, and what was captured of its payload.
+    #[inline(always)]
     pub(super) fn parse<'a>(envelope: Envelope, end: usize, packet: &IpPacket<'a>) -> Option<(Self, &'a [u8])> {
         let header = TcpPacket::new(packet.payload)?;
         let header_length = usize::from(header.get_data_offset()) * 4;
@@ -80,7 +89,7 @@ impl Segment {
             window: 0,
             length: 0,
             is_cut: false,
-            stored: 0..0,
+            stored: StoredPart::default(),
             options,
             too_big: None,
             flags: 0,
@@ -119,8 +128,25 @@ impl Segment {
     }
 }
 
+impl StoredPart {
+    pub(super) fn new(part: Range<usize>, start: usize) -> Self {
+        Self { skipped: part.start as u32, start: start as u32, length: part.len() as u32 }
+    }
+
+    /// The bytes of the payload before it.
+    pub(super) fn skipped(self) -> usize {
+        self.skipped as usize
+    }
+
+    /// Its place in the flow's store.
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.length) as usize
+    }
+}
+
 impl TcpOptions {
     /// Reads up to the first option that is cut or malformed. `pnet`'s own reader allocates for each.
+    #[inline]
     fn parse(mut bytes: &[u8], length: u8) -> Self {
         let words = |data: &[u8; 8]| {
             let both = u64::from_be_bytes(*data);
@@ -129,7 +155,10 @@ impl TcpOptions {
         let mut options = Self { length, ..Self::default() };
         loop {
             let (kind, size) = match *bytes {
-                [1, ..] => (1, 1),
+                [1, ..] => {
+                    bytes = &bytes[1..];
+                    continue;
+                }
                 [kind @ 2..=255, size @ 2..=255, ..] if usize::from(size) <= bytes.len() => (kind, usize::from(size)),
                 _ => return options,
             };

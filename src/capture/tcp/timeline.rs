@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::{Segment, missed, novelty::History, offload::SegmentSizes};
+use super::{
+    Segment, missed,
+    novelty::History,
+    offload::{self, SegmentSizes},
+};
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{
@@ -46,20 +50,30 @@ impl SegmentLog {
         let syn = BySide::from_fn(|side| opening(segments, end_of(side)).map(Segment::syn_options));
         let numbering = BySide::from_fn(|side| Numbering::of(segments, end_of(side)));
         let mut sizes = SegmentSizes::new(&syn, segments, side_of);
-        let mut history = History::default();
+        let mut history = History::with_capacity(segments.len());
         let ordered = in_time_order(segments);
-        let (packets, (artifacts, pieces)) = (Vec::with_capacity(segments.len()), Default::default());
+        let (packets, artifacts) = (Vec::with_capacity(segments.len()), Artifacts::default());
+        let pieces = BySide::from_fn(|_| Vec::with_capacity(segments.len() / 2));
         let mut timeline = Self { started: ordered.first()?.envelope.at, packets, syn, artifacts, pieces };
         for (at, segment) in clock::since_first(&ordered, |it| &it.envelope).into_iter().zip(ordered) {
             let side = side_of(segment);
             let Some((whole, start)) = timeline.sighting(segment, side, at, &numbering) else { continue };
-            if !segment.stored.is_empty() && whole.packet.kind != PacketKind::Probe {
-                timeline.pieces[side].push(Piece { offset: start.as_usize(), stored: segment.stored.clone() });
+            let (offset, stored) = (start.as_usize() + segment.stored.skipped(), segment.stored.range());
+            if !stored.is_empty() && whole.packet.kind != PacketKind::Probe {
+                timeline.pieces[side].push(Piece { offset, stored });
             }
             timeline.artifacts.cut_packets += u32::from(segment.is_cut);
             let room = MAX_FLOW_PACKETS.saturating_sub(timeline.packets.len());
-            let mut keep = |piece| timeline.keep(piece, start, segment.envelope.interface, &mut history);
-            let count = sizes.split(whole, segment, room, &mut keep);
+            let interface = segment.envelope.interface;
+            let count = match sizes.split_size(&whole, segment) {
+                Some(size) => {
+                    offload::split(&whole, size, room, |it| timeline.keep(it, start, interface, &mut history))
+                }
+                None => {
+                    timeline.keep(whole, start, interface, &mut history);
+                    1
+                }
+            };
             timeline.artifacts.offloaded_frames += u32::from(count > 1);
             if count > room {
                 timeline.artifacts.limited = true;
@@ -89,7 +103,7 @@ impl SegmentLog {
 
     /// Where a side's acknowledgment rose along its stream, and the stream's length.
     fn turns(&self, side: Side) -> (Vec<Turn>, usize) {
-        let (mut turns, mut length) = (Vec::new(), 0);
+        let (mut turns, mut length) = (Vec::with_capacity(self.packets.len()), 0);
         for Sighting { packet, .. } in self.packets.iter().filter(|seen| seen.packet.from == side) {
             if let Some(span) = packet.spans.first() {
                 turns.push(Turn { start: span.wire.start.as_usize(), ack: packet.ack.unwrap_or_default().as_usize() });
@@ -105,18 +119,25 @@ impl SegmentLog {
         (turns, length)
     }
 
-    fn keep(&mut self, mut seen: Sighting, start: Bytes, interface: u32, history: &mut History) {
-        match history.judge(&mut seen, start, interface, &self.packets) {
-            None => self.artifacts.duplicates += 1,
+    #[inline(always)]
+    fn keep(&mut self, seen: Sighting, start: Bytes, interface: u32, history: &mut History) {
+        // It is large, so it is judged where it will stay.
+        self.packets.push(seen);
+        let [kept @ .., seen] = &mut self.packets[..] else { return };
+        match history.judge(seen, start, interface, kept) {
             Some(novelty) => {
                 seen.novelty = novelty;
                 seen.packet.resend = matches!(novelty, Novelty::Repair | Novelty::Repeat).then_some(Resend::Unknown);
-                self.packets.push(seen);
+            }
+            None => {
+                self.packets.pop();
+                self.artifacts.duplicates += 1;
             }
         }
     }
 
     /// A whole segment and its place in its stream, unless it is a stray.
+    #[inline(always)]
     fn sighting(
         &self,
         segment: &Segment,
@@ -147,14 +168,14 @@ impl SegmentLog {
             ip_bytes: envelope.ip_bytes,
             payload,
             spans: span.map_or_else(SmallVec::new, |start| {
-                smallvec![Span { stream: Stream::Tcp, wire: start..start + payload }]
+                SmallVec::from_buf([Span { stream: Stream::Tcp, wire: start..start + payload }])
             }),
             ack: segment.ack.and_then(|ack| peer.offset(ack)),
             frame: Some(envelope.frame),
             ..Packet::new(from, kind, at)
         };
         let detail = match segment.too_big {
-            Some(mtu) => Detail::TooBig(mtu),
+            Some(mtu) => Detail::TooBig(Bytes(mtu.into())),
             None => Detail::Tcp(self.detail(segment, &packet, peer)),
         };
         let (ip_id, ttl) = (envelope.ip_id, envelope.ttl);
@@ -164,6 +185,7 @@ impl SegmentLog {
         ))
     }
 
+    #[inline(always)]
     fn detail(&self, segment: &Segment, packet: &Packet, peer: Numbering) -> TcpDetail {
         // RFC 7323, 2.2: both sides must offer scaling, and a SYN's window is never scaled.
         let shift = match (self.syn[packet.from], self.syn[packet.from.peer()]) {
@@ -173,7 +195,8 @@ impl SegmentLog {
         };
         let block =
             |&[left, right]: &[u32; 2]| Some(peer.offset(left)?..peer.offset(right)?).filter(|block| !block.is_empty());
-        let mut sack: SmallVec<[Range<Bytes>; 1]> = segment.options.sack.iter().filter_map(block).collect();
+        let mut sack: SmallVec<[Range<Bytes>; 1]> = SmallVec::new();
+        segment.options.sack.iter().filter_map(block).for_each(|block| sack.push(block));
         // RFC 2883, 4: the first block reports a duplicate if it lies below the ACK or within the second block.
         let is_duplicate = sack.first().is_some_and(|first| {
             Some(first.end) <= packet.ack

@@ -13,6 +13,7 @@ use crate::{
     model::{
         handshake::{Flight, FlightKind, Handshake, Position, Stream},
         network::{Network, Side},
+        sim,
     },
     pki::algorithm::Group,
     scenario::Scenario,
@@ -59,7 +60,7 @@ fn with_changes(
     let first = *made
         .first()
         .filter(|_| scenario.network.mtu == model.exchange.network.mtu || scenario.network.validate().is_ok())?;
-    let handshake_ms = Model::time_of(&handshake, &scenario.network)?;
+    let handshake_ms = sim::handshake_time(&handshake, &scenario.network)?;
     let mut action = made.iter().map(|change| change.action(&scenario)).collect::<Vec<_>>().join(" and ");
     if matches!(first, Change::ClampMss(_)) && known_mtu.is_none() {
         action += ", if that passes";
@@ -102,9 +103,9 @@ pub(super) fn window_cost(model: &Model, is_reduced: bool) -> Option<Nanos> {
         network.hosts[Side::Server] = Network::default().hosts[Side::Server];
     }
     network.hosts[Side::Server].nagle = false;
-    let narrow = Model::time_of(&model.exchange.handshake, &network)?;
+    let narrow = sim::handshake_time(&model.exchange.handshake, &network)?;
     network.hosts[Side::Server].initcwnd = Segments::UNLIMITED;
-    Some(narrow.saturating_sub(Model::time_of(&model.exchange.handshake, &network)?))
+    Some(narrow.saturating_sub(sim::handshake_time(&model.exchange.handshake, &network)?))
 }
 
 fn without_delay(handshake: &Handshake, side: Side) -> Handshake {

@@ -39,6 +39,10 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
         PacketKind::SynAck => reply.packet.kind != PacketKind::Syn,
         _ => reply.acknowledges(sighting),
     };
+    // The last reply usually covers all, so this is the short way for most packets.
+    if copy.is_none() && replies.iter().rfind(confirms).is_some() {
+        return None;
+    }
     let is_lost = match (copy, replies.iter().find(confirms)) {
         (_, reply) if sighting.is_numbered() => {
             // Two probes may carry the same bytes at once (RFC 9002, 6.2.4), which says nothing of the first.
@@ -47,7 +51,6 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
                 && !came_before_keys(own, index)
                 && repair.is_some_and(|repair| is_passed_over(sighting, repair, replies))
         }
-        (None, Some(_)) => false,
         (Some(_), None) => true,
         (Some(copy), Some(reply)) => {
             // A SYN-ACK echoes the first SYN that arrived, however often it is sent.
@@ -56,7 +59,7 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
             let arrived_twice = || replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet));
             reply.at() >= copy.at() + NEARLY_ALL.of(leg) && !is_echoed && !arrived_twice()
         }
-        (None, None) => {
+        (None, _) => {
             let last = own.iter().chain(replies).map(|seen| seen.at()).max().unwrap_or_default();
             sighting.packet.resend.is_some() || last > sighting.at() + leg + LONGEST_ACK_DELAY
         }

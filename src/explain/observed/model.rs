@@ -150,11 +150,6 @@ impl Model {
         (segments_agree == Some(false), [time_agrees, round_trips_agree].contains(&Some(false)))
     }
 
-    /// The time that the engine gives for a changed handshake or network.
-    pub(super) fn time_of(handshake: &Handshake, network: &Network) -> Option<Nanos> {
-        sim::summarize(handshake, network, Trial::default()).timing.handshake
-    }
-
     /// The stack whose writes the model used, if it did not copy them.
     pub(crate) fn stack(&self) -> Option<Stack> {
         self.cuts.stack

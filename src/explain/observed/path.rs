@@ -159,6 +159,9 @@ fn answer<'a>(
     index: usize,
     replies: &[&'a Sighting],
 ) -> Option<&'a Sighting> {
+    if question.packet.kind == PacketKind::Ack && !question.is_numbered() {
+        return None;
+    }
     let later = &replies[replies.partition_point(|reply| reply.at() < question.at())..];
     let answers = |reply: &Sighting| match (transport, question.packet.kind) {
         (Transport::Tcp, PacketKind::Syn) => matches!(reply.packet.kind, PacketKind::SynAck | PacketKind::Reset),
@@ -172,8 +175,7 @@ fn answer<'a>(
     // Bytes that the peer had already draw no answer that could be told from an earlier one.
     let is_stale = question.novelty == Novelty::Repeat
         && replies[..replies.len() - later.len()].last().is_some_and(|reply| reply.acknowledges(question));
-    let is_question = question.packet.kind != PacketKind::Ack || question.is_numbered();
-    if is_stale || !is_question {
+    if is_stale {
         return None;
     }
     later.iter().copied().find(|reply| reply.packet.frame.is_some() && reply.at() >= question.at() && answers(reply))

@@ -42,8 +42,12 @@ impl Sighting {
     }
 
     /// Whether it says that `other` has arrived: over TCP all of its bytes, over QUIC any of its packets.
+    #[inline]
     pub(super) fn acknowledges(&self, other: &Sighting) -> bool {
-        self.acknowledges_bytes_of(&other.packet) || self.has_range_for(other, |range, number| range.contains(&number))
+        match self.is_numbered() {
+            true => self.has_range_for(other, |range, number| range.contains(&number)),
+            false => self.acknowledges_bytes_of(&other.packet),
+        }
     }
 
     /// Whether it acknowledges a QUIC packet that was sent after one of `other`'s.
@@ -51,6 +55,7 @@ impl Sighting {
         self.has_range_for(other, |range, number| *range.end() > number)
     }
 
+    #[inline]
     pub(super) fn acknowledges_bytes_of(&self, other: &Packet) -> bool {
         let (Some(tcp), Some(span)) = (self.tcp(), other.spans.first()) else { return false };
         self.packet.ack.is_some_and(|ack| ack >= span.wire.end) || tcp.sack.iter().any(|block| holds(block, &span.wire))

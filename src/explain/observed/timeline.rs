@@ -216,6 +216,7 @@ impl<'a> Timeline<'a> {
 }
 
 impl<'a> Transmission<'a> {
+    #[inline(always)]
     pub(super) fn place(
         seen: &'a Sighting,
         loss: Option<LossSign>,

@@ -61,6 +61,7 @@ pub(super) trait Endpoint {
 /// Where a run stops.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Until {
+    ServerFlight,
     LastMilestone,
     Silence,
 }
@@ -93,7 +94,7 @@ impl RunSummary {
 }
 
 pub(super) struct Engine<'a, E: Endpoint> {
-    nodes: BySide<Node<E>>,
+    nodes: BySide<Box<Node<E>>>,
     path: Rc<RefCell<Path>>,
     script: Script<'a>,
 }
@@ -108,10 +109,12 @@ struct Node<E: Endpoint> {
 impl<'a, E: Endpoint> Engine<'a, E> {
     pub(super) fn new(handshake: &'a Handshake, network: &Network) -> Self {
         let path = Rc::new(RefCell::new(Path::new(network)));
-        let node = |side| Node {
-            end: E::new(side, handshake, network),
-            link: Link::new(side, network, path.clone()),
-            wakes: Nanos::NEVER,
+        let node = |side| {
+            Box::new(Node {
+                end: E::new(side, handshake, network),
+                link: Link::new(side, network, path.clone()),
+                wakes: Nanos::NEVER,
+            })
         };
         Self { nodes: BySide::new(node(Side::Client), node(Side::Server)), path, script: Script::new(handshake) }
     }
@@ -124,9 +127,9 @@ impl<'a, E: Endpoint> Engine<'a, E> {
 
     pub(super) fn run(&mut self, losses: &Losses, until: Until) -> RunSummary {
         self.path.borrow_mut().restart();
-        self.script.restart();
+        self.script.restart(until);
         for side in Side::BOTH {
-            let Node { end, link, wakes } = &mut self.nodes[side];
+            let Node { end, link, wakes } = &mut *self.nodes[side];
             link.restart(losses);
             end.restart(link);
             *wakes = end.deadline();
@@ -139,7 +142,7 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             }
             let (node, peer) = self.nodes.split(side);
             node.step(now, peer, &mut self.script);
-            if until == Until::LastMilestone && self.script.is_finished() {
+            if self.script.is_finished() {
                 break earlier;
             }
             let (client, server) = (self.next_event(Side::Client), self.next_event(Side::Server));

@@ -88,7 +88,7 @@ impl<P: Copy> Link<P> {
             now: Nanos::ZERO,
             millis: 0,
             delay: if side == Side::Client { outward } else { network.rtt - outward },
-            delivered: Vec::with_capacity(32),
+            delivered: Vec::with_capacity(40),
             taken: 0,
             undisturbed: 0,
             draws: RandomDrops::default(),

@@ -16,10 +16,13 @@ use engine::{Engine, Until};
 pub(crate) use link::Losses;
 pub(crate) use phases::{Branch, branches, other_phases, range};
 
-use crate::model::{
-    handshake::Handshake,
-    network::{LossProcess, Network, Transport, Trial},
-    trace::{Exchange, Trace, Vantage},
+use crate::{
+    base::units::Nanos,
+    model::{
+        handshake::Handshake,
+        network::{LossProcess, Network, Transport, Trial},
+        trace::{Exchange, Trace, Vantage},
+    },
 };
 
 /// Runs one trial until nothing more happens, and records its packets.
@@ -40,6 +43,12 @@ pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) 
     Simulator::new(handshake, network).run(Losses::drawn(&LossProcess::new(network), trial))
 }
 
+/// When the client holds the server flight in the first trial. The run stops there.
+pub(crate) fn handshake_time(handshake: &Handshake, network: &Network) -> Option<Nanos> {
+    let losses = Losses::drawn(&LossProcess::new(network), Trial::default());
+    Simulator::new(handshake, network).run_until(&losses, Until::ServerFlight).timing.handshake
+}
+
 /// The round trips until the client holds the server flight, on the lossless and unlimited path
 /// and without compute time. `None` if it never does, as in a black hole.
 pub(crate) fn round_trips(handshake: &Handshake, network: &Network) -> Option<u32> {
@@ -58,32 +67,37 @@ pub(crate) fn ideal_run(handshake: &Handshake, network: &Network) -> RunSummary 
 /// The engine of one handshake on one network. Further trials reuse its buffers.
 pub(crate) enum Simulator<'a> {
     #[expect(private_interfaces, reason = "only this module looks inside")]
-    Tcp(Box<Engine<'a, tcp::Socket>>),
+    Tcp(Engine<'a, tcp::Socket>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
-    Lwip(Box<Engine<'a, tcp::DeviceOrServer>>),
+    Lwip(Engine<'a, tcp::DeviceOrServer>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
-    Quic(Box<Engine<'a, quic::QuicEndpoint>>),
+    Quic(Engine<'a, quic::QuicEndpoint>),
     #[expect(private_interfaces, reason = "only this module looks inside")]
-    Eap(Box<Engine<'a, eap::EapEndpoint>>),
+    Eap(Engine<'a, eap::EapEndpoint>),
 }
 
 impl<'a> Simulator<'a> {
     pub(crate) fn new(handshake: &'a Handshake, network: &Network) -> Self {
         match network.transport {
-            Transport::Tcp if network.has_lwip() => Self::Lwip(Box::new(Engine::new(handshake, network))),
-            Transport::Tcp => Self::Tcp(Box::new(Engine::new(handshake, network))),
-            Transport::Quic => Self::Quic(Box::new(Engine::new(handshake, network))),
-            Transport::EapTls => Self::Eap(Box::new(Engine::new(handshake, network))),
+            Transport::Tcp if network.has_lwip() => Self::Lwip(Engine::new(handshake, network)),
+            Transport::Tcp => Self::Tcp(Engine::new(handshake, network)),
+            Transport::Quic => Self::Quic(Engine::new(handshake, network)),
+            Transport::EapTls => Self::Eap(Engine::new(handshake, network)),
         }
     }
 
     /// Runs to the last milestone, or to the end if the conversation closes its connection.
     pub(crate) fn run(&mut self, losses: Losses) -> RunSummary {
+        self.run_until(&losses, Until::LastMilestone)
+    }
+
+    #[inline]
+    fn run_until(&mut self, losses: &Losses, until: Until) -> RunSummary {
         match self {
-            Self::Tcp(engine) => engine.run(&losses, Until::LastMilestone),
-            Self::Lwip(engine) => engine.run(&losses, Until::LastMilestone),
-            Self::Quic(engine) => engine.run(&losses, Until::LastMilestone),
-            Self::Eap(engine) => engine.run(&losses, Until::LastMilestone),
+            Self::Tcp(engine) => engine.run(losses, until),
+            Self::Lwip(engine) => engine.run(losses, until),
+            Self::Quic(engine) => engine.run(losses, until),
+            Self::Eap(engine) => engine.run(losses, until),
         }
     }
 }

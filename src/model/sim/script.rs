@@ -1,6 +1,8 @@
 //! The two applications: each writes its next flight once it holds what that flight waits for.
 
-use super::engine::Endpoint;
+use smallvec::SmallVec;
+
+use super::engine::{Endpoint, Until};
 use crate::{
     base::units::Nanos,
     model::{
@@ -11,7 +13,7 @@ use crate::{
 };
 
 pub(super) struct Script<'a> {
-    flights: BySide<Vec<&'a Flight>>,
+    flights: BySide<SmallVec<[&'a Flight; 4]>>,
     /// Where the server flight, the client flight and the response end.
     server_end: Option<Position>,
     client_end: Option<Position>,
@@ -29,7 +31,16 @@ struct ScriptState {
     round_trips: Option<u32>,
     /// Those that had passed when the server held the client's Finished.
     complete_round_trips: u32,
+    /// The run goes on while any of these is to come.
+    awaited: Milestones,
 }
+
+/// A set of them, as bits.
+type Milestones = u8;
+const HANDSHAKE: Milestones = 1;
+const COMPLETE: Milestones = 2;
+const RESPONSE: Milestones = 4;
+const SILENCE: Milestones = 8;
 
 impl<'a> Script<'a> {
     pub(super) fn new(handshake: &'a Handshake) -> Self {
@@ -43,8 +54,17 @@ impl<'a> Script<'a> {
         }
     }
 
-    pub(super) fn restart(&mut self) {
-        self.progress = ScriptState::default();
+    pub(super) fn restart(&mut self, until: Until) {
+        let planned = |end: Option<Position>, milestone| if end.is_some() { milestone } else { 0 };
+        let handshake = planned(self.server_end, HANDSHAKE);
+        let awaited = match until {
+            Until::ServerFlight => handshake,
+            Until::LastMilestone if !self.closes => {
+                handshake | planned(self.client_end, COMPLETE) | planned(self.response_end, RESPONSE)
+            }
+            Until::LastMilestone | Until::Silence => SILENCE,
+        };
+        self.progress = ScriptState { awaited, ..ScriptState::default() };
     }
 
     #[inline]
@@ -70,34 +90,31 @@ impl<'a> Script<'a> {
 
     #[inline]
     pub(super) fn note_milestones(&mut self, side: Side, end: &impl Endpoint, now: Nanos, crossings: u32) {
-        let ScriptState { timing, round_trips, complete_round_trips, .. } = &mut self.progress;
-        let reach = |milestone: &mut Option<Nanos>, position: Option<Position>| {
+        let ScriptState { timing, round_trips, complete_round_trips, awaited, .. } = &mut self.progress;
+        let mut reach = |bit: Milestones, milestone: &mut Option<Nanos>, position: Option<Position>| {
             let is_new = milestone.is_none() && position.is_some_and(|position| holds(end, position));
             if is_new {
                 *milestone = Some(now);
+                *awaited &= !bit;
             }
             is_new
         };
         if side == Side::Server {
-            if reach(&mut timing.complete, self.client_end) {
+            if reach(COMPLETE, &mut timing.complete, self.client_end) {
                 *complete_round_trips = crossings / 2;
             }
             return;
         }
-        if end.is_accepted() && reach(&mut timing.handshake, self.server_end) {
+        if end.is_accepted() && reach(HANDSHAKE, &mut timing.handshake, self.server_end) {
             *round_trips = Some(crossings / 2);
         }
-        reach(&mut timing.response, self.response_end);
+        reach(RESPONSE, &mut timing.response, self.response_end);
     }
 
     /// Whether nothing that is timed or counted is still to come.
     #[inline]
     pub(super) fn is_finished(&self) -> bool {
-        let timing = &self.progress.timing;
-        timing.complete.is_some() == self.client_end.is_some()
-            && timing.handshake.is_some() == self.server_end.is_some()
-            && timing.response.is_some() == self.response_end.is_some()
-            && !self.closes
+        self.progress.awaited == 0
     }
 
     pub(super) fn timing(&self) -> Timing {

@@ -14,7 +14,8 @@ use crate::{
 impl Trace {
     /// When the peer of `from` first held every byte before `end`.
     pub(crate) fn held_at(&self, from: Side, end: Position) -> Option<Nanos> {
-        let mut arrivals: Vec<&Packet> = self.sent_by(from).filter(|packet| packet.arrived.is_some()).collect();
+        let mut arrivals = Vec::with_capacity(self.packets.len());
+        arrivals.extend(self.sent_by(from).filter(|packet| packet.arrived.is_some() && !packet.spans.is_empty()));
         arrivals.sort_by_key(|packet| packet.arrived);
         if end.stream != Stream::Tcp {
             let gone = self.gone_from(from.peer());
@@ -55,9 +56,14 @@ fn completing(arrivals: &[&Packet], end: Position) -> Option<usize> {
     let mut held = Bytes::ZERO;
     let mut beyond_a_gap = BinaryHeap::new();
     arrivals.iter().position(|packet| {
-        let mut spans = packet.spans.iter().filter(|span| span.stream == end.stream).peekable();
-        let has_bytes = spans.peek().is_some();
-        beyond_a_gap.extend(spans.map(|span| Reverse((span.wire.start, span.wire.end))));
+        let mut has_bytes = false;
+        for span in packet.spans.iter().filter(|span| span.stream == end.stream) {
+            has_bytes = true;
+            match span.wire.start <= held {
+                true => held = held.max(span.wire.end),
+                false => beyond_a_gap.push(Reverse((span.wire.start, span.wire.end))),
+            }
+        }
         while let Some(&Reverse((start, stop))) = beyond_a_gap.peek()
             && start <= held
         {

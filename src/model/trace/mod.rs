@@ -87,7 +87,7 @@ named_enum! {
 }
 
 /// One IP packet.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Packet {
     pub(crate) from: Side,
     pub(crate) kind: PacketKind,
@@ -140,6 +140,7 @@ impl Trace {
 
 impl Packet {
     /// Whether it holds any byte of `flight`.
+    #[inline]
     pub(crate) fn carries(&self, flight: &Flight) -> bool {
         self.from == flight.from
             && self.spans.iter().any(|span| flight.writes.iter().any(|write| span.overlaps(write.stream, &write.wire)))
@@ -159,6 +160,19 @@ impl Packet {
             resend: None,
             frame: None,
         }
+    }
+}
+
+/// By hand, because `SmallVec`'s own clone takes longer than all the rest.
+impl Clone for Packet {
+    #[inline]
+    fn clone(&self) -> Self {
+        let spans = match &self.spans[..] {
+            [] => SmallVec::new(),
+            [only] => SmallVec::from_buf([only.clone()]),
+            _ => self.spans.clone(),
+        };
+        Self { spans, ..*self }
     }
 }
 

@@ -1,10 +1,12 @@
 //! The one fold from packets to figures.
 
+use smallvec::SmallVec;
+
 use super::{Packet, PacketKind, Resend, Trace, round_trips};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
-        handshake::{FlightKind, Handshake, Stream},
+        handshake::{FlightKind, Handshake, Stream, Write},
         network::{BySide, Side},
     },
 };
@@ -107,11 +109,11 @@ impl Outcome {
 }
 
 fn first_transmissions(handshake: &Handshake, trace: &Trace, kind: FlightKind, from: Side) -> Vec<FlightPacket> {
-    let writes = || handshake.flights_of(kind).flat_map(|flight| &flight.writes);
+    let writes: SmallVec<[&Write; 8]> = handshake.flights_of(kind).flat_map(|flight| &flight.writes).collect();
     let share = |packet: &Packet| {
         let (mut own, mut end) = (Bytes::ZERO, None);
         for span in &packet.spans {
-            for write in writes().filter(|write| span.overlaps(write.stream, &write.wire)) {
+            for write in writes.iter().filter(|write| span.overlaps(write.stream, &write.wire)) {
                 let stop = span.wire.end.min(write.wire.end);
                 own += stop - span.wire.start.max(write.wire.start);
                 end = end.max(Some((span.stream, stop)));
@@ -121,7 +123,8 @@ fn first_transmissions(handshake: &Handshake, trace: &Trace, kind: FlightKind, f
         let bytes = if end.0 == Stream::Tcp { own } else { packet.payload };
         Some(FlightPacket { bytes, arrived: packet.arrived, frame: packet.frame, end })
     };
-    let mut packets: Vec<_> = trace.sent_by(from).filter(|packet| packet.resend.is_none()).filter_map(share).collect();
+    let mut packets = Vec::with_capacity(trace.packets.len() / 2);
+    packets.extend(trace.sent_by(from).filter(|packet| packet.resend.is_none()).filter_map(share));
     packets.sort_by_key(|packet| packet.end);
     packets
 }

@@ -27,10 +27,13 @@ struct End {
 pub(super) fn count(handshake: &Handshake, trace: &Trace, rtt: Nanos) -> Option<u32> {
     // A capture infers the times at the far end.
     let slack = rtt / 4;
-    let mut ends = BySide::<End>::default();
+    let is_servers = |packet: &Packet| handshake.flights_of(FlightKind::Server).any(|flight| packet.carries(flight));
+    let last = trace.packets.iter().rposition(|packet| !packet.spans.is_empty() && is_servers(packet))?;
+    let mut ends = BySide::from_fn(|_| End { arrivals: Vec::with_capacity(last + 1), ..End::default() });
     let mut most = None;
-    for packet in trace.packets.iter().filter(|packet| packet.resend.is_none()) {
-        let flight = handshake.flights.iter().position(|flight| packet.carries(flight));
+    for packet in trace.packets[..=last].iter().filter(|packet| packet.resend.is_none()) {
+        let flights = if packet.spans.is_empty() { &[] } else { &handshake.flights[..] };
+        let flight = flights.iter().position(|flight| packet.carries(flight));
         let crossings = ends[packet.from].send(packet, flight, rtt, slack);
         ends[packet.from.peer()].arrivals.extend(packet.arrived.map(|at| (at, crossings)));
         if packet.from == Side::Server

@@ -31,6 +31,7 @@ pub(super) fn assemble(client: &Transcript<'_>, server: &Transcript<'_>, facts: 
 /// One side's flights, and whether the end of its handshake is known.
 fn flights_of(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &mut TlsFacts) -> (Vec<Flight>, bool) {
     let mut flights: Vec<Flight> = Vec::new();
+    facts.evidence[own.side].reserve(own.entries.len());
     let finish = finish(own, peer, facts);
     let preamble = preamble(own);
     let kinds = (0..own.entries.len()).map(|index| flight_kind(own, peer, index, finish));

@@ -158,7 +158,9 @@ pub(super) fn protocol_names(mut data: Reader<'_>) -> Option<Vec<String>> {
 }
 
 fn listed(list: Reader<'_>) -> Vec<u16> {
-    list.code_points().filter(|&code_point| !is_grease(code_point)).collect()
+    let mut code_points = Vec::with_capacity(list.rest().len() / 2);
+    code_points.extend(list.code_points().filter(|&code_point| !is_grease(code_point)));
+    code_points
 }
 
 /// RFC 8701, 2.

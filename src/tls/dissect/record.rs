@@ -11,6 +11,7 @@ pub(crate) const HELLO_SIGNATURE: usize = RECORD_HEADER + 6;
 /// RFC 5246, 6.2.3.
 const MAX_BODY: usize = (1 << 14) + 2_048;
 const MAJOR_VERSION: u8 = 3;
+const USUAL_RECORDS: usize = 12;
 
 /// ContentType.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +113,7 @@ pub(super) fn starts(sent: &BySide<Sent<'_>>, max_preamble: usize) -> Option<ByS
 
 /// The records from `start` on. They tile the stream.
 pub(super) fn split(sent: &Sent<'_>, peer: &Sent<'_>, start: usize) -> Vec<Record> {
-    let (mut records, mut at) = (Vec::new(), start);
+    let (mut records, mut at) = (Vec::with_capacity(USUAL_RECORDS), start);
     while at < sent.length {
         let bytes = sent.runs.at(at);
         let known = header(bytes).or_else(|| old_hello(bytes).filter(|_| at == start));

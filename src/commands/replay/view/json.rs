@@ -10,9 +10,9 @@ use crate::{
 };
 
 /// The entries that one thread writes at a time, and those that are held as text at once.
-const CHUNK: usize = 64;
-const ROUND: usize = 16 * CHUNK;
-const USUAL_ENTRY: usize = 5_000;
+const CHUNK: usize = 16;
+const ROUND: usize = 32 * CHUNK;
+const USUAL_ENTRY: usize = 6_000;
 
 /// The same bytes as `serde_json::to_writer`, and a line end.
 pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
@@ -24,10 +24,15 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
     let (opening, closing) = frame.split_at(frame.len() - "]}".len());
     InertJson(&mut *out).write_all(opening)?;
     let mut commas_to_skip = 1;
-    for round in handshakes.chunks(ROUND) {
-        for text in round.par_chunks(CHUNK).map(each_after_a_comma).collect::<io::Result<Vec<_>>>()? {
-            out.write_all(&text[std::mem::take(&mut commas_to_skip)..])?;
-        }
+    let mut ready: Vec<Vec<u8>> = Vec::new();
+    // Each round is written while the next is made.
+    for round in handshakes.chunks(ROUND).chain([&[][..]]) {
+        let mut next = Ok(Vec::new());
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| next = round.par_chunks(CHUNK).map(each_after_a_comma).collect());
+            ready.iter().try_for_each(|text| out.write_all(&text[std::mem::take(&mut commas_to_skip)..]))
+        })?;
+        ready = next?;
     }
     out.write_all(closing)?;
     writeln!(out)
@@ -38,7 +43,7 @@ fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
     for entry in entries {
         one.clear();
         one.push(b',');
-        serde_json::to_writer(&mut one, entry)?;
+        sonic_rs::to_writer(&mut one, entry).map_err(io::Error::other)?;
         all.write_all(&one)?;
     }
     Ok(all.0)

@@ -31,9 +31,9 @@ use crate::{
 
 /// How many of the slowest handshakes are studied in full: with ladders, and with what compression would save.
 pub(crate) const IN_FULL: usize = 20;
-/// Connections go to the other threads in batches, and only a few batches wait: memory follows the results.
-const BATCH: usize = 64;
-const WAITING_BATCHES: usize = 8;
+/// Connections go to the other threads in batches, and only a few batches wait: they stay in the processor's cache.
+const BATCH: usize = 16;
+const WAITING_BATCHES: usize = 16;
 
 /// What to replay, and what to add.
 #[derive(Clone, Debug, Default)]

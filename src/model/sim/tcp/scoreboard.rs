@@ -31,7 +31,6 @@ pub(super) enum Fate {
     Doubled,
 }
 
-#[derive(Default)]
 pub(super) struct Scoreboard {
     /// In sequence order. Those before `head` are acknowledged.
     segments: Vec<SentSegment>,
@@ -70,6 +69,10 @@ impl SentSegment {
 }
 
 impl Scoreboard {
+    pub(super) fn new() -> Self {
+        Self { segments: Vec::with_capacity(32), head: 0, tally: SegmentCounts::default(), rack: Rack::default() }
+    }
+
     pub(super) fn clear(&mut self) {
         self.segments.clear();
         (self.head, self.tally, self.rack) = (0, SegmentCounts::default(), Rack::default());

@@ -90,7 +90,7 @@ impl Sender {
             has_sack,
             interface_mss: mss.0 as Seq,
             stream: Outgoing::default(),
-            scoreboard: Scoreboard::default(),
+            scoreboard: Scoreboard::new(),
             rtt: TcpRtt::unknown(host.tcp.min_rto),
             congestion: Congestion::new(),
             recovery: Recovery::default(),
