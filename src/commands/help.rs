@@ -37,7 +37,7 @@ const SHORT: [(&str, &str, &[&str]); 8] = [
     ),
     (
         "replay",
-        "keylog sni to packets check json html",
+        "keylog sni to verbose packets check json html",
         &[
             "slow.pcap",
             "site.pcap --keylog site.keys --to ml-dsa-65",

@@ -47,6 +47,8 @@ pub(crate) struct Agreement {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms<'a> {
     pub(crate) network: &'a Network,
+    /// That of the packets. A flag may give the model another.
+    pub(crate) observed_rtt: Nanos,
     pub(crate) after_loss: bool,
     /// The stream offsets at which the model ends a write only because the capture has a short segment there.
     pub(crate) copied_ends: &'a [Bytes],
@@ -102,8 +104,8 @@ pub(crate) fn same_time(observed: Option<Nanos>, model: Option<Nanos>, after_los
 
 /// On a short path the tolerance hides a whole round trip. Counts that differ are believed if the times bear them out.
 fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Option<bool> {
-    let Terms { network, after_loss, .. } = terms;
-    if after_loss || network.rate.is_some() || network.rtt < LEAST_COUNTABLE_RTT {
+    let Terms { network, observed_rtt, after_loss, .. } = terms;
+    if after_loss || network.rate.is_some() || network.rtt.min(observed_rtt) < LEAST_COUNTABLE_RTT {
         return None;
     }
     let apart = observed.timing.handshake?.saturating_sub(terms.jitter).0.abs_diff(model.timing.handshake?.0);
@@ -148,7 +150,7 @@ mod tests {
     }
 
     fn terms(network: &Network) -> Terms<'_> {
-        Terms { network, after_loss: false, copied_ends: &[], jitter: Nanos::ZERO }
+        Terms { network, observed_rtt: network.rtt, after_loss: false, copied_ends: &[], jitter: Nanos::ZERO }
     }
 
     fn over_tcp(observed: &Outcome, model: &Outcome) -> Agreement {

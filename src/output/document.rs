@@ -60,7 +60,17 @@ pub(crate) struct Stat {
     pub(crate) note: String,
 }
 
+/// One screen, in the narrowest usual terminal, so that a report is the same in all.
+pub(crate) const SCREEN_LINES: usize = 40;
+const SCREEN_COLUMNS: usize = 80;
+
 impl Document {
+    /// The fullest of `document(room)` that fits one screen, where `room` bounds its lists and is at most `most`.
+    pub(crate) fn on_one_screen(most: usize, document: impl Fn(usize) -> Self) -> Self {
+        let fits = |it: &Self| it.fitted(SCREEN_COLUMNS).lines().count() <= SCREEN_LINES;
+        (1..=most).rev().map(&document).find(fits).unwrap_or_else(|| document(0))
+    }
+
     pub(crate) fn write(&self, medium: Medium) -> String {
         match medium {
             Medium::Terminal => self.fitted(usize::MAX),
@@ -107,12 +117,17 @@ impl Block {
 
     /// The model's inputs by where they came from, the assumed ones last.
     pub(crate) fn by_origin(inputs: &[(Origin, String)]) -> Self {
+        Self::Terms(Self::origins(inputs))
+    }
+
+    /// The terms of [`Self::by_origin`].
+    pub(crate) fn origins(inputs: &[(Origin, String)]) -> Vec<(String, String)> {
         let list = |&origin: &Origin| {
             let own: Vec<&str> =
                 inputs.iter().filter(|input| input.0 == origin).map(|input| input.1.as_str()).collect();
             let (initial, rest) = origin.name().split_at(1);
             (!own.is_empty()).then(|| (initial.to_uppercase() + rest, own.join(", ")))
         };
-        Self::Terms(Origin::ALL.iter().filter_map(list).collect())
+        Origin::ALL.iter().filter_map(list).collect()
     }
 }

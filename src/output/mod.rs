@@ -14,7 +14,7 @@ mod table;
 mod terminal;
 mod text;
 
-pub(crate) use document::{Block, Document, Medium, Stat};
+pub(crate) use document::{Block, Document, Medium, SCREEN_LINES, Stat};
 pub(crate) use html::{ROW_LIMIT, left_out};
 pub(crate) use markup::Markup;
 pub(crate) use table::{Table, cells};

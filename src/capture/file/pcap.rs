@@ -32,7 +32,9 @@ pub(super) fn read(source: &mut ByteSource<'_>, each: &mut impl FnMut(Item<'_>))
     let mut last = None;
     while !source.peek(1).is_empty() {
         // Files joined with `cat` repeat the header.
-        if let Some(next) = FileHeader::read(source) {
+        if FileHeader::may_start(source.peek(4))
+            && let Some(next) = FileHeader::read(source)
+        {
             format = next;
             continue;
         }
@@ -66,6 +68,11 @@ impl FileHeader {
         Some(Self { link_type, ..format })
     }
 
+    /// Every magic number starts or ends with this byte.
+    fn may_start(bytes: &[u8]) -> bool {
+        matches!(bytes, [0xa1, ..] | [.., 0xa1])
+    }
+
     fn from_magic(header: &[u8]) -> Option<Self> {
         ByteOrder::BOTH.into_iter().find_map(|order| {
             let (tick, record_header) = match order.u32(header, 0)? {
@@ -79,6 +86,7 @@ impl FileHeader {
         })
     }
 
+    #[inline]
     fn record(&self, header: &[u8]) -> Option<PacketRecord> {
         let (seconds, ticks) = (self.order.u32(header, 0)?, self.order.u32(header, 4)?);
         let (captured, original) = (self.order.length(header, 8)?, self.order.length(header, 12)?);

@@ -83,8 +83,11 @@ fn judge_on(network: &Network, run: &TrialRun, handshake: Option<usize>, experim
         time.take_if(|time| *time > settings.timeout);
     }
     let after_loss = exchange.trace.packets.iter().any(|packet| packet.arrived.is_none());
-    let agreement =
-        Agreement::of(observed, &predicted, Terms { network, after_loss, copied_ends: &[], jitter: Nanos::ZERO });
+    let agreement = Agreement::of(
+        observed,
+        &predicted,
+        Terms { network, observed_rtt: network.rtt, after_loss, copied_ends: &[], jitter: Nanos::ZERO },
+    );
     TrialResult {
         trial: run.trial.number,
         handshake,

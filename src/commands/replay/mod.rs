@@ -66,6 +66,9 @@ pub(super) struct Arguments {
     /// Print CSV, a row for each handshake
     #[arg(long, help_heading = "Output")]
     csv: bool,
+    /// Add the real settings, the messages, each segment and what was ruled out
+    #[arg(short, long, help_heading = "Output")]
+    verbose: bool,
     /// Explain every handshake, however many there are
     #[arg(long, help_heading = "Output")]
     all: bool,
@@ -171,6 +174,9 @@ impl Arguments {
             Self { json: true, .. } if io::stdout().is_terminal() => emit::json(replay),
             Self { json: true, .. } => emit::data(|out| view::json(replay, out)),
             Self { csv: true, .. } => emit::data(|out| view::csv(replay, out)),
+            Self { verbose: false, all: false, packets: false, .. } => {
+                emit::document(&view::brief(replay), Medium::Terminal)
+            }
             _ => emit::document(&view::document(replay, "", Medium::Terminal, self.all), Medium::Terminal),
         }
     }

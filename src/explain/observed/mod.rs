@@ -112,7 +112,11 @@ impl Diagnosis {
         let path = findings::path_facts(&timeline, departure, fitted);
         let losses = findings::losses(&timeline);
         let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
-        let causes = findings::causes(seen.account.waits, &context, compared);
+        let ending = Ending::of(&timeline, seen.is_finished, has_hung);
+        let mut causes = findings::causes(seen.account.waits, &context, compared);
+        // The engine would time a handshake that fails all the same. Only a black hole is a failure that it has.
+        let cures_nothing = |cause: &&mut Cause| ending.is_failure() && cause.code != Code::BlackHole;
+        causes.iter_mut().filter(cures_nothing).for_each(|cause| cause.fix = None);
         let (model, inputs) = flagged.unwrap_or((unflagged, inputs));
         let can_tell = seen.is_finished && timeline.is_timed();
         let hello = connection.handshake.flights_of(FlightKind::Hello).next();
@@ -125,7 +129,7 @@ impl Diagnosis {
             observed: seen.exchange,
             outcome: seen.outcome,
             is_two_way: timeline.is_two_way(),
-            ending: Ending::of(&timeline, seen.is_finished, has_hung),
+            ending,
             is_too_long: timeline.is_cut_off && !seen.is_finished,
             path,
             hello: hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello))),

@@ -110,7 +110,8 @@ impl Model {
         let done = evidence.observed.timing.handshake.unwrap_or(Nanos::NEVER);
         let after_loss = evidence.timeline.losses().any(|lost| lost.packet.sent < done);
         let jitter = evidence.account.total(Code::Jitter);
-        let terms = Terms { network: &network, after_loss, copied_ends: cuts.copied(), jitter };
+        let terms =
+            Terms { network: &network, observed_rtt: inferred.rtt, after_loss, copied_ends: cuts.copied(), jitter };
         let agreement = Agreement::of(evidence.observed, &outcome, terms);
         Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone(), fitted: Vec::new() })
     }

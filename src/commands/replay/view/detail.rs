@@ -2,7 +2,10 @@
 
 use super::sentences::{self, WORTH_A_LINE};
 use crate::{
-    base::{text::counted, units::Nanos},
+    base::{
+        text::{Origin, counted},
+        units::Nanos,
+    },
     commands::{
         fixes,
         replay::report::{CapturedHandshake, Ending, ExchangeFigures},
@@ -22,35 +25,49 @@ use crate::{
 
 /// `suffix` keeps the figures' ids apart where a page has several handshakes.
 pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) -> Document {
-    let tone = match entry.ending {
-        Ending::Refused | Ending::Unfinished => Tone::Bad,
-        Ending::Completed if sentences::main_cause(entry).is_none() => Tone::Good,
-        _ => Tone::Warning,
-    };
     let listed = |title, lines: Vec<String>| Block::section(title, [Block::paragraphs(lines)]);
-    let inputs: Vec<_> =
-        entry.inputs.iter().map(|input| (input.source, format!("{} {}", input.name, input.value))).collect();
     let copied = (!entry.copied.is_empty()).then(|| format!("Copied from the capture: {}", entry.copied.join(", ")));
     let body = vec![
         headline_figures(entry),
         Block::paragraphs(facts(entry)),
-        Block::section("Where the time went", [medium.figure(|| time_figure(entry, suffix)), causes(entry).block()]),
+        Block::section(
+            "Where the time went",
+            [medium.figure(|| time_figure(entry, suffix)), causes(entry, usize::MAX, true).block()],
+        ),
         listed("Lost packets", entry.losses.iter().map(sentences::loss).collect()),
         Block::section(
             "What would help, by the model",
-            [cures(entry).block(), fixes::table("Smaller chains", &entry.chain_fixes, true).block()],
+            [cures(entry, usize::MAX, true).block(), fixes::table("Smaller chains", &entry.chain_fixes, true).block()],
         ),
-        listed("After migration", entry.migration.as_deref().into_iter().map(sentences::migration).collect()),
+        migration(entry),
         listed("Ruled out", entry.ruled_out.iter().copied().map(sentences::ruled_out).collect()),
         Block::section("Notes", [fixes::findings(&entry.notes)]),
         Block::section("Messages", [messages(entry).block()]),
         Block::section("The server's flight", [segments(entry).block()]),
         Block::chapter("Capture beside model", packets(entry, medium, suffix)),
-        Block::section("Inputs of the model", [Block::paragraphs(copied), Block::by_origin(&inputs)]),
+        Block::section("Inputs of the model", [Block::paragraphs(copied), Block::by_origin(&inputs(entry))]),
     ];
-    let agreement =
-        if entry.agrees == Some(false) { Tone::Warning } else { Tone::Plain }.on(sentences::agreement(entry));
-    Document { verdict: tone.on(sentences::verdict(entry)), lead: vec![agreement], body, ..Document::default() }
+    let (verdict, lead) = opening(entry);
+    Document { verdict, lead, body, ..Document::default() }
+}
+
+/// The verdict, and whether the model bears it out.
+pub(super) fn opening(entry: &CapturedHandshake) -> (Text, Vec<Text>) {
+    let tone = match entry.ending {
+        Ending::Refused | Ending::Unfinished => Tone::Bad,
+        Ending::Completed if sentences::main_cause(entry).is_none() => Tone::Good,
+        _ => Tone::Warning,
+    };
+    let agreement = if entry.agrees == Some(false) { Tone::Warning } else { Tone::Plain };
+    (tone.on(sentences::verdict(entry)), vec![agreement.on(sentences::agreement(entry))])
+}
+
+pub(super) fn migration(entry: &CapturedHandshake) -> Block {
+    Block::section("After migration", [Block::paragraphs(entry.migration.as_deref().map(sentences::migration))])
+}
+
+pub(super) fn inputs(entry: &CapturedHandshake) -> Vec<(Origin, String)> {
+    entry.inputs.iter().map(|input| (input.source, format!("{} {}", input.name, input.value))).collect()
 }
 
 fn headline_figures(entry: &CapturedHandshake) -> Block {
@@ -71,14 +88,17 @@ fn headline_figures(entry: &CapturedHandshake) -> Block {
     ])
 }
 
-fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
+pub(super) fn ends(entry: &CapturedHandshake) -> String {
     let name = entry.tls.sni.as_deref().map(|name| format!(" ({name})")).unwrap_or_default();
     let file = entry.file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
-    let ends = format!(
+    format!(
         "Stream {}{file}, from frame {}: {} -> {}{name}",
         entry.stream, entry.first_frame, entry.client, entry.server
-    );
-    [ends, sentences::protocol(entry), sentences::path(entry)]
+    )
+}
+
+fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
+    [ends(entry), sentences::protocol(entry), sentences::path(entry)]
         .into_iter()
         .chain(sentences::correction(entry))
         .chain(sentences::offer(entry))
@@ -86,21 +106,28 @@ fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
         .chain(sentences::compression(entry))
 }
 
-fn causes(entry: &CapturedHandshake) -> Table {
+/// Causes past `most` are summed up. With `explains`, each has its sentence beside its frames.
+pub(super) fn causes(entry: &CapturedHandshake, most: usize, explains: bool) -> Table {
     let mut table = Table::default().words([""]).figures([""]).words([""]);
     if let (Some(least), Some(_)) = (entry.least_ms, entry.observed.handshake_ms) {
         table.row(cells![counted(entry.least_round_trips.into(), "round trip"), least, "the least for this protocol"]);
     }
-    let (shown, small) = entry.causes.split_at(entry.causes.partition_point(|cause| cause.ms >= WORTH_A_LINE));
+    let large = entry.causes.partition_point(|cause| cause.ms >= WORTH_A_LINE);
+    let (shown, small) = entry.causes.split_at(large.min(most));
     for cause in shown {
-        let frames =
-            (!cause.frames.is_empty()).then(|| Tone::Faint.on(format_args!(" ({})", sentences::frames(&cause.frames))));
-        table.row(cells![cause.code, cause.ms, Text::from(&cause.message).then(frames.unwrap_or_default())]);
+        let frames = sentences::frames(&cause.frames);
+        let evidence = match (explains, frames.is_empty()) {
+            (true, true) => Text::from(&cause.message),
+            (true, false) => Text::from(&cause.message).then(Tone::Faint.on(format_args!(" ({frames})"))),
+            (false, _) => Tone::Faint.on(frames),
+        };
+        table.row(cells![cause.code, cause.ms, evidence]);
     }
     if !small.is_empty() {
         let codes: Vec<&str> = small.iter().map(|cause| cause.code.name()).collect();
         let rest: Nanos = small.iter().map(|cause| cause.ms).sum();
-        let row = ["the rest".into(), rest.to_string(), format!("under {WORTH_A_LINE} each: {}", codes.join(", "))];
+        let each = if large <= most { format!("under {WORTH_A_LINE} each: ") } else { String::new() };
+        let row = ["the rest".into(), rest.to_string(), each + &codes.join(", ")];
         table.row(row.map(|cell| Tone::Faint.on(cell)));
     }
     table
@@ -115,17 +142,17 @@ fn time_figure(entry: &CapturedHandshake, suffix: &str) -> Markup {
     bars::draw(&caption, &names, &[bar], |nanos| Nanos(nanos).to_string())
 }
 
-/// Each cause's own fix.
-fn cures(entry: &CapturedHandshake) -> Table {
+/// The fixes of the largest causes. Each has its caveats, and `in_full` how to make it.
+pub(super) fn cures(entry: &CapturedHandshake, most: usize, in_full: bool) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
-    for fix in entry.causes.iter().flat_map(|cause| &cause.fix) {
+    for fix in entry.causes.iter().flat_map(|cause| &cause.fix).take(most) {
         let effect = match fix.saves_ms {
             Some(saving) => format!("saves {saving}"),
             None => "the handshake finishes".into(),
         };
         table.row_with(
             cells![&fix.action, fix.handshake_ms, fixes::who(&fix.proposal), effect],
-            fixes::how(&fix.proposal),
+            if in_full { fixes::how(&fix.proposal) } else { vec![Block::paragraphs(&fix.proposal.caveats)] },
         );
     }
     table

@@ -1,11 +1,13 @@
 //! A replay as a document, CSV and JSON.
 
+mod brief;
 mod csv;
 mod detail;
 mod json;
 mod overview;
 mod sentences;
 
+pub(crate) use brief::brief;
 pub(crate) use csv::csv;
 pub(crate) use json::json;
 pub(crate) use sentences::*;

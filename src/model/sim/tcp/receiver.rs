@@ -43,6 +43,8 @@ struct Reception {
     has_fin: bool,
     fin_end: Option<Seq>,
     duplicate: Option<SeqRange>,
+    /// Set with a duplicate or an island, and cleared once an ACK finds neither.
+    may_sack: bool,
     recent_stamp: Stamp,
     /// The end of what this side has sent, which a bare ACK gives as its sequence number.
     own_next: Seq,
@@ -187,11 +189,20 @@ impl Receiver {
     /// tcp_data_queue.
     #[inline(always)]
     pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
-        let block = SeqRange { start: segment.start, end: segment.end };
         self.state.owed = self.state.owed.max(Owed::Data);
         if segment.is_fin {
-            self.state.fin_end = Some(block.end);
+            self.state.fin_end = Some(segment.end);
         }
+        if segment.start == self.state.next {
+            return self.take_in_order(segment, now, rtt);
+        }
+        self.take_out_of_order(segment, now, rtt);
+    }
+
+    #[inline(never)]
+    fn take_out_of_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        let block = SeqRange { start: segment.start, end: segment.end };
+        self.state.may_sack = true;
         if block.end <= self.state.next {
             self.state.duplicate = Some(block);
             self.state.enter_quick_mode();
@@ -202,16 +213,14 @@ impl Receiver {
             self.state.grow_window(segment.payload());
             self.add_island(block);
         } else {
+            self.state.duplicate = Some(SeqRange { start: segment.start, end: self.state.next });
             self.take_in_order(segment, now, rtt);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let state = &mut self.state;
-        if segment.start < state.next {
-            state.duplicate = Some(SeqRange { start: segment.start, end: state.next });
-        }
         (state.next, state.duplicate_acks) = (segment.end, 0);
         if segment.payload() > 0 {
             state.note_arrival(segment, now, rtt);
@@ -234,7 +243,6 @@ impl Receiver {
         }
     }
 
-    #[inline(never)]
     fn add_island(&mut self, block: SeqRange) {
         if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
             self.state.duplicate = Some(block);
@@ -321,11 +329,11 @@ impl Receiver {
             (state.acknowledged, state.owed, state.merged_acks) = (state.next, Owed::Nothing, 0);
             self.timer = WheelTimer::OFF;
         }
-        if (state.duplicate.is_none() && self.islands.is_empty()) || !with_sack || !state.has_sack {
+        if !state.may_sack || !with_sack {
             return Bytes::ZERO;
         }
         let option = self.add_sack();
-        segment.sack = NonZero::new(self.sacks_sent.len() as u32);
+        segment.sack = NonZero::new(self.sacks_sent.len() as u32).filter(|_| option > Bytes::ZERO);
         option
     }
 
@@ -338,6 +346,10 @@ impl Receiver {
     #[inline(never)]
     fn add_sack(&mut self) -> Bytes {
         let duplicate = self.state.duplicate.take();
+        self.state.may_sack = !self.islands.is_empty();
+        if !self.state.has_sack || duplicate.is_none() && self.islands.is_empty() {
+            return Bytes::ZERO;
+        }
         let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
         for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
             sack.blocks[usize::from(sack.count)] = block;
@@ -391,7 +403,7 @@ impl Reception {
     }
 
     /// tcp_event_data_recv.
-    #[inline]
+    #[inline(always)]
     fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         self.measure_peer_mss(segment);
         self.time_window(now);

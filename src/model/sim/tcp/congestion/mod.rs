@@ -15,6 +15,11 @@ const NO_THRESHOLD: u32 = u32::MAX / 2;
 const MAX_BURST: u32 = 65_536;
 /// A burst holds what the pacing rate sends in 1/1024 s (sk_pacing_shift).
 const BURST_TIME: Nanos = Nanos(1_000_000_000 >> 10);
+/// net.ipv4.tcp_min_tso_segs.
+const LEAST_BURST: u32 = 2;
+/// A burst's allowance halves with each so much of the round trip (net.ipv4.tcp_tso_rtt_log), until nothing is left.
+const ALLOWANCE_HALF_LIFE: Nanos = Nanos::micros(512);
+const NO_ALLOWANCE: Nanos = Nanos(ALLOWANCE_HALF_LIFE.0 * (MAX_BURST.ilog2() as u64 + 1));
 
 pub(super) struct Congestion {
     pub(super) window: u32,
@@ -128,14 +133,17 @@ impl Congestion {
     }
 
     /// tcp_slow_start, then tcp_cong_avoid_ai.
-    #[inline]
+    #[inline(always)]
     fn grow(&mut self, delivered: u32, now: Nanos) {
         let doubling = delivered.min(self.threshold.saturating_sub(self.window));
         self.window += doubling;
-        let rest = delivered - doubling;
-        if rest == 0 {
-            return;
+        if delivered > doubling {
+            self.grow_slowly(delivered - doubling, now);
         }
+    }
+
+    #[inline(never)]
+    fn grow_slowly(&mut self, rest: u32, now: Nanos) {
         let price = match &mut self.algorithm {
             Controller::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, now),
             _ => self.window,
@@ -196,19 +204,26 @@ impl Congestion {
     /// The segments that leave in one buffer (tcp_tso_autosize, with tcp_update_pacing_rate).
     #[inline]
     pub(super) fn burst_segments(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
+        let is_slow =
+            BURST_TIME * 2 * self.window.into() < rtt.smoothed && !matches!(self.algorithm, Controller::Bbr(_));
+        if is_slow && rtt.least >= NO_ALLOWANCE { LEAST_BURST } else { self.larger_burst(rtt, mss) }
+    }
+
+    #[inline(never)]
+    fn larger_burst(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
         let (paced, least) = match &self.algorithm {
             Controller::Bbr(bbr) => bbr.burst_segments(mss),
             _ => {
                 let percent = if self.window < self.threshold / 2 { 200 } else { 120 };
                 let time = BURST_TIME * u64::from(self.window) * percent / 100;
-                (if time < rtt.smoothed { 0 } else { (time.0 / rtt.smoothed.0.max(1)).min(MAX_BURST.into()) as u32 }, 2)
+                (
+                    if time < rtt.smoothed { 0 } else { (time.0 / rtt.smoothed.0.max(1)).min(MAX_BURST.into()) as u32 },
+                    LEAST_BURST,
+                )
             }
         };
-        // A near peer gets more: the allowance halves with each 512 µs (net.ipv4.tcp_tso_rtt_log).
-        let allowance = MAX_BURST.unbounded_shr((rtt.least.0 / 512_000).min(32) as u32);
-        if paced == 0 && allowance < mss {
-            return least;
-        }
+        // A near peer gets more.
+        let allowance = MAX_BURST.unbounded_shr((rtt.least.0 / ALLOWANCE_HALF_LIFE.0).min(32) as u32);
         (paced + allowance / mss).min(MAX_BURST / mss).max(least)
     }
 

@@ -1,0 +1,73 @@
+//! A replay on one screen: what became of the handshakes, why, and what would help.
+
+use super::{detail, overview, sentences};
+use crate::{
+    base::text::{Origin, counted},
+    commands::{
+        fixes,
+        replay::report::{CapturedHandshake, Replay},
+    },
+    explain::Severity,
+    output::{Block, Document, SCREEN_LINES},
+};
+
+/// The longest that each list about one handshake gets.
+const MOST_ITEMS: usize = 6;
+
+pub(crate) fn brief(replay: &Replay) -> Document {
+    match &replay.handshakes[..] {
+        [only] => Document::on_one_screen(MOST_ITEMS, |room| one(only, room)),
+        _ => Document::on_one_screen(SCREEN_LINES / 2, |rows| many(replay, rows.max(1))),
+    }
+}
+
+fn many(replay: &Replay, rows: usize) -> Document {
+    let body = vec![overview::servers(&replay.servers, rows).block(), overview::slowest(replay, rows)];
+    let body = if replay.handshakes.is_empty() { Vec::new() } else { body };
+    Document { verdict: sentences::headline(replay).into(), body, ..Document::default() }
+}
+
+/// Without any `room` it still has the verdict, the causes and the best fix.
+fn one(entry: &CapturedHandshake, room: usize) -> Document {
+    let (verdict, lead) = detail::opening(entry);
+    let facts = [(room > 0).then(|| detail::ends(entry)), (room > 1).then(|| sentences::protocol(entry))];
+    let facts = facts.into_iter().flatten().chain([sentences::path(entry)]).chain(sentences::correction(entry));
+    let offer = sentences::offer(entry).filter(|_| entry.ending.is_failure() && room > 0);
+    let losses =
+        entry.losses.iter().take(room).map(sentences::loss).chain(left_out(entry.losses.len(), room, "lost packet"));
+    let cures = detail::cures(entry, room.max(1), false).block();
+    let chains = fixes::table("Smaller chains", &entry.chain_fixes[..entry.chain_fixes.len().min(room / 2)], false);
+    let body = vec![
+        Block::paragraphs(facts.chain(offer)),
+        Block::section("Where the time went", [detail::causes(entry, room + 2, room > 0).block()]),
+        Block::section("Lost packets", [Block::paragraphs(losses)]),
+        Block::section("What would help, by the model", [cures, chains.block()]),
+        detail::migration(entry),
+        notes(entry, room),
+        closing(entry),
+    ];
+    Document { verdict, lead, body, ..Document::default() }
+}
+
+/// The gravest first. Those past `room` are only named.
+fn notes(entry: &CapturedHandshake, room: usize) -> Block {
+    let mut notes = entry.notes.to_vec();
+    notes.sort_by_key(|note| note.severity == Severity::Info);
+    let (shown, rest) = notes.split_at(room.min(notes.len()));
+    let rest: Vec<&str> = rest.iter().map(|note| note.code.name()).collect();
+    let also = if shown.is_empty() { "" } else { "Also: " };
+    let rest = (!rest.is_empty()).then(|| format!("{also}{}", rest.join(", ")));
+    Block::section("Notes", [fixes::findings(shown), Block::paragraphs(rest)])
+}
+
+fn left_out(count: usize, shown: usize, noun: &str) -> Option<String> {
+    let more = if shown == 0 { noun.into() } else { format!("more {noun}") };
+    (count > shown).then(|| counted((count - shown) as u64, &more))
+}
+
+fn closing(entry: &CapturedHandshake) -> Block {
+    let unseen: Vec<_> = detail::inputs(entry).into_iter().filter(|(origin, _)| *origin != Origin::Inferred).collect();
+    let copied = (!entry.copied.is_empty()).then(|| ("Copied".into(), entry.copied.join(", ")));
+    let more = ("More".into(), "--verbose has the real settings, the messages and each segment".into());
+    Block::Terms(Block::origins(&unseen).into_iter().chain(copied).chain([more]).collect())
+}
