@@ -28,7 +28,7 @@ pub(crate) fn table(title: &str, fixes: &[Fix], in_full: bool) -> Table {
         let row = cells![
             proposal.title.clone() + &standing.unwrap_or_default(),
             fix.server_segments,
-            or_dash(fix.round_trips),
+            or_dash(fix.all_round_trips()),
             or_never(fix.handshake_ms),
             who(proposal),
             effect

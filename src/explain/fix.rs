@@ -18,6 +18,8 @@ pub(crate) struct Fix {
     pub(crate) server_flight_bytes: Bytes,
     pub(crate) server_segments: usize,
     pub(crate) round_trips: Option<u32>,
+    /// Those that the client's chain adds after them.
+    pub(crate) client_chain_round_trips: u32,
     pub(crate) handshake_ms: Option<Nanos>,
     pub(crate) complete_ms: Option<Nanos>,
     /// What it gains, in a few words.
@@ -32,9 +34,14 @@ impl Fix {
             server_flight_bytes: after.flight_bytes(),
             server_segments: after.segments(),
             round_trips: after.round_trips,
+            client_chain_round_trips: after.client_round_trips,
             handshake_ms: timing.handshake,
             complete_ms: timing.complete,
             effect,
         }
+    }
+
+    pub(crate) fn all_round_trips(&self) -> Option<u32> {
+        self.round_trips.map(|trips| trips + self.client_chain_round_trips)
     }
 }

@@ -59,3 +59,9 @@ impl TempFile {
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
 }
+
+/// The line of a report that starts with `label`, with one space between its cells.
+pub fn row(report: &str, label: &str) -> String {
+    let line = report.lines().find(|line| line.trim_start().starts_with(label));
+    line.unwrap_or_else(|| panic!("no {label} in\n{report}")).split_whitespace().collect::<Vec<_>>().join(" ")
+}

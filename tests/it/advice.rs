@@ -128,7 +128,7 @@ fn on_a_limited_link_a_change_claims_only_the_time_that_it_saves_there() {
     assert!(tried(&report, "fixes").iter().all(|fix| !fix.contains("--initcwnd")));
     let window = list(&report, "fixes").find(|fix| flags(fix)[0] == "--client-initcwnd").unwrap();
     let saved = number(&report["transport"]["complete_ms"]) - number(&window["complete_ms"]);
-    assert_eq!(window["effect"], format!("saves {saved:.1} ms until the server is done"));
+    assert_eq!(window["effect"], format!("saves {saved:.1} ms until the server is done; 1 round trip fewer"));
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod library;
 mod lwip;
 mod manual;
 mod migration;
+mod mutual;
 mod pages;
 mod programs;
 mod published;

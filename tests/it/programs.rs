@@ -133,7 +133,9 @@ fn a_round_trip_for_the_clients_chain_is_in_the_verdict_and_the_gate() {
     let line = "chains/p256.pem --client-chain chains/mldsa65.pem --client-to ml-dsa-87";
     let report = analyze(line);
     assert_eq!([&report["transport"]["round_trips"], &report["transport"]["client_chain_round_trips"]], [2, 1]);
-    assert!(report["verdict"].as_str().unwrap().contains("the client's chain one round trip more"));
+    let verdict =
+        "P-256 with a client of ML-DSA-87 adds no round trip (175 ms until the server is done), and still takes 3";
+    assert!(report["verdict"].as_str().unwrap().starts_with(verdict), "{}", report["verdict"]);
     assert!(report["fixes"].to_string().contains("--client-to"));
     let status = |most| run(&words(&format!("{line} --max-round-trips {most}"))).status.code();
     assert_eq!((status(2), status(3)), (Some(1), Some(0)));

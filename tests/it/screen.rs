@@ -5,7 +5,7 @@ use chacha20::{
     rand_core::{Rng, SeedableRng},
 };
 
-use crate::common::{json, number, text, words};
+use crate::common::{json, number, row, text, words};
 
 /// Seeded commands, with one choice from each row.
 fn commands(count: usize, rows: &[&[&str]]) -> Vec<String> {
@@ -91,4 +91,16 @@ fn a_fixs_effect_is_the_difference_of_its_own_figures() {
             );
         }
     }
+}
+
+#[test]
+fn the_verdict_names_the_causes_that_cost_time_and_an_excess_says_what_it_is_over() {
+    let report = text(&words("analyze chains/mldsa65.pem --client-tcp esp-idf --server mosquitto --path lte-m", &[]));
+    let verdict = report.lines().next().unwrap();
+    // The initial window is a third wait, which passes while this link is busy.
+    assert!(
+        verdict.ends_with("since the client cannot take it all at once, and Nagle's algorithm holds its end back.")
+    );
+    assert_eq!(report.matches("  warning  ").count(), 2, "{report}");
+    assert!(row(&report, "headroom").ends_with("B too many for the fewest round trips"), "{report}");
 }

@@ -126,10 +126,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
-        [source] if is_one && !question.is_varied => {
+        [source] if is_one && !question.is_varied() => {
             show_one(job.on(source, &job.questions[0], work::analyze)?, &arguments, page)
         }
-        [] if question.is_varied => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
+        [] if question.is_varied() => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
         [] => show_many(work::built_in(question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
         _ => {
@@ -158,13 +158,15 @@ impl Job {
             checks,
             baseline: baseline.transpose()?,
             merkle_clients: arguments.mtc_clients,
-            is_varied: variants.len() > 1,
+            variant: Vec::new(),
             reconnect_every: arguments.reconnect_every,
             wants_ladder: arguments.packets || arguments.html.is_some(),
             hides_compression: false,
             wants_distribution: arguments.html.is_some() || !arguments.format.json && !arguments.format.csv,
         };
-        let ask = |variant: Variant| (variant.label(), Question { scenario: variant.scenario, ..shared.clone() });
+        let ask = |variant: Variant| {
+            (variant.label(), Question { scenario: variant.scenario, variant: variant.own, ..shared.clone() })
+        };
         let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
         questions[0].1.validate()?;
         let network = &questions[0].1.scenario.network;

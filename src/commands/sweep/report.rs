@@ -95,6 +95,8 @@ pub(crate) struct Cell {
     /// These three are without loss.
     pub(crate) server_segments: usize,
     pub(crate) round_trips: Option<u32>,
+    /// Those that the client's chain adds after them, before the server has it.
+    pub(crate) client_chain_round_trips: u32,
     pub(crate) connects: bool,
     /// Why not, if a side refuses.
     pub(crate) refusal: Option<String>,

@@ -91,7 +91,8 @@ fn cell(
 ) -> Cell {
     let (position, handshake) = (request.grid.position(index), &plan.handshake);
     let network = &scenario.network;
-    let round_trips = sim::round_trips(handshake, network).filter(|_| !plan.is_refused());
+    let ideal = sim::ideal_run(handshake, network);
+    let round_trips = ideal.round_trips.filter(|_| !plan.is_refused());
     let mut wide_open = network.clone();
     wide_open.hosts[Side::Server].initcwnd = Segments::UNLIMITED;
     let mut latency =
@@ -117,6 +118,7 @@ fn cell(
         server_flight_bytes: handshake.bytes_of(FlightKind::Server),
         server_segments: sim::simulate(handshake, &network.lossless(), Trial::default()).outcome().server_flight.len(),
         round_trips,
+        client_chain_round_trips: round_trips.and(plan.chains.client.as_ref()).map_or(0, |_| ideal.client_round_trips),
         connects: plan.refusals.is_empty() && round_trips.is_some(),
         refusal: plan.refusals.first().map(|refusal| refusal.reason.clone()),
         fits_window: round_trips.is_some() && round_trips <= sim::round_trips(handshake, &wide_open),

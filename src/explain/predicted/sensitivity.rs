@@ -26,13 +26,15 @@ pub(crate) struct Sensitivity {
     /// What tries it.
     pub(crate) flags: Vec<String>,
     pub(crate) round_trips: u32,
+    /// Those that the client's chain adds after them. The message counts both.
+    pub(crate) client_chain_round_trips: u32,
     pub(crate) message: String,
 }
 
 impl Case<'_> {
     pub(crate) fn sensitivities(&self) -> Vec<Sensitivity> {
         let (prediction, scenario) = (self.prediction, &self.prediction.scenario);
-        let Some(now) = prediction.unless_refused(prediction.round_trips) else { return Vec::new() };
+        let Some(now) = prediction.all_round_trips() else { return Vec::new() };
         let leaf = prediction.chains.server.leaf();
         let staple = UNSIGNED_RESPONSE + leaf.field_sizes().signature;
         let staple =
@@ -57,17 +59,24 @@ impl Case<'_> {
         ];
         let first_that_differs = |choices: Vec<(Setting, String)>| {
             choices.into_iter().filter(|(setting, _)| !scenario.is_given(setting.key())).find_map(|(setting, words)| {
-                let trips = self.round_trips_with(&setting).filter(|&trips| trips != now)?;
+                let other = self.with(&setting)?;
+                let trips = other.all_round_trips().filter(|&trips| trips != now)?;
                 let flags = setting.words();
                 let message =
                     format!("If {words} ({}), it takes {}.", flags.join(" "), counted(trips.into(), "round trip"));
-                Some(Sensitivity { assumption: setting.key().name(), flags, round_trips: trips, message })
+                Some(Sensitivity {
+                    assumption: setting.key().name(),
+                    flags,
+                    round_trips: other.round_trips?,
+                    client_chain_round_trips: other.client_round_trips,
+                    message,
+                })
             })
         };
         choices.into_iter().filter_map(first_that_differs).collect()
     }
 
-    fn round_trips_with(&self, setting: &Setting) -> Option<u32> {
+    fn with(&self, setting: &Setting) -> Option<Prediction> {
         let scenario = self.prediction.scenario.with([setting]);
         let chains = match setting {
             // Filler would compress otherwise than real keys do.
@@ -75,8 +84,6 @@ impl Case<'_> {
             Setting::Scts(_) => Arc::new(scenario.resized_chains(self.given).ok()?),
             _ => self.prediction.chains.clone(),
         };
-
-        let other = Prediction::new(scenario, chains).ok()?;
-        other.unless_refused(other.round_trips)
+        Prediction::new(scenario, chains).ok()
     }
 }

@@ -32,6 +32,13 @@ pub(crate) struct Wait {
     pub(crate) on_link: Option<Nanos>,
 }
 
+impl Wait {
+    /// Whether it passes while a limited link is busy anyway.
+    pub(crate) fn is_free(&self) -> bool {
+        self.on_link.is_some_and(|time| is_absorbed(self.time, time))
+    }
+}
+
 /// What holds one handshake back.
 #[derive(Clone, Debug)]
 pub(crate) struct Waits {
@@ -101,7 +108,7 @@ impl Waits {
 }
 
 /// Whether a wait of `time` on a fast link all but vanishes on a limited one, which is busy meanwhile.
-pub(super) fn is_absorbed(time: Nanos, on_link: Nanos) -> bool {
+fn is_absorbed(time: Nanos, on_link: Nanos) -> bool {
     on_link < time / ABSORBED_PARTS
 }
 

@@ -127,6 +127,8 @@ pub(crate) struct Delivery {
     pub(crate) complete_ms: Option<Nanos>,
     /// `handshake_ms` if no packet is lost.
     pub(crate) lossless_handshake_ms: Option<Nanos>,
+    /// The same of `complete_ms`.
+    pub(crate) lossless_complete_ms: Option<Nanos>,
     pub(crate) retransmissions: u32,
     /// Under `--loss` or `--drop`, the one draw that the times above belong to.
     pub(crate) trial: Option<Draw>,
@@ -136,6 +138,16 @@ impl Delivery {
     /// `13 segments` or `14 datagrams`.
     pub(crate) fn packets(&self) -> String {
         self.protocol.packets(self.server_segment_sizes.len())
+    }
+
+    /// With those that the client's chain adds.
+    pub(crate) fn all_round_trips(&self) -> Option<u32> {
+        self.round_trips.map(|trips| trips + self.client_chain_round_trips)
+    }
+
+    /// Whether the handshake goes on for a round trip or more after `handshake_ms`.
+    pub(crate) fn waits_for_client(&self) -> bool {
+        self.all_round_trips() > self.round_trips
     }
 
     /// `8,800 B left` or `2,500 B too many`.

@@ -33,7 +33,7 @@ pub(crate) struct Fleet {
 pub(crate) struct FleetSummary {
     pub(crate) chains: usize,
     pub(crate) cannot_connect: usize,
-    /// Chains that take more than the least round trips, or never finish.
+    /// Chains that take more than the least round trips, those of the client's chain counted, or never finish.
     pub(crate) slow: usize,
     /// With `--to`: chains that take more round trips than before.
     pub(crate) gain_round_trips: Option<usize>,

@@ -21,6 +21,7 @@ use crate::{
     commands::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
     explain::{Code, Finding, Fix, predicted::Sensitivity},
     model::trace::ladder::Ladder,
+    scenario::Setting,
 };
 
 /// Everything about one chain.
@@ -30,6 +31,9 @@ pub(crate) struct Analysis {
     pub(crate) versions: Versions,
     /// The file, the server or the built-in chain's name. Foreign text.
     pub(crate) source: String,
+    /// Of the listed transports and programs, those that set it apart. `source` ends with their flags.
+    #[serde(skip)]
+    pub(crate) variant: Vec<Setting>,
     /// One sentence.
     pub(crate) verdict: String,
     /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.

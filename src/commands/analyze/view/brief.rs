@@ -78,25 +78,39 @@ fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> T
     };
     let traits = last.protocol.traits();
     row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "its reply to the hello");
+    let is_late = columns.iter().any(|column| column.figures.transport.waits_for_client());
     if traits.is_lock_step {
         row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer to that");
         row("requests", &|it| or_dash(it.transport.round_trips), "a round trip each");
     } else {
         row("packets", &|it| thousands(it.transport.server_segment_sizes.len() as u64), &first_limit(last));
-        row(
-            "round trips",
-            &|it| or_dash(it.transport.round_trips),
-            &format!("the least is {}", last.least_round_trips),
-        );
-        row("headroom", &|it| or_dash(it.transport.headroom()), "before another round trip");
+        if is_late {
+            row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer, with its chain");
+        }
+        let of_client =
+            last.waits_for_client().then(|| format!("; the client's chain costs {}", last.client_chain_round_trips));
+        let least = format!("the least is {}{}", last.least_round_trips, of_client.unwrap_or_default());
+        row("round trips", &|it| or_dash(it.transport.all_round_trips()), &least);
+        row("headroom", &|it| or_dash(it.transport.headroom()), headroom_meaning(last, is_late));
     }
-    let meaning = if last.trial.is_some() { "without loss" } else { "" };
-    row("time", &|it| or_never(it.transport.lossless_handshake_ms), meaning);
+    let lossless = last.trial.map(|_| "without loss");
+    let meaning = Vec::from_iter(is_late.then_some("until the server is done").into_iter().chain(lossless)).join(", ");
+    let time = |it: &Delivery| if is_late { it.lossless_complete_ms } else { it.lossless_handshake_ms };
+    row("time", &|it| or_never(time(&it.transport)), &meaning);
     for (label, value, meaning) in own.into_iter().flat_map(extras) {
         let before = vec![Text::default(); columns.len() - 1];
         table.row([cells![label], before, cells![value, Tone::Faint.on(meaning)]].concat());
     }
     table
+}
+
+fn headroom_meaning(delivery: &Delivery, has_two_chains: bool) -> &'static str {
+    match (delivery.excess_bytes, has_two_chains) {
+        (None, false) => "before another round trip",
+        (None, true) => "before the server's chain costs another",
+        (Some(_), false) => "for the fewest round trips",
+        (Some(_), true) => "in the server's chain, for the fewest",
+    }
 }
 
 fn first_limit(delivery: &Delivery) -> String {

@@ -10,7 +10,7 @@ use crate::{
 type CsvField = fn(&Analysis) -> Option<String>;
 
 /// What follows `source` and `error`.
-const COLUMNS: [(&str, CsvField); 31] = [
+const COLUMNS: [(&str, CsvField); 33] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
@@ -44,6 +44,8 @@ const COLUMNS: [(&str, CsvField); 31] = [
     ("server_group", |it| it.server.as_ref()?.group.clone()),
     ("post_quantum_key_exchange", |it| Some(it.server.as_ref()?.post_quantum_key_exchange.to_string())),
     ("post_quantum_authentication", |it| Some(it.server.as_ref()?.post_quantum_authentication.to_string())),
+    ("client_chain_round_trips", |it| of_client_chain(&it.figures)),
+    ("baseline_client_chain_round_trips", |it| of_client_chain(it.baseline.as_ref()?)),
 ];
 
 /// An input that gave no result has a row too, with only its `source` and `error`.
@@ -53,7 +55,7 @@ pub(crate) fn csv(chains: &[Analysis], errors: &[BadSource], out: &mut dyn io::W
         [source, error].map(spreadsheet_cell).into_iter().chain(cells).collect()
     };
     let results = chains.iter().map(|it| row(&it.source, "", COLUMNS.map(|(_, cell)| cell(it).unwrap_or_default())));
-    let errors = errors.iter().map(|error| row(&error.source, &error.message, Default::default()));
+    let errors = errors.iter().map(|error| row(&error.source, &error.message, COLUMNS.map(|_| String::new())));
     crate::output::csv::write([header].into_iter().chain(results).chain(errors), out)
 }
 
@@ -72,6 +74,10 @@ fn segments(figures: &Figures) -> Option<String> {
 
 fn round_trips(figures: &Figures) -> Option<String> {
     figures.transport.round_trips.map(|trips| trips.to_string())
+}
+
+fn of_client_chain(figures: &Figures) -> Option<String> {
+    figures.transport.round_trips.map(|_| figures.transport.client_chain_round_trips.to_string())
 }
 
 fn millis(time: Option<Nanos>) -> Option<String> {

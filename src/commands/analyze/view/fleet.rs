@@ -17,6 +17,7 @@ use crate::{
         },
         left_out, or_dash, or_never,
     },
+    scenario::Setting,
 };
 
 /// The chains that get figures of their own.
@@ -113,7 +114,7 @@ fn listed(fleet: &Fleet, medium: Medium) -> Vec<Block> {
 
 /// The `most` chains that fare worst, in few columns.
 pub(super) fn worst_rows(fleet: &Fleet, most: usize) -> Table {
-    let mut table = Table::titled("Chain").figures(["round trips", "time", "headroom"]).words(["findings"]);
+    let mut table = Table::titled(heading(fleet)).figures(["round trips", "time", "headroom"]).words(["findings"]);
     let has_servers = fleet.chains.iter().any(|analysis| analysis.server.is_some());
     if has_servers {
         table = table.words(["post-quantum"]);
@@ -121,30 +122,62 @@ pub(super) fn worst_rows(fleet: &Fleet, most: usize) -> Table {
     let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
     if chains.len() > most {
         chains.sort_by_key(|it| {
-            (it.connects, Reverse(it.figures.transport.round_trips), it.figures.transport.headroom_bytes)
+            (it.connects, Reverse(it.figures.transport.all_round_trips()), it.figures.transport.headroom_bytes)
         });
         table.note(format!(
             "These are the worst {most} of {}. --verbose and --csv have all.",
             thousands(chains.len() as u64)
         ));
     }
+    let (time, is_one_source) = (time(fleet, &mut table), is_one_source(fleet));
     for analysis in chains.into_iter().take(most) {
         let cells = [
-            name(fleet, analysis),
-            change(analysis, |figures| or_dash(figures.transport.round_trips)),
-            change(analysis, |figures| or_never(figures.transport.handshake_ms)),
+            name(fleet, analysis, is_one_source),
+            change(analysis, |figures| or_dash(figures.transport.all_round_trips())),
+            change(analysis, time),
             or_dash(analysis.figures.transport.headroom()),
             codes(analysis).join(", "),
         ];
         table.row(cells.into_iter().chain(analysis.server.as_ref().map(post_quantum)));
     }
-    table.note("Headroom is what a chain can grow before it costs another round trip.");
+    table.note("Headroom is what the server's chain can grow before another round trip, or must lose for the fewest.");
     table
 }
 
-fn name(fleet: &Fleet, analysis: &Analysis) -> String {
-    let inside = fleet.folder.as_ref().and_then(|folder| Path::new(&analysis.source).strip_prefix(folder).ok());
-    inside.map_or_else(|| analysis.source.clone(), |path| path.display().to_string())
+/// A row's time. Where a client's chain costs a round trip it includes that, and a note in `table` says so.
+fn time(fleet: &Fleet, table: &mut Table) -> fn(&Figures) -> String {
+    let mut all = fleet.chains.iter().flat_map(|it| it.baseline.iter().chain([&it.figures]));
+    if !all.any(|figures| figures.transport.waits_for_client()) {
+        return |figures| or_never(figures.transport.handshake_ms);
+    }
+    table.note("Round trips and times run until the server is done with the client's chain.");
+    |figures| or_never(figures.transport.complete_ms)
+}
+
+/// The file or server, without the flags of its variant.
+fn source(analysis: &Analysis) -> &str {
+    let flags = Vec::from_iter(analysis.variant.iter().flat_map(Setting::words)).join(" ");
+    analysis.source.strip_suffix(&flags).unwrap_or(&analysis.source).trim_end()
+}
+
+/// Whether the rows are the variants of one chain, which then need not name it.
+fn is_one_source(fleet: &Fleet) -> bool {
+    let first = fleet.chains.first().filter(|first| !first.variant.is_empty());
+    fleet.errors.is_empty() && first.is_some_and(|first| fleet.chains.iter().all(|it| source(it) == source(first)))
+}
+
+/// What [`name`] lists, such as `Chain, client`.
+fn heading(fleet: &Fleet) -> String {
+    let keys = fleet.chains.iter().take(1).flat_map(|first| &first.variant).map(|setting| setting.key().name());
+    let words = Vec::from_iter((!is_one_source(fleet)).then_some("chain").into_iter().chain(keys)).join(", ");
+    words[..1].to_uppercase() + &words[1..]
+}
+
+fn name(fleet: &Fleet, analysis: &Analysis, is_one_source: bool) -> String {
+    let inside = fleet.folder.as_ref().and_then(|folder| Path::new(source(analysis)).strip_prefix(folder).ok());
+    let source = inside.map_or_else(|| source(analysis).into(), |path| path.display().to_string());
+    let values = analysis.variant.iter().map(Setting::value);
+    Vec::from_iter((!is_one_source).then_some(source).into_iter().chain(values)).join(", ")
 }
 
 fn change(analysis: &Analysis, cell: fn(&Figures) -> String) -> String {
@@ -155,7 +188,7 @@ fn change(analysis: &Analysis, cell: fn(&Figures) -> String) -> String {
 }
 
 fn rows(fleet: &Fleet) -> Table {
-    let mut table = Table::titled("Chain")
+    let mut table = Table::titled(heading(fleet))
         .words(["algorithms"])
         .figures(["flight", "packets", "round trips", "time", "headroom"])
         .words(["findings"]);
@@ -163,16 +196,17 @@ fn rows(fleet: &Fleet) -> Table {
     if has_servers {
         table = table.words(["post-quantum"]);
     }
+    let (time, is_one_source) = (time(fleet, &mut table), is_one_source(fleet));
     for analysis in &fleet.chains {
         let change = |cell| change(analysis, cell);
         table.row(
             [
-                name(fleet, analysis),
+                name(fleet, analysis, is_one_source),
                 change(|figures| figures.chain.algorithms.clone()),
                 change(|figures| figures.handshake.server_flight_bytes.to_string()),
                 change(|figures| figures.transport.server_segment_sizes.len().to_string()),
-                change(|figures| or_dash(figures.transport.round_trips)),
-                change(|figures| or_never(figures.transport.handshake_ms)),
+                change(|figures| or_dash(figures.transport.all_round_trips())),
+                change(time),
                 or_dash(analysis.figures.transport.headroom()),
                 codes(analysis).join(", "),
             ]
@@ -214,7 +248,7 @@ fn headline_figures(Fleet { summary, errors, .. }: &Fleet) -> Block {
 fn round_trips(fleet: &Fleet) -> Markup {
     let mut counts: BTreeMap<Option<u32>, u64> = BTreeMap::new();
     for analysis in &fleet.chains {
-        *counts.entry(analysis.figures.transport.round_trips).or_default() += 1;
+        *counts.entry(analysis.figures.transport.all_round_trips()).or_default() += 1;
     }
     let bar = |(trips, chains): (Option<u32>, u64)| Bar {
         label: trips.map_or("never finishes".into(), |trips| counted(trips.into(), "round trip")),
@@ -228,8 +262,11 @@ fn round_trips(fleet: &Fleet) -> Markup {
 fn largest(fleet: &Fleet) -> Markup {
     let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
     chains.sort_by_key(|analysis| Reverse(analysis.figures.handshake.server_flight_bytes));
-    let columns: Vec<TitledFigures> =
-        chains.iter().take(DRAWN).map(|it| TitledFigures { title: name(fleet, it), figures: &it.figures }).collect();
+    let columns: Vec<TitledFigures> = chains
+        .iter()
+        .take(DRAWN)
+        .map(|it| TitledFigures { title: name(fleet, it, is_one_source(fleet)), figures: &it.figures })
+        .collect();
     [left_out(DRAWN, chains.len(), "chain", "the largest"), figures::flight(&columns), figures::fields(&columns)]
         .into_iter()
         .collect()

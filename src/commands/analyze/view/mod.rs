@@ -107,7 +107,7 @@ fn headline_figures(analysis: &Analysis) -> Block {
         stat("Handshake", |figures| or_never(figures.transport.lossless_handshake_ms), "without loss".into()),
         stat(
             "Round trips",
-            |figures| or_dash(figures.transport.round_trips),
+            |figures| or_dash(figures.transport.all_round_trips()),
             format!("the least is {}", transport.least_round_trips),
         ),
         stat(

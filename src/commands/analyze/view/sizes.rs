@@ -77,7 +77,10 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
     }
     row(&format!("{noun}s"), if medium == Medium::Terminal { |figures| bar(&figures.transport) } else { count });
     row("smallest initcwnd that fits", |figures| or_dash(figures.transport.smallest_initcwnd));
-    row("round trips", |figures| or_dash(figures.transport.round_trips));
+    row("round trips", |figures| or_dash(figures.transport.all_round_trips()));
+    if any(|figures| figures.transport.waits_for_client()) {
+        row("of those, for the client's chain", |figures| figures.transport.client_chain_round_trips.to_string());
+    }
     row("headroom", |figures| or_dash(figures.transport.headroom()));
     row("client holds the flight", |figures| or_never(figures.transport.handshake_ms));
     row("server holds the Finished", |figures| or_never(figures.transport.complete_ms));
@@ -133,7 +136,7 @@ pub(super) fn smaller(analysis: &Analysis) -> Vec<Block> {
             standing,
             fix.client_hello_bytes,
             fix.server_flight_bytes,
-            or_dash(fix.round_trips),
+            or_dash(fix.all_round_trips()),
             flags.join(" ")
         ]);
     }

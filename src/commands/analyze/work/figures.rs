@@ -125,6 +125,7 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
     }
     let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
     let is_lossy = *network != network.lossless();
+    let lossless = if is_lossy { prediction.unless_refused(Some(prediction.steady())) } else { Some(outcome.timing) };
     Delivery {
         protocol: network.transport,
         server_segment_sizes: outcome.server_segment_sizes(),
@@ -148,11 +149,8 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
             sim::branches(&prediction.handshake, network, trial)
         },
         complete_ms: outcome.timing.complete,
-        lossless_handshake_ms: if is_lossy {
-            prediction.unless_refused(prediction.lossless_time())
-        } else {
-            outcome.timing.handshake
-        },
+        lossless_handshake_ms: lossless.and_then(|timing| timing.handshake),
+        lossless_complete_ms: lossless.and_then(|timing| timing.complete),
         retransmissions: outcome.retransmissions,
         trial: is_lossy.then_some(Draw { seed: trial.seed, number: trial.number, lost_packets }),
     }

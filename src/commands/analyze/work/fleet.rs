@@ -37,12 +37,15 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files
     Fleet {
         versions: Versions::CURRENT,
         verdict: verdict(&summary, question),
-        notes: notes(&summary, &errors, skipped_files, question).into_iter().chain(shut_out(&chains)).collect(),
+        notes: (notes(&summary, &errors, skipped_files, question).into_iter())
+            .chain(of_client_chains(&chains, question))
+            .chain(shut_out(&chains, question))
+            .collect(),
         skipped_files,
         built_in: false,
         folder: None,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
-        assumptions: assumptions::of_fleet(&question.scenario, question.is_varied, &chains),
+        assumptions: assumptions::of_fleet(&question.scenario, question.is_varied(), &chains),
         summary,
         chains,
         errors,
@@ -78,13 +81,13 @@ fn is_refused(analysis: &Analysis) -> bool {
 
 fn is_slow(analysis: &Analysis) -> bool {
     let transport = &analysis.figures.transport;
-    let trips = transport.lossless_handshake_ms.and(transport.round_trips);
+    let trips = transport.lossless_handshake_ms.and(transport.all_round_trips());
     !is_refused(analysis) && trips.is_none_or(|trips| trips > transport.least_round_trips)
 }
 
 fn gains_round_trips(analysis: &Analysis) -> bool {
-    let before = analysis.baseline.as_ref().and_then(|baseline| baseline.transport.round_trips);
-    before.is_some_and(|before| analysis.figures.transport.round_trips.is_none_or(|after| after > before))
+    let before = analysis.baseline.as_ref().and_then(|baseline| baseline.transport.all_round_trips());
+    before.is_some_and(|before| analysis.figures.transport.all_round_trips().is_none_or(|after| after > before))
 }
 
 fn verdict(summary: &FleetSummary, question: &Question) -> String {
@@ -118,13 +121,20 @@ fn percent(part: usize, whole: usize) -> String {
     }
 }
 
+fn of_client_chains(chains: &[Analysis], question: &Question) -> Option<String> {
+    let count = chains.iter().filter(|analysis| analysis.figures.transport.waits_for_client()).count() as u64;
+    (count > 0)
+        .then(|| format!("The client's chain costs a round trip of its own in {}.", counted(count, question.noun())))
+}
+
 /// The common clients that some chain shuts out.
-fn shut_out(chains: &[Analysis]) -> Option<String> {
+fn shut_out(chains: &[Analysis], question: &Question) -> Option<String> {
     let failing = chains.iter().flat_map(|analysis| &analysis.clients).filter(|row| !row.connects);
     let names: BTreeSet<&str> = failing.map(|row| row.title.as_str()).collect();
     let count = chains.iter().filter(|analysis| analysis.clients.iter().any(|row| !row.connects)).count();
-    let (count, names) = (thousands(Some(count as u64).filter(|&count| count > 0)?), Vec::from_iter(names).join(", "));
-    Some(format!("With {count} of the chains, some common clients cannot connect: {names}."))
+    let (count, names) = (Some(count as u64).filter(|&count| count > 0)?, Vec::from_iter(names).join(", "));
+    let place = if question.is_varied() { "In" } else { "With" };
+    Some(format!("{place} {}, some common clients cannot connect: {names}.", counted(count, question.noun())))
 }
 
 fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question: &Question) -> Vec<String> {
@@ -133,7 +143,8 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
     let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));
     let hanging: usize = hanging.map(|count| count.chains).sum();
     let notes = [
-        (hanging > 0).then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, "chain"))),
+        (hanging > 0)
+            .then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, question.noun()))),
         (!errors.is_empty())
             .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
         (skipped > 0).then(|| {
@@ -146,9 +157,9 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
             .smallest_initcwnd
             .filter(|&it| it > present)
             .map(|it| format!("Every server could send its reply at once with an initial window (initcwnd) of {it}.")),
-        (summary.slow > 0).then(|| {
-            let helped = thousands(summary.helped_by_compression as u64);
-            format!("Compression saves a round trip for {helped} of the {} slow ones.", thousands(summary.slow as u64))
+        (summary.slow > 0).then(|| match summary.helped_by_compression {
+            0 => "Compression saves no round trip.".into(),
+            helped => format!("Compression saves a round trip for {}.", counted(helped as u64, question.noun())),
         }),
         network
             .has_random_loss()

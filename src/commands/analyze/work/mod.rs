@@ -46,8 +46,8 @@ pub(crate) struct Question {
     /// The chain to compare with.
     pub(crate) baseline: Option<Chain>,
     pub(crate) merkle_clients: Option<MerkleClients>,
-    /// Whether it is one of several about each chain.
-    pub(crate) is_varied: bool,
+    /// What sets it apart, where it is one of several about each chain.
+    pub(crate) variant: Vec<Setting>,
     pub(crate) reconnect_every: Option<Nanos>,
     pub(crate) wants_ladder: bool,
     /// Whether the output has no compressed sizes, so that they are needed only where they could save a round trip.
@@ -57,9 +57,13 @@ pub(crate) struct Question {
 }
 
 impl Question {
+    pub(crate) fn is_varied(&self) -> bool {
+        !self.variant.is_empty()
+    }
+
     /// What a row of a fleet is.
     fn noun(&self) -> &'static str {
-        if self.is_varied { "case" } else { "chain" }
+        if self.is_varied() { "case" } else { "chain" }
     }
 
     /// Refuses what no chain could answer, so that no chain is blamed for it.
@@ -204,6 +208,7 @@ impl<'a> Analyzer<'a> {
             merkle_tree: None,
             versions: Versions::CURRENT,
             source: source.into(),
+            variant: self.question.variant.clone(),
             verdict: verdict::of(&case, &figures, baseline.as_ref()),
             notes,
             random_trial: of_trial.filter(|_| scenario.network.has_random_loss()),

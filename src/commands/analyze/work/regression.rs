@@ -12,9 +12,7 @@ pub(super) fn differences(old: &Analysis, new: &Analysis) -> Vec<Difference> {
         let (before, after) = (value(old), value(new));
         all.extend((before != after).then(|| Difference { what: what.into(), before, after, is_regression }));
     };
-    let trips = |it: &Analysis| {
-        it.figures.transport.round_trips.map(|trips| trips + it.figures.transport.client_chain_round_trips)
-    };
+    let trips = |it: &Analysis| it.figures.transport.all_round_trips();
     let over_quic = |it: &Analysis| it.quic.as_ref().and_then(|quic| quic.round_trips);
     compare("connects", &|it| if it.connects { "yes" } else { "no" }.into(), !new.connects);
     compare("round trips", &|it| or_dash(trips(it)), trips(old).is_some() && trips(new) > trips(old));

@@ -1,11 +1,12 @@
 //! The sentences that open a report.
 
+use super::figures::algorithms;
 use crate::{
     base::{text::counted, units::Nanos},
-    commands::analyze::report::Figures,
+    commands::analyze::report::{Delivery, Figures},
     explain::{
         Code, is_stall,
-        predicted::{self, Case},
+        predicted::{self, Case, Wait},
     },
     model::{network::Side, sim::Branch},
     scenario::Prediction,
@@ -15,16 +16,21 @@ const RESUMED: &str = "A resumed handshake sends no certificate: what is said of
 
 /// Round trips and time without loss, and why.
 pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
-    let client = case.prediction.scenario.client_target.map(|target| format!(" with a client of {target}"));
-    let (name, now) = (format!("{}{}", figures.chain.algorithms, client.unwrap_or_default()), &figures.transport);
+    let (name, now) = (name(case.prediction, figures), &figures.transport);
     if let Some(refusal) = predicted::refusals(case.prediction, case.limits).first() {
         return format!("{name} does not connect: {}.", refusal.reason);
     }
-    let (Some(trips), Some(time), true) = (now.round_trips, now.lossless_handshake_ms, case.prediction.finishes())
-    else {
+    let before = baseline.map(|it| &it.transport);
+    // The client holds the server's flight before its own chain has cost anything.
+    let is_late = now.waits_for_client() || before.is_some_and(Delivery::waits_for_client);
+    let until = if is_late { " until the server is done" } else { "" };
+    let cost = |it: &Delivery| {
+        it.all_round_trips().zip(if is_late { it.lossless_complete_ms } else { it.lossless_handshake_ms })
+    };
+    let Some((trips, time)) = cost(now).filter(|_| case.prediction.finishes()) else {
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
     };
-    let before = baseline.and_then(|it| it.transport.round_trips.zip(it.transport.lossless_handshake_ms));
+    let before = before.and_then(cost);
     if case.prediction.network().traits().is_lock_step {
         let was = before.map(|(trips, time)| format!(", where today takes {trips} ({time})")).unwrap_or_default();
         return format!("{name} authenticates in {} ({time}){was}.", counted(trips.into(), "request"));
@@ -33,26 +39,33 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
     let outcome = match before {
         Some((earlier, was)) if earlier != trips => {
             let verb = if trips > earlier { "adds" } else { "saves" };
-            format!("{verb} {} ({})", round_trips(trips.abs_diff(earlier)), change(was, time))
+            format!("{verb} {} ({}{until})", round_trips(trips.abs_diff(earlier)), change(was, time))
         }
         Some((_, was)) => {
             let still = if extra > 0 { format!(", and still takes {trips}") } else { String::new() };
-            format!("adds no round trip ({}){still}", change(was, time))
+            format!("adds no round trip ({}{until}){still}", change(was, time))
         }
-        None if extra == 0 && now.client_chain_round_trips > 0 => format!("takes {} ({time})", round_trips(trips)),
         None if extra == 0 => format!("fits in {} ({time})", round_trips(trips)),
-        None => format!("takes {} ({time}) where {} would do", round_trips(trips), now.least_round_trips),
+        None => format!("takes {} ({time}{until}) where {} would do", round_trips(trips), now.least_round_trips),
     };
-    let more = match now.client_chain_round_trips {
-        0 => String::new(),
-        more => format!(", and the client's chain {} more", round_trips(more)),
-    };
-    let causes: Vec<String> = case.waits.all.iter().filter_map(|wait| cause(wait.code, case.prediction)).collect();
+    // A wait that costs nothing on this link is named only where no other explains the round trips.
+    let are_all_free = case.waits.all.iter().all(Wait::is_free);
+    let waits = case.waits.all.iter().filter(|wait| are_all_free || !wait.is_free());
+    let causes: Vec<String> = waits.filter_map(|wait| cause(wait.code, case.prediction)).collect();
     match &causes[..] {
-        [] => format!("{name} {outcome}{more}."),
-        [only] => format!("{name} {outcome}{more}, since {only}."),
-        // The findings have room for each.
-        _ => format!("{name} {outcome}{more}, for {} reasons.", causes.len()),
+        [] => format!("{name} {outcome}."),
+        [only] => format!("{name} {outcome}, since {only}."),
+        [earlier @ .., last] => format!("{name} {outcome}, since {}, and {last}.", earlier.join(", ")),
+    }
+}
+
+/// The server's algorithms, and the client's where they are changed or are others.
+fn name(prediction: &Prediction, figures: &Figures) -> String {
+    let server = &figures.chain.algorithms;
+    let client = prediction.chains.client.as_ref().map(algorithms);
+    match client.filter(|client| client != server || prediction.scenario.client_target.is_some()) {
+        Some(client) => format!("{server} with a client of {client}"),
+        None => server.clone(),
     }
 }
 
@@ -60,7 +73,7 @@ pub(super) fn over_quic(prediction: &Prediction) -> String {
     if let Some(refusal) = prediction.refusals.first().filter(|_| prediction.is_refused()) {
         return format!("Over QUIC it does not connect: {}.", refusal.reason);
     }
-    match prediction.round_trips {
+    match prediction.all_round_trips() {
         None => "Over QUIC the handshake never finishes.".into(),
         Some(1) => "Over QUIC it fits in one round trip.".into(),
         Some(trips) => format!("Over QUIC it takes {trips} round trips where 1 would do."),

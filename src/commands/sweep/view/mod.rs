@@ -47,11 +47,18 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
         let more = if refusals.len() > 1 { ", for one" } else { "" };
         Tone::Bad.on(format_args!("{count} cannot connect: {first}{more}."))
     });
+    let late = sweep.cells.iter().filter(|cell| cell.client_chain_round_trips > 0).count() as u64;
+    let late = (late > 0).then(|| {
+        Tone::Warning.on(format_args!(
+            "In {} the client's chain then costs a round trip or more, which complete_ms in --json and --csv includes.",
+            counted(late, "cell")
+        ))
+    });
     Document {
         command: "sweep",
         subject,
         verdict: verdict(sweep).into(),
-        lead: Vec::from_iter(lead),
+        lead: lead.into_iter().chain(late).collect(),
         body,
         ..Document::default()
     }

@@ -7,7 +7,7 @@ use crate::{
     },
     explain::{
         Code, Finding, Severity,
-        predicted::{Case, Wait, waits::is_absorbed},
+        predicted::{Case, Wait},
         rules, smallest_window,
     },
     model::{
@@ -62,8 +62,7 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         _ => None,
     };
     let message = format!("{cause} {}{}", cost(wait, network.rtt), advice.unwrap_or_default());
-    let is_free = wait.on_link.is_some_and(|time| is_absorbed(wait.time, time));
-    wait.code.found(if is_free { Severity::Info } else { Severity::Warning }, message)
+    wait.code.found(if wait.is_free() { Severity::Info } else { Severity::Warning }, message)
 }
 
 fn held_response(case: &Case) -> Option<Finding> {

@@ -91,7 +91,7 @@ fn times(before: &Prediction, after: &Prediction) -> String {
 }
 
 fn trips(before: &Prediction, after: &Prediction) -> Option<String> {
-    let (was, is) = before.round_trips.zip(after.round_trips).filter(|(was, is)| was != is)?;
+    let (was, is) = before.all_round_trips().zip(after.all_round_trips()).filter(|(was, is)| was != is)?;
     Some(format!("{} {}", counted(was.abs_diff(is).into(), "round trip"), if is < was { "fewer" } else { "more" }))
 }
 
