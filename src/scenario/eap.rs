@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
 
-use super::{Key, Plan, Scenario, SentChains};
+use super::{Key, Plan, Prediction, Scenario, SentChains};
 use crate::{
     base::{
         error::{Error, Result},
@@ -124,5 +124,14 @@ impl Plan {
         let mut margins = self.eap_margins();
         margins.sort_by_key(|margin| (margin.unit != "B", margin.limit));
         margins.into_iter().filter_map(|margin| margin.refusal).filter(|it| !self.refusals.contains(it)).collect()
+    }
+}
+
+impl Prediction {
+    /// The largest RADIUS packet of `side`, if it goes in IP fragments.
+    pub(crate) fn split_by_ip(&self, side: Side) -> Option<Bytes> {
+        let network = Some(self.network()).filter(|network| network.traits().is_lock_step)?;
+        let largest = self.ideal.trace.sent_by(side).map(|packet| packet.payload).max()?;
+        (network.ip_fragments(largest).count() > 1).then_some(largest)
     }
 }

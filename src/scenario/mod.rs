@@ -36,7 +36,10 @@ pub(crate) use prediction::Prediction;
 pub(crate) use setting::{Key, Setting};
 
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
     model::network::{BySide, Network, Side},
     pki::{
         chain::{Chain, Omit},
@@ -61,6 +64,8 @@ pub(crate) struct Scenario {
     /// What the server passes the client's certificate on to, and how.
     pub(crate) backend: Option<Arc<Program>>,
     pub(crate) forwarding: Option<Forwarding>,
+    /// In place of the backend's own.
+    pub(crate) header_limit: Option<Bytes>,
     /// Whether the server leaves out its intermediates for a client that names them.
     pub(crate) has_trust_anchor_ids: bool,
     /// What abridged certificates and a dictionary would be made from.

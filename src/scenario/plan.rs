@@ -254,9 +254,26 @@ impl Plan {
         quic.profile(end).crypto_limits[end].into_iter().zip(sizes).filter_map(check).collect()
     }
 
+    /// The limits of the program that the client's certificate is forwarded to, as it is set up.
+    fn backend_limits(&self) -> Vec<Limit> {
+        let own = self.scenario.backend.iter().flat_map(|backend| &backend.behaviour(None).limits);
+        let set =
+            |limit: &Limit| Limit { most: self.scenario.header_limit.map_or(limit.most, |it| it.0), ..limit.clone() };
+        own.filter(|limit| limit.of.is_of_http()).map(set).collect()
+    }
+
+    /// What the backend's limit must be for the forwarded certificate, where it is less and a setting raises it.
+    pub(crate) fn needed_header_limit(&self) -> Option<Bytes> {
+        let needed = |limit: Limit| {
+            let (_, length) = self.scenario.forwarding().read_as(self.chains.client.as_ref()?, limit.of)?;
+            (length.0 > limit.most && limit.setting.is_some()).then_some(length)
+        };
+        self.backend_limits().into_iter().filter_map(needed).max()
+    }
+
     fn forwarding(&self) -> Vec<Refusal> {
-        let (Some(backend), Some(chain)) = (&self.scenario.backend, &self.chains.client) else { return Vec::new() };
+        let (Some(_), Some(chain)) = (&self.scenario.backend, &self.chains.client) else { return Vec::new() };
         let proxy = self.scenario.program(Side::Server).behaviour(None);
-        self.scenario.forwarding().refusals(chain, &proxy.limits, &backend.behaviour(None).limits)
+        self.scenario.forwarding().refusals(chain, &proxy.limits, &self.backend_limits())
     }
 }

@@ -69,6 +69,9 @@ settings! {
     /// url-pem, url-pem-chain, base64, rfc9440 or xfcc [default: the server's usual one]
     ForwardAs(Forwarding) "forward-as" "ENCODING", Tls, Handshake, Observed, needs ForwardTo,
         |it, encoding| it.forwarding = Some(encoding);
+    /// The limit on headers that the program of --forward-to is set to [default: its own]
+    HeaderLimit(Bytes) "header-limit" "BYTES", Tls, Handshake, Observed, needs ForwardTo,
+        |it, size| it.header_limit = Some(size);
     /// What is spoken before TLS: smtp, imap or postgres
     Starttls(StartTls) "starttls" "PROTOCOL", Application, Handshake, Observed,
         |it, protocol| it.tls.starttls = Some(protocol);

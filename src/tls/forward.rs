@@ -58,20 +58,28 @@ impl Forwarding {
         headers
     }
 
+    /// What a backend sets against a limit `of` that kind, and its length.
+    pub(crate) fn read_as(self, chain: &Chain, of: Limited) -> Option<(&'static str, Bytes)> {
+        let lines =
+            self.headers(chain).into_iter().map(|(name, value)| Bytes::of(name.as_bytes()) + PUNCTUATION + value);
+        match of {
+            Limited::Header => Some(("the header with the client's certificate", lines.max()?)),
+            Limited::Headers => Some(("a request with the client's certificate", OTHER_HEADERS + lines.sum())),
+            _ => None,
+        }
+    }
+
     /// The limits that the headers are past: of the `proxy` that writes them, and of the `backend` that reads them.
     pub(crate) fn refusals(self, chain: &Chain, proxy: &[Limit], backend: &[Limit]) -> Vec<Refusal> {
         let headers = self.headers(chain);
-        let lines = || headers.iter().map(|&(name, value)| Bytes::of(name.as_bytes()) + PUNCTUATION + value);
         let written = proxy.iter().filter_map(|limit| match limit.of {
             Limited::ForwardedLeaf => Some((limit, "the forwarded leaf", headers.first()?.1)),
             Limited::ForwardedChain => Some((limit, "the forwarded chain", headers.get(1)?.1)),
             _ => None,
         });
-        let read = backend.iter().filter_map(|limit| match limit.of {
-            Limited::Header => Some((limit, "the header with the client's certificate", lines().max()?)),
-            Limited::Headers => Some((limit, "a request with the client's certificate", OTHER_HEADERS + lines().sum())),
-            _ => None,
-        });
+        let read = backend
+            .iter()
+            .filter_map(|limit| self.read_as(chain, limit.of).map(|(what, length)| (limit, what, length)));
         let refusal = |(limit, what, length): (&Limit, &str, Bytes)| {
             limit.on(Side::Server, &format!("{what} as {self}"), length.0)
         };

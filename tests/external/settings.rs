@@ -100,6 +100,10 @@ fn nginx_settings() {
         folder.run(&format!("nginx_for mldsa '{second}'; s_client -sigalgs ecdsa_secp256r1_sha256:mldsa65"));
     assert!(ecdsa_first.contains("signature type: mldsa65"), "{ecdsa_first}");
 
+    let both = setting("nginx", "ssl_protocols", "chains/mldsa65.pem --server nginx --tls 1.2");
+    let version = |protocols: &str| probed("p256", &format!("{protocols}\n"))["server"]["version"].take();
+    assert_eq!([version("ssl_protocols TLSv1.2;"), version(&both)], ["1.2", "1.3"]);
+
     let no_names = setting("nginx", "ssl_trusted", "chains/mldsa44.pem --ca-list 100");
     let names = |trust: &str| {
         probed("p256", &format!("ssl_verify_client on; {trust}"))["server"]["probes"][0]["requested_cas"].take()
@@ -126,19 +130,25 @@ fn nginx_settings() {
 
 fn forwarded() {
     let folder = Folder::with_chains(&[("p256", "p256"), ("mldsa44", "mldsa44"), ("mldsa65", "mldsa65")]);
-    for client in ["mldsa44", "mldsa65"] {
+    let overflowing = "chains/p256.pem --client-chain chains/mldsa65.pem --server nginx --forward-to nginx";
+    let raised = setting("nginx", "large_client_header_buffers", overflowing);
+    for (client, directive, flags, expected) in [
+        ("mldsa44", "", &[][..], "200"),
+        ("mldsa65", "", &[], "400"),
+        ("mldsa65", &raised, &["--header-limit", "16384"], "200"),
+    ] {
         let status = folder.run(&format!(
-            "nginx_with 'server {{ listen 127.0.0.1:80; return 200; }}
+            "nginx_with '{directive}
+                server {{ listen 127.0.0.1:80; return 200; }}
                 server {{ listen 127.0.0.1:443 ssl; ssl_certificate p256/chain.pem; ssl_certificate_key p256/leaf.key;
                     ssl_verify_client optional_no_ca;
                     location / {{ proxy_pass http://127.0.0.1; proxy_set_header X-Client-Cert $ssl_client_escaped_cert; }} }}'
             curl -sk -o /dev/null -w '%{{http_code}}' --cert {client}/chain.pem --key {client}/leaf.key https://127.0.0.1/"
         ));
         let (server, client) = (folder.path("p256/chain.pem"), folder.path(&format!("{client}/chain.pem")));
-        let model =
-            json(&["analyze", &server, "--client-chain", &client, "--server", "nginx", "--forward-to", "nginx"]);
-        assert_eq!(status, if model["connects"] == true { "200" } else { "400" }, "{client}");
-        assert_eq!(status == "200", client.contains("44"));
+        let scenario = ["analyze", &server, "--client-chain", &client, "--server", "nginx", "--forward-to", "nginx"];
+        assert_eq!(status, expected, "{client} {directive}");
+        assert_eq!(json(&[&scenario, flags].concat())["connects"], expected == "200", "{client} {directive}");
     }
 }
 

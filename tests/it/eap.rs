@@ -58,6 +58,23 @@ fn ml_dsa_65_fails_on_the_older_freeradius_and_each_fix_authenticates() {
 }
 
 #[test]
+fn the_first_fix_ends_the_ip_fragments_and_none_brings_them_back() {
+    let is_split = |report: &Value| report["findings"].to_string().contains("ip-fragments");
+    let report = analysis("chains/mldsa44.pem", "--server freeradius");
+    assert!(is_split(&report) && report["findings"].to_string().contains("fragment_size of 1319 at the client"));
+    let titles = [0, 1].map(|index| &report["fixes"][index]["title"]);
+    assert_eq!(titles, ["client fragment_size 1319", "server fragment_size 1398"]);
+    for flags in ["--client-fragment-size 1319", "--client-fragment-size 900 --fragment-size 700 --mtu 1280"] {
+        let mended = analysis("chains/mldsa44.pem", flags);
+        assert!(!is_split(&mended), "{flags}");
+        for fix in mended["fixes"].as_array().unwrap().iter().filter(|fix| fix["title"].to_string().contains("frag")) {
+            let more: Vec<_> = fix["flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap()).collect();
+            assert!(!is_split(&analysis("chains/mldsa44.pem", &format!("{flags} {}", more.join(" ")))), "{more:?}");
+        }
+    }
+}
+
+#[test]
 fn an_access_point_and_a_firewall_can_each_end_it() {
     let connects = |flags| analysis("chains/mldsa44.pem", &format!("--server hostapd {flags}"))["connects"] == true;
     assert!(connects("--max-requests 40") && !connects("--max-requests 10"));

@@ -53,3 +53,22 @@ fn a_sweep_says_in_how_many_cells_it_costs_one() {
     assert_eq!([&cells[0]["client_chain_round_trips"], &cells[1]["client_chain_round_trips"]], [1, 0]);
     assert!(text(&command).contains("In 1 cell the client's chain then costs a round trip"));
 }
+
+#[test]
+fn a_forwarded_certificate_that_overflows_is_named_and_its_header_limit_offered() {
+    let line = "analyze chains/p256.pem --client-chain chains/mldsa65.pem --server nginx --client curl --forward-to";
+    for (backend, limit, setting, is_run) in [
+        ("nginx", "16384", "large_client_header_buffers 4 16k;", true),
+        ("node --forward-as url-pem-chain", "32768", "--max-http-header-size=32768", false),
+    ] {
+        let command = words(line, &words(backend, &[]));
+        let report = json(&command);
+        assert!(report["verdict"].as_str().unwrap().starts_with("P-256 with a client of ML-DSA-65 does not connect"));
+        let fix = &report["fixes"][0];
+        assert_eq!(fix["flags"], serde_json::json!(["--header-limit", limit]));
+        assert!(fix["settings"][0]["setting"].as_str().unwrap().contains(setting), "{fix}");
+        assert_eq!(fix["settings"][0]["verified"], is_run);
+        let connects = |limit| json(&[&command[..], &["--header-limit", limit]].concat())["connects"] == true;
+        assert!(connects(limit) && !connects("8300"), "{backend}");
+    }
+}

@@ -195,3 +195,15 @@ fn programs_are_listed_and_a_wrong_name_or_role_is_refused() {
         analyze("chains/p256.pem --client chrome@200")["notes"].to_string().contains("newer than any that is known")
     );
 }
+
+#[test]
+fn a_refusal_is_offered_the_version_or_the_protocol_that_ends_it() {
+    for (flags, title) in [
+        ("--client go@1.26", "Go 1.27"),
+        ("--server nginx@1.22+openssl@3.0", "nginx 1.31 on OpenSSL 3.6"),
+        ("--tls 1.2", "switch TLS 1.3 on"),
+    ] {
+        let fixes = analyze(&format!("chains/mldsa44.pem {flags}"))["fixes"].take();
+        assert!(fixes.as_array().unwrap().iter().any(|fix| fix["title"] == title), "{flags}: {fixes}");
+    }
+}

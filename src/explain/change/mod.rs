@@ -34,8 +34,10 @@ pub(crate) enum Change {
     ClampMss(Bytes),
     FragmentSize(Side, Bytes),
     Tls13,
-    /// The newest known version of the same program.
-    NewerServer,
+    /// The backend's limit on the headers of a request.
+    HeaderLimit(Bytes),
+    /// The newest known version of the same program, on its usual library.
+    Newer(Side),
     ClassicalGroup,
     NoRetry,
     /// The smallest initial window that fits, after all other changes.
@@ -116,6 +118,7 @@ impl Change {
             | Self::NoDelay(Side::Client)
             | Self::InstantHost(Side::Client)
             | Self::FragmentSize(Side::Client, _)
+            | Self::Newer(Side::Client)
             | Self::KeyShare
             | Self::ReceiveWindow
             | Self::LargerInitials(_) => &[Actor::Clients],
@@ -147,10 +150,12 @@ impl Change {
             Self::FragmentSize(Side::Client, size) => Setting::ClientFragmentSize(size),
             Self::Tls13 => Setting::Tls(Version::Tls13),
             Self::ClassicalGroup => Setting::Kex(Group::X25519),
-            Self::NewerServer => {
-                let old = scenario.programs[Side::Server].as_deref()?;
-                let newest = Catalogue::built_in().find(&old.name).ok().filter(|newest| newest.title != old.title)?;
-                Setting::Server(FromFile { argument: old.name.clone(), value: newest.into() })
+            Self::HeaderLimit(size) => Setting::HeaderLimit(size),
+            Self::Newer(side) => {
+                let old = scenario.programs[side].as_deref()?;
+                let newest = Catalogue::built_in().find(&old.name).ok().filter(|newest| newest != old)?;
+                let named = FromFile { argument: old.name.clone(), value: newest.into() };
+                if side == Side::Server { Setting::Server(named) } else { Setting::Client(named) }
             }
             Self::NoRetry => Setting::QuicRetry(false),
             Self::Token => Setting::QuicToken(true),

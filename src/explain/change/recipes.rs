@@ -2,7 +2,7 @@
 
 use super::{Actor, Change, Recipe};
 use crate::{
-    base::text::same_name,
+    base::{text::same_name, units::Bytes},
     model::network::{IpVersion, Network, Side, TCP_HEADER, TcpStack},
     pki::{
         algorithm::{Family, Signature},
@@ -33,7 +33,8 @@ impl Change {
         let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
         let (quic, is_generic) = (after.network.quic.stacks[side].name(), matches!(self, Self::Reissue(..)));
         let is_of_transport = |it: &Recipe| after.network.traits().validates_address && same_name(it.software, quic);
-        match after.programs[side].as_ref().filter(|_| !is_generic) {
+        let program = if matches!(self, Self::HeaderLimit(_)) { &after.backend } else { &after.programs[side] };
+        match program.as_ref().filter(|_| !is_generic) {
             None if all.iter().any(is_of_transport) => all.retain(is_of_transport),
             None => all.retain(|recipe| USUAL_SOFTWARE.contains(&recipe.software)),
             Some(program) if all.iter().any(|recipe| same_name(recipe.software, &program.name)) => {
@@ -67,11 +68,16 @@ impl Change {
             Self::OmitDuplicates | Self::OmitRoot => chain_file("the leaf, then each intermediate once"),
             Self::OmitIntermediates { .. } => chain_file("the leaf alone"),
             Self::SecondChain(_) => second_chain(),
-            Self::Abridge | Self::Dictionary | Self::MerkleTree(_) | Self::NewerServer => Vec::new(),
+            Self::Abridge | Self::Dictionary | Self::MerkleTree(_) | Self::Newer(_) => Vec::new(),
+            Self::HeaderLimit(size) => header_limit(size),
             Self::FragmentSize(Side::Client, size) => vec![run("wpa-supplicant", format!("fragment_size={}", size.0))],
             Self::FragmentSize(Side::Server, size) => vec![
                 run("FreeRADIUS", format!("fragment_size = {}  # in tls-config", size.0)),
                 run("hostapd", format!("fragment_size={}", size.0)),
+            ],
+            Self::Tls13 if !network.traits().is_lock_step => vec![
+                run("nginx", "ssl_protocols TLSv1.2 TLSv1.3;  # in the default server too"),
+                not_run("OpenSSL", "SSL_CTX_set_max_proto_version(ctx, TLS1_3_VERSION);"),
             ],
             Self::Tls13 => {
                 let client = "and at the supplicant phase1=\"tls_disable_tlsv1_3=0\"";
@@ -185,6 +191,19 @@ fn chain_file(content: &str) -> Vec<Recipe> {
         not_run("mosquitto", format!("certfile chain.pem  # {content}; it adds CAs from cafile")),
         not_run("rustls", format!("builder.with_single_cert(chain, key)  // {content}")),
         not_run("OpenSSL", "SSL_CTX_set_mode(ctx, SSL_MODE_NO_AUTO_CHAIN); /* else it adds CAs from its store */"),
+    ]
+}
+
+fn header_limit(size: Bytes) -> Vec<Recipe> {
+    /// What HAProxy keeps free in a buffer: tune.maxrewrite.
+    const REWRITE_SPACE: u64 = 1_024;
+    let (bytes, kibibytes) = (size.0, size.0.div_ceil(1_024));
+    vec![
+        run("nginx", format!("large_client_header_buffers 4 {kibibytes}k;  # in the http block")),
+        not_run("HAProxy", format!("tune.bufsize {}", bytes + REWRITE_SPACE)),
+        not_run("Node", format!("node --max-http-header-size={bytes}")),
+        not_run("Envoy", format!("max_request_headers_kb: {kibibytes}")),
+        not_run("Tomcat", format!("<Connector maxHttpHeaderSize=\"{bytes}\" ... />")),
     ]
 }
 

@@ -21,10 +21,10 @@ impl Change {
             Self::NoDelay(Side::Server) => "TCP_NODELAY".into(),
             Self::NoDelay(Side::Client) => "client TCP_NODELAY".into(),
             Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
-            Self::FragmentSize(Side::Server, size) => format!("fragment_size {}", size.0),
-            Self::FragmentSize(Side::Client, size) => format!("client fragment_size {}", size.0),
-            Self::Tls13 => "TLS 1.3".into(),
-            Self::NewerServer => after.program(Side::Server).title.clone(),
+            Self::FragmentSize(side, size) => format!("{side} fragment_size {}", size.0),
+            Self::Tls13 => "switch TLS 1.3 on".into(),
+            Self::HeaderLimit(size) => format!("allow headers of {size}"),
+            Self::Newer(side) => after.program(side).to_string(),
             Self::ClassicalGroup => "X25519 alone".into(),
             Self::NoRetry => "no Retry".into(),
             Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
@@ -87,6 +87,13 @@ impl Change {
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
             Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
+            Self::Tls13 if !after.network.traits().is_lock_step && after.programs[Side::Server].is_none() => {
+                "The server's TLS library must have the chain's algorithms too: name it with --server."
+            }
+            Self::HeaderLimit(_) => {
+                "Set it at the program behind the proxy, where each request may then take more memory."
+            }
+            Self::Newer(Side::Client) => "Helps only once the clients are updated.",
             Self::NoRetry => "Keep Retry for times of attack.",
             Self::Token => "Helps only clients that return from the same address.",
             Self::NoCaList => "A client with several certificates must then choose without a hint.",

@@ -22,8 +22,7 @@ pub(super) fn findings(prediction: &Prediction) -> Vec<Finding> {
         Code::EapFragments.found(Severity::Warning, message)
     });
     let split = Side::BOTH.into_iter().filter_map(|side| {
-        let largest = prediction.ideal.trace.sent_by(side).map(|packet| packet.payload).max()?;
-        let size = network.unfragmented_size(side).filter(|_| network.ip_fragments(largest).count() > 1)?;
+        let (largest, size) = prediction.split_by_ip(side).zip(network.unfragmented_size(side))?;
         let (severity, fate) = match network.eap.drops_fragments {
             true => (Severity::Error, "the firewall drops"),
             false => (Severity::Warning, "some firewalls drop"),

@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], applied: Applied) -> Attempt {
+    let ends_ip_fragments = ends_ip_fragments(case.prediction, &applied);
     let Applied { changes, settings, prediction } = applied;
     let mut proposal = Proposal::of(&changes, &settings, &prediction.scenario, Some(&prediction.chains.server));
     if let Some((from, to)) = lowered(case.prediction, &prediction) {
@@ -41,7 +42,16 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
     {
         effect = format!("lets in {names}");
     }
+    if ends_ip_fragments {
+        effect = format!("its packets need no IP fragments; {effect}");
+    }
     Attempt { proposal, effect, settings, prediction }
+}
+
+/// Whether it is a fragment size that keeps IP from splitting the packets of a handshake that gets through.
+pub(super) fn ends_ip_fragments(before: &Prediction, applied: &Applied) -> bool {
+    let [Change::FragmentSize(side, _)] = applied.changes[..] else { return false };
+    before.finishes() && before.split_by_ip(side).is_some() && applied.prediction.split_by_ip(side).is_none()
 }
 
 pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {

@@ -32,6 +32,16 @@ pub(super) fn no_delay(case: &Case) -> Vec<Lever> {
     Side::BOTH.into_iter().rev().filter(|_| is_held).map(|side| vec![Change::NoDelay(side)]).collect()
 }
 
+/// Smaller fragments at each end of EAP-TLS whose packets IP splits. They cost requests, and get through firewalls.
+pub(super) fn unsplit(case: &Case) -> Vec<Lever> {
+    let prediction = case.prediction;
+    // Where they are dropped, the sizes are among the remedies.
+    let split = Side::BOTH.into_iter().filter(|&side| prediction.split_by_ip(side).is_some() && prediction.finishes());
+    split
+        .filter_map(|side| Some(vec![Change::FragmentSize(side, prediction.network().unfragmented_size(side)?)]))
+        .collect()
+}
+
 /// Everything else, least disruptive first. With `smaller`, also the ways to send fewer bytes.
 pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let (prediction, options) = (case.prediction, &case.prediction.scenario.tls);
@@ -75,6 +85,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     if network.traits().is_lock_step {
         levers.splice(0..0, of_eap(case).into_iter().map(|change| vec![change]));
     }
+    levers.extend(newer(case));
     if smaller {
         levers.extend(algorithms(&prediction.chains.server));
     }
@@ -93,26 +104,47 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         let choices = [Signature::ML_DSA_65, Signature::P256];
         levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
     }
+    levers.splice(0..0, against_refusal(case));
     levers.extend(beyond_the_standards(case).into_iter().filter(|_| smaller).map(|change| vec![change]));
     levers.retain(|lever| !lever.is_empty());
     levers
+}
+
+/// The settings that let the same chains through.
+fn against_refusal(case: &Case) -> Vec<Lever> {
+    let prediction = case.prediction;
+    let changes = [
+        (prediction.is_refused() && prediction.scenario.tls.is_tls12()).then_some(Change::Tls13),
+        // Buffers come in such sizes, and that leaves room for a longer certificate.
+        prediction.needed_header_limit().map(|needed| Change::HeaderLimit(Bytes(needed.0.next_power_of_two()))),
+    ];
+    changes.into_iter().flatten().map(|change| vec![change]).collect()
+}
+
+fn newer(case: &Case) -> Vec<Lever> {
+    let sides = Side::BOTH.into_iter().rev().filter(|_| case.prediction.is_refused());
+    sides.map(|side| vec![Change::Newer(side)]).collect()
 }
 
 fn of_eap(case: &Case) -> Vec<Change> {
     /// With its headers it fills an EAPOL frame of 1,400 bytes, and is the default of hostapd and wpa_supplicant.
     const FULL_FRAGMENT: Bytes = Bytes(1_398);
     let (prediction, network) = (case.prediction, case.prediction.network());
+    let larger = |side| {
+        // Never so large that IP splits it.
+        let mut full = network.clone();
+        full.eap.fragment_sizes[side] = Some(FULL_FRAGMENT);
+        Some(full.unfragmented_size(side).unwrap_or(FULL_FRAGMENT))
+            .filter(|&size| size > network.eap.fragment_size(side))
+    };
     let resized = |side| {
-        let larger = Some(FULL_FRAGMENT).filter(|&size| size > network.eap.fragment_size(side));
-        let size = if prediction.finishes() { larger } else { network.unfragmented_size(side) };
+        let size = if prediction.finishes() { larger(side) } else { network.unfragmented_size(side) };
         size.map(|size| Change::FragmentSize(side, size))
     };
-    let (tls, is_refused) = (&prediction.scenario.tls, prediction.is_refused());
+    let tls = &prediction.scenario.tls;
     let changes = [
         resized(Side::Server),
         resized(Side::Client),
-        (is_refused && tls.is_tls12()).then_some(Change::Tls13),
-        is_refused.then_some(Change::NewerServer),
         (tls.group != Group::X25519 && !tls.is_tls12()).then_some(Change::ClassicalGroup),
     ];
     changes.into_iter().flatten().collect()

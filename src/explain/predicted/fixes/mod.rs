@@ -110,6 +110,7 @@ impl Search<'_> {
     fn singles(&self, untried: &mut Vec<String>) -> Vec<(Grade, Applied)> {
         let mut levers = levers::tidying(self.case);
         levers.extend(levers::no_delay(self.case));
+        levers.extend(levers::unsplit(self.case));
         if self.has_trouble() {
             levers.extend(levers::remedies(self.case, self.wants_fewer_bytes()));
         }
@@ -218,6 +219,8 @@ impl Search<'_> {
         let is_faster = is[0] < was[0] || is[0] == was[0] && is[1] < was[1];
         let is_only_for_time = !before.is_refused() && refusers >= self.refusers.len();
         match is_enough {
+            // Its gain is not in time.
+            _ if describe::ends_ip_fragments(before, applied) && !before.is_refused() => Grade::Helps,
             _ if is_only_for_time && (is[0] > was[0] || self.is_slow && !is_faster) => Grade::NotEnough,
             true => Grade::Enough,
             false if saves_a_wait || refusers < self.refusers.len() => Grade::Helps,
