@@ -9,6 +9,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use super::{emit, served::Served};
 use crate::{
     base::{
         error::{Error, Result},
@@ -17,7 +18,7 @@ use crate::{
     },
     live::probe::{self, Address},
     pki::chain::Chain,
-    scenario::{Files, Scenario, Stored, Terminal},
+    scenario::{Files, Key, Scenario, Stored, Terminal},
 };
 
 /// The user of this process.
@@ -54,12 +55,23 @@ impl fmt::Display for Source {
 }
 
 impl Source {
-    /// For a command that wants only the chain. A live server gets as long as `analyze` gives it by default.
-    pub(super) fn chain(&self, files: &Files, scenario: &Scenario) -> Result<Chain> {
+    /// A live server gets as long as `analyze` gives it by default.
+    pub(super) fn served(&self, files: &Files, scenario: &Scenario) -> Result<Served> {
         match self {
-            Self::Stored(stored) => files.stored_chain(stored),
-            Self::Server(address) => Ok(probe::fetch(address, scenario, Nanos::secs(10))?.best().chain.clone()),
+            Self::Stored(stored) => Ok(Served { chain: files.stored_chain(stored)?, lacks_tls13: false }),
+            Self::Server(address) => Ok(Served::by(&probe::fetch(address, scenario, Nanos::secs(10))?)),
         }
+    }
+
+    /// For a command that holds all its chains to one scenario.
+    pub(super) fn chain(&self, files: &Files, scenario: &Scenario) -> Result<Chain> {
+        let served = self.served(files, scenario)?;
+        if served.lacks_tls13 && !scenario.is_given(Key::Tls) {
+            emit::warning(format_args!(
+                "{self} speaks only TLS 1.2, and only its chain is used: --tls 1.2 models that"
+            ));
+        }
+        Ok(served.chain)
     }
 }
 
@@ -79,10 +91,10 @@ pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Sourc
     Ok((sources, skipped))
 }
 
-/// The one chain that an argument stands for.
-pub(super) fn one_chain(argument: &Path, files: &Files, scenario: &Scenario) -> Result<Chain> {
+/// The one source that an argument stands for.
+pub(super) fn one_source(argument: &Path, files: &Files) -> Result<Source> {
     match &sources(&[argument.into()], files)?.0[..] {
-        [only] => only.chain(files, scenario),
+        [only] => Ok(only.clone()),
         all => Err(Error::usage(format!("it holds {} chains: name one", all.len())).at(argument.display())),
     }
 }

@@ -19,6 +19,7 @@ pub(crate) mod measure;
 mod new_file;
 mod programs;
 pub(crate) mod replay;
+mod served;
 pub(crate) mod sweep;
 mod versions;
 

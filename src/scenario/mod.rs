@@ -49,9 +49,12 @@ use crate::{
     tls::{
         self, Forwarding,
         compress::{Listing, Samples},
+        dissect::Version,
         program::Program,
     },
 };
+
+const TLS12: Setting = Setting::Tls(Version::Tls12);
 
 /// The defaults, changed by the settings that were given.
 #[derive(Clone, Debug, Default)]
@@ -151,7 +154,9 @@ impl Scenario {
                 return Err(Error::usage(format!("{key} needs {needed}")));
             }
         }
-        if let Some(setting) = self.given.iter().find(|setting| self.needs_tls13(setting)) {
+        if let Some(setting) =
+            self.given.iter().find(|setting| needs_tls13(setting)).filter(|_| self.given.contains(&TLS12))
+        {
             return Err(Error::usage(format!("{} needs TLS 1.3, and --tls is 1.2", setting.words().join(" "))));
         }
         if self.abridges && self.has_dictionary {
@@ -194,14 +199,17 @@ impl Scenario {
         Self { network: self.network.over_quic(), ..self.clone() }.forgetting(&[Key::Initcwnd, Key::ClientInitcwnd])
     }
 
-    /// Whether TLS 1.2 is in use, and has no place for `setting`.
-    fn needs_tls13(&self, setting: &Setting) -> bool {
-        match setting {
-            _ if !self.given.contains(&Setting::Tls(tls::dissect::Version::Tls12)) => false,
-            Setting::Kex(group) => *group != group.parts()[0],
-            Setting::Transport(transport) => !transport.traits().has_tls_records,
-            setting => *setting == Setting::HelloRetry(true),
+    /// Whether a flag asks for what TLS 1.2 lacks.
+    pub(crate) fn asks_for_tls13(&self) -> bool {
+        self.given.iter().any(needs_tls13)
+    }
+
+    /// The same at a server that has only TLS 1.2, without the flags that need more. QUIC has no such server.
+    pub(crate) fn under_tls12(&self) -> Self {
+        if !self.network.traits().has_tls_records {
+            return self.clone();
         }
+        Self::default().with(self.given.iter().filter(|setting| !needs_tls13(setting)).chain([&TLS12]))
     }
 
     /// Re-issues and trims `chain` and the client's chain.
@@ -238,5 +246,15 @@ impl Scenario {
             },
         };
         Ok(self.second_chain.as_ref().map(made).transpose()?.map(|chain| chain.without(self.omit)))
+    }
+}
+
+/// Whether TLS 1.2 has no place for `setting`.
+fn needs_tls13(setting: &Setting) -> bool {
+    match setting {
+        Setting::Kex(group) => *group != group.parts()[0],
+        Setting::Transport(transport) => !transport.traits().has_tls_records,
+        Setting::Tls(version) => *version == Version::Tls13,
+        setting => *setting == Setting::HelloRetry(true),
     }
 }

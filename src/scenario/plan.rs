@@ -13,7 +13,7 @@ use crate::{
         network::{BySide, QuicStack, Side},
         trials::Trials,
     },
-    pki::chain::Chain,
+    pki::{algorithm::Signature, chain::Chain},
     tls::{
         self, Anchors, CertificateMessage, Credentials, Refusal, Wishes,
         compress::Shared,
@@ -74,8 +74,14 @@ impl Scenario {
             let wishes = Wishes { version: Some(self.tls.version), ..Wishes::default() };
             let is_certain = |it: &Refusal| self.has_real_ends() || it.problem == Some(Problem::Suite);
             let is_judged = self.has_real_ends() || self.tls.is_tls12();
-            let refusals = is_judged.then(|| tls::negotiate(programs, wishes, credentials).refusals);
-            return refusals.into_iter().flatten().filter(is_certain).collect();
+            let Some(agreed) = is_judged.then(|| tls::negotiate(programs, wishes, credentials)) else {
+                return Vec::new();
+            };
+            // No program at all could send such a leaf, so any would send its other chain.
+            if self.tls.is_tls12() && chains.held()[0].leaf().key_algorithm().is_some_and(Signature::is_post_quantum) {
+                SentChains::serve(chains, agreed.chain);
+            }
+            return agreed.refusals.into_iter().filter(is_certain).collect();
         }
         let mut agreed = tls::negotiate(programs, self.wishes(), credentials);
         let mut refusals = std::mem::take(&mut agreed.refusals);

@@ -149,7 +149,8 @@ impl Job {
         if checks.needs_baseline() && arguments.baseline.is_none() {
             return Err(Error::usage("--fail-on-regression needs --baseline"));
         }
-        let baseline = arguments.baseline.as_ref().map(|old| input::one_chain(old, &files, &variants[0].scenario));
+        let baseline =
+            arguments.baseline.as_ref().map(|old| input::one_source(old, &files)?.chain(&files, &variants[0].scenario));
         let shared = Question {
             scenario: Scenario::default(),
             trial: Trial { seed: arguments.seed, number: arguments.trial },

@@ -43,7 +43,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
     }
     let request = work::Request {
-        chain: &input::one_chain(&arguments.chain, &files, &variants[0].scenario)?,
+        served: &input::one_source(&arguments.chain, &files)?.served(&files, &variants[0].scenario)?,
         variants: &variants,
         limits: &arguments.limit,
         max_round_trips: arguments.max_round_trips,

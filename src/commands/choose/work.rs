@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::report::{Choice, Choices};
 use crate::{
     base::{error::Result, units::Bytes},
-    commands::Versions,
+    commands::{Versions, served::Served},
     explain::{
         Fix, Standing,
         predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
@@ -18,14 +18,14 @@ use crate::{
     },
     pki::{
         algorithm::{Family, SecurityLevel, Signature},
-        chain::{Chain, Level},
+        chain::Level,
         issue::Target,
     },
     scenario::{Key, Prediction, Scenario, Setting, Variant},
 };
 
 pub(super) struct Request<'a> {
-    pub(super) chain: &'a Chain,
+    pub(super) served: &'a Served,
     pub(super) variants: &'a [Variant],
     pub(super) limits: &'a [UserLimit],
     pub(super) max_round_trips: Option<u32>,
@@ -38,16 +38,23 @@ type Mix = [Signature; 3];
 /// The search, with the round trips that each scenario may take.
 struct Search<'a> {
     request: &'a Request<'a>,
+    /// Those of the request, at its server.
+    variants: Vec<Variant>,
     budgets: Vec<u32>,
 }
 
 pub(super) fn choose(request: &Request) -> Result<Choices> {
+    let served = request.served;
     let budget = |variant: &Variant| {
-        let today = Prediction::new(variant.scenario.clone(), Arc::new(variant.scenario.chains(request.chain)?))?;
+        let scenario = Scenario { scts: variant.scenario.scts, ..served.today(&variant.scenario) };
+        let chains = Arc::new(scenario.chains(&served.chain)?);
+        let today = Prediction::new(scenario, chains)?;
         Ok(request.max_round_trips.or(today.all_round_trips()).unwrap_or(today.least_round_trips()))
     };
-    let search = Search { request, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
-    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), &request.variants[0].scenario);
+    let at_server = |variant: &Variant| Variant { scenario: served.asked(&variant.scenario), own: variant.own.clone() };
+    let variants = request.variants.iter().map(at_server).collect();
+    let search = Search { request, variants, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
+    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), &search.variants[0].scenario);
     // The two flights do not wait for each other, so each is searched beside the smallest other one.
     let smallest = [Signature::P256; 3];
     let servers = search.fitting(&mixes, Side::Server, |mix| (mix, scenario.client_chain.as_ref().map(|_| smallest)));
@@ -66,13 +73,13 @@ pub(super) fn choose(request: &Request) -> Result<Choices> {
     let absent = absent.map(|best| {
         format!("With it these cannot connect: {}. Keep a classical chain beside it.", best.failing_clients.join(", "))
     });
-    let has_scts = !request.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
+    let has_scts = !served.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
     let scts = has_scts
         .then(|| "The SCTs keep their classical signatures. Add --scts resign to see what fits if they do not.".into());
     Ok(Choices {
         versions: Versions::CURRENT,
         verdict,
-        notes: absent.into_iter().chain(scts).collect(),
+        notes: served.note(scenario).into_iter().chain(absent).chain(scts).collect(),
         tried: mixes.len() * (1 + usize::from(clients.is_some())),
         least_changes: if best.is_none() { search.least_changes()? } else { Vec::new() },
         choices,
@@ -122,8 +129,11 @@ fn settings(server: Mix, client: Option<Mix>) -> Vec<Setting> {
 impl Search<'_> {
     /// Filler gives the lengths at once, but only real keys compress to the byte.
     fn predict(&self, scenario: Scenario, is_exact: bool) -> Result<Prediction> {
-        let chains =
-            if is_exact { scenario.chains(self.request.chain) } else { scenario.resized_chains(self.request.chain) };
+        let chains = if is_exact {
+            scenario.chains(&self.request.served.chain)
+        } else {
+            scenario.resized_chains(&self.request.served.chain)
+        };
         Prediction::new(scenario, Arc::new(chains?))
     }
 
@@ -139,7 +149,7 @@ impl Search<'_> {
                 .ok()
                 .filter(|prediction| self.fits(prediction, budget))
         };
-        self.request.variants.iter().zip(&self.budgets).map(run).collect()
+        self.variants.iter().zip(&self.budgets).map(run).collect()
     }
 
     /// The mixes that fit as the chain of `side`, from the smallest flight up.
@@ -202,16 +212,21 @@ impl Search<'_> {
     /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all.
     fn least_changes(&self) -> Result<Vec<Fix>> {
         let smallest = [Signature::ML_DSA_44; 3];
-        let settings = settings(smallest, self.request.variants[0].scenario.client_chain.as_ref().map(|_| smallest));
+        let settings = settings(smallest, self.variants[0].scenario.client_chain.as_ref().map(|_| smallest));
         let mut fixes: Vec<Fix> = Vec::new();
-        for (variant, &budget) in self.request.variants.iter().zip(&self.budgets) {
+        for (variant, &budget) in self.variants.iter().zip(&self.budgets) {
             let prediction = self.predict(variant.scenario.with(&settings), true)?;
             if self.fits(&prediction, budget) {
                 continue;
             }
             let (waits, panel) = (&Waits::of(&prediction)?, &Panel::default());
-            let case =
-                Case { given: self.request.chain, prediction: &prediction, waits, limits: self.request.limits, panel };
+            let case = Case {
+                given: &self.request.served.chain,
+                prediction: &prediction,
+                waits,
+                limits: self.request.limits,
+                panel,
+            };
             let keeps_the_chain =
                 |it: &Attempt| it.settings.iter().all(|setting| ![Key::To, Key::ClientTo].contains(&setting.key()));
             let usable = case
@@ -219,7 +234,10 @@ impl Search<'_> {
                 .fixes
                 .into_iter()
                 .filter(|it| keeps_the_chain(it) && it.proposal.standing == Standing::Shipping);
-            for mut attempt in usable.filter(|it| self.run(&[&settings[..], &it.settings].concat(), true).is_some()) {
+            let is_taken = |all: Vec<Prediction>| all.iter().any(|prediction| !prediction.chains.sends_second());
+            let mends_all =
+                |it: &Attempt| self.run(&[&settings[..], &it.settings].concat(), true).is_some_and(is_taken);
+            for mut attempt in usable.filter(mends_all) {
                 attempt.proposal.flags.splice(0..0, settings.iter().flat_map(Setting::words));
                 let timing = attempt.prediction.trial(Trial::default()).outcome().timing;
                 let is_new = fixes.iter().all(|fix| fix.proposal.flags != attempt.proposal.flags);

@@ -58,12 +58,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if scenario.is_given(Key::Rtt) && arguments.visitors.is_some() {
         return Err(Error::usage("--rtt and --visitors: each visitor has its own RTT"));
     }
-    let chain = input::one_chain(&arguments.chain, &files, &scenario)?;
+    let served = input::one_source(&arguments.chain, &files)?.served(&files, &scenario)?;
     let population = match &arguments.visitors {
         Some(path) => read(path, files.catalogue(), &scenario).map_err(|error| error.at(path.display()))?,
         None => Population::assumed(files.catalogue(), &scenario)?,
     };
-    let report = work::impact(arguments.chain.display().to_string(), &chain, &scenario, &targets, population)?;
+    let report = work::impact(arguments.chain.display().to_string(), &served, &scenario, &targets, population)?;
     let written = page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes()));
     if arguments.json {
         emit::json(&report)

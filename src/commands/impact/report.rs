@@ -49,7 +49,7 @@ pub(super) struct Added {
 pub(super) struct ChangeEffect {
     pub(super) title: String,
     pub(super) flags: Vec<String>,
-    /// Whether it is a `--to` with a larger window or a second chain.
+    /// Whether it is a `--to` with TLS 1.3, a second chain or a larger window.
     pub(super) is_remedy: bool,
     #[serde(flatten)]
     pub(super) effect: Effect,

@@ -14,7 +14,7 @@ use crate::{
         text::counted,
         units::{Bytes, Chance, Nanos},
     },
-    commands::Versions,
+    commands::{Versions, served::Served},
     explain::{is_stall, smallest_window},
     model::{
         network::{LossProcess, Network, Side, Trial},
@@ -55,7 +55,7 @@ struct Times {
 }
 
 struct Study<'a> {
-    chain: &'a Chain,
+    served: &'a Served,
     population: &'a Population,
     groups: Vec<Group>,
     today: Vec<Times>,
@@ -64,19 +64,20 @@ struct Study<'a> {
 
 pub(super) fn impact(
     source: String,
-    chain: &Chain,
-    scenario: &Scenario,
+    served: &Served,
+    given: &Scenario,
     targets: &[Setting],
     population: Population,
 ) -> Result<Impact> {
+    let scenario = &served.asked(given);
     let mut study = Study {
-        chain,
+        served,
         population: &population,
         groups: groups(&population, scenario),
         today: Vec::new(),
         unknown: population.unknown.values().sum(),
     };
-    study.today = study.run(&Scenario { second_chain: None, ..scenario.before_change() })?;
+    study.today = study.run(&Scenario { second_chain: None, ..served.today(given) })?;
     let mut changes = Vec::new();
     for target in targets {
         changes.extend(study.with_remedies(scenario, target)?);
@@ -100,10 +101,14 @@ pub(super) fn impact(
         source,
         visitors: population.source.clone(),
         verdict: verdict(&changes[0]),
-        notes: notes(&changes, unknown_percent, bad_rows.iter().map(|it| it.rows).sum(), &population),
+        notes: served
+            .note(given)
+            .into_iter()
+            .chain(notes(&changes, unknown_percent, bad_rows.iter().map(|it| it.rows).sum(), &population))
+            .collect(),
         first,
         unknown_percent,
-        assumed: assumed(scenario, chain, &population),
+        assumed: assumed(scenario, &served.chain, &population),
         changes,
         unknown_agents,
         bad_rows,
@@ -189,22 +194,29 @@ impl Group {
 
 impl Study<'_> {
     fn run(&self, scenario: &Scenario) -> Result<Vec<Times>> {
-        let chains = Arc::new(scenario.chains(self.chain)?);
+        let chains = Arc::new(scenario.chains(&self.served.chain)?);
         Ok(self.groups.par_iter().map(|group| group.run(scenario, &chains)).collect())
     }
 
-    /// The change, then the same with a second chain if some fail, and with a larger window if some are slower.
+    /// The change, then the same with TLS 1.3 and a second chain if some fail, and with a larger window if some are slower.
     fn with_remedies(&self, scenario: &Scenario, target: &Setting) -> Result<Vec<ChangeEffect>> {
         let (mut settings, mut title) = (vec![target.clone()], target.value());
         let (change, mut times) = self.change(scenario, &settings, title.clone())?;
         let mut changes = vec![change];
-        if changes[0].effect.cannot_connect_percent > changes[0].effect.cannot_connect_today_percent
-            && scenario.second_chain.is_none()
-        {
+        if self.served.lacks_tls13 && scenario.tls.is_tls12() {
+            let more = [target.clone(), Setting::Tls(Version::Tls13)];
+            let (change, upgraded) = self.change(scenario, &more, format!("{title} + TLS 1.3"))?;
+            if change.effect.cannot_connect_percent < changes[0].effect.cannot_connect_percent {
+                (settings, title, times) = (more.into(), change.title.clone(), upgraded);
+                changes.push(change);
+            }
+        }
+        let so_far = changes[changes.len() - 1].effect.clone();
+        if so_far.cannot_connect_percent > so_far.cannot_connect_today_percent && scenario.second_chain.is_none() {
             let more = [&settings[..], &[Setting::SecondChain(SecondChain::Reissued(Box::default()))]].concat();
             let (change, with_second) = self.change(scenario, &more, format!("{title} + today's chain"))?;
             let keeps_first = with_second.iter().flat_map(|it| &it.plan).any(|plan| !plan.chains.sends_second());
-            if change.effect.cannot_connect_percent < changes[0].effect.cannot_connect_percent && keeps_first {
+            if change.effect.cannot_connect_percent < so_far.cannot_connect_percent && keeps_first {
                 (settings, title, times) = (more, change.title.clone(), with_second);
                 changes.push(change);
             }
@@ -212,8 +224,8 @@ impl Study<'_> {
         let by_route = times.iter().flat_map(|it| &it.plan).filter(|plan| plan.scenario.network.traits().is_in_kernel);
         let window =
             by_route.filter_map(|plan| smallest_window(&plan.handshake.instant(), &plan.scenario, Side::Server)).max();
-        if let Some(window) = window
-            .filter(|&it| it > scenario.network.hosts[Side::Server].initcwnd && changes[0].effect.slower_percent > 0.0)
+        if let Some(window) =
+            window.filter(|&it| it > scenario.network.hosts[Side::Server].initcwnd && so_far.slower_percent > 0.0)
         {
             settings.push(Setting::Initcwnd(window));
             changes.push(self.change(scenario, &settings, format!("{title} + initcwnd {window}"))?.0);
@@ -293,6 +305,7 @@ fn notes(changes: &[ChangeEffect], unknown: f64, bad_rows: u64, population: &Pop
     let added = first.added_ms.p50.zip(first.added_ms.p95).filter(|_| first.slower_percent > 0.0);
     let remedy = changes[1..].iter().take_while(|change| change.is_remedy).last().map(|change| {
         let steps = change.flags.iter().filter_map(|flag| match flag.as_str() {
+            "--tls" => Some("switch TLS 1.3 on"),
             "--second-chain" => Some("keep today's certificate for the clients that need it"),
             "--initcwnd" => Some("let the server send more before it waits (a larger initial window)"),
             _ => None,

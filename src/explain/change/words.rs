@@ -79,6 +79,9 @@ impl Change {
             Self::Compress(algorithm) if let Some(chain) = chain => {
                 return tls::compression_obstacles(chain, &after.tls, algorithm);
             }
+            Self::SecondChain(_) if after.tls.is_tls12() => {
+                "Under TLS 1.2 every client gets the classical chain, and has no post-quantum authentication."
+            }
             Self::SecondChain(_) => "Clients that get the classical chain have no post-quantum authentication.",
             Self::Window(_) | Self::ClampMss(_)
                 if after.network.ip == IpVersion::V6 && after.network.traits().is_in_kernel =>

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::figures::algorithms;
 use crate::{
     base::units::Bytes,
-    commands::analyze::report::{Figures, LiveServer, Probe},
+    commands::{
+        analyze::report::{Figures, LiveServer, Probe},
+        served::Served,
+    },
     explain::{Code, Finding, Severity, rules},
     live::probe::{Persona, Probed, Visit},
     model::network::QUIC_LEAST_DATAGRAM,
@@ -21,8 +24,7 @@ pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
     }
     let visit = probed.best();
     let classical = probed.visited(Persona::Classical).as_ref().ok().filter(|other| other.chain != visit.chain);
-    // TLS 1.2 could carry none of the changes that users ask about, so there the server is taken to be upgraded too.
-    let is_old = visit.version < Version::Tls13 && !asks_for_tls13(given);
+    let is_old = visit.version < Version::Tls13 && !given.asks_for_tls13();
     let all = [
         is_old.then_some(Setting::Tls(Version::Tls12)),
         visit.group.map(Setting::Kex),
@@ -45,8 +47,10 @@ pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
     all.into_iter().flatten().filter(|it| !given.is_given(it.key()) && !of_probe.contains(&it.key())).collect()
 }
 
-fn asks_for_tls13(given: &Scenario) -> bool {
-    given.target.is_some() || [Key::Kex, Key::HelloRetry, Key::Tls].iter().any(|&key| given.is_given(key))
+/// The scenario before any change.
+pub(super) fn today(probed: &Probed, given: &Scenario) -> Scenario {
+    let today = Served::by(probed).today(given);
+    today.with(&settings(probed, &today))
 }
 
 /// The measured settings that another client would negotiate for itself.
@@ -89,17 +93,14 @@ fn probe(probed: &Probed, persona: Persona) -> Probe {
     }
 }
 
-pub(super) fn notes(probed: &Probed, given: &Scenario) -> Vec<String> {
-    let (server, version) = (report(probed), probed.best().version);
+pub(super) fn note(probed: &Probed) -> String {
+    let server = report(probed);
     let kind = |is_post_quantum| if is_post_quantum { "post-quantum" } else { "classical" };
-    let kinds = format!(
+    format!(
         "Measured: its key exchange is {}, and its authentication is {}.",
         kind(server.post_quantum_key_exchange),
         kind(server.post_quantum_authentication)
-    );
-    let upgraded = (version < Version::Tls13 && asks_for_tls13(given) && !given.tls.is_tls12())
-        .then(|| format!("The server chose TLS {version}. These figures are for TLS 1.3."));
-    [kinds].into_iter().chain(upgraded).collect()
+    )
 }
 
 pub(super) fn findings(probed: &Probed, given: &Scenario, figures: &Figures) -> Vec<Finding> {

@@ -23,6 +23,7 @@ use crate::{
     commands::{
         Versions,
         analyze::report::{Analysis, ClientRow, Figures, QuicGlance, Remedies, eap::Eap},
+        served::Served,
         sweep,
     },
     explain::predicted::{self, Attempt, Case, Panel, UserLimit, Waits},
@@ -171,7 +172,8 @@ impl<'a> Analyzer<'a> {
         if scenario.target.is_none() && scenario.client_target.is_none() || self.question.baseline.is_some() {
             return Ok(None);
         }
-        let scenario = scenario.before_change();
+        let of_server = |probed| live::today(probed, &self.question.scenario);
+        let scenario = self.subject.live().map_or_else(|| scenario.before_change(), of_server);
         let chains = Arc::new(scenario.chains(self.subject.chain())?);
         let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
         figures::of(&prediction, &prediction.trial(trial), self.question).map(Some)
@@ -191,7 +193,9 @@ impl<'a> Analyzer<'a> {
         findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let mut notes = [verdict::notes(&case, &figures), programs::notes(&self.prediction, &clients)].concat();
-        notes.extend(self.subject.live().into_iter().flat_map(|probed| live::notes(probed, given)));
+        // A short report shows only the first few, and what a server lacks qualifies all others.
+        notes.splice(0..0, self.subject.live().and_then(|probed| Served::by(probed).note(given)));
+        notes.extend(self.subject.live().map(live::note));
         let of_trial = verdict::losses(&self.prediction, &figures);
         notes.extend(of_trial.clone());
         let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
