@@ -145,8 +145,16 @@ impl Files {
         Chain::find(content, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
     }
 
+    /// A file, or else a shipped profile by its name.
     pub(crate) fn device(&self, path: &Path) -> Result<DeviceProfile> {
-        DeviceProfile::parse(&self.read(path)?).map_err(|error| error.at(path.display()))
+        let is_name =
+            path != Path::new("-") && !path.exists() && path.iter().count() == 1 && path.extension().is_none();
+        let profile = if is_name {
+            DeviceProfile::shipped(&path.to_string_lossy())
+        } else {
+            DeviceProfile::parse(&self.read(path)?)
+        };
+        profile.map_err(|error| error.at(path.display()))
     }
 
     pub(super) fn ca_bundle(&self, path: &Path) -> Result<Listing> {

@@ -216,10 +216,10 @@ settings! {
         |it, file| it.tls.ca_names = file.value.to_vec();
     /// The server asks for a certificate, even from a client without one
     AskCertificate(bool) "ask-certificate" "on|off", Tls, Handshake, Observed, |it, on| it.tls.asks_certificate = on;
-    /// The client's compute time, from a profile that `measure` wrote
-    ClientDevice(FromFile<DeviceProfile>) "client-device" "FILE", Hosts, Handshake, Observed,
+    /// The client's compute time, from a profile that `measure` wrote, or cortex-m4 or xeon-skylake
+    ClientDevice(FromFile<DeviceProfile>) "client-device" "FILE|NAME", Hosts, Handshake, Observed,
         |it, file| it.devices[Client] = Some(file.value);
     /// The server's
-    ServerDevice(FromFile<DeviceProfile>) "server-device" "FILE", Hosts, Handshake, Observed,
+    ServerDevice(FromFile<DeviceProfile>) "server-device" "FILE|NAME", Hosts, Handshake, Observed,
         |it, file| it.devices[Server] = Some(file.value);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::common::{json, number, refusal, text};
+use crate::common::{TempFile, json, number, refusal, text};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -170,4 +170,23 @@ fn impossible_requests_are_refused() {
     assert!(refusal(&["measure", "--only", "Falcon-512"]).contains("cannot run Falcon-512"));
     assert!(refusal(&["measure", "--leakage", "--only", "X25519"]).contains("expected ML-KEM-512"));
     assert!(refusal(&["measure", "--leakage", "--samples", "10"]).contains("from 1,000"));
+}
+
+#[test]
+fn each_shipped_profile_works_by_its_name_from_any_folder() {
+    let (root, elsewhere) = (env!("CARGO_MANIFEST_DIR"), tempfile::tempdir().unwrap());
+    let chain = format!("{root}/chains/mldsa44.pem");
+    let times = |flag: &str, value: &str| {
+        let output =
+            crate::common::command(&["analyze", &chain, "--json", flag, value]).current_dir(&elsewhere).output();
+        serde_json::from_slice::<serde_json::Value>(&output.unwrap().stdout).unwrap()["transport"].take()
+    };
+    for file in std::fs::read_dir(format!("{root}/profiles")).unwrap().map(|entry| entry.unwrap().path()) {
+        let (name, from_file) =
+            (file.file_stem().unwrap().to_str().unwrap(), times("--client-device", file.to_str().unwrap()));
+        assert_eq!(times("--client-device", name), from_file, "{name}");
+        let settings = TempFile::with(format!("config_version = 1\n[scenario]\nclient_device = '{name}'\n"));
+        assert_eq!(times("--config", settings.path()), from_file, "{name}");
+    }
+    assert!(refusal(&["analyze", &chain, "--client-device", "cortex-m5"]).contains("cortex-m4, xeon-skylake"));
 }

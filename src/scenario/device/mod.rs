@@ -4,6 +4,7 @@ mod bill;
 mod energy;
 mod profile;
 mod read;
+mod shipped;
 mod write;
 
 pub(crate) use bill::{Bill, Charge, charge};
