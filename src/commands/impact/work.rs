@@ -1,6 +1,10 @@
 //! Each kind of visitor, at each of its RTTs, before and after each change.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use rayon::prelude::*;
 
@@ -22,7 +26,7 @@ use crate::{
     },
     pki::chain::Chain,
     scenario::{FromFile, Key, Plan, Scenario, SecondChain, SentChains, Setting},
-    tls::dissect::Version,
+    tls::{dissect::Version, program::Release},
 };
 
 /// Under loss each connection has its own draw, but a cohort at most this many.
@@ -319,10 +323,21 @@ fn notes(changes: &[ChangeEffect], unknown: f64, bad_rows: u64, population: &Pop
         added.map(|(median, tail)| format!("Of those that connect, half wait {median} or more on top of today's time, and one in twenty {tail} or more.")),
         (first.cannot_connect_today_percent > 0.0).then(|| format!("{} cannot connect today either.", percent(first.cannot_connect_today_percent))),
         remedy,
+        stand_ins(population),
         (unknown > 0.0).then(|| format!("{} are from clients that are not known. They are in none of these figures, and may fail too.", percent(unknown))),
         (bad_rows > 0).then(|| format!("{} could not be used.", counted(bad_rows, if is_captured { "captured connection" } else { "row" }))),
     ];
     notes.into_iter().flatten().collect()
+}
+
+fn stand_ins(population: &Population) -> Option<String> {
+    let one = |(title, versions): (&String, &BTreeSet<Release>)| match (versions.first()?, versions.last()?) {
+        (first, last) if first == last => Some(format!("{title} for version {first}")),
+        (first, last) => Some(format!("{title} for versions {first} to {last}")),
+    };
+    let all: Vec<String> = population.stand_ins.iter().filter_map(one).collect();
+    (!all.is_empty())
+        .then(|| format!("A known version stands for those that are taken to behave alike: {}.", all.join(", ")))
 }
 
 fn assumed(scenario: &Scenario, chain: &Chain, population: &Population) -> Vec<String> {

@@ -68,6 +68,7 @@ impl Program {
             roles: vec![Side::Client],
             library: None,
             notes: Vec::new(),
+            stands_for: None,
             is_captured: true,
             is_verified: true,
             facts: Vec::new(),

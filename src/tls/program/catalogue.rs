@@ -141,6 +141,7 @@ impl Catalogue {
             name: description.name.clone(),
             roles: description.roles.clone(),
             library: library.map(|it| (it.name.clone(), format!("{} {}", it.title(), it.version))),
+            stands_for: note.as_ref().and(own.split_once('@')).and_then(|(_, version)| version.parse().ok()),
             notes: note.into_iter().chain(library_note.flatten()).collect(),
             is_captured: false,
             is_verified: description.facts.iter().any(|facts| facts.capture.is_some()),

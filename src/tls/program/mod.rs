@@ -33,6 +33,8 @@ pub(crate) struct Program {
     pub(crate) library: Option<(String, String)>,
     /// Sentences on how the version asked for differs from the one that is known.
     pub(crate) notes: Vec<String>,
+    /// The version asked for, where this one stands for it.
+    pub(crate) stands_for: Option<Release>,
     /// Whether it was read from a ClientHello, which does not say what the client accepts.
     pub(crate) is_captured: bool,
     /// Whether a capture backs its own facts, and not only those of its library.
@@ -53,6 +55,11 @@ impl Program {
         }
     }
 
+    /// The title of its library, where that decides what it supports.
+    pub(crate) fn deciding_library(&self) -> Option<&str> {
+        self.library.as_ref().filter(|_| !self.usual.is_fixed).map(|(_, title)| title.as_str())
+    }
+
     /// Whether settings for the program of that name apply to it.
     pub(crate) fn is_built_on(&self, name: &str) -> bool {
         self.name == name || self.library.as_ref().is_some_and(|(library, _)| library == name)
@@ -65,11 +72,11 @@ impl PartialEq for Program {
     }
 }
 
-/// With its library, where that decides what it supports: `nginx 1.31 on OpenSSL 3.6`.
+/// With its deciding library: `nginx 1.31 on OpenSSL 3.6`.
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.library.as_ref().filter(|_| !self.usual.is_fixed) {
-            Some((_, library)) => write!(f, "{} on {library}", self.title),
+        match self.deciding_library() {
+            Some(library) => write!(f, "{} on {library}", self.title),
             None => f.write_str(&self.title),
         }
     }

@@ -5,7 +5,7 @@ mod cells;
 mod table;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{Cursor, Read},
     sync::Arc,
 };
@@ -25,7 +25,7 @@ use crate::{
     tls::{
         Offer,
         dissect::KeyLog,
-        program::{Catalogue, Program},
+        program::{Catalogue, Program, Release},
     },
 };
 
@@ -74,6 +74,8 @@ pub(super) struct Population {
     /// `None` for the assumed mix.
     pub(super) source: Option<String>,
     pub(super) programs: Vec<Arc<Program>>,
+    /// By a program's title, the other versions that it stands for.
+    pub(super) stand_ins: BTreeMap<String, BTreeSet<Release>>,
     pub(super) cohorts: FxHashMap<(Kind, u64), Cohort>,
     /// Connections by the agent that no program stands for. Foreign text.
     pub(super) unknown: FxHashMap<String, u64>,
@@ -102,6 +104,9 @@ impl Population {
 
     /// Its index among the programs.
     fn place(&mut self, program: Arc<Program>) -> usize {
+        if let Some(version) = program.stands_for.clone() {
+            self.stand_ins.entry(program.title.clone()).or_default().insert(version);
+        }
         let known = self.programs.iter().position(|known| !program.is_captured && *known == program);
         known.unwrap_or_else(|| {
             self.programs.push(program);
