@@ -89,6 +89,17 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", thousands(count))
 }
 
+/// Each once, in the order in which they first come. For short lists.
+pub(crate) fn distinct<T: PartialEq>(all: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = Vec::new();
+    for item in all {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+    }
+    seen
+}
+
 /// Controls, line separators, and the marks that reorder what is shown (Unicode annex 9).
 fn is_active(c: char) -> bool {
     c.is_control()

@@ -148,8 +148,11 @@ fn each_check_of_the_gate_holds_at_its_limit_and_fails_past_it() {
 }
 
 #[test]
-fn markdown_has_the_verdict_the_fixes_and_their_settings() {
-    let page = text(&["analyze", ML_DSA, "--markdown"]);
+fn markdown_is_the_short_report_and_with_verbose_has_the_settings() {
+    let short = text(&["analyze", ML_DSA, "--markdown"]);
+    assert!(short.starts_with("### certflight: chains/mldsa65.pem\n\n**ML-DSA-65 takes 3 round trips"), "{short}");
+    assert!(short.lines().count() <= 40 && short.contains("Try --initcwnd 13"), "{short}");
+    let page = text(&["analyze", ML_DSA, "--markdown", "--verbose"]);
     assert!(page.contains("**ML-DSA-65 takes 3 round trips"));
     assert!(page.contains("| initcwnd 13 | 13 | 2 | 100 ms | you |"));
     assert!(page.contains("\n    ssl_certificate chain.pem;"));

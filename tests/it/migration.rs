@@ -141,3 +141,38 @@ fn an_assumption_is_named_only_if_it_decides_and_is_not_given() {
     assert_eq!(deciding(&["--mtu", "1500"]).len(), 1);
     assert_eq!(deciding(&["--initcwnd", "30"]).len(), 0);
 }
+
+#[test]
+fn a_choice_has_the_line_on_quic_that_analyze_gives_for_it() {
+    for scenario in [
+        "chains/p256.pem --client chrome --server nginx",
+        "chains/p256.pem --client chrome --server nginx --second-chain current",
+    ] {
+        let report = json(&words("choose", &words(scenario, &[])));
+        let alone = json(&words("analyze", &words(scenario, &strings(&report["choices"][0]["flags"]))));
+        let verdict = alone["quic"]["verdict"].as_str().unwrap();
+        assert!(verdict.contains("Chrome 156") && strings(&report["notes"]).contains(&verdict), "{}", report["notes"]);
+    }
+}
+
+#[test]
+fn a_dead_end_names_what_is_in_the_way() {
+    for (flags, obstacle) in [
+        (
+            "--client curl,go@1.26",
+            "Even ML-DSA-44 does not connect: Go 1.26 offers no ML-DSA-44. With Go 1.27 it connects.",
+        ),
+        ("--initcwnd 4,10", "Even ML-DSA-44 takes 3 round trips with --initcwnd 4, and the most is 2."),
+    ] {
+        let report = json(&words("choose chains/p256.pem --server nginx", &words(flags, &[])));
+        assert_eq!(report["notes"][0], obstacle);
+        assert!(!report["least_changes"].to_string().contains("\"--client\""), "{}", report["least_changes"]);
+    }
+}
+
+#[test]
+fn impact_says_which_versions_another_one_stands_for() {
+    let report = impact("rtt_ms,user_agent\n20,Firefox/140.0\n20,Chrome/131.0\n20,Chrome/135.0\n20,Chrome/156.0\n");
+    let expected = ": Chrome 142 for versions 131 to 135, Firefox 153 for version 140.";
+    assert!(strings(&report["notes"]).iter().any(|note| note.ends_with(expected)), "{}", report["notes"]);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{json, refusal, run};
+use crate::common::{json, refusal, run, text};
 
 fn words(line: &str) -> Vec<&str> {
     ["analyze"].into_iter().chain(line.split(' ')).collect()
@@ -206,4 +206,43 @@ fn a_refusal_is_offered_the_version_or_the_protocol_that_ends_it() {
         let fixes = analyze(&format!("chains/mldsa44.pem {flags}"))["fixes"].take();
         assert!(fixes.as_array().unwrap().iter().any(|fix| fix["title"] == title), "{flags}: {fixes}");
     }
+}
+
+#[test]
+fn browsers_lead_a_report_only_where_they_are_expected() {
+    let report = |flags: &str| text(&words(&format!("chains/mldsa65.pem {flags}")));
+    for flags in ["--server nginx", "--client chrome", "--client chrome,curl"] {
+        assert!(report(flags).contains("Firefox 153"), "{flags}");
+    }
+    for flags in ["--client curl", "--client curl,node", "--client-tcp esp-idf --app mqtt"] {
+        let report = report(flags).split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(!report.contains("Firefox") && report.contains("no other kind of client"), "{report}");
+    }
+    assert!(report("--client-tcp esp-idf").contains("name it with --client"));
+    assert!(report("--app mqtt").contains("2 of 4 common clients cannot connect: Go 1.26, JDK 25."));
+    assert!(report("--client curl --verbose").contains("Firefox 153 offers no ML-DSA-65"));
+}
+
+#[test]
+fn the_library_that_a_program_is_taken_to_have_is_in_the_default_report() {
+    let eap = "--client-chain chains/p256.pem --transport eap-tls --server freeradius@3.2.1";
+    for (flags, assumed) in [
+        ("--server nginx@1.22", "nginx 1.31 on OpenSSL 3.6"),
+        ("--server nginx@1.22 --client curl,node", "nginx 1.31 on OpenSSL 3.6"),
+        (eap, "FreeRADIUS 3.2.1 on OpenSSL 3.6"),
+    ] {
+        let report = text(&words(&format!("chains/p256.pem {flags}"))).split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(report.split("Assumed:").nth(1).unwrap().contains(assumed), "{report}");
+    }
+}
+
+#[test]
+fn a_client_that_gets_the_classical_chain_is_named_over_either_transport() {
+    let report = |client: &str| {
+        analyze(&format!("chains/p256.pem --to ml-dsa-44 --server nginx --second-chain current --client {client}"))
+    };
+    let quic = &report("chrome")["quic"];
+    assert_eq!(quic["verdict"], "Over QUIC Chrome 156 gets the classical chain (P-256), which fits in one round trip.");
+    assert_eq!(quic["second_chain"], true);
+    assert_eq!(report("firefox")["notes"][0], "Here Firefox 153 gets the classical chain (P-256).");
 }

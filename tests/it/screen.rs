@@ -104,3 +104,12 @@ fn the_verdict_names_the_causes_that_cost_time_and_an_excess_says_what_it_is_ove
     assert_eq!(report.matches("  warning  ").count(), 2, "{report}");
     assert!(row(&report, "headroom").ends_with("B too many for the fewest round trips"), "{report}");
 }
+
+#[test]
+fn a_crowded_report_keeps_of_the_changes_only_those_for_the_worse() {
+    let line = "analyze chains/mldsa65.pem --baseline chains/p256.pem --fail-on-regression";
+    let shown = |more: &[&str]| String::from_utf8(crate::common::run(&words(line, more)).stdout).unwrap();
+    let (short, full) = (shown(&[]), shown(&["--verbose"]));
+    assert_eq!(row(&short, "Firefox 153"), "Firefox 153 connects fails worse");
+    assert!(!short.contains("round trips over QUIC") && full.contains("round trips over QUIC"), "{short}");
+}

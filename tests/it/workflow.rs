@@ -1,6 +1,6 @@
 //! Settings files, baselines, and one gate for several cases.
 
-use crate::common::{TempFile, json, refusal, run, words};
+use crate::common::{TempFile, json, refusal, run, text, words};
 
 fn status(line: &str, more: &[&str]) -> Option<i32> {
     run(&words(line, more)).status.code()
@@ -54,4 +54,23 @@ fn one_gate_covers_each_transport_and_client() {
     assert_eq!(gated("chains/mldsa44.pem --client chrome,curl"), Some(0));
     assert_eq!(gated("chains/mldsa44.pem --client chrome,firefox"), Some(1));
     assert_eq!(gated("chains/mldsa44.pem --transport tcp,quic"), Some(1));
+}
+
+#[test]
+fn a_gate_that_passes_says_what_it_lets_through() {
+    for (flags, fault) in [
+        ("mldsa65.pem --initcwnd 16 --max-round-trips 2 --fail-on warning", "the common clients that cannot connect"),
+        ("mldsa65.pem --client curl --fail-on error", "the warning initial-window (--fail-on warning)"),
+        ("mldsa65.pem --client firefox --max-flight-bytes 20kB", "a handshake that fails (--fail-on error)"),
+        ("mldsa44.pem --limit 4kB --max-round-trips 2", "a handshake that fails (--fail-on error)"),
+        ("mldsa65.pem --baseline chains/p256.pem --max-round-trips 3", "what is worse than the baseline"),
+        ("mldsa44.pem chains/p256.pem --max-round-trips 2", "the common clients that cannot connect"),
+    ] {
+        let line = format!("analyze chains/{flags}");
+        let gate = json(&words(&line, &[]))["gate"].take();
+        assert!(gate["passed"] == true && gate["lets_through"].to_string().contains(fault), "{flags}: {gate}");
+        let report = text(&words(&line, &[])).replace('\n', " ");
+        assert!(report.contains("Gate passed. It lets through") && report.contains(fault), "{report}");
+    }
+    assert!(text(&words("analyze chains/p256.pem --fail-on warning", &[])).contains("Gate passed.\n"));
 }

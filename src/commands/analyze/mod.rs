@@ -98,13 +98,6 @@ impl Format {
     }
 }
 
-impl Arguments {
-    /// A pull request and a page can fold what a terminal has no room for.
-    fn is_brief(&self) -> bool {
-        !self.verbose && !self.format.markdown
-    }
-}
-
 /// The work on each source.
 struct Job {
     files: Files,
@@ -218,7 +211,7 @@ fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>
     match arguments.format {
         Format { json: true, .. } => emit::json(analysis),
         Format { csv: true, .. } => emit::data(|out| view::csv(std::slice::from_ref(analysis), &[], out)),
-        _ if arguments.is_brief() => emit::document(&view::brief(analysis), Medium::Terminal),
+        _ if !arguments.verbose => emit::document(&view::brief(analysis), arguments.format.medium()),
         _ => emit::document(&view::analysis(analysis, arguments.format.medium()), arguments.format.medium()),
     }?;
     written.transpose()?;
@@ -231,10 +224,12 @@ fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> 
         fleet.chains.iter_mut().for_each(|analysis| analysis.ladder = None);
     }
     let fleet = &fleet;
+    // A pull request has room for a row for each of the user's chains.
+    let is_brief = !arguments.verbose && !arguments.packets && (fleet.built_in || !arguments.format.markdown);
     match arguments.format {
         Format { json: true, .. } => emit::json(fleet),
         Format { csv: true, .. } => emit::data(|out| view::csv(&fleet.chains, &fleet.errors, out)),
-        _ if arguments.is_brief() && !arguments.packets => emit::document(&view::brief_fleet(fleet), Medium::Terminal),
+        _ if is_brief => emit::document(&view::brief_fleet(fleet), arguments.format.medium()),
         _ => emit::document(&view::fleet(fleet, arguments.format.medium()), arguments.format.medium()),
     }?;
     written.transpose()?;
@@ -251,6 +246,7 @@ fn judged(gate: Option<&Gate>, format: &Format) -> Status {
     let failures = gate.map_or(&[][..], |gate| &gate.failures);
     if format.json || format.csv || format.markdown {
         failures.iter().for_each(|failure| emit::error(format_args!("gate failed: {failure}")));
+        gate.and_then(Gate::caveat).inspect(|caveat| emit::warning(format_args!("the gate passed, and {caveat}")));
     }
     if failures.is_empty() { Status::Done } else { Status::CheckFailed }
 }

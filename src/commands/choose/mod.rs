@@ -1,5 +1,6 @@
 //! The `choose` command.
 
+mod notes;
 mod report;
 mod view;
 mod work;

@@ -33,4 +33,6 @@ pub(super) struct Choice {
     pub(super) round_trips: u32,
     /// The common clients that could not connect.
     pub(super) failing_clients: Vec<String>,
+    /// Sentences that qualify it: who is left out or gets the second chain, and what happens over QUIC.
+    pub(super) notes: Vec<String>,
 }

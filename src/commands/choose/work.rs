@@ -4,9 +4,12 @@ use std::{cmp::Reverse, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::report::{Choice, Choices};
+use super::{
+    notes,
+    report::{Choice, Choices},
+};
 use crate::{
-    base::{error::Result, units::Bytes},
+    base::{error::Result, text::distinct, units::Bytes},
     commands::{Versions, served::Served},
     explain::{
         Fix, Standing,
@@ -69,21 +72,25 @@ pub(super) fn choose(request: &Request) -> Result<Choices> {
         }
         None => "No chain that is post-quantum throughout connects without a further round trip.".into(),
     };
-    let absent = best.filter(|best| !best.failing_clients.is_empty());
-    let absent = absent.map(|best| {
-        format!("With it these cannot connect: {}. Keep a classical chain beside it.", best.failing_clients.join(", "))
-    });
+    let (least_changes, obstacles) = if best.is_none() { search.least_changes()? } else { Default::default() };
+    let programs = search.variants.iter().flat_map(|variant| variant.scenario.programs.clone().into_array()).flatten();
+    let programs = distinct(programs.map(|program| format!("{program} as it comes")));
     let has_scts = !served.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
     let scts = has_scts
         .then(|| "The SCTs keep their classical signatures. Add --scts resign to see what fits if they do not.".into());
     Ok(Choices {
         versions: Versions::CURRENT,
         verdict,
-        notes: served.note(scenario).into_iter().chain(absent).chain(scts).collect(),
+        notes: served
+            .note(scenario)
+            .into_iter()
+            .chain(best.map_or(obstacles, |best| best.notes.clone()))
+            .chain(scts)
+            .collect(),
         tried: mixes.len() * (1 + usize::from(clients.is_some())),
-        least_changes: if best.is_none() { search.least_changes()? } else { Vec::new() },
+        least_changes,
         choices,
-        assumed: scenario.assumptions(),
+        assumed: [programs, scenario.assumptions()].concat(),
     })
 }
 
@@ -206,14 +213,16 @@ impl Search<'_> {
             headroom_bytes: own().filter_map(|prediction| prediction.headroom().spare).min(),
             round_trips: predictions.iter().filter_map(Prediction::all_round_trips).max()?,
             failing_clients: Panel::built_in().absent(&predictions[0]),
+            notes: notes::of_choice(&predictions),
         })
     }
 
-    /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all.
-    fn least_changes(&self) -> Result<Vec<Fix>> {
+    /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all, and
+    /// a sentence on what is in its way in each.
+    fn least_changes(&self) -> Result<(Vec<Fix>, Vec<String>)> {
         let smallest = [Signature::ML_DSA_44; 3];
         let settings = settings(smallest, self.variants[0].scenario.client_chain.as_ref().map(|_| smallest));
-        let mut fixes: Vec<Fix> = Vec::new();
+        let (mut fixes, mut obstacles) = (Vec::<Fix>::new(), Vec::new());
         for (variant, &budget) in self.variants.iter().zip(&self.budgets) {
             let prediction = self.predict(variant.scenario.with(&settings), true)?;
             if self.fits(&prediction, budget) {
@@ -227,13 +236,16 @@ impl Search<'_> {
                 limits: self.request.limits,
                 panel,
             };
-            let keeps_the_chain =
-                |it: &Attempt| it.settings.iter().all(|setting| ![Key::To, Key::ClientTo].contains(&setting.key()));
-            let usable = case
-                .attempts()
-                .fixes
-                .into_iter()
-                .filter(|it| keeps_the_chain(it) && it.proposal.standing == Standing::Shipping);
+            let attempts = case.attempts().fixes;
+            obstacles.push(notes::obstacle(&case, variant, budget, &attempts));
+            // One program in place of a list would only leave the others out.
+            let is_listed = |key| variant.own.iter().any(|own| own.key() == key);
+            let is_fixed = |key| {
+                matches!(key, Key::To | Key::ClientTo) || matches!(key, Key::Client | Key::Server) && is_listed(key)
+            };
+            let usable = attempts.into_iter().filter(|it| {
+                !it.settings.iter().any(|setting| is_fixed(setting.key())) && it.proposal.standing == Standing::Shipping
+            });
             let is_taken = |all: Vec<Prediction>| all.iter().any(|prediction| !prediction.chains.sends_second());
             let mends_all =
                 |it: &Attempt| self.run(&[&settings[..], &it.settings].concat(), true).is_some_and(is_taken);
@@ -244,6 +256,6 @@ impl Search<'_> {
                 fixes.extend(is_new.then(|| attempt.timed(timing)));
             }
         }
-        Ok(fixes)
+        Ok((fixes, distinct(obstacles)))
     }
 }

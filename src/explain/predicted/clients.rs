@@ -5,8 +5,11 @@ use std::sync::{Arc, LazyLock};
 use crate::{
     base::error::Result,
     model::network::Side,
-    scenario::{FromFile, Key, Prediction, Setting},
-    tls::program::{Catalogue, Condition, Program},
+    scenario::{FromFile, Key, Prediction, Scenario, Setting},
+    tls::{
+        App,
+        program::{Catalogue, Condition, Program},
+    },
 };
 
 /// The clients to try, and the settings that describe only the client of the analysis itself.
@@ -20,6 +23,8 @@ pub(crate) struct Panel {
 pub(crate) struct Attendance {
     pub(crate) client: FromFile<Program>,
     pub(crate) prediction: Result<Prediction>,
+    /// Whether such a client is likely beside the one that the scenario describes.
+    pub(crate) is_expected: bool,
 }
 
 impl Panel {
@@ -47,6 +52,7 @@ impl Panel {
                 Arc::clone(&prediction.chains),
             ),
             client: client.clone(),
+            is_expected: is_expected(&client.value, &prediction.scenario),
         };
         self.clients.iter().filter(can_come).map(attend).collect()
     }
@@ -56,6 +62,17 @@ impl Panel {
         let absent = self.attend(prediction).into_iter().filter(|attendance| attendance.failure().is_some());
         absent.map(|attendance| attendance.client.value.title.clone()).collect()
     }
+}
+
+/// Whoever names a browser serves the public, and whoever names another client or a device knows theirs. The user's
+/// own programs are always expected.
+fn is_expected(client: &Program, scenario: &Scenario) -> bool {
+    let is_browser = |program: &Program| program.behaviour(None).is_fixed;
+    let is_public = match &scenario.programs[Side::Client] {
+        Some(named) => is_browser(named),
+        None => !scenario.network.has_lwip(),
+    };
+    is_public && !(is_browser(client) && scenario.tls.app == App::Mqtt) || !Catalogue::built_in().knows(&client.name)
 }
 
 impl Attendance {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::report::connection::ConnectionCosts;
 use crate::{
     base::{
-        text::Origin,
+        text::{Origin, distinct},
         units::{Bytes, Chance, Nanos},
     },
     commands::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
@@ -91,9 +91,14 @@ impl Analysis {
     pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
         let notes = self.notes.iter().filter(|&note| Some(note) != self.random_trial.as_ref());
         notes
-            .chain(self.sensitivities.iter().map(|it| &it.message))
             .chain(self.quic.as_ref().map(|quic| &quic.verdict))
+            .chain(self.sensitivities.iter().map(|it| &it.message))
             .map(String::as_str)
+    }
+
+    /// The common clients that are expected, and cannot connect.
+    pub(crate) fn shut_out(&self) -> impl Iterator<Item = &ClientRow> {
+        self.clients.iter().filter(|row| row.is_expected && !row.connects)
     }
 
     /// The codes of its findings, each once.
@@ -122,6 +127,8 @@ pub(crate) struct Remedies {
 pub(crate) struct QuicGlance {
     pub(crate) verdict: String,
     pub(crate) round_trips: Option<u32>,
+    /// Whether the client gets the chain of `--second-chain` there.
+    pub(crate) second_chain: bool,
     pub(crate) amplification: Option<AmplificationBudget>,
 }
 
@@ -157,10 +164,24 @@ pub(crate) struct MerkleShare {
 pub(crate) struct Gate {
     pub(crate) passed: bool,
     pub(crate) failures: Vec<String>,
+    /// Where it passed: the faults that no check was asked for, each with the flag that would ask.
+    pub(crate) lets_through: Vec<String>,
+}
+
+impl Gate {
+    /// `unchecked` is of interest only where nothing has failed.
+    pub(crate) fn new(failures: Vec<String>, unchecked: impl IntoIterator<Item = String>) -> Self {
+        let passed = failures.is_empty();
+        Self { passed, failures, lets_through: distinct(unchecked.into_iter().filter(|_| passed)) }
+    }
+
+    pub(crate) fn caveat(&self) -> Option<String> {
+        (!self.lets_through.is_empty()).then(|| format!("lets through {}", self.lets_through.join("; ")))
+    }
 }
 
 /// One input of the model.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Assumption {
     /// Such as `MTU 1500`. May hold a file's name.
     pub(crate) text: String,

@@ -30,6 +30,9 @@ pub(crate) struct ClientRow {
     pub(crate) name: String,
     pub(crate) title: String,
     pub(crate) connects: bool,
+    /// Whether such a client is likely beside the one that was named. Only then does its failure lead a report.
+    #[serde(skip)]
+    pub(crate) is_expected: bool,
     pub(crate) reason: Option<String>,
     /// The algorithms of the chain that it gets.
     pub(crate) chain: Option<String>,

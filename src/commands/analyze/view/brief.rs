@@ -27,7 +27,7 @@ pub(crate) fn brief(analysis: &Analysis) -> Document {
         let (verdict, lead) = super::opening(analysis);
         let body = vec![
             super::gate(analysis.gate.as_ref()),
-            super::changes(analysis),
+            super::changes(analysis, room > 0),
             super::programs::probes(analysis).block(),
             costs(&super::sizes::columns(analysis), Some(analysis), room > 0).block(),
             Block::paragraphs(analysis.random_trial.as_ref().filter(|_| shows_trial(analysis))),
@@ -35,7 +35,8 @@ pub(crate) fn brief(analysis: &Analysis) -> Document {
             advice(analysis, room.div_ceil(2).max(1)),
             closing(&analysis.assumptions),
         ];
-        Document { verdict, lead: lead.into_iter().take(2 + room).collect(), body, ..Document::default() }
+        let lead = lead.into_iter().take(2 + room).collect();
+        Document { subject: analysis.source.clone(), verdict, lead, body, ..Document::default() }
     });
     document.body.extend(super::packets(analysis, Medium::Terminal, ""));
     document
@@ -51,9 +52,10 @@ pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
     // The rows of a longer list tell the same.
     let gate = fleet.gate.as_ref().map(|gate| {
         let more = gate.failures.len().checked_sub(MOST_FAILURES + 1).map(|more| format!("and {} more", more + 1));
-        Gate { failures: gate.failures.iter().take(MOST_FAILURES).cloned().chain(more).collect(), ..*gate }
+        Gate::new(gate.failures.iter().take(MOST_FAILURES).cloned().chain(more).collect(), gate.lets_through.clone())
     });
     let whole = |chains: Vec<Block>| Document {
+        subject: fleet::subject(fleet),
         verdict: (&fleet.verdict).into(),
         lead: fleet::lead(fleet),
         body: [vec![super::gate(gate.as_ref())], chains, vec![closing(&fleet.assumptions)]].concat(),
@@ -173,7 +175,9 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
     let mut fixes: Vec<&Fix> = remedies.for_other_clients.iter().chain(&remedies.fixes).collect();
     // The common clients are the web's, and seldom visit a broker.
     let is_broker = analysis.connects && analysis.connection.as_ref().is_some_and(|costs| costs.app == App::Mqtt);
-    let is_aside = |fix: &Fix| is_broker && fix.proposal.flags.iter().any(|flag| *flag == Key::SecondChain.to_string());
+    let is_second_chain = |fix: &Fix| fix.proposal.flags.iter().any(|flag| *flag == Key::SecondChain.to_string());
+    let is_aside = |fix: &Fix| is_broker && is_second_chain(fix);
+    fixes.retain(|fix| !is_second_chain(fix) || !analysis.connects || analysis.shut_out().next().is_some());
     fixes.sort_by_key(|fix| (fix.proposal.standing != Standing::Shipping, is_aside(fix), fix.proposal.lowers_security));
     let step = |(number, fix): (usize, &&Fix)| {
         let proposal = &fix.proposal;

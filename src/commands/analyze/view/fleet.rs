@@ -28,7 +28,7 @@ pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
     let chains = if fleet.built_in { side_by_side(fleet, medium) } else { listed(fleet, medium) };
     Document {
         command: "analyze",
-        subject: counted(fleet.chains.len() as u64, if fleet.built_in { "built-in chain" } else { "chain" }),
+        subject: subject(fleet),
         verdict: (&fleet.verdict).into(),
         badges: Vec::from_iter(super::gate_badge(fleet.gate.as_ref())),
         lead: lead(fleet),
@@ -38,6 +38,12 @@ pub(crate) fn fleet(fleet: &Fleet, medium: Medium) -> Document {
             .chain([super::assumptions(&fleet.assumptions)])
             .collect(),
     }
+}
+
+pub(super) fn subject(fleet: &Fleet) -> String {
+    let is_varied = fleet.chains.iter().any(|analysis| !analysis.variant.is_empty());
+    let noun = if is_varied { "case" } else { "chain" };
+    counted(fleet.chains.len() as u64, if fleet.built_in { "built-in chain" } else { noun })
 }
 
 pub(super) fn lead(fleet: &Fleet) -> Vec<Text> {

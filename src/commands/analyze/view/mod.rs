@@ -38,7 +38,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
     let mut body = vec![
         gate(analysis.gate.as_ref()),
         headline_figures(analysis),
-        changes(analysis),
+        changes(analysis, true),
         medium.figure(|| figures::flight(&columns)),
         sizes::comparison(&columns, medium).block(),
         Block::paragraphs(analysis.random_trial.as_ref().map(|it| Tone::Faint.on(it))),
@@ -123,9 +123,10 @@ fn headline_figures(analysis: &Analysis) -> Block {
     ])
 }
 
-fn changes(analysis: &Analysis) -> Block {
+/// Without `has_room`, only those for the worse.
+fn changes(analysis: &Analysis, has_room: bool) -> Block {
     let mut table = Table::titled("Since the baseline").words(["before", "now", ""]);
-    for it in analysis.changes.iter().flatten() {
+    for it in analysis.changes.iter().flatten().filter(|it| has_room || it.is_regression) {
         table.row(cells![&it.what, &it.before, &it.after, Tone::Bad.on(if it.is_regression { "worse" } else { "" })]);
     }
     let is_same = analysis.changes.as_ref().is_some_and(Vec::is_empty);
@@ -182,7 +183,10 @@ fn gate_badge(gate: Option<&Gate>) -> Option<Text> {
 
 fn gate(gate: Option<&Gate>) -> Block {
     match gate {
-        Some(gate) if gate.passed => Block::paragraphs([Tone::Good.on("Gate passed.")]),
+        Some(gate) if gate.passed => {
+            let caveat = gate.caveat().map(|caveat| format!(" It {caveat}."));
+            Block::paragraphs([Tone::Good.on("Gate passed.").then(caveat.unwrap_or_default())])
+        }
         _ => {
             let failures = gate.iter().flat_map(|gate| &gate.failures).map(|why| (Tone::Bad.on("Failed:"), why.into()));
             Block::section("Gate failed", [Block::Remarks(failures.collect())])

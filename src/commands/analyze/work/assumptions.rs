@@ -1,8 +1,8 @@
 //! The inputs of the model, each with its origin.
 
 use crate::{
-    base::text::Origin,
-    commands::analyze::report::{Analysis, Assumption},
+    base::text::{Origin, distinct},
+    commands::analyze::report::{Analysis, Assumption, ClientRow},
     model::network::Side,
     pki::{algorithm::Group, chain::Certificate},
     scenario::{Key, Prediction, Scenario, Setting},
@@ -25,7 +25,7 @@ const DECISIVE: [Key; 9] = [
 ];
 
 /// Those of the scenario, and those that only this chain brings.
-pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Assumption> {
+pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting], clients: &[ClientRow]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
         (!prediction.scenario.is_given(Key::ClientHello) && !prediction.scenario.names_a_program())
@@ -37,17 +37,31 @@ pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting]) -> Vec<Ass
             .then(|| "a signature as long as the issuer's from the leaf's unknown key".into()),
     ];
     let mut all = of_scenario(&prediction.scenario, measured);
-    all.extend(own.into_iter().flatten().map(assumed));
+    all.extend(
+        own.into_iter().flatten().map(assumed).chain(no_other_clients(clients).filter(|_| !prediction.is_refused())),
+    );
     all
 }
 
-/// With `is_varied`, the rows name their own transports and programs.
-pub(super) fn of_fleet(scenario: &Scenario, is_varied: bool, chains: &[Analysis]) -> Vec<Assumption> {
-    let mut all = of_scenario(scenario, &[]);
-    let own = [Key::Transport, Key::Client, Key::Server].map(|key| format!("{key} "));
-    all.retain(|it| {
-        !is_varied || !own.iter().any(|flag| it.text.starts_with(flag)) && !it.text.contains("as it comes")
-    });
+/// It stands in for the warning about common clients that are not expected.
+fn no_other_clients<'a>(clients: impl IntoIterator<Item = &'a ClientRow>) -> Option<Assumption> {
+    let text = "no other kind of client (some common ones would fail)";
+    clients
+        .into_iter()
+        .any(|row| !row.connects && !row.is_expected)
+        .then(|| Assumption { matters: true, ..assumed(text.into()) })
+}
+
+/// The rows name the flags in which their `scenarios` differ.
+pub(super) fn of_fleet(scenarios: &[Scenario], chains: &[Analysis]) -> Vec<Assumption> {
+    let mut all = of_scenario(&scenarios[0], &[]);
+    for scenario in &scenarios[1..] {
+        let other = of_scenario(scenario, &[]);
+        all.retain(|it| it.origin != Origin::Given || other.contains(it));
+        all.extend(implementations(scenario));
+    }
+    all = distinct(all);
+    all.extend(no_other_clients(chains.iter().flat_map(|analysis| &analysis.clients)));
     all.extend(chains.iter().any(|it| it.figures.chain.size_only).then(|| assumed(SIZE_ONLY.into())));
     if chains.iter().any(|it| it.server.is_some()) {
         all.push(Assumption {
@@ -76,32 +90,35 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
         let assumption = assumed(text);
         Assumption { matters: assumption.matters || DECISIVE.contains(&key), ..assumption }
     });
-    stated.chain(unstated).chain(implementations(scenario).map(assumed)).collect()
+    stated.chain(unstated).chain(implementations(scenario)).collect()
 }
 
 /// What the model takes from an implementation, and whether a real one has borne that out.
-fn implementations(scenario: &Scenario) -> impl Iterator<Item = String> {
+fn implementations(scenario: &Scenario) -> impl Iterator<Item = Assumption> {
     let mut stacks = scenario.tls.stacks.into_array().to_vec();
     stacks.dedup();
     stacks.retain(|_| !scenario.names_a_program());
     let program = |side: Side| {
         let program = scenario.program(side);
-        match (program.is_captured, program.is_verified) {
+        let assumption = assumed(match (program.is_captured, program.is_verified) {
             (true, _) => "that the captured client verifies just what it offers".into(),
             (_, true) => format!("{program} as it comes"),
             (_, false) => format!("{program} as it comes (unverified: no capture backs it)"),
-        }
+        });
+        // The library decides which algorithms it has, and the user's may be older.
+        Assumption { matters: assumption.matters || program.deciding_library().is_some(), ..assumption }
     };
     let mut programs = Vec::from_iter(Side::BOTH.into_iter().filter(|_| scenario.names_a_program()).map(program));
     programs.dedup();
-    programs.extend(scenario.tls.shared.as_ref().map(|_| "that the client holds the same CAs or dictionary".into()));
-    programs.extend(scenario.backend.as_ref().map(|_| {
+    let shared = scenario.tls.shared.as_ref().map(|_| "that the client holds the same CAs or dictionary".into());
+    let forwarded = scenario.backend.as_ref().map(|_| {
         format!("the client's certificate as {}, beside {OTHER_HEADERS} of other headers", scenario.forwarding())
-    }));
+    });
     let unverified = stacks.into_iter().filter(|stack| !stack.is_verified(scenario.network.transport));
     let layouts =
         unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.profile().title));
-    layouts.chain(programs).chain(scenario.network.implementations())
+    let rest = shared.into_iter().chain(forwarded).chain(scenario.network.implementations());
+    layouts.map(assumed).chain(programs).chain(rest.map(assumed))
 }
 
 fn hello(prediction: &Prediction) -> String {

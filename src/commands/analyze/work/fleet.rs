@@ -7,11 +7,11 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Question, Subject, analyze, assumptions};
+use super::{Question, Subject, analyze, assumptions, programs};
 use crate::{
     base::{
         error::Result,
-        text::{counted, thousands},
+        text::{counted, distinct, thousands},
     },
     commands::{
         Versions,
@@ -20,6 +20,7 @@ use crate::{
     explain::Code,
     model::network::Side,
     pki::chain::Chain,
+    scenario::Scenario,
 };
 
 /// The built-in chains, each in full.
@@ -34,18 +35,21 @@ pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
 
 pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files: usize, question: &Question) -> Fleet {
     let summary = summary(&chains);
+    let variants = distinct([&question.variant].into_iter().chain(chains.iter().map(|analysis| &analysis.variant)));
+    let scenarios: Vec<Scenario> = variants.into_iter().map(|variant| question.scenario.with(variant)).collect();
     Fleet {
         versions: Versions::CURRENT,
         verdict: verdict(&summary, question),
         notes: (notes(&summary, &errors, skipped_files, question).into_iter())
             .chain(of_client_chains(&chains, question))
             .chain(shut_out(&chains, question))
+            .chain(distinct(scenarios.iter().flat_map(programs::stand_ins)))
             .collect(),
         skipped_files,
         built_in: false,
         folder: None,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
-        assumptions: assumptions::of_fleet(&question.scenario, question.is_varied(), &chains),
+        assumptions: assumptions::of_fleet(&scenarios, &chains),
         summary,
         chains,
         errors,
@@ -129,9 +133,8 @@ fn of_client_chains(chains: &[Analysis], question: &Question) -> Option<String> 
 
 /// The common clients that some chain shuts out.
 fn shut_out(chains: &[Analysis], question: &Question) -> Option<String> {
-    let failing = chains.iter().flat_map(|analysis| &analysis.clients).filter(|row| !row.connects);
-    let names: BTreeSet<&str> = failing.map(|row| row.title.as_str()).collect();
-    let count = chains.iter().filter(|analysis| analysis.clients.iter().any(|row| !row.connects)).count();
+    let names: BTreeSet<&str> = chains.iter().flat_map(Analysis::shut_out).map(|row| row.title.as_str()).collect();
+    let count = chains.iter().filter(|analysis| analysis.shut_out().next().is_some()).count();
     let (count, names) = (Some(count as u64).filter(|&count| count > 0)?, Vec::from_iter(names).join(", "));
     let place = if question.is_varied() { "In" } else { "With" };
     Some(format!("{place} {}, some common clients cannot connect: {names}.", counted(count, question.noun())))
@@ -158,8 +161,11 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
             .filter(|&it| it > present)
             .map(|it| format!("Every server could send its reply at once with an initial window (initcwnd) of {it}.")),
         (summary.slow > 0).then(|| match summary.helped_by_compression {
-            0 => "Compression saves no round trip.".into(),
-            helped => format!("Compression saves a round trip for {}.", counted(helped as u64, question.noun())),
+            0 => "Compressing the server's chain saves no round trip.".into(),
+            helped => format!(
+                "Compressing the server's chain saves a round trip for {}.",
+                counted(helped as u64, question.noun())
+            ),
         }),
         network
             .has_random_loss()
@@ -176,7 +182,7 @@ fn gate(chains: &[Analysis], errors: &[BadSource]) -> Gate {
     };
     let unread = errors.iter().map(|error| format!("{}: no result", error.source));
     let failures: Vec<String> = chains.iter().filter_map(of_chain).chain(unread).collect();
-    Gate { passed: failures.is_empty(), failures }
+    Gate::new(failures, chains.iter().flat_map(|it| &it.gate).flat_map(|gate| gate.lets_through.clone()))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::{
         text::counted,
         units::Bytes,
     },
-    commands::analyze::report::{Difference, Gate},
+    commands::analyze::report::{Analysis, Gate},
     explain::{Finding, Severity},
     scenario::{ConfigLine, Prediction},
 };
@@ -63,7 +63,8 @@ impl Checks {
         *self != Self::default()
     }
 
-    pub(super) fn judge(&self, prediction: &Prediction, findings: &[Finding], changes: &[Difference]) -> Option<Gate> {
+    pub(super) fn judge(&self, prediction: &Prediction, analysis: &Analysis) -> Option<Gate> {
+        let (findings, changes) = (&analysis.findings, analysis.changes.as_deref().unwrap_or_default());
         let bounds = [
             self.max_round_trips.map(|most| (most, format!("--max-round-trips is {most}"))),
             (self.max_extra_round_trips).map(|more| {
@@ -91,6 +92,20 @@ impl Checks {
         });
         let mut failures: Vec<String> = trips.chain(bytes).chain(severe).chain(worse).collect();
         failures.dedup();
-        self.any().then_some(Gate { passed: failures.is_empty(), failures })
+        self.any().then(|| Gate::new(failures, unchecked(analysis)))
     }
+}
+
+/// What is wrong with a handshake that has passed its checks, and the flag that would catch it.
+fn unchecked(analysis: &Analysis) -> Vec<String> {
+    let shut_out = analysis.shut_out().next().filter(|_| analysis.connects);
+    let is_worse = analysis.changes.iter().flatten().any(|change| change.is_regression);
+    let faults = [
+        (!analysis.connects).then_some("a handshake that fails (--fail-on error)"),
+        shut_out.map(|_| "the common clients that cannot connect (list those that must with --client)"),
+        is_worse.then_some("what is worse than the baseline (--fail-on-regression)"),
+    ];
+    let serious = analysis.findings.iter().filter(|finding| finding.severity > Severity::Info && analysis.connects);
+    let serious = serious.map(|Finding { severity, code, .. }| format!("the {severity} {code} (--fail-on {severity})"));
+    faults.into_iter().flatten().map(String::from).chain(serious).collect()
 }

@@ -7,7 +7,8 @@ mod figures;
 mod fleet;
 mod gate;
 mod live;
-mod programs;
+pub(crate) mod programs;
+pub(crate) mod quic;
 mod regression;
 mod smaller;
 mod verdict;
@@ -22,7 +23,7 @@ use crate::{
     base::{error::Result, units::Nanos},
     commands::{
         Versions,
-        analyze::report::{Analysis, ClientRow, Figures, QuicGlance, Remedies, eap::Eap},
+        analyze::report::{Analysis, ClientRow, Figures, Remedies, eap::Eap},
         served::Served,
         sweep,
     },
@@ -31,7 +32,6 @@ use crate::{
     model::{network::Trial, trace::ladder::Ladder, trials::Trials},
     pki::chain::Chain,
     scenario::{Plan, Prediction, Scenario, Setting},
-    tls::program::Problem,
 };
 
 /// What is asked about each chain.
@@ -103,7 +103,7 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
         ladder: (question.wants_ladder && !prediction.is_refused())
             .then(|| Ladder::of(&prediction.trial(question.trial))),
         latency: wants_latency.then(|| Box::new(sweep::work::latency(&prediction.handshake, network, &trials))),
-        assumptions: assumptions::of_chain(prediction, &exam.measured),
+        assumptions: assumptions::of_chain(prediction, &exam.measured, &clients),
         ..exam.report(source, clients, baseline)?
     })
 }
@@ -192,7 +192,8 @@ impl<'a> Analyzer<'a> {
         let given = &self.question.scenario;
         findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        let mut notes = [verdict::notes(&case, &figures), programs::notes(&self.prediction, &clients)].concat();
+        let mut notes = verdict::notes(&case, &figures);
+        notes.extend(programs::absent(&clients).into_iter().chain(programs::notes(&self.prediction)));
         // A short report shows only the first few, and what a server lacks qualifies all others.
         notes.splice(0..0, self.subject.live().and_then(|probed| Served::by(probed).note(given)));
         notes.extend(self.subject.live().map(live::note));
@@ -220,7 +221,7 @@ impl<'a> Analyzer<'a> {
             negotiated: programs::negotiated(&self.prediction),
             clients,
             fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
-            quic: self.over_quic(),
+            quic: quic::glance(&self.prediction),
             eap: Eap::of(&self.prediction),
             server: self.subject.live().map(live::report),
             gate: None,
@@ -237,28 +238,8 @@ impl<'a> Analyzer<'a> {
             assumptions: Vec::new(),
         };
         analysis.changes = old.map(|old| regression::differences(&old, &analysis));
-        let changes = analysis.changes.as_deref().unwrap_or_default();
-        analysis.gate = self.question.checks.judge(&self.prediction, &analysis.findings, changes);
+        analysis.gate = self.question.checks.judge(&self.prediction, &analysis);
         Ok(analysis)
-    }
-
-    /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
-    fn over_quic(&self) -> Option<QuicGlance> {
-        let traits = self.prediction.network().traits();
-        if traits.validates_address || traits.is_lock_step {
-            return None;
-        }
-        let prediction =
-            Prediction::new(self.prediction.scenario.over_quic(), Arc::clone(&self.prediction.chains)).ok()?;
-        let lacks_quic = prediction.refusals.iter().any(|refusal| refusal.problem == Some(Problem::Protocol));
-        if lacks_quic || self.prediction.is_refused() {
-            return None;
-        }
-        Some(QuicGlance {
-            verdict: verdict::over_quic(&prediction),
-            round_trips: prediction.unless_refused(prediction.round_trips),
-            amplification: figures::amplification(&prediction),
-        })
     }
 
     fn remedies(&self) -> Remedies {

@@ -5,7 +5,9 @@ use crate::{
     commands::analyze::report::{ClientRow, Negotiated},
     explain::predicted::Attendance,
     model::network::Side,
-    scenario::Prediction,
+    pki::algorithm::Signature,
+    scenario::{Prediction, Scenario},
+    tls::program::Program,
 };
 
 pub(super) fn negotiated(prediction: &Prediction) -> Option<Negotiated> {
@@ -31,26 +33,52 @@ pub(super) fn row(attendance: &Attendance) -> ClientRow {
             name,
             title,
             connects: true,
+            is_expected: attendance.is_expected,
             reason: None,
             chain: Some(algorithms(&prediction.chains.server)),
             group: Some(prediction.scenario.tls.group.to_string()),
             round_trips: prediction.all_round_trips(),
             handshake_ms: prediction.lossless_time(),
         },
-        (reason, _) => ClientRow { name, title, reason, ..ClientRow::default() },
+        (reason, _) => ClientRow { name, title, reason, is_expected: attendance.is_expected, ..ClientRow::default() },
     }
 }
 
-/// Sentences on versions that stand in for others, on conditions, and on who is left out.
-pub(super) fn notes(prediction: &Prediction, clients: &[ClientRow]) -> Vec<String> {
-    let scenario = &prediction.scenario;
-    let named = || Side::BOTH.iter().filter_map(|&side| scenario.programs[side].as_ref()).chain(&scenario.backend);
-    let has_new_ca = prediction.chains.server.leaf().signer_algorithm().is_some_and(|it| it.is_post_quantum());
-    let caveats = named().filter_map(|program| program.behaviour(None).caveat.as_ref());
-    let caveats = caveats.filter(|_| has_new_ca && !prediction.is_refused()).map(|caveat| format!("{caveat}."));
-    let absent: Vec<&str> = clients.iter().filter(|row| !row.connects).map(|row| row.title.as_str()).collect();
-    let absent = (!absent.is_empty()).then(|| {
-        format!("{} of {} common clients cannot connect: {}.", absent.len(), clients.len(), absent.join(", "))
+/// The expected clients that are left out.
+pub(super) fn absent(clients: &[ClientRow]) -> Option<String> {
+    let expected = || clients.iter().filter(|row| row.is_expected);
+    let absent: Vec<&str> = expected().filter(|row| !row.connects).map(|row| row.title.as_str()).collect();
+    (!absent.is_empty()).then(|| {
+        format!("{} of {} common clients cannot connect: {}.", absent.len(), expected().count(), absent.join(", "))
+    })
+}
+
+/// Sentences on the chain that the client gets, on conditions, and on versions that stand in for others.
+pub(crate) fn notes(prediction: &Prediction) -> Vec<String> {
+    let (scenario, leaf) = (&prediction.scenario, prediction.chains.server.leaf());
+    let is_accepted = leaf.signer_algorithm().is_some_and(Signature::is_post_quantum) && !prediction.is_refused();
+    let caveats = named(scenario).filter_map(|program| program.behaviour(None).caveat.as_ref());
+    let caveats = caveats.filter(|_| is_accepted).map(|caveat| format!("{caveat}."));
+    let device = (is_accepted && scenario.network.has_lwip() && scenario.programs[Side::Client].is_none()).then(|| {
+        "The device's TLS library may lack these algorithms: name it with --client, such as mbedtls.".to_owned()
     });
-    absent.into_iter().chain(caveats).chain(named().flat_map(|program| program.notes.clone())).collect()
+    let second = second_chain(prediction).map(|clause| format!("Here {clause}."));
+    second.into_iter().chain(device).chain(caveats).chain(stand_ins(scenario)).collect()
+}
+
+/// A clause, where the client gets the chain of `--second-chain`.
+pub(super) fn second_chain(prediction: &Prediction) -> Option<String> {
+    let chain = prediction.unless_refused(prediction.chains.sends_second().then_some(&prediction.chains.server))?;
+    let is_classical = chain.leaf().key_algorithm().is_some_and(|it| !it.is_post_quantum());
+    let (client, kind) =
+        (&prediction.scenario.program(Side::Client).title, if is_classical { "classical" } else { "second" });
+    Some(format!("{client} gets the {kind} chain ({})", algorithms(chain)))
+}
+
+pub(super) fn stand_ins(scenario: &Scenario) -> impl Iterator<Item = String> {
+    named(scenario).flat_map(|program| program.notes.clone())
+}
+
+fn named(scenario: &Scenario) -> impl Iterator<Item = &Program> {
+    Side::BOTH.iter().filter_map(|&side| scenario.programs[side].as_deref()).chain(scenario.backend.as_deref())
 }

@@ -69,17 +69,6 @@ fn name(prediction: &Prediction, figures: &Figures) -> String {
     }
 }
 
-pub(super) fn over_quic(prediction: &Prediction) -> String {
-    if let Some(refusal) = prediction.refusals.first().filter(|_| prediction.is_refused()) {
-        return format!("Over QUIC it does not connect: {}.", refusal.reason);
-    }
-    match prediction.all_round_trips() {
-        None => "Over QUIC the handshake never finishes.".into(),
-        Some(1) => "Over QUIC it fits in one round trip.".into(),
-        Some(trips) => format!("Over QUIC it takes {trips} round trips where 1 would do."),
-    }
-}
-
 pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let refusers = case.refusers();
     let refusal = (!refusers.is_empty() && !case.prediction.is_refused())
