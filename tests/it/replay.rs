@@ -28,7 +28,7 @@ fn the_verdict_comes_first_and_the_assumptions_last() {
             && lines[0].ends_with("13 segments, and the server's window is 10.")
     );
     assert!(lines[1].starts_with("The model agrees: 13 of 13 segments match"), "{text}");
-    assert!(lines.last().unwrap().contains("Assumed: rate unlimited, cc cubic, stack openssl"), "{text}");
+    assert!(lines[lines.len() - 3].contains("Assumed: rate unlimited, cc cubic, stack openssl"), "{text}");
 }
 
 #[test]

@@ -208,7 +208,8 @@ fn many_connections_open_with_a_summary_by_server() {
 
     let text = common::text(&["replay", path]);
     assert!(text.starts_with("200 handshakes with 1 server. The model agrees with 200 of the 200"), "{text}");
-    assert!(text.lines().count() < 40 && text.contains("The 20 slowest"), "{text}");
+    assert!(text.lines().count() < 40 && text.contains(" slowest\n"), "{text}");
+    assert!(common::text(&["replay", path, "--verbose"]).contains("The 20 slowest"));
     assert_eq!(common::text(&["replay", path, "--all"]).matches("Inputs of the model").count(), 200);
     assert_eq!(common::text(&["replay", path, "--packets"]).matches("Packets observed").count(), 20);
 }

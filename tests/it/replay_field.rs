@@ -283,5 +283,26 @@ fn what_else_a_file_holds_is_named() {
 fn a_client_that_lacks_the_new_algorithm_gets_no_time_for_it() {
     let old = replay_with("stack-limit.pcap", &["--to", "ml-dsa-44"])["migration"].take();
     assert_eq!((&old["connects"], &old["not_offered"]), (&json!(false), &json!(["ML-DSA-44"])));
-    assert!(old["handshake_ms"].is_null() && number(&old["upgraded_ms"]) > 0.0);
+    // It failed already, so the model has no time for it either way.
+    assert!(["handshake_ms", "upgraded_ms", "baseline_ms"].iter().all(|&key| old[key].is_null()), "{old}");
+    let old = replay_with("ticket-nagle.pcap", &["--to", "ml-dsa-44"])["migration"].take();
+    assert!(old["connects"] == false && old["handshake_ms"].is_null() && number(&old["upgraded_ms"]) > 0.0, "{old}");
+}
+
+#[test]
+fn a_handshake_that_failed_gets_no_time_from_a_fix_or_a_migration() {
+    for file in ["stack-limit.pcap", "client-gave-up.pcap"] {
+        let handshake = replay_with(file, &["--to", "p256"]);
+        let causes = handshake["causes"].as_array().unwrap();
+        assert!(number(&causes[0]["ms"]) > 100.0 && causes.iter().all(|cause| cause["fix"].is_null()), "{causes:?}");
+        assert!(handshake["migration"].is_null());
+        find(&handshake["notes"], "not-migrated");
+    }
+}
+
+#[test]
+fn round_trips_too_short_to_count_are_not_compared_at_a_given_rtt() {
+    let handshake = replay_with("mqtt-mldsa65-full.pcap", &["--rtt", "80ms"]);
+    assert!(number(&handshake["path"]["rtt_ms"]) < 1.0);
+    assert_eq!(handshake["comparison"]["round_trips_agree"], Value::Null);
 }

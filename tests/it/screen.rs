@@ -33,6 +33,23 @@ fn the_default_report_has_at_most_40_lines_that_fit_the_page() {
 }
 
 #[test]
+fn a_replay_has_at_most_40_lines_however_many_handshakes_or_losses_it_shows() {
+    let found = walkdir::WalkDir::new("pcaps").sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    let is_capture = |path: &String| path.contains(".pcap");
+    let captures: Vec<String> = found.map(|path| path.display().to_string()).filter(is_capture).collect();
+    let captures: Vec<&str> = captures.iter().map(String::as_str).collect();
+    assert!(captures.len() > 100);
+    for some in captures.chunks(1).chain([&captures[..]]) {
+        let report = text(&[&["replay"], some].concat());
+        assert!((1..=40).contains(&report.lines().count()), "{some:?}\n{report}");
+    }
+    let [short, full] = [&[][..], &["--verbose"]]
+        .map(|flags| text(&[&["replay", "pcaps/kernel/lossless-mldsa65.pcap"], flags].concat()));
+    assert!(short.contains("raise the server's initcwnd to 13") && !short.contains("ip -batch"), "{short}");
+    assert!(full.contains("ip -batch") && full.contains("CertificateVerify"), "{full}");
+}
+
+#[test]
 fn short_help_is_one_screen_with_examples_and_long_help_has_every_flag() {
     for name in ["analyze", "impact", "choose", "sweep", "replay", "lab", "build", "measure"] {
         let short = text(&[name, "-h"]);

@@ -6,7 +6,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     commands::replay::report::Replay,
     live::lab::{KeySource, Tap},
-    model::{sim::Branch, trace::Outcome},
+    model::{network::Kernel, sim::Branch, trace::Outcome},
     scenario::Key,
 };
 
@@ -27,6 +27,8 @@ pub(crate) struct Lab {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Setup {
     pub(crate) kernel: String,
+    /// The version whose rules the prediction has.
+    pub(crate) model_kernel: Kernel,
     pub(crate) peers: String,
     /// The scenario's, as `analyze` takes them.
     pub(crate) flags: Vec<String>,

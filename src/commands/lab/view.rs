@@ -103,7 +103,9 @@ fn setup(setup: &Setup) -> Vec<String> {
         Tap::Server => "at the server",
         Tap::Between => "halfway between the hosts",
     };
-    let mut lines = vec![format!("Lab: {} on {}, captured {place}.", setup.peers, setup.kernel)];
+    let Setup { peers, kernel, model_kernel, .. } = setup;
+    let mut lines =
+        vec![format!("Lab: {peers} on {kernel}, captured {place}. The model has the rules of {model_kernel}.")];
     let is_changed = |key| setup.given.contains(&key);
     let keys = [
         ("server", setup.server_key, is_changed(Key::To) || is_changed(Key::Scts)),

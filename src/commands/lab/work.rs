@@ -11,7 +11,7 @@ use crate::{
     live::lab::{Experiment, LabMachine, LabOptions, STARVED, TrialRun},
     model::{
         judge::{self, Agreement, Terms},
-        network::{Network, Side},
+        network::{Kernel, Network, Side},
         sim,
         trials::{self, Estimate, Histogram, Percentile},
     },
@@ -30,12 +30,15 @@ pub(crate) fn lab(
     settings: &LabOptions,
     finished: &(dyn Fn() + Sync),
 ) -> Result<(Lab, Vec<u8>)> {
-    let experiment = Experiment::new(chain, scenario, settings)?;
+    let older = Kernel::nearest(machine.kernel().trim_start_matches("Linux ")).filter(|&it| it != Kernel::NEWEST);
+    let on_this_kernel = scenario.with(&older.map(Setting::Kernel));
+    let mut experiment = Experiment::new(chain, scenario, settings)?;
+    experiment.network = &on_this_kernel.network;
     let flags = scenario.words();
     let comment = format!("{}, captured at: {}; {}", machine.kernel(), settings.tap, flags.join(" "));
     let recording = experiment.run(machine, &comment, finished)?;
     // Random losses are for the replay to find: it explains the ones that happened.
-    let given = scenario.given.iter().filter(|setting| {
+    let given = on_this_kernel.given.iter().filter(|setting| {
         !matches!(setting, Setting::Loss(_) | Setting::UpLoss(_) | Setting::Burst(_) | Setting::Jitter(_))
     });
     let options = work::ReplayOptions { given: given.cloned().collect(), ..Default::default() };
@@ -45,6 +48,7 @@ pub(crate) fn lab(
     let trials: Vec<TrialResult> = recording.runs.iter().map(judge).collect();
     let setup = Setup {
         kernel: machine.kernel(),
+        model_kernel: older.unwrap_or(Kernel::NEWEST),
         peers: recording.peers,
         flags,
         captured_at: settings.tap,

@@ -113,10 +113,7 @@ impl Diagnosis {
         let losses = findings::losses(&timeline);
         let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
         let ending = Ending::of(&timeline, seen.is_finished, has_hung);
-        let mut causes = findings::causes(seen.account.waits, &context, compared);
-        // The engine would time a handshake that fails all the same. Only a black hole is a failure that it has.
-        let cures_nothing = |cause: &&mut Cause| ending.is_failure() && cause.code != Code::BlackHole;
-        causes.iter_mut().filter(cures_nothing).for_each(|cause| cause.fix = None);
+        let causes = findings::causes(seen.account.waits, &context, compared.filter(|model| !model.misses(ending)));
         let (model, inputs) = flagged.unwrap_or((unflagged, inputs));
         let can_tell = seen.is_finished && timeline.is_timed();
         let hello = connection.handshake.flights_of(FlightKind::Hello).next();

@@ -3,6 +3,7 @@
 use super::{
     account::Account,
     departure::Departure,
+    ending::Ending,
     path::{has_timestamps, ip_version},
     stall::NarrowHop,
     thresholds::TIMER_LATENESS,
@@ -144,6 +145,11 @@ impl Model {
             ("writes", !self.cuts.copied().is_empty()),
         ];
         inputs.into_iter().filter(|&(_, is_copied)| is_copied).map(|(name, _)| name).collect()
+    }
+
+    /// Whether the handshake failed in a way that the engine lacks, so that any time from it would mislead.
+    pub(crate) fn misses(&self, ending: Ending) -> bool {
+        ending.is_failure() && !self.inferred.black_hole
     }
 
     fn misfit(&self) -> (bool, bool) {

@@ -159,6 +159,8 @@ impl TcpProfile {
 }
 
 impl Kernel {
+    pub(crate) const NEWEST: Self = Self::V7_2;
+
     /// The one that stands for a version such as `6.8`, or for `rhel9`, `debian12` or `debian13`.
     pub(crate) fn nearest(name: &str) -> Option<Self> {
         let mut numbers = name.split(['.', '-']).map(|number| number.parse::<u32>().ok());

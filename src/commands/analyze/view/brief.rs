@@ -5,25 +5,16 @@ use crate::{
     base::text::{Origin, counted, thousands},
     commands::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
     explain::{Finding, Fix, Severity, Standing},
-    output::{Block, Document, Medium, Table, Text, Tone, cells, or_dash, or_never},
+    output::{Block, Document, Medium, SCREEN_LINES, Table, Text, Tone, cells, or_dash, or_never},
     scenario::Key,
     tls::App,
 };
 
-const SCREEN_LINES: usize = 40;
-/// It is fitted to the narrowest usual terminal, so that it is the same report in all.
-const SCREEN_COLUMNS: usize = 80;
 const MOST_FIXES: usize = 4;
 const MOST_FAILURES: usize = 6;
 
-/// The fullest of `document(most)` that fits the screen, where `most` bounds its lists.
-fn fitting(most: usize, document: impl Fn(usize) -> Document) -> Document {
-    let fits = |it: &Document| it.fitted(SCREEN_COLUMNS).lines().count() <= SCREEN_LINES;
-    (1..=most).rev().map(&document).find(fits).unwrap_or_else(|| document(0))
-}
-
 pub(crate) fn brief(analysis: &Analysis) -> Document {
-    let mut document = fitting(2 * MOST_FIXES, |room| {
+    let mut document = Document::on_one_screen(2 * MOST_FIXES, |room| {
         let (verdict, lead) = super::opening(analysis);
         let body = vec![
             super::gate(analysis.gate.as_ref()),
@@ -62,12 +53,14 @@ pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
         ..Document::default()
     };
     let Some(largest) = fleet.chains.last().filter(|_| fleet.built_in) else {
-        return fitting(SCREEN_LINES, |rows| whole(vec![fleet::worst_rows(fleet, rows.max(1)).block()]));
+        return Document::on_one_screen(SCREEN_LINES, |rows| {
+            whole(vec![fleet::worst_rows(fleet, rows.max(1)).block()])
+        });
     };
     let verdicts = fleet.chains.iter().map(|it| super::outcome(it).0.on(&it.verdict));
     let verdicts = Block::paragraphs(verdicts.chain(largest.asides().take(1).map(Text::from)));
     let costs = costs(&fleet::columns(fleet), None, true).block();
-    fitting(MOST_FIXES, |room| whole(vec![verdicts.clone(), costs.clone(), advice(largest, room)]))
+    Document::on_one_screen(MOST_FIXES, |room| whole(vec![verdicts.clone(), costs.clone(), advice(largest, room)]))
 }
 
 /// With `explains`, each term of the field has its meaning beside it. `own` is the last column's analysis.
@@ -200,7 +193,7 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
 fn closing(assumptions: &[Assumption]) -> Block {
     let is_shown = |it: &&Assumption| it.origin == Origin::Measured || it.origin == Origin::Assumed && it.matters;
     let inputs: Vec<_> = assumptions.iter().filter(is_shown).map(|it| (it.origin, it.text.clone())).collect();
-    let Block::Terms(mut terms) = Block::by_origin(&inputs) else { return Block::by_origin(&inputs) };
+    let mut terms = Block::origins(&inputs);
     terms.push(("More".into(), "--verbose has the real settings and all else; --html FILE makes a page".into()));
     Block::Terms(terms)
 }

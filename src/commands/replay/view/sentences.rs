@@ -298,12 +298,13 @@ pub(crate) fn migration(migration: &Migration) -> String {
     let assumed =
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
     if !migration.connects {
+        let upgraded =
+            |time| format!(" Once it does: {time}, against {} now.{assumed}", or_dash(migration.baseline_ms));
         return format!(
-            "With {}, this client cannot connect: it does not offer {}. Once it does: {}, against {} now.{assumed}",
+            "With {}, this client cannot connect: it does not offer {}.{}",
             migration.change,
             migration.not_offered.join(", "),
-            or_dash(migration.upgraded_ms),
-            or_dash(migration.baseline_ms),
+            migration.upgraded_ms.map(upgraded).unwrap_or_default(),
         );
     }
     format!(

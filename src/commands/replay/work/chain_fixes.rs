@@ -20,7 +20,8 @@ const OF_SIZE: [Code; 4] = [Code::InitialWindow, Code::AmplificationLimit, Code:
 
 /// Their figures are those of the `migration` that their flags bring. `None` where there is nothing to search.
 pub(super) fn of(connection: &Connection, diagnosis: &Diagnosis) -> Option<Vec<Fix>> {
-    let (facts, model) = (&connection.tls, diagnosis.model.as_ref()?.as_ref().ok()?);
+    let (facts, model) =
+        (&connection.tls, diagnosis.model.as_ref()?.as_ref().ok().filter(|it| !it.misses(diagnosis.ending))?);
     let network = model.exchange.network.lossless();
     let is_too_large =
         diagnosis.causes.iter().any(|cause| OF_SIZE.contains(&cause.code) && is_stall(cause.ms, &network));

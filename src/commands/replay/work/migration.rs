@@ -96,7 +96,11 @@ impl Migrator {
         let preamble_trips =
             observed.flights_of(FlightKind::Preamble).filter(|flight| flight.from == Side::Server).count();
         let not_offered = not_offered(connection, &self.change, &chains.after);
-        let (connects, time) = (not_offered.is_empty(), outcome.timing.handshake.map(|time| time + preamble));
+        let (connects, has_times) = (not_offered.is_empty(), !model.misses(diagnosis.ending));
+        if connects && !has_times {
+            return Err(Error::input("it failed, and the capture cannot show whether the change cures that"));
+        }
+        let time = outcome.timing.handshake.filter(|_| has_times).map(|time| time + preamble);
         Ok(Migration {
             connects,
             not_offered,
@@ -109,8 +113,8 @@ impl Migrator {
                 .filter(|_| connects)
                 .map(|it| it + preamble_trips as u32),
             handshake_ms: time.filter(|_| connects),
-            baseline_round_trips: sim::round_trips(observed, &network),
-            baseline_ms: sim::summarize(observed, &network, Trial::default()).timing.handshake,
+            baseline_round_trips: sim::round_trips(observed, &network).filter(|_| has_times),
+            baseline_ms: sim::handshake_time(observed, &network).filter(|_| has_times),
         })
     }
 
