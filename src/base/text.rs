@@ -72,15 +72,9 @@ named_enum! {
 
 /// `16342` as `16,342`.
 pub(crate) fn thousands(number: u64) -> String {
-    let digits = number.to_string();
-    let mut grouped = String::with_capacity(digits.len() + digits.len() / 3);
-    for (index, digit) in digits.char_indices() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            grouped.push(',');
-        }
-        grouped.push(digit);
-    }
-    grouped
+    let mut digits = number.to_string();
+    (1..digits.len()).rev().skip(2).step_by(3).for_each(|index| digits.insert(index, ','));
+    digits
 }
 
 /// `1 segment`, `13 segments`.

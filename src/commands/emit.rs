@@ -19,7 +19,12 @@ use crate::{
 
 /// Writes data to standard output. A closed pipe is no error: its reader has what it wanted.
 pub(super) fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    // `Stdout` itself would search all of it for a line end.
+    #[cfg(unix)]
+    let out = std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?);
+    #[cfg(not(unix))]
+    let out = io::stdout().lock();
+    let mut out = BufWriter::with_capacity(1 << 16, out);
     unless_pipe_closed(write(&mut out).and_then(|()| out.flush()))
 }
 

@@ -207,7 +207,11 @@ impl Clues<'_, '_> {
     /// The networks that the capture allows, the likeliest first.
     fn networks(&self) -> Vec<Network> {
         let mut networks = vec![self.network()];
+        let has_lwip = networks[0].has_lwip();
         let mut vary = |count: usize, change: &dyn Fn(&mut Network, usize)| {
+            if count == 1 {
+                return networks.iter_mut().for_each(|network| change(network, 0));
+            }
             let variants = |network: &Network| -> Vec<Network> {
                 (0..count)
                     .map(|choice| {
@@ -233,7 +237,7 @@ impl Clues<'_, '_> {
                 });
             }
             // A device's small window cuts the flight much as Nagle's rule does.
-            Transport::Tcp if self.departure.nagle.is_none() && self.network().has_lwip() => {
+            Transport::Tcp if self.departure.nagle.is_none() && has_lwip => {
                 vary(2, &|network, choice| network.hosts[Side::Server].nagle = choice == 1);
             }
             Transport::Tcp | Transport::EapTls => {}

@@ -124,7 +124,8 @@ fn first_transmissions(handshake: &Handshake, trace: &Trace, kind: FlightKind, f
         Some(FlightPacket { bytes, arrived: packet.arrived, frame: packet.frame, end })
     };
     let mut packets = Vec::with_capacity(trace.packets.len() / 2);
-    packets.extend(trace.sent_by(from).filter(|packet| packet.resend.is_none()).filter_map(share));
+    let firsts = trace.sent_by(from).filter(|packet| packet.resend.is_none() && !packet.spans.is_empty());
+    firsts.filter_map(share).for_each(|packet| packets.push(packet));
     packets.sort_by_key(|packet| packet.end);
     packets
 }

@@ -22,7 +22,8 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
     let frame = serde_json::to_vec(&empty)?;
     // The list of handshakes is the last key.
     let (opening, closing) = frame.split_at(frame.len() - "]}".len());
-    InertJson(&mut *out).write_all(opening)?;
+    let mut out = InertJson(out);
+    out.write_all(opening)?;
     let mut commas_to_skip = 1;
     let mut ready: Vec<Vec<u8>> = Vec::new();
     // Each round is written while the next is made.
@@ -39,12 +40,10 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
 }
 
 fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
-    let (mut all, mut one) = (InertJson(Vec::with_capacity(entries.len() * USUAL_ENTRY)), Vec::new());
+    let mut text = Vec::with_capacity(entries.len() * USUAL_ENTRY);
     for entry in entries {
-        one.clear();
-        one.push(b',');
-        sonic_rs::to_writer(&mut one, entry).map_err(io::Error::other)?;
-        all.write_all(&one)?;
+        text.push(b',');
+        sonic_rs::to_writer(&mut text, entry).map_err(io::Error::other)?;
     }
-    Ok(all.0)
+    Ok(text)
 }

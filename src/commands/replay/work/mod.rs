@@ -9,11 +9,14 @@ mod servers;
 
 use std::{
     io::Read,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    iter,
+    sync::{
+        Arc, Mutex, PoisonError,
+        mpsc::{self, TrySendError},
+    },
     thread,
 };
 
-use rayon::iter::{ParallelBridge, ParallelIterator};
 use rustc_hash::FxHashSet;
 pub(crate) use selection::{AddressFilter, Selection};
 
@@ -66,7 +69,7 @@ struct Results {
     offers: FxHashSet<Arc<Offer>>,
 }
 
-/// Reads on this thread and studies on the others.
+/// Reads on this thread and studies on the others, and here too while they are behind.
 pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
     let study = Replayer {
         options,
@@ -76,9 +79,19 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         results: Mutex::default(),
     };
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
+    let receiver = Mutex::new(receiver);
+    let next_batch = || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+    let study_waiting = || iter::from_fn(next_batch).for_each(|batch| study.take(batch));
     let summary = thread::scope(|scope| {
-        scope.spawn(|| receiver.into_iter().par_bridge().for_each(|batch| study.take(batch)));
-        read_batches(capture, keys, &options.selection, sender)
+        (1..rayon::current_num_threads()).for_each(|_| drop(scope.spawn(study_waiting)));
+        let study = &study;
+        let summary = read_batches(capture, keys, &options.selection, move |batch| {
+            if let Err(TrySendError::Full(batch)) = sender.try_send(batch) {
+                study.take(batch);
+            }
+        });
+        study_waiting();
+        summary
     })?;
     let handshakes = study.finish();
     let warnings =
@@ -113,11 +126,9 @@ fn read_batches(
     capture: impl Read,
     keys: KeyLog,
     selection: &Selection,
-    sender: mpsc::SyncSender<Vec<Connection>>,
+    send: impl Fn(Vec<Connection>),
 ) -> Result<capture::CaptureSummary> {
     let mut batch = Vec::with_capacity(BATCH);
-    // Sending fails only after a panic on the other side, which the scope passes on.
-    let send = |batch| drop(sender.send(batch));
     let summary = capture::read(capture, keys, |connection| {
         batch.extend(selection.includes(&connection).then_some(connection));
         if batch.len() == BATCH {
@@ -130,11 +141,10 @@ fn read_batches(
 
 impl Replayer<'_> {
     fn take(&self, batch: Vec<Connection>) {
-        let studied: Vec<_> =
-            batch.into_iter().map(|connection| (self.entry(&connection, Depth::Brief), connection)).collect();
+        let studied: Vec<_> = batch.iter().map(|connection| self.entry(connection, Depth::Brief)).collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         let Results { entries, slowest, offers } = &mut *results;
-        for (mut entry, connection) in studied {
+        for (mut entry, connection) in studied.into_iter().zip(&batch) {
             if let Some(offer) = &mut entry.tls.offer {
                 match offers.get(offer) {
                     Some(known) => *offer = known.clone(),
@@ -143,7 +153,7 @@ impl Replayer<'_> {
             }
             let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
             if place < IN_FULL {
-                slowest.insert(place, (entries.len(), connection));
+                slowest.insert(place, (entries.len(), connection.clone()));
                 slowest.truncate(IN_FULL);
             }
             entries.push(entry);
