@@ -358,3 +358,25 @@ fn keys_logged_under_the_inner_hello_are_found_when_ech_is_offered() {
     assert!(tls.hello.unwrap().ech && tls.evidence[Side::Client].contains(&Evidence::Decrypted));
     assert_eq!(tls.certificates, original().tls.certificates);
 }
+
+/// Past its first frames, a file without keys is taken to have none.
+#[test]
+fn a_handshake_reads_the_same_without_the_ciphertext_that_is_not_held() {
+    let not_ip = Raw { at: frames()[0].at, bytes: vec![0; 20] };
+    for size in [1_448, 700, 97] {
+        let cut = |frame: &Raw| -> Vec<Raw> {
+            let piece = |(index, payload)| {
+                let mut piece = frame.with_payload(payload);
+                piece.add(SEQUENCE, (index * size) as u32);
+                piece
+            };
+            let pieces: Vec<Raw> = frame.payload().chunks(size).enumerate().map(piece).collect();
+            if pieces.is_empty() { vec![frame.clone()] } else { pieces }
+        };
+        let early: Vec<Raw> = frames().iter().flat_map(cut).collect();
+        let late = [vec![not_ip.clone(); 5_000], early.clone()].concat();
+        let [early, late] = [early, late].map(|frames| read_all(&raw_pcap(&frames), b"").0.remove(0));
+        assert_eq!(late.handshake.bytes_of(FlightKind::Server), SERVER_FLIGHT);
+        assert_eq!((late.handshake, late.tls), (early.handshake, early.tls), "segments of {size} B");
+    }
+}

@@ -182,7 +182,7 @@ impl Kernel {
     pub(crate) fn apply(self, tcp: &mut TcpProfile) {
         if tcp.stack == TcpStack::Linux {
             let newest = TcpProfile::LINUX;
-            tcp.merged_ack_percent = if self == Self::V7_2 { newest.merged_ack_percent } else { 5 };
+            tcp.merged_ack_percent = if self == Self::NEWEST { newest.merged_ack_percent } else { 5 };
             tcp.linear_syn_timeouts = if self == Self::V6_1 { 0 } else { newest.linear_syn_timeouts };
             tcp.measures_beyond_gaps = self != Self::V6_1;
         }

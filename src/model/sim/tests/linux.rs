@@ -168,6 +168,13 @@ fn an_older_kernel_doubles_the_syn_time_out_from_the_start() {
 }
 
 #[test]
+fn a_kernel_is_known_by_the_release_that_it_reports() {
+    let known =
+        ["5.14.0-427.el9.x86_64", "6.1.0-59-amd64", "6.12.122+deb12-amd64", "7.3.0", "3.10.0"].map(Kernel::nearest);
+    assert_eq!(known, [Some(Kernel::V6_1), Some(Kernel::V6_1), Some(Kernel::V6_12), Some(Kernel::NEWEST), None]);
+}
+
+#[test]
 fn merging_duplicate_acks_ends_at_44_and_at_a_third_block() {
     let acks = |drops: &str, segments: u64| {
         let handshake = conversation(&[
