@@ -83,5 +83,5 @@ fn quic_and_hosts() {
     let script = "caddy_for p256; printf '# ours\\n127.0.0.1 www.example.com\\n127.0.0.1:444\\n' > hosts; certflight analyze --hosts hosts --csv || true";
     let table = folder.run(script);
     let rows: Vec<&str> = table.lines().collect();
-    assert!(rows[1].ends_with("1.3,X25519MLKEM768,true,false") && rows[2].contains("cannot connect"), "{table}");
+    assert!(rows[1].contains(",1.3,X25519MLKEM768,true,false,") && rows[2].contains("cannot connect"), "{table}");
 }
