@@ -1,5 +1,7 @@
 //! Findings and fixes, as `analyze` and `replay` both show them.
 
+use std::cmp::Reverse;
+
 use crate::{
     explain::{Finding, Fix, Proposal, Recipe, Severity, Standing},
     output::{Block, Table, Text, Tone, cells, or_dash, or_never},
@@ -17,8 +19,20 @@ pub(crate) fn findings(findings: &[Finding]) -> Block {
     Block::Remarks(findings.iter().map(remark).collect())
 }
 
-/// A row for each fix. With `in_full`, how to make it stands under each.
-pub(crate) fn table(title: &str, fixes: &[Fix], in_full: bool) -> Table {
+/// The gravest in full. Those past `most` are only named.
+pub(crate) fn gravest(mut all: Vec<Finding>, most: usize) -> [Block; 2] {
+    all.sort_by_key(|it| Reverse(it.severity));
+    let (shown, rest) = all.split_at(most.min(all.len()));
+    let rest: Vec<String> = rest.iter().map(|it| format!("{} ({})", it.code, it.severity)).collect();
+    let also = if shown.is_empty() { "" } else { "Also: " };
+    [findings(shown), Block::paragraphs((!rest.is_empty()).then(|| format!("{also}{}", rest.join(", "))))]
+}
+
+/// What stands under a fix's row, such as [`how`] or [`caveats`].
+pub(crate) type Details = fn(&Proposal) -> Vec<Block>;
+
+/// A row for each fix.
+pub(crate) fn table(title: &str, fixes: &[Fix], details: Details) -> Table {
     let mut table = Table::titled(title).figures(["packets", "trips", "time"]).words(["who acts", "effect"]);
     for fix in fixes {
         let proposal = &fix.proposal;
@@ -33,7 +47,7 @@ pub(crate) fn table(title: &str, fixes: &[Fix], in_full: bool) -> Table {
             who(proposal),
             effect
         ];
-        table.row_with(row, if in_full { how(proposal) } else { Vec::new() });
+        table.row_with(row, details(proposal));
     }
     table
 }
@@ -42,10 +56,14 @@ pub(crate) fn who(proposal: &Proposal) -> String {
     proposal.who.iter().map(|actor| actor.name()).collect::<Vec<_>>().join(", ")
 }
 
+pub(crate) fn caveats(proposal: &Proposal) -> Vec<Block> {
+    vec![Block::paragraphs(&proposal.caveats)]
+}
+
 /// The caveats, the real settings and the flags that try it.
 pub(crate) fn how(proposal: &Proposal) -> Vec<Block> {
     let label = |recipe: &Recipe| format!("{}{}", recipe.software, if recipe.verified { "" } else { " (not run)" });
     let recipes = proposal.settings.iter().map(|recipe| (label(recipe), recipe.setting.clone()));
     let flags = (!proposal.flags.is_empty()).then(|| ("try it".into(), proposal.flags.join(" ")));
-    vec![Block::paragraphs(&proposal.caveats), Block::Settings(recipes.chain(flags).collect())]
+    [caveats(proposal), vec![Block::Settings(recipes.chain(flags).collect())]].concat()
 }

@@ -102,3 +102,12 @@ fn bad_input_is_an_error_of_its_kind() {
     assert_eq!(analyze(&ml_dsa(), &Scenario::default().mtu(20)).unwrap_err().kind(), ErrorKind::Usage);
     assert_eq!(analyze(&ml_dsa(), &Scenario::default().rtt(Duration::MAX)).unwrap_err().kind(), ErrorKind::Usage);
 }
+
+/// The command writes it in parts, and with another writer.
+#[test]
+fn a_replay_has_the_same_json_as_the_command() {
+    for path in ["pcaps/kernel/loss-mldsa44-s14-s2-s5-syn1.pcap", "pcaps/field/stack-limit.pcap"] {
+        let own = certflight::replay(std::fs::File::open(path).unwrap(), None).unwrap().to_json();
+        assert_eq!(own, crate::common::text(&["replay", path, "--json"]).trim_end());
+    }
+}

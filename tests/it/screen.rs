@@ -50,6 +50,16 @@ fn a_replay_has_at_most_40_lines_however_many_handshakes_or_losses_it_shows() {
 }
 
 #[test]
+fn a_short_replay_gives_each_smaller_chain_with_its_caveats() {
+    let line = "replay pcaps/kernel/lossless-mixed.pcap --keylog pcaps/kernel/lossless-mixed.keys";
+    let report = text(&words(line, &[])).split_whitespace().collect::<Vec<_>>().join(" ");
+    let fixes = json(&words(line, &[]))["handshakes"][0]["chain_fixes"].take();
+    let shown = fixes.as_array().unwrap().iter().filter(|fix| report.contains(fix["title"].as_str().unwrap()));
+    let caveats: Vec<_> = shown.flat_map(|fix| fix["caveats"].as_array().unwrap()).collect();
+    assert!(!caveats.is_empty() && caveats.iter().all(|it| report.contains(it.as_str().unwrap())), "{report}");
+}
+
+#[test]
 fn short_help_is_one_screen_with_examples_and_long_help_has_every_flag() {
     for name in ["analyze", "impact", "choose", "sweep", "replay", "lab", "build", "measure"] {
         let short = text(&[name, "-h"]);

@@ -22,7 +22,7 @@ pub(super) fn document(report: &Choices) -> Document {
         lead: report.notes.iter().map(Text::from).collect(),
         body: vec![
             table.block(),
-            fixes::table("What would make it fit", &report.least_changes, true).block(),
+            fixes::table("What would make it fit", &report.least_changes, fixes::how).block(),
             Block::Terms(vec![("Assumed".into(), report.assumed.join(", "))]),
         ],
         ..Document::default()

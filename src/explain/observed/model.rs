@@ -209,9 +209,6 @@ impl Clues<'_, '_> {
         let mut networks = vec![self.network()];
         let has_lwip = networks[0].has_lwip();
         let mut vary = |count: usize, change: &dyn Fn(&mut Network, usize)| {
-            if count == 1 {
-                return networks.iter_mut().for_each(|network| change(network, 0));
-            }
             let variants = |network: &Network| -> Vec<Network> {
                 (0..count)
                     .map(|choice| {

@@ -145,6 +145,11 @@ impl Delivery {
         self.round_trips.map(|trips| trips + self.client_chain_round_trips)
     }
 
+    /// Until the server is done, or else until the client holds its flight.
+    pub(crate) fn lossless_ms(&self, until_complete: bool) -> Option<Nanos> {
+        if until_complete { self.lossless_complete_ms } else { self.lossless_handshake_ms }
+    }
+
     /// Whether the handshake goes on for a round trip or more after `handshake_ms`.
     pub(crate) fn waits_for_client(&self) -> bool {
         self.all_round_trips() > self.round_trips

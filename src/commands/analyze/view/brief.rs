@@ -90,8 +90,7 @@ fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> T
     }
     let lossless = last.trial.map(|_| "without loss");
     let meaning = Vec::from_iter(is_late.then_some("until the server is done").into_iter().chain(lossless)).join(", ");
-    let time = |it: &Delivery| if is_late { it.lossless_complete_ms } else { it.lossless_handshake_ms };
-    row("time", &|it| or_never(time(&it.transport)), &meaning);
+    row("time", &|it| or_never(it.transport.lossless_ms(is_late)), &meaning);
     for (label, value, meaning) in own.into_iter().flat_map(extras) {
         let before = vec![Text::default(); columns.len() - 1];
         table.row([cells![label], before, cells![value, Tone::Faint.on(meaning)]].concat());
@@ -152,14 +151,10 @@ fn extras(analysis: &Analysis) -> Vec<(&'static str, String, String)> {
     rows
 }
 
-/// Errors and warnings. Those past `most` are only named.
+/// Errors and warnings.
 fn findings(findings: &[Finding], most: usize) -> Block {
-    let serious: Vec<Finding> = findings.iter().filter(|it| it.severity != Severity::Info).cloned().collect();
-    let (shown, rest) = serious.split_at(most.min(serious.len()));
-    let rest: Vec<String> = rest.iter().map(|it| format!("{} ({})", it.code, it.severity)).collect();
-    let also = if shown.is_empty() { "" } else { "Also: " };
-    let rest = Block::paragraphs((!rest.is_empty()).then(|| format!("{also}{}", rest.join(", "))));
-    Block::section("What is wrong", [crate::commands::fixes::findings(shown), rest])
+    let serious = findings.iter().filter(|it| it.severity != Severity::Info).cloned().collect();
+    Block::section("What is wrong", crate::commands::fixes::gravest(serious, most))
 }
 
 /// The mildest fixes. Those that keep the security level and can be had today come first.

@@ -24,9 +24,7 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
     // The client holds the server's flight before its own chain has cost anything.
     let is_late = now.waits_for_client() || before.is_some_and(Delivery::waits_for_client);
     let until = if is_late { " until the server is done" } else { "" };
-    let cost = |it: &Delivery| {
-        it.all_round_trips().zip(if is_late { it.lossless_complete_ms } else { it.lossless_handshake_ms })
-    };
+    let cost = |it: &Delivery| it.all_round_trips().zip(it.lossless_ms(is_late));
     let Some((trips, time)) = cost(now).filter(|_| case.prediction.finishes()) else {
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
     };

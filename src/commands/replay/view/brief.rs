@@ -7,7 +7,6 @@ use crate::{
         fixes,
         replay::report::{CapturedHandshake, Replay},
     },
-    explain::Severity,
     output::{Block, Document, SCREEN_LINES},
 };
 
@@ -35,29 +34,19 @@ fn one(entry: &CapturedHandshake, room: usize) -> Document {
     let offer = sentences::offer(entry).filter(|_| entry.ending.is_failure() && room > 0);
     let losses =
         entry.losses.iter().take(room).map(sentences::loss).chain(left_out(entry.losses.len(), room, "lost packet"));
-    let cures = detail::cures(entry, room.max(1), false).block();
-    let chains = fixes::table("Smaller chains", &entry.chain_fixes[..entry.chain_fixes.len().min(room / 2)], false);
+    let cures = detail::cures(entry, room.max(1), fixes::caveats).block();
+    let chains =
+        fixes::table("Smaller chains", &entry.chain_fixes[..entry.chain_fixes.len().min(room / 2)], fixes::caveats);
     let body = vec![
         Block::paragraphs(facts.chain(offer)),
         Block::section("Where the time went", [detail::causes(entry, room + 2, room > 0).block()]),
         Block::section("Lost packets", [Block::paragraphs(losses)]),
         Block::section("What would help, by the model", [cures, chains.block()]),
         detail::migration(entry),
-        notes(entry, room),
+        Block::section("Notes", fixes::gravest(entry.notes.to_vec(), room)),
         closing(entry),
     ];
     Document { verdict, lead, body, ..Document::default() }
-}
-
-/// The gravest first. Those past `room` are only named.
-fn notes(entry: &CapturedHandshake, room: usize) -> Block {
-    let mut notes = entry.notes.to_vec();
-    notes.sort_by_key(|note| note.severity == Severity::Info);
-    let (shown, rest) = notes.split_at(room.min(notes.len()));
-    let rest: Vec<&str> = rest.iter().map(|note| note.code.name()).collect();
-    let also = if shown.is_empty() { "" } else { "Also: " };
-    let rest = (!rest.is_empty()).then(|| format!("{also}{}", rest.join(", ")));
-    Block::section("Notes", [fixes::findings(shown), Block::paragraphs(rest)])
 }
 
 fn left_out(count: usize, shown: usize, noun: &str) -> Option<String> {

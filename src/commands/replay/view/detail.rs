@@ -37,7 +37,10 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
         listed("Lost packets", entry.losses.iter().map(sentences::loss).collect()),
         Block::section(
             "What would help, by the model",
-            [cures(entry, usize::MAX, true).block(), fixes::table("Smaller chains", &entry.chain_fixes, true).block()],
+            [
+                cures(entry, usize::MAX, fixes::how).block(),
+                fixes::table("Smaller chains", &entry.chain_fixes, fixes::how).block(),
+            ],
         ),
         migration(entry),
         listed("Ruled out", entry.ruled_out.iter().copied().map(sentences::ruled_out).collect()),
@@ -142,18 +145,16 @@ fn time_figure(entry: &CapturedHandshake, suffix: &str) -> Markup {
     bars::draw(&caption, &names, &[bar], |nanos| Nanos(nanos).to_string())
 }
 
-/// The fixes of the largest causes. Each has its caveats, and `in_full` how to make it.
-pub(super) fn cures(entry: &CapturedHandshake, most: usize, in_full: bool) -> Table {
+/// The fixes of the largest causes.
+pub(super) fn cures(entry: &CapturedHandshake, most: usize, details: fixes::Details) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
     for fix in entry.causes.iter().flat_map(|cause| &cause.fix).take(most) {
         let effect = match fix.saves_ms {
             Some(saving) => format!("saves {saving}"),
             None => "the handshake finishes".into(),
         };
-        table.row_with(
-            cells![&fix.action, fix.handshake_ms, fixes::who(&fix.proposal), effect],
-            if in_full { fixes::how(&fix.proposal) } else { vec![Block::paragraphs(&fix.proposal.caveats)] },
-        );
+        table
+            .row_with(cells![&fix.action, fix.handshake_ms, fixes::who(&fix.proposal), effect], details(&fix.proposal));
     }
     table
 }

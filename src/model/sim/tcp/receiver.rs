@@ -43,8 +43,6 @@ struct Reception {
     has_fin: bool,
     fin_end: Option<Seq>,
     duplicate: Option<SeqRange>,
-    /// Set with a duplicate or an island, and cleared once an ACK finds neither.
-    may_sack: bool,
     recent_stamp: Stamp,
     /// The end of what this side has sent, which a bare ACK gives as its sequence number.
     own_next: Seq,
@@ -202,7 +200,6 @@ impl Receiver {
     #[inline(never)]
     fn take_out_of_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let block = SeqRange { start: segment.start, end: segment.end };
-        self.state.may_sack = true;
         if block.end <= self.state.next {
             self.state.duplicate = Some(block);
             self.state.enter_quick_mode();
@@ -329,11 +326,11 @@ impl Receiver {
             (state.acknowledged, state.owed, state.merged_acks) = (state.next, Owed::Nothing, 0);
             self.timer = WheelTimer::OFF;
         }
-        if !state.may_sack || !with_sack {
+        if (state.duplicate.is_none() && self.islands.is_empty()) || !with_sack || !state.has_sack {
             return Bytes::ZERO;
         }
         let option = self.add_sack();
-        segment.sack = NonZero::new(self.sacks_sent.len() as u32).filter(|_| option > Bytes::ZERO);
+        segment.sack = NonZero::new(self.sacks_sent.len() as u32);
         option
     }
 
@@ -346,10 +343,6 @@ impl Receiver {
     #[inline(never)]
     fn add_sack(&mut self) -> Bytes {
         let duplicate = self.state.duplicate.take();
-        self.state.may_sack = !self.islands.is_empty();
-        if !self.state.has_sack || duplicate.is_none() && self.islands.is_empty() {
-            return Bytes::ZERO;
-        }
         let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
         for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
             sack.blocks[usize::from(sack.count)] = block;
