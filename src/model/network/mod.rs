@@ -311,12 +311,6 @@ impl<T> BySide<T> {
     pub(crate) fn into_array(self) -> [T; 2] {
         self.0
     }
-
-    /// The value of `side`, and its peer's.
-    pub(crate) fn split(&mut self, side: Side) -> (&mut T, &T) {
-        let [client, server] = &mut self.0;
-        if side == Side::Client { (client, server) } else { (server, client) }
-    }
 }
 
 impl<T> Index<Side> for BySide<T> {

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc};
 
 use super::{
-    link::{Link, LinkTotals, Losses},
+    link::{Link, Losses},
     path::Path,
     script::Script,
 };
@@ -32,6 +32,12 @@ pub(super) trait Endpoint {
     /// `peer` is there for a packet that is only an index into what its sender has kept.
     fn receive(&mut self, packet: &Self::Packet, peer: &Self, link: &mut Link<Self::Packet>);
 
+    /// Packets that arrive together. The result must be that of receiving one after the other.
+    #[inline]
+    fn receive_train(&mut self, train: &[Self::Packet], peer: &Self, link: &mut Link<Self::Packet>) {
+        train.iter().for_each(|packet| self.receive(packet, peer, link));
+    }
+
     /// A router has reported that the path carries only `mtu` IP bytes.
     fn learn_path_mtu(&mut self, _mtu: Bytes, _link: &mut Link<Self::Packet>) {}
 
@@ -56,6 +62,9 @@ pub(super) trait Endpoint {
 
     /// Sends what was held back to share a packet with later output of this instant.
     fn flush(&mut self, _link: &mut Link<Self::Packet>) {}
+
+    /// Has the link post what this end has only queued there.
+    fn post(&self, _link: &mut Link<Self::Packet>) {}
 }
 
 /// Where a run stops.
@@ -94,103 +103,131 @@ impl RunSummary {
 }
 
 pub(super) struct Engine<'a, E: Endpoint> {
-    nodes: BySide<Box<Node<E>>>,
+    client: Box<Node<'a, E>>,
+    server: Box<Node<'a, E>>,
     path: Rc<RefCell<Path>>,
-    script: Script<'a>,
+    /// The packets that were sent before the latest step.
+    decisive: BySide<u32>,
+    is_running: bool,
 }
 
-struct Node<E: Endpoint> {
+struct Node<'a, E: Endpoint> {
     end: E,
     link: Link<E::Packet>,
-    /// Its next timer or write. Only its own steps change that.
+    script: Script<'a>,
+    /// Its next timer, write or ICMP message. Only its own steps change that.
     wakes: Nanos,
 }
 
 impl<'a, E: Endpoint> Engine<'a, E> {
     pub(super) fn new(handshake: &'a Handshake, network: &Network) -> Self {
         let path = Rc::new(RefCell::new(Path::new(network)));
-        let node = |side| {
+        let [client, server] = Side::BOTH.map(|side| {
             Box::new(Node {
                 end: E::new(side, handshake, network),
                 link: Link::new(side, network, path.clone()),
+                script: Script::new(side, handshake),
                 wakes: Nanos::NEVER,
             })
-        };
-        Self { nodes: BySide::new(node(Side::Client), node(Side::Server)), path, script: Script::new(handshake) }
+        });
+        Self { client, server, path, decisive: BySide::default(), is_running: false }
     }
 
     pub(super) fn record(&mut self, losses: &Losses) -> Vec<Packet> {
-        self.path.borrow_mut().recording = Some(Vec::with_capacity(64));
-        self.run(losses, Until::Silence);
+        self.path.borrow_mut().recording = Some(Vec::with_capacity(40));
+        self.start(losses, Until::Silence);
+        while self.advance() {}
         self.path.borrow_mut().take_recording()
     }
 
-    pub(super) fn run(&mut self, losses: &Losses, until: Until) -> RunSummary {
+    pub(super) fn start(&mut self, losses: &Losses, until: Until) {
         self.path.borrow_mut().restart();
-        self.script.restart(until);
-        for side in Side::BOTH {
-            let Node { end, link, wakes } = &mut *self.nodes[side];
-            link.restart(losses);
-            end.restart(link);
-            *wakes = end.deadline();
+        self.client.restart(losses, until);
+        self.server.restart(losses, until);
+        if self.client.end.is_open() {
+            self.client.wakes = Nanos::ZERO;
         }
-        let (mut now, mut side) = (Nanos::ZERO, Side::Client);
-        let decisive = loop {
-            let earlier = self.each(|totals| totals.packets);
-            if now == Nanos::NEVER {
-                break earlier;
-            }
-            let (node, peer) = self.nodes.split(side);
-            node.step(now, peer, &mut self.script);
-            if self.script.is_finished() {
-                break earlier;
-            }
-            let (client, server) = (self.next_event(Side::Client), self.next_event(Side::Server));
-            (now, side) = if client <= server { (client, Side::Client) } else { (server, Side::Server) };
-        };
-        let (round_trips, client_round_trips) = self.script.round_trips();
-        let [client, server] = self.each(|totals| *totals).into_array();
+        self.is_running = true;
+    }
+
+    /// Takes one host through one instant. Returns whether the run goes on.
+    #[inline]
+    pub(super) fn advance(&mut self) -> bool {
+        if !self.is_running {
+            return false;
+        }
+        let (client, server) = (&mut *self.client, &mut *self.server);
+        self.decisive = BySide::new(client.link.totals.packets, server.link.totals.packets);
+        match [client.next_event(server), server.next_event(client)] {
+            [first, second] if second < first => server.step(second, client),
+            [Nanos::NEVER, _] => self.is_running = false,
+            [first, _] => client.step(first, server),
+        }
+        self.is_running &= !(client.script.is_finished() && server.script.is_finished());
+        self.is_running
+    }
+
+    #[inline]
+    pub(super) fn summary(&self) -> RunSummary {
+        let Self { client, server, decisive, .. } = self;
+        let (ours, theirs) = (client.script.milestones, server.script.milestones);
+        let round_trips = ours.flight.map(|_| ours.round_trips);
+        let (client, server) = (client.link.totals, server.link.totals);
         RunSummary {
-            timing: self.script.timing(),
+            timing: Timing {
+                hello_sent: ours.hello_sent,
+                handshake: ours.flight,
+                complete: theirs.flight,
+                response: ours.response,
+            },
             round_trips,
-            client_round_trips,
-            packets: self.each(|totals| totals.packets),
-            decisive,
+            client_round_trips: round_trips.map_or(0, |trips| theirs.round_trips.saturating_sub(trips)),
+            packets: BySide::new(client.packets, server.packets),
+            decisive: *decisive,
             ip_bytes: client.ip_bytes + server.ip_bytes,
             timeouts: client.timeouts + server.timeouts,
-            periods: self.each(|totals| totals.period),
+            periods: BySide::new(client.period, server.period),
         }
-    }
-
-    #[inline]
-    fn each<T>(&self, part: impl Fn(&LinkTotals) -> T) -> BySide<T> {
-        BySide::new(part(&self.nodes[Side::Client].link.totals), part(&self.nodes[Side::Server].link.totals))
-    }
-
-    #[inline]
-    fn next_event(&self, side: Side) -> Nanos {
-        self.nodes[side].link.next_arrival(&self.nodes[side.peer()].link).min(self.nodes[side].wakes)
     }
 }
 
-impl<E: Endpoint> Node<E> {
+impl<E: Endpoint> Node<'_, E> {
+    #[inline(never)]
+    fn restart(&mut self, losses: &Losses, until: Until) {
+        let Self { end, link, script, wakes } = self;
+        script.restart(until);
+        link.restart(losses);
+        end.restart(link);
+        end.post(link);
+        *wakes = end.deadline().min(link.next_too_big());
+    }
+
+    #[inline]
+    fn next_event(&self, peer: &Self) -> Nanos {
+        self.link.next_arrival(&peer.link).min(self.wakes)
+    }
+
     /// Not inlined, so that the compiler knows the two nodes to be apart.
     #[inline(never)]
-    fn step(&mut self, now: Nanos, peer: &Self, script: &mut Script<'_>) {
-        let (Self { end, link, wakes }, side) = (self, peer.link.side.peer());
+    fn step(&mut self, now: Nanos, peer: &Self) {
+        let Self { end, link, script, wakes } = self;
         link.advance(now);
         if let Some(mtu) = link.take_too_big() {
             end.learn_path_mtu(mtu, link);
         }
-        link.take_arrivals(&peer.link, |packet, link| end.receive(packet, &peer.end, link));
-        script.note_milestones(side, end, now, link.totals.crossings);
-        while let Some(flight) = script.take_due(side, end, now) {
+        while let Some(train) = link.arrived(&peer.link) {
+            end.post(link);
+            end.receive_train(link.take(train, &peer.link), &peer.end, link);
+        }
+        script.note_milestones(end, now, link.totals.crossings);
+        while let Some(flight) = script.take_due(end, now) {
             end.write(flight, link);
         }
         while end.deadline() <= now {
             end.expire(link);
         }
         end.flush(link);
-        *wakes = end.deadline().min(script.next_write(side));
+        end.post(link);
+        *wakes = end.deadline().min(script.next_write()).min(link.next_too_big());
     }
 }

@@ -1,6 +1,6 @@
 //! One host's link to the path: its clock, and the packets that it has sent.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, hint::cold_path, ops::Range, rc::Rc};
 
 use super::path::Path;
 use crate::{
@@ -30,14 +30,16 @@ pub(super) struct Travelling {
 }
 
 pub(super) struct Link<P> {
-    pub(super) side: Side,
+    side: Side,
     pub(super) totals: LinkTotals,
     now: Nanos,
     millis: u32,
     delay: Nanos,
-    /// Those of its packets that arrive, in that order.
-    delivered: Vec<InFlight<P>>,
-    /// How many of the peer's it has received.
+    /// All that it has sent. Those beyond the totals are only queued.
+    packets: Vec<P>,
+    /// Those that arrive, in that order.
+    trains: Vec<Train>,
+    /// How many of the peer's trains it has received.
     taken: usize,
     /// Until it has sent this many, a packet needs only its delay.
     undisturbed: u32,
@@ -64,11 +66,11 @@ pub(super) struct LinkTotals {
     pub(super) period: u16,
 }
 
-#[derive(Clone, Copy)]
-struct InFlight<P> {
+/// Packets that travel together.
+pub(super) struct Train {
     arrival: Nanos,
     crossings: u32,
-    packet: P,
+    packets: Range<u32>,
 }
 
 impl Losses {
@@ -88,7 +90,8 @@ impl<P: Copy> Link<P> {
             now: Nanos::ZERO,
             millis: 0,
             delay: if side == Side::Client { outward } else { network.rtt - outward },
-            delivered: Vec::with_capacity(40),
+            packets: Vec::with_capacity(32),
+            trains: Vec::with_capacity(16),
             taken: 0,
             undisturbed: 0,
             draws: RandomDrops::default(),
@@ -104,7 +107,8 @@ impl<P: Copy> Link<P> {
     #[inline]
     pub(super) fn restart(&mut self, losses: &Losses) {
         self.advance(Nanos::ZERO);
-        self.delivered.clear();
+        self.packets.clear();
+        self.trains.clear();
         (self.draws, self.allowed, self.trial) = (losses.draws[self.side], losses.allowed[self.side], losses.trial);
         (self.totals, self.taken, self.too_big) = (LinkTotals::default(), 0, Nanos::NEVER);
         self.undisturbed = next_disturbed(&self.path.borrow(), &self.draws);
@@ -126,52 +130,107 @@ impl<P: Copy> Link<P> {
         self.known_phase.or_else(|| self.trial.phase(self.side))
     }
 
-    /// Sends a packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
+    /// Sends one packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
     #[inline(always)]
-    pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl FnOnce(&P, &mut Packet)) {
-        self.delivered.push(InFlight { arrival: self.now + self.delay, crossings: self.totals.crossings + 1, packet });
-        self.totals.packets += 1;
-        self.totals.ip_bytes += envelope.ip_bytes;
-        self.totals.timeouts += u32::from(envelope.resend == Some(Resend::Timeout));
+    pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl Fn(&P, &mut Packet)) {
+        self.queue(packet, envelope.ip_bytes, envelope.resend);
+        self.post(move |_| envelope, describe);
+    }
+
+    /// The packet waits for [`Self::post`], which must follow before anything more arrives.
+    #[inline(always)]
+    pub(super) fn queue(&mut self, packet: P, ip_bytes: Bytes, resend: Option<Resend>) {
+        self.packets.push(packet);
+        self.totals.ip_bytes += ip_bytes;
+        self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
+    }
+
+    /// Sends what is queued, as one train unless the path parts it.
+    #[inline(always)]
+    pub(super) fn post(&mut self, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
+        let (first, end) = (self.totals.packets as usize, self.packets.len());
+        if first == end {
+            return;
+        }
+        self.totals.packets = end as u32;
         if self.totals.packets > self.undisturbed {
-            self.disturb_last(envelope.class, envelope.ip_bytes, envelope.resend, describe);
+            return self.disturb(first, envelope, describe);
+        }
+        self.add_train(self.now + self.delay, first..end);
+    }
+
+    #[inline(always)]
+    fn add_train(&mut self, arrival: Nanos, packets: Range<usize>) {
+        if !packets.is_empty() {
+            let packets = packets.start as u32..packets.end as u32;
+            self.trains.push(Train { arrival, crossings: self.totals.crossings + 1, packets });
         }
     }
 
-    /// Takes the packet just sent through all that the path can do to it. The envelope comes in parts, which stay in
-    /// registers.
+    /// Takes the queued packets, from `first` on, through all that the path can do to them.
     #[cold]
     #[inline(never)]
-    fn disturb_last(
-        &mut self,
-        class: PacketClass,
-        ip_bytes: Bytes,
-        resend: Option<Resend>,
-        describe: impl FnOnce(&P, &mut Packet),
-    ) {
-        let (side, now, delay, sent) = (self.side, self.now, self.delay, self.totals.packets);
-        let is_drawn = self.draws.drops(sent - 1) && self.allowed > 0;
+    fn disturb(&mut self, first: usize, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
+        if self.path.borrow().only_loses() && !self.is_blocked {
+            return self.lose_drawn(first);
+        }
+        let earlier = self.trains.len();
+        for index in first..self.packets.len() {
+            let packet = self.packets[index];
+            let arrival = self.travel(index as u32, envelope(&packet), |recorded| describe(&packet, recorded));
+            let last = self.trains[earlier..].last_mut().filter(|train| train.packets.end as usize == index);
+            match (arrival, last) {
+                (Some(arrival), Some(train)) if train.arrival == arrival => train.packets.end += 1,
+                (Some(arrival), _) => self.add_train(arrival, index..index + 1),
+                (None, _) => {}
+            }
+        }
+        self.undisturbed = next_disturbed(&self.path.borrow(), &self.draws);
+    }
+
+    /// The same on a path that only loses packets.
+    #[inline(never)]
+    fn lose_drawn(&mut self, mut start: usize) {
+        let arrival = self.now + self.delay;
+        while let Some(ordinal) = self.draws.peek().filter(|&ordinal| (ordinal as usize) < self.packets.len()) {
+            if self.is_drawn(ordinal) {
+                self.add_train(arrival, start..ordinal as usize);
+                start = ordinal as usize + 1;
+            }
+        }
+        self.add_train(arrival, start..self.packets.len());
+        self.undisturbed = self.draws.peek().unwrap_or(u32::MAX);
+    }
+
+    #[inline]
+    fn is_drawn(&mut self, ordinal: u32) -> bool {
+        let is_drawn = self.draws.drops(ordinal) && self.allowed > 0;
         self.allowed -= u32::from(is_drawn);
-        let (is_lost, path) = (is_drawn || self.is_blocked, &mut *self.path.borrow_mut());
-        self.undisturbed = next_disturbed(path, &self.draws);
+        is_drawn
+    }
+
+    /// When one packet arrives, if it does.
+    fn travel(&mut self, ordinal: u32, envelope: Travelling, describe: impl FnOnce(&mut Packet)) -> Option<Nanos> {
+        let (side, now, delay, Travelling { ip_bytes, resend, .. }) = (self.side, self.now, self.delay, envelope);
+        let (is_lost, path) = (self.is_drawn(ordinal) || self.is_blocked, &mut *self.path.borrow_mut());
         let departure = match path.is_plain {
             true => (!is_lost).then_some(now),
-            false => path.departure((side, sent), Travelling { class, ip_bytes, resend }, now, is_lost, self.trial),
+            false => path.departure((side, ordinal + 1), envelope, now, is_lost, self.trial),
         };
         let fits = ip_bytes <= path.mtu;
         let arrived = departure.filter(|_| fits).map(|departure| departure + delay);
-        let Some(last) = self.delivered.last_mut() else { return };
         if let Some(packets) = &mut path.recording {
-            let recorded = Packet { arrived, ip_bytes, resend, ..Packet::new(side, PacketKind::Data, now) };
-            describe(&last.packet, packets.push_mut(recorded));
-        }
-        match arrived {
-            Some(arrival) => last.arrival = arrival,
-            None => drop(self.delivered.pop()),
+            describe(packets.push_mut(Packet {
+                arrived,
+                ip_bytes,
+                resend,
+                ..Packet::new(side, PacketKind::Data, now)
+            }));
         }
         if let Some(icmp) = departure.filter(|_| !fits).and_then(|at| path.bounce(side, at, delay, ip_bytes)) {
             self.too_big = self.too_big.min(icmp);
         }
+        arrived
     }
 
     /// Has the path drop the next packet, whatever chance says.
@@ -195,26 +254,33 @@ impl<P: Copy> Link<P> {
 
     #[inline]
     pub(super) fn next_arrival(&self, peer: &Self) -> Nanos {
-        peer.delivered.get(self.taken).map_or(Nanos::NEVER, |next| next.arrival).min(self.too_big)
+        peer.trains.get(self.taken).map_or(Nanos::NEVER, |next| next.arrival)
     }
 
-    /// Hands on each of the peer's packets that has arrived by now.
+    /// The peer's next train, if it has arrived by now.
     #[inline(always)]
-    pub(super) fn take_arrivals(&mut self, peer: &Self, mut each: impl FnMut(&P, &mut Self)) {
-        for next in peer.delivered.get(self.taken..).unwrap_or_default() {
-            if next.arrival > self.now {
-                break;
-            }
-            self.taken += 1;
-            self.totals.crossings = self.totals.crossings.max(next.crossings);
-            each(&next.packet, self);
-        }
+    pub(super) fn arrived<'a>(&self, peer: &'a Self) -> Option<&'a Train> {
+        peer.trains.get(self.taken).filter(|train| train.arrival <= self.now)
+    }
+
+    /// The packets of the train that has [arrived](Self::arrived).
+    #[inline(always)]
+    pub(super) fn take<'a>(&mut self, train: &Train, peer: &'a Self) -> &'a [P] {
+        self.taken += 1;
+        self.totals.crossings = self.totals.crossings.max(train.crossings);
+        &peer.packets[train.packets.start as usize..train.packets.end as usize]
+    }
+
+    #[inline]
+    pub(super) fn next_too_big(&self) -> Nanos {
+        self.too_big
     }
 
     /// The path's MTU, if an ICMP message has just arrived.
     #[inline]
     pub(super) fn take_too_big(&mut self) -> Option<Bytes> {
         (self.too_big <= self.now).then(|| {
+            cold_path();
             self.too_big = Nanos::NEVER;
             // Halfway and back is one crossing.
             self.totals.crossings += 1;
@@ -226,5 +292,5 @@ impl<P: Copy> Link<P> {
 /// The ordinal of the next packet that is more than delayed, or that is recorded.
 #[inline]
 fn next_disturbed(path: &Path, draws: &RandomDrops) -> u32 {
-    if path.is_plain && path.recording.is_none() { draws.peek().unwrap_or(u32::MAX) } else { 0 }
+    if path.only_loses() { draws.peek().unwrap_or(u32::MAX) } else { 0 }
 }

@@ -40,7 +40,17 @@ impl Path {
         }
     }
 
+    /// Whether a packet that is not lost needs nothing but its delay.
+    #[inline]
+    pub(super) fn only_loses(&self) -> bool {
+        self.is_plain && self.recording.is_none()
+    }
+
+    #[inline]
     pub(super) fn restart(&mut self) {
+        if self.is_plain {
+            return;
+        }
         self.bottleneck.reset();
         self.named.reset();
         self.jitter.reset();

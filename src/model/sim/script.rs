@@ -1,4 +1,4 @@
-//! The two applications: each writes its next flight once it holds what that flight waits for.
+//! One side's application: it writes its next flight once it holds what that flight waits for.
 
 use smallvec::SmallVec;
 
@@ -7,124 +7,118 @@ use crate::{
     base::units::Nanos,
     model::{
         handshake::{Flight, FlightKind, Handshake, Position},
-        network::{BySide, Side},
-        trace::Timing,
+        network::Side,
     },
 };
 
 pub(super) struct Script<'a> {
-    flights: BySide<SmallVec<[&'a Flight; 4]>>,
-    /// Where the server flight, the client flight and the response end.
-    server_end: Option<Position>,
-    client_end: Option<Position>,
-    response_end: Option<Position>,
+    flights: SmallVec<[&'a Flight; 4]>,
+    /// Where the peer's flight ends, and the response, which only a client waits for.
+    ends: [Option<Position>; 2],
+    side: Side,
     closes: bool,
-    progress: ScriptState,
+    written: usize,
+    next: Option<&'a Flight>,
+    /// When that flight will have been computed; never until it has begun.
+    due: Nanos,
+    /// Those of `ends` that it does not hold yet.
+    unreached: [Option<Position>; 2],
+    /// The run goes on while either side has one of these: a bit for each of `ends`, and [`SILENCE`].
+    awaited: u8,
+    pub(super) milestones: Milestones,
 }
 
+/// When one side got how far.
 #[derive(Clone, Copy, Default)]
-struct ScriptState {
-    written: BySide<usize>,
-    /// When the next flight will have been computed.
-    due: BySide<Option<Nanos>>,
-    timing: Timing,
-    round_trips: Option<u32>,
-    /// Those that had passed when the server held the client's Finished.
-    complete_round_trips: u32,
-    /// The run goes on while any of these is to come.
-    awaited: Milestones,
+pub(super) struct Milestones {
+    pub(super) hello_sent: Option<Nanos>,
+    /// It holds the peer's flight.
+    pub(super) flight: Option<Nanos>,
+    /// Half the crossings of the path until then.
+    pub(super) round_trips: u32,
+    pub(super) response: Option<Nanos>,
 }
 
-/// A set of them, as bits.
-type Milestones = u8;
-const HANDSHAKE: Milestones = 1;
-const COMPLETE: Milestones = 2;
-const RESPONSE: Milestones = 4;
-const SILENCE: Milestones = 8;
+const FLIGHT: u8 = 1;
+const RESPONSE: u8 = 2;
+const SILENCE: u8 = 4;
 
 impl<'a> Script<'a> {
-    pub(super) fn new(handshake: &'a Handshake) -> Self {
+    pub(super) fn new(side: Side, handshake: &'a Handshake) -> Self {
         Self {
-            flights: BySide::from_fn(|side| handshake.flights.iter().filter(|flight| flight.from == side).collect()),
-            server_end: handshake.end_of(FlightKind::Server),
-            client_end: handshake.end_of(FlightKind::Client),
-            response_end: handshake.end_of(FlightKind::Response),
+            flights: handshake.flights.iter().filter(|flight| flight.from == side).collect(),
+            ends: match side {
+                Side::Client => [handshake.end_of(FlightKind::Server), handshake.end_of(FlightKind::Response)],
+                Side::Server => [handshake.end_of(FlightKind::Client), None],
+            },
+            side,
             closes: handshake.flights_of(FlightKind::Close).next().is_some(),
-            progress: ScriptState::default(),
+            written: 0,
+            next: None,
+            due: Nanos::NEVER,
+            unreached: [None; 2],
+            awaited: 0,
+            milestones: Milestones::default(),
         }
     }
 
+    #[inline]
     pub(super) fn restart(&mut self, until: Until) {
-        let planned = |end: Option<Position>, milestone| if end.is_some() { milestone } else { 0 };
-        let handshake = planned(self.server_end, HANDSHAKE);
-        let awaited = match until {
-            Until::ServerFlight => handshake,
-            Until::LastMilestone if !self.closes => {
-                handshake | planned(self.client_end, COMPLETE) | planned(self.response_end, RESPONSE)
-            }
+        let [flight, response] = self.ends.map(|end| u8::from(end.is_some()));
+        self.awaited = match until {
+            Until::ServerFlight => flight * FLIGHT * u8::from(self.side == Side::Client),
+            Until::LastMilestone if !self.closes => flight * FLIGHT + response * RESPONSE,
             Until::LastMilestone | Until::Silence => SILENCE,
         };
-        self.progress = ScriptState { awaited, ..ScriptState::default() };
+        (self.written, self.next, self.due) = (0, self.flights.first().copied(), Nanos::NEVER);
+        (self.unreached, self.milestones) = (self.ends, Milestones::default());
     }
 
     #[inline]
-    pub(super) fn next_write(&self, side: Side) -> Nanos {
-        self.progress.due[side].unwrap_or(Nanos::NEVER)
+    pub(super) fn next_write(&self) -> Nanos {
+        self.due
     }
 
-    #[inline]
-    pub(super) fn take_due(&mut self, side: Side, end: &impl Endpoint, now: Nanos) -> Option<&'a Flight> {
-        let ScriptState { written, due, timing, .. } = &mut self.progress;
-        let flight = *self.flights[side].get(written[side])?;
-        let may_start = || end.is_open() && flight.after.is_none_or(|position| holds(end, position));
-        if due[side].is_none() && may_start() {
-            due[side] = Some(now + flight.delay);
+    #[inline(always)]
+    pub(super) fn take_due(&mut self, end: &impl Endpoint, now: Nanos) -> Option<&'a Flight> {
+        let flight = self.next?;
+        if self.due == Nanos::NEVER {
+            if !(end.is_open() && flight.after.is_none_or(|position| holds(end, position))) {
+                return None;
+            }
+            self.due = now + flight.delay;
         }
-        due[side].take_if(|due| *due <= now)?;
-        written[side] += 1;
+        if self.due > now {
+            return None;
+        }
+        self.written += 1;
+        (self.next, self.due) = (self.flights.get(self.written).copied(), Nanos::NEVER);
         if flight.kind == FlightKind::Hello {
-            timing.hello_sent.get_or_insert(now);
+            self.milestones.hello_sent.get_or_insert(now);
         }
         Some(flight)
     }
 
-    #[inline]
-    pub(super) fn note_milestones(&mut self, side: Side, end: &impl Endpoint, now: Nanos, crossings: u32) {
-        let ScriptState { timing, round_trips, complete_round_trips, awaited, .. } = &mut self.progress;
-        let mut reach = |bit: Milestones, milestone: &mut Option<Nanos>, position: Option<Position>| {
-            let is_new = milestone.is_none() && position.is_some_and(|position| holds(end, position));
-            if is_new {
-                *milestone = Some(now);
-                *awaited &= !bit;
-            }
-            is_new
-        };
-        if side == Side::Server {
-            if reach(COMPLETE, &mut timing.complete, self.client_end) {
-                *complete_round_trips = crossings / 2;
-            }
-            return;
+    #[inline(always)]
+    pub(super) fn note_milestones(&mut self, end: &impl Endpoint, now: Nanos, crossings: u32) {
+        let [flight, response] = &mut self.unreached;
+        if flight
+            .take_if(|position| holds(end, *position) && (end.is_accepted() || self.side == Side::Server))
+            .is_some()
+        {
+            (self.milestones.flight, self.milestones.round_trips) = (Some(now), crossings / 2);
+            self.awaited &= !FLIGHT;
         }
-        if end.is_accepted() && reach(HANDSHAKE, &mut timing.handshake, self.server_end) {
-            *round_trips = Some(crossings / 2);
+        if response.take_if(|position| holds(end, *position)).is_some() {
+            self.milestones.response = Some(now);
+            self.awaited &= !RESPONSE;
         }
-        reach(RESPONSE, &mut timing.response, self.response_end);
     }
 
-    /// Whether nothing that is timed or counted is still to come.
+    /// Whether nothing that is timed or counted is still to come on this side.
     #[inline]
     pub(super) fn is_finished(&self) -> bool {
-        self.progress.awaited == 0
-    }
-
-    pub(super) fn timing(&self) -> Timing {
-        self.progress.timing
-    }
-
-    /// Until the client holds the server flight, and from then until the server holds the client's.
-    pub(super) fn round_trips(&self) -> (Option<u32>, u32) {
-        let ScriptState { round_trips, complete_round_trips, .. } = self.progress;
-        (round_trips, round_trips.map_or(0, |trips| complete_round_trips.saturating_sub(trips)))
+        self.awaited == 0
     }
 }
 

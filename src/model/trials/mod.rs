@@ -1,5 +1,6 @@
 //! Many trials of one scenario, and grids of scenarios.
 
+mod backlog;
 mod histogram;
 mod percentile;
 mod reuse;

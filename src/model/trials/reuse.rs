@@ -51,21 +51,20 @@ impl KnownRuns {
         known
     }
 
-    /// Counts the trial towards a known run, if one has its losses, or else returns its own run. It adds at most one
-    /// run to the tree.
+    /// Counts the trial towards a known run, and returns whether one has its losses. It adds at most one run to the tree.
     #[inline]
-    pub(super) fn absorb(&mut self, losses: Losses, simulator: &mut Simulator) -> Option<RunSummary> {
+    pub(super) fn absorb(&mut self, losses: Losses, simulator: &mut Simulator) -> bool {
         let (mut draws, mut allowed) = (losses.draws, BySide::<u32>::default());
         let (mut at, mut may_add) = (0, self.nodes.len() < MAX_RUNS);
         while let Some((ordinal, side)) = next_loss(&draws, self.nodes[at].run.decisive) {
             let node = &self.nodes[at];
-            let Some(first_branch) = node.first_branch else { return Some(simulator.run(losses)) };
+            let Some(first_branch) = node.first_branch else { return false };
             let branch = (first_branch + ordinal + side as u32 * node.run.decisive[Side::Client]) as usize;
             draws[side].drops(ordinal);
             allowed[side] += 1;
             if self.branches[branch] == 0 {
                 if !std::mem::take(&mut may_add) {
-                    return Some(simulator.run(losses));
+                    return false;
                 }
                 let summary = simulator.run(Losses { allowed, ..losses });
                 self.branches[branch] = self.add_node(summary, allowed[Side::Client] + allowed[Side::Server]);
@@ -76,7 +75,7 @@ impl KnownRuns {
             return self.absorb_by_phase(at, &draws, losses, simulator);
         }
         self.nodes[at].run.count(losses.trial);
-        None
+        true
     }
 
     /// The same for the variants of node `at`. `draws` are those beyond that node's.
@@ -86,9 +85,9 @@ impl KnownRuns {
         draws: &BySide<RandomDrops>,
         losses: Losses,
         simulator: &mut Simulator,
-    ) -> Option<RunSummary> {
+    ) -> bool {
         if losses.trial.phase(Side::Client).is_none() {
-            return Some(simulator.run(losses));
+            return false;
         }
         let periods = self.nodes[at].periods;
         // Periods are powers of two.
@@ -96,18 +95,23 @@ impl KnownRuns {
         let key = (at as u32, Side::BOTH.map(phase));
         if let Some(known) = self.variants.get_mut(&key) {
             if next_loss(draws, known.decisive).is_some() {
-                return Some(simulator.run(losses));
+                return false;
             }
             known.count(losses.trial);
-            return None;
+            return true;
+        }
+        if self.variants.len() >= MAX_VARIANTS {
+            return false;
         }
         let run = simulator.run(losses);
         let is_within = Side::BOTH.iter().all(|&side| run.periods[side] <= periods[side]);
-        if is_within && next_loss(draws, run.decisive).is_none() && self.variants.len() < MAX_VARIANTS {
-            let known = self.keep(run);
+        let is_variant = is_within && next_loss(draws, run.decisive).is_none();
+        if is_variant {
+            let mut known = self.keep(run);
+            known.count(losses.trial);
             self.variants.insert(key, known);
         }
-        Some(run)
+        is_variant
     }
 
     fn add_node(&mut self, summary: RunSummary, depth: u32) -> u32 {

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Histogram, Percentile, Ranks, reuse::KnownRuns};
+use super::{Histogram, Percentile, Ranks, backlog::Backlog, reuse::KnownRuns};
 use crate::{
     base::{text::named_enum, units::Nanos},
     model::{
         handshake::{FlightKind, Handshake},
         network::{LossProcess, Network, Trial},
-        sim::{Losses, RunSummary, Simulator, summarize},
+        sim::{Losses, RunSummary, summarize},
     },
 };
 
@@ -93,24 +93,20 @@ impl Trials {
     }
 
     fn run_part(&self, handshake: &Handshake, network: &Network, numbers: Range<u64>, progress: &dyn Fn(u64)) -> Tally {
-        let (mut simulator, process) = (Simulator::new(handshake, network), LossProcess::new(network));
+        let (mut backlog, process) = (Backlog::new(handshake, network), LossProcess::new(network));
         let draw = |number| Losses::drawn(&process, Trial { seed: self.seed, number });
         let responds = handshake.end_of(FlightKind::Response).is_some();
         let mut tally = Tally::default();
         let is_fixed_by_losses = !network.has_lwip() && network.jitter == Nanos::ZERO;
-        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, draw(0)));
+        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(backlog.simulator(), draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
-            for number in batch.clone() {
-                let losses = draw(number);
-                let own = match &mut known {
-                    Some(known) => known.absorb(losses, &mut simulator),
-                    None => Some(simulator.run(losses)),
-                };
-                if let Some(run) = own {
-                    tally.add(self, responds, &run, 1, number);
+            for losses in batch.clone().map(draw) {
+                if !known.as_mut().is_some_and(|known| known.absorb(losses, backlog.simulator())) {
+                    backlog.add(losses);
                 }
             }
+            backlog.run(|trial, run| tally.add(self, responds, run, 1, trial.number));
             progress(batch.end - batch.start);
         }
         for (summary, count, first) in known.into_iter().flat_map(KnownRuns::into_counts) {

@@ -6,7 +6,7 @@ use super::{
     recovery::{Next, RecoveryState},
     rtt,
     scoreboard::{Fate, SendOrder, SentSegment},
-    sender::Sender,
+    sender::{Outgoing, Sender},
     wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
 };
 use crate::{base::units::Nanos, model::sim::link::Link};
@@ -59,30 +59,36 @@ impl Sender {
         receiver: &mut Receiver,
         link: &mut Link<Segment>,
     ) {
+        let opens_window = self.take_window(segment);
+        if self.scoreboard.outstanding() > 0 || sack.is_some() {
+            self.take_any_ack(segment, sack, opens_window, receiver, link);
+        }
+    }
+
+    /// Returns whether the window opened.
+    #[inline(always)]
+    pub(super) fn take_window(&mut self, segment: &Segment) -> bool {
         let window_end = segment.ack + segment.window;
-        let opens_window = window_end > self.stream.window_end;
-        if opens_window {
+        let opens = window_end > self.stream.window_end;
+        if opens {
             self.stream.window_end = window_end;
         }
-        self.stream.largest_window = self.stream.largest_window.max(segment.window);
-        if self.scoreboard.outstanding() == 0 && sack.is_none() {
-            return;
+        if segment.window > self.stream.largest_window {
+            self.stream.largest_window = segment.window;
         }
-        // Most ACKs only cover first transmissions. A copy of the path for them alone is much shorter.
-        if sack.is_none()
-            && self.has_sack
-            && self.recovery.is_quiet()
-            && let Some((count, first, last)) = self.scoreboard.pop_originals(segment.ack)
-        {
-            let deliveries = Deliveries::of_originals(count, first, last, link.now());
-            let news = News { echo: segment.echo, has_advanced: true, is_fresh: true, ..News::default() };
-            return self.take_news::<true>(segment.ack, false, news, deliveries, &mut Output::new(receiver, link));
+        opens
+    }
+
+    /// After an ACK that made progress.
+    #[inline]
+    pub(super) fn restart_timer(&mut self, now: Nanos) {
+        if !self.schedule_probe(now, true) {
+            self.rearm(now);
         }
-        self.take_other_ack(segment, sack, opens_window, receiver, link);
     }
 
     #[inline(never)]
-    fn take_other_ack(
+    fn take_any_ack(
         &mut self,
         segment: &Segment,
         sack: Option<&Sack>,
@@ -91,8 +97,8 @@ impl Sender {
         link: &mut Link<Segment>,
     ) {
         let (now, sacked_before, mut deliveries) = (link.now(), self.scoreboard.sacked(), Deliveries::NONE);
-        for &block in sack.map_or(&[][..], Sack::received) {
-            self.scoreboard.mark_sacked(block, |sent| deliveries.add(sent, true, now, self.rtt.least));
+        for (index, &block) in sack.map_or(&[][..], Sack::received).iter().enumerate() {
+            self.scoreboard.mark_sacked(block, index == 0, |sent| deliveries.add(sent, true, now, self.rtt.least));
         }
         let has_advanced = segment.ack > self.stream.acked;
         let news = News {
@@ -110,43 +116,33 @@ impl Sender {
                 deliveries.add(&sent, false, now, self.rtt.least);
             }
         }
-        self.take_news::<false>(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
+        self.take_news(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
     }
 
     #[inline(always)]
-    fn take_news<const IS_PLAIN: bool>(
-        &mut self,
-        ack: Seq,
-        has_sack: bool,
-        mut news: News,
-        deliveries: Deliveries,
-        out: &mut Output,
-    ) {
+    fn take_news(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
         let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
         self.stream.acked = self.stream.acked.max(ack);
         if let (order @ 1.., rtt) = deliveries.rack {
             self.scoreboard.note_delivered(order, rtt);
         }
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
-        if !IS_PLAIN && !self.has_sack {
+        if !self.has_sack {
             news.delivered = self.count_duplicates(news.delivered, news.is_fresh, news.has_advanced);
             // The gap that a retransmission filled hides when the others arrived.
             news.has_original &= !deliveries.has_resent;
         }
         let rtt = self.sample_rtt(&deliveries, &news, out);
         self.recovery.note_ack(&news);
-        if !IS_PLAIN {
-            self.settle_probe(&news);
-        }
+        self.settle_probe(&news);
 
         let is_doubtful = self.recovery.phase != RecoveryState::Open || has_sack || !news.is_fresh;
-        let (next, is_timer_set) =
-            if !IS_PLAIN && is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
+        let (next, is_timer_set) = if is_doubtful { self.reconsider(news, now) } else { (Next::Nothing, false) };
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let is_stale_sack =
             has_sack && self.scoreboard.oldest().is_some_and(|oldest| deliveries.first_sacked < oldest.count);
-        if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
-            self.rearm(now);
+        if (news.has_advanced || is_stale_sack) && !is_timer_set {
+            self.restart_timer(now);
         }
 
         let lost = self.scoreboard.ever_lost() - lost_before;
@@ -188,24 +184,26 @@ impl Sender {
     #[inline(always)]
     fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, deliveries: &Deliveries, now: Nanos) {
         let (count, sent_at, rate_stamp) = deliveries.newest;
-        let progress = AckProgress {
-            now,
-            delivered: news.delivered,
-            lost,
-            in_flight: self.scoreboard.in_flight(),
-            has_advanced: news.has_advanced,
-            phase: self.recovery.phase,
-            rtt,
-            least_rtt: self.rtt.least,
-            newest: (count > 0).then_some((sent_at, rate_stamp)),
-            acked: self.stream.acked,
-            next: self.stream.next,
-            mss: self.stream.mss,
-        };
-        self.congestion.on_ack(&progress);
+        let newest = (count > 0).then_some((sent_at, rate_stamp));
+        self.congestion.on_ack(&self.progress(news.delivered, lost, news.has_advanced, rtt, newest, now));
         if self.recovery.phase == RecoveryState::Recovery {
             self.reduce_window(news.delivered, news.has_advanced && lost == 0);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn progress(
+        &self,
+        delivered: u32,
+        lost: u32,
+        has_advanced: bool,
+        rtt: Option<Nanos>,
+        newest: Option<(Nanos, u32)>,
+        now: Nanos,
+    ) -> AckProgress {
+        let (Outgoing { acked, next, mss, .. }, phase) = (self.stream, self.recovery.phase);
+        let (in_flight, least_rtt) = (self.scoreboard.in_flight(), self.rtt.least);
+        AckProgress { now, delivered, lost, in_flight, has_advanced, phase, rtt, least_rtt, newest, acked, next, mss }
     }
 }
 
@@ -220,19 +218,6 @@ impl Deliveries {
         newest: (0, Nanos::ZERO, 0),
         rack: (0, Nanos::ZERO),
     };
-
-    /// What [`Self::add`] makes of `count` first transmissions, which left in the order of their bytes.
-    #[inline(always)]
-    fn of_originals(count: u32, first: &SentSegment, last: &SentSegment, now: Nanos) -> Self {
-        Self {
-            count,
-            acked: SendTimes { oldest: first.at, newest: last.at },
-            lowest_original: first.end,
-            newest: (last.count, last.at, last.rate_stamp),
-            rack: (last.order(), now - last.at),
-            ..Self::NONE
-        }
-    }
 
     #[inline(always)]
     fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {

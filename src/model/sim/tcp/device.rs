@@ -81,4 +81,10 @@ impl Endpoint for DeviceOrServer {
             Self::Server(server) => server.flush(link),
         }
     }
+
+    fn post(&self, link: &mut Link<Segment>) {
+        if let Self::Server(server) = self {
+            server.post(link);
+        }
+    }
 }

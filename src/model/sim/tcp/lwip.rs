@@ -7,8 +7,8 @@ use crate::{
     base::units::{Bytes, Nanos},
     model::{
         handshake::{Flight, FlightKind, Handshake, RECORD_HEADER},
-        network::{Network, PacketClass, Side, TcpProfile},
-        sim::link::{Link, Travelling},
+        network::{Network, Side, TcpProfile},
+        sim::link::Link,
         trace::Resend,
     },
 };
@@ -323,16 +323,15 @@ impl LwipSocket {
         (state.is_ack_due, state.is_ack_delayed, state.announced_end) = (false, false, state.received + state.offered);
         let is_last = end > start && end == state.queued;
         let (is_fin, ack, window) = (is_last && state.is_closed, state.received, state.offered);
-        let segment = Segment { start, end, ack, window, is_fin, is_pushed: is_last, ..Segment::default() };
-        let class = if segment.payload() > 0 { PacketClass::Data } else { PacketClass::Ack };
-        let ip_bytes = self.headers + Bytes(segment.payload().into());
-        segment.put_on(link, Travelling { class, ip_bytes, resend }, self.held());
+        let segment = Segment { start, end, ack, window, is_fin, is_pushed: is_last, resend, ..Segment::default() };
+        let envelope = segment.envelope(self.headers + Bytes(segment.payload().into()));
+        link.send(segment, envelope, |segment, packet| segment.describe(packet, self.held()));
     }
 
     fn send_syn(&mut self, resend: Option<Resend>, link: &mut Link<Segment>) {
-        let segment = Segment { is_syn: true, window: self.window, ..Segment::default() };
-        let (class, ip_bytes) = (PacketClass::Open, self.headers + SYN_OPTIONS);
-        segment.put_on(link, Travelling { class, ip_bytes, resend }, Bytes::ZERO);
+        let segment = Segment { is_syn: true, window: self.window, resend, ..Segment::default() };
+        let envelope = segment.envelope(self.headers + SYN_OPTIONS);
+        link.send(segment, envelope, |segment, packet| segment.describe(packet, Bytes::ZERO));
     }
 
     fn ticks(&self, now: Nanos) -> u64 {

@@ -7,21 +7,26 @@ mod congestion;
 mod device;
 mod lwip;
 mod opening;
+mod prediction;
 mod receiver;
 mod recovery;
 mod rtt;
 mod scoreboard;
 mod sender;
 mod timer;
+mod transmit;
 mod window;
 mod wire;
 
 pub(super) use device::DeviceOrServer;
 use opening::{Opened, Opening};
+#[cfg(test)]
+pub(super) use prediction::IS_ON as TAKES_SHORTCUTS;
 use receiver::Receiver;
-use sender::{Push, Sender};
+use sender::Sender;
 pub(super) use timer::JIFFY;
-use wire::{Moment, Output, Sack, Segment, Seq};
+use transmit::Push;
+use wire::{Output, Sack, Segment, Seq};
 
 use super::{engine::Endpoint, link::Link};
 use crate::{
@@ -40,7 +45,6 @@ pub(super) struct Socket {
     receiver: Receiver,
     /// Whether the last write has yet to be pushed: the next flight may belong to the same call.
     is_mid_write: bool,
-    last_event: Moment,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +61,7 @@ impl Socket {
             return;
         }
         let (sender, receiver, now) = (&mut self.sender, &mut self.receiver, link.now());
-        self.last_event = sender.scoreboard.moment(now);
+        sender.read_clock(now);
         // The order of tcp_rcv_established: data sent in reply to the ACK carries the new acknowledgment.
         if receiver.admits(segment) {
             sender.take_ack(segment, sack, receiver, link);
@@ -99,7 +103,7 @@ impl Socket {
     #[inline]
     fn finish_write(&mut self, link: &mut Link<Segment>) {
         if std::mem::take(&mut self.is_mid_write) {
-            self.last_event = self.sender.scoreboard.moment(link.now());
+            self.sender.read_clock(link.now());
             self.sender.push_write(&mut self.receiver, link);
         }
     }
@@ -122,7 +126,6 @@ impl Endpoint for Socket {
             sender: Sender::new(network.hosts[side], network.mss(), network.has_sack()),
             receiver: Receiver::new(side, network),
             is_mid_write: false,
-            last_event: Moment::default(),
         }
     }
 
@@ -138,12 +141,26 @@ impl Endpoint for Socket {
         self.take(segment, peer.receiver.sack_of(segment), link);
     }
 
+    #[inline(always)]
+    fn receive_train(&mut self, mut train: &[Segment], peer: &Self, link: &mut Link<Segment>) {
+        while let [segment, rest @ ..] = train {
+            let is_open = self.state == SocketState::Established && prediction::is_on();
+            let taken = if is_open { prediction::take(train, &mut self.sender, &mut self.receiver, link) } else { 0 };
+            if taken == 0 {
+                self.receive(segment, peer, link);
+                train = rest;
+            } else {
+                train = &train[taken..];
+            }
+        }
+    }
+
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
         if self.state == SocketState::Established {
             let mss = (mtu - self.receiver.format.headers()).0 as Seq;
             let out = &mut Output::new(&mut self.receiver, link);
             // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
-            self.sender.stale_clock = Some(self.last_event);
+            self.sender.stale_clock = Some(self.sender.last_event);
             self.sender.shrink_segments(mss, out);
             self.sender.stale_clock = None;
         }
@@ -198,7 +215,7 @@ impl Endpoint for Socket {
         if !is_ack_due && !self.sender.is_due(out) {
             return;
         }
-        self.last_event = self.sender.scoreboard.moment(out.now());
+        self.sender.read_clock(out.now());
         if is_ack_due {
             out.receiver.expire(self.sender.rtt());
             out.send_ack();
@@ -213,5 +230,10 @@ impl Endpoint for Socket {
     fn flush(&mut self, link: &mut Link<Segment>) {
         self.finish_write(link);
         self.finish_reading(link);
+    }
+
+    #[inline(always)]
+    fn post(&self, link: &mut Link<Segment>) {
+        wire::post(&self.receiver, link);
     }
 }

@@ -50,8 +50,15 @@ impl Opening {
         }
     }
 
+    #[inline]
+    fn forget(&mut self) {
+        (self.first, self.retransmissions, self.timeouts) = (None, 0, 0);
+        (self.timer, self.next_challenge) = (WheelTimer::OFF, Nanos::ZERO);
+    }
+
+    #[inline]
     pub(super) fn restart(&mut self, out: &mut Output) {
-        *self = Self::new(self.side, self.profile);
+        self.forget();
         if self.side == Side::Client {
             self.send(None, out);
         }
@@ -110,13 +117,14 @@ impl Opening {
             self.profile.syn_ack_retries
         };
         if self.timeouts == retries {
-            *self = Self::new(self.side, self.profile);
+            self.forget();
         } else {
             self.timeouts += 1;
             self.send(Some(Resend::Timeout), out);
         }
     }
 
+    #[inline(never)]
     fn send(&mut self, resend: Option<Resend>, out: &mut Output) {
         self.first.get_or_insert((out.now(), out.stamp()));
         self.retransmissions += u32::from(resend.is_some());

@@ -2,7 +2,8 @@
 
 use super::{
     acknowledgment::News,
-    sender::{Push, Sender, TIMER_SLACK, TimerKind},
+    sender::{Sender, TIMER_SLACK, TimerKind},
+    transmit::Push,
     wire::{Output, Seq, Stamp},
 };
 use crate::{base::units::Nanos, model::trace::Resend};

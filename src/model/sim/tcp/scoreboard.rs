@@ -1,6 +1,11 @@
 //! The segments that have been sent and not yet acknowledged, and which of them RACK takes for lost (RFC 8985).
 
-use super::wire::{Moment, Seq, SeqRange};
+use std::hint::cold_path;
+
+use super::{
+    prediction,
+    wire::{Moment, Seq, SeqRange},
+};
 use crate::{base::units::Nanos, model::trace::Resend};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +16,8 @@ pub(super) struct SentSegment {
     pub(super) at: Nanos,
     pub(super) count: u32,
     pub(super) fate: Fate,
+    /// Why it was last marked lost.
+    reason: Resend,
     pub(super) was_resent: bool,
     /// Whether it left in one buffer with the segment before it.
     pub(super) continues_burst: bool,
@@ -19,12 +26,11 @@ pub(super) struct SentSegment {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
 pub(super) enum Fate {
     InFlight,
     Sacked,
-    /// Waiting to be sent again, for this reason.
-    Lost(Resend),
+    /// Waiting to be sent again.
+    Lost,
     /// Lost, and in flight again.
     Resent,
     /// Sent again needlessly, so that two copies are in flight.
@@ -35,33 +41,53 @@ pub(super) struct Scoreboard {
     /// In sequence order. Those before `head` are acknowledged.
     segments: Vec<SentSegment>,
     head: usize,
+    hints: Hints,
     tally: SegmentCounts,
     rack: Rack,
 }
 
+/// Where a search of the segments can begin.
+#[derive(Clone, Copy, Default)]
+struct Hints {
+    /// The start of the last SACK block, and the segment after it (recv_sack_cache).
+    block: Option<(Seq, usize)>,
+    /// No first transmission before this one is in flight.
+    original: usize,
+}
+
 #[derive(Clone, Copy, Default)]
 struct SegmentCounts {
-    sacked: u32,
-    waiting: u32,
-    resent: u32,
-    doubled: u32,
+    /// By [`Fate`]. The first is not kept up.
+    fates: [u32; 5],
     /// In steps of two, to leave room for a [`Moment`] between any two.
     transmissions: u32,
     ever_lost: u32,
 }
 
 /// The most recently sent of the segments that were delivered.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Rack {
     order: SendOrder,
     rtt: Nanos,
     has_advanced: bool,
+    /// No retransmission left before this.
+    first_resent: SendOrder,
+}
+
+impl Rack {
+    const NONE: Self = Self { order: 0, rtt: Nanos::ZERO, has_advanced: false, first_resent: SendOrder::MAX };
 }
 
 /// Which of two segments left later: by transmission, and then by sequence (RFC 8985, 6.2).
 pub(super) type SendOrder = u64;
 
 impl SentSegment {
+    /// Whether it is in flight for the first time.
+    #[inline]
+    fn is_original(&self) -> bool {
+        self.fate == Fate::InFlight && !self.was_resent
+    }
+
     #[inline]
     pub(super) fn order(&self) -> SendOrder {
         u64::from(self.count) << 32 | u64::from(self.end)
@@ -70,17 +96,29 @@ impl SentSegment {
 
 impl Scoreboard {
     pub(super) fn new() -> Self {
-        Self { segments: Vec::with_capacity(32), head: 0, tally: SegmentCounts::default(), rack: Rack::default() }
+        Self {
+            segments: Vec::with_capacity(32),
+            head: 0,
+            hints: Hints::default(),
+            tally: SegmentCounts::default(),
+            rack: Rack::NONE,
+        }
     }
 
     pub(super) fn clear(&mut self) {
         self.segments.clear();
-        (self.head, self.tally, self.rack) = (0, SegmentCounts::default(), Rack::default());
+        (self.head, self.hints, self.tally) = (0, Hints::default(), SegmentCounts::default());
+        self.rack = Rack::NONE;
     }
 
     #[inline]
     pub(super) fn oldest(&self) -> Option<&SentSegment> {
         self.segments.get(self.head)
+    }
+
+    #[inline]
+    pub(super) fn last_acknowledged(&self) -> Option<(SendOrder, Nanos)> {
+        self.segments.get(self.head.wrapping_sub(1)).map(|sent| (sent.order(), sent.at))
     }
 
     #[inline]
@@ -91,32 +129,42 @@ impl Scoreboard {
     /// tcp_packets_in_flight.
     #[inline]
     pub(super) fn in_flight(&self) -> u32 {
-        self.outstanding() + self.tally.doubled - self.tally.sacked - self.tally.waiting
+        self.outstanding() + self.tally.of(Fate::Doubled) - self.tally.of(Fate::Sacked) - self.tally.of(Fate::Lost)
     }
 
     pub(super) fn sacked(&self) -> u32 {
-        self.tally.sacked
+        self.tally.of(Fate::Sacked)
     }
 
     pub(super) fn resent(&self) -> u32 {
-        self.tally.resent + self.tally.doubled
+        self.tally.of(Fate::Resent) + self.tally.of(Fate::Doubled)
     }
 
     /// Those marked lost, whether or not they have been sent again.
     pub(super) fn lost(&self) -> u32 {
-        self.tally.waiting + self.tally.resent
+        self.tally.of(Fate::Lost) + self.tally.of(Fate::Resent)
     }
 
     pub(super) fn ever_lost(&self) -> u32 {
         self.tally.ever_lost
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, block: SeqRange, at: Nanos, continues_burst: bool, rate_stamp: u32) {
         self.tally.transmissions += 2;
         let (SeqRange { start, end }, count) = (block, self.tally.transmissions);
-        let fate = Fate::InFlight;
-        self.segments.push(SentSegment { start, end, at, count, fate, was_resent: false, continues_burst, rate_stamp });
+        let (fate, reason, was_resent) = (Fate::InFlight, Resend::Fast, false);
+        self.segments.push(SentSegment {
+            start,
+            end,
+            at,
+            count,
+            fate,
+            reason,
+            was_resent,
+            continues_burst,
+            rate_stamp,
+        });
     }
 
     /// Now, as a later stale clock will recall it: after all that has been sent, and before whatever is sent next.
@@ -131,7 +179,10 @@ impl Scoreboard {
         let Moment { at, transmissions } = stale.unwrap_or(Moment { at: now, transmissions: self.tally.transmissions });
         let sent = &mut self.segments[self.head + index];
         *sent = SentSegment { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
-        if let Fate::Lost(_) = sent.fate {
+        // The count alone, as a collapse or a smaller MSS can move the end.
+        let order = u64::from(sent.count) << 32;
+        self.rack.first_resent = self.rack.first_resent.min(order);
+        if sent.fate == Fate::Lost {
             self.tally.change(sent, Fate::Resent);
         }
         SeqRange { start: sent.start, end: sent.end }
@@ -147,16 +198,15 @@ impl Scoreboard {
             first.end = second.end;
             self.tally.change(second, Fate::InFlight);
             self.segments.remove(at + 1);
+            self.hints = Hints::default();
         }
     }
 
     /// The first segment from `index` on that waits to be sent again.
     pub(super) fn next_lost(&self, index: usize) -> Option<(usize, Resend)> {
-        let lost = |(index, sent): (usize, &SentSegment)| match sent.fate {
-            Fate::Lost(reason) => Some((index, reason)),
-            _ => None,
-        };
-        (self.tally.waiting > 0).then(|| self.segments[self.head..].iter().enumerate().skip(index).find_map(lost))?
+        let lost = |(index, sent): (usize, &SentSegment)| (sent.fate == Fate::Lost).then_some((index, sent.reason));
+        (self.tally.of(Fate::Lost) > 0)
+            .then(|| self.segments[self.head..].iter().enumerate().skip(index).find_map(lost))?
     }
 
     /// Takes off all that `ack` covers, if those are some first transmissions and nothing else. Returns how many, with
@@ -165,8 +215,13 @@ impl Scoreboard {
     pub(super) fn pop_originals(&mut self, ack: Seq) -> Option<(u32, &SentSegment, &SentSegment)> {
         let segments = self.segments.get(self.head..)?;
         let (mut count, first) = (0, segments.first()?);
+        if first.end == ack && first.is_original() {
+            self.head += 1;
+            return Some((1, first, first));
+        }
+        cold_path();
         for sent in segments {
-            if sent.end > ack || sent.was_resent || !matches!(sent.fate, Fate::InFlight) {
+            if sent.end > ack || !sent.is_original() {
                 break;
             }
             count += 1;
@@ -192,36 +247,55 @@ impl Scoreboard {
         Some(sent)
     }
 
-    /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before.
+    /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before. An ACK's first block
+    /// is the one that its next will extend.
     #[inline]
-    pub(super) fn mark_sacked(&mut self, block: SeqRange, mut on_new: impl FnMut(&SentSegment)) {
-        let segments = &mut self.segments[self.head..];
-        // A handshake has so few that a search by halves would only mislead the processor.
-        let first = if segments.len() > 32 { segments.partition_point(|sent| sent.start < block.start) } else { 0 };
-        for sent in segments[first..].iter_mut().take_while(|sent| sent.end <= block.end) {
-            if !matches!(sent.fate, Fate::Sacked) && sent.start >= block.start {
+    pub(super) fn mark_sacked(&mut self, block: SeqRange, is_first: bool, mut on_new: impl FnMut(&SentSegment)) {
+        let mut index = match self.hints.block {
+            Some((start, after)) if start == block.start && prediction::is_on() => after.max(self.head),
+            _ => self.first_from(block.start),
+        };
+        while let Some(sent) = self.segments.get_mut(index).filter(|sent| sent.end <= block.end) {
+            if sent.fate != Fate::Sacked {
                 on_new(sent);
                 self.tally.change(sent, Fate::Sacked);
             }
+            index += 1;
         }
+        if is_first {
+            self.hints.block = Some((block.start, index));
+        }
+    }
+
+    /// The first unacknowledged segment that starts at `start` or later.
+    #[inline(never)]
+    fn first_from(&self, start: Seq) -> usize {
+        let (segments, is_before) = (&self.segments[self.head..], |sent: &SentSegment| sent.start < start);
+        // A handshake has so few that a search by halves would be slower.
+        self.head
+            + if segments.len() > 32 {
+                segments.partition_point(is_before)
+            } else {
+                segments.iter().take_while(|sent| is_before(sent)).count()
+            }
     }
 
     /// Without SACK, each duplicate ACK stands for some segment that arrived (tcp_limit_reno_sacked).
     pub(super) fn set_duplicates(&mut self, count: u32) {
-        self.tally.sacked = count.min(self.outstanding().saturating_sub(self.lost().max(1)));
+        self.tally.fates[Fate::Sacked as usize] = count.min(self.outstanding().saturating_sub(self.lost().max(1)));
     }
 
     /// tcp_newreno_mark_lost.
     pub(super) fn mark_first_lost(&mut self) {
         if let Some(first) = self.segments.get_mut(self.head).filter(|first| first.fate == Fate::InFlight) {
-            self.tally.change(first, Fate::Lost(Resend::Fast));
+            self.tally.lose(first, Resend::Fast);
         }
     }
 
     /// tcp_rack_advance.
     #[inline]
     pub(super) fn note_delivered(&mut self, order: SendOrder, rtt: Nanos) {
-        self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true };
+        self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true, ..self.rack };
     }
 
     pub(super) fn renew_rack_advance(&mut self) {
@@ -235,11 +309,24 @@ impl Scoreboard {
     /// Marks what was sent before a delivered segment and is overdue by `patience`.
     /// Returns how long the others of those have left (tcp_rack_detect_loss).
     pub(super) fn mark_overtaken(&mut self, now: Nanos, patience: Nanos) -> Option<Nanos> {
+        let is_in_flight = |sent: &SentSegment| !matches!(sent.fate, Fate::Sacked | Fate::Lost);
+        let mut first = self.head;
+        if self.rack.order <= self.rack.first_resent && prediction::is_on() {
+            first = first.max(self.hints.original);
+            while self.segments.get(first).is_some_and(|sent| !sent.is_original()) {
+                first += 1;
+            }
+            self.hints.original = first;
+        }
         let mut longest = None;
-        for sent in &mut self.segments[self.head..] {
-            if sent.order() < self.rack.order && matches!(sent.fate, Fate::InFlight | Fate::Resent | Fate::Doubled) {
+        for sent in &mut self.segments[first..] {
+            if sent.order() >= self.rack.order {
+                // All that follow a first transmission left later still.
+                if sent.was_resent || !prediction::is_on() { continue } else { break }
+            }
+            if is_in_flight(sent) {
                 match (sent.at + self.rack.rtt + patience).saturating_sub(now) {
-                    Nanos::ZERO => self.tally.change(sent, Fate::Lost(Resend::Fast)),
+                    Nanos::ZERO => self.tally.lose(sent, Resend::Fast),
                     left => longest = longest.max(Some(left)),
                 }
             }
@@ -251,7 +338,7 @@ impl Scoreboard {
     pub(super) fn mark_timed_out(&mut self, now: Nanos) {
         for (index, sent) in self.segments[self.head..].iter_mut().enumerate() {
             if sent.fate != Fate::Sacked && (index == 0 || sent.at + self.rack.rtt <= now) {
-                self.tally.change(sent, Fate::Lost(Resend::Timeout));
+                self.tally.lose(sent, Resend::Timeout);
             }
         }
     }
@@ -259,6 +346,7 @@ impl Scoreboard {
     /// Marks each buffer that had a segment above `mss`, and cuts it anew (tcp_simple_retransmit).
     pub(super) fn mark_oversized(&mut self, mss: Seq) {
         let mut old = self.segments.split_off(self.head);
+        self.hints = Hints::default();
         for burst in old.chunk_by_mut(|first, next| next.continues_burst && first.fate == next.fate) {
             let (first, end) = (burst[0], burst[burst.len() - 1].end);
             if first.end - first.start <= mss || first.fate == Fate::Sacked {
@@ -268,16 +356,17 @@ impl Scoreboard {
             burst.iter_mut().for_each(|sent| self.tally.change(sent, Fate::InFlight));
             for start in (first.start..end).step_by(mss as usize) {
                 let piece = SentSegment { start, end: end.min(start + mss), fate: Fate::InFlight, ..first };
-                self.tally.change(self.segments.push_mut(piece), Fate::Lost(Resend::PathMtu));
+                self.tally.lose(self.segments.push_mut(piece), Resend::PathMtu);
             }
         }
     }
 
     /// Takes back all loss marks. What was sent again stays in flight (tcp_undo_cwnd_reduction).
     pub(super) fn unmark_lost(&mut self) {
+        self.hints = Hints::default();
         for sent in self.segments[self.head..].iter_mut() {
             match sent.fate {
-                Fate::Lost(_) => self.tally.change(sent, Fate::InFlight),
+                Fate::Lost => self.tally.change(sent, Fate::InFlight),
                 Fate::Resent => self.tally.change(sent, Fate::Doubled),
                 _ => {}
             }
@@ -287,26 +376,21 @@ impl Scoreboard {
 
 impl SegmentCounts {
     #[inline]
-    fn change(&mut self, sent: &mut SentSegment, fate: Fate) {
-        if let Some(count) = self.count_of(sent.fate) {
-            *count -= 1;
-        }
-        if let Some(count) = self.count_of(fate) {
-            *count += 1;
-        }
-        self.ever_lost +=
-            u32::from(matches!((sent.fate, fate), (Fate::InFlight | Fate::Resent | Fate::Doubled, Fate::Lost(_))));
-        sent.fate = fate;
+    fn of(&self, fate: Fate) -> u32 {
+        self.fates[fate as usize]
     }
 
     #[inline]
-    fn count_of(&mut self, fate: Fate) -> Option<&mut u32> {
-        match fate {
-            Fate::InFlight => None,
-            Fate::Sacked => Some(&mut self.sacked),
-            Fate::Lost(_) => Some(&mut self.waiting),
-            Fate::Resent => Some(&mut self.resent),
-            Fate::Doubled => Some(&mut self.doubled),
-        }
+    fn change(&mut self, sent: &mut SentSegment, fate: Fate) {
+        let before = std::mem::replace(&mut sent.fate, fate);
+        self.fates[before as usize] = self.of(before).wrapping_sub(1);
+        self.fates[fate as usize] = self.of(fate).wrapping_add(1);
+    }
+
+    #[inline]
+    fn lose(&mut self, sent: &mut SentSegment, reason: Resend) {
+        self.ever_lost += u32::from(!matches!(sent.fate, Fate::Sacked | Fate::Lost));
+        self.change(sent, Fate::Lost);
+        sent.reason = reason;
     }
 }

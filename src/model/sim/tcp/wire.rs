@@ -35,6 +35,7 @@ pub(in crate::model::sim) struct Segment {
     pub(super) is_syn: bool,
     pub(super) is_fin: bool,
     pub(super) is_pushed: bool,
+    pub(super) resend: Option<Resend>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,17 +76,28 @@ pub(super) struct Moment {
 }
 
 impl Segment {
+    #[inline]
     pub(super) fn payload(&self) -> Seq {
         self.end - self.start - Seq::from(self.is_fin)
     }
 
-    /// `held` is how much its sender has of the peer's stream.
-    #[inline(always)]
-    pub(super) fn put_on(self, link: &mut Link<Self>, envelope: Travelling, held: Bytes) {
-        link.send(self, envelope, move |segment, packet| segment.describe(packet, held));
+    #[inline]
+    pub(super) fn is_bare_ack(&self) -> bool {
+        self.start == self.end && self.sack.is_none() && !self.is_syn
     }
 
-    fn describe(&self, packet: &mut Packet, held: Bytes) {
+    #[inline]
+    pub(super) fn envelope(&self, ip_bytes: Bytes) -> Travelling {
+        let class = match (self.is_syn, self.payload()) {
+            (true, _) => PacketClass::Open,
+            (false, 0) => PacketClass::Ack,
+            _ => PacketClass::Data,
+        };
+        Travelling { class, ip_bytes, resend: self.resend }
+    }
+
+    /// `held` is how much its sender has of the peer's stream.
+    pub(super) fn describe(&self, packet: &mut Packet, held: Bytes) {
         packet.kind = self.kind(packet.from);
         packet.payload = Bytes(self.payload().into());
         packet.ack = (packet.kind != PacketKind::Syn).then_some(held);
@@ -161,34 +173,53 @@ impl<'a> Output<'a> {
 
     pub(super) fn send_syn(&mut self, resend: Option<Resend>) {
         let (window, echo) = (self.receiver.syn_window(), self.receiver.recent_stamp());
-        let segment = Segment { is_syn: true, window, stamp: self.stamp(), echo, ..Segment::default() };
-        self.emit(segment, PacketClass::Open, self.receiver.format.syn_options, resend);
+        let segment = Segment { is_syn: true, window, stamp: self.stamp(), echo, resend, ..Segment::default() };
+        self.queue(segment, self.receiver.format.syn_options);
     }
 
     #[inline(always)]
     pub(super) fn send_ack(&mut self) {
         let next = self.receiver.own_next();
+        self.send(Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() });
+    }
+
+    /// A segment without data or SACK blocks. The caller must send it, or one with its header.
+    #[inline(always)]
+    pub(super) fn header(&mut self) -> Segment {
+        let next = self.receiver.own_next();
         let mut segment = Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() };
-        let option = self.receiver.acknowledge(&mut segment, true);
-        self.emit(segment, PacketClass::Ack, option, None);
+        self.receiver.acknowledge(&mut segment);
+        segment
     }
 
-    /// Sends `segment`, of which only the range, the flags and the timestamp are filled in.
+    /// Sends `segment`, of which the acknowledgment is not yet filled in.
     #[inline(always)]
-    pub(super) fn send_data(&mut self, mut segment: Segment, resend: Option<Resend>) {
-        let payload = segment.payload();
+    pub(super) fn send(&mut self, mut segment: Segment) {
+        self.receiver.acknowledge(&mut segment);
+        let mut option = Bytes::ZERO;
         // Linux shortens a full segment to make room for SACK blocks; here it goes without them.
-        let has_room = payload <= self.receiver.format.room_with_sack;
-        let option = self.receiver.acknowledge(&mut segment, has_room);
-        let class = if payload > 0 { PacketClass::Data } else { PacketClass::Ack };
-        self.emit(segment, class, Bytes(payload.into()) + option, resend);
+        if self.receiver.has_blocks() && segment.payload() <= self.receiver.format.room_with_sack {
+            (segment.sack, option) = self.receiver.add_sack();
+        }
+        self.queue(segment, option);
     }
 
-    /// `extra` is what it has beyond the usual headers.
+    /// `options` is what it has beyond the usual headers.
     #[inline(always)]
-    fn emit(&mut self, segment: Segment, class: PacketClass, extra: Bytes, resend: Option<Resend>) {
-        let (ip_bytes, receiver) = (self.receiver.format.headers + extra, &*self.receiver);
-        let describe = move |segment: &Segment, packet: &mut Packet| segment.describe(packet, receiver.held());
-        self.link.send(segment, Travelling { class, ip_bytes, resend }, describe);
+    pub(super) fn queue(&mut self, segment: Segment, options: Bytes) {
+        let ip_bytes = self.receiver.format.headers + options + Bytes(segment.payload().into());
+        self.link.queue(segment, ip_bytes, segment.resend);
     }
+}
+
+/// Puts the queued segments of `receiver`'s socket on the path.
+#[inline(always)]
+pub(super) fn post(receiver: &Receiver, link: &mut Link<Segment>) {
+    let envelope = |segment: &Segment| {
+        let sack = receiver.sack_of(segment).map_or(Bytes::ZERO, Sack::option_bytes);
+        let options = if segment.is_syn { receiver.format.syn_options } else { sack };
+        segment.envelope(receiver.format.headers + options + Bytes(segment.payload().into()))
+    };
+    // An acknowledgment counts the peer's FIN, and what is held does not.
+    link.post(envelope, |segment, packet| segment.describe(packet, receiver.held().min(Bytes(segment.ack.into()))));
 }

@@ -11,9 +11,9 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake},
         network::{CongestionControl, Network, Side, Trial},
-        sim::{simulate, summarize},
+        sim::{simulate, summarize, tcp::TAKES_SHORTCUTS},
         trace::{Exchange, PacketKind},
-        trials::Trials,
+        trials::{Histogram, Trials},
     },
 };
 
@@ -140,6 +140,31 @@ fn recording_packets_never_changes_a_result() {
         if handshake.end_of(FlightKind::Close).is_some() {
             assert_eq!((summary.packets, summary.timeouts), (recorded.packets, recorded.timeouts), "{trial:?}");
         }
+    }
+}
+
+#[test]
+fn shortcuts_never_change_a_packet() {
+    for (handshake, network, trial) in scenarios(1_000) {
+        let [long, short] = [false, true].map(|takes_shortcuts| {
+            TAKES_SHORTCUTS.set(takes_shortcuts);
+            (simulate(&handshake, &network, trial).trace, summarize(&handshake, &network, trial))
+        });
+        assert!(long == short, "{trial:?}");
+    }
+}
+
+#[test]
+fn trials_that_run_together_come_to_what_each_does_alone() {
+    for (handshake, network, Trial { seed, .. }) in scenarios(40) {
+        let tally = Trials { reuse: false, ..Trials::new(50, seed) }.run(&handshake, &network, 1, &|_| ());
+        let mut alone = (Histogram::default(), 0);
+        for number in 0..50 {
+            let run = summarize(&handshake, &network, Trial { seed, number });
+            alone.0.add(run.timing.complete, 1, number);
+            alone.1 += u128::from(run.ip_bytes.0);
+        }
+        assert!((tally.complete, tally.ip_bytes) == alone, "{seed}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! CUBIC (RFC 9438) and its HyStart, with the constants of tcp_cubic.c.
 
+use std::hint::cold_path;
+
 use super::AckProgress;
 use crate::{
     base::units::Nanos,
@@ -98,7 +100,10 @@ impl Cubic {
     #[inline]
     pub(super) fn should_leave_slow_start(&mut self, progress: &AckProgress, window: u32, threshold: u32) -> bool {
         let (Some(delay), now) = (progress.rtt, progress.now) else { return false };
-        let least = *self.least_delay.insert(self.least_delay.map_or(delay, |least| least.min(delay)));
+        let least = match self.least_delay {
+            Some(least) if least <= delay => least,
+            _ => *self.least_delay.insert(delay),
+        };
         if self.has_left_slow_start || window >= threshold {
             return false;
         }
@@ -115,8 +120,11 @@ impl Cubic {
         }
         round.least_delay = round.least_delay.min(delay);
         round.samples += 1;
-        let margin = (least / 8).clamp(Nanos::millis(4), Nanos::millis(16));
-        self.has_left_slow_start |= round.samples > HYSTART_SAMPLES && round.least_delay > least + margin;
+        if round.samples > HYSTART_SAMPLES {
+            cold_path();
+            self.has_left_slow_start |=
+                round.least_delay > least + (least / 8).clamp(Nanos::millis(4), Nanos::millis(16));
+        }
         self.has_left_slow_start
     }
 }

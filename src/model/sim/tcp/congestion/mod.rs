@@ -3,6 +3,8 @@
 mod bbr;
 mod cubic;
 
+use std::hint::cold_path;
+
 use bbr::{Bbr, RateStamp};
 use cubic::Cubic;
 
@@ -79,14 +81,19 @@ impl Congestion {
     }
 
     pub(super) fn start(&mut self, control: CongestionControl, window: u32, rtt: Nanos) {
-        self.algorithm = match control {
-            CongestionControl::Reno => Controller::Reno,
-            CongestionControl::Cubic => Controller::Cubic(Cubic::default()),
-            CongestionControl::Bbr => Controller::Bbr(Bbr::new(window, rtt)),
-        };
+        match control {
+            CongestionControl::Reno => self.algorithm = Controller::Reno,
+            CongestionControl::Cubic => self.algorithm = Controller::Cubic(Cubic::default()),
+            CongestionControl::Bbr => self.algorithm = Controller::Bbr(Bbr::new(window, rtt)),
+        }
         (self.window, self.threshold, self.before) = (window, NO_THRESHOLD, (window, NO_THRESHOLD));
         (self.credit, self.usage, self.release_time) = (0, Usage::default(), Nanos::ZERO);
         self.rate_stamps.clear();
+    }
+
+    #[inline]
+    pub(super) fn is_bbr(&self) -> bool {
+        matches!(self.algorithm, Controller::Bbr(_))
     }
 
     #[inline]
@@ -119,7 +126,10 @@ impl Congestion {
     #[inline(always)]
     pub(super) fn on_ack(&mut self, progress: &AckProgress) {
         match &mut self.algorithm {
-            Controller::Bbr(bbr) => return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window),
+            Controller::Bbr(bbr) => {
+                cold_path();
+                return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window);
+            }
             Controller::Cubic(cubic) => {
                 if cubic.should_leave_slow_start(progress, self.window, self.threshold) {
                     self.threshold = self.window;
@@ -135,15 +145,18 @@ impl Congestion {
     /// tcp_slow_start, then tcp_cong_avoid_ai.
     #[inline(always)]
     fn grow(&mut self, delivered: u32, now: Nanos) {
-        let doubling = delivered.min(self.threshold.saturating_sub(self.window));
-        self.window += doubling;
-        if delivered > doubling {
-            self.grow_slowly(delivered - doubling, now);
+        if self.window + delivered <= self.threshold {
+            return self.window += delivered;
         }
+        self.grow_slowly(delivered, now);
     }
 
+    #[cold]
     #[inline(never)]
-    fn grow_slowly(&mut self, rest: u32, now: Nanos) {
+    fn grow_slowly(&mut self, delivered: u32, now: Nanos) {
+        let doubling = self.threshold.saturating_sub(self.window);
+        let Some(rest @ 1..) = delivered.checked_sub(doubling) else { return };
+        self.window += doubling;
         let price = match &mut self.algorithm {
             Controller::Cubic(cubic) => cubic.acks_per_increase(self.window, rest, now),
             _ => self.window,
@@ -178,7 +191,7 @@ impl Congestion {
 
     /// The window that recovery aims for and the one that it started from; BBR steers by itself.
     pub(super) fn reduction(&self) -> Option<(u32, u32)> {
-        (!matches!(self.algorithm, Controller::Bbr(_))).then_some((self.threshold, self.before.0))
+        (!self.is_bbr()).then_some((self.threshold, self.before.0))
     }
 
     pub(super) fn end_reduction(&mut self) {
@@ -204,11 +217,17 @@ impl Congestion {
     /// The segments that leave in one buffer (tcp_tso_autosize, with tcp_update_pacing_rate).
     #[inline]
     pub(super) fn burst_segments(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
-        let is_slow =
-            BURST_TIME * 2 * self.window.into() < rtt.smoothed && !matches!(self.algorithm, Controller::Bbr(_));
+        let is_slow = BURST_TIME * 2 * self.window.into() < rtt.smoothed && !self.is_bbr();
         if is_slow && rtt.least >= NO_ALLOWANCE { LEAST_BURST } else { self.larger_burst(rtt, mss) }
     }
 
+    /// tcp_cwnd_test keeps a burst to half the window.
+    #[inline]
+    pub(super) fn within_half_window(&self, segments: u32) -> u32 {
+        segments.min(self.window / 2).max(1)
+    }
+
+    #[cold]
     #[inline(never)]
     fn larger_burst(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
         let (paced, least) = match &self.algorithm {

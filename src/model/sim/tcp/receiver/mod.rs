@@ -1,10 +1,12 @@
 //! The receiving half: reassembly, the offered window, and when to acknowledge.
 
-use std::num::NonZero;
+mod arrival;
+
+use std::{hint::cold_path, num::NonZero};
 
 use super::{
     rtt::TcpRtt,
-    timer::{WheelTimer, whole_ticks},
+    timer::WheelTimer,
     window::ReceiveWindow,
     wire::{SACK_BLOCKS, Sack, Segment, SegmentFormat, Seq, SeqRange, Stamp},
 };
@@ -22,8 +24,6 @@ const MERGED_ACK_DELAY: Nanos = Nanos::millis(1);
 const MOST_MERGED_ACKS: u32 = 44;
 /// TCP_SACK_BLOCKS_EXPECTED: a change to a later block ends the merging, so that the sender hears of every block.
 const EXPECTED_SACK_BLOCKS: usize = 2;
-/// TCP_MIN_MSS.
-const LEAST_MSS: Seq = 88;
 
 pub(super) struct Receiver {
     pub(super) timer: WheelTimer,
@@ -158,18 +158,31 @@ impl Receiver {
         let state = &mut self.state;
         let is_current = segment.end >= state.acknowledged;
         // RFC 7323, 4.3.
-        if is_current && segment.start <= state.acknowledged {
+        if segment.stamp != state.recent_stamp && is_current && segment.start <= state.acknowledged {
+            cold_path();
             state.recent_stamp = segment.stamp;
         }
         is_current
     }
 
+    /// Whether the segment is the first to echo its timestamp.
+    #[inline]
+    pub(super) fn note_echo(&mut self, segment: &Segment) -> bool {
+        let is_new = self.state.last_echo != segment.echo;
+        if is_new {
+            self.state.last_echo = segment.echo;
+        }
+        is_new
+    }
+
     /// Only a full segment that is the first to echo a timestamp gives a sample (tcp_rcv_rtt_measure_ts).
     #[inline]
     pub(super) fn time_echo(&mut self, segment: &Segment, millis: u32) {
+        if !self.note_echo(segment) {
+            return;
+        }
         let (state, now) = (&mut self.state, self.format.stamp(millis));
-        let is_new = std::mem::replace(&mut state.last_echo, segment.echo) != segment.echo;
-        if is_new && segment.end - segment.start >= state.peer_mss && now > segment.echo {
+        if segment.end - segment.start >= state.peer_mss && now > segment.echo {
             let sample = Nanos::millis((now - segment.echo).into());
             state.rtt = if state.rtt == Nanos::ZERO { sample } else { sample.min((state.rtt * 7 + sample) / 8) };
         }
@@ -182,6 +195,30 @@ impl Receiver {
         self.state.merged_acks > 0
             && segment.start > self.state.next
             && self.islands.iter().position(touches).unwrap_or(self.islands.len()) >= EXPECTED_SACK_BLOCKS
+    }
+
+    #[inline]
+    pub(super) fn owes_nothing(&self) -> bool {
+        self.state.owed == Owed::Nothing
+    }
+
+    /// Whether no gap, duplicate or FIN has to be dealt with.
+    #[inline]
+    pub(super) fn is_in_order(&self) -> bool {
+        self.islands.is_empty() && self.state.duplicate.is_none() && self.state.fin_end.is_none()
+    }
+
+    /// Whether it is the next data, and nothing else.
+    #[inline]
+    pub(super) fn expects(&self, segment: &Segment) -> bool {
+        segment.start == self.state.next && segment.end > segment.start && segment.sack.is_none() && !segment.is_fin
+    }
+
+    /// [`Self::take_data`] for a segment that it [expects](Self::expects) while it [is in order](Self::is_in_order).
+    #[inline(always)]
+    pub(super) fn take_expected(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
+        self.state.owed = self.state.owed.max(Owed::Data);
+        self.state.advance(&Segment { is_fin: false, ..*segment }, now, rtt);
     }
 
     /// tcp_data_queue.
@@ -218,10 +255,7 @@ impl Receiver {
     #[inline(always)]
     fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let state = &mut self.state;
-        (state.next, state.duplicate_acks) = (segment.end, 0);
-        if segment.payload() > 0 {
-            state.note_arrival(segment, now, rtt);
-        }
+        state.advance(segment, now, rtt);
         if !self.islands.is_empty() {
             while let Some(index) = self.islands.iter().position(|island| island.start <= state.next) {
                 state.next = state.next.max(self.islands.remove(index).end);
@@ -240,7 +274,17 @@ impl Receiver {
         }
     }
 
+    #[inline(always)]
     fn add_island(&mut self, block: SeqRange) {
+        match &mut self.islands[..] {
+            [] => self.islands.push(block),
+            [only] if only.end == block.start => only.end = block.end,
+            _ => self.join_islands(block),
+        }
+    }
+
+    #[inline(never)]
+    fn join_islands(&mut self, block: SeqRange) {
         if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
             self.state.duplicate = Some(block);
         }
@@ -258,17 +302,27 @@ impl Receiver {
     /// Whether an ACK must leave now; if one can wait, its timer is set (__tcp_ack_snd_check).
     #[inline]
     pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
+        !self.owes_nothing() && self.must_ack_with(!self.islands.is_empty(), now, rtt)
+    }
+
+    /// The same where one is owed.
+    #[inline(always)]
+    pub(super) fn must_ack_with(&mut self, has_gap: bool, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
-        if state.owed == Owed::Nothing {
-            return false;
-        }
         // The application has read everything, and may be waiting for more (tcp_cleanup_rbuf).
-        let is_read = || state.owed >= Owed::Pushed && state.acks_on_read && self.islands.is_empty();
+        let is_read = || state.owed >= Owed::Pushed && state.acks_on_read && !has_gap;
         let is_urgent = !state.is_interactive && (state.quick_acks > 0 || is_read()) || state.owed == Owed::Now;
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
             return true;
         }
-        let timer = if self.islands.is_empty() {
+        self.delay_ack(has_gap, now, rtt)
+    }
+
+    /// Sets the timer, unless a gap calls for a duplicate ACK at once. Returns whether it does.
+    #[inline(never)]
+    fn delay_ack(&mut self, has_gap: bool, now: Nanos, rtt: &TcpRtt) -> bool {
+        let state = &mut self.state;
+        let timer = if !has_gap {
             WheelTimer::after(now, state.longest_ack_delay(rtt))
         } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS {
             state.duplicate_acks += 1;
@@ -309,10 +363,9 @@ impl Receiver {
         }
     }
 
-    /// Fills in the acknowledgment of a segment that is leaving, and returns the bytes of its SACK option
-    /// (tcp_event_ack_sent).
+    /// Fills in the acknowledgment of a segment that is leaving (tcp_event_ack_sent).
     #[inline(always)]
-    pub(super) fn acknowledge(&mut self, segment: &mut Segment, with_sack: bool) -> Bytes {
+    pub(super) fn acknowledge(&mut self, segment: &mut Segment) {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
         segment.window = state.window.offered();
@@ -324,14 +377,14 @@ impl Receiver {
                 }
             }
             (state.acknowledged, state.owed, state.merged_acks) = (state.next, Owed::Nothing, 0);
-            self.timer = WheelTimer::OFF;
+            self.timer.due = Nanos::NEVER;
         }
-        if (state.duplicate.is_none() && self.islands.is_empty()) || !with_sack || !state.has_sack {
-            return Bytes::ZERO;
-        }
-        let option = self.add_sack();
-        segment.sack = NonZero::new(self.sacks_sent.len() as u32);
-        option
+    }
+
+    /// Whether a SACK option has something to tell.
+    #[inline(always)]
+    pub(super) fn has_blocks(&self) -> bool {
+        (self.state.duplicate.is_some() || !self.islands.is_empty()) && self.state.has_sack
     }
 
     /// The SACK option of a segment that this side sent.
@@ -340,15 +393,17 @@ impl Receiver {
         segment.sack.map(|number| &self.sacks_sent[number.get() as usize - 1])
     }
 
+    /// Returns the option's number and its bytes.
     #[inline(never)]
-    fn add_sack(&mut self) -> Bytes {
+    pub(super) fn add_sack(&mut self) -> (Option<NonZero<u32>>, Bytes) {
         let duplicate = self.state.duplicate.take();
         let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
         for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
             sack.blocks[usize::from(sack.count)] = block;
             sack.count += 1;
         }
-        self.sacks_sent.push_mut(sack).option_bytes()
+        self.sacks_sent.push(sack);
+        (NonZero::new(self.sacks_sent.len() as u32), sack.option_bytes())
     }
 
     /// A reply within the ACK delay makes the connection interactive (tcp_event_data_sent).
@@ -357,83 +412,5 @@ impl Receiver {
         let state = &mut self.state;
         state.own_next = state.own_next.max(end);
         state.is_interactive |= now - state.last_data < state.ack_delay;
-    }
-}
-
-impl Reception {
-    /// tcp_measure_rcv_mss. Two equal segments that could be full ones lower the estimate.
-    #[inline(always)]
-    fn measure_peer_mss(&mut self, segment: &Segment) {
-        let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
-        if length >= self.peer_mss {
-            if length != self.peer_mss {
-                self.window.charge_for(length);
-            }
-            self.peer_mss = length.min(self.advertised_mss);
-            return self.owed = self.owed.max(if segment.is_pushed { Owed::Pushed } else { Owed::Data });
-        }
-        let least = if segment.is_pushed || segment.is_fin { DEFAULT_MSS.0 as Seq } else { LEAST_MSS };
-        if length + self.option_bytes >= least {
-            self.last_short = length;
-            if length == last_short {
-                return self.peer_mss = length;
-            }
-        }
-        self.owed = self.owed.max(if self.owed >= Owed::Pushed { Owed::PushedTwice } else { Owed::Pushed });
-    }
-
-    /// A whole window takes at least a round trip to arrive (tcp_rcv_rtt_measure).
-    #[inline]
-    fn time_window(&mut self, now: Nanos) {
-        match self.timed_window {
-            Some((end, _)) if self.next < end => return,
-            Some((_, since)) if self.rtt == Nanos::ZERO || now - since < self.rtt => {
-                self.rtt = (now - since).max(Nanos::micros(1));
-            }
-            _ => {}
-        }
-        self.timed_window = Some((self.next.saturating_add(self.window.offered()), now));
-    }
-
-    /// tcp_event_data_recv.
-    #[inline(always)]
-    fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
-        self.measure_peer_mss(segment);
-        self.time_window(now);
-        let pause = now - std::mem::replace(&mut self.last_data, now);
-        if self.ack_delay == Nanos::ZERO {
-            self.refill_quick_acks();
-            self.ack_delay = self.min_ack_delay;
-        } else if pause < self.ack_delay {
-            self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
-        } else if pause > rtt.timeout {
-            self.refill_quick_acks();
-        }
-        self.grow_window(segment.payload());
-        if self.rtt > Nanos::ZERO {
-            self.window.note_read(self.next, now, self.rtt);
-        }
-    }
-
-    /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).
-    #[inline]
-    fn grow_window(&mut self, payload: Seq) {
-        self.quick_acks |= u32::from(self.window.open_for(payload) && self.acks_on_read);
-    }
-
-    /// tcp_incr_quickack.
-    fn refill_quick_acks(&mut self) {
-        let half_window = self.window.size() / (2 * self.peer_mss);
-        self.quick_acks = self.quick_acks.max(if half_window == 0 { 2 } else { half_window.min(self.most_quick_acks) });
-    }
-
-    fn enter_quick_mode(&mut self) {
-        self.refill_quick_acks();
-        (self.is_interactive, self.ack_delay) = (false, self.min_ack_delay);
-    }
-
-    /// tcp_send_delayed_ack.
-    fn longest_ack_delay(&self, rtt: &TcpRtt) -> Nanos {
-        self.ack_delay.min(whole_ticks(rtt.smoothed)).clamp(self.min_ack_delay, self.max_ack_delay)
     }
 }
