@@ -61,19 +61,23 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
             Side::Client => sim::summarize(handshake, &network, Trial::default()).timing.complete,
         }
     };
-    let best = time_with(Segments::UNLIMITED.0)?;
-    let mut fits =
-        |window| time_with(window).is_some_and(|time| !is_stall(time.saturating_sub(best), &scenario.network));
     let mut least = scenario.network.traits().least_window.0;
     let mut most = least.max(most_segments(handshake, side, scenario.network.mss()));
-    while !fits(most) {
+    // No window is quicker than one round trip after the opening, so that time saves a run.
+    let floor = scenario.network.rtt * (scenario.network.traits().opening_round_trips + 1).into();
+    let mut time = time_with(most);
+    let best = if time == Some(floor) { floor } else { time_with(Segments::UNLIMITED.0)? };
+    let is_best =
+        |time: Option<Nanos>| time.is_some_and(|time| !is_stall(time.saturating_sub(best), &scenario.network));
+    while !is_best(time) {
         (least, most) = (most + 1, (most * 2).min(Segments::UNLIMITED.0));
+        time = time_with(most);
     }
     // The answer is usually the flight's own count, which one more run shows.
     let mut just_below = Some(most.saturating_sub(1));
     while least < most {
         let middle = just_below.take().unwrap_or(least.midpoint(most));
-        if fits(middle) {
+        if is_best(time_with(middle)) {
             most = middle;
         } else {
             least = middle + 1;

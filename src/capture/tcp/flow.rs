@@ -104,17 +104,34 @@ impl TcpFlow {
         self.segments.first().map_or(0, |segment| segment.envelope.frame)
     }
 
+    /// Whether it is worth examining.
+    pub(super) fn is_due(&self, now: Nanos) -> bool {
+        // Examining only after a share of growth keeps the work linear.
+        let has_grown = self.held_bytes() > self.examined_bytes + self.examined_bytes / 16;
+        let is_busy = self.held_bytes() >= FIRST_BUSY_BYTES.max(2 * self.examined_bytes);
+        self.is_final(now) || is_busy || self.is_quiet(now) && has_grown
+    }
+
+    fn is_quiet(&self, now: Nanos) -> bool {
+        self.identity.idle(now) >= QUIET
+    }
+
+    fn is_final(&self, now: Nanos) -> bool {
+        self.full || self.is_quiet(now) && self.finished == [true; 2]
+    }
+
+    /// Frees what it holds, so that the next flow's work can use that memory.
+    pub(super) fn release(&mut self) {
+        (self.segments, self.stores) = Default::default();
+    }
+
     /// The verdict, if it is `forced` or later packets cannot change it.
     pub(super) fn examine(&mut self, now: Nanos, forced: bool, keys: &KeyLog) -> Option<Verdict> {
-        let (held, is_quiet) = (self.held_bytes(), self.identity.idle(now) >= QUIET);
-        let is_final = forced || self.full || is_quiet && self.finished == [true; 2];
-        // Examining only after a share of growth keeps the work linear.
-        let has_grown = held > self.examined_bytes + self.examined_bytes / 16;
-        let is_busy = held >= FIRST_BUSY_BYTES.max(2 * self.examined_bytes);
-        if !(is_final || is_busy || is_quiet && has_grown) {
+        if !(forced || self.is_due(now)) {
             return None;
         }
-        self.examined_bytes = held;
+        let is_final = forced || self.is_final(now);
+        self.examined_bytes = self.held_bytes();
         let Some(mut connection) = self.observe_either_way(keys) else {
             let is_hopeless = self.stores.iter().any(|store| store.len() > 2 * MAX_PREAMBLE);
             return (is_final || is_hopeless).then(|| self.without_handshake());

@@ -116,17 +116,27 @@ impl TcpFlows {
         for mut flow in self.displaced.drain(..) {
             conclude(&mut flow, true, notices);
         }
-        self.open.retain(|ends, flow| {
-            let mut is_over = conclude(flow, flow.identity.idle(now) >= IDLE_LIFE, notices);
-            if !is_over && flow.stream < cutoff && now != Nanos::NEVER {
+        let is_forced = |flow: &TcpFlow| flow.identity.idle(now) >= IDLE_LIFE;
+        let is_evicted = |flow: &TcpFlow| flow.stream < cutoff && now != Nanos::NEVER;
+        let due = self.open.iter_mut().filter(|(_, flow)| is_forced(flow) || is_evicted(flow) || flow.is_due(now));
+        let mut due: Vec<_> = due.map(|(&ends, flow)| (flow.stream, ends, flow)).collect();
+        // In the order of the report, which is also nearly that of memory.
+        due.sort_unstable_by_key(|&(stream, ..)| stream);
+        let mut over = Vec::with_capacity(due.len());
+        for (_, ends, flow) in due {
+            let mut is_over = conclude(flow, is_forced(flow), notices);
+            if !is_over && is_evicted(flow) {
                 notices.note(OPEN_LIMIT, flow.first_frame());
                 is_over = conclude(flow, true, notices);
             }
             if is_over {
-                self.past.insert(*ends, flow.identity);
+                flow.release();
+                over.push(ends);
             }
-            !is_over
-        });
+        }
+        for ends in over {
+            self.past.extend(self.open.remove(&ends).map(|flow| (ends, flow.identity)));
+        }
         self.prune_past(now);
     }
 

@@ -44,13 +44,14 @@ fn with_changes(
     let mut scenario = Scenario { network: model.exchange.network.clone(), ..Scenario::default() };
     scenario.tls.group = group.unwrap_or(scenario.tls.group);
     let (mut handshake, mut made) = (Cow::Borrowed(&model.exchange.handshake), Vec::new());
+    let instant = handshake.instant();
     let known_mtu = narrow.and_then(|narrow| narrow.mtu(model.agreement.time_agrees.is_some()));
     for change in changes(code, known_mtu.or(narrow.map(likely_mtu))).into_iter().chain(also) {
         match change {
             // A capture fixes the flights, so what would change them is done to them.
             Change::KeyShare => handshake = Cow::Owned(without_retry(&handshake)),
             Change::InstantHost(side) => handshake = Cow::Owned(without_delay(&handshake, side)),
-            _ => match change.setting(&scenario, &handshake.instant()) {
+            _ => match change.setting(&scenario, &instant) {
                 Some(setting) => scenario = scenario.with([&setting]),
                 None => continue,
             },

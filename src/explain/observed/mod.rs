@@ -70,7 +70,7 @@ pub(crate) struct Diagnosis {
     pub(crate) path: PathFacts,
     pub(crate) hello: Option<HelloSplit>,
     /// `None` without a server flight; an error if no network could be as the capture and the flags have it.
-    pub(crate) model: Option<Result<Model>>,
+    pub(crate) model: Option<Result<Box<Model>>>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) least_round_trips: u32,
     pub(crate) causes: Vec<Cause>,
@@ -90,29 +90,49 @@ struct Observation<'t, 'a> {
     is_finished: bool,
 }
 
+type Modelled = (Option<Result<Box<Model>>>, Vec<Input>);
+
 impl Diagnosis {
     /// `given` holds settings of the network and the stack, which replace those inferred.
     pub(crate) fn of(connection: &Connection, given: &[Setting]) -> Self {
-        if let Some(facts) = &connection.eap {
-            return eap::diagnose(connection, facts);
-        }
-        let timeline = reconstruct::timeline(connection);
-        let mut seen = Observation::of(&timeline);
+        Self::of_each(std::slice::from_ref(connection), given).swap_remove(0)
+    }
+
+    /// Each stage runs for all connections before the next begins: the code of one fits the processor's caches, and
+    /// that of all does not.
+    pub(crate) fn of_each(connections: &[Connection], given: &[Setting]) -> Vec<Self> {
+        let over_ip = connections.iter().filter(|connection| connection.eap.is_none());
+        let timelines: Vec<_> = over_ip.map(reconstruct::timeline).collect();
+        let mut observations: Vec<_> = timelines.iter().map(Observation::of).collect();
+        observations.iter_mut().for_each(|seen| seen.open_account());
         // What was observed, and why, must not depend on the flags.
-        let (unflagged, inputs) = seen.model(&[]);
+        let models: Vec<_> = observations.iter().map(|seen| seen.model(&[])).collect();
+        let mut modelled = observations.into_iter().zip(models);
+        let mut diagnoses = Vec::with_capacity(connections.len());
+        for connection in connections {
+            match &connection.eap {
+                Some(facts) => diagnoses.push(eap::diagnose(connection, facts)),
+                None => diagnoses.extend(modelled.next().map(|(seen, model)| Self::conclude(seen, model, given))),
+            }
+        }
+        diagnoses
+    }
+
+    fn conclude(mut seen: Observation<'_, '_>, (unflagged, inputs): Modelled, given: &[Setting]) -> Self {
+        let (timeline, connection) = (seen.timeline, seen.timeline.connection);
         let flagged = (!given.is_empty()).then(|| seen.model(given));
-        let fitted = unflagged.as_ref().and_then(|model| model.as_ref().ok());
-        let compared = flagged.as_ref().map_or(fitted, |(model, _)| model.as_ref()?.as_ref().ok());
+        let fitted = unflagged.as_ref().and_then(|model| model.as_deref().ok());
+        let compared = flagged.as_ref().map_or(fitted, |(model, _)| model.as_ref()?.as_deref().ok());
         if let Some(model) = fitted {
             seen.exchange.network = model.inferred.clone();
         }
         let has_hung = seen.close_account(fitted);
 
         let (departure, narrow) = (seen.departure.as_ref(), seen.narrow);
-        let path = findings::path_facts(&timeline, departure, fitted);
-        let losses = findings::losses(&timeline);
-        let context = Context { timeline: &timeline, departure, narrow, losses: &losses, window: path.initcwnd };
-        let ending = Ending::of(&timeline, seen.is_finished, has_hung);
+        let path = findings::path_facts(timeline, departure, fitted);
+        let losses = findings::losses(timeline);
+        let context = Context { timeline, departure, narrow, losses: &losses, window: path.initcwnd };
+        let ending = Ending::of(timeline, seen.is_finished, has_hung);
         let causes = findings::causes(seen.account.waits, &context, compared.filter(|model| !model.misses(ending)));
         let (model, inputs) = flagged.unwrap_or((unflagged, inputs));
         let can_tell = seen.is_finished && timeline.is_timed();
@@ -129,7 +149,7 @@ impl Diagnosis {
             ending,
             is_too_long: timeline.is_cut_off && !seen.is_finished,
             path,
-            hello: hello.map(|hello| HelloSplit::of(&timeline, &timeline.first_transmissions(hello))),
+            hello: hello.map(|hello| HelloSplit::of(timeline, &timeline.first_transmissions(hello))),
             model,
             inputs,
             least_round_trips: least_round_trips(connection),
@@ -142,8 +162,6 @@ impl Diagnosis {
 impl<'t, 'a> Observation<'t, 'a> {
     fn of(timeline: &'t Timeline<'a>) -> Self {
         let connection = timeline.connection;
-        let flights = || connection.handshake.flights_of(FlightKind::Server);
-        let departure = flights().next().map(|flight| Departure::of(timeline, flight));
         let network = Network { transport: connection.transport, rtt: timeline.path.rtt(), ..Network::default() };
         let exchange = Exchange { handshake: model::outline(&connection.handshake), network, trace: timeline.trace() };
         let mut outcome = exchange.outcome();
@@ -151,12 +169,20 @@ impl<'t, 'a> Observation<'t, 'a> {
         if !(is_finished && timeline.is_timed() && timeline.has_start()) {
             outcome.withhold_times();
         }
-        let account = timeline.is_timed().then(|| Account::of(timeline, &exchange.trace, departure.as_ref()));
         let narrow = NarrowHop::find(timeline, is_finished);
-        Self { timeline, exchange, outcome, departure, narrow, account: account.unwrap_or_default(), is_finished }
+        Self { timeline, exchange, outcome, departure: None, narrow, account: Account::default(), is_finished }
     }
 
-    fn model(&self, given: &[Setting]) -> (Option<Result<Model>>, Vec<Input>) {
+    fn open_account(&mut self) {
+        let timeline = self.timeline;
+        let flight = timeline.connection.handshake.flights_of(FlightKind::Server).next();
+        self.departure = flight.map(|flight| Departure::of(timeline, flight));
+        if timeline.is_timed() {
+            self.account = Account::of(timeline, &self.exchange.trace, self.departure.as_ref());
+        }
+    }
+
+    fn model(&self, given: &[Setting]) -> Modelled {
         let connection = self.timeline.connection;
         let is_bounded = connection
             .handshake

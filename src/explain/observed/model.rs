@@ -63,12 +63,12 @@ pub(super) struct Clues<'e, 'a> {
 
 impl Model {
     /// Where the capture leaves a choice open, the likeliest one that fits is taken; if none fits, the likeliest.
-    pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Self> {
+    pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Box<Self>> {
         let stack =
             given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
         let uncut = evidence.handshake();
         let networks = evidence.networks();
-        let (mut best, mut first): (Option<Self>, _) = (None, None);
+        let (mut best, mut first): (Option<Box<Self>>, _) = (None, None);
         for cuts in Cuts::candidates(evidence.timeline, stack, evidence.departure.receive_window().is_some()) {
             let handshake = cuts.apply(&uncut, &evidence.account.breaks);
             for inferred in &networks {
@@ -76,10 +76,10 @@ impl Model {
                 if let Some(first) = first.as_ref() {
                     model.fitted = model.differences(first);
                 }
-                first.get_or_insert_with(|| (inferred.clone(), cuts.clone()));
                 if model.misfit() == (false, false) {
                     return Ok(model);
                 }
+                first.get_or_insert_with(|| (inferred.clone(), cuts.clone()));
                 best = best.filter(|best| best.misfit() <= model.misfit()).or(Some(model));
             }
         }
@@ -88,13 +88,14 @@ impl Model {
     }
 
     /// The same inputs with the hosts' timers at a phase that fits, if one does.
-    fn at_fitting_phase(&self, evidence: &Clues<'_, '_>, given: &[Setting]) -> Option<Self> {
+    fn at_fitting_phase(&self, evidence: &Clues<'_, '_>, given: &[Setting]) -> Option<Box<Self>> {
         let handshake = &self.exchange.handshake;
         let networks = sim::other_phases(handshake, &self.inferred, Trial::default()).take(MOST_PHASES);
         let mut models =
             networks.filter_map(|network| Self::run(evidence, handshake, &self.cuts, &network, given).ok());
-        let fitting = models.find(|model| model.misfit() == (false, false))?;
-        Some(Self { fitted: [&self.fitted[..], &[TIMER_PHASE]].concat(), ..fitting })
+        let mut fitting = models.find(|model| model.misfit() == (false, false))?;
+        fitting.fitted = [&self.fitted[..], &[TIMER_PHASE]].concat();
+        Some(fitting)
     }
 
     fn run(
@@ -103,7 +104,7 @@ impl Model {
         cuts: &Cuts,
         inferred: &Network,
         given: &[Setting],
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let network = with_given(inferred, given);
         network.validate()?;
         let exchange = sim::simulate(handshake, &network, Trial::default());
@@ -114,7 +115,8 @@ impl Model {
         let terms =
             Terms { network: &network, observed_rtt: inferred.rtt, after_loss, copied_ends: cuts.copied(), jitter };
         let agreement = Agreement::of(evidence.observed, &outcome, terms);
-        Ok(Self { exchange, outcome, agreement, inferred: inferred.clone(), cuts: cuts.clone(), fitted: Vec::new() })
+        let (inferred, cuts) = (inferred.clone(), cuts.clone());
+        Ok(Box::new(Self { exchange, outcome, agreement, inferred, cuts, fitted: Vec::new() }))
     }
 
     fn differences(&self, (network, cuts): &(Network, Cuts)) -> Vec<&'static str> {
@@ -209,16 +211,10 @@ impl Clues<'_, '_> {
         let mut networks = vec![self.network()];
         let has_lwip = networks[0].has_lwip();
         let mut vary = |count: usize, change: &dyn Fn(&mut Network, usize)| {
-            let variants = |network: &Network| -> Vec<Network> {
-                (0..count)
-                    .map(|choice| {
-                        let mut variant = network.clone();
-                        change(&mut variant, choice);
-                        variant
-                    })
-                    .collect()
-            };
-            networks = networks.iter().flat_map(variants).collect();
+            if count > 1 {
+                networks = networks.iter().flat_map(|network| std::iter::repeat_n(network, count)).cloned().collect();
+            }
+            networks.iter_mut().zip((0..count).cycle()).for_each(|(network, choice)| change(network, choice));
         };
         let windows = self.windows();
         vary(windows.len(), &|network, choice| network.hosts[Side::Server].initcwnd = windows[choice]);

@@ -47,7 +47,7 @@ pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLi
     let acks = spread_acks(&seen[Side::Server], &seen[Side::Client]);
     // `others` are the gaps of the opposite direction, which may be as slow. `passed` is what came through this one.
     let rate = |samples: &[Dispersion], others: &[Dispersion], leg, passed: &dyn Fn() -> Vec<(Nanos, Bytes)>| {
-        let (bits, gaps) = agreed_rate(samples.to_vec())?;
+        let (bits, gaps) = agreed_rate(samples)?;
         let signs = count_signs(&gaps) + count_alike(others, bits) + usize::from(delays_answers(seen, leg, bits));
         (signs >= LEAST_SIGNS && !is_outrun(&passed(), bits)).then_some(SlowLink { bits, leg })
     };
@@ -119,7 +119,7 @@ fn is_outrun(passed: &[(Nanos, Bytes)], rate: BitRate) -> bool {
 
 /// Gaps between one side's packets that the sender did not make.
 fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
-    let mut samples = Vec::new();
+    let mut samples = Vec::with_capacity(own.len());
     let mut ordinal = 0;
     for (before, seen) in own.iter().zip(own.iter().skip(1)) {
         ordinal += u32::from(!before.packet.spans.is_empty());
@@ -182,11 +182,12 @@ pub(super) fn is_delayed_ack(gap: Nanos) -> bool {
 }
 
 /// The rate on which most of the bytes agree to within a quarter, and the gaps that do.
-fn agreed_rate(mut samples: Vec<Dispersion>) -> Option<(BitRate, Vec<Dispersion>)> {
+fn agreed_rate(samples: &[Dispersion]) -> Option<(BitRate, Vec<Dispersion>)> {
     let pace = |sample: &Dispersion| sample.gap.0 / sample.ip_bytes.0.max(1);
     if samples.iter().all(|sample| sample.gap <= HOST_GAP) {
         return None;
     }
+    let mut samples = samples.to_vec();
     samples.sort_unstable_by_key(pace);
     let total: Bytes = samples.iter().map(|sample| sample.ip_bytes).sum();
     let mut passed = Bytes::ZERO;

@@ -50,17 +50,15 @@ impl<'a> Timeline<'a> {
     }
 
     pub(super) fn trace(&self) -> Trace {
-        let all = self.sent[Side::Client].iter().chain(&self.sent[Side::Server]).chain(&self.too_big);
-        let mut frame = 0;
+        let lists = [&self.sent[Side::Client], &self.sent[Side::Server], &self.too_big];
+        let (mut ordered, mut frame) = (Vec::with_capacity(lists.iter().map(|list| list.len()).sum()), 0);
         // Frames break the ties that a coarse clock leaves. An unseen packet follows the one before it.
-        let mut ordered: Vec<_> = all
-            .map(|sent| {
-                frame = sent.packet.frame.unwrap_or(frame);
-                (sent.packet.sent, frame, &sent.packet)
-            })
-            .collect();
-        ordered.sort_by_key(|&(sent, frame, _)| (sent, frame));
-        let packets = ordered.into_iter().map(|(.., packet)| packet.clone()).collect();
+        for sent in lists.into_iter().flatten() {
+            frame = sent.packet.frame.unwrap_or(frame);
+            ordered.push((u128::from(sent.packet.sent.0) << 64 | u128::from(frame), &sent.packet));
+        }
+        ordered.sort_by_key(|&(order, _)| order);
+        let packets = ordered.iter().map(|&(_, packet)| packet.clone()).collect();
         Trace { vantage: self.path.vantage.unwrap_or(Vantage::Between), packets }
     }
 

@@ -35,7 +35,9 @@ pub(super) fn count(handshake: &Handshake, trace: &Trace, rtt: Nanos) -> Option<
         let flights = if packet.spans.is_empty() { &[] } else { &handshake.flights[..] };
         let flight = flights.iter().position(|flight| packet.carries(flight));
         let crossings = ends[packet.from].send(packet, flight, rtt, slack);
-        ends[packet.from.peer()].arrivals.extend(packet.arrived.map(|at| (at, crossings)));
+        if let Some(at) = packet.arrived {
+            ends[packet.from.peer()].arrivals.push((at, crossings));
+        }
         if packet.from == Side::Server
             && flight.is_some_and(|flight| handshake.flights[flight].kind == FlightKind::Server)
         {

@@ -3,6 +3,12 @@
 use std::io::{self, Write};
 
 use rayon::prelude::*;
+use serde::Serialize;
+use sonic_rs::{
+    Serializer,
+    format::{CompactFormatter, Formatter},
+    writer::WriteExt,
+};
 
 use crate::{
     base::text::InertJson,
@@ -43,7 +49,87 @@ fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
     let mut text = Vec::with_capacity(entries.len() * USUAL_ENTRY);
     for entry in entries {
         text.push(b',');
-        sonic_rs::to_writer(&mut text, entry).map_err(io::Error::other)?;
+        entry
+            .serialize(&mut Serializer::with_formatter(&mut text, EntryFormatter::default()))
+            .map_err(io::Error::other)?;
     }
     Ok(text)
+}
+
+/// Compact JSON. An entry's keys are the names of fields, so they need no escaping.
+#[derive(Clone, Default)]
+struct EntryFormatter {
+    is_in_key: bool,
+}
+
+impl Formatter for EntryFormatter {
+    /// Nearly all are times in whole microseconds, whose shortest form needs no search.
+    #[inline(never)]
+    fn write_f64<W: ?Sized + Write>(&mut self, out: &mut W, value: f64) -> io::Result<()> {
+        let thousandths = (value * 1e3 + 0.5) as i64;
+        if !(0..1 << 48).contains(&thousandths) || (thousandths as f64 / 1e3).to_bits() != value.to_bits() {
+            return CompactFormatter.write_f64(out, value);
+        }
+        let (mut text, mut start, mut rest) = ([b'.'; 24], 24, thousandths as u64);
+        while start > 19 || rest > 0 {
+            start -= 1 + usize::from(start == 21);
+            (text[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        }
+        let zeros = text[22..].iter().rev().take_while(|&&digit| digit == b'0').count();
+        out.write_all(&text[start..24 - zeros])
+    }
+
+    #[inline]
+    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+        self.is_in_key = true;
+        if is_first { out.write_all(b"\"") } else { out.write_all(b",\"") }
+    }
+
+    #[inline]
+    fn write_string_fast<W: ?Sized + WriteExt>(&mut self, out: &mut W, text: &str, is_quoted: bool) -> io::Result<()> {
+        if std::mem::take(&mut self.is_in_key) { out.write_all(text.as_bytes()) } else { escaped(out, text, is_quoted) }
+    }
+
+    #[inline]
+    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(b"\":")
+    }
+}
+
+#[inline(never)]
+fn escaped<W: ?Sized + WriteExt>(out: &mut W, text: &str, is_quoted: bool) -> io::Result<()> {
+    CompactFormatter.write_string_fast(out, text, is_quoted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        commands::replay::work::{ReplayOptions, replay},
+        tls::dissect::KeyLog,
+    };
+
+    #[test]
+    fn numbers_are_written_as_serde_json_writes_them() {
+        let times = (0..60).flat_map(|shift| (0..1_200).map(move |step| ((1u64 << shift) + step - 1) as f64 / 1e3));
+        for value in times.chain([-0.0, -1.5, 0.000_4, 2.000_5, 1.0 / 3.0]) {
+            let mut text = Vec::new();
+            EntryFormatter::default().write_f64(&mut text, value).unwrap();
+            assert_eq!(text, serde_json::to_vec(&value).unwrap(), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_report_is_written_as_serde_json_writes_it() {
+        let captures = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/pcaps")).into_iter().flatten();
+        let captures: Vec<_> = captures.filter(|file| file.path().extension().is_some_and(|it| it == "pcap")).collect();
+        assert!(!captures.is_empty());
+        for file in captures {
+            let options = ReplayOptions { ladders: true, ..ReplayOptions::default() };
+            let report = replay(std::fs::File::open(file.path()).unwrap(), KeyLog::default(), &options).unwrap();
+            let mut text = Vec::new();
+            json(&report, &mut text).unwrap();
+            assert!(text.trim_ascii_end() == serde_json::to_vec(&report).unwrap(), "{}", file.path().display());
+        }
+    }
 }

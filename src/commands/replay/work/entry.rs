@@ -33,8 +33,7 @@ pub(super) enum Depth {
 }
 
 impl Replayer<'_> {
-    pub(super) fn entry(&self, connection: &Connection, depth: Depth) -> CapturedHandshake {
-        let mut diagnosis = Diagnosis::of(connection, &self.given);
+    pub(super) fn entry(&self, connection: &Connection, mut diagnosis: Diagnosis, depth: Depth) -> CapturedHandshake {
         let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
         let tls = tls(connection, &diagnosis, depth);
         let mut notes = diagnosis.notes(connection);

@@ -28,6 +28,7 @@ use crate::{
         Versions,
         replay::report::{Capture, CaptureWarning, CapturedHandshake, ExchangeFigures, Replay},
     },
+    explain::observed::Diagnosis,
     scenario::{InReplay, Setting},
     tls::{Offer, dissect::KeyLog},
 };
@@ -36,7 +37,7 @@ use crate::{
 pub(crate) const IN_FULL: usize = 20;
 /// Connections go to the other threads in batches, and only a few batches wait: they stay in the processor's cache.
 const BATCH: usize = 16;
-const WAITING_BATCHES: usize = 16;
+const WAITING_BATCHES: usize = 8;
 
 /// What to replay, and what to add.
 #[derive(Clone, Debug, Default)]
@@ -141,7 +142,9 @@ fn read_batches(
 
 impl Replayer<'_> {
     fn take(&self, batch: Vec<Connection>) {
-        let studied: Vec<_> = batch.iter().map(|connection| self.entry(connection, Depth::Brief)).collect();
+        let diagnosed = batch.iter().zip(Diagnosis::of_each(&batch, &self.given));
+        let studied: Vec<_> =
+            diagnosed.map(|(connection, diagnosis)| self.entry(connection, diagnosis, Depth::Brief)).collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         let Results { entries, slowest, offers } = &mut *results;
         for (mut entry, connection) in studied.into_iter().zip(&batch) {
@@ -164,7 +167,7 @@ impl Replayer<'_> {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Results { mut entries, slowest, .. } = std::mem::take(results);
         for (index, connection) in slowest {
-            entries[index] = self.entry(&connection, Depth::Full);
+            entries[index] = self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full);
         }
         entries.sort_by_cached_key(|entry| entry.first_frame);
         entries

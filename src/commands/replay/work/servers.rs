@@ -1,6 +1,6 @@
 //! Many handshakes, summed up by server.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
 
 use crate::{
     base::units::Nanos,
@@ -9,12 +9,17 @@ use crate::{
 };
 
 pub(super) fn summarize(entries: &[CapturedHandshake]) -> Vec<ServerSummary> {
-    let mut groups: BTreeMap<String, Vec<&CapturedHandshake>> = BTreeMap::new();
+    let mut groups: BTreeMap<Cow<'_, str>, Vec<&CapturedHandshake>> = BTreeMap::new();
     for entry in entries {
-        let name = entry.tls.sni.as_deref().map_or_else(|| entry.server.to_string(), str::to_ascii_lowercase);
+        let name = match entry.tls.sni.as_deref() {
+            Some(name) if name.bytes().any(|byte| byte.is_ascii_uppercase()) => name.to_ascii_lowercase().into(),
+            Some(name) => name.into(),
+            None => entry.server.to_string().into(),
+        };
         groups.entry(name).or_default().push(entry);
     }
-    let mut servers: Vec<ServerSummary> = groups.into_iter().map(|(name, entries)| server(name, &entries)).collect();
+    let mut servers: Vec<ServerSummary> =
+        groups.into_iter().map(|(name, entries)| server(name.into(), &entries)).collect();
     servers.sort_by_key(|server| Reverse(server.handshakes));
     servers
 }
