@@ -104,7 +104,7 @@ impl Diagnosis {
         let over_ip = connections.iter().filter(|connection| connection.eap.is_none());
         let timelines: Vec<_> = over_ip.map(reconstruct::timeline).collect();
         let mut observations: Vec<_> = timelines.iter().map(Observation::of).collect();
-        observations.iter_mut().for_each(|seen| seen.open_account());
+        observations.iter_mut().for_each(Observation::open_account);
         // What was observed, and why, must not depend on the flags.
         let models: Vec<_> = observations.iter().map(|seen| seen.model(&[])).collect();
         let mut modelled = observations.into_iter().zip(models);

@@ -106,9 +106,6 @@ pub(super) struct Engine<'a, E: Endpoint> {
     client: Box<Node<'a, E>>,
     server: Box<Node<'a, E>>,
     path: Rc<RefCell<Path>>,
-    /// The packets that were sent before the latest step.
-    decisive: BySide<u32>,
-    is_running: bool,
 }
 
 struct Node<'a, E: Endpoint> {
@@ -130,46 +127,34 @@ impl<'a, E: Endpoint> Engine<'a, E> {
                 wakes: Nanos::NEVER,
             })
         });
-        Self { client, server, path, decisive: BySide::default(), is_running: false }
+        Self { client, server, path }
     }
 
     pub(super) fn record(&mut self, losses: &Losses) -> Vec<Packet> {
         self.path.borrow_mut().recording = Some(Vec::with_capacity(40));
-        self.start(losses, Until::Silence);
-        while self.advance() {}
+        self.run(losses, Until::Silence);
         self.path.borrow_mut().take_recording()
     }
 
-    pub(super) fn start(&mut self, losses: &Losses, until: Until) {
+    pub(super) fn run(&mut self, losses: &Losses, until: Until) -> RunSummary {
         self.path.borrow_mut().restart();
-        self.client.restart(losses, until);
-        self.server.restart(losses, until);
-        if self.client.end.is_open() {
-            self.client.wakes = Nanos::ZERO;
-        }
-        self.is_running = true;
-    }
-
-    /// Takes one host through one instant. Returns whether the run goes on.
-    #[inline]
-    pub(super) fn advance(&mut self) -> bool {
-        if !self.is_running {
-            return false;
-        }
         let (client, server) = (&mut *self.client, &mut *self.server);
-        self.decisive = BySide::new(client.link.totals.packets, server.link.totals.packets);
-        match [client.next_event(server), server.next_event(client)] {
-            [first, second] if second < first => server.step(second, client),
-            [Nanos::NEVER, _] => self.is_running = false,
-            [first, _] => client.step(first, server),
+        client.restart(losses, until);
+        server.restart(losses, until);
+        if client.end.is_open() {
+            client.wakes = Nanos::ZERO;
         }
-        self.is_running &= !(client.script.is_finished() && server.script.is_finished());
-        self.is_running
-    }
-
-    #[inline]
-    pub(super) fn summary(&self) -> RunSummary {
-        let Self { client, server, decisive, .. } = self;
+        let decisive = loop {
+            let earlier = BySide::new(client.link.totals.packets, server.link.totals.packets);
+            match [client.next_event(server), server.next_event(client)] {
+                [first, second] if second < first => server.step(second, client),
+                [Nanos::NEVER, _] => break earlier,
+                [first, _] => client.step(first, server),
+            }
+            if client.script.is_finished() && server.script.is_finished() {
+                break earlier;
+            }
+        };
         let (ours, theirs) = (client.script.milestones, server.script.milestones);
         let round_trips = ours.flight.map(|_| ours.round_trips);
         let (client, server) = (client.link.totals, server.link.totals);
@@ -183,7 +168,7 @@ impl<'a, E: Endpoint> Engine<'a, E> {
             round_trips,
             client_round_trips: round_trips.map_or(0, |trips| theirs.round_trips.saturating_sub(trips)),
             packets: BySide::new(client.packets, server.packets),
-            decisive: *decisive,
+            decisive,
             ip_bytes: client.ip_bytes + server.ip_bytes,
             timeouts: client.timeouts + server.timeouts,
             periods: BySide::new(client.period, server.period),

@@ -11,8 +11,6 @@ mod tcp;
 #[cfg(test)]
 mod tests;
 
-use std::ops::BitOr;
-
 pub(crate) use engine::RunSummary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
@@ -27,22 +25,15 @@ use crate::{
     },
 };
 
-/// The same expression for whichever engine a [`Simulator`] holds.
-macro_rules! with_engine {
-    ($simulator:expr, $engine:ident => $body:expr) => {
-        match $simulator {
-            Simulator::Tcp($engine) => $body,
-            Simulator::Lwip($engine) => $body,
-            Simulator::Quic($engine) => $body,
-            Simulator::Eap($engine) => $body,
-        }
-    };
-}
-
 /// Runs one trial until nothing more happens, and records its packets.
 pub(crate) fn simulate(handshake: &Handshake, network: &Network, trial: Trial) -> Exchange {
     let losses = Losses::drawn(&LossProcess::new(network), trial);
-    let packets = with_engine!(&mut Simulator::new(handshake, network), engine => engine.record(&losses));
+    let packets = match Simulator::new(handshake, network) {
+        Simulator::Tcp(mut engine) => engine.record(&losses),
+        Simulator::Lwip(mut engine) => engine.record(&losses),
+        Simulator::Quic(mut engine) => engine.record(&losses),
+        Simulator::Eap(mut engine) => engine.record(&losses),
+    };
     let trace = Trace { vantage: Vantage::Model, packets };
     Exchange { handshake: handshake.clone(), network: network.clone(), trace }
 }
@@ -100,26 +91,13 @@ impl<'a> Simulator<'a> {
         self.run_until(&losses, Until::LastMilestone)
     }
 
-    /// The same for one of `trials` in each of `simulators`, a step of each in turn.
-    pub(crate) fn run_abreast(simulators: &mut [Self], trials: &[Losses]) {
-        for (simulator, losses) in simulators.iter_mut().zip(trials) {
-            with_engine!(simulator, engine => engine.start(losses, Until::LastMilestone));
-        }
-        let advance = |simulator: &mut Self| with_engine!(simulator, engine => engine.advance());
-        while simulators.iter_mut().map(advance).fold(false, BitOr::bitor) {}
-    }
-
-    /// Of the latest run.
     #[inline]
-    pub(crate) fn summary(&self) -> RunSummary {
-        with_engine!(self, engine => engine.summary())
-    }
-
     fn run_until(&mut self, losses: &Losses, until: Until) -> RunSummary {
-        with_engine!(self, engine => {
-            engine.start(losses, until);
-            while engine.advance() {}
-        });
-        self.summary()
+        match self {
+            Self::Tcp(engine) => engine.run(losses, until),
+            Self::Lwip(engine) => engine.run(losses, until),
+            Self::Quic(engine) => engine.run(losses, until),
+            Self::Eap(engine) => engine.run(losses, until),
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake},
         network::{LossProcess, Network, Trial},
-        sim::{Losses, RunSummary, summarize},
+        sim::{Losses, RunSummary, Simulator, summarize},
     },
 };
 
@@ -93,20 +93,20 @@ impl Trials {
     }
 
     fn run_part(&self, handshake: &Handshake, network: &Network, numbers: Range<u64>, progress: &dyn Fn(u64)) -> Tally {
-        let (mut backlog, process) = (Backlog::new(handshake, network), LossProcess::new(network));
+        let (mut simulator, process) = (Simulator::new(handshake, network), LossProcess::new(network));
         let draw = |number| Losses::drawn(&process, Trial { seed: self.seed, number });
         let responds = handshake.end_of(FlightKind::Response).is_some();
-        let mut tally = Tally::default();
+        let (mut tally, mut backlog) = (Tally::default(), Backlog::new());
         let is_fixed_by_losses = !network.has_lwip() && network.jitter == Nanos::ZERO;
-        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(backlog.simulator(), draw(0)));
+        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
             for losses in batch.clone().map(draw) {
-                if !known.as_mut().is_some_and(|known| known.absorb(losses, backlog.simulator())) {
+                if !known.as_mut().is_some_and(|known| known.absorb(losses, &mut simulator)) {
                     backlog.add(losses);
                 }
             }
-            backlog.run(|trial, run| tally.add(self, responds, run, 1, trial.number));
+            backlog.drain(|&losses| tally.add(self, responds, &simulator.run(losses), 1, losses.trial.number));
             progress(batch.end - batch.start);
         }
         for (summary, count, first) in known.into_iter().flat_map(KnownRuns::into_counts) {

@@ -31,7 +31,11 @@ pub(crate) fn signature_scheme_name(code_point: u16) -> String {
 
 /// IANA's name; rustls alone writes `TLS13_`.
 pub(crate) fn cipher_suite_name(code_point: u16) -> String {
-    name_or_number(rustls::CipherSuite::from(code_point).as_str(), code_point).replace("TLS13_", "TLS_")
+    let name = rustls::CipherSuite::from(code_point).as_str();
+    match name.and_then(|name| name.strip_prefix("TLS13")) {
+        Some(rest) => ["TLS", rest].concat(),
+        None => name_or_number(name, code_point),
+    }
 }
 
 fn name_or_number(name: Option<&str>, code_point: u16) -> String {

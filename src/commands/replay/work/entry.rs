@@ -1,6 +1,6 @@
 //! One connection and its diagnosis, as an entry of the report.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use super::{Replayer, chain_fixes};
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         chain::Chain,
     },
     tls::{
-        CertificateMessage, Stack,
+        CertificateMessage, Offer, Stack,
         dissect::{Evidence, Progress, TlsFacts, Version},
     },
 };
@@ -35,7 +35,9 @@ pub(super) enum Depth {
 impl Replayer<'_> {
     pub(super) fn entry(&self, connection: &Connection, mut diagnosis: Diagnosis, depth: Depth) -> CapturedHandshake {
         let ladders = (depth == Depth::Full && self.options.ladders).then_some(&connection.handshake);
-        let tls = tls(connection, &diagnosis, depth);
+        let offer =
+            connection.tls.hello.as_ref().filter(|hello| hello.whole).map(|hello| self.shared_offer(&hello.offer));
+        let tls = tls(connection, &diagnosis, offer, depth);
         let mut notes = diagnosis.notes(connection);
         notes.extend(unused_compression(&tls.compression));
         let wants_fixes = depth == Depth::Full && self.migrator.is_none();
@@ -82,6 +84,15 @@ impl Replayer<'_> {
             notes: notes.into(),
             chain: connection.tls.server_chain().filter(|_| self.options.chains).cloned(),
         }
+    }
+
+    fn shared_offer(&self, offer: &Offer) -> Arc<Offer> {
+        let mut known = self.offers.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(offer).cloned().unwrap_or_else(|| {
+            let offer = Arc::new(offer.clone());
+            known.insert(offer.clone());
+            offer
+        })
     }
 
     fn shared(&self, figures: ExchangeFigures) -> Arc<ExchangeFigures> {
@@ -133,7 +144,7 @@ fn amplification(diagnosis: &Diagnosis) -> Option<AmplificationFactor> {
     })
 }
 
-fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
+fn tls(connection: &Connection, diagnosis: &Diagnosis, offer: Option<Arc<Offer>>, depth: Depth) -> Tls {
     let (facts, hello) = (&connection.tls, connection.tls.hello.as_ref());
     let certificate = facts.certificates[Side::Server].as_ref();
     let whole = |kind, from: Progress| {
@@ -156,7 +167,7 @@ fn tls(connection: &Connection, diagnosis: &Diagnosis, depth: Depth) -> Tls {
         early_data_offered: hello.is_some_and(|hello| hello.early_data),
         early_data_accepted: facts.early_data_accepted,
         ech_offered: hello.is_some_and(|hello| hello.ech),
-        offer: hello.filter(|hello| hello.whole).map(|hello| Arc::new(hello.offer.clone())),
+        offer,
         client_hello_bytes: hello.map(|hello| hello.length),
         client_hello_segments: diagnosis.hello.map(|split| split.packets),
         certificate_message_bytes: certificate.map(|message| message.length),

@@ -59,6 +59,7 @@ struct Replayer<'a> {
     given: Vec<Setting>,
     migrator: Option<Migrator>,
     no_figures: Arc<ExchangeFigures>,
+    offers: Mutex<FxHashSet<Arc<Offer>>>,
     results: Mutex<Results>,
 }
 
@@ -67,7 +68,6 @@ struct Results {
     entries: Vec<CapturedHandshake>,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
-    offers: FxHashSet<Arc<Offer>>,
 }
 
 /// Reads on this thread and studies on the others, and here too while they are behind.
@@ -77,6 +77,7 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
         migrator: Migrator::new(&options.change)?,
         no_figures: Arc::default(),
+        offers: Mutex::default(),
         results: Mutex::default(),
     };
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
@@ -146,14 +147,8 @@ impl Replayer<'_> {
         let studied: Vec<_> =
             diagnosed.map(|(connection, diagnosis)| self.entry(connection, diagnosis, Depth::Brief)).collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-        let Results { entries, slowest, offers } = &mut *results;
-        for (mut entry, connection) in studied.into_iter().zip(&batch) {
-            if let Some(offer) = &mut entry.tls.offer {
-                match offers.get(offer) {
-                    Some(known) => *offer = known.clone(),
-                    None => drop(offers.insert(offer.clone())),
-                }
-            }
+        let Results { entries, slowest } = &mut *results;
+        for (entry, connection) in studied.into_iter().zip(&batch) {
             let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
             if place < IN_FULL {
                 slowest.insert(place, (entries.len(), connection.clone()));
@@ -165,7 +160,7 @@ impl Replayer<'_> {
 
     fn finish(mut self) -> Vec<CapturedHandshake> {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Results { mut entries, slowest, .. } = std::mem::take(results);
+        let Results { mut entries, slowest } = std::mem::take(results);
         for (index, connection) in slowest {
             entries[index] = self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full);
         }

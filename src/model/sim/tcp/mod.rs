@@ -175,6 +175,7 @@ impl Endpoint for Socket {
         self.receiver.held()
     }
 
+    #[inline(always)]
     fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
         // A flight that answers earlier bytes is written before the later ones are read.
         if !self.is_mid_write && flight.after.is_some_and(|after| after.offset == self.receiver.held()) {

@@ -109,6 +109,7 @@ impl Recovery {
 
 impl Sender {
     /// Moves between the phases after an ACK that is not plain progress. Also returns whether RACK set its timer.
+    #[inline(always)]
     pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
         let news = &news;
         if self.recovery.phase == RecoveryState::Recovery && self.stream.acked >= self.recovery.end {

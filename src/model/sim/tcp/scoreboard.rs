@@ -308,6 +308,7 @@ impl Scoreboard {
 
     /// Marks what was sent before a delivered segment and is overdue by `patience`.
     /// Returns how long the others of those have left (tcp_rack_detect_loss).
+    #[inline(always)]
     pub(super) fn mark_overtaken(&mut self, now: Nanos, patience: Nanos) -> Option<Nanos> {
         let is_in_flight = |sent: &SentSegment| !matches!(sent.fate, Fate::Sacked | Fate::Lost);
         let mut first = self.head;

@@ -155,7 +155,7 @@ fn shortcuts_never_change_a_packet() {
 }
 
 #[test]
-fn trials_that_run_together_come_to_what_each_does_alone() {
+fn trials_in_one_engine_come_to_what_each_does_alone() {
     for (handshake, network, Trial { seed, .. }) in scenarios(40) {
         let tally = Trials { reuse: false, ..Trials::new(50, seed) }.run(&handshake, &network, 1, &|_| ());
         let mut alone = (Histogram::default(), 0);

@@ -1,6 +1,6 @@
 //! CUBIC (RFC 9438) and its HyStart, with the constants of tcp_cubic.c.
 
-use std::hint::cold_path;
+use std::{hint::cold_path, sync::LazyLock};
 
 use super::AckProgress;
 use crate::{
@@ -74,7 +74,7 @@ impl Cubic {
     pub(super) fn acks_per_increase(&mut self, window: u32, acked: u32, now: Nanos) -> u32 {
         let plateau = self.last_peak.max(window);
         let epoch = self.epoch.get_or_insert_with(|| {
-            let seconds_to_plateau = (f64::from(plateau - window) / STEEPNESS).cbrt() as f32;
+            let seconds_to_plateau = seconds_to_climb(plateau - window);
             let (reno_window, priced) = (window, (0, Nanos::NEVER));
             Epoch { start: now, plateau, seconds_to_plateau, reno_window, reno_credit: 0, price: 0, priced }
         });
@@ -127,6 +127,15 @@ impl Cubic {
         }
         self.has_left_slow_start
     }
+}
+
+/// The curve's K. A cube root is slow, so those of a handshake's small windows are kept.
+fn seconds_to_climb(segments: u32) -> f32 {
+    fn root(segments: usize) -> f32 {
+        (segments as f64 / STEEPNESS).cbrt() as f32
+    }
+    static SMALL: LazyLock<[f32; 32]> = LazyLock::new(|| std::array::from_fn(root));
+    SMALL.get(segments as usize).copied().unwrap_or_else(|| root(segments as usize))
 }
 
 impl Epoch {

@@ -234,7 +234,7 @@ impl Receiver {
         self.take_out_of_order(segment, now, rtt);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn take_out_of_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let block = SeqRange { start: segment.start, end: segment.end };
         if block.end <= self.state.next {
