@@ -197,7 +197,7 @@ impl RandomDrops {
         if uniform < chance {
             return Some(ordinal);
         }
-        // What is left of the draw is uniform again, and gives the length of the gap.
+        // What is left of the draw is uniform again, and gives the length of the gap. The division need not wait for it.
         let delivered = ((1.0 - uniform) * (1.0 / (1.0 - chance))).ln() * self.gap_scale;
         ordinal.checked_add(1)?.checked_add(delivered as u32).filter(|&next| next < u32::MAX)
     }

@@ -22,7 +22,7 @@ pub(crate) struct Replay {
     /// The busiest first.
     pub(crate) servers: Vec<ServerSummary>,
     /// In the order of their first frames.
-    pub(crate) handshakes: Vec<CapturedHandshake>,
+    pub(crate) handshakes: Entries,
 }
 
 /// The file as a whole.
@@ -76,10 +76,13 @@ pub(crate) struct CauseTotal {
     pub(crate) total_ms: Nanos,
 }
 
+/// An entry is large, and in a box it stays where it is while their list grows and is sorted.
+pub(crate) type Entries = Vec<Box<CapturedHandshake>>;
+
 impl Replay {
     /// Up to `count` handshakes: those that hung first, then the slowest.
     pub(crate) fn slowest(&self, count: usize) -> Vec<&CapturedHandshake> {
-        let mut entries: Vec<&CapturedHandshake> = self.handshakes.iter().collect();
+        let mut entries: Vec<&CapturedHandshake> = self.handshakes.iter().map(Box::as_ref).collect();
         entries.sort_by_key(|entry| entry.rank());
         entries.truncate(count);
         entries

@@ -71,7 +71,7 @@ pub(crate) fn csv(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
         let cells = |columns: &'static [CsvColumn]| columns.iter().map(|(_, cell)| cell(entry));
         cells(COLUMNS).chain(causes).chain(cells(LATER_COLUMNS)).collect()
     };
-    csv::write([header].into_iter().chain(replay.handshakes.iter().map(row)), out)
+    csv::write([header].into_iter().chain(replay.handshakes.iter().map(Box::as_ref).map(row)), out)
 }
 
 /// A cause that is absent took no time, if the handshake was timed at all.

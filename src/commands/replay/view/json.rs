@@ -45,7 +45,7 @@ pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
     writeln!(out)
 }
 
-fn each_after_a_comma(entries: &[CapturedHandshake]) -> io::Result<Vec<u8>> {
+fn each_after_a_comma(entries: &[Box<CapturedHandshake>]) -> io::Result<Vec<u8>> {
     let mut text = Vec::with_capacity(entries.len() * USUAL_ENTRY);
     for entry in entries {
         text.push(b',');

@@ -49,7 +49,7 @@ fn many(replay: &Replay, medium: Medium, all: bool) -> Vec<Block> {
     }
     let in_full: Vec<&CapturedHandshake> = match medium {
         Medium::Page => replay.slowest(LISTED),
-        _ => entries.iter().filter(|entry| shows_all || entry.observed.ladder.is_some()).collect(),
+        _ => entries.iter().map(Box::as_ref).filter(|entry| shows_all || entry.observed.ladder.is_some()).collect(),
     };
     let explained = in_full.into_iter().enumerate().map(|(index, entry)| {
         let Document { verdict, lead, body, .. } = detail::document(entry, medium, &format!("-{}", index + 1));

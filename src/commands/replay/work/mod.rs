@@ -26,7 +26,7 @@ use crate::{
     capture::{self, Connection},
     commands::{
         Versions,
-        replay::report::{Capture, CaptureWarning, CapturedHandshake, ExchangeFigures, Replay},
+        replay::report::{Capture, CaptureWarning, CapturedHandshake, Entries, ExchangeFigures, Replay},
     },
     explain::observed::Diagnosis,
     scenario::{InReplay, Setting},
@@ -65,7 +65,7 @@ struct Replayer<'a> {
 
 #[derive(Default)]
 struct Results {
-    entries: Vec<CapturedHandshake>,
+    entries: Entries,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
 }
@@ -118,7 +118,9 @@ pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
         contents.push(format!("{} in {name}", capture.contents));
 
         let file: Arc<str> = name.into();
-        handshakes.extend(entries.into_iter().map(|entry| CapturedHandshake { file: Some(file.clone()), ..entry }));
+        handshakes.extend(
+            entries.into_iter().map(|entry| Box::new(CapturedHandshake { file: Some(file.clone()), ..*entry })),
+        );
     }
     let capture = Capture { contents: contents.join("; "), ..whole };
     Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes }
@@ -144,8 +146,9 @@ fn read_batches(
 impl Replayer<'_> {
     fn take(&self, batch: Vec<Connection>) {
         let diagnosed = batch.iter().zip(Diagnosis::of_each(&batch, &self.given));
-        let studied: Vec<_> =
-            diagnosed.map(|(connection, diagnosis)| self.entry(connection, diagnosis, Depth::Brief)).collect();
+        let studied: Vec<_> = diagnosed
+            .map(|(connection, diagnosis)| Box::new(self.entry(connection, diagnosis, Depth::Brief)))
+            .collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
         let Results { entries, slowest } = &mut *results;
         for (entry, connection) in studied.into_iter().zip(&batch) {
@@ -158,11 +161,11 @@ impl Replayer<'_> {
         }
     }
 
-    fn finish(mut self) -> Vec<CapturedHandshake> {
+    fn finish(mut self) -> Entries {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
         let Results { mut entries, slowest } = std::mem::take(results);
         for (index, connection) in slowest {
-            entries[index] = self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full);
+            *entries[index] = self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full);
         }
         entries.sort_by_cached_key(|entry| entry.first_frame);
         entries

@@ -1,55 +1,58 @@
 //! Many handshakes, summed up by server.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
     base::units::Nanos,
-    commands::replay::report::{CapturedHandshake, CauseTotal, Percentiles, ServerSummary},
+    commands::replay::report::{CapturedHandshake, CauseTotal, Entries, Percentiles, ServerSummary},
     explain::Code,
 };
 
-pub(super) fn summarize(entries: &[CapturedHandshake]) -> Vec<ServerSummary> {
-    let mut groups: BTreeMap<Cow<'_, str>, Vec<&CapturedHandshake>> = BTreeMap::new();
+/// What one server's handshakes add up to.
+#[derive(Default)]
+struct Totals {
+    handshakes: u64,
+    failed: u64,
+    disagreements: u64,
+    observed: Vec<Nanos>,
+    migrated: Vec<Nanos>,
+    causes: BTreeMap<Code, CauseTotal>,
+}
+
+pub(super) fn summarize(entries: &Entries) -> Vec<ServerSummary> {
+    let mut groups: BTreeMap<String, Totals> = BTreeMap::new();
     for entry in entries {
-        let name = match entry.tls.sni.as_deref() {
-            Some(name) if name.bytes().any(|byte| byte.is_ascii_uppercase()) => name.to_ascii_lowercase().into(),
-            Some(name) => name.into(),
-            None => entry.server.to_string().into(),
-        };
-        groups.entry(name).or_default().push(entry);
+        let name = entry.tls.sni.as_deref().map_or_else(|| entry.server.to_string(), str::to_ascii_lowercase);
+        groups.entry(name).or_default().add(entry);
     }
-    let mut servers: Vec<ServerSummary> =
-        groups.into_iter().map(|(name, entries)| server(name.into(), &entries)).collect();
+    let mut servers: Vec<ServerSummary> = groups.into_iter().map(|(name, totals)| totals.summary(name)).collect();
     servers.sort_by_key(|server| Reverse(server.handshakes));
     servers
 }
 
-fn server(name: String, entries: &[&CapturedHandshake]) -> ServerSummary {
-    let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
-    let migrated: Vec<Nanos> = entries.iter().filter_map(|entry| entry.migration.as_ref()?.handshake_ms).collect();
-    let timed = entries.iter().filter(|entry| !entry.ending.is_failure());
-    ServerSummary {
-        name,
-        handshakes: entries.len() as u64,
-        failed: count(|entry| entry.ending.is_failure()),
-        disagreements: count(|entry| entry.agrees == Some(false)),
-        handshake_ms: percentiles(timed.filter_map(|entry| entry.observed.handshake_ms).collect()),
-        migrated_ms: (!migrated.is_empty()).then(|| percentiles(migrated)),
-        causes: totals(entries),
+impl Totals {
+    fn add(&mut self, entry: &CapturedHandshake) {
+        self.handshakes += 1;
+        self.failed += u64::from(entry.ending.is_failure());
+        self.disagreements += u64::from(entry.agrees == Some(false));
+        self.observed.extend(entry.observed.handshake_ms.filter(|_| !entry.ending.is_failure()));
+        self.migrated.extend(entry.migration.as_ref().and_then(|migration| migration.handshake_ms));
+        for cause in &entry.causes {
+            let none = CauseTotal { code: cause.code, handshakes: 0, total_ms: Nanos::ZERO };
+            let total = self.causes.entry(cause.code).or_insert(none);
+            total.handshakes += 1;
+            total.total_ms = Nanos(total.total_ms.0.saturating_add(cause.ms.0));
+        }
     }
-}
 
-fn totals(entries: &[&CapturedHandshake]) -> Vec<CauseTotal> {
-    let mut totals: BTreeMap<Code, CauseTotal> = BTreeMap::new();
-    for cause in entries.iter().flat_map(|entry| &entry.causes) {
-        let total =
-            totals.entry(cause.code).or_insert(CauseTotal { code: cause.code, handshakes: 0, total_ms: Nanos::ZERO });
-        total.handshakes += 1;
-        total.total_ms = Nanos(total.total_ms.0.saturating_add(cause.ms.0));
+    fn summary(self, name: String) -> ServerSummary {
+        let Self { handshakes, failed, disagreements, observed, migrated, causes } = self;
+        let mut causes: Vec<CauseTotal> = causes.into_values().collect();
+        causes.sort_by_key(|total| Reverse(total.total_ms));
+        let (handshake_ms, migrated_ms) =
+            (percentiles(observed), (!migrated.is_empty()).then(|| percentiles(migrated)));
+        ServerSummary { name, handshakes, failed, disagreements, handshake_ms, migrated_ms, causes }
     }
-    let mut totals: Vec<CauseTotal> = totals.into_values().collect();
-    totals.sort_by_key(|total| Reverse(total.total_ms));
-    totals
 }
 
 /// By nearest rank.
