@@ -1,4 +1,4 @@
-//! The event loop. Two packet queues and each end's next deadline stand in for an event heap.
+//! The event loop. Two queues of packet trains and each end's next deadline stand in for an event heap.
 
 use std::{cell::RefCell, rc::Rc};
 
