@@ -63,22 +63,6 @@ struct EntryFormatter {
 }
 
 impl Formatter for EntryFormatter {
-    /// Nearly all are times in whole microseconds, whose shortest form needs no search.
-    #[inline(never)]
-    fn write_f64<W: ?Sized + Write>(&mut self, out: &mut W, value: f64) -> io::Result<()> {
-        let thousandths = (value * 1e3 + 0.5) as i64;
-        if !(0..1 << 48).contains(&thousandths) || (thousandths as f64 / 1e3).to_bits() != value.to_bits() {
-            return CompactFormatter.write_f64(out, value);
-        }
-        let (mut text, mut start, mut rest) = ([b'.'; 24], 24, thousandths as u64);
-        while start > 19 || rest > 0 {
-            start -= 1 + usize::from(start == 21);
-            (text[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
-        }
-        let zeros = text[22..].iter().rev().take_while(|&&digit| digit == b'0').count();
-        out.write_all(&text[start..24 - zeros])
-    }
-
     #[inline]
     fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
         self.is_in_key = true;

@@ -72,6 +72,7 @@ fn take_data(train: &[Segment], sender: &mut Sender, receiver: &mut Receiver, li
         if !receiver.expects(segment) {
             return index;
         }
+        // The next data is always admitted. This notes its timestamp.
         receiver.admits(segment);
         sender.take_window(segment);
         receiver.time_echo(segment, link.millis());
