@@ -24,6 +24,7 @@ pub(super) struct LabLink<'a> {
     network: &'a Network,
     bottleneck: Bottleneck,
     named: NamedDrops,
+    process: LossProcess,
     random: BySide<RandomDrops>,
     jitter: Jitter,
     trial: Trial,
@@ -40,7 +41,8 @@ impl<'a> LabLink<'a> {
             network,
             bottleneck: Bottleneck::new(network),
             named: NamedDrops::new(network),
-            random: BySide::from_fn(|side| process.draw(trial, side)),
+            random: process.draw(trial),
+            process,
             jitter: Jitter::new(network),
             trial,
             sent: BySide::default(),
@@ -58,7 +60,8 @@ impl<'a> LabLink<'a> {
         }
         let packet = Arc::from(packet);
         self.observe(from.into(), now, &packet);
-        let is_lost = self.random[from].drops(self.sent[from]) | self.named.drops(from, class);
+        let is_lost =
+            self.random[from].drops(self.sent[from], &self.process.later[from]) | self.named.drops(from, class);
         self.sent[from] += 1;
         if !is_lost && let Some(departure) = self.bottleneck.departure(now, from, Bytes::of(&packet)) {
             let departure = self.jitter.delayed(departure, from, self.sent[from], self.trial);

@@ -1,9 +1,9 @@
-//! Which packets are lost: by name, or at random. The simulator and the lab share these rules.
+//! Which packets are lost at random. The simulator and the lab share these rules.
 
-use std::{fmt, str::FromStr};
+use std::cell::Cell;
 
 use super::{BySide, Network, Side};
-use crate::base::units::{Chance, Segments};
+use crate::base::units::Chance;
 
 /// One draw of all that is left to chance. The same trial loses the same packets, wherever it runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,194 +12,117 @@ pub(crate) struct Trial {
     pub(crate) number: u64,
 }
 
-/// The kinds of packet that `--drop` counts separately, for each sender.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum PacketClass {
-    /// A SYN or SYN-ACK.
-    Open,
-    /// A TCP segment with payload, or any QUIC datagram.
-    Data,
-    /// A TCP segment without payload.
-    Ack,
-}
-
-const NAMES: [(&str, Side, PacketClass); 6] = [
-    ("syn", Side::Client, PacketClass::Open),
-    ("synack", Side::Server, PacketClass::Open),
-    ("c", Side::Client, PacketClass::Data),
-    ("s", Side::Server, PacketClass::Data),
-    ("ca", Side::Client, PacketClass::Ack),
-    ("sa", Side::Server, PacketClass::Ack),
-];
-
-/// Packets to drop, each by its sender, its class and its ordinal from 1: `syn1,c1,s12`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct DropList(Vec<(Side, PacketClass, u32)>);
-
-impl DropList {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The packets that either list names.
-    pub(crate) fn and(mut self, other: Self) -> Self {
-        self.0.extend(other.0);
-        self
-    }
-
-    /// Whether it names only `c` and `s` packets.
-    pub(crate) fn only_data(&self) -> bool {
-        self.0.iter().all(|&(_, class, _)| class == PacketClass::Data)
-    }
-
-    pub(crate) fn push(&mut self, from: Side, class: PacketClass, ordinal: u32) {
-        self.0.push((from, class, ordinal));
-    }
-}
-
-impl FromStr for DropList {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text == "none" {
-            return Ok(Self::default());
-        }
-        let parse = |word: &str| {
-            let (name, ordinal) = word.split_at(word.find(|c: char| c.is_ascii_digit())?);
-            let &(_, side, class) = NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(name))?;
-            Some((side, class, ordinal.parse().ok().filter(|&ordinal| ordinal > 0)?))
-        };
-        text.split(',')
-            .map(|word| {
-                parse(word.trim()).ok_or_else(|| {
-                    format!("'{word}' is not syn, synack, c, s, ca or sa followed by a number from 1, as in syn1,s12")
-                })
-            })
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-}
-
-impl fmt::Display for DropList {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<String> = self
-            .0
-            .iter()
-            .flat_map(|&(side, class, ordinal)| {
-                let known = NAMES.iter().find(|known| (known.1, known.2) == (side, class));
-                known.map(|(name, ..)| format!("{name}{ordinal}"))
-            })
-            .collect();
-        f.pad(&if words.is_empty() { "none".into() } else { words.join(",") })
-    }
-}
-
-/// Counts a connection's packets against a [`DropList`].
-#[derive(Clone, Debug)]
-pub(crate) struct NamedDrops {
-    list: DropList,
-    sent: [[u32; 3]; 2],
-}
-
-impl NamedDrops {
-    pub(crate) fn new(network: &Network) -> Self {
-        Self { list: network.drops.clone(), sent: Default::default() }
-    }
-
-    pub(crate) fn reset(&mut self) {
-        self.sent = Default::default();
-    }
-
-    /// Whether the packet now being sent is dropped. Call it once for every packet.
-    #[inline]
-    pub(crate) fn drops(&mut self, from: Side, class: PacketClass) -> bool {
-        if self.list.is_empty() {
-            return false;
-        }
-        let sent = &mut self.sent[from as usize][class as usize];
-        *sent += 1;
-        self.list.0.contains(&(from, class, *sent))
-    }
-}
-
-/// The ordinals, from 0, of the packets that one direction loses at random, in rising order.
+/// What chance does in each trial on one network.
 ///
 /// Runs of delivered and of lost packets have geometric lengths (Gilbert's model, of which
 /// independent loss is a special case), so a trial costs one draw for each loss, not for each packet.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct RandomDrops {
-    /// The chances that a packet is lost: at the start, and after a lost packet.
-    first: f64,
-    after_loss: f64,
-    /// 1 / ln(the chance that a delivered packet is followed by another).
-    gap_scale: f64,
-    state: u64,
-    next: Option<u32>,
+pub(crate) struct LossProcess {
+    /// By sender: at the start, and after a lost packet.
+    first: BySide<Gaps>,
+    pub(crate) later: BySide<Gaps>,
 }
 
-/// What chance does in each trial on one network.
-pub(crate) struct LossProcess {
-    /// By sender.
-    drops: BySide<RandomDrops>,
+/// How many packets of one direction are delivered before the next is lost.
+pub(crate) struct Gaps {
+    /// The chance of none.
+    none: f64,
+    /// 1 / ln(the chance that a delivered packet is followed by another).
+    scale: f64,
+    /// A logarithm is slow. This keeps the gap of each range of draws that all give the same. Empty without loss.
+    known: Vec<Cell<u8>>,
+}
+
+/// The leading bits of a draw that tell its range, and the marks for a range without a known gap.
+const RANGE_BITS: u32 = 11;
+const MIXED: u8 = u8::MAX - 1;
+const UNTRIED: u8 = u8::MAX;
+
+/// How far one direction is in its trial's random losses.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RandomDrops {
+    state: u64,
+    /// As wide as the state, since padding would slow each copy.
+    next: u64,
 }
 
 impl LossProcess {
     pub(crate) fn new(network: &Network) -> Self {
-        let drops = BySide::from_fn(|side| RandomDrops::of(network.loss_from(side), network.burst));
-        Self { drops }
+        let first = |from| Gaps { none: network.loss_from(from).as_fraction(), ..Gaps::after_loss(network, from) };
+        Self { first: BySide::from_fn(first), later: BySide::from_fn(|from| Gaps::after_loss(network, from)) }
     }
 
-    /// The losses of the packets that `from` sends in `trial`.
+    /// The losses of `trial`, by sender.
     #[inline]
-    pub(crate) fn draw(&self, trial: Trial, from: Side) -> RandomDrops {
-        let state = mix(mix(trial.seed) ^ (trial.number.wrapping_mul(2) + from as u64));
-        let mut drops = RandomDrops { state, ..self.drops[from] };
-        drops.next = drops.first_loss_from(0, drops.first);
-        drops
+    pub(crate) fn draw(&self, trial: Trial) -> BySide<RandomDrops> {
+        let state = |from: Side| mix(mix(trial.seed) ^ (trial.number.wrapping_mul(2) + from as u64));
+        let draw = |from| self.first[from].first_loss_from(0, state(from));
+        BySide::new(draw(Side::Client), draw(Side::Server))
     }
 }
 
-impl RandomDrops {
-    fn of(chance: Chance, burst: Option<Segments>) -> Self {
+impl Gaps {
+    pub(crate) fn after_loss(network: &Network, from: Side) -> Self {
+        let chance = network.loss_from(from);
         let loss = chance.as_fraction();
-        let (after_loss, after_delivery) = match burst {
+        let (after_loss, after_delivery) = match network.burst {
             Some(burst) if chance != Chance::ZERO => {
                 let ends = 1.0 / f64::from(burst.0);
                 (1.0 - ends, (ends * loss / (1.0 - loss)).min(1.0))
             }
             _ => (loss, loss),
         };
-        Self { first: loss, after_loss, gap_scale: 1.0 / (-after_delivery).ln_1p(), state: 0, next: None }
+        let known = vec![Cell::new(UNTRIED); usize::from(chance != Chance::ZERO) << RANGE_BITS];
+        Self { none: after_loss, scale: 1.0 / (-after_delivery).ln_1p(), known }
     }
 
-    /// The ordinal of the next packet to be lost.
     #[inline]
-    pub(crate) fn peek(&self) -> Option<u32> {
-        self.next
+    fn first_loss_from(&self, ordinal: u32, state: u64) -> RandomDrops {
+        let state = mix(state);
+        let Some(known) = self.known.get((state >> (u64::BITS - RANGE_BITS)) as usize) else {
+            return RandomDrops::NONE;
+        };
+        let gap = if known.get() < MIXED { known.get().into() } else { self.learn(state, known) };
+        RandomDrops { state, next: ordinal.saturating_add(gap).into() }
+    }
+
+    /// The gap of `draw`. It rises with the draw, so the ends of a range tell whether it has only one.
+    #[cold]
+    fn learn(&self, draw: u64, known: &Cell<u8>) -> u32 {
+        if known.get() == UNTRIED {
+            let [least, most] =
+                [draw & !(u64::MAX >> RANGE_BITS), draw | u64::MAX >> RANGE_BITS].map(|end| self.of(end));
+            known.set(if least == most { least.min(MIXED.into()) as u8 } else { MIXED });
+        }
+        self.of(draw)
+    }
+
+    fn of(&self, draw: u64) -> u32 {
+        let uniform = (draw >> 11) as f64 / (1u64 << 53) as f64;
+        if uniform < self.none {
+            return 0;
+        }
+        // What is left of the draw is uniform again.
+        ((((1.0 - uniform) * (1.0 / (1.0 - self.none))).ln() * self.scale) as u32).saturating_add(1)
+    }
+}
+
+impl RandomDrops {
+    pub(crate) const NONE: Self = Self { state: 0, next: u32::MAX as u64 };
+
+    /// The ordinal, from 0, of the next packet to be lost. No run reaches the largest.
+    #[inline]
+    pub(crate) fn next(&self) -> u32 {
+        self.next as u32
     }
 
     /// Whether the packet with this ordinal is lost. Call it in rising order, and pass over no lost packet.
     #[inline]
-    pub(crate) fn drops(&mut self, ordinal: u32) -> bool {
-        let lost = self.next == Some(ordinal);
-        if lost {
-            self.next = self.first_loss_from(ordinal + 1, self.after_loss);
+    pub(crate) fn drops(&mut self, ordinal: u32, later: &Gaps) -> bool {
+        let is_lost = self.next() == ordinal;
+        if is_lost {
+            *self = later.first_loss_from(ordinal + 1, self.state);
         }
-        lost
-    }
-
-    fn first_loss_from(&mut self, ordinal: u32, chance: f64) -> Option<u32> {
-        if self.first == 0.0 {
-            return None;
-        }
-        self.state = mix(self.state);
-        let uniform = (self.state >> 11) as f64 / (1u64 << 53) as f64;
-        if uniform < chance {
-            return Some(ordinal);
-        }
-        // What is left of the draw is uniform again, and gives the length of the gap. The division need not wait for it.
-        let delivered = ((1.0 - uniform) * (1.0 / (1.0 - chance))).ln() * self.gap_scale;
-        ordinal.checked_add(1)?.checked_add(delivered as u32).filter(|&next| next < u32::MAX)
+        is_lost
     }
 }
 
@@ -221,10 +144,10 @@ mod tests {
         let process = LossProcess::new(&Network { loss: loss.parse().unwrap(), burst, ..Network::default() });
         let (mut lost, mut runs) = (0, 0);
         for number in 0..400 {
-            let mut drops = process.draw(Trial { seed: 1, number }, Side::Server);
+            let mut drops = process.draw(Trial { seed: 1, number })[Side::Server];
             let mut previous = false;
             for ordinal in 0..1_000 {
-                let now = drops.drops(ordinal);
+                let now = drops.drops(ordinal, &process.later[Side::Server]);
                 lost += u32::from(now);
                 runs += u32::from(now && !previous);
                 previous = now;
@@ -245,14 +168,12 @@ mod tests {
     }
 
     #[test]
-    fn named_drops_count_each_class_apart() {
-        let drops: DropList = "syn1,s2".parse().unwrap();
-        assert_eq!(drops.to_string(), "syn1,s2");
-        let mut named = NamedDrops::new(&Network { drops, ..Network::default() });
-        assert!(named.drops(Side::Client, PacketClass::Open));
-        assert!(!named.drops(Side::Server, PacketClass::Open));
-        assert!(!named.drops(Side::Server, PacketClass::Data));
-        assert!(named.drops(Side::Server, PacketClass::Data));
-        assert!("s0".parse::<DropList>().is_err());
+    fn a_kept_gap_is_the_one_that_the_draw_gives() {
+        for (loss, burst) in [("0.01%", None), ("5%", None), ("30%", Some(Segments(4))), ("100%", None)] {
+            let network = Network { loss: loss.parse().unwrap(), burst, ..Network::default() };
+            let gaps = Gaps::after_loss(&network, Side::Server);
+            (0..20_000)
+                .for_each(|state| assert_eq!(gaps.first_loss_from(0, state).next(), gaps.of(mix(state)), "{loss}"));
+        }
     }
 }

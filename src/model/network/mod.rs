@@ -1,6 +1,7 @@
 //! The path between the two hosts, and the hosts' transport settings.
 
 mod bottleneck;
+mod drops;
 mod eap;
 mod loss;
 mod preset;
@@ -12,8 +13,9 @@ mod transport;
 use std::ops::{Index, IndexMut};
 
 pub(crate) use bottleneck::Bottleneck;
+pub(crate) use drops::{DropList, NamedDrops, PacketClass};
 pub(crate) use eap::*;
-pub(crate) use loss::{DropList, LossProcess, NamedDrops, PacketClass, RandomDrops, Trial};
+pub(crate) use loss::{Gaps, LossProcess, RandomDrops, Trial};
 pub(crate) use preset::Preset;
 pub(crate) use quic::*;
 pub(crate) use tcp::*;

@@ -1,12 +1,12 @@
 //! One host's link to the path: its clock, and the packets that it has sent.
 
-use std::{cell::RefCell, hint::cold_path, ops::Range, rc::Rc};
+use std::{cell::RefCell, ops::Range, rc::Rc};
 
-use super::path::Path;
+use super::{path::Path, rarely};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
-        network::{BySide, LossProcess, Network, PacketClass, Phase, RandomDrops, Side, Trial},
+        network::{BySide, Gaps, LossProcess, Network, PacketClass, Phase, RandomDrops, Side, Trial},
         trace::{Packet, PacketKind, Resend},
     },
 };
@@ -43,11 +43,14 @@ pub(super) struct Link<P> {
     taken: usize,
     /// Until it has sent this many, a packet needs only its delay.
     undisturbed: u32,
+    gaps: Gaps,
     draws: RandomDrops,
     allowed: u32,
     trial: Trial,
     known_phase: Phase,
     is_blocked: bool,
+    /// Whether a packet that chance spares needs nothing but its delay.
+    only_loses: bool,
     /// When the next ICMP message reaches it. Those that overlap that one say the same.
     too_big: Nanos,
     path: Rc<RefCell<Path>>,
@@ -76,8 +79,7 @@ pub(super) struct Train {
 impl Losses {
     #[inline]
     pub(crate) fn drawn(process: &LossProcess, trial: Trial) -> Self {
-        let draws = BySide::new(process.draw(trial, Side::Client), process.draw(trial, Side::Server));
-        Self { draws, allowed: BySide::both(u32::MAX), trial }
+        Self { draws: process.draw(trial), allowed: BySide::both(u32::MAX), trial }
     }
 }
 
@@ -94,11 +96,13 @@ impl<P: Copy> Link<P> {
             trains: Vec::with_capacity(16),
             taken: 0,
             undisturbed: 0,
-            draws: RandomDrops::default(),
+            gaps: Gaps::after_loss(network, side),
+            draws: RandomDrops::NONE,
             allowed: 0,
             trial: Trial::default(),
             known_phase: network.hosts[side].timer_phase,
             is_blocked: false,
+            only_loses: false,
             too_big: Nanos::NEVER,
             path,
         }
@@ -111,7 +115,8 @@ impl<P: Copy> Link<P> {
         self.trains.clear();
         (self.draws, self.allowed, self.trial) = (losses.draws[self.side], losses.allowed[self.side], losses.trial);
         (self.totals, self.taken, self.too_big) = (LinkTotals::default(), 0, Nanos::NEVER);
-        self.undisturbed = next_disturbed(&self.path.borrow(), &self.draws);
+        self.only_loses = self.path.borrow().only_loses();
+        self.undisturbed = if self.only_loses { self.draws.next() } else { 0 };
     }
 
     #[inline]
@@ -145,6 +150,14 @@ impl<P: Copy> Link<P> {
         self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
     }
 
+    /// [`Self::queue`] for first transmissions of `ip_bytes` in all.
+    #[inline(always)]
+    pub(super) fn queue_all(&mut self, packets: impl Iterator<Item = P>, ip_bytes: Bytes) -> Option<&mut P> {
+        self.packets.extend(packets);
+        self.totals.ip_bytes += ip_bytes;
+        self.packets.last_mut()
+    }
+
     /// Sends what is queued, as one train unless the path parts it.
     #[inline(always)]
     pub(super) fn post(&mut self, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
@@ -154,7 +167,7 @@ impl<P: Copy> Link<P> {
         }
         self.totals.packets = end as u32;
         if self.totals.packets > self.undisturbed {
-            return self.disturb(first, envelope, describe);
+            return if self.only_loses { self.lose_drawn(first) } else { self.disturb(first, envelope, describe) };
         }
         self.add_train(self.now + self.delay, first..end);
     }
@@ -171,9 +184,6 @@ impl<P: Copy> Link<P> {
     #[cold]
     #[inline(never)]
     fn disturb(&mut self, first: usize, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
-        if self.path.borrow().only_loses() && !self.is_blocked {
-            return self.lose_drawn(first);
-        }
         let earlier = self.trains.len();
         for index in first..self.packets.len() {
             let packet = self.packets[index];
@@ -185,26 +195,27 @@ impl<P: Copy> Link<P> {
                 (None, _) => {}
             }
         }
-        self.undisturbed = next_disturbed(&self.path.borrow(), &self.draws);
     }
 
     /// The same on a path that only loses packets.
+    #[cold]
     #[inline(never)]
     fn lose_drawn(&mut self, mut start: usize) {
         let arrival = self.now + self.delay;
-        while let Some(ordinal) = self.draws.peek().filter(|&ordinal| (ordinal as usize) < self.packets.len()) {
+        while (self.draws.next() as usize) < self.packets.len() {
+            let ordinal = self.draws.next();
             if self.is_drawn(ordinal) {
                 self.add_train(arrival, start..ordinal as usize);
                 start = ordinal as usize + 1;
             }
         }
         self.add_train(arrival, start..self.packets.len());
-        self.undisturbed = self.draws.peek().unwrap_or(u32::MAX);
+        self.undisturbed = self.draws.next();
     }
 
     #[inline]
     fn is_drawn(&mut self, ordinal: u32) -> bool {
-        let is_drawn = self.draws.drops(ordinal) && self.allowed > 0;
+        let is_drawn = self.draws.drops(ordinal, &self.gaps) && self.allowed > 0;
         self.allowed -= u32::from(is_drawn);
         is_drawn
     }
@@ -235,7 +246,7 @@ impl<P: Copy> Link<P> {
 
     /// Has the path drop the next packet, whatever chance says.
     pub(super) fn block_next(&mut self, is_blocked: bool) {
-        (self.is_blocked, self.undisturbed) = (is_blocked, 0);
+        (self.is_blocked, self.only_loses, self.undisturbed) = (is_blocked, false, 0);
     }
 
     /// The last `count` packets are one datagram, which arrives only if all of them do.
@@ -254,7 +265,7 @@ impl<P: Copy> Link<P> {
 
     #[inline]
     pub(super) fn next_arrival(&self, peer: &Self) -> Nanos {
-        peer.trains.get(self.taken).map_or(Nanos::NEVER, |next| next.arrival)
+        if self.taken < peer.trains.len() { peer.trains[self.taken].arrival } else { Nanos::NEVER }
     }
 
     /// The peer's next train, if it has arrived by now.
@@ -279,18 +290,11 @@ impl<P: Copy> Link<P> {
     /// The path's MTU, if an ICMP message has just arrived.
     #[inline]
     pub(super) fn take_too_big(&mut self) -> Option<Bytes> {
-        (self.too_big <= self.now).then(|| {
-            cold_path();
+        rarely(self.too_big <= self.now).then(|| {
             self.too_big = Nanos::NEVER;
             // Halfway and back is one crossing.
             self.totals.crossings += 1;
             self.path.borrow().mtu
         })
     }
-}
-
-/// The ordinal of the next packet that is more than delayed, or that is recorded.
-#[inline]
-fn next_disturbed(path: &Path, draws: &RandomDrops) -> u32 {
-    if path.only_loses() { draws.peek().unwrap_or(u32::MAX) } else { 0 }
 }

@@ -15,6 +15,8 @@ pub(crate) use engine::RunSummary;
 use engine::{Engine, Until};
 pub(crate) use link::Losses;
 pub(crate) use phases::{Branch, branches, other_phases, range};
+#[cfg(test)]
+pub(crate) use tests::server_writes;
 
 use crate::{
     base::units::Nanos,
@@ -100,4 +102,13 @@ impl<'a> Simulator<'a> {
             Self::Eap(engine) => engine.run(losses, until),
         }
     }
+}
+
+/// Returns `condition`, and has the compiler lay out the other case in a straight line.
+#[inline(always)]
+fn rarely(condition: bool) -> bool {
+    if condition {
+        std::hint::cold_path();
+    }
+    condition
 }

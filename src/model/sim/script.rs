@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::engine::{Endpoint, Until};
+use super::{
+    engine::{Endpoint, Until},
+    rarely,
+};
 use crate::{
     base::units::Nanos,
     model::{
@@ -109,7 +112,7 @@ impl<'a> Script<'a> {
             (self.milestones.flight, self.milestones.round_trips) = (Some(now), crossings / 2);
             self.awaited &= !FLIGHT;
         }
-        if response.take_if(|position| holds(end, *position)).is_some() {
+        if rarely(response.is_some()) && response.take_if(|position| holds(end, *position)).is_some() {
             self.milestones.response = Some(now);
             self.awaited &= !RESPONSE;
         }

@@ -1,7 +1,7 @@
 //! The trials that wait for the engine. Those that begin alike run in a row, since the processor then foresees the
 //! engine's branches. Their order changes no result.
 
-use crate::model::sim::Losses;
+use crate::model::{network::Side, sim::Losses};
 
 /// Trials are told apart by which of each side's first so many packets it loses first.
 const EARLY_PACKETS: usize = 20;
@@ -15,9 +15,8 @@ impl Backlog {
 
     #[inline]
     pub(super) fn add(&mut self, losses: Losses) {
-        let first = losses.draws.into_array().map(|draws| draws.peek().unwrap_or(u32::MAX));
-        let [client, server] = first.map(|ordinal| (ordinal as usize).min(EARLY_PACKETS - 1));
-        self.0[server * EARLY_PACKETS + client].push(losses);
+        let first = |side: Side| (losses.draws[side].next() as usize).min(EARLY_PACKETS - 1);
+        self.0[first(Side::Server) * EARLY_PACKETS + first(Side::Client)].push(losses);
     }
 
     #[inline]

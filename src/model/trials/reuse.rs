@@ -8,7 +8,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    network::{BySide, RandomDrops, Side, Trial},
+    network::{BySide, LossProcess, RandomDrops, Side, Trial},
     sim::{Losses, RunSummary, Simulator},
 };
 
@@ -19,7 +19,8 @@ const MAX_RUNS: usize = 8_000;
 const MAX_BRANCHES: usize = 100_000;
 const MAX_VARIANTS: usize = 100_000;
 
-pub(super) struct KnownRuns {
+pub(super) struct KnownRuns<'a> {
+    process: &'a LossProcess,
     nodes: Vec<Node>,
     /// Apart from the rest, which each trial walks through and which should stay in the processor's cache.
     summaries: Vec<RunSummary>,
@@ -43,10 +44,15 @@ struct KnownRun {
     first_trial: u64,
 }
 
-impl KnownRuns {
-    pub(super) fn new(simulator: &mut Simulator, losses: Losses) -> Self {
-        let mut known =
-            Self { nodes: Vec::new(), summaries: Vec::new(), branches: Vec::new(), variants: FxHashMap::default() };
+impl<'a> KnownRuns<'a> {
+    pub(super) fn new(simulator: &mut Simulator, process: &'a LossProcess, losses: Losses) -> Self {
+        let mut known = Self {
+            process,
+            nodes: Vec::new(),
+            summaries: Vec::new(),
+            branches: Vec::new(),
+            variants: FxHashMap::default(),
+        };
         known.add_node(simulator.run(Losses { allowed: BySide::default(), ..losses }), 0);
         known
     }
@@ -60,7 +66,7 @@ impl KnownRuns {
             let node = &self.nodes[at];
             let Some(first_branch) = node.first_branch else { return false };
             let branch = (first_branch + ordinal + side as u32 * node.run.decisive[Side::Client]) as usize;
-            draws[side].drops(ordinal);
+            draws[side].drops(ordinal, &self.process.later[side]);
             allowed[side] += 1;
             if self.branches[branch] == 0 {
                 if !std::mem::take(&mut may_add) {
@@ -149,6 +155,6 @@ impl KnownRun {
 /// The first of `draws` that falls among a run's first `packets`.
 #[inline]
 fn next_loss(draws: &BySide<RandomDrops>, packets: BySide<u32>) -> Option<(u32, Side)> {
-    let reached = |side| Some((draws[side].peek().filter(|&ordinal| ordinal < packets[side])?, side));
+    let reached = |side| (draws[side].next() < packets[side]).then_some((draws[side].next(), side));
     Side::BOTH.into_iter().filter_map(reached).min()
 }

@@ -98,7 +98,7 @@ impl Trials {
         let responds = handshake.end_of(FlightKind::Response).is_some();
         let (mut tally, mut backlog) = (Tally::default(), Backlog::new());
         let is_fixed_by_losses = !network.has_lwip() && network.jitter == Nanos::ZERO;
-        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, draw(0)));
+        let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, &process, draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
             for losses in batch.clone().map(draw) {
@@ -106,7 +106,7 @@ impl Trials {
                     backlog.add(losses);
                 }
             }
-            backlog.drain(|&losses| tally.add(self, responds, &simulator.run(losses), 1, losses.trial.number));
+            backlog.drain(|losses| tally.add(self, responds, &simulator.run(*losses), 1, losses.trial.number));
             progress(batch.end - batch.start);
         }
         for (summary, count, first) in known.into_iter().flat_map(KnownRuns::into_counts) {

@@ -34,6 +34,7 @@ pub(crate) struct Crossing {
 struct MemoryLink<'a> {
     network: &'a Network,
     named: NamedDrops,
+    process: LossProcess,
     random: BySide<RandomDrops>,
     bottleneck: Bottleneck,
     sent: BySide<u32>,
@@ -80,7 +81,8 @@ impl<'a> MemoryLink<'a> {
         Self {
             network,
             named: NamedDrops::new(network),
-            random: BySide::from_fn(|side| LossProcess::new(network).draw(trial, side)),
+            process: LossProcess::new(network),
+            random: LossProcess::new(network).draw(trial),
             bottleneck: Bottleneck::new(network),
             sent: BySide::default(),
             in_flight: BySide::default(),
@@ -90,7 +92,8 @@ impl<'a> MemoryLink<'a> {
     }
 
     fn send(&mut self, from: Side, payload: Vec<u8>, now: Nanos) {
-        let is_lost = self.named.drops(from, PacketClass::Data) | self.random[from].drops(self.sent[from]);
+        let is_lost = self.named.drops(from, PacketClass::Data)
+            | self.random[from].drops(self.sent[from], &self.process.later[from]);
         self.sent[from] += 1;
         let ip_bytes = Bytes::of(&payload) + self.network.udp_overhead();
         let departure = if is_lost { None } else { self.bottleneck.departure(now, from, ip_bytes) };

@@ -9,7 +9,10 @@ use super::{
     sender::{Outgoing, Sender},
     wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
 };
-use crate::{base::units::Nanos, model::sim::link::Link};
+use crate::{
+    base::units::Nanos,
+    model::sim::{link::Link, rarely},
+};
 
 /// The news in one acknowledgment.
 #[derive(Clone, Copy, Default)]
@@ -113,7 +116,7 @@ impl Sender {
         while let Some(sent) = self.scoreboard.pop_acknowledged(segment.ack) {
             deliveries.has_resent |= sent.was_resent;
             if sent.fate != Fate::Sacked {
-                deliveries.add(&sent, false, now, self.rtt.least);
+                deliveries.add(sent, false, now, self.rtt.least);
             }
         }
         self.take_news(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
@@ -127,7 +130,7 @@ impl Sender {
             self.scoreboard.note_delivered(order, rtt);
         }
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
-        if !self.has_sack {
+        if rarely(!self.has_sack) {
             news.delivered = self.count_duplicates(news.delivered, news.is_fresh, news.has_advanced);
             // The gap that a retransmission filled hides when the others arrived.
             news.has_original &= !deliveries.has_resent;
@@ -223,7 +226,7 @@ impl Deliveries {
     fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
         self.count += 1;
         // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
-        if !sent.was_resent || now - sent.at >= least_rtt {
+        if !rarely(sent.was_resent) || now - sent.at >= least_rtt {
             self.rack = (self.rack.0.max(sent.order()), now - sent.at);
         }
         if !sent.was_resent {

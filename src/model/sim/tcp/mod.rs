@@ -28,7 +28,7 @@ pub(super) use timer::JIFFY;
 use transmit::Push;
 use wire::{Output, Sack, Segment, Seq};
 
-use super::{engine::Endpoint, link::Link};
+use super::{engine::Endpoint, link::Link, rarely};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
@@ -119,11 +119,12 @@ impl Socket {
 impl Endpoint for Socket {
     type Packet = Segment;
 
+    #[inline]
     fn new(side: Side, _: &Handshake, network: &Network) -> Self {
         Self {
             state: SocketState::Opening,
             opening: Opening::new(side, network.hosts[side].tcp),
-            sender: Sender::new(network.hosts[side], network.mss(), network.has_sack()),
+            sender: Sender::new(side, network),
             receiver: Receiver::new(side, network),
             is_mid_write: false,
         }
@@ -160,7 +161,7 @@ impl Endpoint for Socket {
             let mss = (mtu - self.receiver.format.headers()).0 as Seq;
             let out = &mut Output::new(&mut self.receiver, link);
             // tcp_v4_mtu_reduced does not read the clock, so RACK takes these segments for older than they are.
-            self.sender.stale_clock = Some(self.sender.last_event);
+            self.sender.stale_clock = self.sender.last_event;
             self.sender.shrink_segments(mss, out);
             self.sender.stale_clock = None;
         }
@@ -188,7 +189,7 @@ impl Endpoint for Socket {
             self.sender.append(write.bytes(), link.now());
             self.is_mid_write = true;
         }
-        if flight.kind == FlightKind::Close {
+        if rarely(flight.kind == FlightKind::Close) {
             self.finish_write(link);
             self.sender.close();
             self.receiver.note_own_fin();
@@ -205,6 +206,7 @@ impl Endpoint for Socket {
         }
     }
 
+    #[inline(never)]
     fn expire(&mut self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&mut self.receiver, link);
         if self.state == SocketState::Opening {

@@ -124,7 +124,7 @@ impl Opening {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn send(&mut self, resend: Option<Resend>, out: &mut Output) {
         self.first.get_or_insert((out.now(), out.stamp()));
         self.retransmissions += u32::from(resend.is_some());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::sim::link::Link,
+    model::sim::{link::Link, rarely},
 };
 
 #[cfg(test)]
@@ -44,21 +44,21 @@ pub(super) fn take(train: &[Segment], sender: &mut Sender, receiver: &mut Receiv
 #[inline(never)]
 fn take_acks(train: &[Segment], sender: &mut Sender, receiver: &mut Receiver, link: &mut Link<Segment>) -> usize {
     let (mut taken, mut is_timer_set) = (0, true);
-    loop {
-        // While data waits, each ACK may let some of it leave.
-        let (rest, has_unsent) = (&train[taken..], sender.has_unsent());
-        let acks = if has_unsent { &rest[..1] } else { rest };
-        let count = sender.take_progress(acks, |segment| segment.is_bare_ack() && receiver.admits(segment), link.now());
-        let Some(last) = acks[..count].last() else { break };
-        receiver.note_echo(last);
-        is_timer_set = has_unsent && sender.send_new(Push::Usual, receiver, link);
-        taken += count;
-        if !has_unsent || taken == train.len() {
+    for segment in train {
+        if !(segment.is_bare_ack() && receiver.admits(segment) && sender.take_progress(segment, link.now())) {
             break;
+        }
+        receiver.note_echo(segment);
+        (taken, is_timer_set) = (taken + 1, false);
+        // While data waits, each ACK may let some of it leave.
+        if rarely(sender.has_unsent()) {
+            sender.note_progress(link.now());
+            is_timer_set = sender.send_new(Push::Usual, receiver, link);
         }
     }
     // Each ACK and each transmission sets the timer anew, so only the last of them counts.
     if !is_timer_set {
+        sender.note_progress(link.now());
         sender.restart_timer(link.now());
     }
     taken
@@ -68,10 +68,9 @@ fn take_acks(train: &[Segment], sender: &mut Sender, receiver: &mut Receiver, li
 fn take_data(train: &[Segment], sender: &mut Sender, receiver: &mut Receiver, link: &mut Link<Segment>) -> usize {
     let now = link.now();
     sender.read_clock(now);
-    for (index, segment) in train.iter().enumerate() {
-        if !receiver.expects(segment) {
-            return index;
-        }
+    let mut taken = 0;
+    while let Some(segment) = train.get(taken).filter(|segment| receiver.expects(segment)) {
+        taken += 1;
         // The next data is always admitted. This notes its timestamp.
         receiver.admits(segment);
         sender.take_window(segment);
@@ -81,9 +80,12 @@ fn take_data(train: &[Segment], sender: &mut Sender, receiver: &mut Receiver, li
             let out = &mut Output::new(receiver, link);
             let ack = out.header();
             out.queue(ack, Bytes::ZERO);
+            if taken < train.len() {
+                taken += receiver.take_followers(segment, &train[taken..], sender.rtt(), link);
+            }
         }
     }
-    train.len()
+    taken
 }
 
 impl Sender {
@@ -99,29 +101,31 @@ impl Sender {
         self.has_sack && self.recovery.is_quiet() && self.scoreboard.outstanding() > 0
     }
 
-    /// [`Self::take_ack`] while it [expects progress](Self::expects_progress), for the first of `acks` that pass `admits`
-    /// and cover first transmissions alone. Returns how many they are. The caller restarts the timer.
+    /// [`Self::take_ack`] while it [expects progress](Self::expects_progress), if `segment` covers first transmissions
+    /// alone. Returns whether it does. [`Self::note_progress`] must follow the last of a row.
     #[inline(always)]
-    fn take_progress(&mut self, acks: &[Segment], mut admits: impl FnMut(&Segment) -> bool, now: Nanos) -> usize {
-        let mut taken = 0;
-        for segment in acks {
-            let originals = if admits(segment) { self.scoreboard.pop_originals(segment.ack) } else { None };
-            let Some((count, first, last)) = originals else { break };
-            let (oldest, newest, rate_stamp) = (first.at, last.at, last.rate_stamp);
-            self.take_window(segment);
-            self.stream.acked = segment.ack;
-            self.rtt.smooth_in(now - oldest, segment.ack, self.stream.next);
-            self.rtt.least = self.rtt.least.min(now - newest);
-            let progress = self.progress(count, 0, true, Some(now - newest), Some((newest, rate_stamp)), now);
-            self.congestion.on_ack(&AckProgress { phase: RecoveryState::Open, ..progress });
-            taken += 1;
+    fn take_progress(&mut self, segment: &Segment, now: Nanos) -> bool {
+        let Some((count, first, last)) = self.scoreboard.pop_originals(segment.ack) else { return false };
+        let (oldest, newest, rate_stamp) = (first.at, last.at, last.rate_stamp);
+        self.take_window(segment);
+        self.stream.acked = segment.ack;
+        self.rtt.smooth_in(now - oldest, segment.ack, self.stream.next);
+        if rarely(now - newest < self.rtt.least) {
+            self.rtt.least = now - newest;
         }
-        if let Some((order, sent_at)) = self.scoreboard.last_acknowledged().filter(|_| taken > 0) {
+        let progress = self.progress(count, 0, true, Some(now - newest), Some((newest, rate_stamp)), now);
+        self.congestion.on_ack(&AckProgress { phase: RecoveryState::Open, ..progress });
+        true
+    }
+
+    /// What each ACK of a row would do anew. The caller restarts the timer.
+    #[inline(always)]
+    fn note_progress(&mut self, now: Nanos) {
+        if let Some((order, sent_at)) = self.scoreboard.last_acknowledged() {
             self.scoreboard.note_delivered(order, now - sent_at);
-            self.rtt.update_timeout();
-            self.recovery.stalled_since = None;
-            self.read_clock(now);
         }
-        taken
+        self.rtt.update_timeout();
+        self.recovery.stalled_since = None;
+        self.read_clock(now);
     }
 }

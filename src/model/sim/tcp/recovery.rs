@@ -1,12 +1,17 @@
 //! Recovering from loss, and taking it back when nothing was lost (tcp_fastretrans_alert and the timers).
 
+use std::hint::cold_path;
+
 use super::{
     acknowledgment::News,
     sender::{Sender, TIMER_SLACK, TimerKind},
     transmit::Push,
     wire::{Output, Seq, Stamp},
 };
-use crate::{base::units::Nanos, model::trace::Resend};
+use crate::{
+    base::units::Nanos,
+    model::{sim::rarely, trace::Resend},
+};
 
 /// net.ipv4.tcp_reordering: with this many segments SACKed, RACK waits no longer.
 const REORDERING: u32 = 3;
@@ -83,6 +88,7 @@ impl Recovery {
         }
         if let (Some(block), Some(Undo { start, unanswered: Some(unanswered), .. })) = (news.duplicate, &mut self.undo)
         {
+            cold_path();
             *unanswered = unanswered.saturating_sub(u32::from(block.end > *start));
         }
     }
@@ -98,7 +104,7 @@ impl Recovery {
 
     /// Every retransmission drew a duplicate SACK (RFC 3708).
     fn were_all_duplicates(&self) -> bool {
-        self.undo.is_some_and(|undo| undo.unanswered == Some(0))
+        rarely(self.undo.is_some_and(|undo| undo.unanswered == Some(0)))
     }
 
     /// The ACK answers a segment from before the first retransmission (RFC 3522; tcp_packet_delayed).
@@ -159,6 +165,7 @@ impl Sender {
     }
 
     /// Returns whether the reordering timer was set (tcp_rack_mark_lost, with tcp_rack_reo_wnd).
+    #[inline(always)]
     fn detect_loss(&mut self, now: Nanos) -> bool {
         let left = self.scoreboard.mark_overtaken(now, self.reordering_window());
         left.inspect(|&left| self.set_timer(TimerKind::Reordering, now, left + TIMER_SLACK)).is_some()
@@ -186,6 +193,7 @@ impl Sender {
     }
 
     /// tcp_undo_cwnd_reduction.
+    #[cold]
     fn undo(&mut self, unmarks_lost: bool) {
         if unmarks_lost {
             self.scoreboard.unmark_lost();
@@ -196,6 +204,7 @@ impl Sender {
     }
 
     /// tcp_process_loss, with F-RTO (RFC 5682).
+    #[cold]
     fn continue_after_timeout(&mut self, news: &News) -> Next {
         let recovery = &self.recovery;
         let is_proved = news.has_advanced && (recovery.were_all_duplicates() || recovery.was_only_late(news.echo));
@@ -233,19 +242,20 @@ impl Sender {
     /// tcp_xmit_recovery.
     #[inline]
     pub(super) fn proceed(&mut self, next: Next, out: &mut Output) {
-        if next == Next::New {
+        if rarely(next == Next::New) {
             self.recovery.end = self.stream.next;
             self.recovery.is_testing_timeout = self.send_new(Push::AfterTimeout, out.receiver, out.link);
             if self.recovery.is_testing_timeout {
                 return;
             }
         }
-        if next != Next::Nothing {
+        if next != Next::Nothing && self.scoreboard.has_lost() {
             self.retransmit_lost(out);
         }
     }
 
     /// tcp_xmit_retransmit_queue.
+    #[inline]
     pub(super) fn retransmit_lost(&mut self, out: &mut Output) {
         let mut from = 0;
         while let Some((index, reason)) = self.scoreboard.next_lost(from)
@@ -325,6 +335,7 @@ impl Sender {
     #[inline(always)]
     pub(super) fn settle_probe(&mut self, news: &News) {
         let Some(probe) = self.recovery.probe else { return };
+        cold_path();
         if self.stream.acked < probe.end {
             return;
         }

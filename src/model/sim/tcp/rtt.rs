@@ -7,7 +7,7 @@ use super::{
     timer::whole_ticks,
     wire::{Seq, Stamp},
 };
-use crate::base::units::Nanos;
+use crate::{base::units::Nanos, model::sim::rarely};
 
 /// TCP_RTO_MAX.
 pub(super) const MAX_TIMEOUT: Nanos = Nanos::secs(120);
@@ -54,15 +54,14 @@ impl TcpRtt {
     /// Of several samples in a row, only the last needs the time-out.
     #[inline(always)]
     pub(super) fn smooth_in(&mut self, sample: Nanos, acked: Seq, next: Seq) {
-        if self.smoothed == Nanos::ZERO {
-            cold_path();
+        if rarely(self.smoothed == Nanos::ZERO) {
             self.smoothed = sample;
             self.deviation = sample * 2;
             self.variance = self.deviation.max(self.floor);
             (self.round_deviation, self.round_end) = (self.variance, next);
         } else {
             self.smooth(sample);
-            if acked > self.round_end {
+            if rarely(acked > self.round_end) {
                 self.variance -= self.variance.saturating_sub(self.round_deviation) / 4;
                 (self.round_deviation, self.round_end) = (self.floor, next);
             }

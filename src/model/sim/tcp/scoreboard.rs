@@ -82,6 +82,12 @@ impl Rack {
 pub(super) type SendOrder = u64;
 
 impl SentSegment {
+    #[inline(always)]
+    fn new(SeqRange { start, end }: SeqRange, at: Nanos, count: u32, continues_burst: bool, rate_stamp: u32) -> Self {
+        let (fate, reason, was_resent) = (Fate::InFlight, Resend::Fast, false);
+        Self { start, end, at, count, fate, reason, was_resent, continues_burst, rate_stamp }
+    }
+
     /// Whether it is in flight for the first time.
     #[inline]
     fn is_original(&self) -> bool {
@@ -145,6 +151,11 @@ impl Scoreboard {
         self.tally.of(Fate::Lost) + self.tally.of(Fate::Resent)
     }
 
+    #[inline]
+    pub(super) fn has_lost(&self) -> bool {
+        self.tally.of(Fate::Lost) > 0
+    }
+
     pub(super) fn ever_lost(&self) -> u32 {
         self.tally.ever_lost
     }
@@ -152,19 +163,27 @@ impl Scoreboard {
     #[inline(always)]
     pub(super) fn add(&mut self, block: SeqRange, at: Nanos, continues_burst: bool, rate_stamp: u32) {
         self.tally.transmissions += 2;
-        let (SeqRange { start, end }, count) = (block, self.tally.transmissions);
-        let (fate, reason, was_resent) = (Fate::InFlight, Resend::Fast, false);
-        self.segments.push(SentSegment {
-            start,
-            end,
-            at,
-            count,
-            fate,
-            reason,
-            was_resent,
-            continues_burst,
-            rate_stamp,
-        });
+        self.segments.push(SentSegment::new(block, at, self.tally.transmissions, continues_burst, rate_stamp));
+    }
+
+    /// The same for several without a rate stamp, each with whether it continues a burst.
+    #[inline(always)]
+    pub(super) fn add_all(&mut self, blocks: impl ExactSizeIterator<Item = (SeqRange, bool)>, at: Nanos) {
+        let mut count = self.tally.transmissions;
+        self.tally.transmissions += 2 * blocks.len() as u32;
+        self.segments.extend(blocks.map(move |(block, continues_burst)| {
+            count += 2;
+            SentSegment::new(block, at, count, continues_burst, 0)
+        }));
+    }
+
+    /// Ends the last one at `end`, and returns whether it continues a burst.
+    #[inline(always)]
+    pub(super) fn cut_last(&mut self, end: Seq) -> bool {
+        self.segments.last_mut().is_some_and(|last| {
+            last.end = end;
+            last.continues_burst
+        })
     }
 
     /// Now, as a later stale clock will recall it: after all that has been sent, and before whatever is sent next.
@@ -235,16 +254,15 @@ impl Scoreboard {
 
     /// Takes the first segment off, if `ack` covers it.
     #[inline]
-    pub(super) fn pop_acknowledged(&mut self, ack: Seq) -> Option<SentSegment> {
+    pub(super) fn pop_acknowledged(&mut self, ack: Seq) -> Option<&SentSegment> {
         let first = self.segments.get_mut(self.head)?;
         if first.end > ack {
             first.start = first.start.max(ack);
             return None;
         }
-        let sent = *first;
-        self.tally.change(first, Fate::InFlight);
+        self.tally.remove(first.fate);
         self.head += 1;
-        Some(sent)
+        Some(first)
     }
 
     /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before. An ACK's first block
@@ -382,9 +400,13 @@ impl SegmentCounts {
     }
 
     #[inline]
+    fn remove(&mut self, fate: Fate) {
+        self.fates[fate as usize] = self.of(fate).wrapping_sub(1);
+    }
+
+    #[inline]
     fn change(&mut self, sent: &mut SentSegment, fate: Fate) {
-        let before = std::mem::replace(&mut sent.fate, fate);
-        self.fates[before as usize] = self.of(before).wrapping_sub(1);
+        self.remove(std::mem::replace(&mut sent.fate, fate));
         self.fates[fate as usize] = self.of(fate).wrapping_add(1);
     }
 

@@ -1,7 +1,5 @@
 //! The sending half: what has been written, and the timer that guards it.
 
-use std::hint::cold_path;
-
 use super::{
     Opened,
     congestion::Congestion,
@@ -14,7 +12,10 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::{DEFAULT_MSS, Host},
+    model::{
+        network::{DEFAULT_MSS, Host, Network, Side},
+        sim::rarely,
+    },
 };
 
 /// TCP_TIMEOUT_MIN_US: slack on the probe and reordering timers.
@@ -30,8 +31,8 @@ pub(super) struct Sender {
     pub(super) congestion: Congestion,
     pub(super) recovery: Recovery,
     pub(super) timer: Timer,
-    /// When the socket last read its clock.
-    pub(super) last_event: Moment,
+    /// When the socket last read its clock. Only a path with a narrow hop has a use for that.
+    pub(super) last_event: Option<Moment>,
     /// Set while the socket's own clock is behind: it stamps what is sent again.
     pub(super) stale_clock: Option<Moment>,
 }
@@ -70,18 +71,20 @@ impl Timer {
 }
 
 impl Sender {
-    pub(super) fn new(host: Host, mss: Bytes, has_sack: bool) -> Self {
+    #[inline]
+    pub(super) fn new(side: Side, network: &Network) -> Self {
+        let host = network.hosts[side];
         Self {
             host,
-            has_sack,
-            interface_mss: mss.0 as Seq,
+            has_sack: network.has_sack(),
+            interface_mss: network.mss().0 as Seq,
             stream: Outgoing::default(),
             scoreboard: Scoreboard::new(),
             rtt: TcpRtt::unknown(host.tcp.min_rto),
             congestion: Congestion::new(),
             recovery: Recovery::default(),
             timer: Timer::IDLE,
-            last_event: Moment::default(),
+            last_event: network.path_mtu.map(|_| Moment::default()),
             stale_clock: None,
         }
     }
@@ -108,14 +111,16 @@ impl Sender {
 
     #[inline]
     pub(super) fn read_clock(&mut self, now: Nanos) {
-        self.last_event = self.scoreboard.moment(now);
+        if rarely(self.last_event.is_some()) {
+            self.last_event = Some(self.scoreboard.moment(now));
+        }
     }
 
     /// Unsent bytes of one write join the next (tcp_sendmsg).
     #[inline]
     pub(super) fn append(&mut self, bytes: Bytes, now: Nanos) {
         let idle = now - self.stream.last_sent;
-        if self.scoreboard.outstanding() == 0 && idle > self.rtt.timeout {
+        if self.scoreboard.outstanding() == 0 && rarely(idle > self.rtt.timeout) {
             self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0);
         }
         if self.stream.written - self.stream.next < self.stream.mss {
@@ -146,8 +151,7 @@ impl Sender {
     /// tcp_reset_xmit_timer: the time for which pacing holds the next segment does not count.
     #[inline]
     pub(super) fn set_timer(&mut self, kind: TimerKind, now: Nanos, mut timeout: Nanos) {
-        if self.congestion.release_time > now && kind != TimerKind::Reordering {
-            cold_path();
+        if rarely(self.congestion.release_time > now && kind != TimerKind::Reordering) {
             timeout += JIFFY * ((self.congestion.release_time - now).0 / JIFFY.0);
         }
         (self.timer.kind, self.timer.wheel) = (kind, WheelTimer::after(now, timeout));
@@ -163,13 +167,11 @@ impl Sender {
         // A lone segment may have to wait for a delayed ACK.
         let slack = if self.scoreboard.outstanding() == 1 { self.host.tcp.min_rto } else { TIMER_SLACK };
         let mut probe = self.rtt.smoothed * 2 + slack;
-        if self.rtt.smoothed == Nanos::ZERO {
-            cold_path();
+        if rarely(self.rtt.smoothed == Nanos::ZERO) {
             probe = Nanos::secs(1);
         }
         let left = if is_fresh { self.rtt.timeout } else { (oldest.at + self.rtt.timeout).saturating_sub(now) };
-        if left < probe && left > Nanos::ZERO {
-            cold_path();
+        if rarely(left < probe && left > Nanos::ZERO) {
             probe = left;
         }
         self.set_timer(TimerKind::TailProbe, now, probe);

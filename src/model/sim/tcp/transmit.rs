@@ -1,7 +1,5 @@
 //! Cutting writes into segments, and putting them on the link (tcp_write_xmit).
 
-use std::hint::cold_path;
-
 use super::{
     prediction,
     receiver::Receiver,
@@ -11,7 +9,10 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::{sim::link::Link, trace::Resend},
+    model::{
+        sim::{link::Link, rarely},
+        trace::Resend,
+    },
 };
 
 /// How soon an ACK must be due for a part-filled burst to wait for it (tcp_tso_should_defer).
@@ -40,63 +41,71 @@ impl Sender {
     /// Returns whether anything left.
     #[inline(never)]
     pub(super) fn send_new(&mut self, push: Push, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
-        let (before, in_flight) = (self.scoreboard.outstanding(), self.scoreboard.in_flight());
-        let free = self.congestion.window.saturating_sub(in_flight);
-        let train =
-            if receiver.has_blocks() || !prediction::is_on() { None } else { self.next_train(push, free, link.now()) };
-        let Some((length, burst)) = train else {
-            cold_path();
+        let Outgoing { next, written, is_closed, window_end, mss, .. } = self.stream;
+        let is_plain = !(self.host.nagle || is_closed || self.congestion.is_bbr() || receiver.has_blocks());
+        let fits = matches!(push, Push::Usual | Push::Filled) && next < written && written <= window_end;
+        if rarely(!(is_plain && fits && prediction::is_on())) {
             return self.send_bursts(push, receiver, link);
-        };
-        let out = &mut Output::new(receiver, link);
-        if length == 0 {
-            return self.note_round(push, before, 0, true, out);
         }
-        if in_flight == 0 {
-            self.congestion.resume(out.now() - self.stream.last_sent, out.now());
+        // The usual case: only the congestion window limits what `send_bursts` would send.
+        match self.congestion.window.saturating_sub(self.scoreboard.in_flight()) {
+            0 => self.note_round(push, self.scoreboard.outstanding(), 0, true, &mut Output::new(receiver, link)),
+            free if written - next <= mss => self.send_single(free, receiver, link),
+            free => self.send_train(push, free, receiver, link),
         }
-        self.send_train(length, burst, out);
-        let sent = self.scoreboard.outstanding() - before;
-        self.note_round(Push::Usual, before, sent, sent >= free, out)
     }
 
-    /// What [`Self::send_bursts`] would send, and in bursts of how many segments, where only the `free` segments of the
-    /// congestion window limit it. That is the usual case.
-    #[inline(always)]
-    fn next_train(&self, push: Push, free: u32, now: Nanos) -> Option<(Seq, u32)> {
-        let Outgoing { next, written, is_closed, window_end, mss, .. } = self.stream;
-        let is_plain = !(self.host.nagle || is_closed || self.congestion.is_bbr());
-        if !(is_plain && matches!(push, Push::Usual | Push::Filled) && next < written && written <= window_end) {
-            return None;
-        }
-        let unsent = written - next;
-        if free == 0 {
-            return Some((0, 1));
-        } else if unsent <= mss {
-            return Some((unsent, 1));
-        }
+    /// Here and below, the congestion window has `free` segments.
+    #[inline(never)]
+    fn send_single(&mut self, free: u32, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
+        let (out, before) = (&mut Output::new(receiver, link), self.scoreboard.outstanding());
+        let Outgoing { next: start, written: end, .. } = self.stream;
+        self.advance_to(end, out.now());
+        self.scoreboard.add(SeqRange { start, end }, out.now(), false, 0);
+        let header = out.header();
+        out.queue(Segment { start, end, is_pushed: true, ..header }, Bytes::ZERO);
+        self.note_round(Push::Usual, before, 1, free == 1, out)
+    }
+
+    #[inline(never)]
+    fn send_train(&mut self, push: Push, free: u32, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
+        let (Outgoing { next, written, window_end, mss, .. }, now) = (self.stream, link.now());
         let most = self.congestion.burst_segments(&self.rtt, mss);
         let room = (window_end - next).min(free.saturating_mul(mss));
-        let (length, burst) = (unsent.min(room), self.congestion.within_half_window(most));
+        let (length, burst) = ((written - next).min(room), self.congestion.within_half_window(most));
         let has_room = length <= burst * mss && room >= most * mss;
-        let oldest = self.scoreboard.oldest().map_or(now, |sent| sent.at);
-        (has_room || !self.is_ack_near(oldest, now)).then_some((length, burst))
+        if rarely(!has_room && self.is_ack_near(self.scoreboard.oldest().map_or(now, |sent| sent.at), now)) {
+            return self.send_bursts(push, receiver, link);
+        }
+        let (out, before) = (&mut Output::new(receiver, link), self.scoreboard.outstanding());
+        let (last, count) = (next + length, (length - 1) / mss + 1);
+        self.advance_to(last, now);
+        // Each as a full segment, with its place in its burst from 1. The last is then cut to length.
+        let segments = || {
+            let (mut end, mut place) = (next, burst);
+            (0..count).map(move |_| {
+                (end, place) = (end + mss, if place == burst { 1 } else { place + 1 });
+                (SeqRange { start: end - mss, end }, place)
+            })
+        };
+        self.scoreboard.add_all(segments().map(|(block, place)| (block, place > 1)), now);
+        let continues_burst = self.scoreboard.cut_last(last);
+        let (header, ip_bytes) = (out.header(), out.receiver.format.headers() * count.into() + Bytes(length.into()));
+        let pushed = if burst > 1 { burst } else { 0 };
+        let segment = |(SeqRange { start, end }, place)| Segment { start, end, is_pushed: place == pushed, ..header };
+        if let Some(tail) = out.link.queue_all(segments().map(segment), ip_bytes) {
+            (tail.end, tail.is_pushed) = (last, continues_burst || last == written);
+        }
+        self.note_round(Push::Usual, before, count, count >= free, out)
     }
 
+    /// New data leaves up to `end`.
     #[inline(always)]
-    fn send_train(&mut self, length: Seq, burst: u32, out: &mut Output) {
-        let Outgoing { next: mut start, written, mss, .. } = self.stream;
-        let (last, now, header) = (start + length, out.now(), out.header());
-        (self.stream.next, self.stream.last_sent) = (last, now);
-        let mut place = 1;
-        while last - start > mss {
-            let (end, ends_burst) = (start + mss, place == burst);
-            self.scoreboard.add(SeqRange { start, end }, now, place > 1, 0);
-            out.queue(Segment { start, end, is_pushed: place > 1 && ends_burst, ..header }, Bytes::ZERO);
-            (start, place) = (end, if ends_burst { 1 } else { place + 1 });
+    fn advance_to(&mut self, end: Seq, now: Nanos) {
+        if self.scoreboard.in_flight() == 0 {
+            self.congestion.resume(now - self.stream.last_sent, now);
         }
-        self.scoreboard.add(SeqRange { start, end: last }, now, place > 1, 0);
-        out.queue(Segment { start, end: last, is_pushed: place > 1 || last == written, ..header }, Bytes::ZERO);
+        (self.stream.next, self.stream.last_sent) = (end, now);
     }
 
     #[inline(never)]

@@ -49,6 +49,7 @@ impl ReceiveWindow {
     }
 
     /// The buffer is charged with whole allocations, which are powers of two (tcp_measure_rcv_mss).
+    #[inline]
     pub(super) fn charge_for(&mut self, payload: Seq) {
         let memory = (payload + self.headers + IN_PACKET_BUFFER).next_power_of_two() + BESIDE_PACKET_BUFFER;
         let ratio = (payload * 256 / memory).max(1);

@@ -86,6 +86,13 @@ impl Segment {
         self.start == self.end && self.sack.is_none() && !self.is_syn
     }
 
+    /// Whether its header says what that of `earlier` said, and no more.
+    #[inline]
+    pub(super) fn repeats(&self, earlier: &Self) -> bool {
+        let header = |it: &Self| [it.ack, it.window, it.stamp, it.echo];
+        header(self) == header(earlier) && self.sack.is_none() && !self.is_fin
+    }
+
     #[inline]
     pub(super) fn envelope(&self, ip_bytes: Bytes) -> Travelling {
         let class = match (self.is_syn, self.payload()) {

@@ -27,7 +27,7 @@ fn conversation(flights: &[(Side, FlightKind, &[u64])]) -> Handshake {
 }
 
 /// A one-segment hello, a server flight of these writes, and a Finished.
-fn server_writes(writes: &[u64]) -> Handshake {
+pub(crate) fn server_writes(writes: &[u64]) -> Handshake {
     conversation(&[
         (Side::Client, FlightKind::Hello, &[1_413]),
         (Side::Server, FlightKind::Server, writes),

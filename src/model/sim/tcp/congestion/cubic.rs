@@ -5,7 +5,10 @@ use std::{hint::cold_path, sync::LazyLock};
 use super::AckProgress;
 use crate::{
     base::units::Nanos,
-    model::sim::tcp::{timer::JIFFY, wire::Seq},
+    model::sim::{
+        rarely,
+        tcp::{timer::JIFFY, wire::Seq},
+    },
 };
 
 /// The share of the window that a loss leaves, in 1024ths.
@@ -58,6 +61,7 @@ impl Cubic {
     #[inline]
     pub(super) fn skip(&mut self, idle: Nanos, now: Nanos) {
         if let Some(epoch) = &mut self.epoch {
+            cold_path();
             epoch.start = (epoch.start + idle).min(now);
         }
     }
@@ -102,13 +106,16 @@ impl Cubic {
         let (Some(delay), now) = (progress.rtt, progress.now) else { return false };
         let least = match self.least_delay {
             Some(least) if least <= delay => least,
-            _ => *self.least_delay.insert(delay),
+            _ => {
+                cold_path();
+                *self.least_delay.insert(delay)
+            }
         };
         if self.has_left_slow_start || window >= threshold {
             return false;
         }
         let round = &mut self.round;
-        if progress.acked > round.end {
+        if rarely(progress.acked > round.end) {
             *round = Round { end: progress.next, start: now, last_in_train: now, least_delay: delay, samples: 0 };
         }
         if window < HYSTART_WINDOW {
@@ -120,8 +127,7 @@ impl Cubic {
         }
         round.least_delay = round.least_delay.min(delay);
         round.samples += 1;
-        if round.samples > HYSTART_SAMPLES {
-            cold_path();
+        if rarely(round.samples > HYSTART_SAMPLES) {
             self.has_left_slow_start |=
                 round.least_delay > least + (least / 8).clamp(Nanos::millis(4), Nanos::millis(16));
         }

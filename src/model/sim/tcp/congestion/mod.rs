@@ -135,7 +135,7 @@ impl Congestion {
                     self.threshold = self.window;
                 }
             }
-            Controller::Reno => {}
+            Controller::Reno => cold_path(),
         }
         if progress.has_advanced && progress.phase != RecoveryState::Recovery && self.is_limit() {
             self.grow(progress.delivered, progress.now);
@@ -266,6 +266,7 @@ impl Congestion {
         if let Controller::Bbr(bbr) = &mut self.algorithm
             && in_flight < self.window
         {
+            cold_path();
             bbr.note_application_limit(in_flight);
         }
     }

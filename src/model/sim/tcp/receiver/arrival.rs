@@ -5,10 +5,13 @@ use crate::{
     base::units::Nanos,
     model::{
         network::DEFAULT_MSS,
-        sim::tcp::{
-            rtt::TcpRtt,
-            timer::whole_ticks,
-            wire::{Segment, Seq},
+        sim::{
+            rarely,
+            tcp::{
+                rtt::TcpRtt,
+                timer::whole_ticks,
+                wire::{Segment, Seq},
+            },
         },
     },
 };
@@ -22,7 +25,7 @@ impl Reception {
     pub(super) fn measure_peer_mss(&mut self, segment: &Segment) {
         let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
         if length >= self.peer_mss {
-            if length != self.peer_mss {
+            if rarely(length != self.peer_mss) {
                 self.window.charge_for(length);
                 self.peer_mss = length.min(self.advertised_mss);
             }
@@ -41,14 +44,13 @@ impl Reception {
     /// A whole window takes at least a round trip to arrive (tcp_rcv_rtt_measure).
     #[inline]
     fn time_window(&mut self, now: Nanos) {
-        match self.timed_window {
-            Some((end, _)) if self.next < end => return,
-            Some((_, since)) if self.rtt == Nanos::ZERO || now - since < self.rtt => {
+        let (end, since) = self.timed_window;
+        if rarely(self.next >= end) {
+            if end > 0 && (self.rtt == Nanos::ZERO || now - since < self.rtt) {
                 self.rtt = (now - since).max(Nanos::micros(1));
             }
-            _ => {}
+            self.timed_window = (self.next.saturating_add(self.window.offered()), now);
         }
-        self.timed_window = Some((self.next.saturating_add(self.window.offered()), now));
     }
 
     #[inline(always)]
@@ -65,18 +67,23 @@ impl Reception {
         self.measure_peer_mss(segment);
         self.time_window(now);
         let pause = now - std::mem::replace(&mut self.last_data, now);
-        if self.ack_delay == Nanos::ZERO {
+        if rarely(self.ack_delay == Nanos::ZERO) {
             self.refill_quick_acks();
             self.ack_delay = self.min_ack_delay;
         } else if pause < self.ack_delay {
-            self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
+            self.shorten_ack_delay(pause, rtt);
         } else if pause > rtt.timeout {
             self.refill_quick_acks();
         }
         self.grow_window(segment.payload());
-        if self.rtt > Nanos::ZERO {
+        if rarely(self.rtt > Nanos::ZERO) {
             self.window.note_read(self.next, now, self.rtt);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn shorten_ack_delay(&mut self, pause: Nanos, rtt: &TcpRtt) {
+        self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
     }
 
     /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).

@@ -1,18 +1,22 @@
 //! The receiving half: reassembly, the offered window, and when to acknowledge.
 
 mod arrival;
+mod expected;
 
-use std::{hint::cold_path, num::NonZero};
+use std::num::NonZero;
 
 use super::{
     rtt::TcpRtt,
     timer::WheelTimer,
     window::ReceiveWindow,
-    wire::{SACK_BLOCKS, Sack, Segment, SegmentFormat, Seq, SeqRange, Stamp},
+    wire::{Sack, Segment, SegmentFormat, Seq, SeqRange, Stamp},
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::network::{DEFAULT_MSS, Network, Side, TCP_TIMESTAMPS},
+    model::{
+        network::{DEFAULT_MSS, Network, Side, TCP_TIMESTAMPS},
+        sim::rarely,
+    },
 };
 
 /// TCP_FASTRETRANS_THRESH: duplicate ACKs beyond these are merged.
@@ -66,8 +70,8 @@ struct Reception {
     /// The receiver's own estimate of the round trip, zero before the first sample, and the last timestamp echoed to it.
     rtt: Nanos,
     last_echo: Stamp,
-    /// Where the window ended, and when, at the start of the sample that needs no timestamps.
-    timed_window: Option<(Seq, Nanos)>,
+    /// Where the window ended, and when, at the start of the sample that needs no timestamps. Zero before any data.
+    timed_window: (Seq, Nanos),
 
     owed: Owed,
     quick_acks: u32,
@@ -94,6 +98,7 @@ enum Owed {
 }
 
 impl Receiver {
+    #[inline]
     pub(super) fn new(side: Side, network: &Network) -> Self {
         let (advertised_mss, window) = (network.mss().0 as Seq, ReceiveWindow::new(side, network));
         let profile = network.hosts[side].tcp;
@@ -158,8 +163,7 @@ impl Receiver {
         let state = &mut self.state;
         let is_current = segment.end >= state.acknowledged;
         // RFC 7323, 4.3.
-        if segment.stamp != state.recent_stamp && is_current && segment.start <= state.acknowledged {
-            cold_path();
+        if rarely(segment.stamp != state.recent_stamp && is_current && segment.start <= state.acknowledged) {
             state.recent_stamp = segment.stamp;
         }
         is_current
@@ -169,7 +173,7 @@ impl Receiver {
     #[inline]
     pub(super) fn note_echo(&mut self, segment: &Segment) -> bool {
         let is_new = self.state.last_echo != segment.echo;
-        if is_new {
+        if rarely(is_new) {
             self.state.last_echo = segment.echo;
         }
         is_new
@@ -192,7 +196,7 @@ impl Receiver {
     #[inline]
     pub(super) fn ends_merging(&self, segment: &Segment) -> bool {
         let touches = |island: &SeqRange| island.start <= segment.end && segment.start <= island.end;
-        self.state.merged_acks > 0
+        rarely(self.state.merged_acks > 0)
             && segment.start > self.state.next
             && self.islands.iter().position(touches).unwrap_or(self.islands.len()) >= EXPECTED_SACK_BLOCKS
     }
@@ -202,30 +206,11 @@ impl Receiver {
         self.state.owed == Owed::Nothing
     }
 
-    /// Whether no gap, duplicate or FIN has to be dealt with.
-    #[inline]
-    pub(super) fn is_in_order(&self) -> bool {
-        self.islands.is_empty() && self.state.duplicate.is_none() && self.state.fin_end.is_none()
-    }
-
-    /// Whether it is the next data, and nothing else.
-    #[inline]
-    pub(super) fn expects(&self, segment: &Segment) -> bool {
-        segment.start == self.state.next && segment.end > segment.start && segment.sack.is_none() && !segment.is_fin
-    }
-
-    /// [`Self::take_data`] for a segment that it [expects](Self::expects) while it [is in order](Self::is_in_order).
-    #[inline(always)]
-    pub(super) fn take_expected(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
-        self.state.owed = self.state.owed.max(Owed::Data);
-        self.state.advance(&Segment { is_fin: false, ..*segment }, now, rtt);
-    }
-
     /// tcp_data_queue.
     #[inline(always)]
     pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         self.state.owed = self.state.owed.max(Owed::Data);
-        if segment.is_fin {
+        if rarely(segment.is_fin) {
             self.state.fin_end = Some(segment.end);
         }
         if segment.start == self.state.next {
@@ -237,10 +222,10 @@ impl Receiver {
     #[inline(always)]
     fn take_out_of_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let block = SeqRange { start: segment.start, end: segment.end };
-        if block.end <= self.state.next {
+        if rarely(block.end <= self.state.next) {
             self.state.duplicate = Some(block);
             self.state.enter_quick_mode();
-        } else if block.start > self.state.next {
+        } else if !rarely(block.start <= self.state.next) {
             if self.state.measures_beyond_gaps {
                 self.state.measure_peer_mss(segment);
             }
@@ -258,7 +243,8 @@ impl Receiver {
         state.advance(segment, now, rtt);
         if !self.islands.is_empty() {
             while let Some(index) = self.islands.iter().position(|island| island.start <= state.next) {
-                state.next = state.next.max(self.islands.remove(index).end);
+                state.next = state.next.max(self.islands[index].end);
+                self.islands.retain(|island| island.end > state.next);
             }
             // RFC 5681, 4.2.
             if self.islands.is_empty() {
@@ -266,7 +252,7 @@ impl Receiver {
             }
         }
         // tcp_fin: the first side to close answers at once, and the second waits for its own FIN.
-        if state.fin_end == Some(state.next) {
+        if rarely(state.fin_end == Some(state.next)) {
             (state.has_fin, state.is_interactive) = (true, true);
             if state.has_sent_fin {
                 state.owed = Owed::Now;
@@ -309,9 +295,12 @@ impl Receiver {
     #[inline(always)]
     pub(super) fn must_ack_with(&mut self, has_gap: bool, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
+        if !rarely(state.is_interactive || state.quick_acks == 0) {
+            return true;
+        }
         // The application has read everything, and may be waiting for more (tcp_cleanup_rbuf).
         let is_read = || state.owed >= Owed::Pushed && state.acks_on_read && !has_gap;
-        let is_urgent = !state.is_interactive && (state.quick_acks > 0 || is_read()) || state.owed == Owed::Now;
+        let is_urgent = !state.is_interactive && is_read() || state.owed == Owed::Now;
         if is_urgent || state.next - state.acknowledged > state.peer_mss {
             return true;
         }
@@ -344,7 +333,7 @@ impl Receiver {
     /// A FIN or data beyond a gap stays unread.
     #[inline]
     pub(super) fn acks_last_read(&self) -> bool {
-        self.state.owed == Owed::PushedTwice
+        rarely(self.state.owed == Owed::PushedTwice)
             && self.state.acks_on_read
             && self.islands.is_empty()
             && !self.state.has_fin
@@ -372,7 +361,7 @@ impl Receiver {
         if state.owed != Owed::Nothing {
             if state.quick_acks > 0 {
                 state.quick_acks -= 1;
-                if state.quick_acks == 0 {
+                if rarely(state.quick_acks == 0) {
                     state.ack_delay = state.min_ack_delay;
                 }
             }
@@ -384,7 +373,7 @@ impl Receiver {
     /// Whether a SACK option has something to tell.
     #[inline(always)]
     pub(super) fn has_blocks(&self) -> bool {
-        (self.state.duplicate.is_some() || !self.islands.is_empty()) && self.state.has_sack
+        (rarely(self.state.duplicate.is_some()) || !self.islands.is_empty()) && self.state.has_sack
     }
 
     /// The SACK option of a segment that this side sent.
@@ -396,14 +385,18 @@ impl Receiver {
     /// Returns the option's number and its bytes.
     #[inline(never)]
     pub(super) fn add_sack(&mut self) -> (Option<NonZero<u32>>, Bytes) {
-        let duplicate = self.state.duplicate.take();
-        let mut sack = Sack { has_duplicate: duplicate.is_some(), ..Sack::default() };
-        for &block in duplicate.iter().chain(&self.islands).take(SACK_BLOCKS) {
-            sack.blocks[usize::from(sack.count)] = block;
-            sack.count += 1;
+        let sack = self.sacks_sent.push_mut(Sack::default());
+        match (self.state.duplicate.take(), &self.islands[..]) {
+            (None, &[only]) => (sack.blocks[0], sack.count) = (only, 1),
+            (duplicate, islands) => {
+                sack.has_duplicate = duplicate.is_some();
+                for (place, &block) in sack.blocks.iter_mut().zip(duplicate.iter().chain(islands)) {
+                    (*place, sack.count) = (block, sack.count + 1);
+                }
+            }
         }
-        self.sacks_sent.push(sack);
-        (NonZero::new(self.sacks_sent.len() as u32), sack.option_bytes())
+        let bytes = sack.option_bytes();
+        (NonZero::new(self.sacks_sent.len() as u32), bytes)
     }
 
     /// A reply within the ACK delay makes the connection interactive (tcp_event_data_sent).
