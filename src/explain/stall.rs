@@ -4,7 +4,7 @@ use super::Code;
 use crate::{
     base::units::{Bytes, Nanos, Segments},
     model::{
-        handshake::Handshake,
+        handshake::{Flight, Handshake},
         network::{Network, Side, Trial},
         sim,
     },
@@ -66,6 +66,11 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
     // No window is quicker than one round trip after the opening, so that time saves a run.
     let floor = scenario.network.rtt * (scenario.network.traits().opening_round_trips + 1).into();
     let mut time = time_with(most);
+    // The kernel sends each write's segments at once if it can. With a window of one less, the last would wait for an ACK.
+    let is_one_flight = side == Side::Server && own_flights(handshake, side).count() == 1;
+    if time == Some(floor) && is_one_flight && scenario.network.traits().is_in_kernel {
+        return Some(Segments(most));
+    }
     let best = if time == Some(floor) { floor } else { time_with(Segments::UNLIMITED.0)? };
     let is_best =
         |time: Option<Nanos>| time.is_some_and(|time| !is_stall(time.saturating_sub(best), &scenario.network));
@@ -88,7 +93,44 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
 
 /// The segments of the longest flight that `side` sends in the handshake.
 fn most_segments(handshake: &Handshake, side: Side, mss: Bytes) -> u32 {
-    let own = handshake.through_finished().iter().filter(|flight| flight.from == side);
-    let counts = own.map(|flight| flight.writes.iter().map(|write| write.bytes().0.div_ceil(mss.0)).sum::<u64>());
+    let counts = own_flights(handshake, side)
+        .map(|flight| flight.writes.iter().map(|write| write.bytes().0.div_ceil(mss.0)).sum::<u64>());
     counts.max().unwrap_or(0).min(Segments::UNLIMITED.0.into()) as u32
+}
+
+fn own_flights(handshake: &Handshake, side: Side) -> impl Iterator<Item = &Flight> {
+    handshake.through_finished().iter().filter(move |flight| flight.from == side)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::network::{CongestionControl, TcpStack};
+
+    #[test]
+    fn the_smallest_window_is_the_first_that_costs_no_wait() {
+        let flights: [&[u64]; 5] = [&[900], &[2_896], &[4_096, 8_833, 3_413], &[100, 100, 1_449], &[16_384, 70_000]];
+        for (handshake, &stack) in
+            flights.map(sim::server_writes).iter().flat_map(|it| std::iter::repeat(it).zip(TcpStack::ALL))
+        {
+            for (&control, rtt) in CongestionControl::ALL.iter().flat_map(|it| [(it, 1), (it, 100)]) {
+                let mut scenario = Scenario::default();
+                stack.apply(&mut scenario.network.hosts[Side::Client]);
+                scenario.network.rtt = Nanos::millis(rtt);
+                scenario.network.hosts[Side::Server].congestion_control = control;
+                let time_with = |window| {
+                    let settings = [Setting::Initcwnd(window), Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)];
+                    sim::handshake_time(handshake, &scenario.with(&settings).network.ideal()).unwrap()
+                };
+                let waits = |window| {
+                    is_stall(
+                        time_with(Segments(window)).saturating_sub(time_with(Segments::UNLIMITED)),
+                        &scenario.network,
+                    )
+                };
+                let Segments(found) = smallest_window(handshake, &scenario, Side::Server).unwrap();
+                assert!(!waits(found) && (found == 1 || waits(found - 1)), "{found}: {stack}, {control}, {rtt} ms");
+            }
+        }
+    }
 }
