@@ -72,9 +72,19 @@ named_enum! {
 
 /// `16342` as `16,342`.
 pub(crate) fn thousands(number: u64) -> String {
-    let mut digits = number.to_string();
-    (1..digits.len()).rev().skip(2).step_by(3).for_each(|index| digits.insert(index, ','));
-    digits
+    Thousands(number).to_string()
+}
+
+/// The same, as part of a longer text.
+pub(super) struct Thousands(pub(super) u64);
+
+impl Display for Thousands {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.0 / 1_000 {
+            0 => self.0.fmt(f),
+            rest => write!(f, "{},{:03}", Self(rest), self.0 % 1_000),
+        }
+    }
 }
 
 /// `1 segment`, `13 segments`.

@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use crate::base::text::thousands;
+use crate::base::text::Thousands;
 
 macro_rules! quantity {
     ($(#[$meta:meta])* $name:ident($inner:ty)) => {
@@ -258,7 +258,7 @@ impl FromStr for Chance {
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{} B", thousands(self.0)))
+        pad(f, format_args!("{} B", Thousands(self.0)))
     }
 }
 
@@ -266,13 +266,18 @@ impl fmt::Display for Nanos {
     /// Milliseconds, with one decimal where it says something; microseconds below one.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tenths = self.0.saturating_add(50_000) / 100_000;
-        f.pad(&match (self.0, tenths % 10) {
-            (1..10_000, _) => format!("{:.2} µs", self.0 as f64 / 1e3),
-            (10_000..999_500, _) => format!("{} µs", (self.0 + 500) / 1_000),
-            (_, 0) => format!("{} ms", thousands(tenths / 10)),
-            (_, tenth) => format!("{}.{tenth} ms", thousands(tenths / 10)),
-        })
+        match (self.0, tenths % 10) {
+            (1..10_000, _) => pad(f, format_args!("{:.2} µs", self.0 as f64 / 1e3)),
+            (10_000..999_500, _) => pad(f, format_args!("{} µs", (self.0 + 500) / 1_000)),
+            (_, 0) => pad(f, format_args!("{} ms", Thousands(tenths / 10))),
+            (_, tenth) => pad(f, format_args!("{}.{tenth} ms", Thousands(tenths / 10))),
+        }
     }
+}
+
+/// Only a column needs the whole text first.
+fn pad(f: &mut fmt::Formatter<'_>, text: fmt::Arguments<'_>) -> fmt::Result {
+    if f.width().is_some() { f.pad(&text.to_string()) } else { f.write_fmt(text) }
 }
 
 impl fmt::Display for BitRate {

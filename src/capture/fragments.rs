@@ -28,7 +28,7 @@ pub(super) struct Joined {
 }
 
 struct PartialPacket {
-    key: (IpAddr, IpAddr, u8, u32),
+    key: ([IpAddr; 2], u8, u32),
     since: Nanos,
     store: Vec<u8>,
     /// Each with its length on the wire, in the order of their offsets.
@@ -47,7 +47,7 @@ impl Fragments {
         notices: &mut Notices,
     ) -> Option<Joined> {
         while self.0.pop_front_if(|oldest| now.saturating_sub(oldest.since) >= FRAGMENT_LIFE).is_some() {}
-        let key = (packet.source, packet.destination, packet.protocol.0, fragment.id);
+        let key = (packet.addresses()?, packet.protocol.0, fragment.id);
         let index = self.0.iter().rposition(|partial| partial.key == key).unwrap_or_else(|| {
             if self.0.len() == MAX_FRAGMENTED {
                 self.0.pop_front();

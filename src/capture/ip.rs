@@ -1,6 +1,6 @@
 //! IPv4 (RFC 791) and IPv6 (RFC 8200) headers, and the ICMP message that reports a path's MTU.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use pnet_packet::{
     ip::{IpNextHeaderProtocol, IpNextHeaderProtocols as Protocols},
@@ -14,12 +14,14 @@ use crate::base::units::Bytes;
 /// The most that a packet may claim to be when the file does not say that it was cut.
 /// Mirror ports and anonymizers cut packets without a word; a claim beyond a jumbo frame is damage.
 const JUMBO_FRAME: usize = 9_216;
+const FRAGMENT_OFFSET: u16 = 0x1fff;
 
 /// An IP packet, past its options and extension headers.
 #[derive(Clone, Copy)]
 pub(super) struct IpPacket<'a> {
-    pub(super) source: IpAddr,
-    pub(super) destination: IpAddr,
+    /// Four bytes or sixteen. An `IpAddr` is slow to move.
+    pub(super) source: &'a [u8],
+    pub(super) destination: &'a [u8],
     pub(super) id: Option<u16>,
     pub(super) ttl: u8,
     pub(super) protocol: IpNextHeaderProtocol,
@@ -39,7 +41,7 @@ pub(super) struct Fragment {
 
 impl<'a> IpPacket<'a> {
     /// `missing` is what the capture says it cut off `bytes`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(bytes: &'a [u8], missing: usize) -> Option<Self> {
         match bytes.first()? >> 4 {
             4 => Self::parse_v4(bytes, missing),
@@ -60,14 +62,27 @@ impl<'a> IpPacket<'a> {
         }
     }
 
+    pub(super) fn is_ipv6(&self) -> bool {
+        self.source.len() == size_of::<Ipv6Addr>()
+    }
+
+    /// The source and the destination.
+    pub(super) fn addresses(&self) -> Option<[IpAddr; 2]> {
+        let address = |bytes: &[u8]| {
+            bytes.first_chunk::<16>().map(|&six| six.into()).or(bytes.first_chunk::<4>().map(|&four| four.into()))
+        };
+        Some([address(self.source)?, address(self.destination)?])
+    }
+
     /// Steps over extension headers, up to the upper layer or the data of a fragment.
+    #[inline(always)]
     pub(super) fn past_extensions(mut self) -> Option<Self> {
         while self.fragment.is_none() {
             let header = self.payload;
             let length = match self.protocol {
                 // RFC 4302, 2.2.
                 Protocols::Ah => (usize::from(*header.get(1)?) + 2) * 4,
-                _ if self.source.is_ipv4() => break,
+                _ if !self.is_ipv6() => break,
                 Protocols::Hopopt | Protocols::Ipv6Opts => (usize::from(*header.get(1)?) + 1) * 8,
                 Protocols::Ipv6Route => {
                     self.destination = final_destination(header).unwrap_or(self.destination);
@@ -89,11 +104,11 @@ impl<'a> IpPacket<'a> {
     fn parse_v4(bytes: &'a [u8], missing: usize) -> Option<Self> {
         let header = Ipv4Packet::new(bytes)?;
         let header_length = usize::from(header.get_header_length()) * 4;
-        let (whole, length) = bounds(bytes, missing, header.get_total_length().into())?;
-        let (id, offset) = (header.get_identification(), usize::from(header.get_fragment_offset()) * 8);
+        let (whole, length) = bounds(bytes, missing, big(bytes, 2)?.into())?;
+        let (id, offset) = (big(bytes, 4)?, usize::from(big(bytes, 6)? & FRAGMENT_OFFSET) * 8);
         (header_length >= Ipv4Packet::minimum_packet_size()).then_some(Self {
-            source: header.get_source().into(),
-            destination: header.get_destination().into(),
+            source: bytes.get(12..16)?,
+            destination: bytes.get(16..20)?,
             id: Some(id),
             ttl: header.get_ttl(),
             protocol: header.get_next_level_protocol(),
@@ -110,8 +125,8 @@ impl<'a> IpPacket<'a> {
         let declared = usize::from(header.get_payload_length());
         let (whole, length) = bounds(bytes, missing, if declared == 0 { 0 } else { HEADER + declared })?;
         Some(Self {
-            source: header.get_source().into(),
-            destination: header.get_destination().into(),
+            source: bytes.get(8..24)?,
+            destination: bytes.get(24..HEADER)?,
             id: None,
             ttl: header.get_hop_limit(),
             protocol: header.get_next_header(),
@@ -137,7 +152,7 @@ fn bounds(bytes: &[u8], missing: usize, declared: usize) -> Option<(&[u8], usize
 }
 
 /// While a routing header has hops left, the destination is only the next of them.
-fn final_destination(header: &[u8]) -> Option<IpAddr> {
+fn final_destination(header: &[u8]) -> Option<&[u8]> {
     let [_, words, kind, 1..=255, ..] = *header else { return None };
     let addresses = header.get(8..8 + 8 * usize::from(words))?;
     let address: &[u8; 16] = match kind {
@@ -146,5 +161,5 @@ fn final_destination(header: &[u8]) -> Option<IpAddr> {
         4 => addresses.first_chunk()?,
         _ => return None,
     };
-    Some((*address).into())
+    Some(address)
 }

@@ -248,8 +248,9 @@ impl<F: FnMut(Connection)> Reading<F> {
 
 fn datagram<'a>(envelope: Envelope, packet: &IpPacket<'a>) -> Option<Datagram<'a>> {
     let (header, payload) = (UdpPacket::new(packet.payload)?, &packet.payload[UDP_HEADER.as_usize()..]);
-    let source = SocketAddr::new(packet.source, header.get_source());
-    let destination = SocketAddr::new(packet.destination, header.get_destination());
+    let [source, destination] = packet.addresses()?;
+    let source = SocketAddr::new(source, header.get_source());
+    let destination = SocketAddr::new(destination, header.get_destination());
     Some(Datagram { envelope, source, destination, payload, length: (payload.len() + packet.missing).into() })
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::{
     base::{
         text::named_enum,
@@ -106,7 +108,8 @@ pub(crate) struct Flight {
     pub(crate) messages: Vec<Message>,
     /// TLS records with their headers. QUIC has none.
     pub(crate) records: Vec<Bytes>,
-    pub(crate) writes: Vec<Write>,
+    /// A capture shows one, and a replay copies it often.
+    pub(crate) writes: SmallVec<[Write; 1]>,
 }
 
 /// One message, and where it lies in its sender's stream.
@@ -187,7 +190,7 @@ impl Flight {
             joined: false,
             messages: Vec::new(),
             records: Vec::new(),
-            writes: Vec::new(),
+            writes: SmallVec::new(),
         }
     }
 

@@ -23,8 +23,12 @@ const FIRST_BUSY_BYTES: usize = 256 << 10;
 const AFTERMATH: usize = 128;
 /// HTTPS, SMTP, LDAP, DNS, IMAP, POP3, RADIUS, AMQP and MQTT, where TLS starts with the first byte (IANA's registry).
 const TLS_PORTS: [u16; 10] = [443, 465, 636, 853, 993, 995, 2083, 5671, 8443, 8883];
+/// The three-way handshake, a hello of two segments, and its ACK.
+const OPENING_PACKETS: usize = 6;
 /// What most handshakes take at most, with their ACKs and the close.
 const USUAL_PACKETS: usize = 40;
+/// What is kept after a hello where the rest is encrypted: the starts of a dozen records.
+const USUAL_LATER_BYTES: usize = 160;
 
 pub(super) struct TcpFlow {
     pub(super) stream: u64,
@@ -55,7 +59,7 @@ pub(super) enum Verdict {
 impl TcpFlow {
     pub(super) fn new(ends: Ends, stream: u64, identity: Fingerprint, first: &Segment) -> Self {
         let client = if first.is_syn() && first.ack.is_some() { 1 - first.end } else { first.end };
-        let (segments, stores, ciphertext) = Default::default();
+        let (segments, (stores, ciphertext)) = (Vec::with_capacity(OPENING_PACKETS), Default::default());
         Self {
             stream,
             identity,
@@ -84,10 +88,12 @@ impl TcpFlow {
         self.full |= self.segments.len() >= MAX_FLOW_PACKETS || self.stored() + payload.len() > MAX_FLOW_BYTES;
         if !self.full {
             let store = &mut self.stores[segment.end];
-            if store.is_empty() && !payload.is_empty() && segment.end != self.client {
-                // Growing step by step costs more than the copying itself. A flood of hellos gets no answer, and no room.
-                self.segments.reserve(USUAL_PACKETS.saturating_sub(self.segments.len()));
-                store.reserve(payload.len() * 2);
+            // Growing step by step costs more than the copying itself. A flood of hellos gets no answer, and no room.
+            if store.is_empty() && !payload.is_empty() {
+                store.reserve(payload.len() + USUAL_LATER_BYTES);
+                if segment.end != self.client {
+                    self.segments.reserve(USUAL_PACKETS.saturating_sub(self.segments.len()));
+                }
             }
             segment.stored = StoredPart::new(kept, store.len());
             store.extend_from_slice(payload);

@@ -210,15 +210,15 @@ impl Ends {
     /// The connection of a segment, and which of its ends sent it.
     #[inline]
     fn of(packet: &IpPacket<'_>) -> Option<(Self, usize)> {
-        let halves = |address| match address {
-            IpAddr::V4(address) => [0, address.to_bits().into()],
-            IpAddr::V6(address) => [(address.to_bits() >> 64) as u64, address.to_bits() as u64],
+        let halves = |address: &[u8]| match address.as_chunks() {
+            (&[high, low], _) => Some([high, low].map(u64::from_be_bytes)),
+            _ => Some([0, u32::from_be_bytes(*address.first_chunk()?).into()]),
         };
-        let source = (halves(packet.source), big(packet.payload, 0)?);
-        let destination = (halves(packet.destination), big(packet.payload, 2)?);
+        let source = (halves(packet.source)?, big(packet.payload, 0)?);
+        let destination = (halves(packet.destination)?, big(packet.payload, 2)?);
         let (first, second, end) =
             if source <= destination { (source, destination, 0) } else { (destination, source, 1) };
-        let is_ipv6 = packet.source.is_ipv6();
+        let is_ipv6 = packet.is_ipv6();
         Some((Self { addresses: [first.0, second.0], ports: [first.1, second.1], is_ipv6 }, end))
     }
 

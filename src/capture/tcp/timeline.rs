@@ -47,8 +47,9 @@ impl SegmentLog {
     pub(super) fn new(segments: &[Segment], client: usize) -> Option<Self> {
         let side_of = |segment: &Segment| if segment.end == client { Side::Client } else { Side::Server };
         let end_of = |side| if side == Side::Client { client } else { 1 - client };
-        let syn = BySide::from_fn(|side| opening(segments, end_of(side)).map(Segment::syn_options));
-        let numbering = BySide::from_fn(|side| Numbering::of(segments, end_of(side)));
+        let openings = BySide::from_fn(|side| opening(segments, end_of(side)));
+        let syn = BySide::from_fn(|side| openings[side].map(Segment::syn_options));
+        let numbering = BySide::from_fn(|side| Numbering::of(segments, end_of(side), openings[side]));
         let mut sizes = SegmentSizes::new(&syn, segments, side_of);
         let mut history = History::with_capacity(segments.len());
         let ordered = in_time_order(segments);
@@ -215,11 +216,11 @@ impl SegmentLog {
 
 impl Numbering {
     /// Without a SYN, the stream starts at the lowest number that either side shows.
-    fn of(segments: &[Segment], end: usize) -> Self {
+    fn of(segments: &[Segment], end: usize, opening: Option<&Segment>) -> Self {
         let shown = segments.iter().filter(|segment| !segment.is_reset() && segment.too_big.is_none());
         let mut numbers =
             shown.filter_map(|segment| if segment.end == end { Some(segment.first_byte()) } else { segment.ack });
-        let first_byte = opening(segments, end).map(Segment::first_byte).unwrap_or_else(|| {
+        let first_byte = opening.map(Segment::first_byte).unwrap_or_else(|| {
             let first = numbers.next().unwrap_or_default();
             let behind =
                 numbers.map(|number| first.wrapping_sub(number)).filter(|&behind| behind as usize <= MAX_FLOW_BYTES);
@@ -241,8 +242,8 @@ impl Numbering {
 /// An end's SYN or SYN-ACK: of several with different numbers, the one that the peer acknowledged.
 fn opening(segments: &[Segment], end: usize) -> Option<&Segment> {
     let first_ack = segments.iter().find_map(|segment| segment.ack.filter(|_| segment.end != end));
-    let syns = segments.iter().filter(|segment| segment.end == end && segment.is_syn());
-    syns.min_by_key(|syn| Some(syn.first_byte()) != first_ack)
+    let mut syns = segments.iter().filter(|segment| segment.end == end && segment.is_syn());
+    syns.clone().find(|syn| Some(syn.first_byte()) == first_ack).or_else(|| syns.next())
 }
 
 /// Interfaces are written in batches, so only their segments are sorted.

@@ -103,7 +103,8 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
         let (code, ms) = (waits[0].code, waits.iter().map(|wait| wait.time).sum::<Nanos>());
         // Frames around waits of microseconds would bury those around the ones that matter.
         let telling = waits.iter().take(MOST_FRAMES / 2).filter(|wait| wait.time >= waits[0].time / 10);
-        let mut frames: Vec<u64> = telling.flat_map(|wait| wait.frames).flatten().collect();
+        let mut frames = Vec::with_capacity(2);
+        telling.for_each(|wait| frames.extend(wait.frames.iter().flatten()));
         frames.extend(context.narrow.filter(|narrow| narrow.code() == code).and_then(|narrow| narrow.icmp?.1));
         frames.sort_unstable();
         frames.dedup();

@@ -82,12 +82,12 @@ impl<'t, 'a> Departure<'t, 'a> {
     /// The short segment for whose ACK packet `index` waited, as Linux's form of the rule has it (tcp_nagle_check).
     pub(super) fn nagle_held(&self, index: usize) -> Option<&'t Transmission<'a>> {
         let (before, next) = (self.packets[index.checked_sub(1)?], self.packets[index]);
-        let short = self.packets[..index].iter().rfind(|sent| self.is_short(sent))?;
-        let pause = self.gap(index, before.due).pause;
+        let pause = Some(self.gap(index, before.due).pause).filter(|&pause| pause >= LEAST_PAUSE)?;
         // With more bytes behind it, the segment would have been full. A sender of short ones alone has none behind.
         let is_tail = self.is_short(next) && (index + 1 == self.packets.len() || !self.may_fill_window(index));
+        let short = self.packets[..index].iter().rfind(|sent| self.is_short(sent)).filter(|_| is_tail)?;
         let (acknowledged, _) = self.timeline.acknowledgment(short)?;
-        (is_tail && pause >= LEAST_PAUSE && self.coincide(acknowledged, next.packet.sent, pause)).then_some(short)
+        self.coincide(acknowledged, next.packet.sent, pause).then_some(short)
     }
 
     /// A long write fills the peer's window to the byte, whatever Nagle's rule says (tcp_push_one).

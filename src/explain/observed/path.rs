@@ -130,8 +130,18 @@ impl Answers {
     fn of(transport: Transport, seen: &Sightings<'_>, side: Side, rate: Option<SlowLink>) -> Self {
         let questions = &seen[side.peer()];
         let (mut sure, mut doubtful, mut prompt) = (None::<Nanos>, None::<Nanos>, SmallVec::<[_; 16]>::new());
+        let (replies, mut earlier) = (&seen[side], 0);
         for (index, question) in questions.iter().enumerate().filter(|(_, seen)| seen.packet.frame.is_some()) {
-            let Some(answer) = answer(transport, question, index, &seen[side]) else { continue };
+            if question.packet.kind == PacketKind::Ack && !question.is_numbered() {
+                continue;
+            }
+            // TCP's packets are in the order of their times.
+            let is_earlier = |reply: &&Sighting| reply.at() < question.at();
+            earlier = match transport {
+                Transport::Tcp => earlier + replies[earlier..].iter().copied().take_while(is_earlier).count(),
+                Transport::Quic | Transport::EapTls => replies.partition_point(is_earlier),
+            };
+            let Some(answer) = answer(transport, question, index, replies.split_at(earlier)) else { continue };
             let on_link = rate.map(|rate| rate.bits.time_for(question.packet.ip_bytes + answer.packet.ip_bytes));
             let sample = (answer.at() - question.at()).saturating_sub(on_link.unwrap_or_default());
             let mut meanwhile = questions[index + 1..].iter().take_while(|later| later.at() <= answer.at());
@@ -152,17 +162,13 @@ impl Answers {
     }
 }
 
-/// The first packet that cannot have been sent before `question` arrived.
+/// The first packet that cannot have been sent before `question` arrived, among the peer's from before and after it.
 fn answer<'a>(
     transport: Transport,
     question: &Sighting,
     index: usize,
-    replies: &[&'a Sighting],
+    (earlier, later): (&[&Sighting], &[&'a Sighting]),
 ) -> Option<&'a Sighting> {
-    if question.packet.kind == PacketKind::Ack && !question.is_numbered() {
-        return None;
-    }
-    let later = &replies[replies.partition_point(|reply| reply.at() < question.at())..];
     let answers = |reply: &Sighting| match (transport, question.packet.kind) {
         (Transport::Tcp, PacketKind::Syn) => matches!(reply.packet.kind, PacketKind::SynAck | PacketKind::Reset),
         (Transport::Tcp, PacketKind::SynAck) => reply.packet.ack.is_some() && reply.packet.kind != PacketKind::Syn,
@@ -173,8 +179,8 @@ fn answer<'a>(
         (Transport::Quic, _) => reply.acknowledges(question) || index == 0 && question.packet.from == Side::Client,
     };
     // Bytes that the peer had already draw no answer that could be told from an earlier one.
-    let is_stale = question.novelty == Novelty::Repeat
-        && replies[..replies.len() - later.len()].last().is_some_and(|reply| reply.acknowledges(question));
+    let is_stale =
+        question.novelty == Novelty::Repeat && earlier.last().is_some_and(|reply| reply.acknowledges(question));
     if is_stale {
         return None;
     }

@@ -39,7 +39,8 @@ pub(super) struct Timeline<'a> {
     pub(super) sent: BySide<Vec<Transmission<'a>>>,
     /// ICMP's "too big" messages.
     pub(super) too_big: Vec<Transmission<'a>>,
-
+    /// Known once the unseen packets have been added.
+    pub(super) is_lossless: bool,
     /// Whether packets past [`MOST_PACKETS`] were left out.
     pub(super) is_cut_off: bool,
 }
@@ -51,14 +52,28 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn trace(&self) -> Trace {
         let lists = [&self.sent[Side::Client], &self.sent[Side::Server], &self.too_big];
-        let (mut ordered, mut frame) = (Vec::with_capacity(lists.iter().map(|list| list.len()).sum()), 0);
+        let (mut keyed, mut frame) = (Vec::with_capacity(lists.iter().map(|list| list.len()).sum()), 0);
         // Frames break the ties that a coarse clock leaves. An unseen packet follows the one before it.
         for sent in lists.into_iter().flatten() {
             frame = sent.packet.frame.unwrap_or(frame);
-            ordered.push((u128::from(sent.packet.sent.0) << 64 | u128::from(frame), &sent.packet));
+            keyed.push((u128::from(sent.packet.sent.0) << 64 | u128::from(frame), &sent.packet));
         }
-        ordered.sort_by_key(|&(order, _)| order);
-        let packets = ordered.iter().map(|&(_, packet)| packet.clone()).collect();
+        // Each side's are nearly always in order, and then merging is quicker than sorting.
+        let mut middle = lists[0].len();
+        if !(keyed[..middle].is_sorted_by_key(|it| it.0) && keyed[middle..].is_sorted_by_key(|it| it.0)) {
+            keyed.sort_by_key(|it| it.0);
+            middle = 0;
+        }
+        let (mut left, mut right) = keyed.split_at(middle);
+        let packets = (0..keyed.len())
+            .map(|_| {
+                let is_left = left.first().is_some_and(|first| right.first().is_none_or(|other| first.0 <= other.0));
+                let list = if is_left { &mut left } else { &mut right };
+                let packet = list[0].1;
+                *list = &list[1..];
+                packet.clone()
+            })
+            .collect();
         Trace { vantage: self.path.vantage.unwrap_or(Vantage::Between), packets }
     }
 
@@ -176,7 +191,8 @@ impl<'a> Timeline<'a> {
     }
 
     pub(super) fn losses(&self) -> impl Iterator<Item = &Transmission<'a>> {
-        Side::BOTH.into_iter().flat_map(|side| &self.sent[side]).filter(|sent| sent.loss.is_some())
+        let [client, server] = Side::BOTH.map(|side| if self.is_lossless { &[][..] } else { &self.sent[side] });
+        client.iter().chain(server).filter(|sent| sent.loss.is_some())
     }
 
     pub(super) fn name_resends(&mut self) {

@@ -17,30 +17,30 @@ pub(super) struct Cuts {
 
 impl Cuts {
     /// The rules that could have left the short segments seen, or failing all, a copy of those.
-    pub(super) fn candidates(timeline: &Timeline<'_>, given: Option<Stack>, fills_receiver: bool) -> Vec<Self> {
-        if !timeline.traits().has_tls_records {
-            return vec![Self { stack: None, ends: Vec::new() }];
-        }
+    /// Most replays need only the first, so each is made when it is asked for.
+    pub(super) fn candidates(
+        timeline: &Timeline<'_>,
+        given: Option<Stack>,
+        fills_receiver: bool,
+    ) -> impl Iterator<Item = Self> {
         let flights = || timeline.connection.handshake.flights_of(FlightKind::Server);
-        let by_rule =
-            |stack| Self { stack: Some(stack), ends: flights().flat_map(|flight| ends_by(stack, flight)).collect() };
-        if let Some(stack) = given {
-            return vec![by_rule(stack)];
-        }
-        let seen: Vec<Bytes> = flights().flat_map(|flight| short_ends(timeline, flight)).collect();
-        let mut candidates: Vec<Self> = Vec::new();
-        for cuts in Stack::ALL.iter().copied().map(by_rule) {
-            // A full receive window cuts segments short too.
-            if (fills_receiver || seen.iter().all(|end| cuts.ends.contains(end)))
-                && candidates.iter().all(|known| known.ends != cuts.ends)
-            {
-                candidates.push(cuts);
-            }
-        }
-        if candidates.iter().all(|known| known.ends != seen) {
-            candidates.push(Self { stack: None, ends: seen });
-        }
-        candidates
+        let has_records = timeline.traits().has_tls_records;
+        let is_open = has_records && given.is_none();
+        let seen: Vec<Bytes> = flights().filter(|_| is_open).flat_map(|flight| short_ends(timeline, flight)).collect();
+        let stacks = Stack::ALL.iter().filter(move |&&stack| has_records && given.is_none_or(|given| given == stack));
+        let by_rule = move |&stack| Self {
+            stack: Some(stack),
+            ends: flights().flat_map(|flight| ends_by(stack, flight)).collect(),
+        };
+        let copy = (is_open || !has_records).then(|| Self { stack: None, ends: seen.clone() });
+        // A full receive window cuts segments short too.
+        let fits = move |cuts: &Self| fills_receiver || seen.iter().all(|end| cuts.ends.contains(end));
+        let mut known = Vec::new();
+        stacks.map(by_rule).filter(fits).chain(copy).filter(move |cuts| {
+            let is_new = !known.contains(&cuts.ends);
+            known.push(cuts.ends.clone());
+            is_new
+        })
     }
 
     /// The ends whose segments the model cannot be said to predict.
@@ -99,8 +99,7 @@ fn short_ends(timeline: &Timeline<'_>, flight: &Flight) -> Vec<Bytes> {
     let last = flight.end().map_or(Bytes::ZERO, |end| end.offset);
     let packets = timeline.first_transmissions(flight);
     // After a loss, a short segment inside a write comes from a lowered path MTU.
-    let is_lossless = timeline.losses().next().is_none();
-    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (is_lossless || sent.is_pushed()));
+    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (timeline.is_lossless || sent.is_pushed()));
     let mut ends: Vec<Bytes> =
         shorts.filter_map(|sent| Some(sent.packet.spans.last()?.wire.end)).filter(|&end| end < last).collect();
     ends.sort_unstable();

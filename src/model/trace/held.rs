@@ -15,7 +15,8 @@ impl Trace {
     /// When the peer of `from` first held every byte before `end`.
     pub(crate) fn held_at(&self, from: Side, end: Position) -> Option<Nanos> {
         let mut arrivals = Vec::with_capacity(self.packets.len());
-        arrivals.extend(self.sent_by(from).filter(|packet| packet.arrived.is_some() && !packet.spans.is_empty()));
+        let carriers = self.sent_by(from).filter(|packet| packet.arrived.is_some() && !packet.spans.is_empty());
+        carriers.for_each(|packet| arrivals.push(packet));
         arrivals.sort_by_key(|packet| packet.arrived);
         if end.stream != Stream::Tcp {
             let gone = self.gone_from(from.peer());

@@ -123,7 +123,7 @@ fn first_transmissions(handshake: &Handshake, trace: &Trace, kind: FlightKind, f
         let bytes = if end.0 == Stream::Tcp { own } else { packet.payload };
         Some(FlightPacket { bytes, arrived: packet.arrived, frame: packet.frame, end })
     };
-    let mut packets = Vec::with_capacity(trace.packets.len() / 2);
+    let mut packets = Vec::with_capacity(if from == Side::Server { trace.packets.len() / 2 } else { 1 });
     let firsts = trace.sent_by(from).filter(|packet| packet.resend.is_none() && !packet.spans.is_empty());
     firsts.filter_map(share).for_each(|packet| packets.push(packet));
     packets.sort_by_key(|packet| packet.end);

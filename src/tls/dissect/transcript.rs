@@ -239,27 +239,32 @@ impl<'a> Transcript<'a> {
             return self.push_record(record, MessageKind::Other, length, Evidence::Unknown, facts);
         }
         self.adrift = false;
+        let end = |at| if at == length { record.wire.end } else { record.body().start + at };
         let mut at = 0;
         while at < length {
+            let is_under_way = self.partial.is_some();
             let mut partial = self.partial.take().unwrap_or_default();
             partial.evidence = Some(evidence);
+            if facts.hello.is_none() {
+                partial.parts.push((partial.passed, record.body().start + at));
+            }
+            // Most messages lie whole in one record, and are read there.
+            let declared = message_length(known(at)).filter(|&declared| !is_under_way && declared <= length - at);
+            if let Some(whole) = declared.and_then(|declared| known(at).get(..declared)) {
+                at += whole.len();
+                self.push_message(&partial, whole, end(at), facts);
+                continue;
+            }
             // First the header, which says how much more to take.
             let declared = message_length(&partial.known);
             let step = (declared.unwrap_or(MESSAGE_HEADER) - partial.passed).min(length - at);
             if partial.known.len() == partial.passed {
                 partial.known.extend_from_slice(&known(at)[..step.min(known(at).len())]);
             }
-            if facts.hello.is_none() {
-                partial.parts.push((partial.passed, record.body().start + at));
-            }
             (partial.passed, at) = (partial.passed + step, at + step);
             match message_length(&partial.known) {
                 Some(declared) if declared == partial.passed => {
-                    self.push_message(
-                        &partial,
-                        if at == length { record.wire.end } else { record.body().start + at },
-                        facts,
-                    );
+                    self.push_message(&partial, &partial.known, end(at), facts)
                 }
                 None if partial.known.len() < partial.passed => {
                     self.adrift = true;
@@ -276,15 +281,16 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    fn push_message(&mut self, message: &PartialMessage, end: usize, facts: &mut TlsFacts) {
+    /// `known` is the message up to its first hole.
+    fn push_message(&mut self, message: &PartialMessage, known: &[u8], end: usize, facts: &mut TlsFacts) {
         let evidence = message.evidence.unwrap_or(Evidence::Unknown);
         let had_hello = facts.hello.is_some();
-        let kind = facts.read_message(self.side, &message.known, evidence);
+        let kind = facts.read_message(self.side, known, evidence);
         facts.decrypted |= evidence == Evidence::Decrypted && kind != MessageKind::NewSessionTicket;
         if let (Some(ClientHello { server_name_at: Some(name), .. }), false) = (&mut facts.hello, had_hello) {
             *name = message.in_stream(name.start)..message.in_stream(name.end.saturating_sub(Bytes(1))) + Bytes(1);
         }
-        self.push(kind, message_length(&message.known).unwrap_or(message.passed), end, evidence);
+        self.push(kind, message_length(known).unwrap_or(message.passed), end, evidence);
     }
 
     /// An entry that runs to the end of `record`. A message that was under way ends before it.
@@ -297,7 +303,7 @@ impl<'a> Transcript<'a> {
         facts: &mut TlsFacts,
     ) {
         if let Some(partial) = self.partial.take() {
-            self.push_message(&partial, record.wire.start, facts);
+            self.push_message(&partial, &partial.known, record.wire.start, facts);
         }
         self.push(kind, length, record.wire.end, evidence);
     }
@@ -306,7 +312,7 @@ impl<'a> Transcript<'a> {
     fn flush(&mut self, facts: &mut TlsFacts) {
         if let (Some(partial), Some(last)) = (self.partial.take(), self.records.last()) {
             let unsent = message_length(&partial.known).map_or(0, |declared| declared - partial.passed);
-            self.push_message(&partial, last.wire.end + RECORD_HEADER + unsent, facts);
+            self.push_message(&partial, &partial.known, last.wire.end + RECORD_HEADER + unsent, facts);
         }
     }
 

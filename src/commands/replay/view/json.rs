@@ -49,9 +49,9 @@ fn each_after_a_comma(entries: &[Box<CapturedHandshake>]) -> io::Result<Vec<u8>>
     let mut text = Vec::with_capacity(entries.len() * USUAL_ENTRY);
     for entry in entries {
         text.push(b',');
-        entry
-            .serialize(&mut Serializer::with_formatter(&mut text, EntryFormatter::default()))
-            .map_err(io::Error::other)?;
+        let mut serializer = Serializer::with_formatter(text, EntryFormatter::default());
+        entry.serialize(&mut serializer).map_err(io::Error::other)?;
+        text = serializer.into_inner();
     }
     Ok(text)
 }

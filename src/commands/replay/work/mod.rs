@@ -17,10 +17,11 @@ use std::{
     thread,
 };
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 pub(crate) use selection::{AddressFilter, Selection};
 
-use self::{entry::Depth, migration::Migrator};
+use self::{entry::Depth, migration::Migrator, servers::Servers};
 use crate::{
     base::error::Result,
     capture::{self, Connection},
@@ -65,7 +66,9 @@ struct Replayer<'a> {
 
 #[derive(Default)]
 struct Results {
-    entries: Entries,
+    /// Each with its first frame. That and `servers` are taken while the entry is in the processor's cache.
+    entries: Vec<(u64, Box<CapturedHandshake>)>,
+    servers: Servers,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
 }
@@ -85,9 +88,10 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
     let next_batch = || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
     let study_waiting = || iter::from_fn(next_batch).for_each(|batch| study.take(batch));
     let summary = thread::scope(|scope| {
-        (1..rayon::current_num_threads()).for_each(|_| drop(scope.spawn(study_waiting)));
-        let study = &study;
+        let (study, mut helpers) = (&study, 1..rayon::current_num_threads());
         let summary = read_batches(capture, keys, &options.selection, move |batch| {
+            // A new thread gets an idle core at once. One that is woken may first wait for this one's.
+            helpers.by_ref().for_each(|_| drop(scope.spawn(study_waiting)));
             if let Err(TrySendError::Full(batch)) = sender.try_send(batch) {
                 study.take(batch);
             }
@@ -95,7 +99,7 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         study_waiting();
         summary
     })?;
-    let handshakes = study.finish();
+    let (handshakes, servers) = study.finish();
     let warnings =
         summary.warnings().into_iter().map(|warning| CaptureWarning { code: warning.code, message: warning.message });
     let capture = Capture {
@@ -104,12 +108,13 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         contents: summary.contents(),
         warnings: warnings.collect(),
     };
-    Ok(Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes })
+    Ok(Replay { versions: Versions::CURRENT, capture, servers: servers.summaries(), handshakes })
 }
 
 /// The replays of several files as one. Each entry and warning names its file.
 pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
     let (mut handshakes, mut contents, mut whole) = (Vec::new(), Vec::new(), Capture::default());
+    let mut servers = Servers::default();
     for (name, Replay { capture, handshakes: entries, .. }) in replays {
         let named =
             |warning: CaptureWarning| CaptureWarning { message: format!("{name}: {}", warning.message), ..warning };
@@ -118,19 +123,20 @@ pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
         contents.push(format!("{} in {name}", capture.contents));
 
         let file: Arc<str> = name.into();
+        entries.iter().for_each(|entry| servers.add(entry));
         handshakes.extend(
             entries.into_iter().map(|entry| Box::new(CapturedHandshake { file: Some(file.clone()), ..*entry })),
         );
     }
     let capture = Capture { contents: contents.join("; "), ..whole };
-    Replay { versions: Versions::CURRENT, capture, servers: servers::summarize(&handshakes), handshakes }
+    Replay { versions: Versions::CURRENT, capture, servers: servers.summaries(), handshakes }
 }
 
 fn read_batches(
     capture: impl Read,
     keys: KeyLog,
     selection: &Selection,
-    send: impl Fn(Vec<Connection>),
+    mut send: impl FnMut(Vec<Connection>),
 ) -> Result<capture::CaptureSummary> {
     let mut batch = Vec::with_capacity(BATCH);
     let summary = capture::read(capture, keys, |connection| {
@@ -150,24 +156,28 @@ impl Replayer<'_> {
             .map(|(connection, diagnosis)| Box::new(self.entry(connection, diagnosis, Depth::Brief)))
             .collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-        let Results { entries, slowest } = &mut *results;
+        let Results { entries, servers, slowest } = &mut *results;
         for (entry, connection) in studied.into_iter().zip(&batch) {
-            let place = slowest.partition_point(|&(other, _)| entries[other].rank() < entry.rank());
+            let place = slowest.partition_point(|&(other, _)| entries[other].1.rank() < entry.rank());
             if place < IN_FULL {
                 slowest.insert(place, (entries.len(), connection.clone()));
                 slowest.truncate(IN_FULL);
             }
-            entries.push(entry);
+            servers.add(&entry);
+            entries.push((entry.first_frame, entry));
         }
     }
 
-    fn finish(mut self) -> Entries {
+    fn finish(mut self) -> (Entries, Servers) {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Results { mut entries, slowest } = std::mem::take(results);
-        for (index, connection) in slowest {
-            *entries[index] = self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full);
+        let Results { mut entries, servers, slowest } = std::mem::take(results);
+        let in_full = |(index, connection): (usize, Connection)| {
+            (index, Box::new(self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full)))
+        };
+        for (index, entry) in slowest.into_par_iter().map(in_full).collect::<Vec<_>>() {
+            entries[index].1 = entry;
         }
-        entries.sort_by_cached_key(|entry| entry.first_frame);
-        entries
+        entries.sort_by_key(|&(first_frame, _)| first_frame);
+        (entries.into_iter().map(|(_, entry)| entry).collect(), servers)
     }
 }

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::{
     base::units::Nanos,
-    commands::replay::report::{CapturedHandshake, CauseTotal, Entries, Percentiles, ServerSummary},
+    commands::replay::report::{CapturedHandshake, CauseTotal, Percentiles, ServerSummary},
     explain::Code,
 };
 
@@ -19,15 +19,22 @@ struct Totals {
     causes: BTreeMap<Code, CauseTotal>,
 }
 
-pub(super) fn summarize(entries: &Entries) -> Vec<ServerSummary> {
-    let mut groups: BTreeMap<String, Totals> = BTreeMap::new();
-    for entry in entries {
+/// By name. The order in which handshakes are added changes nothing.
+#[derive(Default)]
+pub(super) struct Servers(BTreeMap<String, Totals>);
+
+impl Servers {
+    pub(super) fn add(&mut self, entry: &CapturedHandshake) {
         let name = entry.tls.sni.as_deref().map_or_else(|| entry.server.to_string(), str::to_ascii_lowercase);
-        groups.entry(name).or_default().add(entry);
+        self.0.entry(name).or_default().add(entry);
     }
-    let mut servers: Vec<ServerSummary> = groups.into_iter().map(|(name, totals)| totals.summary(name)).collect();
-    servers.sort_by_key(|server| Reverse(server.handshakes));
-    servers
+
+    /// The busiest first.
+    pub(super) fn summaries(self) -> Vec<ServerSummary> {
+        let mut servers: Vec<ServerSummary> = self.0.into_iter().map(|(name, totals)| totals.summary(name)).collect();
+        servers.sort_by_key(|server| Reverse(server.handshakes));
+        servers
+    }
 }
 
 impl Totals {
