@@ -16,7 +16,7 @@ const PAUSE_MS: f64 = 20.0;
 pub fn tests(openssl: &Need<()>) -> Vec<Trial> {
     let veth = openssl.clone().and(namespace::need()).and(needs::all(&["nginx", "tc", "nsenter", "dumpcap"]));
     type Body = fn(());
-    let cases: [(&str, Body); 10] = [
+    let cases: [(&str, Body); 11] = [
         ("duplicate_acks_are_not_merged_before_the_receiver_has_a_round_trip", |()| duplicates()),
         ("two_short_segments_are_acknowledged_on_the_read", |()| tickets()),
         ("segments_beyond_a_gap_count_towards_the_peers_size", |()| beyond_a_gap()),
@@ -26,6 +26,7 @@ pub fn tests(openssl: &Need<()>) -> Vec<Trial> {
             agrees("chains/mldsa44.pem --initcwnd 2 --drop s2,s4 --rate 32kbit")
         }),
         ("the_window_grows_while_a_burst_waits_for_room", |()| waiting_for_room()),
+        ("the_receive_buffer_grows_after_the_receivers_own_round_trip", |()| growing_buffer()),
         ("a_lost_syn_ack_starts_a_race", |()| race()),
         ("jitter_delays_the_kernel_as_it_does_the_model", |()| agrees("chains/mldsa65.pem --jitter 200ms --seed 3")),
         ("a_sack_of_older_data_restarts_the_timer", |()| agrees("chains/mldsa65.pem --initcwnd 6 --drop s3,s13")),
@@ -39,8 +40,11 @@ pub fn tests(openssl: &Need<()>) -> Vec<Trial> {
 
 /// The packets of the kernel, and of the model.
 fn ladders(arguments: &str) -> [Value; 2] {
-    let arguments = format!("{arguments} --stack openssl");
-    with_words(&arguments, |words| {
+    ladders_of("openssl", arguments)
+}
+
+fn ladders_of(stack: &str, arguments: &str) -> [Value; 2] {
+    with_words(&format!("{arguments} --stack {stack}"), |words| {
         common::text(words);
         let real = common::json(&["replay", words[2], "--packets"])["handshakes"][0]["observed"]["ladder"].take();
         [real, common::json(&[&["analyze", "--packets"], &words[3..]].concat())["ladder"].take()]
@@ -108,6 +112,18 @@ fn waiting_for_room() {
     };
     // A busy machine blurs rounds as short as these.
     assert!((0..20).map(real).any(|rounds| rounds == 9));
+}
+
+/// The first buffer offers 69 such segments at most, so the third round fits only in a grown one. The limited rate lets
+/// the reader keep pace.
+fn growing_buffer() {
+    let folder = tempfile::tempdir().unwrap();
+    let pki = folder.path().display().to_string();
+    common::text(&["build", "--alg", "mldsa87", "--depth", "9", "--seed", "1", "--out", &pki]);
+    let flags = "--client-chain chains/p256.pem --ca-list 600 --mtu 1000 --initcwnd 20 --rate 10Mbit";
+    for ladder in ladders_of("rustls", &format!("{pki}/chain.pem {flags}")) {
+        assert_eq!(bursts(&ladder, "server", "data")[..3], [20, 40, 78]);
+    }
 }
 
 fn race() {
