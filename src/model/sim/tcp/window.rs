@@ -20,6 +20,7 @@ const BESIDE_PACKET_BUFFER: Seq = 256;
 const LEAST_OPENING_SEGMENT: Seq = 128;
 
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(test, derive(PartialEq))]
 pub(super) struct ReceiveWindow {
     size: Seq,
     /// In whole units of the window scale.

@@ -64,3 +64,47 @@ impl Receiver {
         taken
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::RefCell, rc::Rc};
+
+    use super::*;
+    use crate::model::{
+        network::{Network, Side},
+        sim::{
+            path::Path,
+            tcp::{prediction, sender::Sender, wire::Seq},
+        },
+    };
+
+    /// Much of that state shows in no packet of a handshake, so comparing packets would not do.
+    #[test]
+    fn a_train_leaves_the_state_that_its_segments_do_one_by_one() {
+        let lengths: [&[Seq]; 4] = [&[1_448], &[1_448, 1_448, 1_200], &[100], &[600, 600, 1_448, 20]];
+        for (lengths, window) in lengths.into_iter().flat_map(|it| [(it, None), (it, Some(Bytes(9_000)))]) {
+            let mut network = Network::default();
+            network.hosts[Side::Client].receive_window = window;
+            let [together, singly] = [usize::MAX, 1].map(|at_once| {
+                let (mut sender, mut receiver) =
+                    (Sender::new(Side::Client, &network), Receiver::new(Side::Client, &network));
+                let mut link = Link::new(Side::Client, &network, Rc::new(RefCell::new(Path::new(&network))));
+                let (mut end, mut states) = (0, Vec::new());
+                for (stamp, count) in [(100, 3), (130, 4), (160, 33), (4_000, 3), (4_030, 20)] {
+                    let segment = |&length: &Seq| {
+                        end += length;
+                        Segment { start: end - length, end, stamp, is_pushed: length < 1_448, ..Segment::default() }
+                    };
+                    let train: Vec<_> = lengths.iter().cycle().take(count).map(segment).collect();
+                    link.advance(Nanos::millis(stamp.into()));
+                    for part in train.chunks(at_once) {
+                        assert_eq!(prediction::take(part, &mut sender, &mut receiver, &mut link), part.len());
+                    }
+                    states.push((receiver.state, receiver.timer.due, link.totals.ip_bytes));
+                }
+                states
+            });
+            assert!(together == singly, "{lengths:?}, {window:?}");
+        }
+    }
+}

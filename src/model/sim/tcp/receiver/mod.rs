@@ -40,6 +40,7 @@ pub(super) struct Receiver {
 }
 
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(test, derive(PartialEq))]
 struct Reception {
     next: Seq,
     /// `next` as the last segment sent gave it.
