@@ -15,6 +15,8 @@ mod scenario;
 
 mod explain;
 
+mod tasks;
+
 mod live;
 
 mod output;

@@ -2,7 +2,9 @@
 
 use std::{
     fs,
-    io::{self, BufWriter, Write},
+    io::{
+        BufWriter, Write, {self},
+    },
     path::Path,
     process::{Command, Stdio},
 };

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use super::{Chain, Compression, Scenario};
 use crate::{
-    Error,
-    commands::analyze::report,
-    commands::analyze::work::{self, Question, Subject},
-    explain,
+    Error, explain,
+    tasks::analyze::{
+        Question, Subject, report, {self},
+    },
 };
 
 /// Sizes, segments, time, findings and fixes, as `certflight analyze` gives them.
 pub fn analyze(chain: &Chain, scenario: &Scenario) -> Result<Analysis, Error> {
     let question = Question { scenario: scenario.0.clone(), ..Question::default() };
-    work::analyze("chain", Subject::Stored(&chain.0), &question).map(|report| Analysis(Box::new(report)))
+    analyze::analyze("chain", Subject::Stored(&chain.0), &question).map(|report| Analysis(Box::new(report)))
 }
 
 /// The result of [`analyze`]. A time is `None` where the handshake never gets there.

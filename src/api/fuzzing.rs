@@ -2,11 +2,15 @@
 
 use crate::{
     base::units::Bytes,
-    capture::{self, Connection},
-    commands::replay::work,
+    capture::{
+        Connection, {self},
+    },
     model::network::{BySide, Side},
     pki::chain::Chain,
-    tls::dissect::{self, Evidence, KeyLog, Piece, Runs, Sent, TlsFacts, Turn},
+    tasks::replay,
+    tls::dissect::{
+        Evidence, KeyLog, Piece, Runs, Sent, TlsFacts, Turn, {self},
+    },
 };
 
 /// Reads a capture file, and checks what is promised of each connection.
@@ -18,7 +22,7 @@ pub fn capture(file: &[u8]) {
 
 /// Reads a capture file and explains its handshakes.
 pub fn replay(file: &[u8]) {
-    let _ = work::replay(file, KeyLog::default(), &work::ReplayOptions { ladders: true, ..Default::default() });
+    let _ = replay::replay(file, KeyLog::default(), &replay::ReplayOptions { ladders: true, ..Default::default() });
 }
 
 /// Explains EAP packets, each behind a byte that says what carries it and one for its length.

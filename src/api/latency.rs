@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Chain, Scenario};
-use crate::scenario::Plan;
 use crate::{
     Error,
     model::trials::{Percentile, Tally, Trials},
+    scenario::Plan,
 };
 
 /// Runs the trials of one cell of `certflight sweep`, on all cores. The same seed gives the same result.

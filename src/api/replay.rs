@@ -4,16 +4,17 @@ use std::{io::Read, net::SocketAddr, time::Duration};
 
 use crate::{
     Error,
-    commands::replay::report,
-    commands::replay::work::{self, ReplayOptions},
     explain::observed,
+    tasks::replay::{
+        ReplayOptions, report, {self},
+    },
     tls::dissect::KeyLog,
 };
 
 /// Reads the handshakes of a capture as `certflight replay` does, with the content of a key log if there is one.
 pub fn replay(capture: impl Read, key_log: Option<&[u8]>) -> Result<Replay, Error> {
     let keys = key_log.map(KeyLog::parse).transpose()?.unwrap_or_default();
-    work::replay(capture, keys, &ReplayOptions::default()).map(Replay)
+    replay::replay(capture, keys, &ReplayOptions::default()).map(Replay)
 }
 
 /// The result of [`replay`].

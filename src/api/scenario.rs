@@ -7,7 +7,9 @@ use crate::{
     Error,
     base::units::{Bytes, Chance, Segments},
     pki::{chain::Level, issue::Target},
-    scenario::{self, ScenarioFlags, Setting},
+    scenario::{
+        ScenarioFlags, Setting, {self},
+    },
 };
 
 /// How TLS is set up, and over which network it goes. The default is that of the command without flags.

@@ -12,7 +12,9 @@ use super::{
     fragments::Fragments,
     ip::IpPacket,
     limits::{IDLE_LIFE, MAX_LAYERS, MESSAGE_LIMIT},
-    link::{self, Layer, Step},
+    link::{
+        Layer, Step, {self},
+    },
     quic, tcp,
 };
 use crate::{

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use crate::{
+    base::text::or_dash,
     explain::{Finding, Fix, Proposal, Recipe, Severity, Standing},
-    output::{Block, Table, Text, Tone, cells, or_dash, or_never},
+    output::{Block, Table, Text, Tone, cells, or_never},
 };
 
 pub(crate) fn findings(findings: &[Finding]) -> Block {

@@ -9,16 +9,19 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::{emit, served::Served};
+use super::emit;
 use crate::{
     base::{
         error::{Error, Result},
         text::printable,
         units::Nanos,
     },
-    live::probe::{self, Address},
+    live::probe::{
+        Address, {self},
+    },
     pki::chain::Chain,
     scenario::{Files, Key, Scenario, Stored, Terminal},
+    tasks::served::Served,
 };
 
 /// The user of this process.

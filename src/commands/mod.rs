@@ -19,14 +19,12 @@ pub(crate) mod measure;
 mod new_file;
 mod programs;
 pub(crate) mod replay;
-mod served;
+
 pub(crate) mod sweep;
-mod versions;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-pub(crate) use versions::Versions;
 
 use crate::base::error::{ErrorKind, Result};
 

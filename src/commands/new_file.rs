@@ -2,8 +2,12 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, Metadata},
-    io::{self, Write},
+    fs::{
+        Metadata, {self},
+    },
+    io::{
+        Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -19,4 +19,4 @@ pub(crate) use html::{ROW_LIMIT, left_out};
 pub(crate) use markup::Markup;
 pub(crate) use table::{Table, cells};
 pub(crate) use terminal::painted;
-pub(crate) use text::{Text, Tone, or_dash, or_never};
+pub(crate) use text::{Text, Tone, or_never};

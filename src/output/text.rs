@@ -65,7 +65,3 @@ impl FromIterator<Text> for Text {
 pub(crate) fn or_never(time: Option<Nanos>) -> String {
     time.map_or_else(|| "never".into(), |time| time.to_string())
 }
-
-pub(crate) fn or_dash(value: Option<impl Display>) -> String {
-    value.map_or_else(|| "-".into(), |value| value.to_string())
-}

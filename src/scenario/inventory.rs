@@ -13,7 +13,9 @@ use walkdir::{DirEntry, WalkDir};
 use super::Files;
 use crate::{
     base::error::{Error, Result},
-    pki::chain::{self, Chain},
+    pki::chain::{
+        Chain, {self},
+    },
 };
 
 /// A file with one of these endings is damaged if nothing of a PKI is in it.

@@ -43,14 +43,17 @@ use crate::{
     model::network::{BySide, Network, Side},
     pki::{
         chain::{Chain, Omit},
-        issue::{self, Scts, Target},
+        issue::{
+            Scts, Target, {self},
+        },
     },
     scenario::device::DeviceProfile,
     tls::{
-        self, Forwarding,
+        Forwarding,
         compress::{Listing, Samples},
         dissect::Version,
         program::Program,
+        {self},
     },
 };
 

@@ -15,9 +15,10 @@ use crate::{
     },
     pki::{algorithm::Signature, chain::Chain},
     tls::{
-        self, Anchors, CertificateMessage, Credentials, Refusal, Wishes,
+        Anchors, CertificateMessage, Credentials, Refusal, Wishes,
         compress::Shared,
         program::{Counts, Limit, Limited, Problem, Program},
+        {self},
     },
 };
 

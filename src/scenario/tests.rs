@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use super::*;
 use crate::{
-    capture::{self, Connection},
+    capture::{
+        Connection, {self},
+    },
     model::handshake::{Handshake, MessageKind},
     tls::{dissect::KeyLog, program::Catalogue},
 };

@@ -4,9 +4,15 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::{
-    common::{self, number},
-    namespace::{self, Folder},
-    needs::{self, test},
+    common::{
+        number, {self},
+    },
+    namespace::{
+        Folder, {self},
+    },
+    needs::{
+        test, {self},
+    },
 };
 
 pub fn tests() -> Vec<Trial> {

@@ -11,8 +11,12 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use crate::{
-    common::{self, number},
-    needs::{self, Need, test},
+    common::{
+        number, {self},
+    },
+    needs::{
+        Need, test, {self},
+    },
 };
 
 /// Long enough that a busy machine does not add half of one.

@@ -5,9 +5,15 @@ use std::path::Path;
 use libtest_mimic::Trial;
 
 use crate::{
-    common::{self, number},
-    namespace::{self, Folder},
-    needs::{self, test},
+    common::{
+        number, {self},
+    },
+    namespace::{
+        Folder, {self},
+    },
+    needs::{
+        test, {self},
+    },
 };
 
 /// Debian's lwipopts.h, and what `lwip/device.c` asks of OpenSSL.

@@ -3,9 +3,15 @@
 use libtest_mimic::Trial;
 
 use crate::{
-    common::{self, number},
-    namespace::{self, Folder},
-    needs::{self, test},
+    common::{
+        number, {self},
+    },
+    namespace::{
+        Folder, {self},
+    },
+    needs::{
+        test, {self},
+    },
 };
 
 const TOLERANCE: f64 = 0.03;

@@ -14,7 +14,9 @@ use tempfile::{TempDir, tempdir};
 
 use crate::{
     common::{json, number, text},
-    needs::{self, test},
+    needs::{
+        test, {self},
+    },
 };
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {

@@ -5,8 +5,12 @@ use serde_json::Value;
 
 use crate::{
     common::{json, number},
-    namespace::{self, Folder},
-    needs::{self, test},
+    namespace::{
+        Folder, {self},
+    },
+    needs::{
+        test, {self},
+    },
 };
 
 const PAGE: &str = include_str!("../../docs/configuration.md");

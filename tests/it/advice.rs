@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use crate::common::{json, number, text};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::common::{json, number, text};
 
 const P256: &str = "chains/p256.pem";
 const RSA: &str = "chains/rsa2048.pem";

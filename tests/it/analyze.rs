@@ -1,7 +1,8 @@
 //! `analyze` on one chain: its figures, its formats and its gate.
 
-use crate::common::{json, number, refusal, run, text};
 use serde_json::{Value, json};
+
+use crate::common::{json, number, refusal, run, text};
 
 const P256: &str = "chains/p256.pem";
 const RSA: &str = "chains/rsa2048.pem";

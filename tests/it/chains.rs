@@ -2,8 +2,9 @@
 
 use std::{fs, path::Path};
 
-use crate::common::{json, refusal, run, text};
 use tempfile::tempdir;
+
+use crate::common::{json, refusal, run, text};
 
 fn word(path: &Path) -> &str {
     path.to_str().unwrap()
@@ -107,7 +108,10 @@ fn a_staple_must_be_an_ocsp_response_or_a_size_that_fits() {
 
 #[test]
 fn a_uri_is_a_name_of_its_own_kind_and_never_the_common_name() {
-    use x509_cert::{der::DecodePem, ext::pkix::SubjectAltName, ext::pkix::name::GeneralName};
+    use x509_cert::{
+        der::DecodePem,
+        ext::pkix::{SubjectAltName, name::GeneralName},
+    };
     const ID: &str = "spiffe://example.org/ns/shop/sa/cart";
     let folder = tempdir().unwrap();
     let built = json(&["build", "--alg", "ed25519", "--depth", "2", "--out", word(folder.path()), "--name", ID]);

@@ -1,7 +1,8 @@
 //! What a connection costs, as `analyze --app` reports it.
 
-use crate::common::{json, number, refusal, text};
 use serde_json::Value;
+
+use crate::common::{json, number, refusal, text};
 
 const MUTUAL: [&str; 6] = ["analyze", "chains/mldsa65.pem", "--client-chain", "chains/mldsa65.pem", "--app", "mqtt"];
 

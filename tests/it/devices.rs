@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use crate::common::{TempFile, json, number, refusal, text};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::common::{TempFile, json, number, refusal, text};
 
 /// Round times that differ, so that a sum tells which operations it holds.
 const BOARD: &str = r#"profile_version = 1

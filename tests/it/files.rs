@@ -4,7 +4,9 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File, Permissions},
+    fs::{
+        File, Permissions, {self},
+    },
     os::unix::{
         ffi::OsStrExt,
         fs::{PermissionsExt, symlink},

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use crate::common::{command, json, run, text};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use crate::common::{command, json, run, text};
 
 /// A folder with a copy of each sample, and its path.
 fn folder(samples: &[&str]) -> (TempDir, String) {

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::common::{self, TempFile};
+use crate::common::{
+    TempFile, {self},
+};
 
 pub const MILLISECOND: u64 = 1_000;
 

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 /// A folder imports only from those before it.
-const FOLDERS: [&str; 11] =
-    ["base", "pki", "model", "tls", "capture", "scenario", "explain", "live", "output", "commands", "api"];
+const FOLDERS: [&str; 12] =
+    ["base", "pki", "model", "tls", "capture", "scenario", "explain", "tasks", "live", "api", "output", "commands"];
 
 /// What that order would allow and the design does not.
 const KEPT_APART: [(&str, &str); 9] = [

@@ -2,10 +2,11 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use crate::common::{refusal, text};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pcap_file::pcap::{PcapPacket, PcapReader, PcapWriter};
 use tempfile::{NamedTempFile, TempDir};
+
+use crate::common::{refusal, text};
 
 const CAPTURE: &str = "pcaps/stacks/openssl-large.pcap";
 /// What a mail server takes, and a phone opens.

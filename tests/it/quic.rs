@@ -1,7 +1,8 @@
 //! QUIC as a user meets it: analysis, sweeps, refusals, and the captures in `pcaps/quic`.
 
-use crate::common::{json, number, refusal};
 use serde_json::{Value, json};
+
+use crate::common::{json, number, refusal};
 
 fn analysis(chain: &str, flags: &[&str]) -> Value {
     json(&[&["analyze", &format!("chains/{chain}.pem"), "--transport", "quic"], flags].concat())

@@ -1,10 +1,10 @@
 //! The `replay` command: its flags, its outputs and its exit status.
 
-use crate::common;
 use std::fs;
 
-use crate::common::number;
 use serde_json::{Value, json};
+
+use crate::{common, common::number};
 
 const WINDOW: &str = "pcaps/kernel/lossless-mldsa65.pcap";
 const WINDOW_KEYS: &str = "pcaps/kernel/lossless-mldsa65.keys";

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
-    common::{self, number},
+    common::{
+        number, {self},
+    },
     frames::{Frame, MILLISECOND, frames, replay, write},
 };
 

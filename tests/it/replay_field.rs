@@ -1,10 +1,10 @@
 //! What goes wrong in the field, one capture of `pcaps/field` for each, and what `replay` says of it.
 
-use crate::common;
 use std::path::Path;
 
-use crate::common::number;
 use serde_json::{Value, json};
+
+use crate::{common, common::number};
 
 fn replay_with(file: &str, flags: &[&str]) -> Value {
     let path = format!("{}/pcaps/field/{file}", env!("CARGO_MANIFEST_DIR"));

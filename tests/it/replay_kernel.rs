@@ -1,10 +1,10 @@
 //! Every capture of `pcaps/kernel`, against the set-up that made it. `replay` is told nothing of that set-up.
 
-use crate::common;
 use std::{fs, path::Path, sync::LazyLock};
 
-use crate::common::number;
 use serde_json::Value;
+
+use crate::{common, common::number};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/pcaps/kernel");
 

@@ -1,7 +1,9 @@
 //! `sweep`, as a user runs it.
 
-use crate::common;
-use crate::common::{json, number, refusal, text};
+use crate::{
+    common,
+    common::{json, number, refusal, text},
+};
 
 const CHAIN: &str = "chains/mldsa65.pem";
 

@@ -18,7 +18,9 @@ use crate::{
         network::{BySide, Side, Transport},
         trace::{Packet, PacketKind, Resend, Span},
     },
-    tls::dissect::{self, KeyLog, Piece, Runs, Sent, Turn},
+    tls::dissect::{
+        KeyLog, Piece, Runs, Sent, Turn, {self},
+    },
 };
 
 /// Five times what the most patient supplicant sends and receives.

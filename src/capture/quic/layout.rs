@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use super::{
     MALFORMED, QuicFlow, UdpFrame,
-    header::{self, Long, WireVersion},
+    header::{
+        Long, WireVersion, {self},
+    },
 };
 use crate::{
     capture::{Artifacts, Notices},

@@ -6,7 +6,9 @@ use super::{
     CONNECTION_LIMIT, MALFORMED, QuicFlow,
     frames::{Close, Frames},
     header::{LONGEST_ID, LongKind, WireVersion},
-    layout::{self, CryptoPiece, Sealed},
+    layout::{
+        CryptoPiece, Sealed, {self},
+    },
     protection::PacketOpener,
     sightings::SeenPackets,
     stream::CryptoStream,

@@ -12,7 +12,9 @@ use crate::{
         handshake::FlightKind,
         network::{BySide, Side, Transport},
     },
-    tls::dissect::{self, KeyLog, Progress},
+    tls::dissect::{
+        KeyLog, Progress, {self},
+    },
 };
 
 /// After this silence, a connection is examined. One whose handshake is not over stays open.

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::{
     Segment, missed,
     novelty::History,
-    offload::{self, SegmentSizes},
+    offload::{
+        SegmentSizes, {self},
+    },
 };
 use crate::{
     base::units::{Bytes, Nanos},

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::{
     base::units::Bytes,
-    commands::Versions,
     pki::algorithm::{Family, SecurityLevel},
+    tasks::Versions,
 };
 
 #[derive(Clone, Debug, Serialize)]

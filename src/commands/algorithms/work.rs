@@ -1,14 +1,12 @@
 //! The work of `algorithms`.
 
 use crate::{
-    commands::{
-        Versions,
-        algorithms::report::{AlgorithmsReport, GroupRow, SignatureRow},
-    },
+    commands::algorithms::report::{AlgorithmsReport, GroupRow, SignatureRow},
     pki::{
         algorithm::{Group, Signature, name_letters},
         issue::has_signer,
     },
+    tasks::Versions,
 };
 
 /// The rows whose name or family holds `filter`, whatever its case and hyphens.

@@ -1,20 +1,16 @@
 //! The `analyze` command.
 
-pub(crate) mod report;
 pub(crate) mod view;
-pub(crate) mod work;
 
 use std::path::PathBuf;
 
 use rayon::{iter::Either, prelude::*};
 
-use self::{
-    report::{Analysis, BadSource, Fleet, Gate},
-    work::{Checks, MerkleClients, Question, Subject},
-};
 use super::{
     Status, emit,
-    input::{self, Source},
+    input::{
+        Source, {self},
+    },
     new_file::NewFile,
 };
 use crate::{
@@ -27,6 +23,13 @@ use crate::{
     model::network::Trial,
     output::Medium,
     scenario::{Files, Key, Scenario, ScenarioFlags, Variant},
+    tasks::{
+        analyze,
+        analyze::{
+            Checks, MerkleClients, Question, Subject,
+            report::{Analysis, BadSource, Fleet, Gate},
+        },
+    },
 };
 
 #[derive(clap::Args)]
@@ -120,10 +123,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
         [source] if is_one && !question.is_varied() => {
-            show_one(job.on(source, &job.questions[0], work::analyze)?, &arguments, page)
+            show_one(job.on(source, &job.questions[0], analyze::analyze)?, &arguments, page)
         }
         [] if question.is_varied() => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
-        [] => show_many(work::built_in(question)?, &arguments, page),
+        [] => show_many(analyze::built_in(question)?, &arguments, page),
         _ if arguments.packets => Err(Error::usage("--packets draws one chain: name a single file or server")),
         _ => {
             let is_table = !arguments.format.json && !arguments.format.csv;
@@ -191,7 +194,7 @@ impl Job {
             sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
         let progress = emit::progress(cases.len() as u64, "analyzing");
         let one = |&(source, question): &(&Source, &(String, Question))| {
-            let result = self.on(source, question, work::analyze_briefly);
+            let result = self.on(source, question, analyze::analyze_briefly);
             progress.inc(1);
             match result {
                 Ok(analysis) => Either::Left(analysis),
@@ -200,7 +203,7 @@ impl Job {
         };
         let (chains, errors) = cases.par_iter().partition_map(one);
         progress.finish_and_clear();
-        work::fleet(chains, errors, skipped, &self.questions[0].1)
+        analyze::fleet(chains, errors, skipped, &self.questions[0].1)
     }
 }
 

@@ -1,8 +1,6 @@
 //! The `build` command.
 
-pub(crate) mod report;
 pub(crate) mod view;
-pub(crate) mod work;
 
 use std::{
     fs,
@@ -11,15 +9,17 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use self::work::Built;
 use super::{
     Status, emit,
-    new_file::{self, NewFile, StagedFile},
+    new_file::{
+        NewFile, StagedFile, {self},
+    },
 };
 use crate::{
     base::error::{Error, Result},
     output::Medium,
     pki::issue::{Order, Target, Validity, is_uri},
+    tasks::{build, build::Built},
 };
 
 const FILES: [&str; 3] = ["chain.pem", "root.pem", "leaf.key"];
@@ -68,7 +68,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     } else if let Some(parent) = std::path::absolute(&arguments.out)?.ancestors().find(|folder| folder.exists()) {
         new_file::check_writable(parent, &arguments.out)?;
     }
-    let mut built = work::build(&arguments.order()?)?;
+    let mut built = build::build(&arguments.order()?)?;
     built.report.files = write(&built, &arguments.out, arguments.force)?;
     if built.report.certificates.iter().any(|certificate| certificate.size_only) {
         let key = if built.leaf_key.is_none() { ", and there is no leaf.key" } else { "" };

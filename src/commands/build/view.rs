@@ -1,8 +1,8 @@
 //! What `build` says of the chain.
 
 use crate::{
-    commands::build::report::BuildReport,
     output::{Block, Document, Table, Tone, cells},
+    tasks::build::report::BuildReport,
 };
 
 pub(crate) fn document(report: &BuildReport) -> Document {

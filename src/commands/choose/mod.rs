@@ -1,9 +1,6 @@
 //! The `choose` command.
 
-mod notes;
-mod report;
 mod view;
-mod work;
 
 use std::path::PathBuf;
 
@@ -13,6 +10,7 @@ use crate::{
     explain::predicted::UserLimit,
     output::Medium,
     scenario::{Key, ScenarioFlags},
+    tasks::choose,
 };
 
 #[derive(clap::Args)]
@@ -43,14 +41,14 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if let Some(key) = [Key::To, Key::ClientTo].into_iter().find(|&key| variants[0].scenario.is_given(key)) {
         return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
     }
-    let request = work::Request {
+    let request = choose::Request {
         served: &input::one_source(&arguments.chain, &files)?.served(&files, &variants[0].scenario)?,
         variants: &variants,
         limits: &arguments.limit,
         max_round_trips: arguments.max_round_trips,
         has_all_algorithms: arguments.all_algorithms,
     };
-    let report = work::choose(&request)?;
+    let report = choose::choose(&request)?;
     if arguments.json { emit::json(&report) } else { emit::document(&view::document(&report), Medium::Terminal) }?;
     Ok(Status::Done)
 }

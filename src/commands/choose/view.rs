@@ -1,9 +1,10 @@
 //! `choose` as text.
 
-use super::report::Choices;
 use crate::{
+    base::text::or_dash,
     commands::fixes,
-    output::{Block, Document, Table, Text, Tone, cells, or_dash},
+    output::{Block, Document, Table, Text, Tone, cells},
+    tasks::choose::report::Choices,
 };
 
 pub(super) fn document(report: &Choices) -> Document {

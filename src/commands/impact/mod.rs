@@ -3,10 +3,7 @@
 //! `visitors` reads a log or a capture into a population: kinds of visitor, each with its RTTs. `work` runs each kind
 //! before and after each change.
 
-mod report;
 mod view;
-mod visitors;
-mod work;
 
 use std::{
     fs::File,
@@ -14,13 +11,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use self::visitors::Population;
 use super::{Status, emit, input};
 use crate::{
     base::error::{Error, Result},
     model::network::Side,
     output::Medium,
     scenario::{Key, Scenario, ScenarioFlags},
+    tasks::{
+        impact,
+        impact::{visitors, visitors::Population},
+    },
     tls::program::Catalogue,
 };
 
@@ -63,7 +63,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Some(path) => read(path, files.catalogue(), &scenario).map_err(|error| error.at(path.display()))?,
         None => Population::assumed(files.catalogue(), &scenario)?,
     };
-    let report = work::impact(arguments.chain.display().to_string(), &served, &scenario, &targets, population)?;
+    let report = impact::impact(arguments.chain.display().to_string(), &served, &scenario, &targets, population)?;
     let written = page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes()));
     if arguments.json {
         emit::json(&report)

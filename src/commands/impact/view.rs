@@ -1,16 +1,17 @@
 //! `impact` as a document: the answer first, then each change, then each client.
 
-use super::report::{ChangeEffect, Effect, Impact, percent};
 use crate::{
-    base::text::thousands,
+    base::text::{or_dash, thousands},
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{self, Bar},
+            bars::{
+                Bar, {self},
+            },
         },
-        or_dash,
     },
+    tasks::impact::report::{ChangeEffect, Effect, Impact, percent},
 };
 
 const FIGURES: [&str; 5] = ["cannot connect", "slower", "added p50", "p95", "p99"];

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use crate::{
     base::units::{Bytes, Nanos},
-    commands::replay::report::Replay,
     live::lab::{KeySource, Tap},
     model::{network::Kernel, sim::Branch, trace::Outcome},
     scenario::Key,
+    tasks::replay::report::Replay,
 };
 
 /// The result of `lab`. It has every key of `replay`.

@@ -4,19 +4,21 @@ use std::{collections::HashMap, net::SocketAddr};
 
 use crate::{
     base::{error::Result, units::Nanos},
-    commands::{
-        lab::report::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
-        replay::work,
-    },
+    commands::lab::report::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
     live::lab::{Experiment, LabMachine, LabOptions, STARVED, TrialRun},
     model::{
-        judge::{self, Agreement, Terms},
+        judge::{
+            Agreement, Terms, {self},
+        },
         network::{Kernel, Network, Side},
         sim,
-        trials::{self, Estimate, Histogram, Percentile},
+        trials::{
+            Estimate, Histogram, Percentile, {self},
+        },
     },
     pki::chain::Chain,
     scenario::{Scenario, Setting},
+    tasks::replay,
     tls::dissect::KeyLog,
 };
 
@@ -41,8 +43,8 @@ pub(crate) fn lab(
     let given = on_this_kernel.given.iter().filter(|setting| {
         !matches!(setting, Setting::Loss(_) | Setting::UpLoss(_) | Setting::Burst(_) | Setting::Jitter(_))
     });
-    let options = work::ReplayOptions { given: given.cloned().collect(), ..Default::default() };
-    let replay = work::replay(&recording.capture[..], KeyLog::default(), &options)?;
+    let options = replay::ReplayOptions { given: given.cloned().collect(), ..Default::default() };
+    let replay = replay::replay(&recording.capture[..], KeyLog::default(), &options)?;
     let places: HashMap<SocketAddr, usize> = replay.handshakes.iter().map(|entry| entry.client).zip(0..).collect();
     let judge = |run: &TrialRun| judge(run, places.get(&run.client).copied(), &experiment);
     let trials: Vec<TrialResult> = recording.runs.iter().map(judge).collect();

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::{
-    commands::Versions,
     model::network::{QuicStack, Side},
     pki::algorithm::{Group, Signature},
+    tasks::Versions,
     tls::program::{Catalogue, Condition, Facts, Program},
 };
 

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::report::{ProgramRow, Programs};
 use crate::{
-    output::{Block, Document, Table, Text, Tone, cells, or_dash},
+    base::text::or_dash,
+    output::{Block, Document, Table, Text, Tone, cells},
     tls::program::Facts,
 };
 

@@ -1,8 +1,6 @@
 //! The `replay` command.
 
-pub(crate) mod report;
 pub(crate) mod view;
-pub(crate) mod work;
 
 use std::{
     fs::{
@@ -16,10 +14,6 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::{
-    report::Replay,
-    work::{AddressFilter, ReplayOptions, Selection},
-};
 use super::{Status, emit, input, new_file::NewFile};
 use crate::{
     base::{
@@ -29,6 +23,10 @@ use crate::{
     output::Medium,
     pki::chain::pem,
     scenario::{Files, InReplay, ScenarioFlags, Setting},
+    tasks::{
+        replay,
+        replay::{AddressFilter, ReplayOptions, Selection, report::Replay},
+    },
     tls::dissect::KeyLog,
 };
 
@@ -96,7 +94,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let one = |path: &PathBuf, keys| read(path, keys, &options).map_err(|error| error.at(path.display()));
     let mut replay = match &arguments.captures[..] {
         [only] => one(only, keys)?,
-        several => work::joined(
+        several => replay::joined(
             several
                 .iter()
                 .map(|path| Ok((path.display().to_string(), one(path, keys.clone())?)))
@@ -203,7 +201,7 @@ fn read(path: &Path, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
         Some(length) => emit::progress(length, "reading"),
         None => counter(),
     };
-    let replay = work::replay(bar.wrap_read(input), keys, options);
+    let replay = replay::replay(bar.wrap_read(input), keys, options);
     bar.finish_and_clear();
     replay
 }

@@ -1,13 +1,9 @@
 //! The `sweep` command.
 
-pub(crate) mod report;
-mod staircase;
 pub(crate) mod view;
-pub(crate) mod work;
 
 use std::{num::NonZero, path::PathBuf};
 
-use self::work::{Request, sweep};
 use super::{Status, emit, input};
 use crate::{
     base::{
@@ -18,6 +14,7 @@ use crate::{
     output::Medium,
     pki::chain::Chain,
     scenario::{Files, Grid, NamedChain, Scenario, ScenarioFlags},
+    tasks::sweep::{Request, sweep},
 };
 
 #[derive(clap::Args)]

@@ -5,7 +5,9 @@ use super::{
     account::{Account, LostTime},
     departure::Departure,
     fixes,
-    model::{self, Model},
+    model::{
+        Model, {self},
+    },
     stall::NarrowHop,
     thresholds::{DOUBT, NOISE},
     timeline::{Timeline, Transmission},

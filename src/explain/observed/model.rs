@@ -8,7 +8,9 @@ use super::{
     stall::NarrowHop,
     thresholds::TIMER_LATENESS,
     timeline::{Timeline, Transmission},
-    writes::{self, Cuts},
+    writes::{
+        Cuts, {self},
+    },
 };
 use crate::{
     base::{

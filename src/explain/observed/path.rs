@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    rate::{self, SlowLink},
+    rate::{
+        SlowLink, {self},
+    },
     sighting::{Sightings, overlap},
     thresholds::{LEAST_TIMEOUT, LONGEST_ID_SKIP},
 };

@@ -7,7 +7,6 @@ mod chain;
 mod payload;
 
 pub(crate) use chain::{chain_findings, sent_bytes};
-
 pub(crate) use payload::{Staple, ca_list, split_hello, tickets, unused_compression};
 
 use crate::base::units::Bytes;

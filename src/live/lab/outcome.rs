@@ -4,7 +4,9 @@ use std::{collections::HashMap, net::SocketAddr};
 
 use crate::{
     base::{error::Result, units::Nanos},
-    capture::{self, Connection},
+    capture::{
+        Connection, {self},
+    },
     model::trace::{Outcome, Timing, Trace, Vantage},
     tls::dissect::{KeyLog, Progress},
 };

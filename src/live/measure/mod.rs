@@ -18,7 +18,9 @@ use crate::{
         text::same_name,
         units::Nanos,
     },
-    scenario::device::{self, AlgorithmTimes, DeviceProfile, Operation},
+    scenario::device::{
+        AlgorithmTimes, DeviceProfile, Operation, {self},
+    },
 };
 
 /// The C and assembly that rustls uses, with vector code chosen at run time.

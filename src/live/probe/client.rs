@@ -15,7 +15,9 @@ use rustls::{
 
 use crate::{
     base::{error::Result, text::named_enum, units::Bytes},
-    live::peer::{self, KeyRecorder, Verifier},
+    live::peer::{
+        KeyRecorder, Verifier, {self},
+    },
     pki::algorithm::{Group, Signature},
     tls::{compress::Compression, dissect::KeyLog},
 };

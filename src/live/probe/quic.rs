@@ -20,8 +20,12 @@ use crate::{
         error::{Error, Result},
         units::Bytes,
     },
-    capture::{self, Connection},
-    live::peer::{self, QuinnPeer},
+    capture::{
+        Connection, {self},
+    },
+    live::peer::{
+        QuinnPeer, {self},
+    },
     model::{
         handshake::FlightKind,
         network::{BySide, Side},

@@ -1,7 +1,9 @@
 //! Sockets with one deadline for everything: the name lookup, connecting, and each read and write.
 
 use std::{
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     net::{SocketAddr, TcpStream, ToSocketAddrs},
     sync::mpsc,
     thread,

@@ -1,6 +1,8 @@
 //! The dialogue before TLS.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{
+    BufRead, BufReader, Read, Write, {self},
+};
 
 use crate::{
     base::{

@@ -1,7 +1,9 @@
 //! One handshake over TCP.
 
 use std::{
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     sync::Arc,
     time::Duration,
 };
@@ -12,7 +14,9 @@ use super::{Destination, Failure, Persona, Visit, Visited, client::Witness, sock
 use crate::{
     live::peer,
     model::network::{BySide, Side},
-    tls::dissect::{self, HELLO_SIGNATURE, Piece, Runs, Sent, Turn},
+    tls::dissect::{
+        HELLO_SIGNATURE, Piece, Runs, Sent, Turn, {self},
+    },
 };
 
 /// How long a server that asked for a certificate has to refuse the empty answer. It needs a round trip, and most

@@ -11,7 +11,11 @@ use crate::{
     live::peer::{Identity, Peers},
     model::network::Side,
     pki::chain::Chain,
-    tls::{self, compress::Compression, dissect::Version},
+    tls::{
+        compress::Compression,
+        dissect::Version,
+        {self},
+    },
 };
 
 /// `serve` gets each of the two connections.

@@ -3,7 +3,9 @@
 use std::{fmt, str::FromStr};
 
 use super::{
-    SecurityLevel::{self, Classical, Nist},
+    SecurityLevel::{
+        Classical, Nist, {self},
+    },
     custom_sizes, unknown_name,
 };
 use crate::base::{text::same_name, units::Bytes};

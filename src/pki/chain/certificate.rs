@@ -5,9 +5,13 @@ use std::{ops::Range, sync::Arc};
 use der::asn1::ObjectIdentifier;
 
 use super::{
-    ber::{self, Element},
+    ber::{
+        Element, {self},
+    },
     identify::Algorithm,
-    layout::{self, FieldSizes, Layout},
+    layout::{
+        FieldSizes, Layout, {self},
+    },
     name::Name,
     sct::Sct,
 };

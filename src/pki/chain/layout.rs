@@ -5,7 +5,9 @@ use std::ops::Range;
 use der::asn1::ObjectIdentifier;
 use serde::Serialize;
 
-use super::ber::{self, Element};
+use super::ber::{
+    Element, {self},
+};
 use crate::base::{
     error::{Error, Result},
     units::Bytes,

@@ -1,6 +1,8 @@
 //! The signed certificate timestamps that a certificate embeds (RFC 6962, 3.2 and 3.3).
 
-use super::ber::{self, Element};
+use super::ber::{
+    Element, {self},
+};
 
 /// One log's promise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

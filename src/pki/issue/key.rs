@@ -7,8 +7,12 @@ use der::asn1::ObjectIdentifier;
 use rustc_hash::FxHashMap;
 
 use super::{
-    filler::{self, seeded},
-    signers::{self, Secret},
+    filler::{
+        seeded, {self},
+    },
+    signers::{
+        Secret, {self},
+    },
 };
 use crate::{
     base::{error::Result, units::Bytes},

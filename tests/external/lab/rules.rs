@@ -5,9 +5,15 @@ use serde_json::Value;
 
 use super::{lab, round_trips, with_words};
 use crate::{
-    common::{self, number},
-    namespace::{self, Folder},
-    needs::{self, Need, test},
+    common::{
+        number, {self},
+    },
+    namespace::{
+        Folder, {self},
+    },
+    needs::{
+        Need, test, {self},
+    },
 };
 
 /// Packets further apart than this are in different bursts. A delayed ACK takes twice as long.

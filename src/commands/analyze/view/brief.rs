@@ -2,11 +2,11 @@
 
 use super::{connection, fleet, sizes::TitledFigures};
 use crate::{
-    base::text::{Origin, counted, thousands},
-    commands::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
+    base::text::{Origin, counted, or_dash, thousands},
     explain::{Finding, Fix, Severity, Standing},
-    output::{Block, Document, Medium, SCREEN_LINES, Table, Text, Tone, cells, or_dash, or_never},
+    output::{Block, Document, Medium, SCREEN_LINES, Table, Text, Tone, cells, or_never},
     scenario::Key,
+    tasks::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
     tls::App,
 };
 

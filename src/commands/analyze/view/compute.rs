@@ -1,19 +1,18 @@
 //! The compute and energy part of an analysis.
 
 use crate::{
-    base::units::Nanos,
-    commands::{
-        analyze::report::compute::{Compute, DeviceCost, EnergyEstimate, OperationCost, Split},
-        measure::report::Micros,
-    },
+    base::units::{Micros, Nanos},
     output::{
         Block, Markup, Medium, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{self, Bar},
+            bars::{
+                Bar, {self},
+            },
         },
     },
     scenario::device::three_digits,
+    tasks::analyze::report::compute::{Compute, DeviceCost, EnergyEstimate, OperationCost, Split},
 };
 
 pub(super) fn blocks(report: &Compute, medium: Medium, suffix: &str) -> Vec<Block> {

@@ -5,8 +5,8 @@ use crate::{
         text::{counted, thousands},
         units::Bytes,
     },
-    commands::analyze::report::connection::{ConnectionCosts, Cost},
     output::{Block, Table, or_never},
+    tasks::analyze::report::connection::{ConnectionCosts, Cost},
     tls::App,
 };
 

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::{
     base::{text::spreadsheet_cell, units::Nanos},
-    commands::analyze::report::{Analysis, BadSource, Figures},
+    tasks::analyze::report::{Analysis, BadSource, Figures},
 };
 
 type CsvField = fn(&Analysis) -> Option<String>;

@@ -1,9 +1,9 @@
 //! The fragments of EAP-TLS, and its limits.
 
 use crate::{
-    base::text::thousands,
-    commands::analyze::report::eap::Eap,
-    output::{Block, Table, Tone, cells, or_dash},
+    base::text::{or_dash, thousands},
+    output::{Block, Table, Tone, cells},
+    tasks::analyze::report::eap::Eap,
 };
 
 pub(super) fn blocks(eap: &Eap) -> [Block; 2] {

@@ -3,17 +3,21 @@
 use super::sizes::TitledFigures;
 use crate::{
     base::units::Bytes,
-    commands::analyze::report::{CertificateSizes, Figures},
     output::{
         Markup,
         figure::{
             Caption,
-            bars::{self, Bar},
-            segments::{self, SegmentRow},
+            bars::{
+                Bar, {self},
+            },
+            segments::{
+                SegmentRow, {self},
+            },
         },
         left_out, or_never,
     },
     pki::chain::FieldSizes,
+    tasks::analyze::report::{CertificateSizes, Figures},
 };
 
 const BAR_LIMIT: usize = 12;

@@ -4,20 +4,24 @@ use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
 use super::{
     figures,
-    sizes::{self, TitledFigures},
+    sizes::{
+        TitledFigures, {self},
+    },
 };
 use crate::{
-    base::text::{counted, thousands},
-    commands::analyze::report::{Analysis, Figures, Fleet, LiveServer},
+    base::text::{counted, or_dash, thousands},
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{self, Bar},
+            bars::{
+                Bar, {self},
+            },
         },
-        left_out, or_dash, or_never,
+        left_out, or_never,
     },
     scenario::Setting,
+    tasks::analyze::report::{Analysis, Figures, Fleet, LiveServer},
 };
 
 /// The chains that get figures of their own.

@@ -15,12 +15,8 @@ pub(crate) use csv::csv;
 pub(crate) use fleet::fleet;
 
 use crate::{
-    base::units::Nanos,
-    commands::{
-        analyze::report::{Analysis, Assumption, Figures, Gate},
-        fixes,
-        sweep::view,
-    },
+    base::{text::or_dash, units::Nanos},
+    commands::{fixes, sweep::view},
     explain::Severity,
     output::{
         Block, Document, Medium, Stat, Table, Text, Tone, cells,
@@ -28,8 +24,9 @@ use crate::{
             Caption,
             ladder::{HOW_TO_READ, Panel, draw},
         },
-        ladder, or_dash, or_never,
+        ladder, or_never,
     },
+    tasks::analyze::report::{Analysis, Assumption, Figures, Gate},
 };
 
 pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {

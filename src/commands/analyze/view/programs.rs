@@ -1,9 +1,10 @@
 //! Who connects: the named programs, the common clients, and what a live server did.
 
 use crate::{
-    commands::analyze::report::{Analysis, ClientRow},
-    output::{Block, Table, Text, Tone, cells, or_dash, or_never},
+    base::text::or_dash,
+    output::{Block, Table, Text, Tone, cells, or_never},
     pki::algorithm::cipher_suite_name,
+    tasks::analyze::report::{Analysis, ClientRow},
 };
 
 pub(super) fn blocks(analysis: &Analysis) -> Vec<Block> {

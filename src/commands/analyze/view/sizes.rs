@@ -1,10 +1,13 @@
 //! The evidence: bytes by field, flights, segments and compression.
 
 use crate::{
-    base::{text::thousands, units::Bytes},
-    commands::analyze::report::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
+    base::{
+        text::{or_dash, thousands},
+        units::Bytes,
+    },
     explain::Proposal,
-    output::{Block, Medium, Table, cells, or_dash, or_never},
+    output::{Block, Medium, Table, cells, or_never},
+    tasks::analyze::report::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
 };
 
 /// A longer bar of segments would push the table off the screen.

@@ -3,14 +3,10 @@
 use serde::Serialize;
 
 use crate::{
-    base::{text::named_enum, units::Nanos},
-    commands::Versions,
+    base::{text::named_enum, units::Micros},
     scenario::device::{Machine, Operation},
+    tasks::Versions,
 };
-
-/// A time that JSON gives in microseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Micros(pub(crate) Nanos);
 
 /// `measure`.
 #[derive(Clone, Debug, Serialize)]
@@ -123,10 +119,4 @@ pub(crate) struct LeakageTest {
     pub(crate) uncropped_t: f64,
     pub(crate) difference_ns: f64,
     pub(crate) detected: bool,
-}
-
-impl Serialize for Micros {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(self.0.0 as f64 / 1e3)
-    }
 }

@@ -10,8 +10,8 @@ pub(crate) use compare::comparison;
 pub(crate) use leakage::leakage;
 
 use crate::{
-    base::text::thousands,
-    commands::measure::report::{Measurement, Micros, TimedOperation},
+    base::{text::thousands, units::Micros},
+    commands::measure::report::{Measurement, TimedOperation},
     output::{Block, Document, Table, Tone, cells},
     pki::algorithm::Group,
     scenario::device::{CycleCounter, Machine, three_digits},

@@ -2,12 +2,13 @@
 
 use super::{ProfileTime, ratio, rows};
 use crate::{
-    base::error::{Error, Result},
-    commands::{
-        Versions,
-        measure::report::{Compared, Comparison, Micros, Ratio},
+    base::{
+        error::{Error, Result},
+        units::Micros,
     },
+    commands::measure::report::{Compared, Comparison, Ratio},
     scenario::device::DeviceProfile,
+    tasks::Versions,
 };
 
 pub(crate) fn compare(a: &DeviceProfile, b: &DeviceProfile) -> Result<Comparison> {

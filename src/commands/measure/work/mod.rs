@@ -5,16 +5,16 @@ mod compare;
 pub(crate) use compare::compare;
 
 use crate::{
-    base::error::Result,
-    commands::{
-        Versions,
-        measure::report::{
-            KeyExchange, Leakage, LeakageTest, LeakageVerdict, Measurement, Micros, Speedup, TimedOperation,
-        },
+    base::{error::Result, units::Micros},
+    commands::measure::report::{
+        KeyExchange, Leakage, LeakageTest, LeakageVerdict, Measurement, Speedup, TimedOperation,
     },
-    live::measure::{self, Measured, OnProgress, PORTABLE, leakage},
+    live::measure::{
+        Measured, OnProgress, PORTABLE, leakage, {self},
+    },
     pki::algorithm::Group,
     scenario::device::{AlgorithmTimes, DeviceProfile, Operation, OperationTime},
+    tasks::Versions,
 };
 
 const LEAKAGE_CAVEAT: &str = "A pass is evidence and not proof: it holds for this machine, this build, these two \

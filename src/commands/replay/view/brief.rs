@@ -3,11 +3,9 @@
 use super::{detail, overview, sentences};
 use crate::{
     base::text::{Origin, counted},
-    commands::{
-        fixes,
-        replay::report::{CapturedHandshake, Replay},
-    },
+    commands::fixes,
     output::{Block, Document, SCREEN_LINES},
+    tasks::replay::report::{CapturedHandshake, Replay},
 };
 
 /// The longest that each list about one handshake gets.

@@ -7,9 +7,11 @@ use crate::{
         text::spreadsheet_cell,
         units::{Bytes, Nanos},
     },
-    commands::replay::report::{CapturedHandshake, Replay},
     explain::Code,
-    output::csv::{self, known, millis},
+    output::csv::{
+        known, millis, {self},
+    },
+    tasks::replay::report::{CapturedHandshake, Replay},
 };
 
 type CsvColumn = (&'static str, fn(&CapturedHandshake) -> String);

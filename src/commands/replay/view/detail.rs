@@ -1,25 +1,27 @@
 //! One handshake in full: the verdict, the evidence, what to do, and what was assumed.
 
-use super::sentences::{self, WORTH_A_LINE};
+use super::sentences::{
+    WORTH_A_LINE, {self},
+};
 use crate::{
     base::{
-        text::{Origin, counted},
+        text::{Origin, counted, or_dash},
         units::Nanos,
     },
-    commands::{
-        fixes,
-        replay::report::{CapturedHandshake, Ending, ExchangeFigures},
-    },
+    commands::fixes,
     model::judge::Match,
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{self, Bar},
+            bars::{
+                Bar, {self},
+            },
             ladder::{HOW_TO_READ, Panel, draw},
         },
-        ladder, or_dash,
+        ladder,
     },
+    tasks::replay::report::{CapturedHandshake, Ending, ExchangeFigures},
     tls::dissect::Evidence,
 };
 

@@ -1,6 +1,8 @@
 //! The report as compact JSON, written by all threads: for a large capture it is a good part of the work.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -12,7 +14,7 @@ use sonic_rs::{
 
 use crate::{
     base::text::InertJson,
-    commands::replay::report::{CapturedHandshake, Replay},
+    tasks::replay::report::{CapturedHandshake, Replay},
 };
 
 /// The entries that one thread writes at a time, and those that are held as text at once.
@@ -89,7 +91,7 @@ fn escaped<W: ?Sized + WriteExt>(out: &mut W, text: &str, is_quoted: bool) -> io
 mod tests {
     use super::*;
     use crate::{
-        commands::replay::work::{ReplayOptions, replay},
+        tasks::replay::{ReplayOptions, replay},
         tls::dissect::KeyLog,
     };
 

@@ -14,8 +14,8 @@ pub(crate) use sentences::*;
 
 use crate::{
     base::text::thousands,
-    commands::replay::report::{CapturedHandshake, Replay},
     output::{Block, Document, Medium, Text, Tone},
+    tasks::replay::report::{CapturedHandshake, Replay},
 };
 
 /// Up to this many handshakes are each shown in full.

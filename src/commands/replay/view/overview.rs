@@ -3,19 +3,21 @@
 use super::sentences;
 use crate::{
     base::{
-        text::{counted, thousands},
+        text::{counted, or_dash, thousands},
         units::Nanos,
     },
-    commands::replay::report::{CapturedHandshake, Ending, Replay, ServerSummary},
     explain::Code,
     output::{
         Block, Markup, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{self, Bar},
+            bars::{
+                Bar, {self},
+            },
         },
-        left_out, or_dash,
+        left_out,
     },
+    tasks::replay::report::{CapturedHandshake, Ending, Replay, ServerSummary},
 };
 
 const MAIN_CAUSES: usize = 3;

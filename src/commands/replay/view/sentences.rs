@@ -1,15 +1,17 @@
 //! A replay in sentences.
 
 use crate::{
-    base::{text::counted, units::Nanos},
-    commands::replay::report::{CapturedHandshake, Ending, Migration, Replay},
+    base::{
+        text::{counted, or_dash},
+        units::Nanos,
+    },
     explain::{
         Code,
         observed::{Cause, Loss, LossSign},
     },
     model::{judge::Match, trace::Vantage},
-    output::or_dash,
     pki::algorithm::{Signature, group_name, signature_scheme_name},
+    tasks::replay::report::{CapturedHandshake, Ending, Migration, Replay},
     tls::dissect::Version,
 };
 

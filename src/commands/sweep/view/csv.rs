@@ -4,9 +4,11 @@ use std::io;
 
 use crate::{
     base::text::spreadsheet_cell,
-    commands::sweep::report::{Cell, Sweep},
-    output::csv::{self, known, millis},
+    output::csv::{
+        known, millis, {self},
+    },
     scenario::Key,
+    tasks::sweep::report::{Cell, Sweep},
 };
 
 /// The axes that have a column of their own, whether or not they were given.

@@ -3,16 +3,18 @@
 use super::{list, maps};
 use crate::{
     base::{text::counted, units::Chance},
-    commands::sweep::report::{Cell, Latency, Sweep},
     model::trials::Spread,
     output::{
         Block, Markup, Table,
         figure::{
             Caption,
-            curves::{self, Curve},
+            curves::{
+                Curve, {self},
+            },
         },
         left_out,
     },
+    tasks::sweep::report::{Cell, Latency, Sweep},
 };
 
 const CURVE_FIGURES: usize = 2;

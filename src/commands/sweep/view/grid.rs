@@ -7,9 +7,9 @@ use crate::{
         text::{counted, thousands},
         units::Nanos,
     },
-    commands::sweep::report::{Cell, Sweep},
     output::{Block, Table, Text, Tone},
     scenario::Key,
+    tasks::sweep::report::{Cell, Sweep},
 };
 
 /// The flags that go across, by preference.

@@ -2,10 +2,13 @@
 
 use super::grid::{MAX_ROWS, more_rows};
 use crate::{
-    base::{text::thousands, units::Nanos},
-    commands::sweep::report::{Latency, Sweep},
+    base::{
+        text::{or_dash, thousands},
+        units::Nanos,
+    },
     model::trials::{Estimate, Spread},
-    output::{Block, Medium, ROW_LIMIT, Table, Text, Tone, cells, or_dash, or_never},
+    output::{Block, Medium, ROW_LIMIT, Table, Text, Tone, cells, or_never},
+    tasks::sweep::report::{Latency, Sweep},
 };
 
 /// Shorter times are given to a tenth of a millisecond.

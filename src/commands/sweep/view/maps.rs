@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 
 use super::headline;
 use crate::{
-    base::{text::thousands, units::Nanos},
-    commands::sweep::report::{Cell, Sweep},
+    base::{
+        text::{or_dash, thousands},
+        units::Nanos,
+    },
     model::trials::Spread,
     output::{
         Markup,
         figure::{
             Caption,
-            heat::{self, Map, SHADES, Tile},
+            heat::{
+                Map, SHADES, Tile, {self},
+            },
         },
-        left_out, or_dash, or_never,
+        left_out, or_never,
     },
     scenario::Key,
+    tasks::sweep::report::{Cell, Sweep},
 };
 
 const MAP_LIMIT: usize = 8;

@@ -12,9 +12,9 @@ pub(crate) use curves::distribution;
 
 use crate::{
     base::{text::counted, units::Chance},
-    commands::sweep::report::Sweep,
     model::trials::Clock,
     output::{Block, Document, Medium, Tone},
+    tasks::sweep::report::Sweep,
 };
 
 /// Up to this many cells are also listed one by one.

@@ -1,13 +1,13 @@
 //! Time against the size of the flight.
 
 use crate::{
-    base::text::thousands,
-    commands::sweep::report::{Staircase, Sweep},
+    base::text::{or_dash, thousands},
     output::{
         Block, Medium, Table, cells,
         figure::{Caption, stairs},
-        or_dash, or_never,
+        or_never,
     },
+    tasks::sweep::report::{Staircase, Sweep},
 };
 
 pub(super) fn blocks(sweep: &Sweep, medium: Medium) -> Vec<Block> {

@@ -6,7 +6,9 @@ use crate::{
     pki::{
         algorithm::Signature,
         chain::Chain,
-        issue::{self, Target},
+        issue::{
+            Target, {self},
+        },
     },
     tls,
 };

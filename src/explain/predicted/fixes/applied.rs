@@ -7,7 +7,9 @@ use crate::{
     explain::{Change, predicted::Case},
     pki::{
         chain::Chain,
-        issue::{self, Scts, Target},
+        issue::{
+            Scts, Target, {self},
+        },
     },
     scenario::{Prediction, Reach, SentChains, Setting},
 };

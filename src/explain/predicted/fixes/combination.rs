@@ -4,8 +4,10 @@ use super::{
     applied::Applied,
     describe::{keeps_post_quantum, lowered},
 };
-use crate::explain::{Actor, Change, Standing, is_stall, predicted::Case};
-use crate::pki::algorithm::Signature;
+use crate::{
+    explain::{Actor, Change, Standing, is_stall, predicted::Case},
+    pki::algorithm::Signature,
+};
 
 /// Where the operator has no single fix that is enough: the fewest of the other changes that together are,
 /// or else that get further than any alone. One that keeps the security level wins over any that lowers it.

@@ -23,7 +23,9 @@ use crate::{
     base::error::{Error, Result},
     live::{
         lab::{Experiment, KeySource, credential::Credential},
-        peer::{self, Identity, Peers},
+        peer::{
+            Identity, Peers, {self},
+        },
     },
     model::network::{BySide, Side, Transport},
 };

@@ -1,7 +1,9 @@
 //! The three-way handshake and its retransmissions.
 
 use super::{
-    rtt::{self, MAX_TIMEOUT},
+    rtt::{
+        MAX_TIMEOUT, {self},
+    },
     timer::WheelTimer,
     wire::{Output, Segment, Seq, Stamp},
 };

@@ -10,7 +10,9 @@ use crate::{
     },
     pki::chain::{
         Chain,
-        ber::{self, Element},
+        ber::{
+            Element, {self},
+        },
     },
 };
 

@@ -11,7 +11,9 @@ use crate::{
     pki::{
         chain::{
             Chain,
-            ber::{self, Element},
+            ber::{
+                Element, {self},
+            },
             pem,
             read::AskPassword,
         },

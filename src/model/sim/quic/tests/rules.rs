@@ -6,10 +6,14 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake, Position},
         network::{AMPLIFICATION_FACTOR, BySide, LossProcess, Network, QuicStack, Side, Trial},
-        sim::{self, Losses, Simulator},
+        sim::{
+            Losses, Simulator, {self},
+        },
         trace::{Amplification, Exchange, Packet, PacketKind},
     },
-    tls::{self, App},
+    tls::{
+        App, {self},
+    },
 };
 
 fn planned(name: &str, options: &tls::Options, change: impl FnOnce(&mut Network)) -> (Handshake, Network) {

@@ -1,0 +1,168 @@
+//! From a prediction to its column of figures.
+
+use super::Question;
+use crate::{
+    base::{error::Result, units::Bytes},
+    explain::smallest_window,
+    model::{
+        handshake::{Flight, FlightKind, Write},
+        network::{Side, Trial},
+        sim,
+        trace::{
+            Exchange, {self},
+        },
+    },
+    pki::chain::{Certificate, Chain},
+    scenario::{Prediction, Setting},
+    tasks::analyze::report::{
+        AmplificationBudget, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
+        MessageSize,
+    },
+    tls::{
+        CertificateMessage,
+        compress::Compression,
+        {self},
+    },
+};
+
+/// `exchange` is the run of the question's trial.
+pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Question) -> Result<Figures> {
+    let (chain, trial) = (chain_sizes(prediction), question.trial);
+    let is_slow = prediction.round_trips != Some(prediction.least_round_trips());
+    let could_help = || {
+        prediction.scenario.tls.compression.is_some()
+            || is_slow && prediction.might_gain_by_shrinking(chain.incompressible_bytes)
+    };
+    Ok(Figures {
+        compression: if !question.hides_compression || could_help() { compression(prediction)? } else { Vec::new() },
+        chain,
+        handshake: flights(prediction),
+        transport: delivery(prediction, exchange, trial),
+    })
+}
+
+/// Runs the slowest compressor. Any error comes up again when its size is asked for.
+pub(super) fn compress_ahead(prediction: &Prediction) {
+    let _ = message(prediction).compressed(Compression::Brotli, prediction.scenario.tls.stacks[Side::Server]);
+}
+
+fn message(prediction: &Prediction) -> CertificateMessage<'_> {
+    CertificateMessage::of_server(&prediction.chains.server, &prediction.scenario.tls)
+}
+
+fn chain_sizes(prediction: &Prediction) -> ChainSizes {
+    let chain = &prediction.chains.server;
+    let sizes = |(index, certificate): (usize, &Certificate)| CertificateSizes {
+        subject: certificate.label(),
+        issuer: certificate.issuer_label(),
+        role: chain.level(index),
+        key_algorithm: certificate.key_algorithm_name(),
+        signature_algorithm: certificate.signer_algorithm_name(),
+        der_bytes: Bytes::of(certificate.der()),
+        fields: certificate.field_sizes(),
+    };
+    ChainSizes {
+        algorithms: algorithms(chain),
+        certificates: chain.certificates().iter().enumerate().map(sizes).collect(),
+        staple_bytes: prediction.scenario.tls.staple.as_deref().map(Bytes::of).unwrap_or_default(),
+        certificate_message_bytes: message(prediction).bytes_under(prediction.scenario.tls.version),
+        incompressible_bytes: tls::incompressible_bytes(chain) + prediction.scenario.tls.pad,
+        size_only: chain.certificates().iter().any(Certificate::is_size_only),
+    }
+}
+
+/// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
+pub(crate) fn algorithms(chain: &Chain) -> String {
+    let path: Vec<&Certificate> = chain.path().into_iter().map(|index| &chain.certificates()[index]).collect();
+    let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
+    let top = path.last().filter(|top| !top.is_self_signed());
+    let mut names: Vec<String> = keys.chain(top.map(|top| top.signer_algorithm_name())).collect();
+    names.dedup();
+    names.join(" / ")
+}
+
+fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
+    let (message, stack) = (message(prediction), prediction.scenario.tls.stacks[Side::Server]);
+    let plain = prediction.with([&Setting::Compress(None)])?;
+    let row = |&algorithm: &Compression| {
+        let message_bytes = message.compressed(algorithm, stack)?;
+        let saved_bytes = message.bytes().0 as i64 - message_bytes.0 as i64;
+        let compressed = prediction.with([&Setting::Compress(Some(algorithm))])?;
+        let trips = plain.unless_refused(plain.round_trips.zip(compressed.round_trips));
+        Ok(Compressed {
+            algorithm,
+            message_bytes,
+            saved_bytes,
+            saved_percent: (saved_bytes as f64 * 1e4 / message.bytes().0 as f64).round() / 100.0,
+            supported: stack.compresses(algorithm)
+                && !compressed.scenario.tls.is_tls12()
+                && compressed.scenario.tls.compression.is_some(),
+            saved_segments: plain.segments() as i64 - compressed.segments() as i64,
+            saved_round_trips: trips.map(|(before, after)| i64::from(before) - i64::from(after)),
+        })
+    };
+    Compression::ALL.iter().map(row).collect()
+}
+
+fn flights(prediction: &Prediction) -> Flights {
+    let sizes = |flight: &Flight| FlightSizes {
+        from: flight.from,
+        kind: flight.kind,
+        bytes: flight.bytes(),
+        messages: flight.messages.iter().map(|it| MessageSize { name: it.kind, bytes: it.length }).collect(),
+        record_sizes: flight.records.clone(),
+        write_sizes: flight.writes.iter().map(Write::bytes).collect(),
+    };
+    Flights {
+        client_hello_bytes: prediction.client_hello_bytes(),
+        server_flight_bytes: prediction.flight_bytes(),
+        client_flight_bytes: prediction.handshake.bytes_of(FlightKind::Client),
+        client_buffer_bytes: prediction.buffer_needed(Side::Client),
+        server_buffer_bytes: prediction.buffer_needed(Side::Server),
+        flights: prediction.handshake.flights.iter().map(sizes).collect(),
+    }
+}
+
+fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
+    let (network, headroom) = (prediction.network(), prediction.headroom());
+    let mut outcome = exchange.outcome();
+    if prediction.is_refused() {
+        outcome.withhold_times();
+    }
+    let lost_packets = exchange.trace.packets.iter().filter(|packet| packet.arrived.is_none()).count();
+    let is_lossy = *network != network.lossless();
+    let lossless = if is_lossy { prediction.unless_refused(Some(prediction.steady())) } else { Some(outcome.timing) };
+    Delivery {
+        protocol: network.transport,
+        server_segment_sizes: outcome.server_segment_sizes(),
+        client_segment_sizes: outcome.client_segment_sizes(),
+        initcwnd: network.hosts[Side::Server].initcwnd,
+        smallest_initcwnd: (!network.traits().is_lock_step)
+            .then(|| smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server))
+            .flatten(),
+        amplification: amplification(prediction),
+        round_trips: prediction.unless_refused(prediction.round_trips),
+        client_chain_round_trips: prediction.client_round_trips,
+        least_round_trips: prediction.least_round_trips(),
+        headroom_bytes: headroom.spare,
+        excess_bytes: headroom.excess,
+        handshake_ms: outcome.timing.handshake,
+        handshake_ms_range: prediction
+            .unless_refused(sim::range(&prediction.handshake, network, |timing| timing.handshake)),
+        outcomes: if prediction.is_refused() {
+            Vec::new()
+        } else {
+            sim::branches(&prediction.handshake, network, trial)
+        },
+        complete_ms: outcome.timing.complete,
+        lossless_handshake_ms: lossless.and_then(|timing| timing.handshake),
+        lossless_complete_ms: lossless.and_then(|timing| timing.complete),
+        retransmissions: outcome.retransmissions,
+        trial: is_lossy.then_some(Draw { seed: trial.seed, number: trial.number, lost_packets }),
+    }
+}
+
+pub(super) fn amplification(prediction: &Prediction) -> Option<AmplificationBudget> {
+    let seen = trace::Amplification::of(&prediction.ideal).filter(|seen| !seen.validated)?;
+    Some(AmplificationBudget { budget_bytes: seen.budget(), flight_bytes: seen.flight, margin_bytes: seen.margin() })
+}

@@ -1,0 +1,129 @@
+//! What a live server's own choices add to an analysis.
+
+use std::sync::Arc;
+
+use super::figures::algorithms;
+use crate::{
+    base::units::Bytes,
+    explain::{Code, Finding, Severity, rules},
+    live::probe::{Persona, Probed, Visit},
+    model::network::QUIC_LEAST_DATAGRAM,
+    pki::algorithm::{Group, Signature},
+    scenario::{FromFile, Key, Scenario, SecondChain, Setting},
+    tasks::{
+        analyze::report::{Figures, LiveServer, Probe},
+        served::Served,
+    },
+    tls::dissect::Version,
+};
+
+/// What the server was seen to do, except where the user asks what would happen otherwise.
+pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
+    fn seen<T>(argument: impl ToString, value: T) -> FromFile<T> {
+        FromFile { argument: argument.to_string(), value: Arc::new(value) }
+    }
+    let visit = probed.best();
+    let classical = probed.visited(Persona::Classical).as_ref().ok().filter(|other| other.chain != visit.chain);
+    let is_old = visit.version < Version::Tls13 && !given.asks_for_tls13();
+    let all = [
+        is_old.then_some(Setting::Tls(Version::Tls12)),
+        visit.group.map(Setting::Kex),
+        (visit.hello_retry && !given.is_given(Key::Kex)).then_some(Setting::HelloRetry(true)),
+        (visit.version == Version::Tls13).then_some(Setting::Compress(visit.compression)),
+        visit.staple.as_ref().map(|der| Setting::Staple(seen(der.len(), der.clone()))),
+        visit.ca_names.as_ref().map(|_| Setting::AskCertificate(true)),
+        visit.ca_names.clone().filter(|names| !names.is_empty()).map(|names| Setting::CaList(seen(names.len(), names))),
+        classical
+            .map(|other| Setting::SecondChain(SecondChain::File(seen(algorithms(&other.chain), other.chain.clone())))),
+        probed.server_name.clone().map(Setting::ServerName),
+        probed.starttls.map(Setting::Starttls),
+        visit.quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
+        visit
+            .quic
+            .filter(|quic| quic.datagram >= QUIC_LEAST_DATAGRAM)
+            .map(|quic| Setting::ServerDatagram(quic.datagram)),
+    ];
+    let of_probe = if given.names_a_program() { of_the_probe_alone(probed) } else { Vec::new() };
+    all.into_iter().flatten().filter(|it| !given.is_given(it.key()) && !of_probe.contains(&it.key())).collect()
+}
+
+/// The scenario before any change.
+pub(super) fn today(probed: &Probed, given: &Scenario) -> Scenario {
+    let today = Served::by(probed).today(given);
+    today.with(&settings(probed, &today))
+}
+
+/// The measured settings that another client would negotiate for itself.
+pub(super) fn of_the_probe_alone(probed: &Probed) -> Vec<Key> {
+    let has_both =
+        probed.best().group.is_some_and(Group::is_post_quantum) && probed.visited(Persona::Classical).is_ok();
+    [Key::HelloRetry].into_iter().chain(has_both.then_some(Key::Kex)).collect()
+}
+
+pub(super) fn report(probed: &Probed) -> LiveServer {
+    let visit = probed.best();
+    let is_post_quantum = |algorithm: Option<Signature>| algorithm.is_some_and(Signature::is_post_quantum);
+    let mut signers = visit.chain.path().into_iter().map(|index| visit.chain.certificates()[index].signer_algorithm());
+    LiveServer {
+        version: visit.version.to_string(),
+        group: visit.group.map(|group| group.to_string()),
+        compression: visit.compression,
+        staple_bytes: visit.staple.as_deref().map(Bytes::of),
+        post_quantum_key_exchange: visit.group.is_some_and(Group::is_post_quantum),
+        post_quantum_authentication: is_post_quantum(visit.chain.leaf().key_algorithm())
+            && signers.all(is_post_quantum),
+        probes: Persona::ALL.iter().map(|&persona| probe(probed, persona)).collect(),
+    }
+}
+
+fn probe(probed: &Probed, persona: Persona) -> Probe {
+    let client = persona.name();
+    match probed.visited(persona) {
+        Err(failure) => Probe { client, failure: Some(failure.to_string()), ..Probe::default() },
+        Ok(visit) => Probe {
+            client,
+            failure: visit.ending.as_ref().map(ToString::to_string),
+            version: Some(visit.version),
+            group: visit.group.map(|group| group.to_string()),
+            chain: Some(algorithms(&visit.chain)),
+            hello_retry: Some(visit.hello_retry),
+            requested_cas: visit.ca_names.as_ref().map(Vec::len),
+            server_flight_bytes: visit.flight,
+        },
+    }
+}
+
+pub(super) fn note(probed: &Probed) -> String {
+    let server = report(probed);
+    let kind = |is_post_quantum| if is_post_quantum { "post-quantum" } else { "classical" };
+    format!(
+        "Measured: its key exchange is {}, and its authentication is {}.",
+        kind(server.post_quantum_key_exchange),
+        kind(server.post_quantum_authentication)
+    )
+}
+
+pub(super) fn findings(probed: &Probed, given: &Scenario, figures: &Figures) -> Vec<Finding> {
+    let visit = probed.best();
+    let turned_away = Persona::ALL.iter().filter_map(|&persona| {
+        let failure = probed.visited(persona).as_ref().err()?;
+        // Every browser is such a client. A server for a private PKI may well refuse the classical one.
+        let severity = if persona == Persona::PostQuantum { Severity::Error } else { Severity::Warning };
+        Some(Code::Refused.found(severity, format!("A {persona} client gets no chain: {failure}.")))
+    });
+    let broken = visit.ending.as_ref().filter(|_| visit.ca_names.is_none());
+    let broken =
+        broken.map(|failure| Code::Refused.found(Severity::Error, format!("After the server's chain, {failure}.")));
+    let wanted = (visit.demands_certificate() && given.client_chain.is_none()).then(|| {
+        let message = "The server refuses a client without a certificate. These figures leave that chain out: give it with --client-chain.";
+        Code::ClientCertificate.found(Severity::Warning, message)
+    });
+    turned_away.chain(broken).chain(wanted).chain(unused_compression(visit, figures)).collect()
+}
+
+fn unused_compression(visit: &Visit, figures: &Figures) -> Option<Finding> {
+    let best = figures.compression.iter().min_by_key(|row| row.message_bytes).filter(|row| row.saved_bytes > 0)?;
+    // RFC 8879 is for TLS 1.3 alone.
+    rules::unused_compression("zlib, brotli and zstd", best.algorithm, Bytes(best.saved_bytes.unsigned_abs()))
+        .filter(|_| visit.compression.is_none() && visit.version == Version::Tls13)
+}

@@ -1,0 +1,263 @@
+//! The work of `analyze`.
+
+mod assumptions;
+mod compute;
+pub(crate) mod connection;
+mod figures;
+mod fleet;
+mod gate;
+mod live;
+pub(crate) mod programs;
+pub(crate) mod quic;
+mod regression;
+pub(crate) mod report;
+mod smaller;
+mod verdict;
+
+use std::sync::Arc;
+
+pub(crate) use fleet::{built_in, fleet};
+pub(crate) use gate::Checks;
+pub(crate) use smaller::MerkleClients;
+
+use crate::{
+    base::{error::Result, units::Nanos},
+    explain::predicted::{
+        Attempt, Case, Panel, UserLimit, Waits, {self},
+    },
+    live::probe::Probed,
+    model::{network::Trial, trace::ladder::Ladder, trials::Trials},
+    pki::chain::Chain,
+    scenario::{Plan, Prediction, Scenario, Setting},
+    tasks::{
+        Versions,
+        analyze::report::{Analysis, ClientRow, Figures, Remedies, eap::Eap},
+        served::Served,
+        sweep,
+    },
+};
+
+/// What is asked about each chain.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Question {
+    pub(crate) scenario: Scenario,
+    /// The draw that is run under random loss.
+    pub(crate) trial: Trial,
+    pub(crate) limits: Vec<UserLimit>,
+    /// The common clients. `None` is the built-in ones.
+    pub(crate) panel: Option<Panel>,
+    pub(crate) checks: Checks,
+    /// The chain to compare with.
+    pub(crate) baseline: Option<Chain>,
+    pub(crate) merkle_clients: Option<MerkleClients>,
+    /// What sets it apart, where it is one of several about each chain.
+    pub(crate) variant: Vec<Setting>,
+    pub(crate) reconnect_every: Option<Nanos>,
+    pub(crate) wants_ladder: bool,
+    /// Whether the output has no compressed sizes, so that they are needed only where they could save a round trip.
+    pub(crate) hides_compression: bool,
+    /// Whether to run many trials as well, under random loss.
+    pub(crate) wants_distribution: bool,
+}
+
+impl Question {
+    pub(crate) fn is_varied(&self) -> bool {
+        !self.variant.is_empty()
+    }
+
+    /// What a row of a fleet is.
+    fn noun(&self) -> &'static str {
+        if self.is_varied() { "case" } else { "chain" }
+    }
+
+    /// Refuses what no chain could answer, so that no chain is blamed for it.
+    pub(crate) fn validate(&self) -> Result<()> {
+        self.scenario.tls.validate()?;
+        self.reconnect_every.map_or(Ok(()), |interval| connection::check_interval(self.scenario.tls.app, interval))
+    }
+}
+
+/// A chain, and where it came from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Subject<'a> {
+    Stored(&'a Chain),
+    Live(&'a Probed),
+}
+
+/// Everything about one chain.
+pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Analyzer::new(subject, question)?;
+    // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
+    // The remedies may wait for it, so they come last.
+    let (_, rest) = rayon::join(
+        || figures::compress_ahead(&exam.prediction),
+        || Ok::<_, crate::Error>((exam.clients(), exam.case().sensitivities(), exam.baseline()?, exam.remedies())),
+    );
+    let (clients, sensitivities, baseline, remedies) = rest?;
+    let (prediction, network) = (&exam.prediction, exam.prediction.network());
+    let trials = Trials::new(affordable_trials(prediction), question.trial.seed);
+    let wants_latency = question.wants_distribution
+        && !prediction.is_refused()
+        && (network.has_random_loss() || network.jitter > Nanos::ZERO);
+    Ok(Analysis {
+        remedies: Some(remedies),
+        sensitivities,
+        merkle_tree: question.merkle_clients.map(|clients| smaller::merkle_tree(&exam.case(), clients)).transpose()?,
+        ladder: (question.wants_ladder && !prediction.is_refused())
+            .then(|| Ladder::of(&prediction.trial(question.trial))),
+        latency: wants_latency.then(|| Box::new(sweep::latency(&prediction.handshake, network, &trials))),
+        assumptions: assumptions::of_chain(prediction, &exam.measured, &clients),
+        ..exam.report(source, clients, baseline)?
+    })
+}
+
+/// Each trial runs a long response to its end, so that has fewer: but enough to bound the 99th percentile.
+fn affordable_trials(prediction: &Prediction) -> u64 {
+    const PACKET_BUDGET: u64 = 3_000_000;
+    const FEWEST: u64 = 400;
+    let packets = prediction.ideal.trace.packets.len() as u64;
+    (PACKET_BUDGET / packets.max(1)).clamp(FEWEST, Trials::DEFAULT_COUNT)
+}
+
+/// The figures and findings of one chain among many, on this thread alone.
+pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+    let exam = Analyzer::new(subject, question)?;
+    exam.report(source, exam.clients(), exam.baseline()?)
+}
+
+/// One chain, planned and run.
+struct Analyzer<'a> {
+    subject: Subject<'a>,
+    question: &'a Question,
+    /// The settings that a live server gave.
+    measured: Vec<Setting>,
+    prediction: Prediction,
+    waits: Waits,
+    panel: Panel,
+}
+
+impl<'a> Subject<'a> {
+    fn chain(self) -> &'a Chain {
+        match self {
+            Self::Stored(chain) => chain,
+            Self::Live(probed) => &probed.best().chain,
+        }
+    }
+
+    fn live(self) -> Option<&'a Probed> {
+        match self {
+            Self::Stored(_) => None,
+            Self::Live(probed) => Some(probed),
+        }
+    }
+}
+
+impl<'a> Analyzer<'a> {
+    fn new(subject: Subject<'a>, question: &'a Question) -> Result<Self> {
+        let measured = subject.live().map(|probed| live::settings(probed, &question.scenario)).unwrap_or_default();
+        let scenario = question.scenario.with(&measured);
+        let chains = Arc::new(scenario.chains(subject.chain())?);
+        let prediction = Prediction::new(scenario, chains)?;
+        let mut panel = question.panel.clone().unwrap_or_else(Panel::built_in);
+        let of_probe = subject.live().into_iter().flat_map(live::of_the_probe_alone);
+        panel.forgotten.extend(of_probe.filter(|&key| !question.scenario.is_given(key)));
+        Ok(Self { subject, question, measured, panel, waits: Waits::of(&prediction)?, prediction })
+    }
+
+    fn case(&self) -> Case<'_> {
+        let (given, limits) = (self.subject.chain(), &self.question.limits);
+        Case { given, prediction: &self.prediction, waits: &self.waits, limits, panel: &self.panel }
+    }
+
+    /// The same scenario before any chain was re-issued.
+    fn baseline(&self) -> Result<Option<Figures>> {
+        let scenario = &self.prediction.scenario;
+        if scenario.target.is_none() && scenario.client_target.is_none() || self.question.baseline.is_some() {
+            return Ok(None);
+        }
+        let of_server = |probed| live::today(probed, &self.question.scenario);
+        let scenario = self.subject.live().map_or_else(|| scenario.before_change(), of_server);
+        let chains = Arc::new(scenario.chains(self.subject.chain())?);
+        let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
+        figures::of(&prediction, &prediction.trial(trial), self.question).map(Some)
+    }
+
+    fn clients(&self) -> Vec<ClientRow> {
+        self.panel.attend(&self.prediction).iter().map(programs::row).collect()
+    }
+
+    fn report(&self, source: &str, clients: Vec<ClientRow>, baseline: Option<Figures>) -> Result<Analysis> {
+        let case = self.case();
+        let (Plan { scenario, chains, .. }, trial) = (&self.prediction.plan, self.question.trial);
+        let exchange = self.prediction.trial(trial);
+        let figures = figures::of(&self.prediction, &exchange, self.question)?;
+        let mut findings = case.findings();
+        let given = &self.question.scenario;
+        findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        let mut notes = verdict::notes(&case, &figures);
+        notes.extend(programs::absent(&clients).into_iter().chain(programs::notes(&self.prediction)));
+        // A short report shows only the first few, and what a server lacks qualifies all others.
+        notes.splice(0..0, self.subject.live().and_then(|probed| Served::by(probed).note(given)));
+        notes.extend(self.subject.live().map(live::note));
+        let of_trial = verdict::losses(&self.prediction, &figures);
+        notes.extend(of_trial.clone());
+        let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
+        let is_timed = !self.prediction.is_refused();
+        let old = self.question.baseline.as_ref().map(|old| {
+            let question = Question { scenario: given.before_change(), baseline: None, ..self.question.clone() };
+            analyze_briefly(source, Subject::Stored(old), &question).map_err(|error| error.at("--baseline"))
+        });
+        let old = old.transpose()?;
+        let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
+        let mut analysis = Analysis {
+            changes: None,
+            sensitivities: Vec::new(),
+            merkle_tree: None,
+            versions: Versions::CURRENT,
+            source: source.into(),
+            variant: self.question.variant.clone(),
+            verdict: verdict::of(&case, &figures, baseline.as_ref()),
+            notes,
+            random_trial: of_trial.filter(|_| scenario.network.has_random_loss()),
+            connects,
+            negotiated: programs::negotiated(&self.prediction),
+            clients,
+            fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
+            quic: quic::glance(&self.prediction),
+            eap: Eap::of(&self.prediction),
+            server: self.subject.live().map(live::report),
+            gate: None,
+            figures,
+            baseline,
+            findings,
+            remedies: None,
+            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?
+                .filter(|_| is_timed)
+                .map(Box::new),
+            compute: compute::compute(scenario, chains, &exchange, trial)?.filter(|_| is_timed).map(Box::new),
+            latency: None,
+            ladder: None,
+            assumptions: Vec::new(),
+        };
+        analysis.changes = old.map(|old| regression::differences(&old, &analysis));
+        analysis.gate = self.question.checks.judge(&self.prediction, &analysis);
+        Ok(analysis)
+    }
+
+    fn remedies(&self) -> Remedies {
+        let attempts = self.case().attempts();
+        let fix = |attempt: Attempt| {
+            let timing = attempt.prediction.trial(self.question.trial).outcome().timing;
+            attempt.timed(timing)
+        };
+        let fixes = |attempts: Vec<Attempt>| attempts.into_iter().map(fix).collect();
+        Remedies {
+            fixes: fixes(attempts.fixes),
+            not_enough: fixes(attempts.not_enough),
+            for_other_clients: fixes(attempts.for_other_clients),
+            smaller_chains: fixes(self.case().smaller_chains()),
+            untried: attempts.untried,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What the programs agree on, and the row of each common client.
+
+use super::figures::algorithms;
+use crate::{
+    explain::predicted::Attendance,
+    model::network::Side,
+    pki::algorithm::Signature,
+    scenario::{Prediction, Scenario},
+    tasks::analyze::report::{ClientRow, Negotiated},
+    tls::program::Program,
+};
+
+pub(super) fn negotiated(prediction: &Prediction) -> Option<Negotiated> {
+    let (scenario, agreed) =
+        (&prediction.scenario, prediction.unless_refused(prediction.scenario.tls.agreed.as_ref())?);
+    Some(Negotiated {
+        client: scenario.program(Side::Client).to_string(),
+        server: scenario.program(Side::Server).to_string(),
+        version: agreed.version,
+        cipher_suite: agreed.cipher_suite,
+        group: agreed.group.to_string(),
+        hello_retry: agreed.is_retried,
+        alpn: agreed.protocol.clone(),
+        compression: agreed.compression,
+        second_chain: prediction.chains.sends_second(),
+    })
+}
+
+pub(super) fn row(attendance: &Attendance) -> ClientRow {
+    let (name, title) = (attendance.client.argument.clone(), attendance.client.value.title.clone());
+    match (attendance.failure(), &attendance.prediction) {
+        (None, Ok(prediction)) => ClientRow {
+            name,
+            title,
+            connects: true,
+            is_expected: attendance.is_expected,
+            reason: None,
+            chain: Some(algorithms(&prediction.chains.server)),
+            group: Some(prediction.scenario.tls.group.to_string()),
+            round_trips: prediction.all_round_trips(),
+            handshake_ms: prediction.lossless_time(),
+        },
+        (reason, _) => ClientRow { name, title, reason, is_expected: attendance.is_expected, ..ClientRow::default() },
+    }
+}
+
+/// The expected clients that are left out.
+pub(super) fn absent(clients: &[ClientRow]) -> Option<String> {
+    let expected = || clients.iter().filter(|row| row.is_expected);
+    let absent: Vec<&str> = expected().filter(|row| !row.connects).map(|row| row.title.as_str()).collect();
+    (!absent.is_empty()).then(|| {
+        format!("{} of {} common clients cannot connect: {}.", absent.len(), expected().count(), absent.join(", "))
+    })
+}
+
+/// Sentences on the chain that the client gets, on conditions, and on versions that stand in for others.
+pub(crate) fn notes(prediction: &Prediction) -> Vec<String> {
+    let (scenario, leaf) = (&prediction.scenario, prediction.chains.server.leaf());
+    let is_accepted = leaf.signer_algorithm().is_some_and(Signature::is_post_quantum) && !prediction.is_refused();
+    let caveats = named(scenario).filter_map(|program| program.behaviour(None).caveat.as_ref());
+    let caveats = caveats.filter(|_| is_accepted).map(|caveat| format!("{caveat}."));
+    let device = (is_accepted && scenario.network.has_lwip() && scenario.programs[Side::Client].is_none()).then(|| {
+        "The device's TLS library may lack these algorithms: name it with --client, such as mbedtls.".to_owned()
+    });
+    let second = second_chain(prediction).map(|clause| format!("Here {clause}."));
+    second.into_iter().chain(device).chain(caveats).chain(stand_ins(scenario)).collect()
+}
+
+/// A clause, where the client gets the chain of `--second-chain`.
+pub(super) fn second_chain(prediction: &Prediction) -> Option<String> {
+    let chain = prediction.unless_refused(prediction.chains.sends_second().then_some(&prediction.chains.server))?;
+    let is_classical = chain.leaf().key_algorithm().is_some_and(|it| !it.is_post_quantum());
+    let (client, kind) =
+        (&prediction.scenario.program(Side::Client).title, if is_classical { "classical" } else { "second" });
+    Some(format!("{client} gets the {kind} chain ({})", algorithms(chain)))
+}
+
+pub(super) fn stand_ins(scenario: &Scenario) -> impl Iterator<Item = String> {
+    named(scenario).flat_map(|program| program.notes.clone())
+}
+
+fn named(scenario: &Scenario) -> impl Iterator<Item = &Program> {
+    Side::BOTH.iter().filter_map(|&side| scenario.programs[side].as_deref()).chain(scenario.backend.as_deref())
+}

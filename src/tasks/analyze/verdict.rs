@@ -1,0 +1,147 @@
+//! The sentences that open a report.
+
+use super::figures::algorithms;
+use crate::{
+    base::{text::counted, units::Nanos},
+    explain::{
+        Code, is_stall,
+        predicted::{
+            Case, Wait, {self},
+        },
+    },
+    model::{network::Side, sim::Branch},
+    scenario::Prediction,
+    tasks::analyze::report::{Delivery, Figures},
+};
+
+const RESUMED: &str = "A resumed handshake sends no certificate: what is said of the chain holds for a full one.";
+
+/// Round trips and time without loss, and why.
+pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
+    let (name, now) = (name(case.prediction, figures), &figures.transport);
+    if let Some(refusal) = predicted::refusals(case.prediction, case.limits).first() {
+        return format!("{name} does not connect: {}.", refusal.reason);
+    }
+    let before = baseline.map(|it| &it.transport);
+    // The client holds the server's flight before its own chain has cost anything.
+    let is_late = now.waits_for_client() || before.is_some_and(Delivery::waits_for_client);
+    let until = if is_late { " until the server is done" } else { "" };
+    let cost = |it: &Delivery| it.all_round_trips().zip(it.lossless_ms(is_late));
+    let Some((trips, time)) = cost(now).filter(|_| case.prediction.finishes()) else {
+        return format!("{name}: the handshake never finishes{}.", never(case.prediction));
+    };
+    let before = before.and_then(cost);
+    if case.prediction.network().traits().is_lock_step {
+        let was = before.map(|(trips, time)| format!(", where today takes {trips} ({time})")).unwrap_or_default();
+        return format!("{name} authenticates in {} ({time}){was}.", counted(trips.into(), "request"));
+    }
+    let extra = trips.saturating_sub(now.least_round_trips);
+    let outcome = match before {
+        Some((earlier, was)) if earlier != trips => {
+            let verb = if trips > earlier { "adds" } else { "saves" };
+            format!("{verb} {} ({}{until})", round_trips(trips.abs_diff(earlier)), change(was, time))
+        }
+        Some((_, was)) => {
+            let still = if extra > 0 { format!(", and still takes {trips}") } else { String::new() };
+            format!("adds no round trip ({}{until}){still}", change(was, time))
+        }
+        None if extra == 0 => format!("fits in {} ({time})", round_trips(trips)),
+        None => format!("takes {} ({time}{until}) where {} would do", round_trips(trips), now.least_round_trips),
+    };
+    // A wait that costs nothing on this link is named only where no other explains the round trips.
+    let are_all_free = case.waits.all.iter().all(Wait::is_free);
+    let waits = case.waits.all.iter().filter(|wait| are_all_free || !wait.is_free());
+    let causes: Vec<String> = waits.filter_map(|wait| cause(wait.code, case.prediction)).collect();
+    match &causes[..] {
+        [] => format!("{name} {outcome}."),
+        [only] => format!("{name} {outcome}, since {only}."),
+        [earlier @ .., last] => format!("{name} {outcome}, since {}, and {last}.", earlier.join(", ")),
+    }
+}
+
+/// The server's algorithms, and the client's where they are changed or are others.
+fn name(prediction: &Prediction, figures: &Figures) -> String {
+    let server = &figures.chain.algorithms;
+    let client = prediction.chains.client.as_ref().map(algorithms);
+    match client.filter(|client| client != server || prediction.scenario.client_target.is_some()) {
+        Some(client) => format!("{server} with a client of {client}"),
+        None => server.clone(),
+    }
+}
+
+pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
+    let refusers = case.refusers();
+    let refusal = (!refusers.is_empty() && !case.prediction.is_refused())
+        .then(|| format!("It is past the size limit of: {}.", refusers.join(", ")));
+    let resumed = case.prediction.scenario.tls.resume.then(|| RESUMED.into());
+    let phases = race(&figures.transport.outcomes).or_else(|| {
+        let [least, most] = figures.transport.handshake_ms_range?;
+        is_stall(most - least, case.prediction.network())
+            .then(|| format!("By the phase of the hosts' timers, which nobody knows, it takes from {least} to {most}."))
+    });
+    refusal.into_iter().chain(phases).chain(resumed).collect()
+}
+
+fn round_trips(count: u32) -> String {
+    if count == 1 { "one round trip".into() } else { counted(count.into(), "round trip") }
+}
+
+/// `160 -> 240 ms`, or one time where the two read the same.
+fn change(before: Nanos, after: Nanos) -> String {
+    let (before, after) = (before.to_string(), after.to_string());
+    match before.strip_suffix(" ms") {
+        _ if before == after => after,
+        Some(number) if after.ends_with(" ms") => format!("{number} -> {after}"),
+        _ => format!("{before} -> {after}"),
+    }
+}
+
+fn never(prediction: &Prediction) -> String {
+    let network = prediction.network();
+    if network.traits().is_lock_step && network.eap.drops_fragments {
+        return ", since IP fragments are dropped".into();
+    }
+    let passes = network.path_mtu.filter(|_| network.black_hole);
+    passes.map_or_else(|| " before a side gives up".into(), |mtu| format!(", since packets over {mtu} vanish"))
+}
+
+fn cause(obstacle: Code, prediction: &Prediction) -> Option<String> {
+    Some(match obstacle {
+        Code::InitialWindow => format!("its {} packets cannot all leave at once", prediction.segments()),
+        Code::AmplificationLimit => "the server must wait to hear from the client again".into(),
+        Code::ReceiveWindow => "the client cannot take it all at once".into(),
+        Code::ClientWindow => "the client cannot send its part at once".into(),
+        Code::Nagle => "Nagle's algorithm holds its end back".into(),
+        Code::PathMtu => "its packets are too large for the path".into(),
+        Code::HelloRetry => "the server asks for a second hello".into(),
+        Code::QuicRetry => "the server first checks the client's address".into(),
+        _ => return None,
+    })
+}
+
+fn race(outcomes: &[Branch]) -> Option<String> {
+    let way = |branch: &Branch| match branch.handshake_ms_range {
+        Some([least, most]) if least == most => format!("{least} ({:.0}%)", branch.chance_percent),
+        Some([least, most]) => format!("{least} to {most} ({:.0}%)", branch.chance_percent),
+        None => format!("for ever ({:.0}%)", branch.chance_percent),
+    };
+    let ways: Vec<String> = outcomes.iter().map(way).collect();
+    (ways.len() > 1).then(|| format!("Timers race here, so it takes {}.", ways.join(", or ")))
+}
+
+pub(super) fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {
+    let (draw, loss) = (
+        prediction.unless_refused(figures.transport.trial)?,
+        prediction.network().loss.max(prediction.network().loss_from(Side::Client)),
+    );
+    let lost = counted(draw.lost_packets as u64, "packet");
+    let result = figures.transport.handshake_ms.map_or_else(|| "never finishes".into(), |time| format!("takes {time}"));
+    Some(if !prediction.network().has_random_loss() {
+        format!("That is without loss. With {lost} dropped it {result}.")
+    } else {
+        format!(
+            "Times with loss are of one random trial at {loss} loss (--seed {} --trial {}), which loses {lost} and {result}.",
+            draw.seed, draw.number
+        )
+    })
+}

@@ -1,0 +1,263 @@
+//! The search for the strongest algorithms that cost no round trip.
+
+mod notes;
+pub(crate) mod report;
+
+use std::{cmp::Reverse, sync::Arc};
+
+use rayon::prelude::*;
+use report::{Choice, Choices};
+
+use crate::{
+    base::{error::Result, text::distinct, units::Bytes},
+    explain::{
+        Fix, Standing,
+        predicted::{
+            Attempt, Case, Panel, UserLimit, Waits, {self},
+        },
+    },
+    model::{
+        handshake::FlightKind,
+        network::{Side, Trial},
+    },
+    pki::{
+        algorithm::{Family, SecurityLevel, Signature},
+        chain::Level,
+        issue::Target,
+    },
+    scenario::{Key, Prediction, Scenario, Setting, Variant},
+    tasks::{Versions, served::Served},
+};
+
+pub(crate) struct Request<'a> {
+    pub(crate) served: &'a Served,
+    pub(crate) variants: &'a [Variant],
+    pub(crate) limits: &'a [UserLimit],
+    pub(crate) max_round_trips: Option<u32>,
+    pub(crate) has_all_algorithms: bool,
+}
+
+/// The keys of one chain, from the leaf up.
+type Mix = [Signature; 3];
+
+/// The search, with the round trips that each scenario may take.
+struct Search<'a> {
+    request: &'a Request<'a>,
+    /// Those of the request, at its server.
+    variants: Vec<Variant>,
+    budgets: Vec<u32>,
+}
+
+pub(crate) fn choose(request: &Request) -> Result<Choices> {
+    let served = request.served;
+    let budget = |variant: &Variant| {
+        let scenario = Scenario { scts: variant.scenario.scts, ..served.today(&variant.scenario) };
+        let chains = Arc::new(scenario.chains(&served.chain)?);
+        let today = Prediction::new(scenario, chains)?;
+        Ok(request.max_round_trips.or(today.all_round_trips()).unwrap_or(today.least_round_trips()))
+    };
+    let at_server = |variant: &Variant| Variant { scenario: served.asked(&variant.scenario), own: variant.own.clone() };
+    let variants = request.variants.iter().map(at_server).collect();
+    let search = Search { request, variants, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
+    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), &search.variants[0].scenario);
+    // The two flights do not wait for each other, so each is searched beside the smallest other one.
+    let smallest = [Signature::P256; 3];
+    let servers = search.fitting(&mixes, Side::Server, |mix| (mix, scenario.client_chain.as_ref().map(|_| smallest)));
+    let clients =
+        scenario.client_chain.as_ref().map(|_| search.fitting(&mixes, Side::Client, |mix| (smallest, Some(mix))));
+    let choices = search.trade_offs(&servers, clients.as_deref());
+
+    let best = choices.first().filter(|choice| choice.security_level > 0);
+    let verdict = match best {
+        Some(best) => {
+            format!("The strongest chain that fits has NIST level {}: {}.", best.security_level, best.flags.join(" "))
+        }
+        None => "No chain that is post-quantum throughout connects without a further round trip.".into(),
+    };
+    let (least_changes, obstacles) = if best.is_none() { search.least_changes()? } else { Default::default() };
+    let programs = search.variants.iter().flat_map(|variant| variant.scenario.programs.clone().into_array()).flatten();
+    let programs = distinct(programs.map(|program| format!("{program} as it comes")));
+    let has_scts = !served.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
+    let scts = has_scts
+        .then(|| "The SCTs keep their classical signatures. Add --scts resign to see what fits if they do not.".into());
+    Ok(Choices {
+        versions: Versions::CURRENT,
+        verdict,
+        notes: served
+            .note(scenario)
+            .into_iter()
+            .chain(best.map_or(obstacles, |best| best.notes.clone()))
+            .chain(scts)
+            .collect(),
+        tried: mixes.len() * (1 + usize::from(clients.is_some())),
+        least_changes,
+        choices,
+        assumed: [programs, scenario.assumptions()].concat(),
+    })
+}
+
+/// 0 for a classical algorithm.
+fn level(algorithm: Signature) -> u8 {
+    match algorithm.level {
+        Some(SecurityLevel::Nist(level)) => level,
+        _ => 0,
+    }
+}
+
+fn weakest(mix: &Mix) -> u8 {
+    mix.iter().map(|&algorithm| level(algorithm)).min().unwrap_or_default()
+}
+
+/// P-256, and of each family and level the sets that are smallest with their key and without it, as a root's is.
+fn candidates(has_all: bool) -> Vec<Signature> {
+    let is_standard = |it: &Signature| matches!(it.family, Family::MlDsa | Family::SlhDsa);
+    let is_sound = |it: &Signature| it.is_post_quantum() && !it.is_attacked && it.family != Family::MerkleTree;
+    let all: Vec<Signature> = Signature::all().filter(|it| is_standard(it) || has_all && is_sound(it)).collect();
+    let are_rivals = |a: &Signature, b: &Signature| {
+        a.level == b.level && (a.family == b.family || !is_standard(a) && !is_standard(b))
+    };
+    let is_least = |it: &Signature, size: fn(&&Signature) -> Bytes| {
+        all.iter().filter(|other| are_rivals(it, other)).min_by_key(size) == Some(it)
+    };
+    let is_smallest =
+        |it: &&Signature| is_least(it, |it| it.public_key + it.signature) || is_least(it, |it| it.signature);
+    [Signature::P256].into_iter().chain(all.iter().filter(is_smallest).copied()).collect()
+}
+
+fn mixes(candidates: &[Signature]) -> Vec<Mix> {
+    let each = || candidates.iter().copied();
+    each().flat_map(|leaf| each().flat_map(move |ca| each().map(move |root| [leaf, ca, root]))).collect()
+}
+
+fn settings(server: Mix, client: Option<Mix>) -> Vec<Setting> {
+    let target =
+        |mix: Mix| Level::ALL.iter().zip(mix).fold(Target::default(), |target, (&level, key)| target.with(level, key));
+    [Setting::To(target(server))].into_iter().chain(client.map(|mix| Setting::ClientTo(target(mix)))).collect()
+}
+
+impl Search<'_> {
+    /// Filler gives the lengths at once, but only real keys compress to the byte.
+    fn predict(&self, scenario: Scenario, is_exact: bool) -> Result<Prediction> {
+        let chains = if is_exact {
+            scenario.chains(&self.request.served.chain)
+        } else {
+            scenario.resized_chains(&self.request.served.chain)
+        };
+        Prediction::new(scenario, Arc::new(chains?))
+    }
+
+    fn fits(&self, prediction: &Prediction, budget: u32) -> bool {
+        predicted::refusals(prediction, self.request.limits).is_empty()
+            && prediction.all_round_trips().is_some_and(|it| it <= budget)
+    }
+
+    /// The predictions under `settings`, if each scenario fits.
+    fn run(&self, settings: &[Setting], is_exact: bool) -> Option<Vec<Prediction>> {
+        let run = |(variant, &budget): (&Variant, &u32)| {
+            self.predict(variant.scenario.with(settings), is_exact)
+                .ok()
+                .filter(|prediction| self.fits(prediction, budget))
+        };
+        self.variants.iter().zip(&self.budgets).map(run).collect()
+    }
+
+    /// The mixes that fit as the chain of `side`, from the smallest flight up.
+    fn fitting(&self, mixes: &[Mix], side: Side, pair: impl Fn(Mix) -> (Mix, Option<Mix>) + Sync) -> Vec<Mix> {
+        let kind = if side == Side::Server { FlightKind::Server } else { FlightKind::Client };
+        let sized = |&mix: &Mix| {
+            let (server, client) = pair(mix);
+            let predictions = self.run(&settings(server, client), false)?;
+            // A client that is given the second chain has not taken this one.
+            let own = predictions.iter().filter(|prediction| side == Side::Client || !prediction.chains.sends_second());
+            Some((own.map(|prediction| prediction.handshake.bytes_of(kind)).max()?, mix))
+        };
+        let mut fitting: Vec<(Bytes, Mix)> = mixes.par_iter().filter_map(sized).collect();
+        fitting.sort_by_key(|&(bytes, _)| bytes);
+        fitting.into_iter().map(|(_, mix)| mix).collect()
+    }
+
+    /// For each level, the smallest mix that has it and the one with the strongest other keys. Of those with a classical
+    /// key, the ones with the most post-quantum keys.
+    fn trade_offs(&self, servers: &[Mix], clients: Option<&[Mix]>) -> Vec<Choice> {
+        let strength =
+            |mix: &&Mix| (mix.iter().filter(|&&it| level(it) > 0).count(), mix.iter().map(|&it| level(it)).sum::<u8>());
+        let mut choices: Vec<Choice> = Vec::new();
+        for least in (0..=5).rev() {
+            let client = match clients.map(|clients| clients.iter().find(|mix| weakest(mix) >= least)) {
+                Some(None) => continue,
+                client => client.flatten().copied(),
+            };
+            let is_at_level =
+                |mix: &&Mix| weakest(mix).min(client.as_ref().map_or(u8::MAX, weakest)) == least && strength(mix).0 > 0;
+            let mut by_size: Vec<&Mix> = servers.iter().filter(is_at_level).collect();
+            by_size.sort_by_key(|mix| Reverse(strength(mix).0));
+            let mut by_strength = by_size.clone();
+            by_strength.sort_by_key(|mix| Reverse(strength(mix)));
+            for ranked in [by_size, by_strength] {
+                let choice = ranked.into_iter().find_map(|&mix| self.choice(mix, client, least));
+                let is_new = |it: &Choice| choices.iter().all(|other| other.flags != it.flags);
+                choices.extend(choice.filter(is_new));
+            }
+        }
+        choices
+    }
+
+    fn choice(&self, server: Mix, client: Option<Mix>, security_level: u8) -> Option<Choice> {
+        let (settings, names) = (settings(server, client), |mix: Mix| mix.map(|it| it.name).to_vec());
+        let predictions = self.run(&settings, true)?;
+        let own = || predictions.iter().filter(|prediction| !prediction.chains.sends_second());
+        Some(Choice {
+            flags: settings.iter().flat_map(Setting::words).collect(),
+            security_level,
+            algorithms: names(server),
+            client_algorithms: client.map(names),
+            server_flight_bytes: own().map(Prediction::flight_bytes).max()?,
+            headroom_bytes: own().filter_map(|prediction| prediction.headroom().spare).min(),
+            round_trips: predictions.iter().filter_map(Prediction::all_round_trips).max()?,
+            failing_clients: Panel::built_in().absent(&predictions[0]),
+            notes: notes::of_choice(&predictions),
+        })
+    }
+
+    /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all, and
+    /// a sentence on what is in its way in each.
+    fn least_changes(&self) -> Result<(Vec<Fix>, Vec<String>)> {
+        let smallest = [Signature::ML_DSA_44; 3];
+        let settings = settings(smallest, self.variants[0].scenario.client_chain.as_ref().map(|_| smallest));
+        let (mut fixes, mut obstacles) = (Vec::<Fix>::new(), Vec::new());
+        for (variant, &budget) in self.variants.iter().zip(&self.budgets) {
+            let prediction = self.predict(variant.scenario.with(&settings), true)?;
+            if self.fits(&prediction, budget) {
+                continue;
+            }
+            let (waits, panel) = (&Waits::of(&prediction)?, &Panel::default());
+            let case = Case {
+                given: &self.request.served.chain,
+                prediction: &prediction,
+                waits,
+                limits: self.request.limits,
+                panel,
+            };
+            let attempts = case.attempts().fixes;
+            obstacles.push(notes::obstacle(&case, variant, budget, &attempts));
+            // One program in place of a list would only leave the others out.
+            let is_listed = |key| variant.own.iter().any(|own| own.key() == key);
+            let is_fixed = |key| {
+                matches!(key, Key::To | Key::ClientTo) || matches!(key, Key::Client | Key::Server) && is_listed(key)
+            };
+            let usable = attempts.into_iter().filter(|it| {
+                !it.settings.iter().any(|setting| is_fixed(setting.key())) && it.proposal.standing == Standing::Shipping
+            });
+            let is_taken = |all: Vec<Prediction>| all.iter().any(|prediction| !prediction.chains.sends_second());
+            let mends_all =
+                |it: &Attempt| self.run(&[&settings[..], &it.settings].concat(), true).is_some_and(is_taken);
+            for mut attempt in usable.filter(mends_all) {
+                attempt.proposal.flags.splice(0..0, settings.iter().flat_map(Setting::words));
+                let timing = attempt.prediction.trial(Trial::default()).outcome().timing;
+                let is_new = fixes.iter().all(|fix| fix.proposal.flags != attempt.proposal.flags);
+                fixes.extend(is_new.then(|| attempt.timed(timing)));
+            }
+        }
+        Ok((fixes, distinct(obstacles)))
+    }
+}

@@ -1,0 +1,93 @@
+//! What `impact` reports. Percentages are of all connections, those of unknown clients included.
+
+use serde::Serialize;
+
+use crate::{base::units::Nanos, tasks::Versions};
+
+#[derive(Serialize)]
+pub(crate) struct Impact {
+    #[serde(flatten)]
+    pub(crate) versions: Versions,
+    pub(crate) source: String,
+    /// `None` for the assumed mix.
+    pub(crate) visitors: Option<String>,
+    pub(crate) verdict: String,
+    pub(crate) notes: Vec<String>,
+    /// Of the first `--to`.
+    #[serde(flatten)]
+    pub(crate) first: Effect,
+    pub(crate) unknown_percent: f64,
+    /// Each `--to`, followed by what softens it.
+    pub(crate) changes: Vec<ChangeEffect>,
+    /// The commonest ones.
+    pub(crate) unknown_agents: Vec<UnknownAgent>,
+    pub(crate) bad_rows: Vec<BadRows>,
+    pub(crate) assumed: Vec<String>,
+}
+
+/// What a change does to some connections.
+#[derive(Clone, Serialize)]
+pub(crate) struct Effect {
+    pub(crate) connections: u64,
+    pub(crate) cannot_connect_percent: f64,
+    /// The part of those that cannot connect today either.
+    pub(crate) cannot_connect_today_percent: f64,
+    /// Those that wait at least half a round trip longer, or 40 ms.
+    pub(crate) slower_percent: f64,
+    /// Of those that connect before and after.
+    pub(crate) added_ms: Added,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Added {
+    pub(crate) p50: Option<Nanos>,
+    pub(crate) p95: Option<Nanos>,
+    pub(crate) p99: Option<Nanos>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ChangeEffect {
+    pub(crate) title: String,
+    pub(crate) flags: Vec<String>,
+    /// Whether it is a `--to` with TLS 1.3, a second chain or a larger window.
+    pub(crate) is_remedy: bool,
+    #[serde(flatten)]
+    pub(crate) effect: Effect,
+    /// The commonest first. Their percentages are of their own connections.
+    pub(crate) by_client: Vec<ClientEffect>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ClientEffect {
+    pub(crate) client: String,
+    #[serde(flatten)]
+    pub(crate) effect: Effect,
+    /// Why most of those fail that do.
+    pub(crate) reason: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct UnknownAgent {
+    /// Foreign text.
+    pub(crate) agent: String,
+    pub(crate) connections: u64,
+}
+
+#[derive(Serialize)]
+pub(crate) struct BadRows {
+    pub(crate) fault: String,
+    pub(crate) rows: u64,
+    /// Its line, or in a capture its frame.
+    pub(crate) first: u64,
+}
+
+/// `25%`, with a decimal where rounding would hide something.
+pub(crate) fn percent(share: f64) -> String {
+    match share {
+        0.0 | 100.0 => format!("{share}%"),
+        ..0.1 => "under 0.1%".into(),
+        99.9.. => "over 99.9%".into(),
+        ..10.0 | 99.0.. => format!("{share:.1}%").replace(".0%", "%"),
+        _ => format!("{share:.0}%"),
+    }
+}
