@@ -1,19 +1,20 @@
 //! One chain in one scenario.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use super::{Chain, Compression, Scenario};
 use crate::{
     Error, explain,
     tasks::analyze::{
-        Question, Subject, report, {self},
+        Question, report, {self},
     },
 };
 
 /// Sizes, segments, time, findings and fixes, as `certflight analyze` gives them.
 pub fn analyze(chain: &Chain, scenario: &Scenario) -> Result<Analysis, Error> {
-    let question = Question { scenario: scenario.0.clone(), ..Question::default() };
-    analyze::analyze("chain", Subject::Stored(&chain.0), &question).map(|report| Analysis(Box::new(report)))
+    let question =
+        Question { scenario: scenario.flags.clone(), clients: scenario.clients.clone(), ..Question::default() };
+    analyze::analyze("chain", &chain.0, &question).map(|report| Analysis(Box::new(report)))
 }
 
 /// The result of [`analyze`]. A time is `None` where the handshake never gets there.
@@ -26,9 +27,7 @@ pub struct Analysis(Box<report::Analysis>);
 pub struct Finding {
     /// A stable name, such as `initial-window`.
     pub code: &'static str,
-    /// `info`, `warning` or `error`.
-    pub severity: &'static str,
-    /// The same as a value that can be compared.
+    /// How much it matters.
     pub level: Severity,
     /// Whole sentences. They may hold names from certificates.
     pub message: String,
@@ -44,6 +43,33 @@ pub enum Severity {
     Warning,
     /// The handshake fails, at least with some peers.
     Error,
+}
+
+/// `info`, `warning` or `error`.
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One of the common clients against the same server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ClientResult {
+    /// What parses to that [`Client`](crate::Client), such as `chrome@156`.
+    pub name: String,
+    /// `None` where that is unknown.
+    pub connects: Option<bool>,
+    /// Why it does not connect, as a clause.
+    pub reason: Option<String>,
+    /// Those of the client's chain included.
+    pub round_trips: Option<u32>,
+    /// Without loss.
+    pub handshake_time: Option<Duration>,
 }
 
 /// Where one certificate's bytes go. The other fields add up to `der_bytes`.
@@ -84,6 +110,18 @@ pub struct Fix {
     pub lowers_security: bool,
 }
 
+impl Fix {
+    pub(super) fn of(fix: &explain::Fix) -> Self {
+        Self {
+            title: fix.proposal.title.clone(),
+            flags: fix.proposal.flags.clone(),
+            round_trips: fix.round_trips,
+            handshake_time: fix.handshake_ms.map(Into::into),
+            lowers_security: fix.proposal.lowers_security,
+        }
+    }
+}
+
 impl Analysis {
     /// The result in one sentence, with the margin.
     pub fn verdict(&self) -> &str {
@@ -93,6 +131,18 @@ impl Analysis {
     /// False if a side refuses, a limit ends the handshake, or it never finishes. An error among the findings says why.
     pub fn connects(&self) -> bool {
         self.0.connects
+    }
+
+    /// How each of the common clients fares, whichever client the scenario names.
+    pub fn clients(&self) -> Vec<ClientResult> {
+        let export = |row: &report::ClientRow| ClientResult {
+            name: row.name.clone(),
+            connects: Some(row.connects),
+            reason: row.reason.clone(),
+            round_trips: row.round_trips,
+            handshake_time: row.handshake_ms.map(Into::into),
+        };
+        self.0.clients.iter().map(export).collect()
     }
 
     /// Of each certificate that is sent, in order.
@@ -145,7 +195,7 @@ impl Analysis {
     pub fn findings(&self) -> Vec<Finding> {
         let export = |finding: &explain::Finding| Finding {
             code: finding.code.name(),
-            severity: finding.severity.name(),
+
             level: match finding.severity {
                 explain::Severity::Info => Severity::Info,
                 explain::Severity::Warning => Severity::Warning,
@@ -158,14 +208,7 @@ impl Analysis {
 
     /// The least disruptive first.
     pub fn fixes(&self) -> Vec<Fix> {
-        let export = |fix: &explain::Fix| Fix {
-            title: fix.proposal.title.clone(),
-            flags: fix.proposal.flags.clone(),
-            round_trips: fix.round_trips,
-            handshake_time: fix.handshake_ms.map(Into::into),
-            lowers_security: fix.proposal.lowers_security,
-        };
-        self.0.remedies.iter().flat_map(|remedies| &remedies.fixes).map(export).collect()
+        self.0.remedies.iter().flat_map(|remedies| &remedies.fixes).map(Fix::of).collect()
     }
 
     /// Everything, as `analyze --json` prints it.

@@ -6,7 +6,7 @@ use super::{Chain, Scenario};
 use crate::{
     Error,
     model::trials::{Percentile, Tally, Trials},
-    scenario::Plan,
+    scenario::{Keys, Plan},
 };
 
 /// Runs the trials of one cell of `certflight sweep`, on all cores. The same seed gives the same result.
@@ -14,10 +14,10 @@ pub fn latency(chain: &Chain, scenario: &Scenario, trials: u32, seed: u64) -> Re
     if trials == 0 {
         return Err(Error::usage("there must be at least one trial"));
     }
-    let plan = Plan::new(scenario.0.clone(), scenario.0.chains(&chain.0)?.into())?;
+    let plan = Plan::new(&chain.0, scenario.flags.clone(), Keys::Real)?;
     let trials = plan.trials(Trials::new(trials.into(), seed));
     let tally = trials.run(&plan.handshake, &plan.scenario.network, rayon::current_num_threads() as u64, &|_| ());
-    Ok(Latency { tally, trials, network: plan.scenario.network })
+    Ok(Latency { tally, trials, network: plan.setup.scenario.network })
 }
 
 /// The result of [`latency`].

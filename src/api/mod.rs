@@ -6,16 +6,24 @@
 mod analysis;
 mod chain;
 mod choices;
+mod choose;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
+mod impact;
+mod issue;
 mod latency;
+mod programs;
 mod replay;
 mod scenario;
 
-pub use analysis::{Analysis, FieldSizes, Finding, Fix, Severity, analyze};
+pub use analysis::{Analysis, ClientResult, FieldSizes, Finding, Fix, Severity, analyze};
 pub use chain::Chain;
 pub use choices::{Algorithm, Compression, Group, Transport};
+pub use choose::{Choice, Choices, choose};
+pub use impact::{ClientImpact, Effect, Impact, Visitors, impact};
+pub use issue::{IssuedChain, Template, issue};
 pub use latency::{Latency, latency};
+pub use programs::{Client, Server};
 pub use replay::{CapturedHandshake, Cause, Replay, replay};
 pub use scenario::Scenario;
 

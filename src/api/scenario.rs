@@ -2,22 +2,33 @@
 
 use std::{ffi::OsString, time::Duration};
 
-use super::{Algorithm, Compression, Group, Transport};
+use super::{Algorithm, Chain, Client, Compression, Group, Server, Transport};
 use crate::{
     Error,
     base::units::{Bytes, Chance, Segments},
-    pki::{chain::Level, issue::Target},
+    explain::predicted::CommonClients,
+    pki::{chain, chain::Level, issue::Target},
     scenario::{
-        ScenarioFlags, Setting, {self},
+        FromFile, ScenarioFlags, SecondChain, Setting, {self},
     },
+    tls::program::Catalogue,
 };
 
 /// How TLS is set up, and over which network it goes. The default is that of the command without flags.
 ///
 /// An impossible value is reported by the function that is given the scenario.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
-pub struct Scenario(pub(super) scenario::Scenario);
+pub struct Scenario {
+    pub(super) flags: scenario::Scenario,
+    pub(super) clients: CommonClients,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self { flags: scenario::Scenario::default(), clients: CommonClients::of(Catalogue::built_in()) }
+    }
+}
 
 impl Scenario {
     /// Re-issues the whole chain under `algorithm`, as `--to` does.
@@ -38,6 +49,26 @@ impl Scenario {
     /// Gives the root a key of `algorithm`, and so the certificate below it such a signature.
     pub fn root_algorithm(self, algorithm: Algorithm) -> Self {
         self.reissue(Level::Root, algorithm)
+    }
+
+    /// Names the client. With neither end named, both are an OpenSSL that has every algorithm.
+    pub fn client(self, client: &Client) -> Self {
+        self.with(Setting::Client(client.0.clone()))
+    }
+
+    /// Names the server. Where only one end is named, the other is the newest OpenSSL.
+    pub fn server(self, server: &Server) -> Self {
+        self.with(Setting::Server(server.0.clone()))
+    }
+
+    /// Gives the server this chain too. It then picks one for each client.
+    pub fn second_chain(self, chain: &Chain) -> Self {
+        self.with(Setting::SecondChain(SecondChain::File(named(chain))))
+    }
+
+    /// Has the client present this chain: mutual TLS.
+    pub fn client_chain(self, chain: &Chain) -> Self {
+        self.with(Setting::ClientChain(named(chain)))
     }
 
     /// Sets the key exchange. The default is [`Group::X25519_MLKEM768`].
@@ -82,15 +113,21 @@ impl Scenario {
     /// nobody is asked for a password: `--password-file` gives one.
     pub fn flags(self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, Error> {
         let flags = ScenarioFlags::parse(words.into_iter().map(Into::into).collect())?;
-        Ok(Self(self.0.with(&flags.settings(&flags.files(None)?)?)))
+        let files = flags.files(None)?;
+        let clients = files.catalogue.as_ref().map_or(self.clients, CommonClients::of);
+        Ok(Self { flags: self.flags.with(&flags.settings(&files)?), clients })
     }
 
     fn reissue(self, level: Level, algorithm: Algorithm) -> Self {
-        let target = self.0.target.unwrap_or_default().with(level, algorithm.0);
+        let target = self.flags.target.unwrap_or_default().with(level, algorithm.0);
         self.with(Setting::To(target))
     }
 
     fn with(self, setting: Setting) -> Self {
-        Self(self.0.with([&setting]))
+        Self { flags: self.flags.with([&setting]), ..self }
     }
+}
+
+fn named(chain: &Chain) -> FromFile<chain::Chain> {
+    FromFile::named(chain.0.chain.algorithms(), chain.0.chain.clone())
 }

@@ -41,11 +41,6 @@ impl Error {
         Self::new(ErrorKind::Usage, cause)
     }
 
-    /// The first line of what clap says of words that did not come from the command line.
-    pub(crate) fn of_arguments(error: &clap::Error) -> Self {
-        Self::usage(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
-    }
-
     pub(crate) fn input(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Input, cause)
     }

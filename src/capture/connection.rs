@@ -144,7 +144,7 @@ impl Sighting {
 impl Connection {
     /// What the rest of the program may rely on, whatever the capture held.
     pub(crate) fn assert_well_formed(&self) {
-        assert!(self.transport.traits().packs_frames || self.packets.is_sorted_by_key(Sighting::at), "time goes back");
+        assert!(self.transport == Transport::Quic || self.packets.is_sorted_by_key(Sighting::at), "time goes back");
         assert_tiled(&self.handshake, &self.tls);
     }
 }

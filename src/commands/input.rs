@@ -1,27 +1,30 @@
-//! Where a command's chains come from: files, folders, servers and the terminal.
+//! Where a command's chains come from: files, folders, servers, captures and the terminal.
 
 use std::{
     fmt,
+    fs::File,
     io::{
-        IsTerminal, Read, {self},
+        BufReader, IsTerminal, Read, {self},
     },
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use super::emit;
 use crate::{
     base::{
         error::{Error, Result},
         text::printable,
         units::Nanos,
     },
+    capture,
     live::probe::{
         Address, {self},
     },
-    pki::chain::Chain,
-    scenario::{Files, Key, Scenario, Stored, Terminal},
-    tasks::served::Served,
+    scenario::{Files, Scenario, Stored, Subject, Terminal},
+    tasks::replay::subject_of,
 };
 
 /// The user of this process.
@@ -46,6 +49,7 @@ fn password(path: &Path) -> Result<Option<String>> {
 pub(super) enum Source {
     Stored(Stored),
     Server(Address),
+    Capture(PathBuf),
 }
 
 impl fmt::Display for Source {
@@ -53,28 +57,20 @@ impl fmt::Display for Source {
         match self {
             Self::Stored(stored) => stored.fmt(f),
             Self::Server(address) => address.fmt(f),
+            Self::Capture(path) => path.display().fmt(f),
         }
     }
 }
 
 impl Source {
-    /// A live server gets as long as `analyze` gives it by default.
-    pub(super) fn served(&self, files: &Files, scenario: &Scenario) -> Result<Served> {
-        match self {
-            Self::Stored(stored) => Ok(Served { chain: files.stored_chain(stored)?, lacks_tls13: false }),
-            Self::Server(address) => Ok(Served::by(&probe::fetch(address, scenario, Nanos::secs(10))?)),
-        }
-    }
-
-    /// For a command that holds all its chains to one scenario.
-    pub(super) fn chain(&self, files: &Files, scenario: &Scenario) -> Result<Chain> {
-        let served = self.served(files, scenario)?;
-        if served.lacks_tls13 && !scenario.is_given(Key::Tls) {
-            emit::warning(format_args!(
-                "{self} speaks only TLS 1.2, and only its chain is used: --tls 1.2 models that"
-            ));
-        }
-        Ok(served.chain)
+    /// `asked` says how to reach a server, and which of a capture's to take.
+    pub(super) fn subject(&self, files: &Files, asked: &Scenario, timeout: Nanos) -> Result<Arc<Subject>> {
+        let of_capture = |path, keys| subject_of(BufReader::new(File::open(path)?), keys, asked);
+        Ok(Arc::new(match self {
+            Self::Stored(stored) => files.stored_chain(stored)?.into(),
+            Self::Server(address) => probe::fetch(address, asked, timeout)?,
+            Self::Capture(path) => of_capture(path, files.keys()?).map_err(|error| error.at(self))?,
+        }))
     }
 }
 
@@ -84,6 +80,7 @@ pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Sourc
     for path in arguments {
         match path.to_str().and_then(Address::parse) {
             Some(address) if path.symlink_metadata().is_err() => sources.push(Source::Server(address)),
+            _ if is_capture(path) => sources.push(Source::Capture(path.clone())),
             _ => {
                 let inventory = files.inventory(path)?;
                 sources.extend(inventory.served.into_iter().map(Source::Stored));
@@ -92,6 +89,14 @@ pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Sourc
         }
     }
     Ok((sources, skipped))
+}
+
+/// A pipe is left alone, since its start could not be read again.
+fn is_capture(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && capture::is_capture(&start)
 }
 
 /// The one source that an argument stands for.
@@ -103,10 +108,12 @@ pub(super) fn one_source(argument: &Path, files: &Files) -> Result<Source> {
 }
 
 /// Refuses an `output` that is among the `sources`, as a file in one of their folders may be.
-pub(super) fn spare(sources: &[Source], output: &Path) -> Result<()> {
+pub(super) fn refuse_overwriting(sources: &[Source], output: &Path) -> Result<()> {
     let Ok(target) = output.canonicalize() else { return Ok(()) };
-    let is_target =
-        |it: &Source| matches!(it, Source::Stored(stored) if stored.path.canonicalize().is_ok_and(|it| it == target));
+    let is_target = |source: &Source| match source {
+        Source::Stored(Stored { path, .. }) | Source::Capture(path) => path.canonicalize().is_ok_and(|it| it == target),
+        Source::Server(_) => false,
+    };
     if sources.iter().any(is_target) {
         return Err(Error::usage("this file is also an input: name one outside the folder").at(output.display()));
     }

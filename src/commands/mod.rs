@@ -1,7 +1,7 @@
 //! The command line: one folder for each command.
 //!
-//! In each, `mod.rs` has the arguments and the exit status, `work` computes, `report` is the result as plain data and so
-//! the JSON schema, and `view` turns that into a document or CSV. `input`, `emit` and `new_file` are the files and streams of them all.
+//! In each, `mod.rs` has the arguments and the exit status, and `view` turns the report of its task into a document or
+//! CSV. `flags` has the scenario's flags, and `input`, `emit` and `new_file` the files and streams of them all.
 
 pub(crate) mod algorithms;
 pub(crate) mod analyze;
@@ -10,6 +10,7 @@ pub(crate) mod build;
 mod choose;
 mod emit;
 mod fixes;
+mod flags;
 mod help;
 mod impact;
 mod input;

@@ -43,9 +43,9 @@ named_enum! {
         LinkRate = "link-rate",
         HelloRetry = "hello-retry",
         QuicRetry = "quic-retry",
-                /// Each fragment of EAP-TLS takes a round trip.
+        /// Each fragment of EAP-TLS takes a round trip.
         EapFragments = "eap-fragments",
-Pacing = "pacing",
+        Pacing = "pacing",
         /// The round trip was at times longer than its least.
         Jitter = "jitter",
         ServerTime = "server-time",
@@ -72,8 +72,8 @@ Pacing = "pacing",
         /// A live server wants a certificate, and none is modelled.
         ClientCertificate = "client-certificate",
         // What a capture did to it, and what could not be done with that.
-                Malformed = "malformed",
-NoModel = "no-model",
+        Malformed = "malformed",
+        NoModel = "no-model",
         NotMigrated = "not-migrated",
         PartialCapture = "partial-capture",
         Duplicates = "duplicates",
@@ -130,16 +130,6 @@ impl Code {
         match side {
             Side::Client => Self::ClientTime,
             Side::Server => Self::ServerTime,
-        }
-    }
-
-    /// Replay's notes were released with shorter spellings of three codes.
-    pub(crate) const fn name_in_replay(self) -> &'static str {
-        match self {
-            Self::OcspStaple => "staple",
-            Self::LargeCaList => "ca-list",
-            Self::LargeTickets => "tickets",
-            _ => self.name(),
         }
     }
 }

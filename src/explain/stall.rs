@@ -5,7 +5,7 @@ use crate::{
     base::units::{Bytes, Nanos, Segments},
     model::{
         handshake::{Flight, Handshake},
-        network::{Network, Side, Trial},
+        network::{Network, Side, Transport, Trial},
         sim,
     },
     scenario::{Scenario, Setting},
@@ -16,28 +16,30 @@ const ENDLESS_RECEIVE_WINDOW: Bytes = Bytes(1 << 30);
 
 /// Whether `time` is a wait for the peer or a timer, rather than the small gaps that pacing leaves.
 pub(crate) fn is_stall(time: Nanos, network: &Network) -> bool {
-    let delayed_ack = network.traits().has_delayed_acks.then_some(network.hosts[Side::Client].tcp.min_ack_delay);
-    time > Nanos::ZERO && time >= delayed_ack.unwrap_or(Nanos::NEVER).min(network.rtt / 2)
+    let delayed_ack = match network.transport {
+        Transport::Tcp => network.hosts[Side::Client].tcp.min_ack_delay,
+        // Handshake packets are acknowledged at once (RFC 9000, 13.2.1), and so is each EAP fragment.
+        Transport::Quic | Transport::EapTls => Nanos::NEVER,
+    };
+    time > Nanos::ZERO && time >= delayed_ack.min(network.rtt / 2)
 }
 
 /// The setting that takes away what `code` stands for, if that can hold a flight back in this scenario without loss.
 pub(crate) fn removal(code: Code, scenario: &Scenario) -> Option<Setting> {
-    let (network, traits) = (&scenario.network, scenario.network.traits());
-    match code {
-        Code::AmplificationLimit => {
-            (traits.validates_address && !network.quic.token && !network.quic.retry).then_some(Setting::QuicToken(true))
+    let network = &scenario.network;
+    match (code, network.transport) {
+        (Code::InitialWindow, _) => Some(Setting::Initcwnd(Segments::UNLIMITED)),
+        (Code::ClientWindow, _) => Some(Setting::ClientInitcwnd(Segments::UNLIMITED)),
+        // QUIC's CRYPTO frames have no flow control (RFC 9000, 7.5).
+        (Code::ReceiveWindow, Transport::Tcp) => Some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
+        (Code::Nagle, Transport::Tcp) => Side::BOTH.into_iter().rfind(|&side| network.hosts[side].nagle).map(no_delay),
+        (Code::PathMtu, Transport::Tcp) => network.path_mtu.filter(|&mtu| mtu < network.mtu).map(Setting::Mtu),
+        (Code::AmplificationLimit, Transport::Quic) => {
+            (!network.quic.token && !network.quic.retry).then_some(Setting::QuicToken(true))
         }
-        Code::InitialWindow => Some(Setting::Initcwnd(Segments::UNLIMITED)),
-        Code::ReceiveWindow => traits.has_receive_window.then_some(Setting::ReceiveWindow(ENDLESS_RECEIVE_WINDOW)),
-        Code::ClientWindow => Some(Setting::ClientInitcwnd(Segments::UNLIMITED)),
-        Code::Nagle => Side::BOTH.into_iter().rfind(|&side| network.hosts[side].nagle).map(no_delay),
-        Code::PathMtu => {
-            network.path_mtu.filter(|&mtu| traits.adapts_to_path_mtu && mtu < network.mtu).map(Setting::Mtu)
-        }
-        Code::HelloRetry => scenario.tls.hello_retry.then_some(Setting::HelloRetry(false)),
         // Without a Retry the amplification limit would take its place. A token avoids both.
-        Code::QuicRetry => (traits.validates_address && network.quic.retries()).then_some(Setting::QuicToken(true)),
-        _ => None,
+        (Code::QuicRetry, Transport::Quic) => network.quic.retries().then_some(Setting::QuicToken(true)),
+        (_, Transport::Tcp | Transport::Quic | Transport::EapTls) => None,
     }
 }
 
@@ -61,14 +63,14 @@ pub(crate) fn smallest_window(handshake: &Handshake, scenario: &Scenario, side: 
             Side::Client => sim::summarize(handshake, &network, Trial::default()).timing.complete,
         }
     };
-    let mut least = scenario.network.traits().least_window.0;
+    let mut least = scenario.network.transport.least_window().0;
     let mut most = least.max(most_segments(handshake, side, scenario.network.mss()));
     // No window is quicker than one round trip after the opening, so that time saves a run.
-    let floor = scenario.network.rtt * (scenario.network.traits().opening_round_trips + 1).into();
+    let floor = scenario.network.rtt * (scenario.network.transport.opening_round_trips() + 1).into();
     let mut time = time_with(most);
     // The kernel sends each write's segments at once if it can. With a window of one less, the last would wait for an ACK.
     let is_one_flight = side == Side::Server && own_flights(handshake, side).count() == 1;
-    if time == Some(floor) && is_one_flight && scenario.network.traits().is_in_kernel {
+    if time == Some(floor) && is_one_flight && scenario.network.transport == Transport::Tcp {
         return Some(Segments(most));
     }
     let best = if time == Some(floor) { floor } else { time_with(Segments::UNLIMITED.0)? };

@@ -8,7 +8,7 @@ use crate::{
         units::{Bytes, Nanos},
     },
     model::{
-        network::Network,
+        network::{Network, Transport},
         trace::{FlightPacket, Outcome},
     },
 };
@@ -62,7 +62,7 @@ impl Agreement {
         let segments = matches(seen, modelled, terms);
         let segments_agree = if seen.is_empty() {
             None
-        } else if terms.network.traits().packs_frames {
+        } else if terms.network.transport == Transport::Quic {
             Some(seen.len().abs_diff(modelled.len()) <= 1)
         } else if segments.contains(&Match::Differs) {
             Some(false)
@@ -117,7 +117,7 @@ fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Op
 
 fn matches(seen: &[FlightPacket], modelled: &[FlightPacket], terms: Terms<'_>) -> Vec<Match> {
     let total = |packets: &[FlightPacket]| packets.iter().map(|packet| packet.bytes.0).sum::<u64>();
-    let has_jitter = !terms.network.traits().packs_frames && seen.len() == modelled.len();
+    let has_jitter = terms.network.transport != Transport::Quic && seen.len() == modelled.len();
     let mut jitter = Some(total(seen).abs_diff(total(modelled)))
         .filter(|&apart| has_jitter && apart <= SIGNATURE_JITTER.0)
         .unwrap_or(0);
@@ -172,7 +172,7 @@ mod tests {
         let agreement = over_tcp(&observed, &model);
         assert_eq!(agreement.segments, [Match::Same, Match::Differs, Match::Differs]);
         assert_eq!(agreement.agrees(), Some(false));
-        assert_eq!(Agreement::of(&observed, &model, terms(&Network::default().over_quic())).agrees(), Some(true));
+        assert_eq!(Agreement::of(&observed, &model, terms(&Network::quic_by_default())).agrees(), Some(true));
     }
 
     #[test]

@@ -43,14 +43,14 @@ pub(crate) enum InReplay {
 pub(crate) struct Declaration {
     /// With its dashes.
     pub(crate) flag: &'static str,
-    pub(super) value_name: &'static str,
-    pub(super) help: &'static str,
-    pub(super) heading: Heading,
+    pub(crate) value_name: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) heading: Heading,
     pub(crate) reach: Reach,
     pub(crate) in_replay: InReplay,
     /// Settings without which it would silently do nothing.
     pub(super) needs: &'static [Key],
-    pub(super) syntax: Syntax,
+    pub(crate) syntax: Syntax,
     /// The values that the flag's occurrences stand for. With `true`, a later occurrence adds to the earlier ones.
     pub(super) parse: fn(&[&OsStr], bool, &Files) -> Result<Vec<Setting>>,
 }
@@ -144,6 +144,11 @@ impl Setting {
 
     pub(crate) fn in_replay(&self) -> InReplay {
         self.key().declaration().in_replay
+    }
+
+    /// Whether it describes a host's TCP or congestion control.
+    pub(super) fn is_of_host(&self) -> bool {
+        self.key().declaration().heading == Heading::Hosts && self.reach() == Reach::Network
     }
 
     /// The command-line words that give this setting.

@@ -1,6 +1,4 @@
-//! EAP-TLS in a scenario: its usual programs, what they ask of the client, and their limits.
-
-use std::sync::{Arc, LazyLock};
+//! EAP-TLS in a scenario: what its programs ask of the client, and their limits.
 
 use serde::Serialize;
 
@@ -11,12 +9,12 @@ use crate::{
         units::Bytes,
     },
     model::{
-        network::{BySide, Network, Side},
+        network::{BySide, Network, Side, Transport},
         sim,
     },
     tls::{
-        Refusal,
-        program::{Catalogue, Counts, Limit, Limited, Program},
+        Agreement, Refusal,
+        program::{Counts, Limit, Limited},
     },
 };
 
@@ -34,19 +32,8 @@ pub(crate) struct Margin {
 }
 
 impl Scenario {
-    /// Where no program is named, the usual ones: EAP has no generic ends.
-    pub(super) fn name_eap_programs(&mut self) {
-        static USUAL: LazyLock<BySide<Option<Arc<Program>>>> = LazyLock::new(|| {
-            let find = |name| Catalogue::built_in().find(name).ok().map(Arc::new);
-            BySide::new(find("wpa-supplicant"), find("freeradius"))
-        });
-        for side in Side::BOTH.into_iter().filter(|_| self.network.traits().is_lock_step) {
-            self.programs[side] = self.programs[side].take().or_else(|| USUAL[side].clone());
-        }
-    }
-
-    pub(super) fn settle_eap(&mut self, chains: &SentChains) {
-        let profiles = BySide::from_fn(|side| self.program(side).behaviour(None).eap);
+    pub(super) fn adopt_eap(&mut self, agreed: &Agreement, chains: &SentChains) {
+        let profiles = BySide::from_fn(|side| agreed.ends[side].eap);
         let [Some(client), Some(server)] = profiles.into_array() else { return };
         self.network.eap.profiles = BySide::new(client, server);
         self.tls.tickets = self.tls.tickets.or(Some(server.tickets));
@@ -58,7 +45,7 @@ impl Scenario {
     }
 
     pub(super) fn validate_eap(&self) -> Result<()> {
-        let is_eap = self.network.traits().is_lock_step;
+        let is_eap = self.network.transport == Transport::EapTls;
         let mut named = Side::BOTH.into_iter().filter_map(|side| self.programs[side].as_ref());
         let fault = match named.find(|program| program.behaviour(None).eap.is_some() != is_eap) {
             Some(program) if is_eap => {
@@ -69,7 +56,7 @@ impl Scenario {
             None if self.client_chain.is_none() => {
                 "--transport eap-tls needs --client-chain: both ends authenticate".into()
             }
-            None => match [Key::App, Key::Starttls, Key::Stack].into_iter().find(|&key| self.is_given(key)) {
+            None => match [Key::App, Key::Starttls].into_iter().find(|&key| self.is_given(key)) {
                 Some(key) => format!("{key} does not go with --transport eap-tls"),
                 None => return Ok(()),
             },
@@ -83,7 +70,7 @@ impl Plan {
     pub(crate) fn eap_requests(&self) -> Option<u32> {
         let mut network = Network { black_hole: false, ..self.scenario.network.ideal() };
         (network.eap.drops_fragments, network.rtt) = (false, Network::default().rtt);
-        network.traits().is_lock_step.then(|| sim::round_trips(&self.handshake, &network))?
+        (network.transport == Transport::EapTls).then(|| sim::round_trips(&self.handshake, &network))?
     }
 
     /// Each limit of EAP-TLS, whether it is passed or not.
@@ -130,7 +117,7 @@ impl Plan {
 impl Prediction {
     /// The largest RADIUS packet of `side`, if it goes in IP fragments.
     pub(crate) fn split_by_ip(&self, side: Side) -> Option<Bytes> {
-        let network = Some(self.network()).filter(|network| network.traits().is_lock_step)?;
+        let network = Some(self.network()).filter(|network| network.transport == Transport::EapTls)?;
         let largest = self.ideal.trace.sent_by(side).map(|packet| packet.payload).max()?;
         (network.ip_fragments(largest).count() > 1).then_some(largest)
     }

@@ -4,7 +4,7 @@ use std::{
     ffi::OsStr,
     fs::File,
     io::{BufReader, Read},
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -62,10 +62,17 @@ pub(crate) struct Terminal {
 pub(crate) struct Files {
     terminal: Option<Terminal>,
     password: Option<String>,
+    pub(crate) key_log: Option<PathBuf>,
     /// With the user's own programs, if there are any.
-    catalogue: Option<Catalogue>,
+    pub(crate) catalogue: Option<Catalogue>,
     /// The user is asked once, however many files need a password.
     typed: OnceLock<Result<Option<String>>>,
+}
+
+impl<T> FromFile<T> {
+    pub(crate) fn named(argument: impl ToString, value: impl Into<Arc<T>>) -> Self {
+        Self { argument: argument.to_string(), value: value.into() }
+    }
 }
 
 impl<T: Default> FromFile<T> {
@@ -75,12 +82,33 @@ impl<T: Default> FromFile<T> {
     }
 }
 
+/// The client of a capture's first handshake.
+pub(crate) fn captured_client(capture: impl Read) -> Result<Program> {
+    let mut first: Option<capture::Connection> = None;
+    capture::read(capture, KeyLog::default(), |next| {
+        let is_earlier = first.as_ref().is_none_or(|first| next.first_frame < first.first_frame);
+        if is_earlier && next.tls.hello.as_ref().is_some_and(|hello| hello.whole) {
+            first = Some(next);
+        }
+    })?;
+    let hello = first.and_then(|first| first.tls.hello);
+    Program::of_hello(&hello.ok_or_else(|| Error::input("it holds no whole ClientHello"))?)
+}
+
 impl Files {
     /// The password is the first line of its file.
     pub(crate) fn new(terminal: Option<Terminal>, password_file: Option<&Path>) -> Result<Self> {
         let files = Self { terminal, ..Self::default() };
         let first_line = |content: Vec<u8>| decode_text(&content).lines().next().unwrap_or("").into();
         Ok(Self { password: password_file.map(|path| files.read(path)).transpose()?.map(first_line), ..files })
+    }
+
+    /// The secrets of `--keylog`, if that is given.
+    pub(crate) fn keys(&self) -> Result<KeyLog> {
+        /// A million connections' secrets fit.
+        const MAX_KEY_LOG: Bytes = Bytes(1 << 30);
+        let Some(path) = &self.key_log else { return Ok(KeyLog::default()) };
+        KeyLog::parse(&self.read_up_to(path, MAX_KEY_LOG)?).map_err(|error| error.at(path.display()))
     }
 
     /// Adds the programs in a user's file.
@@ -100,17 +128,7 @@ impl Files {
         if self.catalogue().knows(&spelling) || !path.exists() && !spelling.contains(['/', '\\']) {
             return self.catalogue().find(&spelling).map_err(Error::usage);
         }
-        let read = || {
-            let mut first: Option<capture::Connection> = None;
-            capture::read(BufReader::new(File::open(path)?), KeyLog::default(), |next| {
-                let is_earlier = first.as_ref().is_none_or(|first| next.first_frame < first.first_frame);
-                if is_earlier && next.tls.hello.as_ref().is_some_and(|hello| hello.whole) {
-                    first = Some(next);
-                }
-            })?;
-            let hello = first.and_then(|first| first.tls.hello);
-            Program::of_hello(&hello.ok_or_else(|| Error::input("it holds no whole ClientHello"))?)
-        };
+        let read = || captured_client(BufReader::new(File::open(path)?));
         read().map_err(|error| error.at(path.display()))
     }
 
@@ -119,7 +137,7 @@ impl Files {
         self.read_up_to(path, FILE_LIMIT)
     }
 
-    pub(crate) fn read_up_to(&self, path: &Path, limit: Bytes) -> Result<Vec<u8>> {
+    fn read_up_to(&self, path: &Path, limit: Bytes) -> Result<Vec<u8>> {
         let placed = |error: std::io::Error| Error::from(error).at(path.display());
         let source: Box<dyn Read> = match self.terminal {
             _ if path != Path::new("-") => Box::new(File::open(path).map_err(placed)?),

@@ -1,23 +1,33 @@
 //! The settings as flags, which the commands and the library share.
 
 use std::{
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     path::PathBuf,
     sync::OnceLock,
 };
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use super::{Config, Files, Key, Scenario, Setting, Terminal, value::Syntax};
+use crate::base::{
+    error::{Error, Result},
+    text::named_enum,
+};
 
-use super::{Config, Files, Key, Scenario, Setting, Terminal, declaration::Heading, value::Syntax};
-use crate::base::error::{Error, Result};
-
-const PASSWORD_FILE: &str = "password-file";
-const PROGRAMS: &str = "programs";
-const CONFIG: &str = "config";
+named_enum! {
+    /// The flags that name a file which other flags or arguments need.
+    FileFlag {
+        Config = "config",
+        PasswordFile = "password-file",
+        KeyLog = "keylog",
+        Programs = "programs",
+    }
+}
 
 /// The arguments of each flag that was given, not yet parsed: some name files.
+#[derive(Default)]
 pub(crate) struct ScenarioFlags {
-    given: Vec<(Key, Vec<OsString>)>,
+    given: BTreeMap<Key, Vec<OsString>>,
+    pub(crate) key_log: Option<PathBuf>,
     password_file: Option<PathBuf>,
     programs: Vec<PathBuf>,
     config_file: Option<PathBuf>,
@@ -39,70 +49,43 @@ impl Variant {
     }
 }
 
-impl clap::Args for ScenarioFlags {
-    fn augment_args(command: Command) -> Command {
-        let mut keys = Key::ALL.to_vec();
-        keys.sort_by_key(|key| key.declaration().heading);
-        let file = |name| Arg::new(name).long(name).value_name("FILE").value_parser(value_parser!(PathBuf));
-        let password = file(PASSWORD_FILE).help("The password of a PKCS#12 file");
-        let config = file(CONFIG).help("Take scenario flags and gates from a TOML file; the command line overrides it");
-        let command = command.arg(config.help_heading(None)).args(keys.into_iter().map(argument));
-        let programs =
-            file(PROGRAMS).action(ArgAction::Append).help("Clients and servers of your own, for --client and --server");
-        command.arg(password.help_heading(Heading::Certificates.name())).arg(programs.help_heading(Heading::Tls.name()))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-fn argument(key: Key) -> Arg {
-    let declared = key.declaration();
-    let argument = Arg::new(key.name()).long(key.name()).value_name(declared.value_name).help(declared.help.trim());
-    let argument =
-        argument.help_heading(declared.heading.name()).action(ArgAction::Append).value_parser(value_parser!(OsString));
-    match declared.syntax {
-        Syntax::Switch => argument.num_args(0..=1).require_equals(true).default_missing_value("on"),
-        Syntax::List | Syntax::Parts | Syntax::Single => argument,
-    }
-}
-
-impl clap::FromArgMatches for ScenarioFlags {
-    fn from_arg_matches(matches: &ArgMatches) -> std::result::Result<Self, clap::Error> {
-        let arguments = |&key: &Key| Some((key, matches.get_many(key.name())?.cloned().collect()));
-        Ok(Self {
-            given: Key::ALL.iter().filter_map(arguments).collect(),
-            password_file: matches.get_one(PASSWORD_FILE).cloned(),
-            programs: matches.get_many(PROGRAMS).into_iter().flatten().cloned().collect(),
-            config_file: matches.get_one(CONFIG).cloned(),
-            config: OnceLock::new(),
-        })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> std::result::Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|flags| *self = flags)
-    }
-}
-
 impl ScenarioFlags {
     /// The flags in these words, as if they followed a command.
     pub(crate) fn parse(words: Vec<OsString>) -> Result<Self> {
-        let command = Command::new("certflight").no_binary_name(true).args_override_self(true).disable_help_flag(true);
-        let matches = <Self as clap::Args>::augment_args(command).try_get_matches_from(words);
-        matches
-            .and_then(|matches| clap::FromArgMatches::from_arg_matches(&matches))
-            .map_err(|error| Error::of_arguments(&error))
+        let (mut flags, mut parser) = (Self::default(), lexopt::Parser::from_args(words));
+        while let Some(word) = parser.next().map_err(Error::usage)? {
+            let name = if let lexopt::Arg::Long(name) = word { name } else { "" };
+            let file = FileFlag::ALL.iter().find(|flag| flag.name() == name);
+            match (Key::ALL.iter().find(|key| key.name() == name), file) {
+                (Some(&key), _) if key.declaration().syntax == Syntax::Switch => {
+                    flags.add(key, parser.optional_value().unwrap_or("on".into()));
+                }
+                (Some(&key), _) => flags.add(key, parser.value().map_err(Error::usage)?),
+                (None, Some(&flag)) => flags.add_file(flag, parser.value().map_err(Error::usage)?.into()),
+                (None, None) => return Err(Error::usage(word.unexpected())),
+            }
+        }
+        Ok(flags)
     }
 
-    pub(crate) fn has_programs(&self) -> bool {
-        !self.programs.is_empty()
+    pub(crate) fn add(&mut self, key: Key, argument: OsString) {
+        self.given.entry(key).or_default().push(argument);
+    }
+
+    pub(crate) fn add_file(&mut self, flag: FileFlag, path: PathBuf) {
+        match flag {
+            FileFlag::Config => self.config_file = Some(path),
+            FileFlag::PasswordFile => self.password_file = Some(path),
+            FileFlag::KeyLog => self.key_log = Some(path),
+            FileFlag::Programs => self.programs.push(path),
+        }
     }
 
     /// What reads the files that these and other arguments name.
     pub(crate) fn files(&self, terminal: Option<Terminal>) -> Result<Files> {
         let mut files = Files::new(terminal, self.password_file.as_deref())?;
         self.programs.iter().try_for_each(|path| files.add_programs(path))?;
+        files.key_log.clone_from(&self.key_log);
         Ok(files)
     }
 
@@ -171,8 +154,8 @@ impl ScenarioFlags {
             Ok(values)
         };
         let config = self.config(files)?;
-        let values = |&key: &Key| match self.given.iter().find(|(given, _)| *given == key) {
-            Some((_, arguments)) => Some(parse(key, arguments, add_up)),
+        let values = |&key: &Key| match self.given.get(&key) {
+            Some(arguments) => Some(parse(key, arguments, add_up)),
             None => {
                 config.scenario.get(&key).map(|it| parse(key, &it.arguments, true).map_err(|error| error.at(&it.place)))
             }

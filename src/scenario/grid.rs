@@ -1,4 +1,4 @@
-//! Every combination of some chains and some values of some flags.
+//! Every combination of some subjects and some values of some flags.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -10,19 +10,18 @@ use crate::{
         error::{Error, Result},
         text::thousands,
     },
-    pki::chain::Chain,
-    scenario::{Key, Plan, Reach, Scenario, Setting},
+    scenario::{Key, Keys, Plan, Reach, Scenario, Setting, Setup, Subject},
 };
 
 /// The most cells in one grid.
 const CELL_LIMIT: u128 = 200_000;
 
-/// A chain, and the name under which it is reported.
-pub(crate) type NamedChain = (String, Chain);
+/// A subject, and the name under which it is reported.
+pub(crate) type NamedSubject = (String, Arc<Subject>);
 
 /// Cells are numbered with the chain changing slowest, and the last axis fastest.
 pub(crate) struct Grid {
-    chains: Vec<NamedChain>,
+    subjects: Vec<NamedSubject>,
     axes: Vec<Vec<Setting>>,
 }
 
@@ -34,8 +33,8 @@ pub(crate) struct Plans<'a> {
 
 impl Grid {
     /// Refuses a grid above the limit before any work is done.
-    pub(crate) fn new(chains: Vec<NamedChain>, axes: Vec<Vec<Setting>>) -> Result<Self> {
-        let grid = Self { chains, axes };
+    pub(crate) fn new(subjects: Vec<NamedSubject>, axes: Vec<Vec<Setting>>) -> Result<Self> {
+        let grid = Self { subjects, axes };
         let cells = grid.lengths().fold(1u128, |cells, length| cells.saturating_mul(length as u128));
         if cells > CELL_LIMIT {
             let factors: Vec<String> =
@@ -50,8 +49,8 @@ impl Grid {
         Ok(grid)
     }
 
-    pub(crate) fn chains(&self) -> &[NamedChain] {
-        &self.chains
+    pub(crate) fn subjects(&self) -> &[NamedSubject] {
+        &self.subjects
     }
 
     pub(crate) fn axes(&self) -> &[Vec<Setting>] {
@@ -63,7 +62,7 @@ impl Grid {
     }
 
     fn lengths(&self) -> impl DoubleEndedIterator<Item = usize> {
-        std::iter::once(self.chains.len()).chain(self.axes.iter().map(Vec::len))
+        std::iter::once(self.subjects.len()).chain(self.axes.iter().map(Vec::len))
     }
 
     /// Which chain the cell has, then which value of each axis.
@@ -77,6 +76,11 @@ impl Grid {
         position
     }
 
+    pub(crate) fn subject(&self, cell: usize) -> &Arc<Subject> {
+        &self.subjects[self.position(cell)[0]].1
+    }
+
+    /// The flags of the cell.
     pub(crate) fn scenario(&self, cell: usize) -> Scenario {
         let position = self.position(cell);
         Scenario::default().with(self.axes.iter().zip(&position[1..]).map(|(axis, &index)| &axis[index]))
@@ -84,15 +88,16 @@ impl Grid {
 
     /// Issues and plans everything once, and refuses a grid with an impossible cell.
     pub(crate) fn plan(&self) -> Result<Plans<'_>> {
-        let invalid = |cell| Some(self.placed(cell, self.scenario(cell).validate().err()?));
+        let invalid =
+            |cell| Some(self.placed(cell, self.subject(cell).scenario(&self.scenario(cell)).validate().err()?));
         if let Some(error) = (0..self.cell_count()).into_par_iter().find_map_first(invalid) {
             return Err(error);
         }
-        let sent = self.for_each_kind(Reach::Chain, |cell| {
-            self.scenario(cell).chains(&self.chains[self.position(cell)[0]].1).map(Arc::new)
-        })?;
+        let sent =
+            self.for_each_kind(Reach::Chain, |cell| self.subject(cell).chains(&self.scenario(cell), Keys::Real))?;
         let by_first_cell = self.for_each_kind(Reach::Handshake, |cell| {
-            Plan::new(self.scenario(cell), sent[&self.first_alike(cell, Reach::Chain)].clone())
+            let chains = sent[&self.first_alike(cell, Reach::Chain)].clone();
+            Plan::of(Setup::new(self.subject(cell), self.scenario(cell), chains))
         })?;
         Ok(Plans { grid: self, by_first_cell })
     }
@@ -118,7 +123,7 @@ impl Grid {
     /// What sets the cell apart, but for the flag that is `left_out`.
     pub(crate) fn label(&self, cell: usize, left_out: Option<Key>) -> String {
         let position = self.position(cell);
-        let chain = (self.chains.len() > 1).then(|| self.chains[position[0]].0.clone());
+        let chain = (self.subjects.len() > 1).then(|| self.subjects[position[0]].0.clone());
         let varied =
             self.axes.iter().zip(&position[1..]).filter(|(axis, _)| axis.len() > 1 && Some(axis[0].key()) != left_out);
         chain.into_iter().chain(varied.flat_map(|(axis, &at)| axis[at].words())).collect::<Vec<_>>().join(" ")
@@ -131,9 +136,9 @@ impl Grid {
 }
 
 impl Plans<'_> {
-    /// The cell's scenario as its programs make it, and the plan that it shares.
-    pub(crate) fn of(&self, cell: usize) -> (Scenario, &Plan) {
+    /// The cell's own set-up, and the plan that it shares.
+    pub(crate) fn of(&self, cell: usize) -> (Setup, &Plan) {
         let plan = &self.by_first_cell[&self.grid.first_alike(cell, Reach::Handshake)];
-        (self.grid.scenario(cell).settled(plan.chains.clone()).0, plan)
+        (Setup::new(&plan.subject, self.grid.scenario(cell), plan.chains.clone()), plan)
     }
 }

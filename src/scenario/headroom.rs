@@ -4,12 +4,12 @@
 
 use serde::Serialize;
 
-use super::{Prediction, Scenario, SentChains};
+use super::{Prediction, Setup};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
         handshake::{FlightKind, Handshake, MessageKind},
-        network::{Side, Trial},
+        network::{Side, Transport, Trial},
         sim,
     },
     tls::CertificateMessage,
@@ -26,7 +26,7 @@ const STRIDE_PARTS: u64 = 8;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Headroom {
     /// The most that it can grow before they first rise. `None` if it is not sent, or no size in reach costs more.
-    pub(crate) spare: Option<Bytes>,
+    pub(crate) growth: Option<Bytes>,
     /// What it must lose to take as few as the smallest chain would. `None` if it already does.
     pub(crate) excess: Option<Bytes>,
 }
@@ -42,9 +42,8 @@ pub(crate) struct Stair {
 }
 
 /// One prediction with a Certificate message of any size, as it is sent: compressed or not.
-struct Resizer<'a> {
-    scenario: Scenario,
-    chains: &'a SentChains,
+struct Resizer {
+    setup: Setup,
     /// Without any padding.
     natural: Bytes,
 }
@@ -67,9 +66,9 @@ impl Prediction {
         let size = resizer.natural + self.scenario.tls.pad;
         // No chain worth having fits one fragment.
         let is_over =
-            !self.network().traits().is_lock_step && now > resizer.probe(CertificateMessage::EMPTY).round_trips;
+            self.network().transport != Transport::EapTls && now > resizer.probe(CertificateMessage::EMPTY).round_trips;
         Headroom {
-            spare: resizer.last_before_rise(size).map(|last| last - size),
+            growth: resizer.last_before_rise(size).map(|last| last - size),
             excess: is_over
                 .then(|| resizer.last_before_rise(CertificateMessage::EMPTY))
                 .flatten()
@@ -105,20 +104,20 @@ impl Prediction {
     }
 
     /// `None` if the server sends no certificate.
-    fn resizer(&self) -> Option<Resizer<'_>> {
+    fn resizer(&self) -> Option<Resizer> {
         let is_chain = |kind| matches!(kind, MessageKind::Certificate | MessageKind::CompressedCertificate);
         let sent = self.handshake.messages_from(Side::Server).find(|message| is_chain(message.kind))?;
         let natural = sent.length.saturating_sub(self.scenario.tls.pad);
-        Some(Resizer { scenario: self.scenario.clone(), chains: &self.chains, natural })
+        Some(Resizer { setup: self.setup.clone(), natural })
     }
 }
 
-impl Resizer<'_> {
+impl Resizer {
     /// `None` if TLS cannot carry a message of that size.
     fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
-        let options = &mut self.scenario.tls;
+        let options = &mut self.setup.scenario.tls;
         (options.pad, options.trim) = (size.saturating_sub(self.natural), self.natural.saturating_sub(size));
-        self.scenario.flights(self.chains).ok()
+        self.setup.flights().ok()
     }
 
     /// The size just below the first one above `start` that takes more round trips.
@@ -147,7 +146,7 @@ impl Resizer<'_> {
 
     fn probe(&mut self, size: Bytes) -> Probe {
         let handshake = self.handshake(size);
-        let round_trips = handshake.as_ref().and_then(|it| sim::round_trips(it, &self.scenario.network));
+        let round_trips = handshake.as_ref().and_then(|it| sim::round_trips(it, &self.setup.scenario.network));
         let flights = handshake.iter().flat_map(|handshake| handshake.flights_of(FlightKind::Server));
         let layout = flights.fold((0, 0), |sum, flight| (sum.0 + flight.records.len(), sum.1 + flight.writes.len()));
         Probe { size, round_trips: round_trips.unwrap_or(u32::MAX), layout }
@@ -181,14 +180,18 @@ mod tests {
             let trips =
                 |more| prediction.with([&Setting::Pad(prediction.scenario.tls.pad + more)]).unwrap().round_trips;
             let first_rise = (1..).map(Bytes).find(|&more| trips(more) > prediction.round_trips).unwrap();
-            assert_eq!(prediction.headroom(), Headroom { spare: Some(first_rise - Bytes(1)), excess: None }, "{flags}");
+            assert_eq!(
+                prediction.headroom(),
+                Headroom { growth: Some(first_rise - Bytes(1)), excess: None },
+                "{flags}"
+            );
         }
     }
 
     #[test]
     fn the_excess_is_the_padding_beyond_the_headroom() {
-        let spare = predict(0, "").headroom().spare.unwrap();
-        assert_eq!(predict(0, &format!("--pad {}", spare.0 + 700)).headroom().excess, Some(Bytes(700)));
+        let growth = predict(0, "").headroom().growth.unwrap();
+        assert_eq!(predict(0, &format!("--pad {}", growth.0 + 700)).headroom().excess, Some(Bytes(700)));
     }
 
     #[test]

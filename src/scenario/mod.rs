@@ -1,8 +1,9 @@
-//! A question about a chain: how it is changed, how TLS is set up, and over which network it goes.
+//! A question about a server: how its chain is changed, how TLS is set up, and over which network it goes.
 //!
 //! Each setting is one row of `setting.rs`, from which its flag, help and parser follow. A [`Scenario`] is the defaults
-//! under some settings, a [`Grid`] is every combination of several, and a [`Prediction`] is a chain planned and run in
-//! one. `config` reads settings from a file, and `device` turns a profile into compute time.
+//! under some settings, and a [`Subject`] is a chain with what was observed of its server. Every command takes the two
+//! through one negotiation to a [`Setup`]. A [`Plan`] adds the flights and a [`Prediction`] runs them. A [`Grid`] is every
+//! combination of several settings, `config` reads settings from a file, and `device` turns a profile into compute time.
 
 mod config;
 mod declaration;
@@ -16,36 +17,39 @@ mod headroom;
 mod inventory;
 mod plan;
 mod prediction;
+pub(crate) mod probes;
 mod setting;
+mod setup;
+mod subject;
 #[cfg(test)]
 mod tests;
-mod value;
+pub(crate) mod value;
 
 use std::sync::Arc;
 
 pub(crate) use config::{Config, ConfigLine};
-pub(crate) use declaration::{Declaration, InReplay, Reach};
+pub(crate) use declaration::{Declaration, Heading, InReplay, Reach};
 pub(crate) use eap::Margin;
-pub(crate) use files::{Files, FromFile, SecondChain, Terminal};
-pub(crate) use flags::{ScenarioFlags, Variant};
-pub(crate) use grid::{Grid, NamedChain};
+pub(crate) use files::{Files, FromFile, SecondChain, Terminal, captured_client};
+pub(crate) use flags::{FileFlag, ScenarioFlags, Variant};
+pub(crate) use grid::{Grid, NamedSubject};
 pub(crate) use headroom::Stair;
 pub(crate) use inventory::Stored;
 pub(crate) use plan::Plan;
-pub(crate) use prediction::Prediction;
+pub(crate) use prediction::{GIVES_UP, Prediction};
 pub(crate) use setting::{Key, Setting};
+pub(crate) use setup::Setup;
+pub(crate) use subject::{Keys, SentChains, Subject};
 
 use crate::{
     base::{
         error::{Error, Result},
         units::Bytes,
     },
-    model::network::{BySide, Network, Side},
+    model::network::{BySide, Network, Side, Transport},
     pki::{
         chain::{Chain, Omit},
-        issue::{
-            Scts, Target, {self},
-        },
+        issue::{Scts, Target},
     },
     scenario::device::DeviceProfile,
     tls::{
@@ -88,41 +92,6 @@ pub(crate) struct Scenario {
     pub(crate) given: Vec<Setting>,
 }
 
-/// The chains as they go on the wire. Making them is the slow step, so keep them while only other settings change.
-#[derive(Clone, Debug)]
-pub(crate) struct SentChains {
-    pub(crate) server: Chain,
-    /// The server's other chain, and whether that stands first in its configuration.
-    pub(crate) spare: Option<(Chain, bool)>,
-    pub(crate) client: Option<Chain>,
-}
-
-impl SentChains {
-    /// The server's, in the order of its configuration.
-    pub(crate) fn held(&self) -> Vec<&Chain> {
-        match &self.spare {
-            None => vec![&self.server],
-            Some((spare, false)) => vec![&self.server, spare],
-            Some((spare, true)) => vec![spare, &self.server],
-        }
-    }
-
-    /// Whether the server sends the chain of `--second-chain`.
-    pub(crate) fn sends_second(&self) -> bool {
-        self.spare.as_ref().is_some_and(|(_, is_first)| *is_first)
-    }
-
-    /// Makes the one at this place in [`Self::held`] the one that is sent.
-    fn serve(chains: &mut Arc<Self>, index: usize) {
-        if chains.sends_second() != (index == 1)
-            && let Self { server, spare: Some((spare, is_first)), .. } = Arc::make_mut(chains)
-        {
-            std::mem::swap(server, spare);
-            *is_first = !*is_first;
-        }
-    }
-}
-
 impl Scenario {
     /// This scenario with further settings; a later one replaces an earlier one of its kind.
     pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Self {
@@ -135,10 +104,34 @@ impl Scenario {
         scenario
     }
 
-    /// As if these had not been given. That is enough for what named programs settle anew.
-    pub(crate) fn forgetting(mut self, keys: &[Key]) -> Self {
-        self.given.retain(|setting| !keys.contains(&setting.key()));
-        self
+    /// As if the settings that `is_dropped` picks had not been given.
+    pub(crate) fn without(&self, is_dropped: impl Fn(&Setting) -> bool) -> Self {
+        Self::default().with(self.given.iter().filter(|setting| !is_dropped(setting)))
+    }
+
+    /// The program at one end.
+    pub(crate) fn program(&self, side: Side) -> &Arc<Program> {
+        self.programs[side].as_ref().unwrap_or_else(|| match self.network.transport {
+            Transport::Tcp | Transport::Quic if self.programs[side.peer()].is_none() => Program::generic(),
+            transport => Program::default_for(transport, side),
+        })
+    }
+
+    /// The server that a named client meets.
+    pub(crate) fn server_of_named_clients(&self) -> &Program {
+        self.programs[Side::Server]
+            .as_ref()
+            .unwrap_or_else(|| Program::default_for(self.network.transport, Side::Server))
+    }
+
+    /// The program at one end, if the user or the transport says which real one it is.
+    pub(crate) fn named(&self, side: Side) -> Option<&Arc<Program>> {
+        let is_named = self.programs[side].is_some() || self.network.transport == Transport::EapTls;
+        Some(self.program(side)).filter(|program| is_named && !program.is_generic())
+    }
+
+    pub(crate) fn names_a_program(&self) -> bool {
+        Side::BOTH.iter().any(|&side| self.named(side).is_some())
     }
 
     pub(crate) fn is_given(&self, key: Key) -> bool {
@@ -169,18 +162,13 @@ impl Scenario {
         for (program, role) in
             [(&self.programs[client], client), (&self.programs[server], server), (&self.backend, server)]
         {
-            if let Some(program) = program.as_ref().filter(|program| !program.roles.contains(&role)) {
-                return Err(Error::usage(format!(
-                    "{} is not known as a {role}: `certflight programs` lists them",
-                    program.title
-                )));
-            }
+            program.iter().try_for_each(|program| program.check_role(role))?;
         }
         let has_header_limit = |it: &Program| it.behaviour(None).limits.iter().any(|limit| limit.of.is_of_http());
         if let Some(backend) = self.backend.as_ref().filter(|backend| !has_header_limit(backend)) {
             return Err(Error::usage(format!("--forward-to: no limit on the headers of {} is known", backend.title)));
         }
-        if self.tls.starttls.is_some() && !self.network.traits().has_tls_records {
+        if self.tls.starttls.is_some() && self.network.transport == Transport::Quic {
             return Err(Error::usage(tls::StartTls::NEEDS_TCP));
         }
         self.validate_eap()?;
@@ -192,71 +180,23 @@ impl Scenario {
         self.forwarding.unwrap_or(self.program(Side::Server).behaviour(None).forwards)
     }
 
-    /// The same before any chain is re-issued.
-    pub(crate) fn before_change(&self) -> Self {
-        Self { target: None, client_target: None, scts: Scts::Keep, ..self.clone() }
-    }
-
-    /// The same over QUIC, without the settings that were TCP's.
+    /// The same over QUIC, without the settings of TCP's hosts and packets.
     pub(crate) fn over_quic(&self) -> Self {
-        Self { network: self.network.over_quic(), ..self.clone() }.forgetting(&[Key::Initcwnd, Key::ClientInitcwnd])
+        let is_of_tcp = |it: &Setting| it.is_of_host() || it.key() == Key::Drop;
+        self.without(is_of_tcp).with([&Setting::Transport(Transport::Quic)])
     }
 
     /// Whether a flag asks for what TLS 1.2 lacks.
     pub(crate) fn asks_for_tls13(&self) -> bool {
         self.given.iter().any(needs_tls13)
     }
-
-    /// The same at a server that has only TLS 1.2, without the flags that need more. QUIC has no such server.
-    pub(crate) fn under_tls12(&self) -> Self {
-        if !self.network.traits().has_tls_records {
-            return self.clone();
-        }
-        Self::default().with(self.given.iter().filter(|setting| !needs_tls13(setting)).chain([&TLS12]))
-    }
-
-    /// Re-issues and trims `chain` and the client's chain.
-    pub(crate) fn chains(&self, chain: &Chain) -> Result<SentChains> {
-        let reissued = |chain: &Chain, target: Option<&Target>, scts| match (target, scts) {
-            (None, Scts::Keep) => Ok(chain.clone()),
-            _ => issue::reissue(chain, target, scts).map(|issued| issued.chain),
-        };
-        let client = self.client_chain.as_deref();
-        Ok(SentChains {
-            server: reissued(chain, self.target.as_ref(), self.scts)?.without(self.omit),
-            spare: self.second(chain)?.map(|second| (second, false)),
-            client: client.map(|chain| reissued(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
-        })
-    }
-
-    /// [`Self::chains`] at the same lengths and in microseconds, with filler for each new key and signature.
-    pub(crate) fn resized_chains(&self, chain: &Chain) -> Result<SentChains> {
-        let client = self.client_chain.as_deref();
-        Ok(SentChains {
-            server: issue::resize(chain, self.target.as_ref(), self.scts)?.without(self.omit),
-            spare: self.second(chain)?.map(|second| (second, false)),
-            client: client.map(|chain| issue::resize(chain, self.client_target.as_ref(), Scts::Keep)).transpose()?,
-        })
-    }
-
-    /// The chain of `--second-chain`, which may be made from the `first`.
-    pub(crate) fn second(&self, first: &Chain) -> Result<Option<Chain>> {
-        let made = |second: &SecondChain| match second {
-            SecondChain::File(file) => Ok(Chain::clone(&file.value)),
-            SecondChain::Reissued(target) => match target.unless_current() {
-                None => Ok(first.clone()),
-                Some(target) => issue::reissue(first, Some(&target), Scts::Keep).map(|issued| issued.chain),
-            },
-        };
-        Ok(self.second_chain.as_ref().map(made).transpose()?.map(|chain| chain.without(self.omit)))
-    }
 }
 
 /// Whether TLS 1.2 has no place for `setting`.
 fn needs_tls13(setting: &Setting) -> bool {
     match setting {
-        Setting::Kex(group) => *group != group.parts()[0],
-        Setting::Transport(transport) => !transport.traits().has_tls_records,
+        Setting::Kex(group) => group.code_point.is_some() && !group.is_tls12_curve(),
+        Setting::Transport(transport) => *transport == Transport::Quic,
         Setting::Tls(version) => *version == Version::Tls13,
         setting => *setting == Setting::HelloRetry(true),
     }

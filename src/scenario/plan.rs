@@ -1,8 +1,8 @@
-//! From settings to one connection: the programs negotiate, the flights are laid out, and each end checks its limits.
+//! The flights of one connection, and every reason why an end refuses it.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
-use super::{Key, Scenario, SentChains, Setting, device};
+use super::{Key, Keys, Scenario, Setting, Setup, Subject};
 use crate::{
     base::{
         error::Result,
@@ -10,165 +10,45 @@ use crate::{
     },
     model::{
         handshake::{FlightKind, Handshake, MessageKind, Stream},
-        network::{BySide, QuicStack, Side},
+        network::{Side, Transport},
         trials::Trials,
     },
-    pki::{algorithm::Signature, chain::Chain},
     tls::{
-        Anchors, CertificateMessage, Credentials, Refusal, Wishes,
-        compress::Shared,
-        program::{Counts, Limit, Limited, Problem, Program},
-        {self},
+        self, CertificateMessage, Refusal,
+        program::{Counts, Limit, Limited, Problem},
     },
 };
 
-/// One connection, before the network has its say.
+/// One connection, before the network delays it.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    /// With what was agreed in place of the defaults.
-    pub(crate) scenario: Scenario,
-    /// With the one that this client gets as the server's.
-    pub(crate) chains: Arc<SentChains>,
+    pub(crate) setup: Setup,
     /// As far as it can be told after a refusal.
     pub(crate) handshake: Handshake,
     /// In the order in which they would arise.
     pub(crate) refusals: Vec<Refusal>,
 }
 
-impl Scenario {
-    /// The program at one end. One that is not named is the library of `--stack`.
-    pub(crate) fn program(&self, side: Side) -> &Program {
-        let stack = self.given.iter().find_map(|it| if let Setting::Stack(stack) = it { Some(*stack) } else { None });
-        self.programs[side].as_deref().unwrap_or_else(|| stack.unwrap_or(tls::Stack::OpenSsl).program())
-    }
+impl Deref for Plan {
+    type Target = Setup;
 
-    pub(crate) fn names_a_program(&self) -> bool {
-        Side::BOTH.iter().any(|&side| self.programs[side].is_some())
-    }
-
-    /// Whether the ends are real programs. If not they stand for any that has the chain's algorithms.
-    pub(crate) fn has_real_ends(&self) -> bool {
-        self.names_a_program() || self.is_given(Key::Stack)
-    }
-
-    pub(crate) fn wishes(&self) -> Wishes {
-        let mut wishes = Wishes { is_bare: !self.network.traits().has_tls_records, ..Wishes::default() };
-        for setting in &self.given {
-            match setting {
-                Setting::Tls(version) => wishes.version = Some(*version),
-                Setting::Kex(group) => wishes.group = Some(*group),
-                Setting::Compress(algorithm) => wishes.compression = *algorithm,
-                Setting::HelloRetry(on) => wishes.hello_retry = Some(*on),
-                Setting::Staple(file) => wishes.has_staple = !file.value.is_empty(),
-                _ => {}
-            }
-        }
-        wishes
-    }
-
-    /// Has the two ends negotiate. It reads only the settings that were given, so it can be done again after more.
-    fn settle(&mut self, chains: &mut Arc<SentChains>) -> Vec<Refusal> {
-        let credentials = Credentials { held: &chains.held(), client: chains.client.as_ref() };
-        let programs = BySide::from_fn(|side| self.program(side));
-        if !self.names_a_program() {
-            // The released stacks offer whatever group is asked for, so only their chains can be refused.
-            let wishes = Wishes { version: Some(self.tls.version), ..Wishes::default() };
-            let is_certain = |it: &Refusal| self.has_real_ends() || it.problem == Some(Problem::Suite);
-            let is_judged = self.has_real_ends() || self.tls.is_tls12();
-            let Some(agreed) = is_judged.then(|| tls::negotiate(programs, wishes, credentials)) else {
-                return Vec::new();
-            };
-            // No program at all could send such a leaf, so any would send its other chain.
-            if self.tls.is_tls12() && chains.held()[0].leaf().key_algorithm().is_some_and(Signature::is_post_quantum) {
-                SentChains::serve(chains, agreed.chain);
-            }
-            return agreed.refusals.into_iter().filter(is_certain).collect();
-        }
-        let mut agreed = tls::negotiate(programs, self.wishes(), credentials);
-        let mut refusals = std::mem::take(&mut agreed.refusals);
-        refusals.splice(0..0, self.settle_network(&agreed));
-        SentChains::serve(chains, agreed.chain);
-
-        let staple = self.given.iter().find_map(|it| if let Setting::Staple(file) = it { Some(file) } else { None });
-        let tls = &mut self.tls;
-        tls.staple = staple.filter(|_| agreed.is_stapled).map(|file| file.value.to_vec());
-        tls.stacks = BySide::from_fn(|side| agreed.ends[side].stack);
-        (tls.version, tls.cipher_suite, tls.group) = (agreed.version, Some(agreed.cipher_suite), agreed.group);
-        (tls.hello_retry, tls.compression) = (agreed.is_retried, agreed.compression);
-        tls.agreed = Some(Arc::new(agreed));
-        refusals
-    }
-
-    /// The sockets and the QUIC of the programs, where no flag says otherwise.
-    fn settle_network(&mut self, agreed: &tls::Agreement) -> Vec<Refusal> {
-        let (traits, mut refusals) = (self.network.traits(), Vec::new());
-        for (side, key) in [(Side::Client, Key::ClientNagle), (Side::Server, Key::Nagle)] {
-            let end = &agreed.ends[side];
-            if !self.is_given(key) {
-                let is_device = self.network.hosts[side].tcp.stack.is_lwip();
-                let nagle = if side == Side::Client { end.client_nagle || is_device } else { end.server_nagle };
-                self.network.hosts[side].nagle = nagle && traits.has_nagle;
-            }
-            if self.is_given(Key::QuicStack) {
-                continue;
-            }
-            self.network.quic.stacks[side] = end.quic.unwrap_or(QuicStack::Generic);
-            if let (None, Some(program), true) = (end.quic, &self.programs[side], traits.validates_address) {
-                let reason = format!("{program} has no QUIC");
-                let message = format!("{reason}. Use TCP, or name an implementation with --quic-stack.");
-                refusals.push(Refusal {
-                    by: side,
-                    program: program.title.clone(),
-                    problem: Some(Problem::Protocol),
-                    reason,
-                    message,
-                });
-            }
-        }
-        refusals
-    }
-
-    /// The flights of both sides, with the devices' compute time, where the ends have been settled.
-    pub(crate) fn flights(&self, chains: &SentChains) -> Result<Handshake> {
-        self.validate()?;
-        let client = chains.client.as_ref();
-        let mut handshake = tls::plan(&chains.server, client, &self.tls, &self.network)?;
-        let devices = BySide::from_fn(|side| self.devices[side].as_deref());
-        device::charge(&mut handshake, devices, self.tls.key_exchange(), &chains.server, client)?;
-        Ok(handshake)
-    }
-
-    /// This scenario as its programs make it, without the flights.
-    pub(crate) fn settled(mut self, mut chains: Arc<SentChains>) -> (Self, Arc<SentChains>, Vec<Refusal>) {
-        self.name_eap_programs();
-        self.settle_eap(&chains);
-        let refusals = self.settle(&mut chains);
-        let client = self.programs[Side::Client].as_ref();
-        let names_anchors = client.is_none_or(|client| client.behaviour(None).names_trust_anchors);
-        self.tls.anchors = (self.has_trust_anchor_ids && names_anchors && !self.tls.is_tls12())
-            .then_some(if client.is_some() { Anchors::OneMore } else { Anchors::WholeList });
-        let abridged = self.ca_bundle.clone().filter(|_| self.abridges);
-        let abridged = abridged.map(|listing| Shared::Abridged { listing, by_subject: self.target.is_some() });
-        self.tls.shared = abridged.or(self.samples.clone().filter(|_| self.has_dictionary).map(Shared::Dictionary));
-        for (side, key) in [(Side::Client, Key::ClientInitcwnd), (Side::Server, Key::Initcwnd)] {
-            let has_own = self.names_a_program() || self.is_given(Key::QuicStack);
-            if has_own && self.network.traits().has_byte_window && !self.is_given(key) {
-                self.network.hosts[side].initcwnd = self.network.quic.profile(side).window;
-            }
-        }
-        (self, chains, refusals)
+    fn deref(&self) -> &Setup {
+        &self.setup
     }
 }
 
 impl Plan {
-    pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
-        let (scenario, chains, refusals) = scenario.settled(chains);
-        let mut plan = Self { handshake: scenario.flights(&chains)?, scenario, chains, refusals };
-        plan.refusals.splice(0..0, plan.unusable_keys());
+    /// `subject` under the flags of `asked`.
+    pub(crate) fn new(subject: &Arc<Subject>, asked: Scenario, keys: Keys) -> Result<Self> {
+        let chains = subject.chains(&asked, keys)?;
+        Self::of(Setup::new(subject, asked, chains))
+    }
+
+    pub(crate) fn of(setup: Setup) -> Result<Self> {
+        let mut plan = Self { handshake: setup.flights()?, setup, refusals: Vec::new() };
+        plan.refusals = [plan.unusable_keys(), plan.without_quic(), plan.agreed.refusals.clone()].concat();
         for side in Side::BOTH {
-            let own = plan.scenario.tls.agreed.as_ref().map(|agreed| &agreed.ends[side]);
-            let limits = &own.unwrap_or_else(|| plan.scenario.program(side).behaviour(None)).limits;
-            let past = [plan.past(limits, side), plan.past_quic(side)].concat();
+            let past = [plan.past(&plan.agreed.ends[side].limits, side), plan.past_quic(side)].concat();
             plan.refusals.extend(past);
         }
         plan.refusals.extend(plan.past_eap());
@@ -176,9 +56,19 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Whether no time is to be given: real programs would refuse. A what-if keeps its figures past a limit.
+    /// The same chains under other flags, which must not differ in one that changes a chain.
+    pub(crate) fn under(&self, asked: Scenario) -> Result<Self> {
+        Self::of(Setup::new(&self.subject, asked, self.chains.clone()))
+    }
+
+    /// The same chains under further settings.
+    pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self> {
+        self.under(self.asked.with(settings))
+    }
+
+    /// Whether no time is to be given. Generic ends keep their figures past a limit, which another program may lack.
     pub(crate) fn is_refused(&self) -> bool {
-        self.refusals.iter().any(|refusal| refusal.problem.is_some() || self.scenario.has_real_ends())
+        self.refusals.iter().any(|refusal| refusal.problem.is_some() || self.scenario.names_a_program())
     }
 
     /// `trials` of this connection: if it is refused, none ends in time.
@@ -186,17 +76,24 @@ impl Plan {
         Trials { timeout: self.is_refused().then_some(Nanos::ZERO).or(trials.timeout), ..trials }
     }
 
-    pub(crate) fn chain(&self, side: Side) -> Option<&Chain> {
-        if side == Side::Server { Some(&self.chains.server) } else { self.chains.client.as_ref() }
-    }
-
     fn unusable_keys(&self) -> Vec<Refusal> {
         let refusal = |by: Side| {
             let reason = format!("the {by}'s key is {}, which cannot sign", tls::unusable_key(self.chain(by)?)?);
             let message = format!("No handshake is possible: {reason}. Issue the leaf with a signature key.");
-            Some(Refusal { by, program: format!("any {by}"), problem: Some(Problem::Key), reason, message })
+            Some(Refusal::new(by, format!("any {by}"), Some(Problem::Key), reason, message))
         };
         Side::BOTH.into_iter().filter_map(refusal).collect()
+    }
+
+    fn without_quic(&self) -> Vec<Refusal> {
+        let needs_own = self.scenario.network.transport == Transport::Quic && !self.scenario.is_given(Key::QuicStack);
+        let refusal = |by: Side| {
+            let program = self.scenario.program(by);
+            let reason = format!("{program} has no QUIC");
+            let message = format!("{reason}. Use TCP, or name an implementation with --quic-stack.");
+            Refusal::new(by, program.title.clone(), Some(Problem::Protocol), reason, message)
+        };
+        Side::BOTH.into_iter().filter(|&side| needs_own && self.agreed.ends[side].quic.is_none()).map(refusal).collect()
     }
 
     /// Which of one program's `limits` the handshake is past, if that program is at this end.

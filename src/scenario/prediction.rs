@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use super::{Plan, Scenario, SentChains, Setting};
+use super::{Keys, Plan, Scenario, Setting, Subject};
 use crate::{
     base::{
         error::{Error, Result},
@@ -11,7 +11,7 @@ use crate::{
     },
     model::{
         handshake::{Flight, FlightKind},
-        network::{Network, Side, Trial},
+        network::{Network, Side, Transport, Trial},
         sim,
         trace::{Exchange, Outcome, Packet, Timing},
     },
@@ -19,6 +19,9 @@ use crate::{
 
 /// Each is kept with its ACK, several times over. This holds 100 MB each way at an MTU of 1,280.
 const MOST_PACKETS: u64 = 200_000;
+
+/// Why a handshake fails that nobody refuses.
+pub(crate) const GIVES_UP: &str = "a side gives up before the handshake is over";
 
 /// What the model says of one chain in one scenario.
 #[derive(Clone, Debug)]
@@ -42,8 +45,12 @@ impl Deref for Prediction {
 }
 
 impl Prediction {
-    pub(crate) fn new(scenario: Scenario, chains: Arc<SentChains>) -> Result<Self> {
-        let plan = Plan::new(scenario, chains)?;
+    /// `subject` under the flags of `asked`.
+    pub(crate) fn new(subject: &Arc<Subject>, asked: Scenario, keys: Keys) -> Result<Self> {
+        Self::of(Plan::new(subject, asked, keys)?)
+    }
+
+    pub(crate) fn of(plan: Plan) -> Result<Self> {
         let packets = plan.handshake.flights.iter().map(Flight::bytes).sum::<Bytes>().0 / plan.scenario.network.mss().0;
         if packets > MOST_PACKETS {
             let [packets, most] = [packets, MOST_PACKETS].map(thousands);
@@ -60,7 +67,7 @@ impl Prediction {
     /// Why it does not connect, as a clause.
     pub(crate) fn failure(&self) -> Option<String> {
         let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());
-        refusal.or_else(|| (!self.finishes()).then(|| "a side gives up before the handshake is over".into()))
+        refusal.or_else(|| (!self.finishes()).then(|| GIVES_UP.into()))
     }
 
     /// `value`, unless real programs would refuse: a handshake that fails has no time.
@@ -84,7 +91,7 @@ impl Prediction {
 
     /// The same chains under further settings, which must not be ones that change a chain.
     pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Result<Self> {
-        Self::new(self.scenario.with(settings), Arc::clone(&self.chains))
+        Self::of(self.plan.with(settings)?)
     }
 
     pub(crate) fn network(&self) -> &Network {
@@ -101,7 +108,7 @@ impl Prediction {
         sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing
     }
 
-    /// Whether both sides finish if nothing is lost. A slow link or device can outlast a peer's patience.
+    /// Whether both sides finish if nothing is lost. A slow link or device can make a peer time out.
     pub(crate) fn finishes(&self) -> bool {
         self.steady().finished().is_some()
     }
@@ -128,13 +135,16 @@ impl Prediction {
     }
 
     pub(crate) fn least_round_trips(&self) -> u32 {
-        if self.network().traits().is_lock_step {
-            // The identity, the hello, the client's flight, and the ACK of the server's last word if it has that.
-            return 3 + u32::from(self.handshake.flights.last().is_some_and(|last| last.from == Side::Server));
-        }
+        let (flights, transport) = (&self.handshake.flights, self.network().transport);
         let is_awaited =
             |it: &&Flight| it.from == Side::Server && matches!(it.kind, FlightKind::Preamble | FlightKind::Server);
-        self.network().traits().opening_round_trips + self.handshake.flights.iter().filter(is_awaited).count() as u32
+        match transport {
+            Transport::Tcp | Transport::Quic => {
+                transport.opening_round_trips() + flights.iter().filter(is_awaited).count() as u32
+            }
+            // The identity, the ClientHello, the client's flight, and the ACK of the server's flight if that is last.
+            Transport::EapTls => 3 + u32::from(flights.last().is_some_and(|last| last.from == Side::Server)),
+        }
     }
 
     /// The largest message or record that `side` receives before the handshake is over.

@@ -18,10 +18,10 @@ use crate::{
     },
     scenario::device::DeviceProfile,
     tls::{
-        App, Forwarding, Stack, StartTls,
+        App, Forwarding, StartTls,
         compress::{Compression, Listing, Samples},
         dissect::Version,
-        program::Program,
+        program::{GroupList, Program},
     },
 };
 
@@ -43,22 +43,29 @@ settings! {
     ClientTo(Target) "client-to" "SPEC", Tls, Chain, Observed, needs ClientChain,
         |it, target| it.client_target = target.unless_current();
     /// A group, or custom:client=N,server=N [default: X25519MLKEM768]
-    Kex(Group) "kex" "GROUP", Tls, Handshake, Change, |it, group| it.tls.group = group;
+    Kex(Group) "kex" "GROUP", Tls, Handshake, Change, |it, group| it.tls.group = Some(group);
+    /// The server's groups alone, in OpenSSL's syntax, such as X25519MLKEM768/X25519:P-256 [default: the program's]
+    ServerGroups(GroupList) "server-groups" "LIST", Tls, Handshake, Change,
+        |it, groups| it.tls.groups[Server] = Some(groups);
+    /// The client's groups alone; a star marks a key share [default: the program's]
+    ClientGroups(GroupList) "client-groups" "LIST", Tls, Handshake, Observed,
+        |it, groups| it.tls.groups[Client] = Some(groups);
     /// zlib, brotli, zstd or none [default: none]
     Compress(Option<Compression>) "compress" "ALG", Tls, Handshake, Change, |it, codec| it.tls.compression = codec;
     /// The server name that the client asks for
     ServerName(String) "sni" "NAME", Tls, Handshake, Selection, |it, name| it.tls.server_name = Some(name);
-    /// Session tickets that the server sends [default: the stack's]
+    /// Session tickets that the server sends [default: the program's]
     Tickets(u8) "tickets" "N", Tls, Handshake, Observed, |it, count| it.tls.tickets = Some(count);
     /// Drop by name: syn, synack, c or s (data), ca or sa (bare ACKs), with an ordinal, as in syn1,s12
     Drop(DropList) "drop" "PACKETS", Network, Network, Model, |it, drops| it.network.drops = drops;
-    /// openssl, rustls, boringssl, go or jdk [default: openssl; in lab, rustls]
-    Stack(Stack) "stack" "NAME", Tls, Handshake, Model, |it, stack| it.tls.stacks = BySide::both(stack);
-    /// A program as it comes, such as chrome@156, or a capture of its ClientHello [default: as --stack]
+    /// Short for --client NAME --server NAME [default: an OpenSSL with every algorithm; in lab, rustls]
+    Stack(FromFile<Program>) "stack" "NAME[@VERSION]", Tls, Handshake, Model,
+        |it, named| it.programs = BySide::from_fn(|_| Some(named.value.clone()));
+    /// A program with default settings, such as chrome@156, or a capture of its ClientHello [default: openssl]
     Client(FromFile<Program>) "client" "NAME[@VERSION]", Tls, Handshake, Observed,
         |it, named| it.programs[Client] = Some(named.value);
-    /// The same of the server, such as nginx or nginx@1.24+openssl@3.0 [default: as --stack]
-    Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Observed,
+    /// The same of the server, such as nginx or nginx@1.24+openssl@3.0 [default: openssl]
+    Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Model,
         |it, named| it.programs[Server] = Some(named.value);
     /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
     SecondChain(SecondChain) "second-chain" "FILE|SPEC", Certificates, Chain, Observed,
@@ -76,12 +83,12 @@ settings! {
     Starttls(StartTls) "starttls" "PROTOCOL", Application, Handshake, Observed,
         |it, protocol| it.tls.starttls = Some(protocol);
     /// 1.2 or 1.3, enabled at both ends [default: the highest that they share]
-    Tls(Version) "tls" "VERSION", Tls, Handshake, Observed, |it, version| it.tls.version = version;
-    /// The length of the last ClientHello, with its header [default: the stack's]
+    Tls(Version) "tls" "VERSION", Tls, Handshake, Change, |it, version| it.tls.version = Some(version);
+    /// The length of the last ClientHello, with its header [default: the program's]
     ClientHello(Bytes) "client-hello" "BYTES", Tls, Handshake, Observed,
         |it, length| it.tls.client_hello = Some(length);
     /// The first ClientHello has only an X25519 share
-    HelloRetry(bool) "hello-retry" "on|off", Tls, Handshake, Observed, |it, on| it.tls.hello_retry = on;
+    HelloRetry(bool) "hello-retry" "on|off", Tls, Handshake, Observed, |it, on| it.tls.hello_retry = Some(on);
     /// Resume an earlier session
     Resume(bool) "resume" "on|off", Tls, Handshake, Observed, |it, on| it.tls.resume = on;
     /// Go on after the handshake: mqtt, https or none [default: none]
@@ -106,7 +113,7 @@ settings! {
     QuicRetry(bool) "quic-retry" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.retry = on;
     /// The client holds an address token
     QuicToken(bool) "quic-token" "on|off", Quic, Handshake, Model, |it, on| it.network.quic.token = on;
-        /// The server's fragment_size [default: the program's]
+    /// The server's fragment_size [default: the program's]
     FragmentSize(Bytes) "fragment-size" "BYTES", Eap, Handshake, Observed,
         |it, size| it.network.eap.fragment_sizes[Server] = Some(size);
     /// The supplicant's
@@ -116,13 +123,13 @@ settings! {
     MaxRequests(Segments) "max-requests" "N", Eap, Handshake, Observed, |it, most| it.network.eap.most_requests = Some(most.0);
     /// A firewall before the RADIUS server drops IP fragments
     DropFragments(bool) "drop-fragments" "on|off", Eap, Network, Observed, |it, on| it.network.eap.drops_fragments = on;
-/// IPv6 instead of IPv4
+    /// IPv6 instead of IPv4
     Ipv6(bool) "ipv6" "on|off", Network, Handshake, Model,
         |it, on| it.network.ip = if on { IpVersion::V6 } else { IpVersion::V4 };
     /// The server's congestion control: cubic, reno or bbr [default: cubic]
     Cc(CongestionControl) "cc" "NAME", Hosts, Network, Model,
         |it, control| it.network.hosts[Server].congestion_control = control;
-        /// The client's TCP: linux, windows, apple, lwip or esp-idf; other flags override it [default: linux]
+    /// The client's TCP: linux, windows, apple, lwip or esp-idf; other flags override it [default: linux]
     ClientTcp(TcpStack) "client-tcp" "NAME", Hosts, Network, Model, |it, stack| stack.apply(&mut it.network.hosts[Client]);
     /// Both hosts' Linux: a version such as 6.1, or rhel9, debian12 or debian13 [default: 7.2]
     Kernel(Kernel) "kernel" "VERSION", Hosts, Network, Model,
@@ -145,13 +152,13 @@ settings! {
     /// The client's first retransmission time-out
     ClientTimeout(Nanos) "client-timeout" "TIME", Hosts, Network, Model,
         |it, timeout| it.network.hosts[Client].tcp.first_timeout = timeout;
-/// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
+    /// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
     Nagle(bool) "nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Server].nagle = on;
     /// The same of the client
     ClientNagle(bool) "client-nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].nagle = on;
     /// The client's initial congestion window, in segments [default: 10]
     ClientInitcwnd(Segments) "client-initcwnd" "N", Hosts, Network, Model,
-                |it, window| {
+        |it, window| {
             let host = &mut it.network.hosts[Client];
             (host.initcwnd, host.tcp.first_window) = (window, None);
         };

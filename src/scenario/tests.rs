@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
-use super::*;
+use super::{Keys, *};
 use crate::{
     capture::{
         Connection, {self},
@@ -35,8 +35,7 @@ const CAPTURES: [(&str, &str); 18] = [
 pub(super) fn predict(chain: &Chain, flags: &str) -> Prediction {
     let flags = ScenarioFlags::parse(flags.split_whitespace().map(Into::into).collect()).unwrap();
     let scenario = flags.scenario(&Files::default()).unwrap();
-    let chains = Arc::new(scenario.chains(chain).unwrap());
-    Prediction::new(scenario, chains).unwrap()
+    Prediction::new(&Arc::new(chain.clone().into()), scenario, Keys::Real).unwrap()
 }
 
 fn path(name: &str) -> PathBuf {
@@ -67,7 +66,7 @@ fn each_program_agrees_on_and_sends_what_its_capture_shows() {
     for (name, flags) in CAPTURES {
         let seen = captured(name);
         let plan = predict(&Chain::from_ders(seen.tls.server_chain().unwrap().clone()).unwrap(), flags);
-        let agreed = plan.scenario.tls.agreed.as_ref().unwrap();
+        let agreed = &plan.agreed;
         assert_eq!(plan.refusals, [], "{name}");
         let terms = (Some(agreed.version), Some(agreed.cipher_suite), agreed.group.code_point, agreed.is_retried);
         assert_eq!(terms, (seen.tls.version, seen.tls.cipher_suite, seen.tls.group, seen.tls.hello_retry), "{name}");
@@ -99,7 +98,7 @@ fn every_capture_that_a_program_names_is_among_those() {
     let catalogue = Catalogue::built_in();
     let programs = catalogue.spellings().into_iter().map(|spelling| catalogue.find(&spelling).unwrap());
     let named: BTreeSet<String> =
-        programs.flat_map(|program| program.facts).filter_map(|facts| facts.capture).collect();
+        programs.flat_map(|program| program.facts.to_vec()).filter_map(|facts| facts.capture).collect();
     // `tests/it/eap.rs` holds the supplicant's.
     let others = named.iter().map(String::as_str).filter(|name| !name.starts_with("supplicant-"));
     assert_eq!(others.collect::<BTreeSet<_>>(), CAPTURES.iter().map(|&(name, _)| name).collect());

@@ -23,10 +23,10 @@ use crate::{
     },
     scenario::device::DeviceProfile,
     tls::{
-        App, Forwarding, Stack, StartTls,
+        App, Forwarding, StartTls,
         compress::{Compression, Listing, Samples},
         dissect::Version,
-        program::Program,
+        program::{GroupList, Program},
     },
 };
 
@@ -35,7 +35,7 @@ const RANGE_LIMIT: u64 = 1_000_000;
 
 /// What a flag's argument may hold, and what it means to give the flag again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Syntax {
+pub(crate) enum Syntax {
     /// Values, of which only a sweep takes more than one.
     List,
     /// A list of `on` and `off`. The bare flag is `on`.
@@ -106,11 +106,12 @@ macro_rules! from_text {
 }
 
 from_text! {
-    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, Stack, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
+    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
     Kernel => List, |text| list(text, kernel), Self::to_string;
     Transport => List, |text| list(text, transport), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
     Group, Target => List, whole, Self::to_string;
+    GroupList => Single, whole, |groups| groups.to_string().replace(' ', "");
     String, u8 => Single, whole, Self::to_string;
     Omit, DropList => Parts, whole, Self::to_string, Self::and;
     bool => Switch, |text| list(text, |word| Ok(choose(word, &["on", "off"])? == "on")), |&on| if on { "on" } else { "off" }.into();
@@ -176,15 +177,15 @@ from_file_or_number! {
 
 fn numbers_or_name(argument: &OsStr) -> Result<Vec<OsString>> {
     /// Each one's bytes are held.
-    const MOST: usize = 4_000;
+    const MAX_VALUES: usize = 4_000;
     let is_list =
         |text: &&str| text.starts_with(|c: char| c.is_ascii_digit()) && (text.contains(',') || text.contains(".."));
     let Some(list) = argument.to_str().filter(|text| is_list(text) && !Path::new(text).exists()) else {
         return Ok(vec![argument.into()]);
     };
     match Bytes::parse(list.as_ref(), &Files::default())? {
-        numbers if numbers.len() > MOST => {
-            Err(Error::usage(format!("the limit is {MOST} values: add a step, as in 0..8000:100")))
+        numbers if numbers.len() > MAX_VALUES => {
+            Err(Error::usage(format!("the limit is {MAX_VALUES} values: add a step, as in 0..8000:100")))
         }
         numbers => Ok(numbers.iter().map(|number| number.word().into()).collect()),
     }

@@ -6,9 +6,10 @@ pub(crate) mod analyze;
 pub(crate) mod build;
 pub(crate) mod choose;
 pub(crate) mod impact;
+mod inputs;
 pub(crate) mod replay;
-pub(crate) mod served;
 pub(crate) mod sweep;
 mod versions;
 
+pub(crate) use inputs::Inputs;
 pub(crate) use versions::Versions;

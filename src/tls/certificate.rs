@@ -1,6 +1,6 @@
 //! The Certificate message, plain (RFC 8446, 4.4.2) and compressed (RFC 8879, 4).
 
-use super::{Compressors, Options, Stack, dissect::Version, extension};
+use super::{Options, Stack, dissect::Version, extension};
 use crate::{
     base::{
         error::{Error, Result},
@@ -80,7 +80,7 @@ impl<'a> CertificateMessage<'a> {
         self.validate()?;
         let body = match shared {
             Shared::Abridged { listing, by_subject } => {
-                Compressors::DEFAULT.brotli.length_of(&self.body_with(|it| listing.abridged(it, *by_subject)))?
+                Encoder::Brotli(11).length_of(&self.body_with(|it| listing.abridged(it, *by_subject)))?
             }
             Shared::Dictionary(samples) => Bytes::of(&samples.compress(self.chain, &self.body())?),
         };
@@ -90,13 +90,12 @@ impl<'a> CertificateMessage<'a> {
     /// TLS 1.2 has no context and no extensions, and sends a staple in a message of its own (RFC 5246, 7.4.2).
     pub(crate) fn bytes_under(&self, version: Version) -> Bytes {
         let of_tls13 = Bytes(1) + Bytes(2) * self.chain.certificates().len() as u64 + self.staple_extension();
-        if version < Version::Tls13 { self.bytes() - of_tls13 } else { self.bytes() }
+        if version < Version::Tls13 { self.bytes().saturating_sub(of_tls13) } else { self.bytes() }
     }
 
-    /// The CompressedCertificate with its header, at the stack's settings or, where it has none, the codec's own.
-    pub(crate) fn compressed(&self, algorithm: Compression, stack: Stack) -> Result<Bytes> {
-        let compressors = stack.profile().compression.as_ref().unwrap_or(&Compressors::DEFAULT);
-        let body = self.encoded(compressors.encoder(algorithm))?;
+    /// The CompressedCertificate with its header, at the stack's settings.
+    pub(crate) fn compressed(&self, algorithm: Compression, stack: &Stack) -> Result<Bytes> {
+        let body = self.encoded(stack.encoder(algorithm))?;
         Ok(self.padded(MESSAGE_HEADER + COMPRESSED_CERTIFICATE_OVERHEAD + body))
     }
 

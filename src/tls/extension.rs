@@ -4,17 +4,15 @@ use crate::base::units::Bytes;
 
 pub(super) const HEADER: Bytes = Bytes(4);
 
-pub(super) const ENCRYPT_THEN_MAC: Bytes = HEADER;
 pub(super) const EXTENDED_MASTER_SECRET: Bytes = HEADER;
 pub(super) const SESSION_TICKET: Bytes = HEADER;
-pub(super) const SIGNED_CERTIFICATE_TIMESTAMP: Bytes = HEADER;
+
 /// One that only says yes: an acknowledged server name, a request for the client's staple, or GREASE.
 pub(super) const EMPTY: Bytes = HEADER;
 pub(super) const RENEGOTIATION_INFO: Bytes = holding(1);
 /// A list of the uncompressed form alone.
 pub(super) const EC_POINT_FORMATS: Bytes = holding(1 + 1);
-/// A list of psk_dhe_ke alone.
-pub(super) const PSK_KEY_EXCHANGE_MODES: Bytes = holding(1 + 1);
+
 /// A list of TLS 1.3 alone.
 pub(super) const SUPPORTED_VERSIONS: Bytes = holding(1 + 2);
 /// A list of one algorithm (RFC 8879, 3).
@@ -28,6 +26,11 @@ pub(super) const SELECTION: Bytes = holding(2);
 
 pub(super) const fn holding(body: u64) -> Bytes {
     Bytes(HEADER.0 + body)
+}
+
+/// Several, by the lengths of their bodies.
+pub(super) fn all_of(bodies: &[u16]) -> Bytes {
+    bodies.iter().map(|&body| holding(body.into())).sum()
 }
 
 /// Also signature_algorithms_cert.

@@ -4,6 +4,10 @@
 
 use std::process::{Command, Output, Stdio};
 
+use chacha20::{
+    ChaCha8Rng,
+    rand_core::{Rng, SeedableRng},
+};
 use serde_json::Value;
 
 pub fn command(words: &[&str]) -> Command {
@@ -64,4 +68,25 @@ pub fn number(value: &Value) -> f64 {
 pub fn row(report: &str, label: &str) -> String {
     let line = report.lines().find(|line| line.trim_start().starts_with(label));
     line.unwrap_or_else(|| panic!("no {label} in\n{report}")).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Seeded choices.
+pub struct Dice(ChaCha8Rng);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    pub fn between(&mut self, least: u64, most: u64) -> u64 {
+        least + self.0.next_u64() % (most - least + 1)
+    }
+
+    pub fn chance(&mut self, percent: u64) -> bool {
+        self.between(1, 100) <= percent
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.between(0, choices.len() as u64 - 1) as usize]
+    }
 }

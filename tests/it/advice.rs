@@ -273,7 +273,7 @@ fn a_retry_costs_a_round_trip_and_lifts_the_amplification_limit() {
 #[test]
 fn compression_that_is_configured_and_unused_is_reported_with_its_saving() {
     let report = analyze(&[P256, "--stack", "go", "--compress", "brotli"]);
-    assert_eq!(says(&report, "compression-unused", &["sent plain", "brotli saves 560 B"]), "warning");
+    assert_eq!(says(&report, "compression-unused", &["sent uncompressed", "brotli saves 560 B"]), "warning");
     assert_eq!(says(&analyze(&[ML_DSA_65, "--compress", "brotli"]), "compression-unused", &["in advance"]), "warning");
     assert_eq!(says(&analyze(&[P256, "--compress", "zstd"]), "compression-unused", &["Chrome"]), "info");
 }

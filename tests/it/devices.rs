@@ -61,7 +61,7 @@ fn assert_near(value: &Value, expected: f64) {
 
 #[test]
 fn each_operation_delays_the_flight_that_needs_it() {
-    for stack in ["openssl", "rustls", "go", "jdk"] {
+    for stack in ["generic", "generic+rustls", "generic+go", "generic+jdk"] {
         let report = analysis(BOARD, &["--stack", stack]);
         let (hello, server, client) = (1.1, 2.2 + 8.0, 4.4 + 3.0 * 10.0);
         assert_near(&report["transport"]["handshake_ms"], 200.0 + hello + server);

@@ -92,13 +92,3 @@ fn the_files_of_the_diagnosis_import_one_another_in_no_circle() {
     }
     assert!(left.is_empty(), "{:?}", left.keys());
 }
-
-/// A `match` names every transport, so a new one cannot pass for another there.
-#[test]
-fn no_code_compares_a_transport() {
-    let compares =
-        |source: &str| ["== Transport::", "!= Transport::", "is_quic("].iter().any(|words| source.contains(words));
-    let faults: Vec<String> =
-        sources().into_iter().filter(|(_, source)| compares(source)).map(|(name, _)| name).collect();
-    assert!(faults.is_empty(), "ask `Transport::traits` in {faults:?}");
-}

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use certflight::{
-    Algorithm, Chain, Compression, ErrorKind, Group, Scenario, Severity, Transport, analyze, latency, replay,
+    Algorithm, Chain, Client, Compression, ErrorKind, Group, Scenario, Server, Severity, Template, Transport, Visitors,
+    analyze, choose, impact, issue, latency, replay,
 };
 
 fn ml_dsa() -> Chain {
@@ -17,7 +18,10 @@ fn a_fix_applied_to_the_scenario_gives_its_figures() {
     assert_eq!((analysis.server_flight_bytes(), analysis.server_segment_sizes().len()), (16_342, 13));
     assert_eq!((analysis.round_trips(), analysis.handshake_time()), (Some(3), Some(Duration::from_millis(240))));
     assert!(
-        analysis.findings().iter().any(|finding| (finding.code, finding.severity) == ("initial-window", "warning"))
+        analysis
+            .findings()
+            .iter()
+            .any(|finding| (finding.code, finding.level) == ("initial-window", Severity::Warning))
     );
     assert!(!analysis.fixes().is_empty());
     for fix in analysis.fixes() {
@@ -109,5 +113,66 @@ fn a_replay_has_the_same_json_as_the_command() {
     for path in ["pcaps/kernel/loss-mldsa44-s14-s2-s5-syn1.pcap", "pcaps/field/stack-limit.pcap"] {
         let own = certflight::replay(std::fs::File::open(path).unwrap(), None).unwrap().to_json();
         assert_eq!(own, crate::common::text(&["replay", path, "--json"]).trim_end());
+    }
+}
+
+#[test]
+fn each_common_client_has_its_result_against_a_typed_server() {
+    let (nginx, classical): (Server, _) = ("nginx".parse().unwrap(), issue(&Template::new(Algorithm::P256)).unwrap());
+    let firefox = |scenario: &Scenario| {
+        let clients = analyze(&ml_dsa(), scenario).unwrap().clients();
+        clients.into_iter().find(|client| client.name.starts_with("firefox")).unwrap()
+    };
+    let scenario = Scenario::default().server(&nginx);
+    let refused = firefox(&scenario);
+    assert_eq!((refused.connects, refused.reason.as_deref()), (Some(false), Some("Firefox 153 offers no ML-DSA-65")));
+    let served = firefox(&scenario.second_chain(&classical.chain));
+    assert_eq!((served.connects, served.round_trips), (Some(true), Some(2)));
+    assert_eq!("nginx".parse::<Client>().unwrap_err().kind(), ErrorKind::Usage);
+}
+
+#[test]
+fn a_captured_client_is_held_to_its_offer() {
+    let firefox = Client::from_capture(&include_bytes!("../../pcaps/programs/firefox-nginx.pcap")[..]).unwrap();
+    assert!(!analyze(&ml_dsa(), &Scenario::default().client(&firefox)).unwrap().connects());
+}
+
+#[test]
+fn impact_weighs_the_visitors_and_choose_gives_flags_that_hold() {
+    let today = Chain::parse(include_bytes!("../../chains/p256.pem")).unwrap();
+    let mut visitors = Visitors::read(&b"rtt_ms,client,count\n20,chrome,6\n20,toaster,1\n"[..]).unwrap();
+    visitors.add(&"firefox".parse().unwrap(), Duration::from_millis(30), 3).unwrap();
+    let change = Scenario::default().algorithm(Algorithm::ML_DSA_65);
+    let result = impact(&today, &change, Some(&visitors)).unwrap();
+    let effect = result.effect();
+    assert_eq!((effect.cannot_connect_percent, effect.slower_percent, result.unknown_percent()), (30.0, 60.0, 10.0));
+    assert_eq!(
+        (effect.median_added_time, &*result.clients()[1].title),
+        (Some(Duration::from_millis(20)), "Firefox 153")
+    );
+    for (scenario, visitors) in [(&change, &Visitors::default()), (&Scenario::default(), &visitors)] {
+        assert_eq!(impact(&today, scenario, Some(visitors)).unwrap_err().kind(), ErrorKind::Usage);
+    }
+
+    let best = choose(&today, &Scenario::default()).unwrap().choices().remove(0);
+    let chosen = analyze(&today, &Scenario::default().flags(&best.flags).unwrap()).unwrap();
+    assert_eq!(
+        (best.security_level, chosen.round_trips(), chosen.server_flight_bytes()),
+        (2, Some(2), best.server_flight_bytes)
+    );
+}
+
+#[test]
+fn an_issued_chain_is_the_one_that_build_writes() {
+    let template = Template::new(Algorithm::ML_DSA_44).leaf_algorithm(Algorithm::P256).names(["a.example"]).seed(7);
+    let (issued, folder) = (issue(&template).unwrap(), tempfile::tempdir().unwrap());
+    let line = "build --alg leaf=p256,ca=mldsa44,root=mldsa44 --name a.example --seed 7 --out";
+    crate::common::text(&crate::common::words(line, &[folder.path().to_str().unwrap()]));
+    let written =
+        ["chain.pem", "root.pem", "leaf.key"].map(|name| std::fs::read_to_string(folder.path().join(name)).ok());
+    assert!(!format!("{issued:?}").contains("PRIVATE"));
+    assert_eq!(written, [Some(issued.chain.to_pem()), Some(issued.root.to_pem()), issued.leaf_key]);
+    for wrong in [template.clone().names(["a b"]), template.clone().intermediates(200), template.days(1)] {
+        assert_eq!(issue(&wrong).unwrap_err().kind(), ErrorKind::Usage);
     }
 }

@@ -25,7 +25,7 @@ fn a_refusal_names_who_refuses_and_the_error_and_gives_no_time() {
     for (line, expected) in [
         ("chains/mldsa65.pem --client firefox --server nginx".into(), "no suitable signature algorithm"),
         ("chains/mldsa65.pem --server caddy".into(), "failed to parse private key"),
-        ("chains/mldsa65.pem --stack go".into(), "Go 1.26 cannot use a key of ML-DSA-65"),
+        ("chains/mldsa65.pem --stack go@1.26".into(), "Go 1.26 cannot use a key of ML-DSA-65"),
         ("chains/mldsa65.pem --client chrome --server nginx --transport quic".into(), "offers no ML-DSA-65 over QUIC"),
         ("chains/mldsa65.pem --tls 1.2".into(), "no shared cipher"),
         (format!("{PQ_CAS} --client firefox --server nginx"), "The client refuses: Firefox 153 cannot verify"),
@@ -201,7 +201,7 @@ fn a_refusal_is_offered_the_version_or_the_protocol_that_ends_it() {
     for (flags, title) in [
         ("--client go@1.26", "Go 1.27"),
         ("--server nginx@1.22+openssl@3.0", "nginx 1.31 on OpenSSL 3.6"),
-        ("--tls 1.2", "switch TLS 1.3 on"),
+        ("--tls 1.2", "enable TLS 1.3"),
     ] {
         let fixes = analyze(&format!("chains/mldsa44.pem {flags}"))["fixes"].take();
         assert!(fixes.as_array().unwrap().iter().any(|fix| fix["title"] == title), "{flags}: {fixes}");

@@ -61,7 +61,7 @@ fn a_staple_is_named_with_the_threshold_that_it_crosses() {
     let got = replay("staple.pcapng");
     main_cause(&got, "nagle");
     assert!(number(&got["server_flight_bytes"]) - number(&got["staple_bytes"]) < 4_096.0);
-    assert_says(find(&got["notes"], "staple"), &["OCSP staple", "4,096 B"]);
+    assert_says(find(&got["notes"], "ocsp-staple"), &["OCSP staple", "4,096 B"]);
 }
 
 #[test]
@@ -140,17 +140,17 @@ fn an_empty_key_log_draws_a_warning() {
 #[test]
 fn a_long_ca_list_is_set_beside_the_most_that_fits() {
     assert_says(
-        find(&replay("long-ca-list.pcap")["notes"], "ca-list"),
+        find(&replay("long-ca-list.pcap")["notes"], "large-ca-list"),
         &["14,814 B", "143 CAs", "65,535 B", "about 487 more"],
     );
 }
 
 #[test]
 fn tickets_that_hold_the_clients_chain_are_counted() {
-    assert_says(find(&replay("mqtt-mldsa65-60kbit.pcap")["notes"], "tickets"), &["2 tickets", "11,602 B"]);
+    assert_says(find(&replay("mqtt-mldsa65-60kbit.pcap")["notes"], "large-tickets"), &["2 tickets", "11,602 B"]);
     let resumed = replay("mqtt-mldsa65-resumed.pcap");
     assert_eq!(resumed["resumed"], true);
-    assert_says(find(&resumed["notes"], "tickets"), &["7,300 B"]);
+    assert_says(find(&resumed["notes"], "large-tickets"), &["7,300 B"]);
 }
 
 #[test]

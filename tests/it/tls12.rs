@@ -1,28 +1,11 @@
 //! TLS 1.2 as a flag, and as all that a live server has.
 
-use std::{net::TcpListener, sync::Arc, thread};
+use rustls::crypto::aws_lc_rs::kx_group::X25519;
 
-use rustls::{ServerConfig, ServerConnection, pki_types::PrivateKeyDer, version::TLS12};
-
-use crate::common::{json, number, refusal, run, words};
-
-/// The address of a server on loopback without TLS 1.3, which lasts as long as the tests do.
-fn old_server() -> String {
-    let made = rcgen::generate_simple_self_signed(["www.example.com".into()]).unwrap();
-    let (chain, key) = (vec![made.cert.der().clone()], PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into()));
-    let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config = config.with_protocol_versions(&[&TLS12]).unwrap().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(chain, key).unwrap());
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let mut connection = ServerConnection::new(config.clone()).unwrap();
-            thread::spawn(move || drop(connection.complete_io(&mut stream)));
-        }
-    });
-    address
-}
+use crate::{
+    common::{json, number, refusal, run, words},
+    server::Server,
+};
 
 fn analysis(chain: &str, more: &[&str]) -> serde_json::Value {
     json(&[&["analyze", chain, "--tls", "1.2", "--rtt", "100ms"], more].concat())
@@ -70,7 +53,7 @@ fn what_only_tls_1_3_has_is_refused() {
 }
 
 #[test]
-fn a_live_server_without_tls_1_3_gets_no_time_for_ml_dsa_until_that_is_switched_on() {
+fn a_live_server_without_tls_1_3_gets_no_time_for_ml_dsa_until_that_is_enabled() {
     let server = old_server();
     let report = |more: &str| json(&words(&format!("analyze {server} --rtt 80ms --to {more}"), &[]));
     let refused = report("ml-dsa-65");
@@ -81,7 +64,7 @@ fn a_live_server_without_tls_1_3_gets_no_time_for_ml_dsa_until_that_is_switched_
     for flags in ["ml-dsa-44 --tls 1.3", "ml-dsa-44 --kex X25519MLKEM768"] {
         let upgraded = report(flags);
         assert_eq!(upgraded["verdict"], "ML-DSA-44 saves one round trip (240 -> 160 ms).");
-        assert!(upgraded["notes"][0].as_str().unwrap().contains("TLS 1.3, which you must switch on"));
+        assert!(upgraded["notes"][0].as_str().unwrap().contains("TLS 1.3, which you must enable"));
     }
 }
 
@@ -91,7 +74,7 @@ fn impact_choose_and_sweep_know_that_a_live_server_has_only_tls_1_2() {
     let impact = json(&words("impact --to ml-dsa-65 --server nginx --client chrome", &[&server]));
     assert_eq!(impact["cannot_connect_percent"], 100.0);
     let upgraded = &impact["changes"][1];
-    assert_eq!(upgraded["title"], "ML-DSA-65 + TLS 1.3");
+    assert_eq!(upgraded["title"], "ML-DSA-65 + enable TLS 1.3");
     assert_eq!([&upgraded["cannot_connect_percent"], &upgraded["slower_percent"]], [0.0, 0.0]);
 
     let choice = json(&["choose", &server]);
@@ -101,4 +84,8 @@ fn impact_choose_and_sweep_know_that_a_live_server_has_only_tls_1_2() {
         assert!(report["notes"][0].as_str().unwrap().contains("speaks only TLS 1.2"), "{}", report["notes"]);
     }
     assert!(String::from_utf8(run(&["sweep", &server]).stderr).unwrap().contains("speaks only TLS 1.2"));
+}
+
+fn old_server() -> String {
+    Server { is_tls12: true, only_group: Some(X25519), ..Server::default() }.start()
 }

@@ -38,7 +38,7 @@ fn peers(options: &tls::Options) -> Peers {
 
 /// An ML-DSA-65 handshake of quinn's, captured at the client.
 fn quinn(options: &tls::Options, change: impl FnOnce(&mut Network)) -> (Vec<Captured>, KeyLog) {
-    let (peers, mut network) = (peers(options), Network::default().over_quic());
+    let (peers, mut network) = (peers(options), Network::quic_by_default());
     change(&mut network);
     let run = QuinnPeer::run_in_memory(&peers, QuinnSetup::example(&network), Trial::default());
     let seen = run.datagrams.into_iter().filter_map(|datagram| {
@@ -112,7 +112,7 @@ fn without_keys_the_hellos_are_read_and_the_flights_are_estimated() {
 
 #[test]
 fn a_retry_and_a_hello_retry_change_the_keys_and_the_flights() {
-    let options = tls::Options { hello_retry: true, ..Default::default() };
+    let options = tls::Options { hello_retry: Some(true), ..Default::default() };
     let (datagrams, keys) = quinn(&options, |network| network.quic.retry = true);
     let connection = only(&datagrams, &keys);
     assert!(is_read_in_full(&connection) && connection.tls.hello_retry);

@@ -1,8 +1,13 @@
 //! The `analyze` command.
 
+mod gate;
 pub(crate) mod view;
 
-use std::path::PathBuf;
+use std::{
+    collections::btree_map::{BTreeMap, Entry},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use rayon::{iter::Either, prelude::*};
 
@@ -18,15 +23,15 @@ use crate::{
         error::{Error, Result},
         units::Nanos,
     },
-    explain::predicted::{Panel, UserLimit},
+    explain::predicted::{CommonClients, UserLimit},
     live::probe,
     model::network::Trial,
     output::Medium,
-    scenario::{Files, Key, Scenario, ScenarioFlags, Variant},
+    scenario::{Files, Key, Scenario, ScenarioFlags, Subject},
     tasks::{
         analyze,
         analyze::{
-            Checks, MerkleClients, Question, Subject,
+            MerkleClients, Question,
             report::{Analysis, BadSource, Fleet, Gate},
         },
     },
@@ -34,7 +39,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// A file, - for standard input, a folder or host:port [default: the built-in chains]
+    /// A file, - for standard input, a folder, host:port or a capture [default: the built-in chains]
     #[arg(value_name = "CHAIN")]
     chains: Vec<PathBuf>,
     /// Also probe the servers in this file: one to a line, as host, host:port or a URL, with an optional server name
@@ -76,7 +81,7 @@ pub(super) struct Arguments {
     #[arg(long, help_heading = "Gate", value_name = "CHAIN")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    checks: Checks,
+    checks: gate::GateFlags,
     #[command(flatten)]
     scenario: Box<ScenarioFlags>,
 }
@@ -118,7 +123,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         let hosts = probe::hosts(&job.files.read(path)?, question.scenario.tls.starttls);
         sources.extend(hosts.map_err(|error| error.at(path.display()))?.into_iter().map(Source::Server));
     }
-    arguments.html.iter().try_for_each(|page| input::spare(&sources, page))?;
+    arguments.html.iter().try_for_each(|page| input::refuse_overwriting(&sources, page))?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
@@ -145,15 +150,14 @@ impl Job {
         if checks.needs_baseline() && arguments.baseline.is_none() {
             return Err(Error::usage("--fail-on-regression needs --baseline"));
         }
-        let baseline =
-            arguments.baseline.as_ref().map(|old| input::one_source(old, &files)?.chain(&files, &variants[0].scenario));
+
         let shared = Question {
             scenario: Scenario::default(),
             trial: Trial { seed: arguments.seed, number: arguments.trial },
             limits: arguments.limit.clone(),
-            panel: arguments.scenario.has_programs().then(|| Panel::of(files.catalogue())),
+            clients: CommonClients::of(files.catalogue()),
             checks,
-            baseline: baseline.transpose()?,
+            baseline: None,
             merkle_clients: arguments.mtc_clients,
             variant: Vec::new(),
             reconnect_every: arguments.reconnect_every,
@@ -161,10 +165,21 @@ impl Job {
             hides_compression: false,
             wants_distribution: arguments.html.is_some() || !arguments.format.json && !arguments.format.csv,
         };
-        let ask = |variant: Variant| {
-            (variant.label(), Question { scenario: variant.scenario, variant: variant.own, ..shared.clone() })
-        };
-        let questions: Vec<(String, Question)> = variants.into_iter().map(ask).collect();
+        let old = arguments.baseline.as_ref().map(|old| input::one_source(old, &files)).transpose()?;
+        // A server is asked once for each transport, and a file is read once.
+        let mut baselines = BTreeMap::new();
+        let mut questions = Vec::new();
+        for variant in variants {
+            let transport = matches!(old, Some(Source::Server(_))).then_some(variant.scenario.network.transport);
+            if let (Some(old), Entry::Vacant(place)) = (&old, baselines.entry(transport)) {
+                place.insert(old.subject(&files, &variant.scenario, arguments.timeout)?);
+            }
+            let (label, baseline) = (variant.label(), baselines.get(&transport).cloned());
+            questions.push((
+                label,
+                Question { scenario: variant.scenario, variant: variant.own, baseline, ..shared.clone() },
+            ));
+        }
         questions[0].1.validate()?;
         let network = &questions[0].1.scenario.network;
         if !network.is_random() && network.drops.is_empty() && shared.trial != Trial::default() {
@@ -177,16 +192,11 @@ impl Job {
         &self,
         source: &Source,
         (label, question): &(String, Question),
-        analyze: fn(&str, Subject, &Question) -> Result<Analysis>,
+        analyze: fn(&str, &Arc<Subject>, &Question) -> Result<Analysis>,
     ) -> Result<Analysis> {
         let name = format!("{source} {label}").trim_end().to_owned();
-        let analyzed = |subject: Subject| analyze(&name, subject, question).map_err(|error| error.at(&name));
-        match source {
-            Source::Stored(stored) => analyzed(Subject::Stored(&self.files.stored_chain(stored)?)),
-            Source::Server(address) => {
-                analyzed(Subject::Live(&probe::fetch(address, &question.scenario, self.timeout)?))
-            }
-        }
+        let subject = source.subject(&self.files, &question.scenario, self.timeout)?;
+        analyze(&name, &subject, question).map_err(|error| error.at(&name))
     }
 
     fn on_all(&self, sources: &[Source], skipped: usize) -> Fleet {

@@ -4,9 +4,7 @@ pub(crate) mod view;
 
 use std::{
     fs,
-    net::IpAddr,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
 use super::{
@@ -18,12 +16,11 @@ use super::{
 use crate::{
     base::error::{Error, Result},
     output::Medium,
-    pki::issue::{Order, Target, Validity, is_uri},
+    pki::issue::Target,
     tasks::{build, build::Built},
 };
 
 const FILES: [&str; 3] = ["chain.pem", "root.pem", "leaf.key"];
-const USUAL_DAYS: u16 = 90;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,10 +31,10 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// The leaf's DNS names, IP addresses or URIs such as spiffe://example.org/web, repeated or with commas
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = leaf_name, default_value = "www.example.com")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = build::leaf_name, default_value = build::DEFAULT_NAME)]
     name: Vec<String>,
     /// The organization in the CAs' names
-    #[arg(long, value_name = "NAME", value_parser = organization, default_value = "Example Trust")]
+    #[arg(long, value_name = "NAME", value_parser = build::organization, default_value = build::DEFAULT_ORGANIZATION)]
     organization: String,
     /// The certificates from the leaf to the root, both counted
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=16), default_value_t = 3)]
@@ -68,7 +65,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     } else if let Some(parent) = std::path::absolute(&arguments.out)?.ancestors().find(|folder| folder.exists()) {
         new_file::check_writable(parent, &arguments.out)?;
     }
-    let mut built = build::build(&arguments.order()?)?;
+    let mut built = build::build(&arguments.specification())?;
     built.report.files = write(&built, &arguments.out, arguments.force)?;
     if built.report.certificates.iter().any(|certificate| certificate.size_only) {
         let key = if built.leaf_key.is_none() { ", and there is no leaf.key" } else { "" };
@@ -86,34 +83,17 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn order(&self) -> Result<Order> {
-        let (seed, validity) = match self.seed {
-            Some(seed) => (seed.to_be_bytes().into(), Validity::FIXED),
-            None => (secret_seed()?, from_now(self.days.unwrap_or(USUAL_DAYS))?),
-        };
-        Ok(Order {
+    fn specification(&self) -> build::Specification {
+        build::Specification {
             target: self.alg,
             names: self.name.clone(),
             organization: self.organization.clone(),
             intermediates: self.depth - 2,
             is_web_like: !self.minimal,
-            validity,
-            seed,
-        })
+            days: self.days,
+            seed: self.seed,
+        }
     }
-}
-
-fn secret_seed() -> Result<Vec<u8>> {
-    let mut seed = vec![0; 32];
-    aws_lc_rs::rand::fill(&mut seed).map_err(|_| Error::environment("the system gives no random numbers"))?;
-    Ok(seed)
-}
-
-/// It starts an hour ago, for peers whose clocks are behind.
-fn from_now(days: u16) -> Result<Validity> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().map_err(|_| Error::environment("the clock is set before 1970"))?;
-    let from = Duration::from_secs(now.as_secs()).saturating_sub(Duration::from_hours(1));
-    Ok(Validity { from, until: from + Duration::from_hours(24) * days.into() })
 }
 
 fn new_files(folder: &Path, force: bool) -> Result<Vec<NewFile>> {
@@ -136,32 +116,4 @@ fn write(built: &Built, folder: &Path, force: bool) -> Result<Vec<String>> {
     let staged = files.map(|(file, (text, mode))| file.stage(text.as_bytes(), mode)).collect::<Result<Vec<_>>>()?;
     let written = paths.iter().take(staged.len()).map(|path| path.display().to_string()).collect();
     staged.into_iter().try_for_each(StagedFile::commit).map(|()| written)
-}
-
-/// A URI, an IP address, or a DNS name that may begin with a wildcard.
-fn leaf_name(text: &str) -> std::result::Result<String, String> {
-    if is_uri(text.trim()) {
-        return uri(text.trim());
-    }
-    let name = text.trim().trim_end_matches('.');
-    let is_dns = rustls::pki_types::DnsName::try_from(name.strip_prefix("*.").unwrap_or(name)).is_ok();
-    if is_dns || name.parse::<IpAddr>().is_ok() {
-        return Ok(name.into());
-    }
-    Err("expected an IP address, a DNS name in ASCII (xn-- for other letters) or a URI such as spiffe://a.org/b".into())
-}
-
-/// A certificate's URI has a scheme and something after it (RFC 5280, 4.2.1.6), in the characters of RFC 3986, 2.
-fn uri(text: &str) -> std::result::Result<String, String> {
-    let is_of = |part: &str, marks: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
-    let (scheme, rest) = text.split_once(':').unwrap_or_default();
-    let has_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic()) && is_of(scheme, "+-.");
-    let is_whole = has_scheme && !rest.trim_start_matches('/').is_empty() && is_of(rest, "-._~:/?#[]@!$&'()*+;=%");
-    let expected = "expected a URI such as spiffe://example.org/web, with spaces and other letters percent-encoded";
-    is_whole.then(|| text.into()).ok_or_else(|| expected.into())
-}
-
-/// `ub-organization-name` (RFC 5280, appendix A).
-fn organization(text: &str) -> std::result::Result<String, String> {
-    (1..=64).contains(&text.chars().count()).then(|| text.into()).ok_or_else(|| "expected 1 to 64 characters".into())
 }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use super::{Status, emit, input};
 use crate::{
-    base::error::{Error, Result},
-    explain::predicted::UserLimit,
+    base::error::Result,
+    explain::predicted::{CommonClients, UserLimit},
+    live::probe,
     output::Medium,
     scenario::{Key, ScenarioFlags},
     tasks::choose,
@@ -16,7 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Flags take lists, and a mix must hold in every combination.")]
 pub(super) struct Arguments {
-    /// A file, - for standard input, or host:port
+    /// A file, - for standard input, host:port or a capture
     #[arg(value_name = "CHAIN")]
     chain: PathBuf,
     /// Also try algorithms that are not standardized
@@ -38,11 +39,14 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let variants = arguments.scenario.variants(Key::ALL, &files)?;
-    if let Some(key) = [Key::To, Key::ClientTo].into_iter().find(|&key| variants[0].scenario.is_given(key)) {
-        return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
-    }
+
     let request = choose::Request {
-        served: &input::one_source(&arguments.chain, &files)?.served(&files, &variants[0].scenario)?,
+        subject: &input::one_source(&arguments.chain, &files)?.subject(
+            &files,
+            &variants[0].scenario,
+            probe::TIMEOUT,
+        )?,
+        clients: &CommonClients::of(files.catalogue()),
         variants: &variants,
         limits: &arguments.limit,
         max_round_trips: arguments.max_round_trips,

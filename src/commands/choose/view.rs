@@ -24,7 +24,7 @@ pub(super) fn document(report: &Choices) -> Document {
         body: vec![
             table.block(),
             fixes::table("What would make it fit", &report.least_changes, fixes::how).block(),
-            Block::Terms(vec![("Assumed".into(), report.assumed.join(", "))]),
+            Block::Terms(report.inputs.terms(", ")),
         ],
         ..Document::default()
     }

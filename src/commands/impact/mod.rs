@@ -1,7 +1,4 @@
 //! The `impact` command.
-//!
-//! `visitors` reads a log or a capture into a population: kinds of visitor, each with its RTTs. `work` runs each kind
-//! before and after each change.
 
 mod view;
 
@@ -13,7 +10,8 @@ use std::{
 
 use super::{Status, emit, input};
 use crate::{
-    base::error::{Error, Result},
+    base::error::Result,
+    live::probe,
     model::network::Side,
     output::Medium,
     scenario::{Key, Scenario, ScenarioFlags},
@@ -27,7 +25,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Repeat --to to compare changes.")]
 pub(super) struct Arguments {
-    /// A file, - for standard input, or host:port
+    /// A file, - for standard input, host:port or a capture
     #[arg(value_name = "CHAIN")]
     chain: PathBuf,
     /// CSV, TSV or JSON Lines with rtt_ms and user_agent or client; or a capture [default: an assumed mix]
@@ -51,19 +49,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let (settings, targets) = arguments.scenario.with_several(Key::To, &files)?;
     let scenario = Scenario::default().with(&settings);
-    scenario.validate()?;
-    if targets.is_empty() {
-        return Err(Error::usage("--to is needed: the algorithms to change to, such as ml-dsa-65"));
-    }
-    if scenario.is_given(Key::Rtt) && arguments.visitors.is_some() {
-        return Err(Error::usage("--rtt and --visitors: each visitor has its own RTT"));
-    }
-    let served = input::one_source(&arguments.chain, &files)?.served(&files, &scenario)?;
+    impact::check(&scenario, &targets, arguments.visitors.is_some())?;
+    let subject = input::one_source(&arguments.chain, &files)?.subject(&files, &scenario, probe::TIMEOUT)?;
     let population = match &arguments.visitors {
         Some(path) => read(path, files.catalogue(), &scenario).map_err(|error| error.at(path.display()))?,
         None => Population::assumed(files.catalogue(), &scenario)?,
     };
-    let report = impact::impact(arguments.chain.display().to_string(), &served, &scenario, &targets, population)?;
+    let report = impact::impact(arguments.chain.display().to_string(), &subject, &scenario, &targets, population)?;
     let written = page.map(|page| page.write(view::document(&report, Medium::Page).write(Medium::Page).as_bytes()));
     if arguments.json {
         emit::json(&report)

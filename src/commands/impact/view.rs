@@ -30,7 +30,7 @@ pub(super) fn document(report: &Impact, medium: Medium) -> Document {
         Block::chapter("The options", [medium.figure(|| options(report)), changes(report).block()]),
         Block::chapter("Who is affected", asked.map(|change| clients(change, report).block())),
         Block::chapter("What was left out", left_out(report).map(Table::block)),
-        Block::chapter("Assumptions", [Block::Terms(vec![("Assumed".into(), report.assumed.join("; "))])]),
+        Block::chapter("Assumptions", [Block::Terms(report.inputs.terms("; "))]),
     ];
     Document {
         command: "impact",

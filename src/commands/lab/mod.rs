@@ -13,8 +13,9 @@ use crate::{
     live::lab::{LabMachine, LabOptions, PrivateKey, Tap},
     model::network::{BySide, QuicStack, Side, Transport, Trial},
     output::Medium,
-    scenario::{Files, Key, Scenario, ScenarioFlags, Setting},
-    tls::Stack,
+    pki::algorithm::Group,
+    scenario::{Files, FromFile, Key, Scenario, ScenarioFlags, Setting},
+    tls::{dissect::Version, program::Program},
 };
 
 #[derive(clap::Args)]
@@ -104,13 +105,17 @@ impl Arguments {
     }
 }
 
-/// The model stands for the peers that really run, unless the flags name others.
+/// The settings of the peers that really run, where no flag gives others.
 fn with_built_in_peers(scenario: &Scenario) -> Scenario {
     let quinn = match scenario.network.transport {
         Transport::Tcp | Transport::EapTls => None,
         Transport::Quic => Some(Setting::QuicStack(QuicStack::Quinn)),
     };
-    let defaults: Vec<Setting> = [Setting::Stack(Stack::Rustls)].into_iter().chain(quinn).collect();
+    let rustls =
+        Program::built_in("rustls").filter(|_| Side::BOTH.iter().all(|&side| scenario.programs[side].is_none()));
+    let rustls = rustls.map(|program| Setting::Stack(FromFile::named(&program.name.clone(), program)));
+    let terms = [Setting::Tls(Version::Tls13), Setting::Kex(Group::X25519_MLKEM768)];
+    let defaults: Vec<Setting> = rustls.into_iter().chain(quinn).chain(terms).collect();
     scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.key())))
 }
 

@@ -6,7 +6,10 @@ use crate::{
     model::network::{QuicStack, Side},
     pki::algorithm::{Group, Signature},
     tasks::Versions,
-    tls::program::{Catalogue, Condition, Facts, Program},
+    tls::{
+        Stack,
+        program::{Catalogue, Condition, Facts, Program},
+    },
 };
 
 #[derive(Serialize)]
@@ -32,6 +35,8 @@ pub(super) struct ProgramRow {
     pub(super) notes: Vec<String>,
     /// Its library's first. A later value replaces an earlier one.
     pub(super) facts: Vec<Facts>,
+    /// Its records, writes and tickets.
+    pub(super) stack: Stack,
 }
 
 impl Programs {
@@ -62,7 +67,8 @@ impl ProgramRow {
             quic: program.behaviour(Some(Condition::Quic)).quic,
             verified: program.is_verified,
             notes: program.notes.clone(),
-            facts: program.facts.clone(),
+            facts: program.facts.to_vec(),
+            stack: Stack::clone(&usual.stack),
         }
     }
 }

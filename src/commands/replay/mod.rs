@@ -16,10 +16,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{Status, emit, input, new_file::NewFile};
 use crate::{
-    base::{
-        error::{Error, Result},
-        units::Bytes,
-    },
+    base::error::{Error, Result},
     output::Medium,
     pki::chain::pem,
     scenario::{Files, InReplay, ScenarioFlags, Setting},
@@ -31,12 +28,10 @@ use crate::{
 };
 
 const NOTES: &str = "\
-A network flag or --stack replaces what would have been inferred from the capture.
---to, --kex, --compress, --omit and --scts model the same connections after that change.
+A network flag, --server or --stack replaces what would have been inferred from the capture.
+--to, --tls, --kex, --server-groups, --compress, --omit and --scts model the same connections after that change.
 --sni and --transport pick connections.";
 
-/// A million connections' secrets fit.
-const KEY_LOG_LIMIT: Bytes = Bytes(1 << 30);
 /// A smaller file is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 32 << 20;
 
@@ -46,9 +41,7 @@ pub(super) struct Arguments {
     /// pcap or pcapng files, which may be compressed with gzip or zstd; - is standard input
     #[arg(value_name = "CAPTURE", required = true)]
     captures: Vec<PathBuf>,
-    /// TLS secrets as SSLKEYLOGFILE writes them; those inside a pcapng file are used anyway
-    #[arg(long, value_name = "FILE")]
-    keylog: Option<PathBuf>,
+
     /// Exit with 1 if the model disagrees with a handshake, or can be compared with none
     #[arg(long)]
     check: bool,
@@ -90,7 +83,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let options = arguments.options(&files)?;
     let [page, chain_file] = arguments.new_files()?;
-    let keys = arguments.keylog.as_deref().map(|path| read_keys(path, &files)).transpose()?.unwrap_or_default();
+    let keys = files.keys()?;
+    if let Some(path) = files.key_log.as_ref().filter(|_| keys.is_empty()) {
+        emit::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
+    }
+
     let one = |path: &PathBuf, keys| read(path, keys, &options).map_err(|error| error.at(path.display()));
     let mut replay = match &arguments.captures[..] {
         [only] => one(only, keys)?,
@@ -150,7 +147,7 @@ impl Arguments {
     /// The page and the chain. Neither may take the place of the other, or of an input.
     fn new_files(&self) -> Result<[Option<NewFile>; 2]> {
         let identity = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
-        let mut taken: Vec<_> = self.captures.iter().chain(&self.keylog).map(|path| identity(path)).collect();
+        let mut taken: Vec<_> = self.captures.iter().chain(&self.scenario.key_log).map(|path| identity(path)).collect();
         let mut new_file = |path: &PathBuf| {
             if taken.contains(&identity(path)) {
                 return Err(Error::usage("this command already reads or writes that file").at(path.display()));
@@ -178,14 +175,6 @@ impl Arguments {
             _ => emit::document(&view::document(replay, "", Medium::Terminal, self.all), Medium::Terminal),
         }
     }
-}
-
-fn read_keys(path: &Path, files: &Files) -> Result<KeyLog> {
-    let keys = KeyLog::parse(&files.read_up_to(path, KEY_LOG_LIMIT)?);
-    if keys.as_ref().is_ok_and(KeyLog::is_empty) {
-        emit::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
-    }
-    keys.map_err(|error| error.at(path.display()))
 }
 
 fn read(path: &Path, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {

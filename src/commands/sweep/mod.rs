@@ -2,18 +2,19 @@
 
 pub(crate) mod view;
 
-use std::{num::NonZero, path::PathBuf};
+use std::{num::NonZero, path::PathBuf, sync::Arc};
 
-use super::{Status, emit, input};
+use super::{Status, emit, input, input::Source};
 use crate::{
     base::{
         error::{Error, Result},
         units::Nanos,
     },
+    live::probe,
     model::trials::{Clock, Percentile, Trials},
     output::Medium,
     pki::chain::Chain,
-    scenario::{Files, Grid, NamedChain, Scenario, ScenarioFlags},
+    scenario::{Files, Grid, NamedSubject, Scenario, ScenarioFlags},
     tasks::sweep::{Request, sweep},
 };
 
@@ -22,7 +23,7 @@ use crate::{
                         Repeat --to and --kex. A switch takes both values as --nagle=on,off. --pad draws time against size.")]
 #[command(mut_arg("pad", |pad| pad.num_args(0..=1).default_missing_value("0..30000:2000")))]
 pub(super) struct Arguments {
-    /// Chain files, folders or host:port [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
+    /// Chain files, folders, host:port or captures [default: built-in P-256, RSA-2048 and ML-DSA-65 chains]
     #[arg(value_name = "CHAIN")]
     chains: Vec<PathBuf>,
     /// Trials in each cell
@@ -91,7 +92,7 @@ impl Arguments {
         let files = self.scenario.files(input::TERMINAL)?;
         let axes = self.scenario.axes(&files)?;
         let asked = Scenario::default().with(axes.iter().filter_map(|axis| axis.first()));
-        let grid = Grid::new(self.named_chains(&files, &asked)?, axes)?;
+        let grid = Grid::new(self.subjects(&files, &asked)?, axes)?;
         let mut percentiles =
             if self.percentiles.is_empty() { &Percentile::USUAL[..] } else { &self.percentiles }.to_vec();
         percentiles.sort();
@@ -101,12 +102,20 @@ impl Arguments {
         Ok(Request { grid, built_in: self.chains.is_empty(), trials, percentiles })
     }
 
-    fn named_chains(&self, files: &Files, asked: &Scenario) -> Result<Vec<NamedChain>> {
+    fn subjects(&self, files: &Files, asked: &Scenario) -> Result<Vec<NamedSubject>> {
         if self.chains.is_empty() {
-            return Ok(Chain::built_in()?.into_iter().map(|(name, chain)| (name.into(), chain)).collect());
+            return Ok(Chain::built_in()?
+                .into_iter()
+                .map(|(name, chain)| (name.into(), Arc::new(chain.into())))
+                .collect());
         }
         let (sources, _) = input::sources(&self.chains, files)?;
-        self.html.iter().try_for_each(|page| input::spare(&sources, page))?;
-        sources.iter().map(|source| Ok((source.to_string(), source.chain(files, asked)?))).collect()
+        self.html.iter().try_for_each(|page| input::refuse_overwriting(&sources, page))?;
+        let named = |source: &Source| {
+            let subject = source.subject(files, asked, probe::TIMEOUT)?;
+            subject.version_note(asked).inspect(|note| emit::warning(format_args!("{source}: {note}")));
+            Ok((source.to_string(), subject))
+        };
+        sources.iter().map(named).collect()
     }
 }

@@ -11,16 +11,16 @@ use crate::{
     base::{text::named_enum, units::Bytes},
     model::{
         handshake::Handshake,
-        network::{CongestionControl, DropList, Side, Trial},
+        network::{CongestionControl, DropList, Side, Transport, Trial},
         sim,
     },
     pki::{
         algorithm::{Family, Group, Signature},
-        chain::{Chain, Level, Omit},
+        chain::{Level, Omit},
         issue::Target,
     },
-    scenario::{FromFile, Scenario, SecondChain, Setting},
-    tls::{compress::Compression, dissect::Version, program::Catalogue},
+    scenario::{FromFile, Scenario, SecondChain, Setting, Setup},
+    tls::{compress::Compression, dissect::Version, program::Program},
 };
 
 /// Listed from the least disruptive to the most.
@@ -91,7 +91,7 @@ named_enum! {
 /// A change as one piece of software takes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Recipe {
-    pub(crate) software: &'static str,
+    pub(crate) software: String,
     pub(crate) setting: String,
     /// Whether a test runs it on the real program and sees its effect.
     pub(crate) verified: bool,
@@ -152,15 +152,14 @@ impl Change {
             Self::ClassicalGroup => Setting::Kex(Group::X25519),
             Self::HeaderLimit(size) => Setting::HeaderLimit(size),
             Self::Newer(side) => {
-                let old = scenario.programs[side].as_deref()?;
-                let newest = Catalogue::built_in().find(&old.name).ok().filter(|newest| newest != old)?;
-                let named = FromFile { argument: old.name.clone(), value: newest.into() };
+                let old = scenario.named(side)?;
+                let named = FromFile::named(&old.name, Program::built_in(&old.name).filter(|newest| newest != old)?);
                 if side == Side::Server { Setting::Server(named) } else { Setting::Client(named) }
             }
             Self::NoRetry => Setting::QuicRetry(false),
             Self::Token => Setting::QuicToken(true),
             Self::KeyShare => Setting::HelloRetry(false),
-            Self::ClampMss(mtu) => network.traits().adapts_to_path_mtu.then_some(Setting::Mtu(mtu))?,
+            Self::ClampMss(mtu) => (network.transport == Transport::Tcp).then_some(Setting::Mtu(mtu))?,
             Self::Window(side) => {
                 let window =
                     smallest_window(handshake, scenario, side).filter(|&it| it > network.hosts[side].initcwnd)?;
@@ -210,8 +209,8 @@ impl Change {
 }
 
 impl Proposal {
-    /// `changes` came to `settings`, which gave the scenario `after`. `chain` is what its server sends, where known.
-    pub(crate) fn of(changes: &[Change], settings: &[Setting], after: &Scenario, chain: Option<&Chain>) -> Self {
+    /// `changes` came to `settings`, which gave the scenario `after`. A capture alone has no `setup`.
+    pub(crate) fn of(changes: &[Change], settings: &[Setting], after: &Scenario, setup: Option<&Setup>) -> Self {
         let mut who: Vec<Actor> = changes.iter().flat_map(|change| change.who()).copied().collect();
         who.sort();
         who.dedup();
@@ -221,8 +220,8 @@ impl Proposal {
             who,
             standing: changes.iter().map(|change| change.standing()).max().unwrap_or(Standing::Shipping),
             lowers_security: false,
-            caveats: changes.iter().flat_map(|change| change.caveats(after, chain)).collect(),
-            settings: changes.iter().flat_map(|change| change.recipes(after, chain)).collect(),
+            caveats: changes.iter().flat_map(|change| change.caveats(after, setup)).collect(),
+            settings: changes.iter().flat_map(|change| change.recipes(after, setup)).collect(),
         }
     }
 }

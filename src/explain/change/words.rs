@@ -2,12 +2,9 @@
 
 use super::{Change, Standing};
 use crate::{
-    model::network::{IpVersion, Side, TCP_HEADER},
-    pki::{
-        algorithm::Signature,
-        chain::{Chain, Level},
-    },
-    scenario::Scenario,
+    model::network::{IpVersion, Side, TCP_HEADER, Transport},
+    pki::{algorithm::Signature, chain::Level},
+    scenario::{Scenario, Setup},
     tls,
 };
 
@@ -22,7 +19,7 @@ impl Change {
             Self::NoDelay(Side::Client) => "client TCP_NODELAY".into(),
             Self::ClampMss(mtu) => format!("clamp to MTU {}", mtu.0),
             Self::FragmentSize(side, size) => format!("{side} fragment_size {}", size.0),
-            Self::Tls13 => "switch TLS 1.3 on".into(),
+            Self::Tls13 => "enable TLS 1.3".into(),
             Self::HeaderLimit(size) => format!("allow headers of {size}"),
             Self::Newer(side) => after.program(side).to_string(),
             Self::ClassicalGroup => "X25519 alone".into(),
@@ -64,6 +61,9 @@ impl Change {
             Self::NoDelay(Side::Client) => "set TCP_NODELAY at the client".into(),
             Self::ClampMss(mtu) => format!("clamp the MSS to {}", (mtu - network.ip.header() - TCP_HEADER).0),
             Self::Window(side) => format!("raise the {side}'s initcwnd to {}", network.hosts[side].initcwnd),
+            Self::Compress(algorithm) => format!("compress the chain with {algorithm}"),
+            Self::Newer(_) => format!("upgrade to {}", self.title(after)),
+            Self::NoRetry => "disable Retry".into(),
             Self::Token => "use an address token from an earlier connection".into(),
             Self::KeyShare => "offer the server's group in the first ClientHello".into(),
             Self::ReceiveWindow => format!(
@@ -74,23 +74,23 @@ impl Change {
         }
     }
 
-    pub(super) fn caveats(self, after: &Scenario, chain: Option<&Chain>) -> Vec<String> {
+    pub(super) fn caveats(self, after: &Scenario, setup: Option<&Setup>) -> Vec<String> {
         let caveat = match self {
-            Self::Compress(algorithm) if let Some(chain) = chain => {
-                return tls::compression_obstacles(chain, &after.tls, algorithm);
+            Self::Compress(algorithm) if let Some(setup) = setup => {
+                return tls::compression_obstacles(&setup.chains.server, &setup.agreed, algorithm);
             }
-            Self::SecondChain(_) if after.tls.is_tls12() => {
+            Self::SecondChain(_) if setup.is_some_and(|it| it.agreed.is_tls12()) => {
                 "Under TLS 1.2 every client gets the classical chain, and has no post-quantum authentication."
             }
             Self::SecondChain(_) => "Clients that get the classical chain have no post-quantum authentication.",
             Self::Window(_) | Self::ClampMss(_)
-                if after.network.ip == IpVersion::V6 && after.network.traits().is_in_kernel =>
+                if after.network.ip == IpVersion::V6 && after.network.transport == Transport::Tcp =>
             {
                 "The command leaves out routes from router advertisements: set those in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
             Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
-            Self::Tls13 if !after.network.traits().is_lock_step && after.programs[Side::Server].is_none() => {
+            Self::Tls13 if after.named(Side::Server).is_none() => {
                 "The server's TLS library must have the chain's algorithms too: name it with --server."
             }
             Self::HeaderLimit(_) => {

@@ -6,7 +6,11 @@ use super::{
     thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, LEAST_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
     timeline::{Timeline, Transmission},
 };
-use crate::{base::units::Nanos, explain::Code, model::handshake::Flight};
+use crate::{
+    base::units::Nanos,
+    explain::Code,
+    model::{handshake::Flight, network::Transport},
+};
 
 /// One flight's first transmissions, with what they show of their sender.
 pub(super) struct Departure<'t, 'a> {
@@ -33,7 +37,7 @@ impl<'t, 'a> Departure<'t, 'a> {
         let packets = timeline.first_transmissions(flight);
         let mut departure = Self { timeline, flight, packets, first_burst: 0..=0, nagle: None };
         departure.first_burst = departure.count_first_burst();
-        if timeline.traits().has_nagle {
+        if timeline.transport() == Transport::Tcp {
             departure.nagle = departure.judge_nagle();
         }
         departure
@@ -74,7 +78,7 @@ impl<'t, 'a> Departure<'t, 'a> {
             _ => pause < LEAST_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
         };
         // A stack that counts bytes may keep the bytes in flight below its window, and so stop a datagram early.
-        let spare = usize::from(self.timeline.traits().has_byte_window);
+        let spare = usize::from(self.timeline.transport() == Transport::Quic);
         let is_limit = is_limit && !self.is_at_amplification_limit(self.packets[before]);
         is_limit.then(|| *self.first_burst.start()..=index + spare)
     }

@@ -6,7 +6,7 @@ use crate::{
     capture::Connection,
     model::{
         handshake::{FlightKind, MessageKind, Stream},
-        network::Side,
+        network::{Side, Transport},
     },
     tls::dissect::{Evidence, Progress},
 };
@@ -72,7 +72,7 @@ pub(super) fn has_hidden_refusal(connection: &Connection) -> bool {
 /// Whether the server's answer to the client's Finished cannot be read, and has the shape of a refusal.
 fn may_refuse_certificate(timeline: &Timeline<'_>) -> bool {
     let (facts, handshake) = (&timeline.connection.tls, &timeline.connection.handshake);
-    if !timeline.traits().has_tls_records {
+    if timeline.transport() == Transport::Quic {
         // A server that accepts it soon drops its Handshake keys (RFC 9001, 4.9.2).
         let sent_certificate = handshake.bytes_of(FlightKind::Client) > timeline.path.full_payload(Side::Client) / 2;
         let last = timeline.sent[Side::Server].iter().rev().find_map(|sent| sent.seen);

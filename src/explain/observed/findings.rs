@@ -18,7 +18,7 @@ use crate::{
     explain::Code,
     model::{
         handshake::FlightKind,
-        network::{DropList, Side},
+        network::{DropList, Side, Transport},
     },
     pki::algorithm::Group,
 };
@@ -131,7 +131,7 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
 pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Code> {
     use crate::explain::Code::*;
     let time = |code| causes.iter().find(|cause| cause.code == code).map_or(Nanos::ZERO, |cause| cause.ms);
-    let traits = context.timeline.traits();
+    let transport = context.timeline.transport();
     // Any of them might hide in time that is unexplained.
     let has_mystery = time(Unknown) >= WORTH_FIXING.max(DOUBT.of(context.timeline.path.rtt()));
     let is_clear = |&code: &Code| match code {
@@ -141,8 +141,8 @@ pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Code
         _ if time(code) > Nanos::ZERO => false,
         Loss => context.losses.is_empty() && !context.timeline.hides_repairs() && !context.timeline.has_resends(),
         InitialWindow => context.window.is_none(),
-        Nagle => traits.has_nagle,
-        AmplificationLimit => traits.validates_address,
+        Nagle => transport == Transport::Tcp,
+        AmplificationLimit => transport == Transport::Quic,
         _ => true,
     };
     [InitialWindow, AmplificationLimit, Nagle, Loss, HelloRetry, LinkRate, Pacing]

@@ -42,7 +42,7 @@ fn with_changes(
     group: Option<Group>,
 ) -> Option<CauseFix> {
     let mut scenario = Scenario { network: model.exchange.network.clone(), ..Scenario::default() };
-    scenario.tls.group = group.unwrap_or(scenario.tls.group);
+    scenario.tls.group = group;
     let (mut handshake, mut made) = (Cow::Borrowed(&model.exchange.handshake), Vec::new());
     let instant = handshake.instant();
     let known_mtu = narrow.and_then(|narrow| narrow.mtu(model.agreement.time_agrees.is_some()));
@@ -66,10 +66,8 @@ fn with_changes(
     if matches!(first, Change::ClampMss(_)) && known_mtu.is_none() {
         action += ", if that passes";
     }
-    let mut proposal = Proposal::of(&made, &scenario.given, &scenario, None);
-    if first == Change::KeyShare && group.is_none() {
-        proposal.settings.clear();
-    }
+    let proposal = Proposal::of(&made, &scenario.given, &scenario, None);
+
     let saves_ms = model.outcome.timing.handshake.map(|before| before.saturating_sub(handshake_ms));
     Some(CauseFix { proposal, action, handshake_ms, saves_ms })
 }

@@ -13,7 +13,7 @@ use crate::{
         network::{Network, Side, Transport},
     },
     scenario::{Key, Setting},
-    tls::Stack,
+    tls::program::Catalogue,
 };
 
 struct List<'m> {
@@ -79,8 +79,9 @@ impl List<'_> {
 
     fn add_stack(&mut self) {
         let stack = self.model.stack();
-        let value = stack.map_or("writes copied from the capture", Stack::name);
-        self.push(Key::Stack.name(), value, self.is_given(Key::Stack), stack != Some(Stack::OpenSsl));
+        let value = stack.map_or("writes copied from the capture", |stack| &stack.name);
+        let is_usual = stack == Catalogue::built_in().stacks().next();
+        self.push(Key::Stack.name(), value, self.is_given(Key::Stack) || self.is_given(Key::Server), !is_usual);
     }
 
     fn add_host_times(&mut self, is_shown: bool) {

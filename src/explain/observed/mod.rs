@@ -47,7 +47,7 @@ use crate::{
     explain::Code,
     model::{
         handshake::FlightKind,
-        network::Network,
+        network::{Network, Transport},
         trace::{Exchange, Outcome},
     },
     scenario::Setting,
@@ -141,7 +141,7 @@ impl Diagnosis {
             ruled_out: if can_tell { findings::ruled_out(&causes, &context) } else { Vec::new() },
             captured_time: seen.outcome.timing.handshake.and_then(|held| timeline.captured_time(held)),
             held_response: departure
-                .filter(|_| timeline.traits().has_nagle && can_tell)
+                .filter(|_| timeline.transport() == Transport::Tcp && can_tell)
                 .and_then(Departure::held_response),
             observed: seen.exchange,
             outcome: seen.outcome,
@@ -226,7 +226,7 @@ fn server_flights(connection: &Connection) -> u32 {
 }
 
 fn least_round_trips(connection: &Connection) -> u32 {
-    connection.transport.traits().opening_round_trips + server_flights(connection)
+    connection.transport.opening_round_trips() + server_flights(connection)
 }
 
 fn has_last_server_flight(connection: &Connection) -> bool {

@@ -1,5 +1,7 @@
 //! The engine's inputs as the capture and the flags give them, and its run.
 
+use std::sync::Arc;
+
 use super::{
     account::Account,
     departure::Departure,
@@ -48,7 +50,7 @@ pub(crate) struct Model {
     pub(crate) outcome: Outcome,
     pub(crate) agreement: Agreement,
     /// The network before the flags replaced parts of it.
-    pub(super) inferred: Network,
+    pub(crate) inferred: Network,
     pub(super) cuts: Cuts,
     /// The inputs for which several values were tried, and this one kept because it fits.
     pub(crate) fitted: Vec<&'static str>,
@@ -66,8 +68,11 @@ pub(super) struct Clues<'e, 'a> {
 impl Model {
     /// Where the capture leaves a choice open, the likeliest one that fits is taken; if none fits, the likeliest.
     pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Box<Self>> {
-        let stack =
-            given.iter().find_map(|setting| if let Setting::Stack(stack) = setting { Some(*stack) } else { None });
+        let server = |setting: &Setting| match setting {
+            Setting::Stack(named) | Setting::Server(named) => Some(named.value.behaviour(None).stack.clone()),
+            _ => None,
+        };
+        let stack = given.iter().rev().find_map(server);
         let uncut = evidence.handshake();
         let networks = evidence.networks();
         let (mut best, mut first): (Option<Box<Self>>, _) = (None, None);
@@ -162,8 +167,8 @@ impl Model {
     }
 
     /// The stack whose writes the model used, if it did not copy them.
-    pub(crate) fn stack(&self) -> Option<Stack> {
-        self.cuts.stack
+    pub(crate) fn stack(&self) -> Option<&Arc<Stack>> {
+        self.cuts.stack.as_ref()
     }
 }
 
@@ -242,7 +247,7 @@ impl Clues<'_, '_> {
 
     fn windows(&self) -> Vec<Segments> {
         let usual = Network::default().hosts[Side::Server].initcwnd;
-        let least = self.timeline.traits().least_window;
+        let least = self.timeline.transport().least_window();
         let segments =
             |count: usize| Segments(u32::try_from(count).unwrap_or(u32::MAX)).clamp(least, Segments::UNLIMITED);
         let burst = &self.departure.first_burst;

@@ -7,10 +7,10 @@ use crate::{
     explain::{Code, Finding, Severity, rules},
     model::{
         handshake::{FlightKind, MessageKind},
-        network::Side,
+        network::{Side, Transport},
     },
     pki::chain::Chain,
-    tls::{CA_LIST_LIMIT, Stack},
+    tls::{CA_LIST_LIMIT, program::Catalogue},
 };
 
 impl Diagnosis {
@@ -44,7 +44,7 @@ impl Diagnosis {
 
     fn split_hello(&self, connection: &Connection) -> Option<Finding> {
         let (split, length) = (self.hello?, connection.tls.hello.as_ref()?.length);
-        let place = split.name_in.map(|place| format!("in {} {place}", connection.transport.traits().packet));
+        let place = split.name_in.map(|place| format!("in {} {place}", connection.transport.packet()));
         rules::split_hello(connection.transport, length, split.packets as usize, place, "")
     }
 
@@ -53,7 +53,7 @@ impl Diagnosis {
         let (bytes, flight) =
             (connection.tls.staple?, connection.handshake.flights_of(FlightKind::Server).next()?.bytes());
         let stall = self.causes.iter().find(|cause| cause.code == Code::Nagle)?;
-        let write_buffer = Stack::OpenSsl.write_buffer();
+        let write_buffer = Catalogue::built_in().stacks().find_map(|stack| stack.writes().buffer());
         rules::Staple {
             bytes,
             flight: [flight.saturating_sub(bytes), flight],
@@ -66,7 +66,7 @@ impl Diagnosis {
     fn partial(&self, connection: &Connection) -> Option<Finding> {
         let why = if !self.is_two_way {
             "The capture holds one direction only, so it shows no round trip."
-        } else if connection.transport.traits().is_in_kernel && connection.syn[Side::Client].is_none() {
+        } else if connection.transport == Transport::Tcp && connection.syn[Side::Client].is_none() {
             "The capture starts after the SYN, so the time of the whole handshake is unknown."
         } else if connection.artifacts.limited || self.is_too_long {
             "A limit ended the reading before the handshake ended."

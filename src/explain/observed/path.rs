@@ -111,7 +111,7 @@ pub(super) fn has_timestamps(connection: &Connection) -> bool {
 
 fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<SlowLink>) -> Vantage {
     let rtt = legs[Side::Client] + legs[Side::Server];
-    let local = LOCAL_ANSWER.max(rtt / if transport.traits().is_in_kernel { KERNEL_PARTS } else { USER_SPACE_PARTS });
+    let local = LOCAL_ANSWER.max(rtt / if transport == Transport::Tcp { KERNEL_PARTS } else { USER_SPACE_PARTS });
     let is_local = |side| legs[side] <= local && rate.is_none_or(|rate| rate.leg != side);
     match (is_local(Side::Client), is_local(Side::Server)) {
         (true, _) => Vantage::Client,
@@ -199,7 +199,7 @@ fn is_ambiguous(question: &Sighting, answer: &Sighting, is_repeated: bool) -> bo
 fn full_payload(connection: &Connection, own: &[&Sighting], side: Side) -> Option<Bytes> {
     let data = || own.iter().filter(|seen| seen.packet.frame.is_some() && !seen.packet.spans.is_empty());
     let largest = data().map(|seen| seen.packet.payload).max();
-    if connection.transport.traits().packs_frames {
+    if connection.transport == Transport::Quic {
         return largest;
     }
     let options = TCP_TIMESTAMPS * u64::from(has_timestamps(connection));

@@ -10,7 +10,7 @@ use crate::{
     explain::Code,
     model::{
         handshake::Stream,
-        network::{AMPLIFICATION_FACTOR, Side, UNPACED_SEGMENTS},
+        network::{AMPLIFICATION_FACTOR, Side, Transport, UNPACED_SEGMENTS},
         trace::PacketKind,
     },
 };
@@ -59,7 +59,8 @@ impl Departure<'_, '_> {
     /// A few short segments show a sender that has little to send, not a window. One is left after time-outs, though.
     pub(super) fn may_fill_window(&self, index: usize) -> bool {
         let has_bulk = self.is_usual_burst() || self.packets[..index].iter().any(|sent| !self.is_short(sent));
-        index >= self.timeline.traits().least_window.0 as usize && (has_bulk || self.timeline.opened_with_timeouts())
+        index >= self.timeline.transport().least_window().0 as usize
+            && (has_bulk || self.timeline.opened_with_timeouts())
     }
 
     /// Whether only a short tail waited, after a burst that no usual window would end. RFC 896's form of Nagle's
@@ -68,7 +69,7 @@ impl Departure<'_, '_> {
         let is_tail = index + 1 == self.packets.len() && self.is_short(self.packets[index]);
         let is_unusual =
             index == *self.first_burst.end() && !self.is_usual_burst() && !self.timeline.opened_with_timeouts();
-        self.timeline.traits().has_nagle && self.nagle.is_none() && is_tail && is_unusual
+        self.timeline.transport() == Transport::Tcp && self.nagle.is_none() && is_tail && is_unusual
     }
 
     fn waited_for_ack(&self, index: usize, pause: Nanos) -> bool {
@@ -79,7 +80,7 @@ impl Departure<'_, '_> {
         let is_prompt = heard().any(|at| self.coincide(at, next.packet.sent, pause));
         // Jitter blurs the times of a distant sender. If it stopped inside a write, only an ACK let it go on.
         let stopped_inside =
-            !before.is_pushed() || self.timeline.traits().packs_frames && index >= UNPACED_SEGMENTS as usize;
+            !before.is_pushed() || self.timeline.transport() == Transport::Quic && index >= UNPACED_SEGMENTS as usize;
         is_prompt || stopped_inside && (WAIT.of(rtt)..LONGEST_WAIT.of(rtt)).contains(&pause) && heard().next().is_some()
     }
 
@@ -112,7 +113,7 @@ impl Departure<'_, '_> {
     /// Whether a QUIC server could send no further datagram after `before` (RFC 9000, 8.1).
     pub(super) fn is_at_amplification_limit(&self, before: &Transmission<'_>) -> bool {
         let timeline = self.timeline;
-        if !timeline.traits().validates_address
+        if timeline.transport() != Transport::Quic
             || self.flight.from != Side::Server
             || timeline.retry().is_some()
             || timeline.has_token()

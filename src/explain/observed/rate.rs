@@ -132,7 +132,7 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
             Some(elapsed) => elapsed + STAMP_TICK * u64::from(!follows_data) <= gap / 2,
             // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
             None => {
-                let inside_write = transport.traits().packs_frames || before.tcp().is_some_and(|tcp| !tcp.push);
+                let inside_write = transport == Transport::Quic || before.tcp().is_some_and(|tcp| !tcp.push);
                 follows_data && inside_write && ordinal < UNPACED_SEGMENTS
             }
         };

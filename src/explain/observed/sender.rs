@@ -14,7 +14,7 @@ use crate::{
     capture::Novelty,
     model::{
         handshake::{Flight, Stream},
-        network::{AMPLIFICATION_FACTOR, Network, Side},
+        network::{AMPLIFICATION_FACTOR, Network, Side, Transport},
         trace::{Packet, PacketKind, Resend, Span},
     },
 };
@@ -156,7 +156,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
         let window = Network::default().hosts[last.from].initcwnd.0 as usize;
         let heard = self.timeline.arrivals_at(last.from).filter(|&(at, _)| at <= last.sent);
         let budget = heard.map(|(_, sent)| sent.packet.payload).sum::<Bytes>() * AMPLIFICATION_FACTOR;
-        let is_limited = self.timeline.traits().validates_address
+        let is_limited = self.timeline.transport() == Transport::Quic
             && self.sent.iter().map(|sent| sent.packet.payload).sum::<Bytes>() >= budget;
         (1..window).contains(&self.sent.iter().filter(|sent| !sent.packet.spans.is_empty()).count()) && !is_limited
     }

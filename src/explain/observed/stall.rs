@@ -10,7 +10,7 @@ use crate::{
     explain::Code,
     model::{
         handshake::{Flight, FlightKind},
-        network::Side,
+        network::{Side, Transport},
         trace::PacketKind,
     },
     tls::dissect::Progress,
@@ -50,7 +50,7 @@ impl NarrowHop {
                 .any(|flight| flight.kind.is_handshake() && sent.carries(flight))
         };
         // The size of a datagram that was never seen is a guess.
-        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || !timeline.traits().packs_frames;
+        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || timeline.transport() != Transport::Quic;
         let large: Vec<_> = own
             .iter()
             .filter(|sent| sent.loss.is_some() && is_sized(sent) && sent.packet.ip_bytes > passes && in_handshake(sent))
@@ -59,7 +59,7 @@ impl NarrowHop {
         let icmp = timeline.icmp_mtu().filter(|&mtu| mtu < vanishes).map(|mtu| (mtu, timeline.too_big[0].packet.frame));
         let smaller_passed = || delivered().filter(|sent| !sent.packet.spans.is_empty());
         let repair = smaller_passed().find(|sent| sent.packet.resend.is_some() && sent.overlaps(&first.packet));
-        let is_shown = match (is_finished, timeline.traits().packs_frames) {
+        let is_shown = match (is_finished, timeline.transport() == Transport::Quic) {
             // A repair that is packed anew says nothing by being smaller.
             (true, true) => false,
             // Linux also repeats a segment in two parts when a timer finds it acknowledged in part.

@@ -11,7 +11,7 @@ use crate::{
     capture::{Connection, Detail, Novelty, Sighting},
     model::{
         handshake::Flight,
-        network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Side, Traits},
+        network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Side, Transport},
         trace::{Packet, PacketKind, Resend, Trace, Vantage},
     },
 };
@@ -46,8 +46,8 @@ pub(super) struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub(super) fn traits(&self) -> &'static Traits {
-        self.connection.transport.traits()
+    pub(super) fn transport(&self) -> Transport {
+        self.connection.transport
     }
 
     pub(super) fn trace(&self) -> Trace {
@@ -94,7 +94,7 @@ impl<'a> Timeline<'a> {
             let has_heard = own.iter().filter_map(|sent| sent.seen).any(Sighting::is_quic_answer);
             !has_heard && own.iter().any(|sent| sent.packet.resend.is_some())
         };
-        self.is_two_way() || self.traits().opening_round_trips == 0 && is_repeated()
+        self.is_two_way() || self.transport().opening_round_trips() == 0 && is_repeated()
     }
 
     /// From the first packet until the last one that the client needed passed, by the capture's clock alone.
@@ -110,7 +110,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether the capture has the packet at which the handshake's clock starts.
     pub(super) fn has_start(&self) -> bool {
-        self.traits().opening_round_trips == 0 || self.syn().is_some()
+        self.transport().opening_round_trips() == 0 || self.syn().is_some()
     }
 
     /// Whether the server had to repeat its SYN-ACK so often that it starts with one segment (tcp_init_transfer).
@@ -149,7 +149,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether a retransmission could pass for new data, as over QUIC without keys.
     pub(super) fn hides_repairs(&self) -> bool {
-        self.traits().encrypts_headers && !self.connection.tls.decrypted
+        self.transport() == Transport::Quic && !self.connection.tls.decrypted
     }
 
     /// The packets that carried each part of `flight` for the first time, in the order sent.

@@ -1,17 +1,22 @@
 //! How the observed flights were handed to TCP. A capture shows this only through its short segments.
 
+use std::sync::Arc;
+
 use super::timeline::Timeline;
 use crate::{
     base::units::{Bytes, Nanos},
-    model::handshake::{Flight, FlightKind, Handshake, Stream, Write},
-    tls::Stack,
+    model::{
+        handshake::{Flight, FlightKind, Handshake, Stream, Write},
+        network::Transport,
+    },
+    tls::{Stack, program::Catalogue},
 };
 
 /// Where the server's writes end.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Cuts {
     /// Whose rule gives them. `None`: they were copied from the short segments.
-    pub(super) stack: Option<Stack>,
+    pub(super) stack: Option<Arc<Stack>>,
     pub(super) ends: Vec<Bytes>,
 }
 
@@ -20,17 +25,18 @@ impl Cuts {
     /// Most replays need only the first, so each is made when it is asked for.
     pub(super) fn candidates(
         timeline: &Timeline<'_>,
-        given: Option<Stack>,
+        given: Option<Arc<Stack>>,
         fills_receiver: bool,
     ) -> impl Iterator<Item = Self> {
         let flights = || timeline.connection.handshake.flights_of(FlightKind::Server);
-        let has_records = timeline.traits().has_tls_records;
+        let has_records = timeline.transport() != Transport::Quic;
         let is_open = has_records && given.is_none();
         let seen: Vec<Bytes> = flights().filter(|_| is_open).flat_map(|flight| short_ends(timeline, flight)).collect();
-        let stacks = Stack::ALL.iter().filter(move |&&stack| has_records && given.is_none_or(|given| given == stack));
-        let by_rule = move |&stack| Self {
+        let known = Catalogue::built_in().stacks().filter(move |_| is_open).cloned();
+        let stacks = given.filter(|_| has_records).into_iter().chain(known);
+        let by_rule = move |stack: Arc<Stack>| Self {
+            ends: flights().flat_map(|flight| ends_by(&stack, flight)).collect(),
             stack: Some(stack),
-            ends: flights().flat_map(|flight| ends_by(stack, flight)).collect(),
         };
         let copy = (is_open || !has_records).then(|| Self { stack: None, ends: seen.clone() });
         // A full receive window cuts segments short too.
@@ -83,10 +89,10 @@ pub(super) fn copy(timeline: &Timeline<'_>, flight: &mut Flight) {
     cut(flight, &ends);
 }
 
-fn ends_by(stack: Stack, flight: &Flight) -> Vec<Bytes> {
+fn ends_by(stack: &Stack, flight: &Flight) -> Vec<Bytes> {
     let mut end = flight.writes.first().map_or(Bytes::ZERO, |write| write.wire.start);
     let last = end + flight.bytes();
-    let ends = stack.writes(&flight.records).into_iter().map(|length| {
+    let ends = stack.writes().cut(&flight.records).into_iter().map(|length| {
         end += length;
         end
     });

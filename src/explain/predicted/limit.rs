@@ -37,11 +37,11 @@ pub(crate) fn refusals(prediction: &Prediction, own: &[UserLimit]) -> Vec<Refusa
 
 /// The limits of other libraries, at each end that is open. Naming the client says that the user knows both ends.
 fn of_others(prediction: &Prediction) -> Vec<Refusal> {
-    let programs = &prediction.scenario.programs;
-    let is_known = |end: Side| programs[end].as_ref().is_some_and(|program| !program.is_captured);
+    let scenario = &prediction.scenario;
+    let is_known = |end: Side| scenario.named(end).is_some_and(|program| !program.is_captured);
     let open = Side::BOTH
         .into_iter()
-        .filter(|&end| !is_known(end) && (end == Side::Client || programs[Side::Client].is_none()));
+        .filter(|&end| !is_known(end) && (end == Side::Client || scenario.named(Side::Client).is_none()));
     let past =
         Limit::of_libraries().iter().flat_map(|limits| open.clone().flat_map(|end| prediction.past(limits, end)));
     // A library is named without its version here.
@@ -53,7 +53,7 @@ fn of_others(prediction: &Prediction) -> Vec<Refusal> {
 
 pub(super) fn findings(prediction: &Prediction, own: &[UserLimit]) -> Vec<Finding> {
     // A capture does not show the library, so there the others' limits are only a risk.
-    let is_captured = prediction.scenario.programs[Side::Client].is_some();
+    let is_captured = prediction.scenario.named(Side::Client).is_some();
     let severity = if is_captured { Severity::Warning } else { Severity::Error };
     let others = of_others(prediction);
     let others = others.iter().map(|refusal| Finding { severity, ..refusal.into() });
@@ -77,7 +77,7 @@ impl UserLimit {
             let reason = format!("{} holds {}, which is {} too little", self.name, self.bytes, needed - self.bytes);
             let message =
                 format!("{reason}. The smallest buffer that works is {receiving} to receive and {sending} to send.");
-            Refusal { by: Side::Client, program: self.name.clone(), problem: None, reason, message }
+            Refusal::new(Side::Client, self.name.clone(), None, reason, message)
         })
     }
 }

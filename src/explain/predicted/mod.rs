@@ -10,21 +10,19 @@ mod limit;
 mod sensitivity;
 mod waits;
 
-pub(crate) use clients::{Attendance, Panel};
-pub(crate) use fixes::Attempt;
+pub(crate) use clients::{ClientCase, CommonClients};
+pub(crate) use fixes::{Attempt, fixes};
 pub(crate) use limit::{UserLimit, refusals};
 pub(crate) use sensitivity::Sensitivity;
 pub(crate) use waits::{Wait, Waits};
 
-use crate::{pki::chain::Chain, scenario::Prediction};
+use crate::scenario::Prediction;
 
 /// One chain under examination.
 #[derive(Clone, Copy)]
 pub(crate) struct Case<'a> {
-    /// The chain as it was given, before `--to` and `--omit`.
-    pub(crate) given: &'a Chain,
     pub(crate) prediction: &'a Prediction,
     pub(crate) waits: &'a Waits,
     pub(crate) limits: &'a [UserLimit],
-    pub(crate) panel: &'a Panel,
+    pub(crate) clients: &'a CommonClients,
 }

@@ -9,8 +9,11 @@ use crate::{
     base::{text::counted, units::Bytes},
     model::network::Side,
     pki::issue::{Scts, filler, seeded},
-    scenario::{FromFile, Key, Prediction, Setting},
-    tls::Stack,
+    scenario::{FromFile, Key, Keys, Prediction, Reach, Setting},
+    tls::{
+        Stack,
+        program::{Catalogue, Program},
+    },
 };
 
 /// PPPoE, WireGuard, and the least of IPv6: the MTUs of `--path`, from the mildest.
@@ -40,9 +43,18 @@ impl Case<'_> {
         let staple =
             FromFile { argument: staple.0.to_string(), value: Arc::new(filler(staple, &mut seeded(&[b"staple"]))) };
         let has_scts = scenario.target.is_some() && !leaf.scts().is_empty();
-        let others = Stack::ALL
-            .iter()
-            .filter(|&&stack| stack != scenario.tls.stacks[Side::Server] && !scenario.names_a_program());
+        let is_generic =
+            Side::BOTH.iter().all(|&side| scenario.programs[side].is_none()) && !scenario.names_a_program();
+        let others =
+            Catalogue::built_in().stacks().filter(|stack| is_generic && ***stack != *prediction.stack(Side::Server));
+        let on_other = |stack: &Arc<Stack>| {
+            // No server writes as a library does that refuses this handshake.
+            let real = Setting::Stack(FromFile::named(&stack.name, Program::built_in(&stack.name)?));
+            prediction.plan.with([&real]).ok().filter(|plan| plan.refusals.is_empty())?;
+            let spelling = format!("{}+{}", scenario.program(Side::Server).name, stack.name);
+            let setting = Setting::Stack(FromFile::named(&spelling, Program::built_in(&spelling)?));
+            Some((setting, format!("the server writes as {} does", stack.title)))
+        };
         let choices: [Vec<(Setting, String)>; 4] = [
             [(Scts::Resign, "the logs re-sign their SCTs"), (Scts::None, "there are no SCTs")]
                 .into_iter()
@@ -53,9 +65,7 @@ impl Case<'_> {
                 .map(|mtu| (Setting::Mtu(mtu), format!("the path's MTU is {}", mtu.0)))
                 .collect(),
             vec![(Setting::Staple(staple), "the server staples an OCSP response".into())],
-            others
-                .map(|&stack| (Setting::Stack(stack), format!("the server writes as {} does", stack.profile().title)))
-                .collect(),
+            others.filter_map(on_other).collect(),
         ];
         let first_that_differs = |choices: Vec<(Setting, String)>| {
             choices.into_iter().filter(|(setting, _)| !scenario.is_given(setting.key())).find_map(|(setting, words)| {
@@ -77,13 +87,11 @@ impl Case<'_> {
     }
 
     fn with(&self, setting: &Setting) -> Option<Prediction> {
-        let scenario = self.prediction.scenario.with([setting]);
-        let chains = match setting {
-            // Filler would compress otherwise than real keys do.
-            Setting::Scts(_) if scenario.tls.compression.is_some() => Arc::new(scenario.chains(self.given).ok()?),
-            Setting::Scts(_) => Arc::new(scenario.resized_chains(self.given).ok()?),
-            _ => self.prediction.chains.clone(),
-        };
-        Prediction::new(scenario, chains).ok()
+        let prediction = self.prediction;
+        let keys = if prediction.agreed.compression.is_some() { Keys::Real } else { Keys::Filler };
+        match setting.reach() {
+            Reach::Chain => Prediction::new(&prediction.subject, prediction.asked.with([setting]), keys).ok(),
+            Reach::Handshake | Reach::Network => prediction.with([setting]).ok(),
+        }
     }
 }

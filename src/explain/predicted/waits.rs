@@ -64,10 +64,11 @@ impl Waits {
         // Nothing else can be told of a flight that never leaves.
         let is_swallowed = prediction.network().black_hole && prediction.ideal_complete() == Nanos::NEVER;
         let obstacles = if is_swallowed { &[Code::PathMtu][..] } else { &OBSTACLES };
-        let removals: Vec<(Code, Setting)> = obstacles
-            .iter()
-            .filter_map(|&obstacle| Some((obstacle, removal(obstacle, &prediction.scenario)?)))
-            .collect();
+        let removal_of = |obstacle| match obstacle {
+            Code::HelloRetry => prediction.agreed.is_retried.then_some(Setting::HelloRetry(false)),
+            _ => removal(obstacle, &prediction.scenario),
+        };
+        let removals: Vec<(Code, Setting)> = obstacles.iter().filter_map(|&it| Some((it, removal_of(it)?))).collect();
         let free = prediction.with(removals.iter().map(|(_, removal)| removal))?;
         let mut waits = Self { all: Vec::new(), best: free.ideal_complete(), held_response: None };
         if prediction.ideal_outcome.timing.response.is_some() && removal(Code::Nagle, &prediction.scenario).is_some() {

@@ -30,7 +30,7 @@ pub(crate) fn split_hello(
             transport.packets(packets)
         );
         // Where every hello with a post-quantum share is cut into frames, there is nothing to mend.
-        let severity = if transport.traits().packs_frames { Severity::Info } else { Severity::Warning };
+        let severity = if transport == Transport::Quic { Severity::Info } else { Severity::Warning };
         Code::SplitClientHello.found(severity, message)
     })
 }

@@ -12,13 +12,14 @@ mod pcapng;
 mod support;
 mod wire;
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use credential::Credential;
 pub(crate) use credential::{KeySource, PrivateKey};
 use link::TappedPacket;
 pub(crate) use machine::LabMachine;
 use outcome::View;
+use support::LabLibrary;
 
 use crate::{
     base::{
@@ -28,11 +29,11 @@ use crate::{
     },
     model::{
         handshake::Handshake,
-        network::{BySide, Network, Side, Trial},
+        network::{BySide, Network, Side, Transport, Trial},
         trace::{Outcome, Vantage},
     },
     pki::chain::Chain,
-    scenario::{Scenario, SentChains},
+    scenario::{Keys, Scenario, SentChains, Setup, Subject},
     tls,
 };
 
@@ -72,6 +73,7 @@ pub(crate) struct Experiment<'a> {
     pub(crate) settings: &'a LabOptions,
     /// With the server name filled in.
     tls: tls::Options,
+    library: LabLibrary,
     server: Credential,
     client: Option<Credential>,
     /// ALPN names that bring the ClientHello to the length asked for.
@@ -103,20 +105,24 @@ pub(crate) struct TrialRun {
 
 impl<'a> Experiment<'a> {
     pub(crate) fn new(chain: &Chain, scenario: &'a Scenario, settings: &'a LabOptions) -> Result<Self> {
-        let SentChains { server, client, .. } = scenario.chains(chain)?;
+        let subject = Arc::new(Subject::from(chain.clone()));
+        let SentChains { server, client, .. } = Arc::unwrap_or_clone(subject.chains(scenario, Keys::Real)?);
         let server = Credential::new(server, settings.keys[Side::Server].as_ref())?;
         let client = client.map(|chain| Credential::new(chain, settings.keys[Side::Client].as_ref())).transpose()?;
         let chains = SentChains {
             server: server.chain.clone(),
-            spare: None,
+            other: None,
             client: client.as_ref().map(|client| client.chain.clone()),
         };
+        // A refusal does not count here: the lab's peers accept any algorithm, or say so when they start.
+        let setup = Setup::new(&subject, scenario.clone(), Arc::new(chains));
         Ok(Self {
-            planned: scenario.flights(&chains)?,
+            planned: setup.flights()?,
+            library: LabLibrary::of(scenario)?,
             network: &scenario.network,
             settings,
-            tls: tls::Options { server_name: tls::server_name(&chains.server, &scenario.tls), ..scenario.tls.clone() },
-            hello_padding: hello_padding(scenario, &chains)?,
+            tls: tls::Options { server_name: setup.planner().server_name(), ..scenario.tls.clone() },
+            hello_padding: hello_padding(setup)?,
             server,
             client,
         })
@@ -168,7 +174,7 @@ impl LabOptions {
                 return Err(Error::usage(format!("a chain under another algorithm gets a new key: leave {flag} out")));
             }
         }
-        if self.openssl.is_some() && scenario.tls.stacks[Side::Server] != tls::Stack::OpenSsl {
+        if self.openssl.is_some() && LabLibrary::of(scenario)? != LabLibrary::OpenSsl {
             return Err(Error::usage("--openssl needs --stack openssl"));
         }
         Ok(())
@@ -184,11 +190,9 @@ impl From<Side> for Tap {
     }
 }
 
-fn hello_padding(scenario: &Scenario, chains: &SentChains) -> Result<Vec<Vec<u8>>> {
-    let Some(wanted) = scenario.tls.client_hello else { return Ok(Vec::new()) };
-    let mut unpadded = scenario.clone();
-    unpadded.tls.client_hello = None;
-    let planned = unpadded.flights(chains)?;
-    let natural = planned.client_hello_bytes().unwrap_or_default();
-    support::hello_padding(natural, wanted, tls::requires_alpn(&scenario.network))
+fn hello_padding(mut setup: Setup) -> Result<Vec<Vec<u8>>> {
+    let Some(wanted) = setup.scenario.tls.client_hello.take() else { return Ok(Vec::new()) };
+    let natural = setup.flights()?.client_hello_bytes().unwrap_or_default();
+    // QUIC requires ALPN (RFC 9001, 8.1).
+    support::hello_padding(natural, wanted, setup.scenario.network.transport == Transport::Quic)
 }

@@ -5,39 +5,56 @@ use crate::{
         error::{Error, Result},
         units::Bytes,
     },
-    model::network::{QuicSettings, Side, TcpProfile},
+    model::network::{BySide, QuicSettings, Side, TcpProfile, Transport},
     pki::algorithm::Group,
     scenario::Scenario,
-    tls::{App, Stack},
+    tls::{App, dissect::Version, program::Program},
 };
 
 /// A little under the first window of Linux's default receive buffer, which must hold what the link offers.
 const LARGEST_FIXED_WINDOW: Bytes = Bytes(64_000);
 
+/// The library that the lab runs at both ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LabLibrary {
+    Rustls,
+    OpenSsl,
+}
+
+impl LabLibrary {
+    pub(super) fn of(scenario: &Scenario) -> Result<Self> {
+        let is_both = |name| {
+            Program::built_in(name).is_some_and(|it| Side::BOTH.iter().all(|&side| *scenario.program(side) == it))
+        };
+        let found = [("rustls", Self::Rustls), ("openssl", Self::OpenSsl)].into_iter().find(|&(name, _)| is_both(name));
+        let cause = "--stack, --client and --server: the lab runs rustls or openssl, the same at both ends";
+        found.map(|(_, library)| library).ok_or_else(|| Error::usage(cause))
+    }
+}
+
 pub(super) fn check(scenario: &Scenario) -> Result<()> {
     let Scenario { tls, network, devices, .. } = scenario;
-    let is_openssl = tls.stacks[Side::Server] == Stack::OpenSsl;
+    if network.transport == Transport::EapTls {
+        return Err(Error::usage("--transport eap-tls: capture eapol_test, and give that to replay"));
+    }
+    let is_openssl = LabLibrary::of(scenario)? == LabLibrary::OpenSsl;
     let has_device = Side::BOTH.iter().any(|&side| devices[side].is_some());
     let window = network.hosts[Side::Client].receive_window;
     let refusals = [
         (
-            !matches!(tls.stacks.shared(), Some(Stack::Rustls | Stack::OpenSsl)),
-            "--stack: the lab runs rustls or openssl",
+            scenario.second_chain.is_some() || scenario.backend.is_some(),
+            "--second-chain and --forward-to: the lab's server has one chain and no backend",
         ),
-        (
-            scenario.names_a_program() || scenario.second_chain.is_some() || scenario.backend.is_some(),
-            "--client, --server, --second-chain and --forward-to: the lab runs its own peers, by --stack",
-        ),
+        (tls.groups != BySide::default(), "--client-groups and --server-groups: give the lab one group with --kex"),
         (
             tls.starttls.is_some() || tls.asks_certificate,
             "--starttls and --ask-certificate: the lab's peers do neither",
         ),
-        (network.traits().is_lock_step, "--transport eap-tls: capture eapol_test, and give that to replay"),
         (
             network.hosts[Side::Client].tcp != TcpProfile::LINUX,
             "--kernel and the flags for the client's TCP: the lab runs this machine's",
         ),
-        (tls.is_tls12(), "--tls 1.2: the lab's peers speak TLS 1.3"),
+        (tls.version == Some(Version::Tls12), "--tls 1.2: the lab's peers speak TLS 1.3"),
         (network.hosts[Side::Client].nagle, "--client-nagle: the lab's clients set TCP_NODELAY"),
         (
             tls.app != App::None || tls.request.is_some() || tls.response.is_some(),
@@ -46,18 +63,18 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
         (tls.pad > Bytes::ZERO, "--pad: real peers send no filler, so lengthen the message with --staple BYTES"),
         (has_device, "--client-device and --server-device: the lab's peers take this machine's own time"),
         (window > Some(LARGEST_FIXED_WINDOW), "--receive-window: the lab can fix a window of at most 64,000 B"),
-        (is_openssl && !network.traits().has_tls_records, "--transport quic: the lab runs quinn, on --stack rustls"),
+        (is_openssl && network.transport == Transport::Quic, "--transport quic: the lab runs quinn, on --stack rustls"),
         (
             is_openssl && tls.compression.is_some(),
             "--compress: openssl s_server cannot be told which algorithm to use, so use --stack rustls",
         ),
         (
-            !network.traits().validates_address && network.quic != QuicSettings::default(),
+            network.transport != Transport::Quic && network.quic != QuicSettings::default(),
             "a flag for QUIC needs --transport quic",
         ),
         (tls.resume && tls.tickets == Some(0), "--resume needs a ticket, and --tickets 0 sends none"),
         (
-            tls.hello_retry && tls.group == Group::X25519,
+            tls.hello_retry == Some(true) && tls.group == Some(Group::X25519),
             "--hello-retry needs a --kex other than X25519, which is offered first",
         ),
         (is_openssl && tls.resume, "--resume: the lab resumes sessions only with --stack rustls"),

@@ -26,6 +26,7 @@ use crate::{
     model::network::Side,
     pki::algorithm::Group,
     tls,
+    tls::dissect::Version,
 };
 
 /// A rustls client and server that will complete a handshake with each other, over TCP or QUIC.
@@ -89,9 +90,18 @@ impl Peers {
     }
 }
 
+/// The one group of both peers.
+pub(crate) fn group(options: &tls::Options) -> Group {
+    options.group.unwrap_or(Group::X25519_MLKEM768)
+}
+
+/// Whether the client lists X25519 first, so that the server sends a HelloRetryRequest.
+pub(crate) fn retries(options: &tls::Options) -> bool {
+    options.hello_retry == Some(true) && group(options) != Group::X25519
+}
+
 fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Options) -> Result<ClientConfig> {
-    let retries = options.hello_retry && options.group != Group::X25519;
-    let groups = retries.then_some(Group::X25519).into_iter().chain([options.group]);
+    let groups = retries(options).then_some(Group::X25519).into_iter().chain([group(options)]);
     let builder = ClientConfig::builder_with_provider(provider(groups)?)
         .with_protocol_versions(&[version(options)])
         .map_err(refused)?
@@ -108,7 +118,7 @@ fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
 }
 
 fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Options) -> Result<ServerConfig> {
-    let builder = ServerConfig::builder_with_provider(provider([options.group])?)
+    let builder = ServerConfig::builder_with_provider(provider([group(options)])?)
         .with_protocol_versions(&[version(options)])
         .map_err(refused)?;
     let builder = match client {
@@ -125,7 +135,7 @@ fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
 }
 
 fn version(options: &tls::Options) -> &'static SupportedProtocolVersion {
-    if options.is_tls12() { &TLS12 } else { &TLS13 }
+    if options.version == Some(Version::Tls12) { &TLS12 } else { &TLS13 }
 }
 
 /// rustls's cryptography with only these groups, in this order.
@@ -190,7 +200,7 @@ mod tests {
 
     #[test]
     fn a_retry_adds_two_turns_also_to_a_resumed_handshake() {
-        let options = tls::Options { hello_retry: true, ..Default::default() };
+        let options = tls::Options { hello_retry: Some(true), ..Default::default() };
         let peers = Peers::new(&identity(), None, &options).unwrap();
         let (full, resumed) = (turns(&peers), turns(&peers));
         assert_eq!((full.len(), resumed.len()), (6, 6));

@@ -13,25 +13,15 @@ use rustls::{
     sign::CertifiedKey,
 };
 
+use super::Persona;
 use crate::{
-    base::{error::Result, text::named_enum, units::Bytes},
+    base::{error::Result, units::Bytes},
     live::peer::{
         KeyRecorder, Verifier, {self},
     },
     pki::algorithm::{Group, Signature},
     tls::{compress::Compression, dissect::KeyLog},
 };
-
-named_enum! {
-    /// What a probe offers. Both offer TLS 1.3 and 1.2 and every compressor, and ask for a staple.
-    Persona {
-        /// Every group and signature scheme, the post-quantum ones first. Like a browser, it sends shares for
-        /// X25519MLKEM768 and X25519.
-        PostQuantum = "post-quantum",
-        /// Nothing post-quantum, and a share for X25519.
-        Classical = "classical",
-    }
-}
 
 /// What the dissector does not keep of a handshake, and the keys that it needs.
 #[derive(Debug)]

@@ -1,24 +1,13 @@
 //! Why a probe's handshake ended early.
 
-use std::{fmt, io};
+use std::io;
 
 use rustls::{AlertDescription, InvalidMessage};
 
-use super::Destination;
+use super::{Destination, Failure};
 use crate::base::error::Error;
 
 const WAY_ROUND: &str = "save the chain with `openssl s_client -showcerts` and analyze that";
-
-/// The text may hold a server's own words.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Failure {
-    /// The hello was never sent, so this says nothing about TLS.
-    Unreached(Error),
-    /// The server answered with this alert, or closed a QUIC connection with this error.
-    Refused(String),
-    /// It stayed silent, hung up, or sent something that could not be read.
-    Broken(String),
-}
 
 impl Failure {
     /// From what rustls, or the socket under it, returned.
@@ -52,16 +41,6 @@ impl Failure {
             io::ErrorKind::TimedOut => Error::input(format!("no connection within {}", destination.timeout)),
             _ => Error::from(error).at("cannot connect"),
         })
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreached(error) => error.fmt(f),
-            Self::Refused(how) => write!(f, "it refused the handshake with {how}"),
-            Self::Broken(how) => f.write_str(how),
-        }
     }
 }
 

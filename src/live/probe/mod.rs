@@ -22,11 +22,8 @@ use std::{
 };
 
 pub(crate) use address::Address;
-pub(crate) use client::Persona;
-pub(crate) use failure::Failure;
 pub(crate) use hosts::hosts;
 use rustls::pki_types::ServerName;
-pub(crate) use visit::Visit;
 
 use crate::{
     base::{
@@ -34,22 +31,15 @@ use crate::{
         units::Nanos,
     },
     model::network::Transport,
-    scenario::Scenario,
+    scenario::{
+        Scenario, Subject,
+        probes::{Failure, Persona, Probed, Visit, Visited},
+    },
     tls::StartTls,
 };
 
-/// What a server did for the two clients. At least one of them got a chain. Nothing in it was verified.
-#[derive(Clone, Debug)]
-pub(crate) struct Probed {
-    post_quantum: Visited,
-    classical: Visited,
-
-    pub(crate) starttls: Option<StartTls>,
-    /// The name that was asked for: none for an IP address.
-    pub(crate) server_name: Option<String>,
-}
-
-pub(crate) type Visited = std::result::Result<Visit, Failure>;
+/// How long a server gets to answer, unless a flag says otherwise.
+pub(crate) const TIMEOUT: Nanos = Nanos::secs(10);
 
 /// Where and how one client connects.
 struct Destination<'a> {
@@ -63,8 +53,8 @@ struct Destination<'a> {
 
 /// Runs both handshakes. `scenario` gives the transport, and the server name and STARTTLS unless the address has its
 /// own. Errors name the server.
-pub(crate) fn fetch(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probed> {
-    probe(address, scenario, timeout).map_err(|error| error.at(address))
+pub(crate) fn fetch(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Subject> {
+    probe(address, scenario, timeout).map(Subject::from).map_err(|error| error.at(address))
 }
 
 fn probe(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probed> {
@@ -108,18 +98,4 @@ fn in_turn(visit: impl Fn(Persona) -> Visited + Sync, timeout: Duration) -> [Vis
         drop(running);
         [first, second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
     })
-}
-
-impl Probed {
-    pub(crate) fn visited(&self, persona: Persona) -> &Visited {
-        match persona {
-            Persona::PostQuantum => &self.post_quantum,
-            Persona::Classical => &self.classical,
-        }
-    }
-
-    /// What the post-quantum client got, or else the classical one.
-    pub(crate) fn best(&self) -> &Visit {
-        self.post_quantum.as_ref().or(self.classical.as_ref()).expect("one client got a chain")
-    }
 }

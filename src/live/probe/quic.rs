@@ -13,7 +13,6 @@ use super::{
     Destination, Failure, Persona, Visit, Visited,
     client::Witness,
     socket::{MOST_RECEIVED, as_timeout, first_to_answer, time_left, within_limit},
-    visit::QuicHabits,
 };
 use crate::{
     base::{
@@ -31,6 +30,7 @@ use crate::{
         network::{BySide, Side},
         trace::{Packet, PacketKind},
     },
+    scenario::probes::QuicHabits,
 };
 
 /// QUIC needs an agreed protocol (RFC 9001, 8.1): HTTP/3, DNS over QUIC or MQTT.

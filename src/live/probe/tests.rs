@@ -28,7 +28,7 @@ fn fetch_from(scheme: &str, timeout: Nanos, serve: impl Fn(TcpStream) + Sync) ->
         for _ in Persona::ALL {
             scope.spawn(|| serve(listener.accept().unwrap().0));
         }
-        fetch(&address, &scenario, timeout)
+        probe(&address, &scenario, timeout)
     })
 }
 
@@ -46,13 +46,13 @@ fn the_chain_staple_group_and_compression_are_those_that_were_sent() {
     for (compression, group, is_retried) in
         [(Some(Compression::Zstd), "secp384r1", true), (None, "X25519MLKEM768", false)]
     {
-        let (group, staple) = (group.parse().unwrap(), Some(vec![7; 471]));
+        let (group, staple) = (group.parse().ok(), Some(vec![7; 471]));
         let options = tls::Options { compression, group, staple: staple.clone(), ..tls::Options::default() };
         let peers = Peers::new(&Identity::size_only(&chain), None, &options).unwrap();
         let probed = fetch_from("https", Nanos::secs(60), |stream| answer(&peers, stream)).unwrap();
         let visit = probed.best();
         assert_eq!((&visit.chain, &visit.staple, visit.version), (&chain, &staple, Version::Tls13));
-        assert_eq!((visit.group, visit.compression, visit.hello_retry), (Some(group), compression, is_retried));
+        assert_eq!((visit.group, visit.compression, visit.hello_retry), (group, compression, is_retried));
         // The classical client has no group in common with a server that takes only the hybrid.
         assert_eq!(probed.visited(Persona::Classical).is_ok(), is_retried);
     }
@@ -61,8 +61,7 @@ fn the_chain_staple_group_and_compression_are_those_that_were_sent() {
 #[test]
 fn a_request_for_a_certificate_is_kept_with_its_names() {
     let (identity, ca_names) = (Identity::size_only(&built_in(0)), vec![Bytes(90); 3]);
-    let options =
-        tls::Options { ca_names: ca_names.clone(), group: "X25519".parse().unwrap(), ..tls::Options::default() };
+    let options = tls::Options { ca_names: ca_names.clone(), group: "X25519".parse().ok(), ..tls::Options::default() };
     let peers = Peers::new(&identity, Some(&identity), &options).unwrap();
     let probed = fetch_from("https", Nanos::secs(60), |stream| answer(&peers, stream)).unwrap();
     assert_eq!(probed.best().ca_names, Some(ca_names));
@@ -70,7 +69,7 @@ fn a_request_for_a_certificate_is_kept_with_its_names() {
 
 #[test]
 fn each_protocol_is_spoken_up_to_its_start_of_tls() {
-    let options = tls::Options { group: "X25519".parse().unwrap(), ..tls::Options::default() };
+    let options = tls::Options { group: "X25519".parse().ok(), ..tls::Options::default() };
     let peers = Peers::new(&Identity::size_only(&built_in(0)), None, &options).unwrap();
     let dialogues: [(&str, &[(&str, &str)]); 3] = [
         ("smtp", &[("", "220 mail\r\n"), ("EHLO", "250-mail\r\n250 STARTTLS\r\n"), ("STARTTLS", "220 go\r\n")]),

@@ -20,7 +20,7 @@ pub(crate) use preset::Preset;
 pub(crate) use quic::*;
 pub(crate) use tcp::*;
 pub(crate) use timing::{Jitter, Phase};
-pub(crate) use transport::{Traits, Transport};
+pub(crate) use transport::Transport;
 
 use crate::base::{
     error::{Error, Result},
@@ -135,7 +135,7 @@ impl Network {
     }
 
     pub(crate) fn has_lwip(&self) -> bool {
-        self.traits().is_in_kernel && self.hosts[Side::Client].tcp.stack.is_lwip()
+        self.transport == Transport::Tcp && self.hosts[Side::Client].tcp.stack.is_lwip()
     }
 
     /// Whether one trial differs from the next, even if no timer of Linux runs out.
@@ -165,6 +165,11 @@ impl Network {
     /// The same network without random or named drops.
     pub(crate) fn lossless(&self) -> Self {
         Self { drops: DropList::default(), ..self.without_chance() }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn quic_by_default() -> Self {
+        Self { transport: Transport::Quic, ..Self::default() }
     }
 
     /// Refuses what no real path or host could be, naming the flag.
@@ -299,14 +304,6 @@ impl<T> BySide<T> {
         T: Copy,
     {
         Self([value; 2])
-    }
-
-    /// The value, if both ends have the same.
-    pub(crate) fn shared(&self) -> Option<&T>
-    where
-        T: PartialEq,
-    {
-        Some(&self.0[0]).filter(|&client| *client == self.0[1])
     }
 
     /// The client's, then the server's.

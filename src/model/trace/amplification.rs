@@ -5,7 +5,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     model::{
         handshake::{FlightKind, Stream},
-        network::{AMPLIFICATION_FACTOR, Side},
+        network::{AMPLIFICATION_FACTOR, Side, Transport},
     },
 };
 
@@ -27,7 +27,7 @@ pub(crate) struct Amplification {
 impl Amplification {
     /// `None` where the transport has no such limit, and where the server sent nothing of its flight.
     pub(crate) fn of(exchange: &Exchange) -> Option<Self> {
-        if !exchange.network.traits().validates_address {
+        if exchange.network.transport != Transport::Quic {
             return None;
         }
         let (first, sent_handshake) = Self::until_answer_to(exchange, &[Stream::Initial, Stream::Handshake])?;

@@ -56,6 +56,16 @@ pub(super) fn leaf(certificates: &[Certificate], links: &[Parentage]) -> usize {
 }
 
 impl Chain {
+    /// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
+    pub(crate) fn algorithms(&self) -> String {
+        let path: Vec<&Certificate> = self.path().into_iter().map(|index| &self.certificates()[index]).collect();
+        let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
+        let top = path.last().filter(|top| !top.is_self_signed());
+        let mut names: Vec<String> = keys.chain(top.map(|top| top.signer_algorithm_name())).collect();
+        names.dedup();
+        names.join(" / ")
+    }
+
     /// The level of the certificate at `index`. A certificate that stands alone is a leaf, even if self-signed.
     pub(crate) fn level(&self, index: usize) -> Level {
         match self.links[index] {

@@ -3,7 +3,7 @@
 use crate::{
     base::text::{Origin, distinct},
     model::network::Side,
-    pki::{algorithm::Group, chain::Certificate},
+    pki::chain::Certificate,
     scenario::{Key, Prediction, Scenario, Setting},
     tasks::analyze::report::{Analysis, Assumption, ClientRow},
     tls::OTHER_HEADERS,
@@ -25,7 +25,7 @@ const DECISIVE: [Key; 9] = [
 ];
 
 /// Those of the scenario, and those that only this chain brings.
-pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting], clients: &[ClientRow]) -> Vec<Assumption> {
+pub(super) fn of_chain(prediction: &Prediction, clients: &[ClientRow]) -> Vec<Assumption> {
     let chain = &prediction.chains.server;
     let own = [
         (!prediction.scenario.is_given(Key::ClientHello) && !prediction.scenario.names_a_program())
@@ -36,7 +36,8 @@ pub(super) fn of_chain(prediction: &Prediction, measured: &[Setting], clients: &
             .is_key_signature_assumed()
             .then(|| "a signature as long as the issuer's from the leaf's unknown key".into()),
     ];
-    let mut all = of_scenario(&prediction.scenario, measured);
+    let mut all =
+        of_scenario(&prediction.scenario, &Vec::from_iter(prediction.subject.observed_under(&prediction.asked)));
     all.extend(
         own.into_iter().flatten().map(assumed).chain(no_other_clients(clients).filter(|_| !prediction.is_refused())),
     );
@@ -63,9 +64,9 @@ pub(super) fn of_fleet(scenarios: &[Scenario], chains: &[Analysis]) -> Vec<Assum
     all = distinct(all);
     all.extend(no_other_clients(chains.iter().flat_map(|analysis| &analysis.clients)));
     all.extend(chains.iter().any(|it| it.figures.chain.size_only).then(|| assumed(SIZE_ONLY.into())));
-    if chains.iter().any(|it| it.server.is_some()) {
+    if chains.iter().any(|it| it.is_observed) {
         all.push(Assumption {
-            text: "each live server's own group, staple and compression".into(),
+            text: "each observed server's own group, staple and compression".into(),
             origin: Origin::Measured,
             matters: true,
         });
@@ -73,8 +74,8 @@ pub(super) fn of_fleet(scenarios: &[Scenario], chains: &[Analysis]) -> Vec<Assum
     all
 }
 
-/// `measured` are the scenario's settings that a live server gave, and not the user.
-fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
+/// `observed` are the scenario's settings that the subject gave, and not the user.
+fn of_scenario(scenario: &Scenario, observed: &[&(Setting, Origin)]) -> Vec<Assumption> {
     let stated = scenario.given.iter().map(|setting| {
         let text = match setting {
             Setting::Path(preset) => format!("--path {preset} ({})", preset.meaning()),
@@ -83,7 +84,7 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
         Assumption {
             text,
             matters: true,
-            origin: if measured.contains(setting) { Origin::Measured } else { Origin::Given },
+            origin: observed.iter().find(|(own, _)| own == setting).map_or(Origin::Given, |(_, origin)| *origin),
         }
     });
     let unstated = scenario.defaults().map(|(key, text)| {
@@ -95,45 +96,34 @@ fn of_scenario(scenario: &Scenario, measured: &[Setting]) -> Vec<Assumption> {
 
 /// What the model takes from an implementation, and whether a real one has borne that out.
 fn implementations(scenario: &Scenario) -> impl Iterator<Item = Assumption> {
-    let mut stacks = scenario.tls.stacks.into_array().to_vec();
-    stacks.dedup();
-    stacks.retain(|_| !scenario.names_a_program());
+    let generic = Side::BOTH.map(|side| scenario.program(side)).into_iter().filter(|program| program.is_generic());
+    let stacks = distinct(generic.map(|program| &program.behaviour(None).stack));
     let program = |side: Side| {
         let program = scenario.program(side);
         let assumption = assumed(match (program.is_captured, program.is_verified) {
             (true, _) => "that the captured client verifies just what it offers".into(),
-            (_, true) => format!("{program} as it comes"),
-            (_, false) => format!("{program} as it comes (unverified: no capture backs it)"),
+            (_, true) => format!("{program} with default settings"),
+            (_, false) => format!("{program} with default settings (unverified: no capture backs it)"),
         });
         // The library decides which algorithms it has, and the user's may be older.
         Assumption { matters: assumption.matters || program.deciding_library().is_some(), ..assumption }
     };
-    let mut programs = Vec::from_iter(Side::BOTH.into_iter().filter(|_| scenario.names_a_program()).map(program));
+    let mut programs =
+        Vec::from_iter(Side::BOTH.into_iter().filter(|&side| !scenario.program(side).is_generic()).map(program));
     programs.dedup();
     let shared = scenario.tls.shared.as_ref().map(|_| "that the client holds the same CAs or dictionary".into());
     let forwarded = scenario.backend.as_ref().map(|_| {
         format!("the client's certificate as {}, beside {OTHER_HEADERS} of other headers", scenario.forwarding())
     });
-    let unverified = stacks.into_iter().filter(|stack| !stack.is_verified(scenario.network.transport));
-    let layouts =
-        unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.profile().title));
+    let unverified = stacks.into_iter().filter(|stack| !stack.verified.contains(&scenario.network.transport));
+    let layouts = unverified.map(|stack| format!("{}'s messages (unverified: no capture backs them)", stack.title));
     let rest = shared.into_iter().chain(forwarded).chain(scenario.network.implementations());
     layouts.map(assumed).chain(programs).chain(rest.map(assumed))
 }
 
 fn hello(prediction: &Prediction) -> String {
-    let options = &prediction.scenario.tls;
-    let is_usual = options.key_exchange() == Group::X25519_MLKEM768
-        && !options.resume
-        && prediction.network().traits().has_tls_records;
-    let stock = options.stacks[Side::Client].profile().stock_hello.filter(|_| is_usual);
-    let stock = stock.map(|bytes| format!(" (an unconfigured client's is larger: --client-hello {})", bytes.0));
-    format!(
-        "a TLS {}-only ClientHello of {}{}",
-        options.version,
-        prediction.client_hello_bytes(),
-        stock.unwrap_or_default()
-    )
+    let (version, length) = (prediction.agreed.version, prediction.client_hello_bytes());
+    format!("a TLS {version}-only ClientHello of {length} (a real client sends more: name it with --client)")
 }
 
 fn assumed(text: String) -> Assumption {

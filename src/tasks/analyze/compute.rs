@@ -11,25 +11,20 @@ use crate::{
         trace::Exchange,
     },
     scenario::{
-        Scenario, SentChains,
+        Setup,
         device::{Bill, Charge, DeviceProfile},
     },
     tasks::analyze::report::compute::{Compute, DeviceCost, EnergyEstimate, OperationCost, Split},
 };
 
-/// `exchange` is `trial` of the scenario's plan for `chains`. `None` if neither side has a profile.
-pub(crate) fn compute(
-    scenario: &Scenario,
-    chains: &SentChains,
-    exchange: &Exchange,
-    trial: Trial,
-) -> Result<Option<Compute>> {
+/// `exchange` is `trial` of the plan of `setup`. `None` if neither side has a profile.
+pub(crate) fn compute(setup: &Setup, exchange: &Exchange, trial: Trial) -> Result<Option<Compute>> {
+    let Setup { scenario, chains, agreed, .. } = setup;
     let profiles = BySide::from_fn(|side| scenario.devices[side].as_deref());
     if Side::BOTH.iter().all(|&side| profiles[side].is_none()) {
         return Ok(None);
     }
-    let bill =
-        Bill::of(&exchange.handshake, profiles, scenario.tls.key_exchange(), &chains.server, chains.client.as_ref())?;
+    let bill = Bill::of(&exchange.handshake, profiles, agreed.group, &chains.server, chains.client.as_ref())?;
     // Compute can overlap with packets in flight, so its share is found by running without it.
     let without = sim::simulate(&bill.refunded(&exchange.handshake), &exchange.network, trial).outcome().timing;
     let with = exchange.outcome().timing;

@@ -10,11 +10,9 @@ use crate::{
         network::{Side, Trial},
         sim,
     },
-    scenario::{Scenario, SentChains},
+    scenario::{Scenario, Setup},
     tasks::analyze::report::connection::{ConnectionCosts, Cost},
-    tls::{
-        App, {self},
-    },
+    tls::{App, TicketFormat},
 };
 
 const MONTH: Nanos = Nanos::secs(30 * 24 * 60 * 60);
@@ -32,32 +30,28 @@ pub(crate) fn check_interval(app: App, reconnect_every: Nanos) -> Result<()> {
 }
 
 /// `None` without an application. Where the path loses packets, both connections meet the losses of `trial`.
-pub(crate) fn cost(
-    scenario: &Scenario,
-    chains: &SentChains,
-    trial: Trial,
-    reconnect_every: Option<Nanos>,
-) -> Result<Option<ConnectionCosts>> {
+pub(crate) fn cost(setup: &Setup, trial: Trial, reconnect_every: Option<Nanos>) -> Result<Option<ConnectionCosts>> {
+    let scenario = &setup.scenario;
     if scenario.tls.app == App::None {
         return Ok(None);
     }
     let per_month = reconnect_every.map(|interval| MONTH.0 as f64 / interval.0 as f64);
     let run = |handshake: &Handshake| simulate(handshake, scenario, trial, per_month);
-    let handshake = scenario.flights(chains)?;
+    let handshake = setup.flights()?;
     let asked = run(&handshake);
-    let other = || -> Result<Cost> { Ok(run(&counterpart(scenario, chains)?.flights(chains)?)) };
-    let client = chains.client.as_ref();
+    let other = || -> Result<Cost> { Ok(run(&counterpart(setup)?.flights()?)) };
+
     let (full, resumed) = if scenario.tls.resume {
         (other()?, Some(asked.clone()))
     } else {
-        let can_resume = tls::can_resume(&chains.server, client, &scenario.tls, &scenario.network);
-        (asked.clone(), can_resume.then(other).transpose()?)
+        (asked.clone(), setup.planner().can_resume().then(other).transpose()?)
     };
     Ok(Some(ConnectionCosts {
         app: scenario.tls.app,
         request_bytes: message_bytes(&handshake, FlightKind::Request),
         response_bytes: message_bytes(&handshake, FlightKind::Response),
-        ticket_holds_certificate: client.is_some() && scenario.tls.stacks[Side::Server].keeps_certificate_in_ticket(),
+        ticket_holds_certificate: setup.chains.client.is_some()
+            && setup.stack(Side::Server).tickets.format != TicketFormat::SessionId,
         asked,
         full,
         resumed,
@@ -67,9 +61,10 @@ pub(crate) fn cost(
 }
 
 /// The resumed connection for a full one, and the reverse.
-fn counterpart(scenario: &Scenario, chains: &SentChains) -> Result<Scenario> {
-    let tls = tls::toggle_resumption(&chains.server, chains.client.as_ref(), &scenario.tls, &scenario.network)?;
-    Ok(Scenario { tls, ..scenario.clone() })
+fn counterpart(setup: &Setup) -> Result<Setup> {
+    let mut other = setup.clone();
+    other.scenario.tls = setup.planner().toggle_resumption()?;
+    Ok(other)
 }
 
 fn simulate(handshake: &Handshake, scenario: &Scenario, trial: Trial, per_month: Option<f64>) -> Cost {

@@ -6,13 +6,13 @@ use crate::{
     explain::smallest_window,
     model::{
         handshake::{Flight, FlightKind, Write},
-        network::{Side, Trial},
+        network::{Side, Transport, Trial},
         sim,
         trace::{
             Exchange, {self},
         },
     },
-    pki::chain::{Certificate, Chain},
+    pki::chain::Certificate,
     scenario::{Prediction, Setting},
     tasks::analyze::report::{
         AmplificationBudget, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
@@ -30,7 +30,7 @@ pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Questi
     let (chain, trial) = (chain_sizes(prediction), question.trial);
     let is_slow = prediction.round_trips != Some(prediction.least_round_trips());
     let could_help = || {
-        prediction.scenario.tls.compression.is_some()
+        prediction.agreed.compression.is_some()
             || is_slow && prediction.might_gain_by_shrinking(chain.incompressible_bytes)
     };
     Ok(Figures {
@@ -43,7 +43,7 @@ pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Questi
 
 /// Runs the slowest compressor. Any error comes up again when its size is asked for.
 pub(super) fn compress_ahead(prediction: &Prediction) {
-    let _ = message(prediction).compressed(Compression::Brotli, prediction.scenario.tls.stacks[Side::Server]);
+    let _ = message(prediction).compressed(Compression::Brotli, prediction.stack(Side::Server));
 }
 
 fn message(prediction: &Prediction) -> CertificateMessage<'_> {
@@ -62,27 +62,17 @@ fn chain_sizes(prediction: &Prediction) -> ChainSizes {
         fields: certificate.field_sizes(),
     };
     ChainSizes {
-        algorithms: algorithms(chain),
+        algorithms: chain.algorithms(),
         certificates: chain.certificates().iter().enumerate().map(sizes).collect(),
         staple_bytes: prediction.scenario.tls.staple.as_deref().map(Bytes::of).unwrap_or_default(),
-        certificate_message_bytes: message(prediction).bytes_under(prediction.scenario.tls.version),
+        certificate_message_bytes: message(prediction).bytes_under(prediction.agreed.version),
         incompressible_bytes: tls::incompressible_bytes(chain) + prediction.scenario.tls.pad,
         size_only: chain.certificates().iter().any(Certificate::is_size_only),
     }
 }
 
-/// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
-pub(crate) fn algorithms(chain: &Chain) -> String {
-    let path: Vec<&Certificate> = chain.path().into_iter().map(|index| &chain.certificates()[index]).collect();
-    let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
-    let top = path.last().filter(|top| !top.is_self_signed());
-    let mut names: Vec<String> = keys.chain(top.map(|top| top.signer_algorithm_name())).collect();
-    names.dedup();
-    names.join(" / ")
-}
-
 fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
-    let (message, stack) = (message(prediction), prediction.scenario.tls.stacks[Side::Server]);
+    let (message, stack) = (message(prediction), prediction.stack(Side::Server));
     let plain = prediction.with([&Setting::Compress(None)])?;
     let row = |&algorithm: &Compression| {
         let message_bytes = message.compressed(algorithm, stack)?;
@@ -94,9 +84,7 @@ fn compression(prediction: &Prediction) -> Result<Vec<Compressed>> {
             message_bytes,
             saved_bytes,
             saved_percent: (saved_bytes as f64 * 1e4 / message.bytes().0 as f64).round() / 100.0,
-            supported: stack.compresses(algorithm)
-                && !compressed.scenario.tls.is_tls12()
-                && compressed.scenario.tls.compression.is_some(),
+            supported: compressed.agreed.compression.is_some(),
             saved_segments: plain.segments() as i64 - compressed.segments() as i64,
             saved_round_trips: trips.map(|(before, after)| i64::from(before) - i64::from(after)),
         })
@@ -137,14 +125,14 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         server_segment_sizes: outcome.server_segment_sizes(),
         client_segment_sizes: outcome.client_segment_sizes(),
         initcwnd: network.hosts[Side::Server].initcwnd,
-        smallest_initcwnd: (!network.traits().is_lock_step)
+        smallest_initcwnd: (network.transport != Transport::EapTls)
             .then(|| smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server))
             .flatten(),
         amplification: amplification(prediction),
         round_trips: prediction.unless_refused(prediction.round_trips),
         client_chain_round_trips: prediction.client_round_trips,
         least_round_trips: prediction.least_round_trips(),
-        headroom_bytes: headroom.spare,
+        headroom_bytes: headroom.growth,
         excess_bytes: headroom.excess,
         handshake_ms: outcome.timing.handshake,
         handshake_ms_range: prediction

@@ -3,11 +3,12 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
 use rayon::prelude::*;
 
-use super::{Question, Subject, analyze, assumptions, programs};
+use super::{Question, analyze, assumptions, programs};
 use crate::{
     base::{
         error::Result,
@@ -27,7 +28,8 @@ use crate::{
 pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
     let chains = Chain::built_in()?;
     // The largest comes last and takes longest, so it starts first.
-    let analyses = chains.par_iter().rev().map(|(name, chain)| analyze(name, Subject::Stored(chain), question));
+    let analyses =
+        chains.par_iter().rev().map(|(name, chain)| analyze(name, &Arc::new(chain.clone().into()), question));
     let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
     analyses.reverse();
     Ok(Fleet { built_in: true, ..fleet(analyses, Vec::new(), 0, question) })

@@ -1,60 +1,23 @@
 //! The checks that make `analyze` exit with status 1.
 
-use clap::{Args, FromArgMatches};
-
 use crate::{
-    base::{
-        error::{Error, Result},
-        text::counted,
-        units::Bytes,
-    },
+    base::{text::counted, units::Bytes},
     explain::{Finding, Severity},
-    scenario::{ConfigLine, Prediction},
+    scenario::Prediction,
     tasks::analyze::report::{Analysis, Gate},
 };
 
-/// What a chain must hold to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::Args)]
-#[command(next_help_heading = "Gate")]
+/// What a chain must hold to. Each field is the flag of that name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Checks {
-    /// Exit with 1 if the handshake fails or takes more round trips, those of the client's chain included
-    #[arg(long, value_name = "N")]
-    max_round_trips: Option<u32>,
-    /// The same, counted from the least that each transport allows: 0 suits both TCP and QUIC
-    #[arg(long, value_name = "N")]
-    max_extra_round_trips: Option<u32>,
-    /// Exit with 1 if the server flight is larger
-    #[arg(long, value_name = "BYTES")]
-    max_flight_bytes: Option<Bytes>,
-    /// Exit with 1 on a finding at least this severe: info, warning or error
-    #[arg(long, value_name = "SEVERITY")]
-    fail_on: Option<Severity>,
-    /// Exit with 1 if anything is worse than with --baseline
-    #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
-    #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
-    fail_on_regression: Option<bool>,
+    pub(crate) max_round_trips: Option<u32>,
+    pub(crate) max_extra_round_trips: Option<u32>,
+    pub(crate) max_flight_bytes: Option<Bytes>,
+    pub(crate) fail_on: Option<Severity>,
+    pub(crate) fail_on_regression: Option<bool>,
 }
 
 impl Checks {
-    /// These, and where they say nothing, the `[gate]` of a settings file.
-    pub(crate) fn or_from(mut self, lines: &[ConfigLine]) -> Result<Self> {
-        for line in lines {
-            let words = line.arguments.iter().map(|value| format!("--{}={}", line.flag, value.display()));
-            let matches =
-                Self::augment_args(clap::Command::new("gate").no_binary_name(true)).try_get_matches_from(words);
-            let read = matches.and_then(|matches| Self::from_arg_matches(&matches));
-            let read = read.map_err(|error| Error::of_arguments(&error).at(&line.place))?;
-            self = Self {
-                max_round_trips: self.max_round_trips.or(read.max_round_trips),
-                max_extra_round_trips: self.max_extra_round_trips.or(read.max_extra_round_trips),
-                max_flight_bytes: self.max_flight_bytes.or(read.max_flight_bytes),
-                fail_on: self.fail_on.or(read.fail_on),
-                fail_on_regression: self.fail_on_regression.or(read.fail_on_regression),
-            };
-        }
-        Ok(self)
-    }
-
     pub(crate) fn needs_baseline(&self) -> bool {
         self.fail_on_regression == Some(true)
     }

@@ -1,64 +1,16 @@
-//! What a live server's own choices add to an analysis.
+//! What a live server's probes add to an analysis.
 
-use std::sync::Arc;
-
-use super::figures::algorithms;
 use crate::{
     base::units::Bytes,
     explain::{Code, Finding, Severity, rules},
-    live::probe::{Persona, Probed, Visit},
-    model::network::QUIC_LEAST_DATAGRAM,
     pki::algorithm::{Group, Signature},
-    scenario::{FromFile, Key, Scenario, SecondChain, Setting},
-    tasks::{
-        analyze::report::{Figures, LiveServer, Probe},
-        served::Served,
+    scenario::{
+        Scenario,
+        probes::{Persona, Probed, Visit},
     },
+    tasks::analyze::report::{Figures, LiveServer, Probe},
     tls::dissect::Version,
 };
-
-/// What the server was seen to do, except where the user asks what would happen otherwise.
-pub(super) fn settings(probed: &Probed, given: &Scenario) -> Vec<Setting> {
-    fn seen<T>(argument: impl ToString, value: T) -> FromFile<T> {
-        FromFile { argument: argument.to_string(), value: Arc::new(value) }
-    }
-    let visit = probed.best();
-    let classical = probed.visited(Persona::Classical).as_ref().ok().filter(|other| other.chain != visit.chain);
-    let is_old = visit.version < Version::Tls13 && !given.asks_for_tls13();
-    let all = [
-        is_old.then_some(Setting::Tls(Version::Tls12)),
-        visit.group.map(Setting::Kex),
-        (visit.hello_retry && !given.is_given(Key::Kex)).then_some(Setting::HelloRetry(true)),
-        (visit.version == Version::Tls13).then_some(Setting::Compress(visit.compression)),
-        visit.staple.as_ref().map(|der| Setting::Staple(seen(der.len(), der.clone()))),
-        visit.ca_names.as_ref().map(|_| Setting::AskCertificate(true)),
-        visit.ca_names.clone().filter(|names| !names.is_empty()).map(|names| Setting::CaList(seen(names.len(), names))),
-        classical
-            .map(|other| Setting::SecondChain(SecondChain::File(seen(algorithms(&other.chain), other.chain.clone())))),
-        probed.server_name.clone().map(Setting::ServerName),
-        probed.starttls.map(Setting::Starttls),
-        visit.quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
-        visit
-            .quic
-            .filter(|quic| quic.datagram >= QUIC_LEAST_DATAGRAM)
-            .map(|quic| Setting::ServerDatagram(quic.datagram)),
-    ];
-    let of_probe = if given.names_a_program() { of_the_probe_alone(probed) } else { Vec::new() };
-    all.into_iter().flatten().filter(|it| !given.is_given(it.key()) && !of_probe.contains(&it.key())).collect()
-}
-
-/// The scenario before any change.
-pub(super) fn today(probed: &Probed, given: &Scenario) -> Scenario {
-    let today = Served::by(probed).today(given);
-    today.with(&settings(probed, &today))
-}
-
-/// The measured settings that another client would negotiate for itself.
-pub(super) fn of_the_probe_alone(probed: &Probed) -> Vec<Key> {
-    let has_both =
-        probed.best().group.is_some_and(Group::is_post_quantum) && probed.visited(Persona::Classical).is_ok();
-    [Key::HelloRetry].into_iter().chain(has_both.then_some(Key::Kex)).collect()
-}
 
 pub(super) fn report(probed: &Probed) -> LiveServer {
     let visit = probed.best();
@@ -85,7 +37,7 @@ fn probe(probed: &Probed, persona: Persona) -> Probe {
             failure: visit.ending.as_ref().map(ToString::to_string),
             version: Some(visit.version),
             group: visit.group.map(|group| group.to_string()),
-            chain: Some(algorithms(&visit.chain)),
+            chain: Some(visit.chain.algorithms()),
             hello_retry: Some(visit.hello_retry),
             requested_cas: visit.ca_names.as_ref().map(Vec::len),
             server_flight_bytes: visit.flight,

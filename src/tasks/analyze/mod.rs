@@ -23,16 +23,13 @@ pub(crate) use smaller::MerkleClients;
 use crate::{
     base::{error::Result, units::Nanos},
     explain::predicted::{
-        Attempt, Case, Panel, UserLimit, Waits, {self},
+        Attempt, Case, CommonClients, UserLimit, Waits, {self},
     },
-    live::probe::Probed,
     model::{network::Trial, trace::ladder::Ladder, trials::Trials},
-    pki::chain::Chain,
-    scenario::{Plan, Prediction, Scenario, Setting},
+    scenario::{Keys, Prediction, Scenario, Setting, Setup, Subject},
     tasks::{
         Versions,
         analyze::report::{Analysis, ClientRow, Figures, Remedies, eap::Eap},
-        served::Served,
         sweep,
     },
 };
@@ -44,11 +41,10 @@ pub(crate) struct Question {
     /// The draw that is run under random loss.
     pub(crate) trial: Trial,
     pub(crate) limits: Vec<UserLimit>,
-    /// The common clients. `None` is the built-in ones.
-    pub(crate) panel: Option<Panel>,
+    pub(crate) clients: CommonClients,
     pub(crate) checks: Checks,
-    /// The chain to compare with.
-    pub(crate) baseline: Option<Chain>,
+    /// What to compare with, as it is today.
+    pub(crate) baseline: Option<Arc<Subject>>,
     pub(crate) merkle_clients: Option<MerkleClients>,
     /// What sets it apart, where it is one of several about each chain.
     pub(crate) variant: Vec<Setting>,
@@ -77,15 +73,8 @@ impl Question {
     }
 }
 
-/// A chain, and where it came from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Subject<'a> {
-    Stored(&'a Chain),
-    Live(&'a Probed),
-}
-
 /// Everything about one chain.
-pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+pub(crate) fn analyze(source: &str, subject: &Arc<Subject>, question: &Question) -> Result<Analysis> {
     let exam = Analyzer::new(subject, question)?;
     // Brotli takes longer than all else together. Its result is kept, so the figures find it ready.
     // The remedies may wait for it, so they come last.
@@ -106,7 +95,7 @@ pub(crate) fn analyze(source: &str, subject: Subject, question: &Question) -> Re
         ladder: (question.wants_ladder && !prediction.is_refused())
             .then(|| Ladder::of(&prediction.trial(question.trial))),
         latency: wants_latency.then(|| Box::new(sweep::latency(&prediction.handshake, network, &trials))),
-        assumptions: assumptions::of_chain(prediction, &exam.measured, &clients),
+        assumptions: assumptions::of_chain(prediction, &clients),
         ..exam.report(source, clients, baseline)?
     })
 }
@@ -120,93 +109,65 @@ fn affordable_trials(prediction: &Prediction) -> u64 {
 }
 
 /// The figures and findings of one chain among many, on this thread alone.
-pub(crate) fn analyze_briefly(source: &str, subject: Subject, question: &Question) -> Result<Analysis> {
+pub(crate) fn analyze_briefly(source: &str, subject: &Arc<Subject>, question: &Question) -> Result<Analysis> {
     let exam = Analyzer::new(subject, question)?;
     exam.report(source, exam.clients(), exam.baseline()?)
 }
 
-/// One chain, planned and run.
+/// One subject, planned and run.
 struct Analyzer<'a> {
-    subject: Subject<'a>,
     question: &'a Question,
-    /// The settings that a live server gave.
-    measured: Vec<Setting>,
     prediction: Prediction,
     waits: Waits,
-    panel: Panel,
-}
-
-impl<'a> Subject<'a> {
-    fn chain(self) -> &'a Chain {
-        match self {
-            Self::Stored(chain) => chain,
-            Self::Live(probed) => &probed.best().chain,
-        }
-    }
-
-    fn live(self) -> Option<&'a Probed> {
-        match self {
-            Self::Stored(_) => None,
-            Self::Live(probed) => Some(probed),
-        }
-    }
 }
 
 impl<'a> Analyzer<'a> {
-    fn new(subject: Subject<'a>, question: &'a Question) -> Result<Self> {
-        let measured = subject.live().map(|probed| live::settings(probed, &question.scenario)).unwrap_or_default();
-        let scenario = question.scenario.with(&measured);
-        let chains = Arc::new(scenario.chains(subject.chain())?);
-        let prediction = Prediction::new(scenario, chains)?;
-        let mut panel = question.panel.clone().unwrap_or_else(Panel::built_in);
-        let of_probe = subject.live().into_iter().flat_map(live::of_the_probe_alone);
-        panel.forgotten.extend(of_probe.filter(|&key| !question.scenario.is_given(key)));
-        Ok(Self { subject, question, measured, panel, waits: Waits::of(&prediction)?, prediction })
+    fn new(subject: &Arc<Subject>, question: &'a Question) -> Result<Self> {
+        let prediction = Prediction::new(subject, question.scenario.clone(), Keys::Real)?;
+        Ok(Self { question, waits: Waits::of(&prediction)?, prediction })
     }
 
     fn case(&self) -> Case<'_> {
-        let (given, limits) = (self.subject.chain(), &self.question.limits);
-        Case { given, prediction: &self.prediction, waits: &self.waits, limits, panel: &self.panel }
+        let Question { limits, clients, .. } = self.question;
+        Case { prediction: &self.prediction, waits: &self.waits, limits, clients }
     }
 
-    /// The same scenario before any chain was re-issued.
+    /// Today's figures, where a chain is re-issued and no other baseline is given.
     fn baseline(&self) -> Result<Option<Figures>> {
-        let scenario = &self.prediction.scenario;
-        if scenario.target.is_none() && scenario.client_target.is_none() || self.question.baseline.is_some() {
+        let Setup { subject, asked, .. } = &self.prediction.setup;
+        if asked.target.is_none() && asked.client_target.is_none() || self.question.baseline.is_some() {
             return Ok(None);
         }
-        let of_server = |probed| live::today(probed, &self.question.scenario);
-        let scenario = self.subject.live().map_or_else(|| scenario.before_change(), of_server);
-        let chains = Arc::new(scenario.chains(self.subject.chain())?);
-        let (prediction, trial) = (Prediction::new(scenario, chains)?, self.question.trial);
-        figures::of(&prediction, &prediction.trial(trial), self.question).map(Some)
+        let today = Prediction::new(subject, subject.today(asked), Keys::Real)?;
+        figures::of(&today, &today.trial(self.question.trial), self.question).map(Some)
     }
 
     fn clients(&self) -> Vec<ClientRow> {
-        self.panel.attend(&self.prediction).iter().map(programs::row).collect()
+        self.question.clients.cases(&self.prediction).iter().map(programs::row).collect()
     }
 
     fn report(&self, source: &str, clients: Vec<ClientRow>, baseline: Option<Figures>) -> Result<Analysis> {
         let case = self.case();
-        let (Plan { scenario, chains, .. }, trial) = (&self.prediction.plan, self.question.trial);
+        let (setup, trial) = (&self.prediction.setup, self.question.trial);
+        let (Setup { subject, asked, scenario, .. }, probes) = (setup, setup.subject.probes.as_deref());
         let exchange = self.prediction.trial(trial);
         let figures = figures::of(&self.prediction, &exchange, self.question)?;
         let mut findings = case.findings();
-        let given = &self.question.scenario;
-        findings.extend(self.subject.live().into_iter().flat_map(|probed| live::findings(probed, given, &figures)));
+
+        findings.extend(probes.into_iter().flat_map(|probed| live::findings(probed, asked, &figures)));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let mut notes = verdict::notes(&case, &figures);
         notes.extend(programs::absent(&clients).into_iter().chain(programs::notes(&self.prediction)));
         // A short report shows only the first few, and what a server lacks qualifies all others.
-        notes.splice(0..0, self.subject.live().and_then(|probed| Served::by(probed).note(given)));
-        notes.extend(self.subject.live().map(live::note));
+        notes.splice(0..0, subject.version_note(asked));
+        notes.extend(probes.map(live::note));
         let of_trial = verdict::losses(&self.prediction, &figures);
         notes.extend(of_trial.clone());
         let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
         let is_timed = !self.prediction.is_refused();
         let old = self.question.baseline.as_ref().map(|old| {
-            let question = Question { scenario: given.before_change(), baseline: None, ..self.question.clone() };
-            analyze_briefly(source, Subject::Stored(old), &question).map_err(|error| error.at("--baseline"))
+            let question = Question { scenario: old.today(asked), baseline: None, ..self.question.clone() };
+            analyze_briefly(source, old, &question).map_err(|error| error.at("--baseline"))
         });
         let old = old.transpose()?;
         let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
@@ -226,16 +187,17 @@ impl<'a> Analyzer<'a> {
             fits: self.waits.is_best(&self.prediction) && self.prediction.finishes() && is_timed,
             quic: quic::glance(&self.prediction),
             eap: Eap::of(&self.prediction),
-            server: self.subject.live().map(live::report),
+            is_observed: !subject.observed.is_empty(),
+            server: probes.map(live::report),
             gate: None,
             figures,
             baseline,
             findings,
             remedies: None,
-            connection: connection::cost(scenario, chains, trial, self.question.reconnect_every)?
+            connection: connection::cost(setup, trial, self.question.reconnect_every)?
                 .filter(|_| is_timed)
                 .map(Box::new),
-            compute: compute::compute(scenario, chains, &exchange, trial)?.filter(|_| is_timed).map(Box::new),
+            compute: compute::compute(setup, &exchange, trial)?.filter(|_| is_timed).map(Box::new),
             latency: None,
             ladder: None,
             assumptions: Vec::new(),

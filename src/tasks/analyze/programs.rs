@@ -1,8 +1,7 @@
 //! What the programs agree on, and the row of each common client.
 
-use super::figures::algorithms;
 use crate::{
-    explain::predicted::Attendance,
+    explain::predicted::ClientCase,
     model::network::Side,
     pki::algorithm::Signature,
     scenario::{Prediction, Scenario},
@@ -11,8 +10,8 @@ use crate::{
 };
 
 pub(super) fn negotiated(prediction: &Prediction) -> Option<Negotiated> {
-    let (scenario, agreed) =
-        (&prediction.scenario, prediction.unless_refused(prediction.scenario.tls.agreed.as_ref())?);
+    let scenario = &prediction.scenario;
+    let agreed = prediction.unless_refused(scenario.names_a_program().then_some(&prediction.agreed))?;
     Some(Negotiated {
         client: scenario.program(Side::Client).to_string(),
         server: scenario.program(Side::Server).to_string(),
@@ -26,21 +25,21 @@ pub(super) fn negotiated(prediction: &Prediction) -> Option<Negotiated> {
     })
 }
 
-pub(super) fn row(attendance: &Attendance) -> ClientRow {
-    let (name, title) = (attendance.client.argument.clone(), attendance.client.value.title.clone());
-    match (attendance.failure(), &attendance.prediction) {
+pub(super) fn row(case: &ClientCase) -> ClientRow {
+    let (name, title) = (case.client.argument.clone(), case.client.value.title.clone());
+    match (case.failure(), &case.prediction) {
         (None, Ok(prediction)) => ClientRow {
             name,
             title,
             connects: true,
-            is_expected: attendance.is_expected,
+            is_expected: case.is_expected,
             reason: None,
-            chain: Some(algorithms(&prediction.chains.server)),
-            group: Some(prediction.scenario.tls.group.to_string()),
+            chain: Some(prediction.chains.server.algorithms()),
+            group: Some(prediction.agreed.group.to_string()),
             round_trips: prediction.all_round_trips(),
             handshake_ms: prediction.lossless_time(),
         },
-        (reason, _) => ClientRow { name, title, reason, is_expected: attendance.is_expected, ..ClientRow::default() },
+        (reason, _) => ClientRow { name, title, reason, is_expected: case.is_expected, ..ClientRow::default() },
     }
 }
 
@@ -59,7 +58,7 @@ pub(crate) fn notes(prediction: &Prediction) -> Vec<String> {
     let is_accepted = leaf.signer_algorithm().is_some_and(Signature::is_post_quantum) && !prediction.is_refused();
     let caveats = named(scenario).filter_map(|program| program.behaviour(None).caveat.as_ref());
     let caveats = caveats.filter(|_| is_accepted).map(|caveat| format!("{caveat}."));
-    let device = (is_accepted && scenario.network.has_lwip() && scenario.programs[Side::Client].is_none()).then(|| {
+    let device = (is_accepted && scenario.network.has_lwip() && scenario.named(Side::Client).is_none()).then(|| {
         "The device's TLS library may lack these algorithms: name it with --client, such as mbedtls.".to_owned()
     });
     let second = second_chain(prediction).map(|clause| format!("Here {clause}."));
@@ -72,7 +71,7 @@ pub(super) fn second_chain(prediction: &Prediction) -> Option<String> {
     let is_classical = chain.leaf().key_algorithm().is_some_and(|it| !it.is_post_quantum());
     let (client, kind) =
         (&prediction.scenario.program(Side::Client).title, if is_classical { "classical" } else { "second" });
-    Some(format!("{client} gets the {kind} chain ({})", algorithms(chain)))
+    Some(format!("{client} gets the {kind} chain ({})", chain.algorithms()))
 }
 
 pub(super) fn stand_ins(scenario: &Scenario) -> impl Iterator<Item = String> {

@@ -1,17 +1,20 @@
 //! The same handshake over QUIC, at a glance.
 
-use std::sync::Arc;
-
 use super::{figures, programs};
-use crate::{scenario::Prediction, tasks::analyze::report::QuicGlance, tls::program::Problem};
+use crate::{
+    model::network::Transport, scenario::Prediction, tasks::analyze::report::QuicGlance, tls::program::Problem,
+};
 
 /// `None` where the scenario has an amplification limit of its own, and where QUIC could not run, as under an MTU of 1,228.
 pub(crate) fn glance(own: &Prediction) -> Option<QuicGlance> {
-    let traits = own.network().traits();
-    if traits.validates_address || traits.is_lock_step || own.is_refused() {
+    let is_comparable = match own.network().transport {
+        Transport::Tcp => !own.is_refused() && !own.agreed.is_tls12(),
+        Transport::Quic | Transport::EapTls => false,
+    };
+    if !is_comparable {
         return None;
     }
-    let prediction = Prediction::new(own.scenario.over_quic(), Arc::clone(&own.chains)).ok()?;
+    let prediction = own.under(own.asked.over_quic()).and_then(Prediction::of).ok()?;
     let lacks_quic = prediction.refusals.iter().any(|refusal| refusal.problem == Some(Problem::Protocol));
     (!lacks_quic).then(|| QuicGlance {
         verdict: verdict(&prediction),

@@ -1,6 +1,6 @@
 //! The ways to a smaller chain beside plain compression, and Merkle Tree Certificates by share of clients.
 
-use std::{str::FromStr, sync::Arc};
+use std::str::FromStr;
 
 use crate::{
     base::{
@@ -9,7 +9,7 @@ use crate::{
     },
     explain::predicted::Case,
     pki::{algorithm::Signature, chain::Level, issue::Target},
-    scenario::{Key, Prediction},
+    scenario::{Keys, Prediction, Setting, Setup},
     tasks::analyze::report::{MerkleShare, MerkleTree},
 };
 
@@ -29,16 +29,14 @@ impl FromStr for MerkleClients {
 
 /// The other clients get the chain as it is today.
 pub(super) fn merkle_tree(case: &Case, MerkleClients([landmark, standalone]): MerkleClients) -> Result<MerkleTree> {
-    let mut today = case.prediction.scenario.before_change().forgetting(&[Key::Stack, Key::Client, Key::Server]);
-    (today.programs, today.tls.agreed, today.second_chain) = Default::default();
+    let Setup { subject, asked, .. } = &case.prediction.setup;
+    let today = subject.today(asked).with(&case.prediction.generic_ends());
     let leaf = case.prediction.chains.held()[0].leaf().key_algorithm().filter(|key| key.is_post_quantum());
     let share = |certificate, proof: Option<Signature>, clients_percent: Chance| {
-        let mut scenario = today.clone();
-        scenario.target =
-            proof.map(|proof| leaf.iter().fold(Target::throughout(proof), |it, &leaf| it.with(Level::Leaf, leaf)));
+        let target = |proof| leaf.iter().fold(Target::throughout(proof), |it, &leaf| it.with(Level::Leaf, leaf));
         // A client names the log or its landmark by a trust anchor ID.
-        scenario.has_trust_anchor_ids = proof.is_some();
-        let prediction = Prediction::new(scenario.clone(), Arc::new(scenario.chains(case.given)?))?;
+        let change = proof.map(|proof| [Setting::To(target(proof)), Setting::TrustAnchorIds(true)]);
+        let prediction = Prediction::new(subject, today.with(change.iter().flatten()), Keys::Real)?;
         Ok(MerkleShare {
             certificate,
             clients_percent,

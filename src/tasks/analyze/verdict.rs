@@ -1,6 +1,5 @@
 //! The sentences that open a report.
 
-use super::figures::algorithms;
 use crate::{
     base::{text::counted, units::Nanos},
     explain::{
@@ -9,7 +8,11 @@ use crate::{
             Case, Wait, {self},
         },
     },
-    model::{network::Side, sim::Branch},
+    model::{
+        network::{Side, Transport},
+        sim::Branch,
+    },
+    pki::chain::Chain,
     scenario::Prediction,
     tasks::analyze::report::{Delivery, Figures},
 };
@@ -31,7 +34,7 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
         return format!("{name}: the handshake never finishes{}.", never(case.prediction));
     };
     let before = before.and_then(cost);
-    if case.prediction.network().traits().is_lock_step {
+    if case.prediction.network().transport == Transport::EapTls {
         let was = before.map(|(trips, time)| format!(", where today takes {trips} ({time})")).unwrap_or_default();
         return format!("{name} authenticates in {} ({time}){was}.", counted(trips.into(), "request"));
     }
@@ -62,7 +65,7 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
 /// The server's algorithms, and the client's where they are changed or are others.
 fn name(prediction: &Prediction, figures: &Figures) -> String {
     let server = &figures.chain.algorithms;
-    let client = prediction.chains.client.as_ref().map(algorithms);
+    let client = prediction.chains.client.as_ref().map(Chain::algorithms);
     match client.filter(|client| client != server || prediction.scenario.client_target.is_some()) {
         Some(client) => format!("{server} with a client of {client}"),
         None => server.clone(),
@@ -98,7 +101,7 @@ fn change(before: Nanos, after: Nanos) -> String {
 
 fn never(prediction: &Prediction) -> String {
     let network = prediction.network();
-    if network.traits().is_lock_step && network.eap.drops_fragments {
+    if network.transport == Transport::EapTls && network.eap.drops_fragments {
         return ", since IP fragments are dropped".into();
     }
     let passes = network.path_mtu.filter(|_| network.black_hole);
@@ -113,7 +116,7 @@ fn cause(obstacle: Code, prediction: &Prediction) -> Option<String> {
         Code::ClientWindow => "the client cannot send its part at once".into(),
         Code::Nagle => "Nagle's algorithm holds its end back".into(),
         Code::PathMtu => "its packets are too large for the path".into(),
-        Code::HelloRetry => "the server asks for a second hello".into(),
+        Code::HelloRetry => "the server sends a HelloRetryRequest".into(),
         Code::QuicRetry => "the server first checks the client's address".into(),
         _ => return None,
     })

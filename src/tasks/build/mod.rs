@@ -1,14 +1,15 @@
 //! The work of `build`.
 
 pub(crate) mod report;
+mod specification;
+
+pub(crate) use specification::{DEFAULT_NAME, DEFAULT_ORGANIZATION, Specification, leaf_name, organization};
 
 use crate::{
     base::{error::Result, units::Bytes},
     pki::{
         chain::{Certificate, Level, pem},
-        issue::{
-            Order, {self},
-        },
+        issue::{self},
     },
     tasks::{
         Versions,
@@ -26,8 +27,9 @@ pub(crate) struct Built {
     pub(crate) leaf_key: Option<String>,
 }
 
-pub(crate) fn build(order: &Order) -> Result<Built> {
-    let issued = issue::build(order)?;
+pub(crate) fn build(specification: &Specification) -> Result<Built> {
+    let order = specification.order()?;
+    let issued = issue::build(&order)?;
     let sent = issued.chain.certificates();
     let levels = (0..sent.len()).map(|index| issued.chain.level(index)).chain([Level::Root]);
     let report = BuildReport {

@@ -9,11 +9,15 @@ use rayon::prelude::*;
 use report::{Choice, Choices};
 
 use crate::{
-    base::{error::Result, text::distinct, units::Bytes},
+    base::{
+        error::{Error, Result},
+        text::distinct,
+        units::Bytes,
+    },
     explain::{
         Fix, Standing,
         predicted::{
-            Attempt, Case, Panel, UserLimit, Waits, {self},
+            Attempt, CommonClients, UserLimit, {self},
         },
     },
     model::{
@@ -25,12 +29,13 @@ use crate::{
         chain::Level,
         issue::Target,
     },
-    scenario::{Key, Prediction, Scenario, Setting, Variant},
-    tasks::{Versions, served::Served},
+    scenario::{Key, Keys, Prediction, Setting, Subject, Variant},
+    tasks::{Inputs, Versions},
 };
 
 pub(crate) struct Request<'a> {
-    pub(crate) served: &'a Served,
+    pub(crate) subject: &'a Arc<Subject>,
+    pub(crate) clients: &'a CommonClients,
     pub(crate) variants: &'a [Variant],
     pub(crate) limits: &'a [UserLimit],
     pub(crate) max_round_trips: Option<u32>,
@@ -43,23 +48,22 @@ type Mix = [Signature; 3];
 /// The search, with the round trips that each scenario may take.
 struct Search<'a> {
     request: &'a Request<'a>,
-    /// Those of the request, at its server.
-    variants: Vec<Variant>,
+
     budgets: Vec<u32>,
 }
 
 pub(crate) fn choose(request: &Request) -> Result<Choices> {
-    let served = request.served;
+    let (subject, asked) = (request.subject, &request.variants[0].scenario);
+    if let Some(key) = [Key::To, Key::ClientTo].into_iter().find(|&key| asked.is_given(key)) {
+        return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
+    }
     let budget = |variant: &Variant| {
-        let scenario = Scenario { scts: variant.scenario.scts, ..served.today(&variant.scenario) };
-        let chains = Arc::new(scenario.chains(&served.chain)?);
-        let today = Prediction::new(scenario, chains)?;
+        let today = Prediction::new(subject, subject.today(&variant.scenario), Keys::Real)?;
         Ok(request.max_round_trips.or(today.all_round_trips()).unwrap_or(today.least_round_trips()))
     };
-    let at_server = |variant: &Variant| Variant { scenario: served.asked(&variant.scenario), own: variant.own.clone() };
-    let variants = request.variants.iter().map(at_server).collect();
-    let search = Search { request, variants, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
-    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), &search.variants[0].scenario);
+
+    let search = Search { request, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
+    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), subject.scenario(asked));
     // The two flights do not wait for each other, so each is searched beside the smallest other one.
     let smallest = [Signature::P256; 3];
     let servers = search.fitting(&mixes, Side::Server, |mix| (mix, scenario.client_chain.as_ref().map(|_| smallest)));
@@ -74,17 +78,19 @@ pub(crate) fn choose(request: &Request) -> Result<Choices> {
         }
         None => "No chain that is post-quantum throughout connects without a further round trip.".into(),
     };
-    let (least_changes, obstacles) = if best.is_none() { search.least_changes()? } else { Default::default() };
-    let programs = search.variants.iter().flat_map(|variant| variant.scenario.programs.clone().into_array()).flatten();
-    let programs = distinct(programs.map(|program| format!("{program} as it comes")));
-    let has_scts = !served.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
+    let (least_changes, obstacles) =
+        if best.is_none() { search.least_changes(clients.is_some())? } else { Default::default() };
+    let programs =
+        request.variants.iter().flat_map(|variant| Side::BOTH.map(|side| variant.scenario.named(side))).flatten();
+    let programs = distinct(programs.map(|program| format!("{program} with default settings")));
+    let has_scts = !subject.chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts);
     let scts = has_scts
         .then(|| "The SCTs keep their classical signatures. Add --scts resign to see what fits if they do not.".into());
     Ok(Choices {
         versions: Versions::CURRENT,
         verdict,
-        notes: served
-            .note(scenario)
+        notes: subject
+            .version_note(asked)
             .into_iter()
             .chain(best.map_or(obstacles, |best| best.notes.clone()))
             .chain(scts)
@@ -92,7 +98,7 @@ pub(crate) fn choose(request: &Request) -> Result<Choices> {
         tried: mixes.len() * (1 + usize::from(clients.is_some())),
         least_changes,
         choices,
-        assumed: [programs, scenario.assumptions()].concat(),
+        inputs: Inputs::of(subject, asked, programs),
     })
 }
 
@@ -136,29 +142,19 @@ fn settings(server: Mix, client: Option<Mix>) -> Vec<Setting> {
 }
 
 impl Search<'_> {
-    /// Filler gives the lengths at once, but only real keys compress to the byte.
-    fn predict(&self, scenario: Scenario, is_exact: bool) -> Result<Prediction> {
-        let chains = if is_exact {
-            scenario.chains(&self.request.served.chain)
-        } else {
-            scenario.resized_chains(&self.request.served.chain)
-        };
-        Prediction::new(scenario, Arc::new(chains?))
-    }
-
     fn fits(&self, prediction: &Prediction, budget: u32) -> bool {
         predicted::refusals(prediction, self.request.limits).is_empty()
             && prediction.all_round_trips().is_some_and(|it| it <= budget)
     }
 
     /// The predictions under `settings`, if each scenario fits.
-    fn run(&self, settings: &[Setting], is_exact: bool) -> Option<Vec<Prediction>> {
+    fn run(&self, settings: &[Setting], keys: Keys) -> Option<Vec<Prediction>> {
         let run = |(variant, &budget): (&Variant, &u32)| {
-            self.predict(variant.scenario.with(settings), is_exact)
+            Prediction::new(self.request.subject, variant.scenario.with(settings), keys)
                 .ok()
                 .filter(|prediction| self.fits(prediction, budget))
         };
-        self.variants.iter().zip(&self.budgets).map(run).collect()
+        self.request.variants.iter().zip(&self.budgets).map(run).collect()
     }
 
     /// The mixes that fit as the chain of `side`, from the smallest flight up.
@@ -166,7 +162,7 @@ impl Search<'_> {
         let kind = if side == Side::Server { FlightKind::Server } else { FlightKind::Client };
         let sized = |&mix: &Mix| {
             let (server, client) = pair(mix);
-            let predictions = self.run(&settings(server, client), false)?;
+            let predictions = self.run(&settings(server, client), Keys::Filler)?;
             // A client that is given the second chain has not taken this one.
             let own = predictions.iter().filter(|prediction| side == Side::Client || !prediction.chains.sends_second());
             Some((own.map(|prediction| prediction.handshake.bytes_of(kind)).max()?, mix))
@@ -204,7 +200,7 @@ impl Search<'_> {
 
     fn choice(&self, server: Mix, client: Option<Mix>, security_level: u8) -> Option<Choice> {
         let (settings, names) = (settings(server, client), |mix: Mix| mix.map(|it| it.name).to_vec());
-        let predictions = self.run(&settings, true)?;
+        let predictions = self.run(&settings, Keys::Real)?;
         let own = || predictions.iter().filter(|prediction| !prediction.chains.sends_second());
         Some(Choice {
             flags: settings.iter().flat_map(Setting::words).collect(),
@@ -212,34 +208,26 @@ impl Search<'_> {
             algorithms: names(server),
             client_algorithms: client.map(names),
             server_flight_bytes: own().map(Prediction::flight_bytes).max()?,
-            headroom_bytes: own().filter_map(|prediction| prediction.headroom().spare).min(),
+            headroom_bytes: own().filter_map(|prediction| prediction.headroom().growth).min(),
             round_trips: predictions.iter().filter_map(Prediction::all_round_trips).max()?,
-            failing_clients: Panel::built_in().absent(&predictions[0]),
-            notes: notes::of_choice(&predictions),
+            failing_clients: self.request.clients.failing(&predictions[0]),
+            notes: notes::of_choice(&predictions, self.request.clients),
         })
     }
 
     /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all, and
     /// a sentence on what is in its way in each.
-    fn least_changes(&self) -> Result<(Vec<Fix>, Vec<String>)> {
+    fn least_changes(&self, has_client_chain: bool) -> Result<(Vec<Fix>, Vec<String>)> {
         let smallest = [Signature::ML_DSA_44; 3];
-        let settings = settings(smallest, self.variants[0].scenario.client_chain.as_ref().map(|_| smallest));
+        let settings = settings(smallest, has_client_chain.then_some(smallest));
         let (mut fixes, mut obstacles) = (Vec::<Fix>::new(), Vec::new());
-        for (variant, &budget) in self.variants.iter().zip(&self.budgets) {
-            let prediction = self.predict(variant.scenario.with(&settings), true)?;
+        for (variant, &budget) in self.request.variants.iter().zip(&self.budgets) {
+            let prediction = Prediction::new(self.request.subject, variant.scenario.with(&settings), Keys::Real)?;
             if self.fits(&prediction, budget) {
                 continue;
             }
-            let (waits, panel) = (&Waits::of(&prediction)?, &Panel::default());
-            let case = Case {
-                given: &self.request.served.chain,
-                prediction: &prediction,
-                waits,
-                limits: self.request.limits,
-                panel,
-            };
-            let attempts = case.attempts().fixes;
-            obstacles.push(notes::obstacle(&case, variant, budget, &attempts));
+            let attempts = predicted::fixes(&prediction, self.request.limits)?;
+            obstacles.push(notes::obstacle(&prediction, self.request.limits, variant, budget, &attempts));
             // One program in place of a list would only leave the others out.
             let is_listed = |key| variant.own.iter().any(|own| own.key() == key);
             let is_fixed = |key| {
@@ -250,7 +238,7 @@ impl Search<'_> {
             });
             let is_taken = |all: Vec<Prediction>| all.iter().any(|prediction| !prediction.chains.sends_second());
             let mends_all =
-                |it: &Attempt| self.run(&[&settings[..], &it.settings].concat(), true).is_some_and(is_taken);
+                |it: &Attempt| self.run(&[&settings[..], &it.settings].concat(), Keys::Real).is_some_and(is_taken);
             for mut attempt in usable.filter(mends_all) {
                 attempt.proposal.flags.splice(0..0, settings.iter().flat_map(Setting::words));
                 let timing = attempt.prediction.trial(Trial::default()).outcome().timing;

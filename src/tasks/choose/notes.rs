@@ -3,17 +3,16 @@
 use crate::{
     base::text::{counted, distinct},
     explain::predicted::{
-        Attempt, Case, Panel, {self},
+        Attempt, CommonClients, UserLimit, {self},
     },
     scenario::{Key, Prediction, Variant},
     tasks::analyze::{programs, quic},
 };
 
 /// What `analyze` would add to its verdict, in any of the scenarios.
-pub(crate) fn of_choice(predictions: &[Prediction]) -> Vec<String> {
-    let panel = Panel::built_in();
-    let attendances = predictions.iter().flat_map(|prediction| panel.attend(prediction));
-    let absent = attendances.filter(|it| it.is_expected && it.failure().is_some());
+pub(crate) fn of_choice(predictions: &[Prediction], clients: &CommonClients) -> Vec<String> {
+    let cases = predictions.iter().flat_map(|prediction| clients.cases(prediction));
+    let absent = cases.filter(|it| it.is_expected && it.failure().is_some());
     let absent = distinct(absent.map(|it| it.client.value.title.clone())).join(", ");
     let absent = (!absent.is_empty())
         .then(|| format!("With it these cannot connect: {absent}. Keep a classical chain beside it."));
@@ -21,10 +20,16 @@ pub(crate) fn of_choice(predictions: &[Prediction]) -> Vec<String> {
     distinct(absent.into_iter().chain(predictions.iter().flat_map(programs::notes)).chain(over_quic))
 }
 
-/// Why the smallest post-quantum chain, that of `case`, does not fit. `fixes` may hold a newer program that takes it.
-pub(crate) fn obstacle(case: &Case, variant: &Variant, budget: u32, fixes: &[Attempt]) -> String {
-    let (prediction, name) = (case.prediction, case.prediction.chains.held()[0].leaf().key_algorithm_name());
-    if let Some(refusal) = predicted::refusals(prediction, case.limits).first() {
+/// Why the smallest post-quantum chain, that of `prediction`, does not fit. `fixes` may hold a newer program that takes it.
+pub(crate) fn obstacle(
+    prediction: &Prediction,
+    limits: &[UserLimit],
+    variant: &Variant,
+    budget: u32,
+    fixes: &[Attempt],
+) -> String {
+    let name = prediction.chains.held()[0].leaf().key_algorithm_name();
+    if let Some(refusal) = predicted::refusals(prediction, limits).first() {
         let is_newer = |fix: &&Attempt| fix.settings.iter().any(|it| matches!(it.key(), Key::Client | Key::Server));
         let newer = fixes.iter().find(is_newer).map(|fix| format!(" With {} it connects.", fix.proposal.title));
         return format!("Even {name} does not connect: {}.{}", refusal.reason, newer.unwrap_or_default());

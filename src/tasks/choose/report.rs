@@ -2,9 +2,13 @@
 
 use serde::Serialize;
 
-use crate::{base::units::Bytes, explain::Fix, tasks::Versions};
+use crate::{
+    base::units::Bytes,
+    explain::Fix,
+    tasks::{Inputs, Versions},
+};
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Choices {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -16,11 +20,12 @@ pub(crate) struct Choices {
     pub(crate) choices: Vec<Choice>,
     /// Where no mix that is post-quantum throughout fits: what makes the smallest one fit, mildest first.
     pub(crate) least_changes: Vec<Fix>,
-    pub(crate) assumed: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) inputs: Inputs,
 }
 
 /// A mix that connects and costs no round trip. Its figures are the worst of all scenarios.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Choice {
     pub(crate) flags: Vec<String>,
     /// The NIST level of its weakest key, the client's included. 0 if one is classical.

@@ -2,9 +2,12 @@
 
 use serde::Serialize;
 
-use crate::{base::units::Nanos, tasks::Versions};
+use crate::{
+    base::units::Nanos,
+    tasks::{Inputs, Versions},
+};
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Impact {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -22,11 +25,12 @@ pub(crate) struct Impact {
     /// The commonest ones.
     pub(crate) unknown_agents: Vec<UnknownAgent>,
     pub(crate) bad_rows: Vec<BadRows>,
-    pub(crate) assumed: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) inputs: Inputs,
 }
 
 /// What a change does to some connections.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Effect {
     pub(crate) connections: u64,
     pub(crate) cannot_connect_percent: f64,
@@ -38,18 +42,21 @@ pub(crate) struct Effect {
     pub(crate) added_ms: Added,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Added {
     pub(crate) p50: Option<Nanos>,
     pub(crate) p95: Option<Nanos>,
     pub(crate) p99: Option<Nanos>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct ChangeEffect {
     pub(crate) title: String,
     pub(crate) flags: Vec<String>,
-    /// Whether it is a `--to` with TLS 1.3, a second chain or a larger window.
+    /// What the fixes among its flags ask of the operator.
+    #[serde(skip)]
+    pub(crate) actions: Vec<String>,
+    /// Whether it is a `--to` with fixes.
     pub(crate) is_remedy: bool,
     #[serde(flatten)]
     pub(crate) effect: Effect,
@@ -57,7 +64,7 @@ pub(crate) struct ChangeEffect {
     pub(crate) by_client: Vec<ClientEffect>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct ClientEffect {
     pub(crate) client: String,
     #[serde(flatten)]
@@ -66,14 +73,14 @@ pub(crate) struct ClientEffect {
     pub(crate) reason: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct UnknownAgent {
     /// Foreign text.
     pub(crate) agent: String,
     pub(crate) connections: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct BadRows {
     pub(crate) fault: String,
     pub(crate) rows: u64,

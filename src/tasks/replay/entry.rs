@@ -24,8 +24,9 @@ use crate::{
         AmplificationFactor, CapturedHandshake, CompressionUse, EapUse, ExchangeFigures, MessageRow, Tls,
     },
     tls::{
-        CertificateMessage, Offer, Stack,
+        CertificateMessage, Offer,
         dissect::{Evidence, Progress, TlsFacts, Version},
+        program::Program,
     },
 };
 
@@ -45,7 +46,8 @@ impl Replayer<'_> {
         let mut notes = diagnosis.notes(connection);
         notes.extend(unused_compression(&tls.compression));
         let wants_fixes = depth == Depth::Full && self.migrator.is_none();
-        let chain_fixes = wants_fixes.then(|| chain_fixes::of(connection, &diagnosis)).flatten().unwrap_or_default();
+        let chain_fixes =
+            wants_fixes.then(|| chain_fixes::of(connection, &diagnosis, &self.path)).flatten().unwrap_or_default();
         let migration = self.migrator.as_ref().and_then(|migrator| {
             let not_migrated =
                 |error| notes.push(Code::NotMigrated.found(Severity::Info, format!("It was not migrated: {error}.")));
@@ -210,7 +212,12 @@ fn compression(facts: &TlsFacts, depth: Depth) -> CompressionUse {
     if let Some(chain) = chain.and_then(|ders| Chain::from_ders(ders.clone()).ok()) {
         let message = CertificateMessage::new(&chain, None);
         let saving = |&algorithm| {
-            Some((message.bytes().saturating_sub(message.compressed(algorithm, Stack::OpenSsl).ok()?), algorithm))
+            Some((
+                message
+                    .bytes()
+                    .saturating_sub(message.compressed(algorithm, &Program::generic().behaviour(None).stack).ok()?),
+                algorithm,
+            ))
         };
         (unused.saves_bytes, unused.algorithm) = unused.offered.iter().flatten().filter_map(saving).max().unzip();
     }

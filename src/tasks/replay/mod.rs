@@ -7,6 +7,7 @@ pub(crate) mod report;
 
 mod selection;
 mod servers;
+mod subject;
 
 use std::{
     io::Read,
@@ -23,6 +24,7 @@ use std::{
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 pub(crate) use selection::{AddressFilter, Selection};
+pub(crate) use subject::subject_of;
 
 use self::{entry::Depth, migration::Migrator, servers::Servers};
 use crate::{
@@ -31,7 +33,7 @@ use crate::{
         Connection, {self},
     },
     explain::observed::Diagnosis,
-    scenario::{InReplay, Setting},
+    scenario::{InReplay, Key, Scenario, Setting},
     tasks::{
         Versions,
         replay::report::{Capture, CaptureWarning, CapturedHandshake, Entries, ExchangeFigures, Replay},
@@ -63,6 +65,8 @@ pub(crate) struct ReplayOptions {
 struct Replayer<'a> {
     options: &'a ReplayOptions,
     given: Vec<Setting>,
+    /// Those of them that describe the path. The model of each connection holds the stack already.
+    path: Scenario,
     migrator: Option<Migrator>,
     no_figures: Arc<ExchangeFigures>,
     offers: Mutex<FxHashSet<Arc<Offer>>>,
@@ -80,10 +84,13 @@ struct Results {
 
 /// Reads on this thread and studies on the others, and here too while they are behind.
 pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+    let given: Vec<Setting> = options.given.iter().filter(|it| it.in_replay() == InReplay::Model).cloned().collect();
+    let path = Scenario::default().with(given.iter().filter(|it| !matches!(it.key(), Key::Stack | Key::Server)));
     let study = Replayer {
         options,
-        given: options.given.iter().filter(|setting| setting.in_replay() == InReplay::Model).cloned().collect(),
-        migrator: Migrator::new(&options.change)?,
+        migrator: Migrator::new(&path, &options.change)?,
+        given,
+        path,
         no_figures: Arc::default(),
         offers: Mutex::default(),
         results: Mutex::default(),

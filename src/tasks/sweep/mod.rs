@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::{
     base::{
         error::{Error, Result},
-        text::thousands,
+        text::{distinct, thousands},
         units::{Bytes, Chance, Segments},
     },
     model::{
@@ -17,9 +17,9 @@ use crate::{
         sim,
         trials::{Percentile, Trials, VarianceShares},
     },
-    scenario::{Grid, Key, Plan, Scenario, Setting},
+    scenario::{Grid, Key, Plan, Setting, Setup},
     tasks::{
-        Versions,
+        Inputs, Versions,
         sweep::report::{Axis, CHAIN_AXIS, Cell, Latency, PresetMeaning, Sweep},
     },
     tls::compress::Compression,
@@ -56,7 +56,7 @@ pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Resul
         percentiles: percentiles.clone(),
         axes: axes(grid),
         presets: presets(grid),
-        assumed: grid.scenario(0).assumptions(),
+        inputs: inputs(grid),
         variance: None,
         staircases: staircase::of(grid)?,
         cells: (0..grid.cell_count()).into_par_iter().map(run).collect(),
@@ -88,12 +88,14 @@ fn check_size(grid: &Grid, trials: &Trials) -> Result<()> {
 fn cell(
     request: &Request,
     index: usize,
-    (scenario, plan): (Scenario, &Plan),
+    (setup, plan): (Setup, &Plan),
     parts: u64,
     progress: &(dyn Fn(u64) + Sync),
 ) -> Cell {
     let (position, handshake) = (request.grid.position(index), &plan.handshake);
-    let network = &scenario.network;
+    let (Setup { scenario, asked, agreed, .. }, network) = (&setup, &setup.scenario.network);
+    let lossless = sim::simulate(handshake, &network.lossless(), Trial::default()).outcome();
+    let stack = asked.given.iter().find(|setting| setting.key() == Key::Stack);
     let ideal = sim::ideal_run(handshake, network);
     let round_trips = ideal.round_trips.filter(|_| !plan.is_refused());
     let mut wide_open = network.clone();
@@ -105,13 +107,13 @@ fn cell(
         spreads.for_each(|spread| spread.curve = Vec::new());
     }
     Cell {
-        chain: request.grid.chains()[position[0]].0.clone(),
+        chain: request.grid.subjects()[position[0]].0.clone(),
         position,
-        flags: scenario.words(),
+        flags: asked.words(),
         to: scenario.is_given(Key::To).then(|| scenario.target.unwrap_or_default().to_string()),
-        kex: scenario.tls.key_exchange().to_string(),
-        compress: scenario.tls.compression.map_or("none", Compression::name),
-        stack: scenario.tls.stacks[Side::Server],
+        kex: agreed.group.to_string(),
+        compress: agreed.compression.map_or("none", Compression::name),
+        stack: stack.map_or_else(|| setup.stack(Side::Server).name.clone(), Setting::value),
         transport: network.transport,
         mtu: network.mtu,
         initcwnd: network.hosts[Side::Server].initcwnd,
@@ -119,10 +121,10 @@ fn cell(
         rate_bps: network.rate,
         loss_percent: network.loss,
         server_flight_bytes: handshake.bytes_of(FlightKind::Server),
-        server_segments: sim::simulate(handshake, &network.lossless(), Trial::default()).outcome().server_flight.len(),
+        server_segments: lossless.server_flight.len(),
         round_trips,
         client_chain_round_trips: round_trips.and(plan.chains.client.as_ref()).map_or(0, |_| ideal.client_round_trips),
-        connects: plan.refusals.is_empty() && round_trips.is_some(),
+        connects: plan.refusals.is_empty() && lossless.timing.finished().is_some(),
         refusal: plan.refusals.first().map(|refusal| refusal.reason.clone()),
         fits_window: round_trips.is_some() && round_trips <= sim::round_trips(handshake, &wide_open),
         latency,
@@ -151,13 +153,27 @@ fn run_trials(
 
 fn axes(grid: &Grid) -> Vec<Axis> {
     let chains =
-        Axis { key: None, name: CHAIN_AXIS, values: grid.chains().iter().map(|(name, _)| name.clone()).collect() };
+        Axis { key: None, name: CHAIN_AXIS, values: grid.subjects().iter().map(|(name, _)| name.clone()).collect() };
     let flags = grid.axes().iter().map(|settings| Axis {
         key: Some(settings[0].key()),
         name: settings[0].key().name(),
         values: settings.iter().map(Setting::value).collect(),
     });
     std::iter::once(chains).chain(flags).collect()
+}
+
+/// With several subjects, each observed setting follows the name of its own.
+fn inputs(grid: &Grid) -> Inputs {
+    let (asked, is_one) = (grid.scenario(0), grid.subjects().len() == 1);
+    let mut all = Inputs::default();
+    for (name, subject) in grid.subjects() {
+        let own = Inputs::of(subject, &asked, []);
+        let named = |words: Vec<String>| words.into_iter().map(|it| if is_one { it } else { format!("{name} {it}") });
+        all.measured.extend(named(own.measured));
+        all.inferred.extend(named(own.inferred));
+        all.assumed = distinct(all.assumed.into_iter().chain(own.assumed));
+    }
+    all
 }
 
 fn presets(grid: &Grid) -> Vec<PresetMeaning> {

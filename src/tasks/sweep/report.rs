@@ -9,8 +9,7 @@ use crate::{
         trials::{Clock, Estimate, Percentile, Spread, VarianceShares},
     },
     scenario::{Key, Stair},
-    tasks::Versions,
-    tls::Stack,
+    tasks::{Inputs, Versions},
 };
 
 /// The name of the axis that lists the chains.
@@ -30,8 +29,8 @@ pub(crate) struct Sweep {
     /// The chains, then each flag that was given. Some have one value.
     pub(crate) axes: Vec<Axis>,
     pub(crate) presets: Vec<PresetMeaning>,
-    /// The settings that were left at their defaults, in words.
-    pub(crate) assumed: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) inputs: Inputs,
     /// Of the time to the response with an application, and else of the handshake's.
     pub(crate) variance: Option<VarianceShares>,
     /// With several values of `--pad`.
@@ -84,7 +83,7 @@ pub(crate) struct Cell {
     pub(crate) to: Option<String>,
     pub(crate) kex: String,
     pub(crate) compress: &'static str,
-    pub(crate) stack: Stack,
+    pub(crate) stack: String,
     pub(crate) transport: Transport,
     pub(crate) mtu: Bytes,
     pub(crate) initcwnd: Segments,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::report::{Mark, Staircase};
 use crate::{
     base::{error::Result, units::Bytes},
-    pki::{algorithm::Signature, chain::Chain, issue::Target},
-    scenario::{Grid, Key, Prediction, Scenario, Setting},
+    pki::{algorithm::Signature, issue::Target},
+    scenario::{Grid, Key, Keys, Prediction, Scenario, Setting, Subject},
 };
 
 const MARKED: [&str; 9] = [
@@ -31,14 +31,13 @@ pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
     let pads = grid.axes()[axis].iter().filter_map(|it| if let Setting::Pad(pad) = it { Some(*pad) } else { None });
     let most = pads.max().unwrap_or_default();
     let staircase = |cell: usize| {
-        let (scenario, chain) =
-            (grid.scenario(cell).with([&Setting::Pad(Bytes::ZERO)]), &grid.chains()[grid.position(cell)[0]].1);
-        let prediction = Prediction::new(scenario.clone(), Arc::new(scenario.chains(chain)?))?;
+        let (asked, subject) = (grid.scenario(cell).with([&Setting::Pad(Bytes::ZERO)]), grid.subject(cell));
+        let prediction = Prediction::new(subject, asked.clone(), Keys::Real)?;
         let stairs = prediction.staircase(most);
         let end = stairs.last().map(|stair| stair.server_flight_bytes[1]);
         let own = Mark::of("this chain".into(), &prediction);
         let mut marks: Vec<Mark> =
-            MARKED.iter().filter_map(|name| mark(name.parse().ok()?, &scenario, chain)).chain(own).collect();
+            MARKED.iter().filter_map(|name| mark(name.parse().ok()?, &asked, subject)).chain(own).collect();
         marks.retain(|mark| Some(mark.server_flight_bytes) <= end);
         marks.sort_by_key(|mark| mark.server_flight_bytes);
         Ok(Staircase { label: grid.label(cell, Some(Key::Pad)), stairs, marks })
@@ -47,10 +46,9 @@ pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
     firsts.take(MOST_STAIRCASES).map(staircase).collect()
 }
 
-fn mark(algorithm: Signature, scenario: &Scenario, chain: &Chain) -> Option<Mark> {
-    let scenario = scenario.with([&Setting::To(Target::throughout(algorithm))]);
-    let chains = Arc::new(scenario.chains(chain).ok()?);
-    Mark::of(algorithm.to_string(), &Prediction::new(scenario, chains).ok()?)
+fn mark(algorithm: Signature, asked: &Scenario, subject: &Arc<Subject>) -> Option<Mark> {
+    let asked = asked.with([&Setting::To(Target::throughout(algorithm))]);
+    Mark::of(algorithm.to_string(), &Prediction::new(subject, asked, Keys::Real).ok()?)
 }
 
 impl Mark {

@@ -1,8 +1,8 @@
 //! Whether each end can load its chain and accepts the other's, which of two chains is sent, and under which suite.
 
-use super::{Credentials, Parley};
+use super::{Credentials, Negotiation};
 use crate::{
-    model::network::Side,
+    model::network::{Side, Transport},
     pki::{
         algorithm::{Family, Group},
         chain::{Certificate, Chain},
@@ -69,7 +69,8 @@ fn issuers(chain: &Chain) -> Vec<Named> {
 }
 
 fn unverifiable(end: &Behaviour, chain: &Chain) -> Option<String> {
-    issuers(chain).into_iter().find(|(name, family)| !end.verifies.holds(name, *family)).map(|(name, _)| name)
+    let is_unknown = |(name, family): &Named| !end.is_generic && !end.verifies.holds(name, *family);
+    issuers(chain).into_iter().find(is_unknown).map(|(name, _)| name)
 }
 
 /// The schemes under which the leaf's key can sign a handshake.
@@ -84,27 +85,39 @@ fn schemes(chain: &Chain, version: Version) -> Vec<u16> {
     }
 }
 
+/// The place in `order` of the best scheme for the leaf's key that `verifier` offers.
+fn scheme_rank(verifier: &Behaviour, order: &[u16], chain: &Chain, version: Version) -> Option<usize> {
+    let own = schemes(chain, version);
+    if verifier.is_generic {
+        // Under TLS 1.3 that includes algorithms without a code point.
+        return (version == Version::Tls13 || !own.is_empty()).then_some(0);
+    }
+    let offered = own.into_iter().filter(|scheme| verifier.signature_schemes.contains(scheme));
+    offered.map(|scheme| order.iter().position(|&it| it == scheme).unwrap_or(usize::MAX)).min()
+}
+
 fn can_sign(end: &Behaviour, chain: &Chain) -> bool {
     let (name, family) = key(chain.leaf());
     match &end.signs {
+        _ if end.is_generic => true,
         Some(algorithms) => algorithms.holds(&name, family),
         None => schemes(chain, Version::Tls13).iter().any(|scheme| end.signature_schemes.contains(scheme)),
     }
 }
 
-impl Parley<'_> {
+impl Negotiation<'_> {
     pub(super) fn check_loading(&mut self, credentials: Credentials<'_>) {
         let held = credentials.held.iter().map(|&chain| (Side::Server, chain));
         for (side, chain) in held.chain(credentials.client.map(|chain| (Side::Client, chain))) {
             let (end, title) = (self.ends[side].clone(), self.title(side));
             if !can_sign(&end, chain) && can_sign(self.programs[side].behaviour(None), chain) {
                 let reason = format!("TLS 1.2 has no {}", chain.leaf().key_algorithm_name());
-                self.refuse_to_start(side, Problem::Version, reason, "Switch TLS 1.3 on at both ends.");
+                self.refuse_to_start(side, Problem::Version, reason, "Enable TLS 1.3 at both ends.");
             } else if !can_sign(&end, chain) {
                 let reason = format!("{title} cannot use a key of {}", chain.leaf().key_algorithm_name());
-                let cure =
+                let fix =
                     "Give the leaf another key, or use a program that has this one: `certflight programs` lists them.";
-                self.refuse_to_start(side, Problem::Key, reason, cure);
+                self.refuse_to_start(side, Problem::Key, reason, fix);
             } else if let Some(issuer) = unverifiable(&end, chain).filter(|_| end.checks_own_issuers) {
                 let reason = format!("{title} does not load a chain that is signed with {issuer}");
                 self.refuse_to_start(
@@ -129,11 +142,12 @@ impl Parley<'_> {
             unverifiable(&self.ends[Side::Client], credentials.held[index]).filter(|_| chosen.is_some())
         {
             let reason = format!("{} cannot verify a CA's {issuer}", self.title(Side::Client));
-            let cure = match credentials.held.len() {
+            let fix = match credentials.held.len() {
                 1 => SECOND_CHAIN,
                 _ => "The server goes by the leaf's key alone, so give the two leaves different algorithms.",
             };
-            self.refuse(Side::Client, Problem::Chain, reason, cure);
+            self.refuse(Side::Client, Problem::Chain, reason, fix);
+            self.not_offered([issuer]);
         }
         credentials.client.into_iter().for_each(|chain| self.check_client_chain(version, chain));
         (index, suite)
@@ -149,14 +163,13 @@ impl Parley<'_> {
     fn choose(&self, version: Version, held: &[&Chain]) -> Option<(usize, u16)> {
         let (client, server) = (&self.ends[Side::Client], &self.ends[Side::Server]);
         let order = if server.keeps_own_order { server } else { client };
-        let rank = |list: &[u16], wanted: u16| list.iter().position(|&it| it == wanted);
+
         let candidate = |index: usize| {
             let chain = held[index];
-            let offered = schemes(chain, version).into_iter().filter(|it| client.signature_schemes.contains(it));
-            let scheme = offered.map(|it| rank(&order.signature_schemes, it).unwrap_or(usize::MAX)).min()?;
+            let scheme = scheme_rank(client, &order.signature_schemes, chain, version)?;
             let suite = self.suite(version, chain).filter(|_| self.lacking_issuer(Side::Client, chain).is_none())?;
             // OpenSSL's find_sig_alg. Under TLS 1.2 the suite is chosen first.
-            let by_key = (rank(&order.cipher_suites, suite), scheme);
+            let by_key = (order.cipher_suites.iter().position(|&it| it == suite), scheme);
             Some((Some(by_key).filter(|_| server.picks_chain == PicksChain::ByKeyType), index, suite))
         };
         self.loaded(held).into_iter().filter_map(candidate).min().map(|(_, index, suite)| (index, suite))
@@ -170,7 +183,8 @@ impl Parley<'_> {
             // RFC 8422, 5.3: the certificate's curve must be among the client's.
             Some(Family::Ecdsa) => {
                 let curve = chain.leaf().key_algorithm_name().parse::<Group>().ok().and_then(|group| group.code_point);
-                curve.is_none_or(|curve| client.groups.all().any(|it| it == curve)).then_some(Some(Family::Ecdsa))?
+                let is_offered = |curve| client.is_generic || client.groups.all().any(|it| it == curve);
+                curve.is_none_or(is_offered).then_some(Some(Family::Ecdsa))?
             }
             Some(Family::EdDsa) => Some(Family::Ecdsa),
             _ => return None,
@@ -184,7 +198,8 @@ impl Parley<'_> {
     /// OpenSSL's check_cert_usable does. That looks at the leaf alone.
     fn lacking_issuer(&self, receiver: Side, chain: &Chain) -> Option<String> {
         let heeds = self.ends[receiver.peer()].picks_chain == PicksChain::ByKeyType;
-        let listed = self.ends[receiver].certificate_schemes.as_ref().filter(|_| heeds)?;
+        let listed =
+            self.ends[receiver].certificate_schemes.as_ref().filter(|_| heeds && !self.ends[receiver].is_generic)?;
         let is_listed = match chain.leaf().signer_family() {
             Some(Family::Rsa) => RSA_SCHEMES.iter().any(|scheme| listed.contains(scheme)),
             Some(Family::Ecdsa) => ECDSA_SCHEMES.iter().any(|scheme| listed.contains(scheme)),
@@ -196,36 +211,41 @@ impl Parley<'_> {
     /// The server has no chain for this client.
     fn refuse_chain(&mut self, version: Version, chain: &Chain) {
         let (client, key) = (self.title(Side::Client), chain.leaf().key_algorithm_name());
-        let (problem, reason, cure) = match self.lacking_issuer(Side::Client, chain) {
+        let is_offered = scheme_rank(&self.ends[Side::Client], &[], chain, Version::Tls13).is_some();
+        let issuer = self.lacking_issuer(Side::Client, chain).filter(|issuer| *issuer != key);
+        let (problem, reason, fix) = match &issuer {
             _ if version < Version::Tls13 && schemes(chain, version).is_empty() => {
-                let cure = "Allow TLS 1.3 at both ends, or serve a classical chain beside it (--second-chain).";
-                (Problem::Suite, format!("a leaf of {key} needs TLS 1.3"), cure)
+                let fix = "Allow TLS 1.3 at both ends, or serve a classical chain beside it (--second-chain).";
+                (Problem::Suite, format!("a leaf of {key} needs TLS 1.3"), fix)
             }
             _ if self.suite(version, chain).is_none() => {
                 (Problem::Suite, format!("{client} shares no cipher suite for {key}"), "Allow one that both ends have.")
             }
-            Some(issuer) if issuer != key => {
-                (Problem::Scheme, format!("{client} offers no {issuer} for CAs"), SECOND_CHAIN)
-            }
+            Some(issuer) => (Problem::Scheme, format!("{client} offers no {issuer} for CAs"), SECOND_CHAIN),
             _ => {
-                let place = if self.wishes.is_bare { " over QUIC" } else { "" };
+                let place = if self.transport == Transport::Quic { " over QUIC" } else { "" };
                 (Problem::Scheme, format!("{client} offers no {key}{place}"), SECOND_CHAIN)
             }
         };
-        self.refuse(Side::Server, problem, reason, cure);
+        self.refuse(Side::Server, problem, reason, fix);
+        let needs_tls13 =
+            self.ends[Side::Client].highest_version < Version::Tls13 && schemes(chain, version).is_empty();
+        self.not_offered(
+            [(!is_offered).then_some(key), issuer, needs_tls13.then(|| "TLS 1.3".into())].into_iter().flatten(),
+        );
     }
 
     /// A client that has no scheme in common with the CertificateRequest sends an empty Certificate (RFC 8446, 4.4.2).
     fn check_client_chain(&mut self, version: Version, chain: &Chain) {
         let (server, title) = (self.ends[Side::Server].clone(), self.title(Side::Server));
-        let cure = "Give the client a chain of another algorithm (--client-to), or use a server that has this one.";
-        let is_asked_for = schemes(chain, version).iter().any(|scheme| server.signature_schemes.contains(scheme));
+        let fix = "Give the client a chain of another algorithm (--client-to), or use a server that has this one.";
+        let is_asked_for = scheme_rank(&server, &[], chain, version).is_some();
         let lacking = (!is_asked_for).then(|| chain.leaf().key_algorithm_name());
         if let Some(algorithm) = lacking.or_else(|| self.lacking_issuer(Side::Server, chain)) {
             let reason = format!("{title} accepts no client certificate with {algorithm} under TLS {version}");
-            self.refuse(Side::Server, Problem::NoCertificate, reason, cure);
+            self.refuse(Side::Server, Problem::NoCertificate, reason, fix);
         } else if let Some(issuer) = unverifiable(&server, chain) {
-            self.refuse(Side::Server, Problem::Chain, format!("{title} cannot verify a client CA's {issuer}"), cure);
+            self.refuse(Side::Server, Problem::Chain, format!("{title} cannot verify a client CA's {issuer}"), fix);
         }
     }
 }

@@ -1,44 +1,33 @@
 //! What a client and a server agree on, or which of them refuses and why.
 //!
-//! `proposal` is the client's offer once the flags have set it up. This file settles the version, the group, ALPN and
+//! `hello` is the client's offer. This file settles the version, the group, ALPN and
 //! compression, and `credentials` the chains and the suite. After a refusal the rest is still settled as far as it can
 //! be, so that sizes can be shown.
 
 mod credentials;
-mod proposal;
+mod hello;
 mod refusal;
 
 use std::sync::Arc;
 
 pub(crate) use credentials::{MODELLED_SUITES, replaces, unusable_key};
-pub(crate) use proposal::Proposal;
+pub(crate) use hello::PlannedHello;
 pub(crate) use refusal::Refusal;
 
 use super::{
+    Options,
     compress::Compression,
     dissect::Version,
     program::{Behaviour, Condition, GroupList, ListsGroups, Problem, Program},
 };
 use crate::{
     base::units::Bytes,
-    model::network::{BySide, Side},
+    model::network::{BySide, Side, Transport},
     pki::{
         algorithm::{Group, group_name},
         chain::Chain,
     },
 };
-
-/// What the flags set up at both ends. `None` leaves each program as it comes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Wishes {
-    pub(crate) version: Option<Version>,
-    pub(crate) group: Option<Group>,
-    pub(crate) compression: Option<Compression>,
-    pub(crate) hello_retry: Option<bool>,
-    pub(crate) has_staple: bool,
-    /// Whether TLS runs without records, as in QUIC.
-    pub(crate) is_bare: bool,
-}
 
 /// The chains of one connection.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +37,7 @@ pub(crate) struct Credentials<'a> {
     pub(crate) client: Option<&'a Chain>,
 }
 
-/// What two programs come to.
+/// What two programs agree on.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Agreement {
     pub(crate) ends: BySide<Arc<Behaviour>>,
@@ -63,7 +52,8 @@ pub(crate) struct Agreement {
     pub(crate) chain: usize,
     /// The first ClientHello without the name, a ticket, or what QUIC adds.
     pub(crate) hello: Bytes,
-    /// Its key shares, which a second hello replaces.
+    pub(crate) suite_count: u64,
+    /// Its key shares, which the second ClientHello replaces.
     pub(crate) shares: Bytes,
     pub(crate) has_session_id: bool,
     /// How many groups the server's EncryptedExtensions list.
@@ -73,35 +63,57 @@ pub(crate) struct Agreement {
 }
 
 /// A negotiation under way.
-struct Parley<'a> {
+struct Negotiation<'a> {
     programs: BySide<&'a Program>,
     ends: BySide<Arc<Behaviour>>,
-    wishes: Wishes,
+    options: &'a Options,
+    transport: Transport,
     refusals: Vec<Refusal>,
 }
 
-pub(crate) fn negotiate(programs: BySide<&Program>, wishes: Wishes, credentials: Credentials<'_>) -> Agreement {
-    let condition = match wishes.version {
-        _ if wishes.is_bare => Some(Condition::Quic),
-        Some(Version::Tls12) => Some(Condition::Tls12),
-        None if programs[Side::Client].behaviour(None).eap.is_some() => Some(Condition::Tls12),
-        _ => None,
-    };
-    let ends = BySide::from_fn(|side| programs[side].behaviour(condition).clone());
-    let mut parley = Parley { programs, ends: ends.clone(), wishes, refusals: Vec::new() };
+impl Agreement {
+    pub(crate) fn is_tls12(&self) -> bool {
+        self.version < Version::Tls13
+    }
+}
+
+pub(crate) fn negotiate(
+    programs: BySide<&Program>,
+    options: &Options,
+    transport: Transport,
+    credentials: Credentials<'_>,
+) -> Agreement {
+    let ends = BySide::from_fn(|side| {
+        let condition = match (transport, options.version) {
+            (Transport::Quic, _) => Some(Condition::Quic),
+            // Supplicants and RADIUS servers have TLS 1.3 disabled by default.
+            (_, Some(Version::Tls12)) | (Transport::EapTls, None) => Some(Condition::Tls12),
+            (Transport::Tcp | Transport::EapTls, _) => (side == Side::Client
+                && hello::is_tls13_only(programs[side].behaviour(None), options))
+            .then_some(Condition::Tls13),
+        };
+        programs[side].behaviour(condition).clone()
+    });
+    let mut negotiation = Negotiation { programs, ends: ends.clone(), options, transport, refusals: Vec::new() };
     let (client, server) = (&ends[Side::Client], &ends[Side::Server]);
 
-    parley.check_loading(credentials);
-    let version = parley.version();
-    let mut proposal = Proposal::new(client, wishes, parley.groups(Side::Client));
-    let server_groups = parley.groups(Side::Server);
-    let group = parley.group(version, &proposal.groups, &server_groups);
-    let is_retried = version == Version::Tls13 && proposal.needs_retry(group, wishes.hello_retry);
-    let protocol = parley.protocol();
-    let (chain, cipher_suite) = parley.authenticate(version, credentials);
-    let is_stapled = wishes.has_staple && proposal.asks_for_staple;
-    let can_compress = |it: &Compression| server.compression.contains(it) || server.other_compression.contains(it);
-    let is_in_time = !server.compresses_in_advance || super::can_precompress(credentials.held[chain], is_stapled);
+    negotiation.check_loading(credentials);
+    let version = negotiation.version();
+    let [mut client_groups, server_groups] = Side::BOTH.map(|side| negotiation.groups(side));
+    if client.offers_minimum && version == Version::Tls13 && options.groups[Side::Client].is_none() {
+        let has = |&group: &u16| client.is_generic || client_groups.all().any(|own| own == group);
+        let in_use = server_groups.all().find(has).filter(|_| options.group.is_none_or(|it| it.code_point.is_none()));
+        client_groups = in_use.map_or(client_groups, GroupList::only);
+    }
+    let mut hello = PlannedHello::new(client, options, transport, client_groups);
+    let group = negotiation.group(version, &hello.groups, &server_groups);
+    let is_retried = version == Version::Tls13 && hello.needs_retry(group, options.hello_retry);
+    let protocol = negotiation.protocol();
+    let (chain, cipher_suite) = negotiation.authenticate(version, credentials);
+    let is_stapled = options.staple.is_some() && hello.asks_for_staple;
+    let is_in_time = !server.compresses_in_advance
+        || server.is_generic
+        || super::can_precompress(credentials.held[chain], is_stapled);
     let lists_groups = match server.lists_groups {
         ListsGroups::Never => false,
         ListsGroups::UnlessFirst => server_groups.all().next() != group.code_point,
@@ -113,22 +125,23 @@ pub(crate) fn negotiate(programs: BySide<&Program>, wishes: Wishes, credentials:
         group,
         is_retried,
         protocol,
-        compression: (wishes.compression.filter(can_compress))
-            .filter(|it| proposal.compression.contains(it) && version == Version::Tls13 && is_in_time),
+        compression: (options.compression.filter(|&it| server.can_compress(it)))
+            .filter(|it| hello.compression.contains(it) && version == Version::Tls13 && is_in_time),
         is_stapled,
         chain,
-        hello: proposal.bytes(),
-        shares: proposal.share_bytes(),
-        has_session_id: proposal.has_session_id(),
+        hello: hello.bytes(),
+        suite_count: hello.suite_count(),
+        shares: hello.share_bytes(),
+        has_session_id: hello.has_session_id(),
         listed_groups: if lists_groups { server_groups.all().count() as u64 } else { 0 },
-        refusals: parley.refusals,
+        refusals: negotiation.refusals,
         ends: ends.clone(),
     }
 }
 
-impl Parley<'_> {
+impl Negotiation<'_> {
     fn version(&mut self) -> Version {
-        let needed = self.wishes.is_bare.then_some(Version::Tls13).or(self.wishes.version);
+        let needed = (self.transport == Transport::Quic).then_some(Version::Tls13).or(self.options.version);
         let highest = |end: &Behaviour| needed.unwrap_or(end.enabled_version).min(end.highest_version);
         let weaker = Side::BOTH.into_iter().min_by_key(|&side| highest(&self.ends[side])).unwrap_or(Side::Client);
         let shared = highest(&self.ends[weaker]);
@@ -138,31 +151,34 @@ impl Parley<'_> {
                 let reason =
                     format!("{} goes no higher than TLS {shared}, and TLS {least} is needed", self.title(weaker));
                 self.refuse(Side::Server, Problem::Version, reason, "Allow a version that both ends have.");
+                self.not_offered((weaker == Side::Client).then(|| format!("TLS {least}")));
                 least
             }
             None => shared,
         }
     }
 
-    /// The groups of `side`, once it is set up as the flags say.
+    /// The groups of `side` under the options.
     fn groups(&mut self, side: Side) -> GroupList {
         let end = self.ends[side].clone();
         // Custom sizes stand for a group that no program has yet.
-        let Some((group, code_point)) = self.wishes.group.and_then(|it| Some((it, it.code_point?))) else {
-            return end.groups.clone();
-        };
-        if end.is_fixed {
-            return end.groups.clone();
+        let of_both = self.options.group.filter(|_| !end.is_fixed).and_then(|it| it.code_point).map(GroupList::only);
+        let Some(mut groups) = self.options.groups[side].clone().or(of_both) else { return end.groups.clone() };
+        let is_known =
+            |group: u16| end.is_generic || end.groups.all().chain(end.other_groups.all()).any(|it| it == group);
+        if let Some(unknown) = groups.all().find(|&group| !is_known(group)) {
+            let reason = format!("{} has no {}", self.title(side), group_name(unknown));
+            self.refuse_to_start(side, Problem::Group, reason, "Leave the groups unset to see what the two agree on.");
         }
-        if !end.groups.all().chain(end.other_groups.all()).any(|known| known == code_point) {
-            let reason = format!("{} has no {group}", self.title(side));
-            self.refuse_to_start(side, Problem::Group, reason, "Leave out --kex to see what the two agree on.");
+        // As in OpenSSL, a list without a star has a share for its first group.
+        if groups.shares.is_empty() {
+            groups.shares = groups.all().take(1).collect();
         }
-        GroupList::only(code_point)
+        groups
     }
 
     fn group(&mut self, version: Version, client: &GroupList, server: &GroupList) -> Group {
-        if let Some(custom) = self.wishes.group.filter(|group| group.code_point.is_none()) {
+        if let Some(custom) = self.options.group.filter(|group| group.code_point.is_none()) {
             return custom;
         }
         let end = &self.ends[Side::Server];
@@ -183,6 +199,7 @@ impl Parley<'_> {
             let list = |groups: &GroupList| groups.all().map(group_name).collect::<Vec<_>>().join(", ");
             let reason = format!("{} offers none of the server's groups ({})", self.title(Side::Client), list(server));
             self.refuse(Side::Server, Problem::Group, reason, &format!("Add one of its groups: {}.", list(client)));
+            self.not_offered(server.all().map(group_name));
             server.all().filter_map(Group::from_code_point).find(is_usable).unwrap_or(Group::X25519)
         })
     }
@@ -190,7 +207,7 @@ impl Parley<'_> {
     /// RFC 7301, 3.2. Over QUIC the plan names HTTP/3 by itself.
     fn protocol(&mut self) -> Option<String> {
         let (offered, accepted) = (&self.ends[Side::Client].offers_alpn, &self.ends[Side::Server].accepts_alpn);
-        if self.wishes.is_bare || offered.is_empty() || accepted.is_empty() {
+        if self.transport == Transport::Quic || offered.is_empty() || accepted.is_empty() {
             return None;
         }
         let shared = accepted.iter().find(|name| offered.contains(name)).cloned();

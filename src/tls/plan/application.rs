@@ -33,7 +33,7 @@ const LARGEST_MESSAGE: Bytes = Bytes(100_000_000);
 /// The client sends its request right behind its Finished, once it holds the `server` flight.
 pub(super) fn send(planner: &Planner, wire: &mut Wire, server: Option<Position>) -> Result<()> {
     let Some([request, response]) = exchange(planner.options)? else { return Ok(()) };
-    let (client_writes, server_writes) = (planner.framing[Side::Client].traffic, planner.framing[Side::Server].traffic);
+    let (client_writes, server_writes) = (planner.framing(Side::Client).traffic, planner.framing(Side::Server).traffic);
     let request = wire.send(Side::Client, FlightKind::Request, server, &[request], client_writes);
     let deferred = planner.ticket_timing() == TicketTiming::WithResponse
         && wire.send(Side::Server, FlightKind::Tickets, request, &planner.tickets()?, Writes::WholeFlight).is_some();

@@ -45,7 +45,7 @@ impl Planner<'_> {
 
     /// None are sent where the session is too large for a ticket.
     pub(super) fn tickets(&self) -> Result<Vec<Unplaced>> {
-        let tickets = &self.server.tickets;
+        let tickets = &self.stack(Side::Server).tickets;
         let ticket = self.ticket()?;
         let count = match self.options.tickets.unwrap_or(tickets.count) {
             _ if ticket > LARGEST_FIELD => 0,
@@ -54,26 +54,28 @@ impl Planner<'_> {
         };
         // The lifetime, the age's offset, and the lengths of the nonce, the ticket and the extensions.
         let fields = Bytes(4 + 4 + 1 + 2 + 2);
-        let length = MESSAGE_HEADER + fields + tickets.nonce + ticket + tickets.extensions.iter().copied().sum();
+        let length = MESSAGE_HEADER
+            + fields
+            + Bytes(tickets.nonce_bytes.into())
+            + ticket
+            + extension::all_of(&tickets.extensions);
         Ok(vec![(MessageKind::NewSessionTicket, length); count.into()])
     }
 
     /// The algorithm under which `side` sends its chain.
     pub(super) fn compression(&self, side: Side) -> Option<Compression> {
-        if let (Some(agreed), Side::Server) = (self.agreed, side) {
-            return agreed.compression;
-        }
-        let both_ways = self.client.compression.as_ref()?.both_ways & self.server.compression.as_ref()?.both_ways;
-        self.options.compression.filter(|_| side == Side::Server || both_ways)
+        let both_ways = Side::BOTH.iter().all(|&end| self.stack(end).compresses_client_chain);
+        self.agreed.compression.filter(|_| side == Side::Server || both_ways)
     }
 
     fn encrypted_extensions(&self) -> Bytes {
-        let groups = self.agreed.map_or(self.server.server.lists_groups.into(), |agreed| agreed.listed_groups);
+        let groups = self.agreed.listed_groups;
         MESSAGE_HEADER
             + Bytes(2)
             + when(self.acknowledges_name(), extension::EMPTY)
             + when(groups > 0, extension::supported_groups(groups))
             + self.chosen_protocol()
+            + when(!self.options.resume, self.options.unexplained)
             // The server lists the IDs that it has chains for.
             + when(self.options.anchors.is_some() && !self.options.resume, extension::holding(2) + Anchors::ID)
             + self.quic_extensions(Side::Server)
@@ -81,7 +83,7 @@ impl Planner<'_> {
 
     /// RFC 7301, 3.1.
     pub(super) fn chosen_protocol(&self) -> Bytes {
-        let protocol = self.agreed.and_then(|agreed| agreed.protocol.as_ref());
+        let protocol = self.agreed.protocol.as_ref();
         protocol.map_or(Bytes::ZERO, |name| extension::holding(2 + 1 + name.len() as u64))
     }
 
@@ -99,7 +101,7 @@ impl Planner<'_> {
         // An empty context, and the length of the extensions.
         Ok(MESSAGE_HEADER
             + Bytes(1 + 2)
-            + self.server.server.request_extensions.iter().copied().sum()
+            + extension::all_of(&self.stack(Side::Server).request_extensions)
             + when(self.compression(Side::Client).is_some(), extension::COMPRESS_CERTIFICATE)
             + when(names > Bytes::ZERO, extension::holding(2 + names.0)))
     }
@@ -115,9 +117,7 @@ impl Planner<'_> {
             _ if let (Side::Server, Some(shared)) = (side, &self.options.shared) => {
                 (MessageKind::CompressedCertificate, message.compressed_with(shared)?)
             }
-            Some(algorithm) => {
-                (MessageKind::CompressedCertificate, message.compressed(algorithm, self.options.stacks[side])?)
-            }
+            Some(algorithm) => (MessageKind::CompressedCertificate, message.compressed(algorithm, self.stack(side))?),
             None => (MessageKind::Certificate, message.bytes()),
         };
         let signature = chain.leaf().key_signature_bytes();

@@ -5,7 +5,7 @@ use crate::{
     base::units::Bytes,
     model::{
         handshake::{Flight, FlightKind, Handshake, Message, MessageKind, Position, RECORD_HEADER, Stream, Write},
-        network::{BySide, Side, Transport},
+        network::{BySide, Side},
     },
     tls::{Framing, Writes},
 };
@@ -18,9 +18,9 @@ pub(crate) const ENCRYPTED_RECORD_OVERHEAD: Bytes = Bytes(RECORD_HEADER.0 + RECO
 pub(super) type Unplaced = (MessageKind, Bytes);
 
 /// The flights so far, and how much each side has sent.
-pub(super) struct Wire<'a> {
-    framing: BySide<&'a Framing>,
-    transport: Transport,
+pub(super) struct Wire {
+    framing: BySide<Framing>,
+    has_records: bool,
     /// Under TLS 1.2, what encryption adds to a record.
     tls12_expansion: Option<Bytes>,
     flights: Vec<Flight>,
@@ -38,10 +38,10 @@ enum RecordKind {
     Data,
 }
 
-impl<'a> Wire<'a> {
-    pub(super) fn new(framing: BySide<&'a Framing>, transport: Transport) -> Self {
+impl Wire {
+    pub(super) fn new(framing: BySide<Framing>, has_records: bool) -> Self {
         let (flights, sent, data_records) = Default::default();
-        Self { framing, transport, tls12_expansion: None, flights, sent, data_records }
+        Self { framing, has_records, tls12_expansion: None, flights, sent, data_records }
     }
 
     pub(super) fn under_tls12(self, expansion: Bytes) -> Self {
@@ -58,7 +58,7 @@ impl<'a> Wire<'a> {
         writes: Writes,
     ) -> Option<Position> {
         let mut flight = Flight::new(from, kind, after);
-        if self.transport.traits().has_tls_records {
+        if self.has_records {
             self.pack_records(&mut flight, parts, writes);
         } else {
             self.pack_streams(&mut flight, parts);
@@ -102,7 +102,7 @@ impl<'a> Wire<'a> {
         Handshake { flights: self.flights }
     }
 
-    /// QUIC carries messages bare, on the stream of their keys (RFC 9001, 4.1.3).
+    /// QUIC carries messages without records, on the stream of their keys (RFC 9001, 4.1.3).
     fn pack_streams(&mut self, flight: &mut Flight, parts: &[Unplaced]) {
         for &(kind, length) in parts {
             let stream = match RecordKind::of(kind) {

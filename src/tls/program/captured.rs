@@ -1,25 +1,30 @@
-//! A client of which only a ClientHello is known.
+//! Programs of which only a capture is known.
 
 use std::sync::Arc;
 
-use super::{Behaviour, GroupList, Program, values::Algorithms};
+use super::{Behaviour, Catalogue, GroupList, Program, values::Algorithms};
 use crate::{
     base::{
         error::{Error, Result},
         units::Bytes,
     },
-    model::network::{QuicStack, Side},
+    model::network::{QuicStack, Side, Transport},
     pki::algorithm::{Family, Signature},
     tls::{
-        Stack,
+        Options, Stack,
         dissect::{ClientHello, Version},
         extension,
-        negotiate::{MODELLED_SUITES, Proposal},
+        negotiate::{MODELLED_SUITES, PlannedHello},
     },
 };
 
 impl Program {
-    /// It is taken to verify what it offers to: its signature_algorithms_cert, or else its signature_algorithms
+    /// A peer of which nothing is known but, perhaps, whose writes it has.
+    pub(crate) fn generic_on(stack: Option<&Arc<Stack>>) -> Self {
+        Self::generic().changed(|behaviour| stack.into_iter().for_each(|stack| behaviour.stack = stack.clone()))
+    }
+
+    /// It is assumed to verify what it offers to: its signature_algorithms_cert, or else its signature_algorithms
     /// (RFC 8446, 4.2.3).
     pub(crate) fn of_hello(hello: &ClientHello) -> Result<Self> {
         let offer = &hello.offer;
@@ -38,7 +43,6 @@ impl Program {
         let is_offered =
             |row: &Signature| row.family == Family::Rsa || row.code_point.is_some_and(|it| schemes.contains(&it));
         let mut behaviour = Behaviour {
-            stack: Stack::BoringSsl,
             quic: Some(QuicStack::Generic),
             is_fixed: true,
             lowest_version: highest.min(if offer.versions == [Version::Tls13] { highest } else { Version::Tls12 }),
@@ -54,12 +58,14 @@ impl Program {
             offers_alpn: if hello.transport_parameters.is_some() { Vec::new() } else { offer.alpn.clone() },
             asks_for_staple: offer.status_request,
             has_session_id: !hello.session_id.is_empty(),
-            ..Behaviour::default()
+            // Most captured clients are browsers, which write as BoringSSL does.
+            ..Behaviour::on(Catalogue::built_in().stack("boringssl").map_err(Error::input)?)
         };
         // What the plan adds by itself: the name, and what QUIC needs.
         let name = hello.server_name.as_ref().map(|name| extension::server_name(Bytes::of(name.as_bytes())));
         let of_quic = hello.transport_parameters.as_ref().map(|it| extension::ALPN + extension::HEADER + Bytes::of(it));
-        let known = Proposal::as_it_comes(&behaviour).bytes() + name.into_iter().chain(of_quic).sum();
+        let planned = PlannedHello::new(&behaviour, &Options::default(), Transport::Tcp, behaviour.groups.clone());
+        let known = planned.bytes() + name.into_iter().chain(of_quic).sum();
         behaviour.grease_bytes = hello.length.saturating_sub(known).0.try_into().unwrap_or(u16::MAX);
         let behaviour = Arc::new(behaviour);
         Ok(Self {
@@ -71,9 +77,10 @@ impl Program {
             stands_for: None,
             is_captured: true,
             is_verified: true,
-            facts: Vec::new(),
+            facts: Arc::default(),
             over_quic: behaviour.clone(),
             under_tls12: behaviour.clone(),
+            under_tls13: behaviour.clone(),
             usual: behaviour,
         })
     }

@@ -2,7 +2,8 @@
 
 use std::{
     cmp::Ordering,
-    sync::{Arc, LazyLock},
+    collections::BTreeMap,
+    sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError},
 };
 
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use crate::{
         text::{printable, same_name},
         toml::{Checked, Format, Spanned, fault},
     },
-    model::network::Side,
+    model::network::{Side, Transport},
     tls::Stack,
 };
 
@@ -25,12 +26,14 @@ const BUILT_IN: [&str; 3] = [
     include_str!("../../../programs/servers.toml"),
 ];
 /// Longer chains of `like` and `library` than this are circles.
-const MOST_ANCESTORS: usize = 8;
+const MAX_ANCESTORS: usize = 8;
 const NEAREST_NAMES: usize = 3;
+/// For a program that names no stack.
+const DEFAULT_STACK: &str = "openssl";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ProgramsFile {
     #[serde(rename = "programs_version")]
     _version: i64,
     program: Vec<Spanned<Description>>,
@@ -44,7 +47,7 @@ struct Description {
     title: Option<String>,
     /// The one that the facts are of.
     version: Release,
-    /// The first one that they are taken to hold for, if that is earlier.
+    /// The first one that they are assumed to hold for, if that is earlier.
     since: Option<Release>,
     roles: Vec<Side>,
     like: Option<String>,
@@ -54,15 +57,22 @@ struct Description {
     /// Whether every analysis has a row for it.
     #[serde(default)]
     is_common: bool,
+    /// Whether fixes show its settings for an end that is not named.
+    #[serde(default)]
+    is_example: bool,
+    stack: Option<Arc<Stack>>,
     #[serde(default)]
     facts: Vec<Facts>,
 }
 
 /// The built-in programs, and a user's own after them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Catalogue(Vec<Description>);
+pub(crate) struct Catalogue {
+    descriptions: Vec<Description>,
+    common_clients: OnceLock<Vec<(String, Arc<Program>)>>,
+}
 
-type Found<T> = std::result::Result<T, String>;
+type Lookup<T> = std::result::Result<T, String>;
 
 impl Description {
     fn title(&self) -> &str {
@@ -72,6 +82,18 @@ impl Description {
     /// As a flag takes it.
     pub(crate) fn spelling(&self) -> String {
         format!("{}@{}", self.name, self.version)
+    }
+
+    /// Gives its stack and its recipes its name, and makes that stack its own.
+    fn labelled(mut self) -> Self {
+        let (title, spelling) = (self.title().to_owned(), self.spelling());
+        if let Some(stack) = self.stack.as_mut().map(Arc::make_mut) {
+            (stack.name, stack.title) = (self.name.clone(), title.clone());
+            self.facts.insert(0, Facts { source: stack.source.clone(), stack: Some(spelling), ..Facts::default() });
+        }
+        let recipes = self.facts.iter_mut().flat_map(|facts| facts.recipes.values_mut());
+        recipes.for_each(|recipe| recipe.software.clone_from(&title));
+        self
     }
 }
 
@@ -86,8 +108,9 @@ impl Catalogue {
 
     /// With the programs of a file. One with a known name and version takes that one's place.
     pub(crate) fn with(mut self, content: &[u8]) -> Result<Self> {
-        FORMAT.read(content, |file: File| {
-            self.0.extend(file.program.iter().map(|program| program.get_ref().clone()));
+        FORMAT.read(content, |file: ProgramsFile| {
+            self.common_clients.take();
+            self.descriptions.extend(file.program.iter().map(|program| program.get_ref().clone().labelled()));
             file.program.iter().try_for_each(|program| self.check(program))?;
             Ok(self)
         })
@@ -100,6 +123,9 @@ impl Catalogue {
             return Err(fault(program, "a name has only letters, digits and hyphens"));
         }
         let (facts, _) = self.lineage(description, None).map_err(|cause| fault(program, cause))?;
+        for name in description.facts.iter().filter_map(|facts| facts.stack.as_ref()) {
+            self.stack(name).map_err(|cause| fault(program, cause))?;
+        }
         let has = |key: fn(&Facts) -> bool| description.roles.is_empty() || facts.iter().any(|facts| key(facts));
         let needed = [
             ("cipher_suites", has(|facts| facts.cipher_suites.is_some())),
@@ -115,16 +141,16 @@ impl Catalogue {
 
     /// Of each client and server.
     pub(crate) fn spellings(&self) -> Vec<String> {
-        self.0.iter().filter(|program| !program.roles.is_empty()).map(Description::spelling).collect()
+        self.descriptions.iter().filter(|program| !program.roles.is_empty()).map(Description::spelling).collect()
     }
 
     pub(crate) fn knows(&self, spelling: &str) -> bool {
         let name = spelling.split(['@', '+']).next().unwrap_or_default();
-        self.0.iter().any(|program| same_name(&program.name, name))
+        self.descriptions.iter().any(|program| same_name(&program.name, name))
     }
 
     /// The error says why not, with the nearest names or the known versions.
-    pub(crate) fn find(&self, spelling: &str) -> Found<Program> {
+    pub(crate) fn find(&self, spelling: &str) -> Lookup<Program> {
         let (own, linked) = spelling.split_once('+').map_or((spelling, None), |(own, linked)| (own, Some(linked)));
         let (description, note) = self.describe(own)?;
         let (linked, library_note) = linked.map(|linked| self.describe(linked)).transpose()?.unzip();
@@ -135,28 +161,50 @@ impl Catalogue {
         if linked.is_some() && library.is_none() {
             return Err(format!("{} is linked to no other library", description.name));
         }
-        let title = format!("{} {}", description.title(), description.version);
-        let behaviour = |condition| Arc::new(Behaviour::of(facts.iter().copied(), condition, &title));
+        let full_title = |it: &Description| format!("{} {}", it.title(), it.version);
+        // A generic program has no releases of its own.
+        let is_generic = facts.iter().rev().find_map(|facts| facts.is_generic) == Some(true);
+        let title = full_title(library.filter(|_| is_generic).unwrap_or(description));
+        let behaviour = |condition| self.behaviour(&facts, condition, &title).map(Arc::new);
         Ok(Program {
             name: description.name.clone(),
             roles: description.roles.clone(),
-            library: library.map(|it| (it.name.clone(), format!("{} {}", it.title(), it.version))),
+            library: library.map(|it| (it.name.clone(), full_title(it))),
             stands_for: note.as_ref().and(own.split_once('@')).and_then(|(_, version)| version.parse().ok()),
             notes: note.into_iter().chain(library_note.flatten()).collect(),
             is_captured: false,
             is_verified: description.facts.iter().any(|facts| facts.capture.is_some()),
             facts: facts.iter().copied().cloned().collect(),
-            usual: behaviour(None),
-            over_quic: behaviour(Some(Condition::Quic)),
-            under_tls12: behaviour(Some(Condition::Tls12)),
+            usual: behaviour(None)?,
+            over_quic: behaviour(Some(Condition::Quic))?,
+            under_tls12: behaviour(Some(Condition::Tls12))?,
+            under_tls13: behaviour(Some(Condition::Tls13))?,
             title,
         })
     }
 
+    fn behaviour(&self, facts: &[&Facts], condition: Option<Condition>, title: &str) -> Lookup<Behaviour> {
+        let facts: Vec<&Facts> = facts.iter().copied().filter(|facts| facts.holds_under(condition)).collect();
+        let stack = facts.iter().rev().find_map(|facts| facts.stack.as_deref());
+        Ok(Behaviour::of(&facts, self.stack(stack.unwrap_or(DEFAULT_STACK))?, title))
+    }
+
+    /// The `[program.stack]` of a library, or of the one that it is like.
+    pub(crate) fn stack(&self, spelling: &str) -> Lookup<Arc<Stack>> {
+        let line = self.likenesses(self.describe(spelling)?.0)?;
+        line.iter().rev().find_map(|it| it.stack.clone()).ok_or_else(|| format!("{spelling} has no `[program.stack]`"))
+    }
+
+    /// In the order of the files.
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = &Arc<Stack>> {
+        self.descriptions.iter().filter_map(|description| description.stack.as_ref())
+    }
+
     /// The description that `NAME[@VERSION]` stands for, and a sentence if it is of another version.
-    fn describe(&self, spelling: &str) -> Found<(&Description, Option<String>)> {
+    fn describe(&self, spelling: &str) -> Lookup<(&Description, Option<String>)> {
         let (name, version) = spelling.split_once('@').map_or((spelling, None), |(name, it)| (name, Some(it)));
-        let mut known: Vec<&Description> = self.0.iter().filter(|it| same_name(&it.name, name.trim())).collect();
+        let mut known: Vec<&Description> =
+            self.descriptions.iter().filter(|it| same_name(&it.name, name.trim())).collect();
         known.sort_by_key(|program| &program.version);
         let newest = *known.last().ok_or_else(|| self.unknown(name))?;
         let Some(asked) = version.map(str::parse::<Release>).transpose()? else { return Ok((newest, None)) };
@@ -171,7 +219,7 @@ impl Catalogue {
             Ordering::Greater if std::ptr::eq(found, newest) => {
                 Some(format!("{title} {asked} is newer than any that is known, so {version} stands for it."))
             }
-            _ => Some(format!("{title} {asked} is taken to behave as {version} does.")),
+            _ => Some(format!("{title} {asked} is assumed to match {version}.")),
         };
         Ok((found, note))
     }
@@ -181,7 +229,7 @@ impl Catalogue {
         &'a self,
         program: &'a Description,
         linked: Option<&'a Description>,
-    ) -> Found<(Vec<&'a Facts>, Option<&'a Description>)> {
+    ) -> Lookup<(Vec<&'a Facts>, Option<&'a Description>)> {
         let own = self.likenesses(program)?;
         let named = own.iter().rev().find_map(|program| program.library.as_ref());
         let library =
@@ -191,10 +239,10 @@ impl Catalogue {
     }
 
     /// A program, after those that it is like.
-    fn likenesses<'a>(&'a self, program: &'a Description) -> Found<Vec<&'a Description>> {
+    fn likenesses<'a>(&'a self, program: &'a Description) -> Lookup<Vec<&'a Description>> {
         let mut line = vec![program];
         while let Some(like) = &line[0].like {
-            if line.len() > MOST_ANCESTORS {
+            if line.len() > MAX_ANCESTORS {
                 return Err(format!("{} is like itself: give it a name or version of its own", program.spelling()));
             }
             line.insert(0, self.describe(like)?.0);
@@ -203,7 +251,8 @@ impl Catalogue {
     }
 
     fn unknown(&self, name: &str) -> String {
-        let mut names: Vec<&str> = self.0.iter().filter(|it| !it.roles.is_empty()).map(|it| it.name.as_str()).collect();
+        let mut names: Vec<&str> =
+            self.descriptions.iter().filter(|it| !it.roles.is_empty()).map(|it| it.name.as_str()).collect();
         names.sort_by_key(|known| (strsim::damerau_levenshtein(known, &name.to_lowercase()), *known));
         names.dedup();
         names.truncate(NEAREST_NAMES);
@@ -215,23 +264,50 @@ impl Catalogue {
     }
 
     /// The clients that every analysis shows, each with its spelling.
-    pub(crate) fn common_clients(&self) -> Vec<(String, Arc<Program>)> {
+    pub(crate) fn common_clients(&self) -> &[(String, Arc<Program>)] {
         let found = |it: &Description| Some((it.spelling(), Arc::new(self.find(&it.spelling()).ok()?)));
-        // Programs come before libraries.
-        let (libraries, programs): (Vec<_>, Vec<_>) = self.0.iter().partition(|it| it.is_library);
-        programs.into_iter().chain(libraries).filter(|it| it.is_common).filter_map(found).collect()
+        self.common_clients.get_or_init(|| self.programs_first().filter(|it| it.is_common).filter_map(found).collect())
+    }
+
+    fn programs_first(&self) -> impl Iterator<Item = &Description> {
+        let all = || self.descriptions.iter();
+        all().filter(|it| !it.is_library).chain(all().filter(|it| it.is_library))
     }
 }
 
-impl Stack {
-    /// The library at the version that the stack's name was released with.
-    pub(crate) fn program(self) -> &'static Arc<Program> {
-        static PROGRAMS: LazyLock<[Arc<Program>; 5]> = LazyLock::new(|| {
-            let spellings = ["openssl@3.6", "rustls@0.23", "boringssl@2026.8", "go@1.26", "jdk@25"];
-            spellings.map(|it| Arc::new(Catalogue::built_in().find(it).expect("a test finds each stack's program")))
-        });
-        &PROGRAMS[self as usize]
+impl Program {
+    /// The built-in program of this spelling, looked up once.
+    pub(crate) fn built_in(spelling: &str) -> Option<Arc<Self>> {
+        static FOUND: Mutex<BTreeMap<String, Option<Arc<Program>>>> = Mutex::new(BTreeMap::new());
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        found.entry(spelling.into()).or_insert_with(|| Catalogue::built_in().find(spelling).ok().map(Arc::new)).clone()
     }
+
+    /// The program at both ends when neither is named.
+    pub(crate) fn generic() -> &'static Arc<Self> {
+        static GENERIC: LazyLock<Arc<Program>> = LazyLock::new(|| required("generic"));
+        &GENERIC
+    }
+
+    /// The program at an end that is not named, where the generic one does not apply.
+    pub(crate) fn default_for(transport: Transport, side: Side) -> &'static Arc<Self> {
+        static DEFAULTS: LazyLock<[Arc<Program>; 3]> =
+            LazyLock::new(|| ["openssl", "wpa-supplicant", "freeradius"].map(required));
+        match (transport, side) {
+            (Transport::Tcp | Transport::Quic, _) => &DEFAULTS[0],
+            (Transport::EapTls, Side::Client) => &DEFAULTS[1],
+            (Transport::EapTls, Side::Server) => &DEFAULTS[2],
+        }
+    }
+
+    /// Those whose settings a fix shows for an end that is not named.
+    pub(crate) fn examples() -> impl Iterator<Item = Arc<Self>> {
+        Catalogue::built_in().programs_first().filter(|it| it.is_example).filter_map(|it| Self::built_in(&it.name))
+    }
+}
+
+fn required(name: &str) -> Arc<Program> {
+    Program::built_in(name).expect("a test finds each default program")
 }
 
 impl Limit {
@@ -243,9 +319,9 @@ impl Limit {
                 |it: &&Description| catalogue.describe(&it.name).is_ok_and(|found| std::ptr::eq(found.0, *it));
             let limits = |library: &Description| {
                 let (facts, _) = catalogue.lineage(library, None).ok()?;
-                Some(Behaviour::of(facts.into_iter(), None, library.title()).limits)
+                Some(catalogue.behaviour(&facts, None, library.title()).ok()?.limits)
             };
-            let libraries = catalogue.0.iter().filter(|it| it.is_library).filter(is_newest);
+            let libraries = catalogue.descriptions.iter().filter(|it| it.is_library).filter(is_newest);
             let mut all: Vec<Vec<Limit>> = libraries.filter_map(limits).collect();
             all.sort_by_key(|limits| limits.first().map(|limit| limit.most));
             all

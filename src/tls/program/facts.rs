@@ -1,12 +1,12 @@
 //! What can be said of a program. Each key is declared once, for the file, the listing and the negotiation.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Limit,
-    values::{Algorithms, GroupList, ListsGroups, PicksChain, Problem, WriteStyle},
+    Directive, Limit, RecipeTemplate,
+    values::{Algorithms, CompressionCaveat, GroupList, ListsGroups, PicksChain, Problem, WriteStyle},
 };
 use crate::{
     base::text::named_enum,
@@ -18,8 +18,10 @@ named_enum! {
     /// When a block of facts holds, if not always.
     Condition {
         Quic = "quic",
-        /// With TLS 1.3 switched off.
+        /// With TLS 1.3 disabled.
         Tls12 = "tls-1.2",
+        /// At a client with TLS 1.2 disabled, and over QUIC.
+        Tls13 = "tls-1.3",
     }
 }
 
@@ -34,29 +36,35 @@ macro_rules! facts {
             pub(crate) capture: Option<String>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub(crate) when: Option<Condition>,
+            /// The library whose records, writes and tickets it has.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub(super) stack: Option<String>,
             $(#[serde(skip_serializing_if = "Option::is_none")] pub(super) $key: Option<$type>,)+
             #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
             pub(super) errors: BTreeMap<Problem, String>,
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
             pub(super) limits: Vec<Limit>,
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            pub(super) recipes: BTreeMap<Directive, RecipeTemplate>,
         }
 
         /// What a program does.
         #[derive(Clone, Debug, PartialEq)]
         pub(crate) struct Behaviour {
+            pub(crate) stack: Arc<Stack>,
             $($(#[doc = $doc])* pub(crate) $key: $type,)+
             /// What it reports, where that is known.
             pub(crate) errors: BTreeMap<Problem, String>,
             pub(crate) limits: Vec<Limit>,
-        }
-
-        impl Default for Behaviour {
-            fn default() -> Self {
-                Self { $($key: $default,)+ errors: BTreeMap::new(), limits: Vec::new() }
-            }
+            pub(crate) recipes: BTreeMap<Directive, RecipeTemplate>,
         }
 
         impl Behaviour {
+            /// Before any facts apply.
+            pub(super) fn on(stack: Arc<Stack>) -> Self {
+                Self { stack, $($key: $default,)+ errors: BTreeMap::new(), limits: Vec::new(), recipes: BTreeMap::new() }
+            }
+
             fn take_values(&mut self, facts: &Facts) {
                 $(if let Some(value) = &facts.$key {
                     self.$key.clone_from(value);
@@ -67,22 +75,22 @@ macro_rules! facts {
 }
 
 facts! {
-    /// Whose records, writes and tickets it has.
-    stack: Stack = Stack::OpenSsl,
     writes: WriteStyle = WriteStyle::AsStack,
     has_quic: bool = true,
     /// `None` if it has no QUIC.
     quic: Option<QuicStack> = None,
-        /// `None` if it has no EAP-TLS. One that has runs no other TLS.
+    /// `None` if it has no EAP-TLS. One that has runs no other TLS.
     eap: Option<EapProfile> = None,
-client_nagle: bool = false,
+    client_nagle: bool = false,
     server_nagle: bool = false,
     /// Whether `--kex`, `--compress` and `--staple` leave it as it is, like a browser.
     is_fixed: bool = false,
+    /// Whether it stands for any program that has the algorithms in question, so that it refuses none.
+    is_generic: bool = false,
 
     lowest_version: Version = Version::Tls12,
     highest_version: Version = Version::Tls13,
-    /// The highest that is switched on; `--tls` can raise it to `highest_version`.
+    /// The highest that is enabled by default; `--tls` can raise it to `highest_version`.
     enabled_version: Version = Version::Tls13,
     /// Those of TLS 1.3, and those of TLS 1.2 with ECDHE and an AEAD, best first.
     cipher_suites: Vec<u16> = Vec::new(),
@@ -100,11 +108,21 @@ client_nagle: bool = false,
     compression: Vec<Compression> = Vec::new(),
     /// What it can be set to as well.
     other_compression: Vec<Compression> = Vec::new(),
+    /// What else compression needs.
+    compression_caveat: Option<CompressionCaveat> = None,
 
+    /// Whether its ClientHello has only TLS 1.3, one suite and the group in use.
+    offers_minimum: bool = false,
+    /// Whether the server name is its first extension. Otherwise that may be anywhere.
+    name_comes_first: bool = false,
+    /// Whether over TCP it lists the suites of a version that is disabled.
+    lists_disabled_suites: bool = false,
+    /// Whether it leaves ec_point_formats out of `other_extensions` when it lists no elliptic curve.
+    point_formats_need_curve: bool = false,
     offers_alpn: Vec<String> = Vec::new(),
     asks_for_staple: bool = false,
     names_trust_anchors: bool = false,
-        /// Whether a hello of TLS 1.3 has one (RFC 8446, D.4). A server of EAP-TLS without it sends no ChangeCipherSpec.
+    /// Whether a hello of TLS 1.3 has one (RFC 8446, D.4). A server of EAP-TLS without it sends no ChangeCipherSpec.
     has_session_id: bool = true,
     /// How many more suites of TLS 1.2 its hello lists.
     other_suites: u16 = 0,
@@ -135,12 +153,30 @@ client_nagle: bool = false,
     caveat: Option<String> = None,
 }
 
+impl Facts {
+    pub(super) fn holds_under(&self, condition: Option<Condition>) -> bool {
+        // RFC 9001, 4.2.
+        let is_implied = (self.when, condition) == (Some(Condition::Tls13), Some(Condition::Quic));
+        self.when.is_none() || self.when == condition || is_implied
+    }
+}
+
 impl Behaviour {
+    pub(crate) fn can_compress(&self, algorithm: Compression) -> bool {
+        self.compression.contains(&algorithm) || self.other_compression.contains(&algorithm)
+    }
+
+    /// Whether it leaves to its application what a finished program has decided.
+    pub(crate) fn is_configurable(&self) -> bool {
+        self.offers_alpn.is_empty() && !self.is_fixed
+    }
+
     /// `facts` are in the order in which they apply. `owner` is named in the messages of the limits.
-    pub(super) fn of<'a>(facts: impl Iterator<Item = &'a Facts>, condition: Option<Condition>, owner: &str) -> Self {
-        let mut behaviour = Self::default();
-        for facts in facts.filter(|facts| facts.when.is_none() || facts.when == condition) {
+    pub(super) fn of(facts: &[&Facts], stack: Arc<Stack>, owner: &str) -> Self {
+        let mut behaviour = Self::on(stack);
+        for facts in facts {
             behaviour.take_values(facts);
+            behaviour.recipes.extend(facts.recipes.clone());
             behaviour.errors.extend(facts.errors.clone());
             let is_replaced = |old: &Limit| facts.limits.iter().any(|new| (new.of, new.role) == (old.of, old.role));
             behaviour.limits.retain(|limit| !is_replaced(limit));

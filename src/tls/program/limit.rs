@@ -28,11 +28,11 @@ named_enum! {
         Ticket = "ticket",
         /// The number of certificates.
         ChainLength = "chain-length",
-                /// The records of one flight, which EAP-TLS reassembles.
+        /// The records of one flight, which EAP-TLS reassembles.
         Flight = "flight",
         /// The Access-Requests of one authentication.
         Requests = "requests",
-/// One line of an HTTP request's header.
+        /// One line of an HTTP request's header.
         Header = "header",
         /// All of them.
         Headers = "headers",
@@ -57,7 +57,7 @@ named_enum! {
     }
 }
 
-/// One limit of a program as it comes.
+/// One limit of a program with default settings.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Limit {
@@ -119,18 +119,12 @@ impl Limit {
             self.error.replace("{length}", &counted_size.to_string()).replace("{limit}", &self.most.to_string());
         let setting =
             self.setting.as_ref().map_or("No setting raises it.".into(), |it| format!("The setting is {it}."));
-        Some(Refusal {
-            by: role,
-            program: self.owner.clone(),
-            problem: None,
-            reason: format!("{what} is {} over the limit of {}", amount(over), self.owner),
-            message: format!(
-                "{} takes {}{doubt}, and {what} is {} over that. The {role} reports \"{error}\". {setting}",
-                self.owner,
-                amount(self.most),
-                amount(over)
-            ),
-        })
+        let (owner, most, over) = (&self.owner, amount(self.most), amount(over));
+        let reason = format!("{what} is {over} over the limit of {owner}");
+        let message = format!(
+            "{owner} takes {most}{doubt}, and {what} is {over} over that. The {role} reports \"{error}\". {setting}"
+        );
+        Some(Refusal::new(role, owner.clone(), None, reason, message))
     }
 }
 

@@ -8,6 +8,7 @@ mod captured;
 mod catalogue;
 mod facts;
 mod limit;
+mod recipe;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,9 +18,13 @@ use std::{fmt, sync::Arc};
 pub(crate) use catalogue::Catalogue;
 pub(crate) use facts::{Behaviour, Condition, Facts};
 pub(crate) use limit::{CA_LIST_LIMIT, Counts, Limit, Limited, ca_list_bytes};
+pub(crate) use recipe::{Directive, RecipeTemplate};
 pub(crate) use values::{GroupList, ListsGroups, PicksChain, Problem, Release};
 
-use crate::model::network::Side;
+use crate::{
+    base::error::{Error, Result},
+    model::network::Side,
+};
 
 /// One version of a client or server, with the library that it is linked to.
 #[derive(Clone, Debug)]
@@ -40,10 +45,11 @@ pub(crate) struct Program {
     /// Whether a capture backs its own facts, and not only those of its library.
     pub(crate) is_verified: bool,
     /// In the order in which they apply.
-    pub(crate) facts: Vec<Facts>,
+    pub(crate) facts: Arc<[Facts]>,
     usual: Arc<Behaviour>,
     over_quic: Arc<Behaviour>,
     under_tls12: Arc<Behaviour>,
+    under_tls13: Arc<Behaviour>,
 }
 
 impl Program {
@@ -52,6 +58,7 @@ impl Program {
             None => &self.usual,
             Some(Condition::Quic) => &self.over_quic,
             Some(Condition::Tls12) => &self.under_tls12,
+            Some(Condition::Tls13) => &self.under_tls13,
         }
     }
 
@@ -60,9 +67,22 @@ impl Program {
         self.library.as_ref().filter(|_| !self.usual.is_fixed).map(|(_, title)| title.as_str())
     }
 
-    /// Whether settings for the program of that name apply to it.
-    pub(crate) fn is_built_on(&self, name: &str) -> bool {
-        self.name == name || self.library.as_ref().is_some_and(|(library, _)| library == name)
+    /// With `change` made under every condition.
+    pub(crate) fn changed(&self, change: impl Fn(&mut Behaviour)) -> Self {
+        let mut program = self.clone();
+        let Self { usual, over_quic, under_tls12, under_tls13, .. } = &mut program;
+        [usual, over_quic, under_tls12, under_tls13].into_iter().for_each(|behaviour| change(Arc::make_mut(behaviour)));
+        program
+    }
+
+    pub(crate) fn check_role(&self, role: Side) -> Result<()> {
+        let unknown =
+            || Error::usage(format!("{} is not known as a {role}: `certflight programs` lists them", self.title));
+        self.roles.contains(&role).then_some(()).ok_or_else(unknown)
+    }
+
+    pub(crate) fn is_generic(&self) -> bool {
+        self.usual.is_generic
     }
 }
 
@@ -76,6 +96,7 @@ impl PartialEq for Program {
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.deciding_library() {
+            Some(library) if self.is_generic() => write!(f, "{library} with every algorithm"),
             Some(library) => write!(f, "{} on {library}", self.title),
             None => f.write_str(&self.title),
         }

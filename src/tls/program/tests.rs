@@ -1,9 +1,9 @@
 //! The catalogue, and files of a user's own. tests/it/programs.rs holds the programs against captures.
 
 use super::*;
-use crate::tls::Stack;
+use crate::model::network::Transport;
 
-fn own(text: &str) -> Result<Catalogue, String> {
+fn own(text: &str) -> std::result::Result<Catalogue, String> {
     let file = format!("programs_version = 1\n{text}");
     Catalogue::built_in().clone().with(file.as_bytes()).map_err(|error| error.to_string())
 }
@@ -12,7 +12,13 @@ fn own(text: &str) -> Result<Catalogue, String> {
 fn every_built_in_program_and_stack_is_found() {
     let catalogue = Catalogue::built_in();
     assert!(catalogue.spellings().iter().all(|spelling| catalogue.find(spelling).is_ok_and(|it| it.notes.is_empty())));
-    assert!(Stack::ALL.iter().all(|&stack| stack.program().behaviour(None).stack == stack));
+    assert!(catalogue.stacks().all(|stack| catalogue.find(&stack.name).unwrap().behaviour(None).stack == *stack));
+    assert_eq!(Program::generic().to_string(), "OpenSSL 3.6 with every algorithm");
+    let default = |transport| Side::BOTH.map(|side| Program::default_for(transport, side).name.as_str());
+    assert_eq!(
+        [default(Transport::Tcp), default(Transport::EapTls)],
+        [["openssl"; 2], ["wpa-supplicant", "freeradius"]]
+    );
 }
 
 #[test]
@@ -20,7 +26,7 @@ fn a_version_finds_the_description_that_holds_for_it() {
     let found = |spelling| Catalogue::built_in().find(spelling).map(|it| (it.to_string(), it.notes.join(" ")));
     assert_eq!(found("Go"), Ok(("Go 1.27".into(), String::new())));
     assert_eq!(found("go@1.26.3"), Ok(("Go 1.26".into(), String::new())));
-    assert_eq!(found("chrome@140"), Ok(("Chrome 142".into(), "Chrome 140 is taken to behave as 142 does.".into())));
+    assert_eq!(found("chrome@140"), Ok(("Chrome 142".into(), "Chrome 140 is assumed to match 142.".into())));
     assert!(found("chrome@999").unwrap().1.contains("newer than any that is known, so 156"));
     assert_eq!(found("nginx+openssl@3.0.2").unwrap().0, "nginx 1.31 on OpenSSL 3.0");
     for (spelling, cause) in [
@@ -53,6 +59,9 @@ fn a_fault_in_a_file_gets_its_line() {
         ("like = 'og'".into(), "line 2: no program is named `og`"),
         (format!("{facts}group = 'X25519'"), "line 9: unknown field `group`"),
         (format!("{facts}groups = 'X25518'"), "line 9: no key exchange group"),
+        (format!("{facts}stack = 'nginx'"), "line 2: nginx has no `[program.stack]`"),
+        (format!("{facts}recipes.reboot.setting = 'now'"), "line 9: expected one of chain_file"),
+        ("like = 'go'\n[program.stack]\nframing.fragment_bytes = 0".into(), "line 8: a record holds from 64 B"),
         (format!("{facts}verifies = ['RSB']"), "line 9: no signature algorithm"),
     ] {
         let error = own(&format!("{head}{rest}")).err().unwrap();

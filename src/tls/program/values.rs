@@ -4,12 +4,12 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Condition, Counts, Limited};
+use super::{Condition, Counts, Directive, Limited};
 use crate::{
     base::text::{named_enum, same_name},
-    model::network::{QuicStack, Side},
+    model::network::{QuicStack, Side, Transport},
     pki::algorithm::{Family, Group, Signature, group_name},
-    tls::{Forwarding, Stack, Writes, compress::Compression, dissect::Version},
+    tls::{Forwarding, Writes, compress::Compression, dissect::Version},
 };
 
 named_enum! {
@@ -62,7 +62,7 @@ named_enum! {
 }
 
 /// Groups as OpenSSL 3.5 lists them: `*X25519MLKEM768 / *X25519:secp256r1`. A client sends a share for those with a
-/// star. A server would rather ask again than go past a slash.
+/// star. A server sends a HelloRetryRequest rather than go past a slash.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct GroupList {
     pub(crate) tuples: Vec<Vec<u16>>,
@@ -73,6 +73,15 @@ pub(crate) struct GroupList {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Algorithms(Vec<String>);
+
+/// What a program needs before it compresses.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CompressionCaveat {
+    pub(crate) text: String,
+    /// The one algorithm that it is about, if not all.
+    pub(crate) only: Option<Compression>,
+}
 
 /// A program's version: numbers with dots between them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -187,7 +196,7 @@ macro_rules! from_text {
 }
 
 from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem);
-from_text!(QuicStack, Release, Side, Stack, Version, WriteStyle);
+from_text!(Directive, QuicStack, Release, Side, Transport, Version, WriteStyle);
 
 impl Serialize for GroupList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

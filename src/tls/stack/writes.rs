@@ -1,17 +1,28 @@
 //! How a stack hands its records to the socket.
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::units::Bytes;
 
 /// When records are handed to the socket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Writes {
     EachRecord,
     WholeFlight,
     /// Through a buffer of this size, which is flushed at the end of the flight.
-    Buffered(Bytes),
+    Buffered(#[serde(deserialize_with = "super::length")] Bytes),
 }
 
 impl Writes {
+    /// The size of the buffer that cuts a flight into writes, if there is one.
+    pub(crate) fn buffer(self) -> Option<Bytes> {
+        match self {
+            Self::Buffered(size) => Some(size),
+            Self::EachRecord | Self::WholeFlight => None,
+        }
+    }
+
     /// The lengths of the writes that these records leave in.
     pub(crate) fn cut(self, records: &[Bytes]) -> Vec<Bytes> {
         let mut writes = match self {

@@ -3,14 +3,10 @@
 
 use std::{collections::BTreeMap, env, fs, path::PathBuf, str::FromStr};
 
-use chacha20::{
-    ChaCha8Rng,
-    rand_core::{Rng, SeedableRng},
-};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::common;
+use crate::{common, common::Dice};
 
 const CHAINS: [&str; 9] = [
     "p256",
@@ -48,7 +44,7 @@ fn run(seed: u64, count: u64, target_percent: f64) {
         let out = format!("{folder}/chain-{index}");
         common::text(&["build", "--alg", spec, "--seed", "1", "--out", &out, "--force"]);
     }
-    let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed));
+    let mut dice = Dice::new(seed);
     let scenarios: Vec<(u64, String)> = (0..count).map(|number| (number, scenario(&mut dice))).collect();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(AT_ONCE).build().unwrap();
     let results: Vec<Measured<'_>> = pool.install(|| {
@@ -69,22 +65,6 @@ fn run(seed: u64, count: u64, target_percent: f64) {
 
 fn setting<T: FromStr>(name: &str, default: T) -> T {
     env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} cannot be '{text}'")))
-}
-
-struct Dice(ChaCha8Rng);
-
-impl Dice {
-    fn between(&mut self, least: u64, most: u64) -> u64 {
-        least + self.0.next_u64() % (most - least + 1)
-    }
-
-    fn chance(&mut self, percent: u64) -> bool {
-        self.between(1, 100) <= percent
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.between(0, choices.len() as u64 - 1) as usize]
-    }
 }
 
 /// The arguments of `lab`, with paths from the campaign's folder.

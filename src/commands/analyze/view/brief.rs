@@ -4,6 +4,7 @@ use super::{connection, fleet, sizes::TitledFigures};
 use crate::{
     base::text::{Origin, counted, or_dash, thousands},
     explain::{Finding, Fix, Severity, Standing},
+    model::network::Transport,
     output::{Block, Document, Medium, SCREEN_LINES, Table, Text, Tone, cells, or_never},
     scenario::Key,
     tasks::analyze::report::{Analysis, Assumption, Delivery, Figures, Fleet, Gate},
@@ -71,10 +72,10 @@ fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> T
         let cells = columns.iter().map(|column| cell(column.figures).into());
         table.row([label.into()].into_iter().chain(cells).chain(explains.then(|| Tone::Faint.on(meaning))));
     };
-    let traits = last.protocol.traits();
+
     row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "its reply to the hello");
     let is_late = columns.iter().any(|column| column.figures.transport.waits_for_client());
-    if traits.is_lock_step {
+    if last.protocol == Transport::EapTls {
         row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer to that");
         row("requests", &|it| or_dash(it.transport.round_trips), "a round trip each");
     } else {
@@ -186,7 +187,11 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
 }
 
 fn closing(assumptions: &[Assumption]) -> Block {
-    let is_shown = |it: &&Assumption| it.origin == Origin::Measured || it.origin == Origin::Assumed && it.matters;
+    let is_shown = |it: &&Assumption| match it.origin {
+        Origin::Measured | Origin::Inferred => true,
+        Origin::Assumed => it.matters,
+        Origin::Given => false,
+    };
     let inputs: Vec<_> = assumptions.iter().filter(is_shown).map(|it| (it.origin, it.text.clone())).collect();
     let mut terms = Block::origins(&inputs);
     terms.push(("More".into(), "--verbose has the real settings and all else; --html FILE makes a page".into()));

@@ -3,6 +3,7 @@
 use super::sizes::TitledFigures;
 use crate::{
     base::units::Bytes,
+    model::network::Transport,
     output::{
         Markup,
         figure::{
@@ -29,9 +30,9 @@ fn in_bytes(bytes: u64) -> String {
 /// The server's flight against what limits it first: the amplification budget or the window.
 pub(super) fn flight(columns: &[TitledFigures]) -> Markup {
     let Some(last) = columns.last().map(|column| &column.figures.transport) else { return Markup::NOTHING };
-    if last.protocol.traits().is_lock_step {
+    if last.protocol == Transport::EapTls {
         return Markup::NOTHING;
-    } else if last.protocol.traits().validates_address {
+    } else if last.protocol == Transport::Quic {
         return budget_figure(columns);
     }
     let flights: Vec<SegmentRow> = columns

@@ -6,6 +6,7 @@ use crate::{
         units::Bytes,
     },
     explain::Proposal,
+    model::network::Transport,
     output::{Block, Medium, Table, cells, or_never},
     tasks::analyze::report::{Analysis, Delivery, FieldSizes, Figures, FlightSizes},
 };
@@ -71,9 +72,9 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
         row("amplification limit", |figures| or_dash(figures.transport.amplification.map(|it| it.budget_bytes)));
         row("margin", |figures| or_dash(figures.transport.amplification.map(|it| signed_bytes(it.margin_bytes))));
     }
-    let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.traits().packet);
+    let noun = columns.first().map_or("packet", |column| column.figures.transport.protocol.packet());
     let count = |figures: &Figures| thousands(figures.transport.server_segment_sizes.len() as u64);
-    if any(|figures| figures.transport.protocol.traits().is_lock_step) {
+    if any(|figures| figures.transport.protocol == Transport::EapTls) {
         row("Access-Requests", |figures| or_dash(figures.transport.round_trips));
         row("until the Access-Accept", |figures| or_never(figures.transport.handshake_ms));
         return table;
@@ -93,7 +94,7 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
 /// A mark for each segment, with a `|` where the window ends, and their number.
 fn bar(delivery: &Delivery) -> String {
     let (count, window) = (delivery.server_segment_sizes.len(), delivery.initcwnd.0 as usize);
-    if count > LONGEST_BAR || delivery.protocol.traits().has_byte_window {
+    if count > LONGEST_BAR || delivery.protocol == Transport::Quic {
         return thousands(count as u64);
     }
     let beyond = if count > window { format!("|{}", "#".repeat(count - window)) } else { String::new() };
@@ -105,7 +106,7 @@ pub(super) fn signed_bytes(bytes: i64) -> String {
 }
 
 pub(super) fn compression(figures: &Figures) -> Table {
-    let packets = format!("{}s", figures.transport.protocol.traits().packet);
+    let packets = format!("{}s", figures.transport.protocol.packet());
     let mut table = Table::titled("Compression").figures(["message", "saves", "share", &packets, "round trips"]);
     for row in &figures.compression {
         table.row([

@@ -181,7 +181,7 @@ fn messages(entry: &CapturedHandshake) -> Table {
 }
 
 fn segments(entry: &CapturedHandshake) -> Table {
-    let titles = [entry.transport.traits().packet, "frame", "observed", "arrived", "model", "arrived"];
+    let titles = [entry.transport.packet(), "frame", "observed", "arrived", "model", "arrived"];
     let mut table = Table::default().figures(titles).words([""]);
     for (index, verdict) in entry.comparison.segments.iter().enumerate() {
         let frame = entry.observed.server_segment_frames.get(index).copied().flatten();

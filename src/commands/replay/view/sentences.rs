@@ -9,7 +9,7 @@ use crate::{
         Code,
         observed::{Cause, Loss, LossSign},
     },
-    model::{judge::Match, trace::Vantage},
+    model::{judge::Match, network::Transport, trace::Vantage},
     pki::algorithm::{Signature, group_name, signature_scheme_name},
     tasks::replay::report::{CapturedHandshake, Ending, Migration, Replay},
     tls::dissect::Version,
@@ -108,7 +108,7 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
     let comparison = &entry.comparison;
     let (seen, modelled) = (entry.observed.server_segment_sizes.len(), entry.model.server_segment_sizes.len());
     let mut segments = match comparison.count(Match::Inferred) {
-        _ if entry.transport.traits().packs_frames => {
+        _ if entry.transport == Transport::Quic => {
             format!("{} against {seen} observed", entry.transport.packets(modelled))
         }
         inferred => {
@@ -234,7 +234,11 @@ pub(crate) fn path(entry: &CapturedHandshake) -> String {
         Some(_) => "Captured between the hosts",
         None => "Captured at an unknown place",
     };
-    let full = entry.transport.traits().full_packet;
+    let full = match entry.transport {
+        Transport::Tcp => "MSS",
+        Transport::Quic => "datagrams of up to",
+        Transport::EapTls => "fragments of up to",
+    };
     let window = path
         .initcwnd
         .map(|window| window.to_string())
@@ -299,18 +303,17 @@ pub(crate) fn migration(migration: &Migration) -> String {
     };
     let assumed =
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };
-    if !migration.connects {
-        let upgraded =
-            |time| format!(" Once it does: {time}, against {} now.{assumed}", or_dash(migration.baseline_ms));
-        return format!(
-            "With {}, this client cannot connect: it does not offer {}.{}",
-            migration.change,
-            migration.not_offered.join(", "),
-            migration.upgraded_ms.map(upgraded).unwrap_or_default(),
-        );
+    if let Some(refusal) = &migration.refusal {
+        let reason = match &migration.not_offered[..] {
+            [] => refusal.clone(),
+            names => format!("it does not offer {}", names.join(", ")),
+        };
+        let upgraded = |time| format!(" Once it can: {time}, against {} now.{assumed}", or_dash(migration.baseline_ms));
+        let upgraded = migration.upgraded_ms.map(upgraded).unwrap_or_default();
+        return format!("With {}, this client cannot connect: {reason}.{upgraded}", migration.change);
     }
     format!(
-        "With {}, over TLS 1.3: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
+        "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
         migration.change,
         time(migration.handshake_ms, migration.round_trips),
         time(migration.baseline_ms, migration.baseline_round_trips),

@@ -12,7 +12,7 @@ pub(crate) use curves::distribution;
 
 use crate::{
     base::{text::counted, units::Chance},
-    model::trials::Clock,
+    model::{network::Transport, trials::Clock},
     output::{Block, Document, Medium, Tone},
     tasks::sweep::report::Sweep,
 };
@@ -114,7 +114,7 @@ fn notes(sweep: &Sweep) -> Vec<String> {
         notes.push("No chain was named, so these are the built-in chains.".into());
     }
     let start = if sweep.clock == Clock::Syn { "the first packet" } else { "the ClientHello" };
-    let end = match sweep.cells.iter().any(|cell| cell.transport.traits().is_lock_step) {
+    let end = match sweep.cells.iter().any(|cell| cell.transport == Transport::EapTls) {
         _ if sweep.has_response() => "the response",
         true => "the server flight, and with EAP-TLS the Access-Accept",
         false => "the server flight",
@@ -134,6 +134,6 @@ fn notes(sweep: &Sweep) -> Vec<String> {
     if !given.is_empty() {
         notes.push(format!("Given: {}", given.join(", ")));
     }
-    notes.push(format!("Assumed: {}", sweep.assumed.join(", ")));
+    notes.extend(sweep.inputs.terms(", ").into_iter().map(|(label, line)| format!("{label}: {line}")));
     notes
 }

@@ -2,7 +2,6 @@
 
 use crate::{
     explain::{Code, Finding, Severity, predicted::Case, rules},
-    model::network::Side,
     pki::{
         algorithm::Signature,
         chain::Chain,
@@ -20,7 +19,7 @@ pub(super) fn findings(case: &Case) -> Vec<Finding> {
 }
 
 fn replaced(case: &Case) -> Option<Finding> {
-    let (held, server) = (case.prediction.chains.held(), case.prediction.scenario.program(Side::Server));
+    let (held, server) = (case.prediction.chains.held(), case.prediction.scenario.server_of_named_clients());
     tls::replaces(server.behaviour(None), held.first()?, held.get(1)?).then(|| {
         let message = format!(
             "{server} keeps one chain for each type of key, so the second takes the place of the first, which nobody \
@@ -32,7 +31,12 @@ fn replaced(case: &Case) -> Option<Finding> {
 
 /// Judged on the file, so that `--omit intermediates` is taken as meant.
 fn missing_intermediate(case: &Case) -> Option<Finding> {
-    let issuer = case.given.missing_intermediate().filter(|_| !case.prediction.scenario.omit.intermediates)?;
+    let issuer = case
+        .prediction
+        .subject
+        .chain
+        .missing_intermediate()
+        .filter(|_| !case.prediction.scenario.omit.intermediates)?;
     let message = format!(
         "The certificate of the issuer, {issuer}, is not in the chain. Unless clients already hold it, they cannot \
          verify the leaf, and the real flight is larger than this one."
@@ -45,7 +49,11 @@ fn wasted(case: &Case, indices: &[usize]) -> String {
     let bytes = |chain: &Chain| rules::sent_bytes(chain, indices);
     let (scenario, sent) = (&case.prediction.scenario, &case.prediction.chains.server);
     if scenario.target.is_some() && !case.prediction.chains.sends_second() {
-        return format!("{} now and {} after migration", bytes(&case.given.without(scenario.omit)), bytes(sent));
+        return format!(
+            "{} now and {} after migration",
+            bytes(&case.prediction.subject.chain.without(scenario.omit)),
+            bytes(sent)
+        );
     }
     let is_classical = !sent.leaf().signer_algorithm().is_some_and(Signature::is_post_quantum);
     let target = Target::throughout(Signature::ML_DSA_65);

@@ -16,7 +16,6 @@ use crate::{
         trace::{Amplification, Packet},
     },
     scenario::{Prediction, Setting},
-    tls,
 };
 
 /// A wait is whole round trips if no more than one part in this many is left over, as by pacing.
@@ -51,7 +50,10 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         }
         Code::PathMtu => "Full segments are too large for the path, and are sent again after its ICMP message.".into(),
         Code::HelloRetry => {
-            format!("The first ClientHello has no {} share, so the server asks again.", prediction.scenario.tls.group)
+            format!(
+                "The first ClientHello has no {} share, so the server sends a HelloRetryRequest.",
+                prediction.agreed.group
+            )
         }
         Code::QuicRetry => "The server answers the first Initial with a Retry.".into(),
         code => format!("The handshake waits for {code}."),
@@ -157,7 +159,7 @@ fn time_out(case: &Case) -> Option<Finding> {
 /// The same handshake where the link's queue holds whatever comes.
 fn with_endless_queue(prediction: &Prediction) -> Prediction {
     let mut endless = prediction.clone();
-    endless.plan.scenario.network.queue = None;
+    endless.plan.setup.scenario.network.queue = None;
     endless
 }
 
@@ -223,10 +225,10 @@ fn packet_starts(packets: &[&Packet], stream: Stream) -> Vec<Bytes> {
 }
 
 fn name_place(prediction: &Prediction, starts: &[Bytes]) -> Option<String> {
-    let place = tls::server_name_place(&prediction.chains.server, &prediction.scenario.tls, prediction.network())?;
+    let place = prediction.planner().server_name_place()?;
     let holder = |offset: Bytes| starts.partition_point(|&start| start <= offset);
     let (first, last) = (holder(place.earliest.start), holder(place.latest.end.saturating_sub(Bytes(1))));
-    let noun = prediction.network().traits().packet;
+    let noun = prediction.network().transport.packet();
     Some(match (first == last, place.earliest == place.latest) {
         (true, _) => format!("in {noun} {first}"),
         (false, true) => format!("cut between {noun}s {first} and {last}"),

@@ -8,7 +8,10 @@ mod payload;
 use std::cmp::Reverse;
 
 use super::{Case, limit};
-use crate::explain::{Code, Finding};
+use crate::{
+    explain::{Code, Finding},
+    model::network::Transport,
+};
 
 impl Case<'_> {
     /// The most severe first.
@@ -19,7 +22,8 @@ impl Case<'_> {
         findings.extend([chain::findings, payload::findings].iter().flat_map(|find| find(self)));
         findings.extend(eap::findings(self.prediction));
         // No proxy reads the hello of a supplicant.
-        findings.retain(|it| it.code != Code::SplitClientHello || !self.prediction.network().traits().is_lock_step);
+        findings
+            .retain(|it| it.code != Code::SplitClientHello || self.prediction.network().transport != Transport::EapTls);
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
         findings
     }

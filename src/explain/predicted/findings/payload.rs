@@ -3,7 +3,7 @@
 use crate::{
     base::units::Bytes,
     explain::{Code, Finding, Severity, is_stall, predicted::Case, rules},
-    model::network::Side,
+    model::network::{Side, Transport},
     scenario::{FromFile, Prediction, Setting},
     tls,
 };
@@ -22,7 +22,7 @@ fn staple(prediction: &Prediction) -> Option<Finding> {
     let staple = rules::Staple {
         bytes,
         flight: [without.flight_bytes(), prediction.flight_bytes()],
-        write_buffer: options.stacks[Side::Server].write_buffer().filter(|_| network.traits().has_tls_records),
+        write_buffer: prediction.stack(Side::Server).writes().buffer().filter(|_| network.transport != Transport::Quic),
         delay: (is_stall(delay, network) && prediction.round_trips.is_some()).then_some((delay, Some(threshold))),
     };
     staple.finding()
@@ -42,14 +42,14 @@ fn tickets(prediction: &Prediction) -> Option<Finding> {
 
 fn unused_compression(prediction: &Prediction) -> Option<Finding> {
     let (options, chain) = (&prediction.scenario.tls, &prediction.chains.server);
-    let algorithm = prediction.scenario.wishes().compression?;
-    let obstacles = tls::compression_obstacles(chain, options, algorithm);
+    let algorithm = options.compression?;
+    let obstacles = tls::compression_obstacles(chain, &prediction.agreed, algorithm);
     if obstacles.is_empty() {
         return None;
     }
     let message = tls::CertificateMessage::of_server(chain, options);
-    let saving = message.bytes().saturating_sub(message.compressed(algorithm, options.stacks[Side::Server]).ok()?);
-    let (severity, lead) = match tls::compression_is_blocked(chain, options, algorithm) {
+    let saving = message.bytes().saturating_sub(message.compressed(algorithm, prediction.stack(Side::Server)).ok()?);
+    let (severity, lead) = match tls::compression_is_blocked(chain, &prediction.agreed, algorithm) {
         true => (Severity::Warning, "If it were used"),
         false => (Severity::Info, "Where it is used"),
     };

@@ -5,13 +5,8 @@ use std::sync::Arc;
 use crate::{
     base::error::Result,
     explain::{Change, predicted::Case},
-    pki::{
-        chain::Chain,
-        issue::{
-            Scts, Target, {self},
-        },
-    },
-    scenario::{Prediction, Reach, SentChains, Setting},
+    pki::issue::Scts,
+    scenario::{Keys, Plan, Prediction, Reach, SentChains, Setting, Setup},
 };
 
 /// Changes, with the settings that they came to and what those lead to.
@@ -27,7 +22,7 @@ impl Applied {
         let mut staged = changes.to_vec();
         staged.sort_by_key(|&change| stage(change));
         let compresses = changes.iter().any(|change| matches!(change, Change::Compress(_)));
-        let is_compressed = compresses || case.prediction.scenario.tls.compression.is_some();
+        let keys = if compresses || case.prediction.agreed.compression.is_some() { Keys::Real } else { Keys::Filler };
         let mut prediction = case.prediction.clone();
         let mut settings: Vec<Setting> = Vec::new();
         for change in staged {
@@ -35,7 +30,7 @@ impl Applied {
                 return Ok(None);
             };
             prediction = match setting.reach() {
-                Reach::Chain => rechained(case.given, &prediction, &setting, is_compressed)?,
+                Reach::Chain => rechained(&prediction, &setting, keys)?,
                 Reach::Handshake | Reach::Network => prediction.with([&setting])?,
             };
             settings.retain(|earlier| earlier.key() != setting.key());
@@ -55,24 +50,21 @@ fn stage(change: Change) -> u8 {
     }
 }
 
-/// `so_far` under a setting that changes a chain.
-fn rechained(given: &Chain, so_far: &Prediction, setting: &Setting, is_compressed: bool) -> Result<Prediction> {
-    let scenario = so_far.scenario.with([setting]);
-    // Filler has the right length and costs no signing, but only real keys compress to the byte.
-    let reissued = |chain: &Chain, target: Option<&Target>, scts| match is_compressed {
-        true => issue::reissue(chain, target, scts).map(|issued| issued.chain),
-        false => issue::resize(chain, target, scts),
-    };
-    let held = so_far.chains.held();
+/// `so_far` under a setting that changes a chain. The other chains are kept, since signing is slow.
+fn rechained(so_far: &Prediction, setting: &Setting, keys: Keys) -> Result<Prediction> {
+    let (subject, asked) = (&so_far.subject, so_far.asked.with([setting]));
+    let (scenario, held) = (subject.scenario(&asked), so_far.chains.held());
     let (mut first, mut second, mut client) =
         (held[0].clone(), held.get(1).map(|&it| it.clone()), so_far.chains.client.clone());
     match (setting, &scenario.client_chain) {
-        (Setting::To(_), _) => first = reissued(given, scenario.target.as_ref(), scenario.scts)?,
-        (Setting::ClientTo(target), Some(chain)) => client = Some(reissued(chain, Some(target), Scts::Keep)?),
-        (Setting::SecondChain(_), _) => second = scenario.second(given)?,
+        (Setting::To(_), _) => first = keys.reissue(&subject.chain, scenario.target, scenario.scts)?,
+        (Setting::ClientTo(_), Some(chain)) => {
+            client = Some(keys.reissue(chain, scenario.client_target, Scts::Keep)?)
+        }
+        (Setting::SecondChain(_), _) => second = subject.second_chain(&scenario)?,
         _ => {}
     }
-    let spare = second.map(|second| (second.without(scenario.omit), false));
-    let chains = SentChains { server: first.without(scenario.omit), spare, client };
-    Prediction::new(scenario, Arc::new(chains))
+    let other = second.map(|second| (second.without(scenario.omit), false));
+    let chains = SentChains { server: first.without(scenario.omit), other, client };
+    Prediction::of(Plan::of(Setup::new(subject, asked, Arc::new(chains)))?)
 }

@@ -18,7 +18,7 @@ use crate::{
 pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], applied: Applied) -> Attempt {
     let ends_ip_fragments = ends_ip_fragments(case.prediction, &applied);
     let Applied { changes, settings, prediction } = applied;
-    let mut proposal = Proposal::of(&changes, &settings, &prediction.scenario, Some(&prediction.chains.server));
+    let mut proposal = Proposal::of(&changes, &settings, &prediction.scenario, Some(&prediction));
     if let Some((from, to)) = lowered(case.prediction, &prediction) {
         proposal.lowers_security = true;
         proposal.caveats.insert(0, format!("Lowers the security level from {from} to {to}."));
@@ -28,7 +28,7 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
         matches!(it, Change::Reissue(..) | Change::ReissueClient(_) | Change::SecondChain(_) | Change::MerkleTree(_))
     };
     let still_absent =
-        if changes.iter().any(changes_algorithms) { case.panel.absent(&prediction) } else { absent.to_vec() };
+        if changes.iter().any(changes_algorithms) { case.clients.failing(&prediction) } else { absent.to_vec() };
     let only = |these: &[String], not: &[String]| {
         let names: Vec<&str> = these.iter().filter(|name| !not.contains(name)).map(String::as_str).collect();
         (!names.is_empty()).then(|| names.join(", "))
@@ -45,7 +45,7 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
     if ends_ip_fragments {
         effect = format!("its packets need no IP fragments; {effect}");
     }
-    Attempt { proposal, effect, settings, prediction }
+    Attempt { changes, proposal, effect, settings, prediction }
 }
 
 /// Whether it is a fragment size that keeps IP from splitting the packets of a handshake that gets through.

@@ -3,7 +3,7 @@
 use crate::{
     base::units::Bytes,
     explain::{Change, Code, predicted::Case},
-    model::network::{Side, TcpStack},
+    model::network::{Side, TcpStack, Transport},
     pki::{
         algorithm::{Family, Group, Signature},
         chain::{Chain, Level},
@@ -44,19 +44,18 @@ pub(super) fn unsplit(case: &Case) -> Vec<Lever> {
 
 /// Everything else, least disruptive first. With `smaller`, also the ways to send fewer bytes.
 pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
-    let (prediction, options) = (case.prediction, &case.prediction.scenario.tls);
+    let (prediction, options, agreed) = (case.prediction, &case.prediction.scenario.tls, &case.prediction.agreed);
     let network = prediction.network();
     let waits_for = |obstacle| case.waits.has(obstacle);
     // Every browser that compresses offers brotli or zlib.
     let codecs = [Compression::Brotli, Compression::Zlib, Compression::Zstd];
-    let codecs = codecs
-        .into_iter()
-        .filter(|&algorithm| Side::BOTH.iter().all(|&side| options.stacks[side].compresses(algorithm)));
+    let codecs = codecs.into_iter().filter(|&algorithm| agreed.ends[Side::Server].can_compress(algorithm));
     let is_browser = prediction.scenario.program(Side::Client).behaviour(None).is_fixed;
-    // Only Linux lets a route set it.
-    let has_window = |side| {
-        network.traits().is_in_kernel && network.hosts[side].tcp.stack == TcpStack::Linux
-            || !network.traits().is_in_kernel && network.quic.profile(side).has_window_setting
+    let has_window = |side| match network.transport {
+        // Only Linux lets a route set it.
+        Transport::Tcp => network.hosts[side].tcp.stack == TcpStack::Linux,
+        Transport::Quic => network.quic.profile(side).has_window_setting,
+        Transport::EapTls => false,
     };
     let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
     let initials =
@@ -66,7 +65,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Code::InitialWindow) && has_window(Side::Server), vec![Change::Window(Side::Server)]),
         (
-            smaller && options.compression.is_none() && !options.is_tls12() && !network.traits().is_lock_step,
+            smaller && agreed.compression.is_none() && !agreed.is_tls12() && network.transport != Transport::EapTls,
             codecs.map(Change::Compress).collect(),
         ),
         (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
@@ -82,7 +81,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         ),
     ];
     let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
-    if network.traits().is_lock_step {
+    if network.transport == Transport::EapTls {
         levers.splice(0..0, of_eap(case).into_iter().map(|change| vec![change]));
     }
     levers.extend(newer(case));
@@ -99,7 +98,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         let choices = [Signature::ML_DSA_65, Signature::ML_DSA_44, Signature::P256].into_iter().filter(smaller);
         levers.push(choices.map(Change::ReissueClient).collect());
     }
-    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && !network.traits().is_lock_step {
+    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && network.transport != Transport::EapTls {
         levers.insert(0, second_chains(case));
         let choices = [Signature::ML_DSA_65, Signature::P256];
         levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
@@ -114,7 +113,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
 fn against_refusal(case: &Case) -> Vec<Lever> {
     let prediction = case.prediction;
     let changes = [
-        (prediction.is_refused() && prediction.scenario.tls.is_tls12()).then_some(Change::Tls13),
+        (prediction.is_refused() && prediction.agreed.is_tls12()).then_some(Change::Tls13),
         // Buffers come in such sizes, and that leaves room for a longer certificate.
         prediction.needed_header_limit().map(|needed| Change::HeaderLimit(Bytes(needed.0.next_power_of_two()))),
     ];
@@ -141,11 +140,11 @@ fn of_eap(case: &Case) -> Vec<Change> {
         let size = if prediction.finishes() { larger(side) } else { network.unfragmented_size(side) };
         size.map(|size| Change::FragmentSize(side, size))
     };
-    let tls = &prediction.scenario.tls;
+    let agreed = &prediction.agreed;
     let changes = [
         resized(Side::Server),
         resized(Side::Client),
-        (tls.group != Group::X25519 && !tls.is_tls12()).then_some(Change::ClassicalGroup),
+        (agreed.group != Group::X25519 && !agreed.is_tls12()).then_some(Change::ClassicalGroup),
     ];
     changes.into_iter().flatten().collect()
 }
@@ -163,8 +162,9 @@ pub(in crate::explain::predicted) fn beyond_the_standards(case: &Case) -> Vec<Ch
         (could_be_merkle, Change::MerkleTree(Signature::MTC_STANDALONE)),
         (could_be_merkle, Change::MerkleTree(Signature::MTC_LANDMARK)),
     ];
-    let applies =
-        changes.into_iter().filter(|&(applies, _)| applies && !scenario.tls.is_tls12() && !scenario.tls.resume);
+    let applies = changes
+        .into_iter()
+        .filter(|&(applies, _)| applies && !case.prediction.agreed.is_tls12() && !scenario.tls.resume);
     applies.map(|(_, change)| change).collect()
 }
 

@@ -8,12 +8,12 @@ mod levers;
 use applied::Applied;
 use levers::Lever;
 
-use super::{Case, Panel, limit, waits::gains_nothing};
+use super::{Case, CommonClients, UserLimit, Waits, limit, waits::gains_nothing};
 use crate::{
-    base::units::Nanos,
+    base::{error::Result, units::Nanos},
     explain::{Change, Code, Fix, Proposal, is_stall},
-    model::{handshake::FlightKind, network::Side, trace::Timing},
-    scenario::{Key, Prediction, Setting},
+    model::{handshake::FlightKind, network::Transport, trace::Timing},
+    scenario::{Prediction, Setting},
     tls,
 };
 
@@ -30,6 +30,7 @@ pub(crate) struct Attempts {
 
 /// One or more changes, and what they lead to.
 pub(crate) struct Attempt {
+    pub(crate) changes: Vec<Change>,
     pub(crate) proposal: Proposal,
     pub(crate) effect: String,
     pub(crate) settings: Vec<Setting>,
@@ -60,13 +61,16 @@ struct Search<'a> {
     absent: Vec<String>,
 }
 
+/// What mends one handshake, without regard to other clients.
+pub(crate) fn fixes(prediction: &Prediction, limits: &[UserLimit]) -> Result<Vec<Attempt>> {
+    Ok(Case { prediction, waits: &Waits::of(prediction)?, limits, clients: &CommonClients::default() }.attempts().fixes)
+}
+
 impl Case<'_> {
     /// Each way to a smaller chain that is no standard yet, between ends that both have it.
     pub(crate) fn smaller_chains(&self) -> Vec<Attempt> {
-        let mut scenario = self.prediction.scenario.clone().forgetting(&[Key::Stack, Key::Client, Key::Server]);
-        (scenario.programs, scenario.tls.agreed) = Default::default();
-        let Ok(prediction) = Prediction::new(scenario, self.prediction.chains.clone()) else { return Vec::new() };
-        let case = Case { prediction: &prediction, panel: &Panel::default(), ..*self };
+        let Ok(prediction) = self.prediction.with(&self.prediction.generic_ends()) else { return Vec::new() };
+        let case = Case { prediction: &prediction, clients: &CommonClients::default(), ..*self };
         let applied =
             levers::beyond_the_standards(&case).into_iter().filter_map(|change| Applied::of(&case, &[change]).ok()?);
         applied.map(|applied| describe::attempt(&case, &[], &[], applied)).collect()
@@ -76,7 +80,7 @@ impl Case<'_> {
         let search = Search {
             case: self,
             is_slow: !self.waits.is_best(self.prediction) && !self.prediction.is_refused(),
-            absent: self.panel.absent(self.prediction),
+            absent: self.clients.failing(self.prediction),
             is_link_bound: self.prediction.link_time() >= self.prediction.network().rtt,
             refusers: self.refusers(),
         };
@@ -136,7 +140,7 @@ impl Search<'_> {
             let Some(applied) = (best.0 > 0).then(|| Applied::of(self.case, &[change]).ok()).flatten().flatten() else {
                 continue;
             };
-            let absent = self.case.panel.absent(&applied.prediction).len();
+            let absent = self.case.clients.failing(&applied.prediction).len();
             if absent < best.0 && self.is_real(&applied) {
                 best = (absent, Some(applied));
             }
@@ -153,7 +157,8 @@ impl Search<'_> {
         let is_too_large = [Code::AmplificationLimit, Code::InitialWindow, Code::ReceiveWindow, Code::Nagle]
             .iter()
             .any(|&it| self.case.waits.has(it));
-        let is_too_large = is_too_large || self.is_slow && self.case.prediction.network().traits().is_lock_step;
+        let is_too_large =
+            is_too_large || self.is_slow && self.case.prediction.network().transport == Transport::EapTls;
         let is_of_algorithm = self.case.prediction.refusals.iter().any(|refusal| refusal.problem.is_some());
         !is_of_algorithm && (is_too_large || self.is_link_bound || !self.refusers.is_empty())
     }
@@ -182,12 +187,12 @@ impl Search<'_> {
         let has_effect = |setting: &Setting| match setting {
             Setting::SecondChain(_) => {
                 let held = after.chains.held();
-                !tls::replaces(after.scenario.program(Side::Server).behaviour(None), held[0], held[1])
+                !tls::replaces(after.scenario.server_of_named_clients().behaviour(None), held[0], held[1])
             }
             _ if before.is_refused() => true,
             Setting::To(_) | Setting::Omit(_) | Setting::TrustAnchorIds(_) => shrinks(FlightKind::Server),
             Setting::ClientTo(_) => shrinks(FlightKind::Client),
-            Setting::Compress(_) => after.scenario.tls.compression.is_some(),
+            Setting::Compress(_) => after.agreed.compression.is_some(),
             _ => true,
         };
         !after.is_refused() && applied.settings.iter().all(has_effect)
@@ -204,7 +209,7 @@ impl Search<'_> {
         let is_enough = match (self.is_slow, self.refusers.len()) {
             _ if before.is_refused() => true,
             // Fragments always cost time, so there it is enough to get through.
-            _ if before.network().traits().is_lock_step && !before.finishes() => after.finishes(),
+            _ if before.network().transport == Transport::EapTls && !before.finishes() => after.finishes(),
             (true, _) => self.case.waits.is_best(after) && is_gain,
             (false, 1..) => refusers == 0,
             (false, 0) if is_no_delay => saves_a_wait,

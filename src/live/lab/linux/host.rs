@@ -20,7 +20,7 @@ use crate::{
         units::Bytes,
     },
     live::lab::wire,
-    model::network::{CongestionControl, Host, Network, Side},
+    model::network::{CongestionControl, Host, Network, Side, Transport},
 };
 
 const TUN: &str = "/dev/net/tun";
@@ -41,7 +41,7 @@ pub(super) fn enter(network: &Network, side: Side) -> Result<File> {
     let mut interface = InterfaceRequest::raise(network.mtu, address).map_err(missing("a network interface"))?;
     interface.add_address().map_err(missing(&format!("an {} address", network.ip)))?;
     let mut host = network.hosts[side];
-    if !network.traits().is_in_kernel {
+    if network.transport != Transport::Tcp {
         // quinn has its own, and every kernel has this one.
         host.congestion_control = CongestionControl::Reno;
     }

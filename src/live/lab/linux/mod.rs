@@ -23,14 +23,13 @@ use nix::{
 };
 use signal::Signals;
 
-use super::{Experiment, KeySource, Recording, TrialRun};
+use super::{Experiment, KeySource, LabLibrary, Recording, TrialRun};
 use crate::{
     base::{
         error::{Error, Result},
         units::Nanos,
     },
     model::network::{BySide, Network, Side},
-    tls,
 };
 
 /// Trials mostly wait. More than this would make their bursts of signing collide.
@@ -89,9 +88,9 @@ impl LabMachine {
 
     /// The trials, without their capture yet, and their key log.
     pub(super) fn run(&self, experiment: &Experiment<'_>, finished: &(dyn Fn() + Sync)) -> Result<(Recording, String)> {
-        let stack: Box<dyn LabPeers> = match experiment.tls.stacks[Side::Server] {
-            tls::Stack::OpenSsl => Box::new(openssl::OpenSsl::new(experiment)?),
-            _ => Box::new(rustls::Rustls::new(experiment)?),
+        let stack: Box<dyn LabPeers> = match experiment.library {
+            LabLibrary::OpenSsl => Box::new(openssl::OpenSsl::new(experiment)?),
+            LabLibrary::Rustls => Box::new(rustls::Rustls::new(experiment)?),
         };
         let runs = side_by_side(experiment.settings.trials, |index| {
             on_own_thread(|| trial::run(experiment, &*stack, index)).inspect(|_| finished())

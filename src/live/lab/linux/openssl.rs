@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    live::lab::{Experiment, KeySource, credential::Credential},
+    live::{
+        lab::{Experiment, KeySource, credential::Credential},
+        peer,
+    },
     model::network::{BySide, Side},
     pki::{algorithm::Group, chain::Chain},
 };
@@ -22,17 +25,9 @@ use crate::{
 /// The first release with ML-DSA and ML-KEM.
 const LEAST_VERSION: (u32, u32) = (3, 5);
 
-/// The suite that the model assumes, and nothing from the machine's trust store or the build's options.
-const COMMON_WORDS: [&str; 8] = [
-    "-tls1_3",
-    "-ciphersuites",
-    "TLS_AES_256_GCM_SHA384",
-    "-no-CAfile",
-    "-no-CApath",
-    "-no-CAstore",
-    "-no_tx_cert_comp",
-    "-no_rx_cert_comp",
-];
+/// Nothing from the machine's trust store or the build's options.
+const COMMON_WORDS: [&str; 6] =
+    ["-tls1_3", "-no-CAfile", "-no-CApath", "-no-CAstore", "-no_tx_cert_comp", "-no_rx_cert_comp"];
 
 pub(super) struct OpenSsl<'a> {
     experiment: &'a Experiment<'a>,
@@ -129,7 +124,7 @@ fn server_arguments(experiment: &Experiment<'_>) -> Result<ProgramArguments> {
     let tls = &experiment.tls;
     let mut arguments = ProgramArguments::default();
     arguments.present(&experiment.server)?;
-    arguments.add(["-groups", group_name(tls.group)?]);
+    arguments.add(["-groups", group_name(peer::group(tls))?]);
     if experiment.client.is_some() {
         arguments.add(["-Verify", "100", "-verify_quiet"]);
     }
@@ -149,8 +144,8 @@ fn client_arguments(experiment: &Experiment<'_>) -> Result<ProgramArguments> {
         arguments.present(client).map_err(|error| error.at("the client's chain"))?;
     }
     // Only the first group gets a key share.
-    let first = if tls.hello_retry && tls.group != Group::X25519 { "X25519:" } else { "" };
-    arguments.add(["-verify_quiet", "-groups", &format!("{first}{}", group_name(tls.group)?)]);
+    let first = if peer::retries(tls) { "X25519:" } else { "" };
+    arguments.add(["-verify_quiet", "-groups", &format!("{first}{}", group_name(peer::group(tls))?)]);
     match &tls.server_name {
         Some(name) => arguments.add(["-servername", name]),
         None => arguments.add(["-noservername"]),

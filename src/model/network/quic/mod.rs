@@ -4,7 +4,7 @@ mod profile;
 
 pub(crate) use profile::{QuicProfile, QuicStack};
 
-use super::{BySide, CongestionControl, IpVersion, Network, Side, Transport, UDP_HEADER, within};
+use super::{BySide, CongestionControl, IpVersion, Network, Side, UDP_HEADER, within};
 use crate::base::{
     error::{Error, Result},
     units::Bytes,
@@ -158,12 +158,6 @@ impl Network {
         let datagram = self.quic.datagram(side);
         (datagram.min(Bytes(1_472)) * u64::from(self.hosts[side].initcwnd.0)).max(datagram * 2)
     }
-
-    /// The same path under QUIC, without the named drops and host settings, which were TCP's.
-    pub(crate) fn over_quic(&self) -> Self {
-        let Self { hosts, drops, .. } = Self::default();
-        Self { transport: Transport::Quic, hosts, drops, ..self.clone() }
-    }
 }
 
 #[cfg(test)]
@@ -171,7 +165,7 @@ mod tests {
     use super::*;
 
     fn refusal(change: impl FnOnce(&mut Network)) -> String {
-        let mut network = Network::default().over_quic();
+        let mut network = Network::quic_by_default();
         network.validate().unwrap();
         change(&mut network);
         network.validate().unwrap_err().to_string()

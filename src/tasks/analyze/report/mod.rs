@@ -43,7 +43,7 @@ pub(crate) struct Analysis {
     pub(crate) random_trial: Option<String>,
     /// False if a side refuses, a limit ends the handshake, or it never finishes.
     pub(crate) connects: bool,
-    /// With `--client` or `--server`, unless one of them refuses.
+    /// Unless an end refuses, or both are generic.
     pub(crate) negotiated: Option<Negotiated>,
     pub(crate) clients: Vec<ClientRow>,
     /// Whether the handshake takes the least round trips that its transport allows, and waits for nothing.
@@ -62,6 +62,9 @@ pub(crate) struct Analysis {
     pub(crate) quic: Option<QuicGlance>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) eap: Option<eap::Eap>,
+    /// Whether a live server or a capture gave settings.
+    #[serde(skip)]
+    pub(crate) is_observed: bool,
     /// What a live server did.
     pub(crate) server: Option<LiveServer>,
     /// With `--app`.

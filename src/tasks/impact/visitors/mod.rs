@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     base::{
         error::{Error, Result},
+        text::counted,
         units::{Bytes, Chance, Nanos},
     },
     capture::{
@@ -71,7 +72,7 @@ pub(crate) struct Cohort {
     total_rtt: u128,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Population {
     /// `None` for the assumed mix.
     pub(crate) source: Option<String>,
@@ -102,6 +103,18 @@ impl Population {
             population.add(Kind { client, ..Kind::default() }, rtt, share);
         }
         Ok(population)
+    }
+
+    pub(crate) fn add_client(&mut self, program: Arc<Program>, rtt: Nanos, connections: u32) -> Result<()> {
+        if !cells::is_rtt(rtt) || connections == 0 {
+            return Err(Error::usage(format!(
+                "{} cannot be modelled at an RTT of {rtt}",
+                counted(connections.into(), "connection")
+            )));
+        }
+        let client = self.place(program);
+        self.add(Kind { client, ..Kind::default() }, rtt, connections.into());
+        Ok(())
     }
 
     /// Its index among the programs.
@@ -165,8 +178,7 @@ impl Population {
                 *seen.entry(key).or_insert(self.place(Arc::new(program)))
             }
         };
-        let mss =
-            path.mss_bytes.filter(|_| connection.transport.traits().has_tls_records).filter(|&mss| cells::is_mss(mss));
+        let mss = path.mss_bytes.filter(|_| connection.transport != Transport::Quic).filter(|&mss| cells::is_mss(mss));
         self.add(
             Kind { client, transport: Some(connection.transport), is_resumed: facts.resumed, mss, ..Kind::default() },
             rtt,

@@ -8,7 +8,7 @@ pub(crate) use crate::explain::observed::Ending;
 use crate::{
     base::units::{Bytes, Nanos},
     explain::{
-        Code, Finding, Fix, Severity,
+        Code, Finding, Fix,
         observed::{Cause, Input, Loss, PathFacts},
     },
     model::{
@@ -64,25 +64,11 @@ pub(crate) struct CapturedHandshake {
     /// For the slowest handshakes, where the capture shows the chain. Each cause has its own fix besides.
     pub(crate) chain_fixes: Box<[Fix]>,
     pub(crate) migration: Option<Box<Migration>>,
-    #[serde(serialize_with = "as_released")]
+
     pub(crate) notes: Box<[Finding]>,
     /// The server's certificates in DER, where they are visible and were asked for.
     #[serde(skip)]
     pub(crate) chain: Option<Vec<Vec<u8>>>,
-}
-
-fn as_released<S: serde::Serializer>(notes: &[Finding], serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Note<'a> {
-        code: &'static str,
-        severity: Severity,
-        message: &'a str,
-    }
-    serializer.collect_seq(notes.iter().map(|it| Note {
-        code: it.code.name_in_replay(),
-        severity: it.severity,
-        message: &it.message,
-    }))
 }
 
 impl CapturedHandshake {
@@ -212,11 +198,13 @@ pub(crate) struct Migration {
     pub(crate) change: String,
     /// Whether a typical chain stands in for one that the capture does not show.
     pub(crate) chain_assumed: bool,
-    /// Whether the client's hello offers what the change needs. If not, it has no round trips and no time.
+    /// False if the captured client and the changed server do not agree. It then has no round trips and no time.
     pub(crate) connects: bool,
-    /// What the hello lacks.
+    /// Why not, as a clause.
+    pub(crate) refusal: Option<String>,
+    /// What the ClientHello lacks.
     pub(crate) not_offered: Vec<String>,
-    /// The time once the client does offer it.
+    /// The time once both ends have TLS 1.3 and the algorithms.
     pub(crate) upgraded_ms: Option<Nanos>,
     pub(crate) server_flight_bytes: Bytes,
     pub(crate) server_segments: usize,

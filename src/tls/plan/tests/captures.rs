@@ -9,7 +9,7 @@ use super::*;
 use crate::{
     base::units::Bytes,
     model::network::{BySide, Network},
-    tls::{self, App, Options, Stack, dissect::Version},
+    tls::{App, Options, dissect::Version, program::Catalogue},
 };
 
 const SERVER_PORT: u16 = 4433;
@@ -44,17 +44,23 @@ fn recorded(name: &str) -> [Writes; 2] {
     connections
 }
 
+fn peers(stack: &str, chain: &Chain, client_chain: Option<&Chain>) -> Pair {
+    let catalogue = Catalogue::built_in().clone().with(&file("pcaps/stacks/peers.toml")).unwrap();
+    let programs = BySide::from_fn(|_| Arc::new(catalogue.find(&format!("{stack}-peer")).unwrap()));
+    Pair { programs, chain: chain.clone(), client_chain: client_chain.cloned() }
+}
+
 /// Plans what the peers in `pcaps/stacks/` do. Where `slack` is not zero, lengths may differ by that much.
-fn assert_planned(stack: Stack, case: &str, group: &str, slack: u64) {
+fn assert_planned(stack: &str, case: &str, group: &str, slack: u64) {
     let (is_mutual, is_tls12) = (case != "large", case == "tls12");
     let server = chain(if is_mutual { "pcaps/stacks/small.pem" } else { "pcaps/stacks/large.pem" });
     let root_name = Bytes::of(server.certificates()[1].subject_der());
     for (resume, real) in [false, true].into_iter().zip(recorded(&format!("{stack}-{case}"))) {
         let options = Options {
-            stacks: BySide::both(stack),
-            group: group.parse().unwrap(),
-            version: if is_tls12 { Version::Tls12 } else { Version::Tls13 },
-            hello_retry: is_mutual,
+            // Under TLS 1.2 the peers keep their default groups.
+            group: (!is_tls12).then(|| group.parse().unwrap()),
+            version: Some(if is_tls12 { Version::Tls12 } else { Version::Tls13 }),
+            hello_retry: (is_mutual && !is_tls12).then_some(true),
             ca_names: Vec::from_iter(is_mutual.then_some(root_name)),
             resume,
             app: App::Https,
@@ -62,7 +68,7 @@ fn assert_planned(stack: Stack, case: &str, group: &str, slack: u64) {
             response: Some(Bytes(20_000)),
             ..Options::default()
         };
-        let plan = tls::plan(&server, is_mutual.then_some(&server), &options, &Network::default()).unwrap();
+        let plan = peers(stack, &server, is_mutual.then_some(&server)).plan(&options).unwrap();
         for side in Side::BOTH {
             let records = (planned_records(&plan, side), real_records(&real[side]));
             let writes = (planned_writes(&plan, side), real_writes(&real[side]));
@@ -77,49 +83,51 @@ fn assert_planned(stack: Stack, case: &str, group: &str, slack: u64) {
 
 #[test]
 fn openssl_sends_a_large_chain_as_planned() {
-    assert_planned(Stack::OpenSsl, "large", "X25519MLKEM768", 0);
+    assert_planned("openssl", "large", "X25519MLKEM768", 0);
 }
 
 #[test]
 fn openssl_retries_and_authenticates_the_client_as_planned() {
-    assert_planned(Stack::OpenSsl, "mutual", "X25519MLKEM768", 0);
+    assert_planned("openssl", "mutual", "X25519MLKEM768", 0);
 }
 
 #[test]
 fn go_sends_a_large_chain_as_planned() {
-    assert_planned(Stack::Go, "large", "X25519MLKEM768", 0);
+    assert_planned("go", "large", "X25519MLKEM768", 0);
 }
 
 #[test]
 fn go_retries_and_authenticates_the_client_as_planned() {
-    assert_planned(Stack::Go, "mutual", "secp256r1", 0);
+    assert_planned("go", "mutual", "secp256r1", 0);
 }
 
 #[test]
 fn the_jdk_sends_a_large_chain_as_planned() {
-    assert_planned(Stack::Jdk, "large", "X25519", 0);
+    assert_planned("jdk", "large", "X25519", 0);
 }
 
 #[test]
 fn the_jdk_retries_and_authenticates_the_client_as_planned_but_for_its_gzipped_ticket() {
     let two_percent_of_the_ticket = 31;
-    assert_planned(Stack::Jdk, "mutual", "X448", two_percent_of_the_ticket);
+    assert_planned("jdk", "mutual", "X448", two_percent_of_the_ticket);
 }
 
 #[test]
 fn tls_1_2_is_sent_as_planned_in_full_and_resumed() {
-    assert_planned(Stack::OpenSsl, "tls12", "X25519", 0);
-    assert_planned(Stack::Go, "tls12", "X25519", 0);
+    assert_planned("openssl", "tls12", "X25519", 0);
+    assert_planned("go", "tls12", "X25519", 0);
     let two_percent_of_the_ticket = 31;
-    assert_planned(Stack::Jdk, "tls12", "X25519", two_percent_of_the_ticket);
+    assert_planned("jdk", "tls12", "X25519", two_percent_of_the_ticket);
 }
 
 #[test]
 fn the_server_name_lies_where_the_plan_says() {
     let server = chain("pcaps/stacks/large.pem");
-    for (stack, group) in [(Stack::OpenSsl, "X25519MLKEM768"), (Stack::Go, "X25519MLKEM768"), (Stack::Jdk, "X25519")] {
-        let options = Options { stacks: BySide::both(stack), group: group.parse().unwrap(), ..Options::default() };
-        let place = tls::server_name_place(&server, &options, &Network::default()).unwrap();
+    for (stack, group) in [("openssl", "X25519MLKEM768"), ("go", "X25519MLKEM768"), ("jdk", "X25519")] {
+        let options = Options { version: Some(Version::Tls13), group: group.parse().ok(), ..Options::default() };
+        let place = peers(stack, &server, None)
+            .with_planner(&options, &Network::default(), |it| it.server_name_place())
+            .unwrap();
         let hello = &recorded(&format!("{stack}-large"))[0][Side::Client][0];
         assert_eq!(&hello[place.earliest.start.as_usize()..place.latest.end.as_usize()], b"www.example.com", "{stack}");
     }

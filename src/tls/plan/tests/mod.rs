@@ -2,15 +2,50 @@
 
 mod captures;
 mod rules;
+#[cfg(feature = "cli")]
 mod rustls;
 
+use std::sync::Arc;
+
 use crate::{
+    base::error::Result,
     model::{
         handshake::{Flight, Handshake},
-        network::Side,
+        network::{BySide, Network, Side},
     },
     pki::chain::Chain,
+    tls::{Credentials, Options, Planner, negotiate, program::Program},
 };
+
+/// A client and a server, with their chains.
+pub(crate) struct Pair {
+    programs: BySide<Arc<Program>>,
+    chain: Chain,
+    client_chain: Option<Chain>,
+}
+
+impl Pair {
+    /// One built-in program at both ends.
+    pub(crate) fn of(spelling: &str, chain: &Chain, client_chain: Option<&Chain>) -> Self {
+        let programs = BySide::from_fn(|_| Program::built_in(spelling).unwrap());
+        Self { programs, chain: chain.clone(), client_chain: client_chain.cloned() }
+    }
+
+    fn with_planner<T>(&self, options: &Options, network: &Network, ask: impl Fn(&Planner) -> T) -> T {
+        let (chain, client_chain) = (&self.chain, self.client_chain.as_ref());
+        let credentials = Credentials { held: &[chain], client: client_chain };
+        let agreed = negotiate(BySide::from_fn(|side| &*self.programs[side]), options, network.transport, credentials);
+        ask(&Planner { chain, client_chain, options, agreed: &agreed, network })
+    }
+
+    pub(crate) fn plan_over(&self, options: &Options, network: &Network) -> Result<Handshake> {
+        self.with_planner(options, network, |planner| planner.plan())
+    }
+
+    fn plan(&self, options: &Options) -> Result<Handshake> {
+        self.plan_over(options, &Network::default())
+    }
+}
 
 /// A chain by its path in the project.
 fn chain(path: &str) -> Chain {

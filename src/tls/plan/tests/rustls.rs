@@ -6,16 +6,18 @@ use super::*;
 use crate::{
     base::units::Bytes,
     live::peer::{Identity, Peers},
-    model::{
-        handshake::MessageKind,
-        network::{BySide, Network},
-    },
+    model::{handshake::MessageKind, network::Network},
     pki::algorithm::Group,
-    tls::{self, CertificateMessage, Options, Stack, compress::Compression, dissect::Version},
+    tls::{CertificateMessage, Options, compress::Compression, dissect::Version},
 };
 
 fn options() -> Options {
-    Options { stacks: BySide::both(Stack::Rustls), server_name: Some("www.example.com".into()), ..Options::default() }
+    Options {
+        version: Some(Version::Tls13),
+        group: Some(Group::X25519_MLKEM768),
+        server_name: Some("www.example.com".into()),
+        ..Options::default()
+    }
 }
 
 fn peers(server: &Chain, client: Option<&Chain>, options: &Options) -> Peers {
@@ -30,7 +32,7 @@ fn assert_planned(server: &Chain, client: Option<&Chain>, options: &Options) {
 fn assert_planned_by(peers: &Peers, server: &Chain, client: Option<&Chain>, options: &Options) {
     for resume in [false, true] {
         let turns = peers.handshake().unwrap();
-        let plan = tls::plan(server, client, &Options { resume, ..options.clone() }, &Network::default()).unwrap();
+        let plan = Pair::of("rustls", server, client).plan(&Options { resume, ..options.clone() }).unwrap();
         let case = format!("resumed: {resume}, {:?}", options.compression);
         for side in Side::BOTH {
             let real: Vec<Vec<u8>> = turns.iter().filter(|turn| turn.0 == side).map(|turn| turn.1.clone()).collect();
@@ -59,14 +61,14 @@ fn a_retry_a_staple_a_ca_list_and_a_client_chain_are_sent_as_planned() {
     for compression in [None, Some(Compression::Brotli)] {
         let staple = Some(server.leaf().der()[..500].to_vec());
         let ca_names = vec![Bytes(90); 144];
-        let options = Options { compression, staple, ca_names, hello_retry: true, tickets: Some(3), ..options() };
+        let options = Options { compression, staple, ca_names, hello_retry: Some(true), tickets: Some(3), ..options() };
         assert_planned(&server, Some(&client), &options);
     }
 }
 
 #[test]
 fn another_group_and_an_address_for_a_name_are_sent_as_planned() {
-    let options = Options { group: Group::X25519, server_name: Some("192.0.2.1".into()), ..options() };
+    let options = Options { group: Some(Group::X25519), server_name: Some("192.0.2.1".into()), ..options() };
     assert_planned(&chain("chains/p256.pem"), None, &options);
 }
 
@@ -77,7 +79,7 @@ fn tls_1_2_is_sent_as_planned_with_and_without_a_staple_and_a_client_chain() {
     let leaf = rcgen::CertificateParams::new(["www.example.com".into()]).unwrap().self_signed(&key).unwrap();
     let chain = Chain::parse(leaf.der(), None).unwrap();
     let identity = Identity::new(&chain, &key.serialize_der()).unwrap();
-    let plain = Options { version: Version::Tls12, group: Group::X25519, ..options() };
+    let plain = Options { version: Some(Version::Tls12), group: Some(Group::X25519), ..options() };
     assert_planned_by(&Peers::new(&identity, None, &plain).unwrap(), &chain, None, &plain);
     let laden = Options { staple: Some(vec![0; 500]), ca_names: vec![Bytes(90); 200], ..plain };
     assert_planned_by(&Peers::new(&identity, Some(&identity), &laden).unwrap(), &chain, Some(&chain), &laden);
@@ -86,7 +88,9 @@ fn tls_1_2_is_sent_as_planned_with_and_without_a_staple_and_a_client_chain() {
 #[test]
 fn the_shuffled_server_name_stays_within_its_planned_place() {
     let server = chain("chains/p256.pem");
-    let place = tls::server_name_place(&server, &options(), &Network::default()).unwrap();
+    let place = Pair::of("rustls", &server, None)
+        .with_planner(&options(), &Network::default(), |it| it.server_name_place())
+        .unwrap();
     for _ in 0..50 {
         let hello = &peers(&server, None, &options()).handshake().unwrap()[0].1;
         let start = Bytes::from(memchr::memmem::find(hello, b"www.example.com").unwrap());
@@ -96,7 +100,8 @@ fn the_shuffled_server_name_stays_within_its_planned_place() {
 
 #[test]
 fn a_chain_past_the_limit_gets_the_error_in_the_table() {
-    let limits = &Stack::Rustls.program().behaviour(None).limits;
+    let rustls = Program::built_in("rustls").unwrap();
+    let limits = &rustls.behaviour(None).limits;
     let server = chain("chains/p256.pem");
     for (staple, is_refused) in [(63_800, false), (64_100, true), (65_000, true)] {
         let options = Options { staple: Some(vec![0; staple]), ..options() };
@@ -129,22 +134,26 @@ fn the_client_writes_after_its_first_read_what_the_plan_says() {
         let flight = written(&mut server_end);
         read_once(&mut client_end, &flight);
 
-        let plan = tls::plan(&server, None, &options(), &Network::default()).unwrap();
+        let plan = Pair::of("rustls", &server, None).plan(&options()).unwrap();
         assert_eq!(planned_writes(&plan, Side::Server)[..1], real_writes(&[flight]), "{name}");
         assert_eq!(planned_writes(&plan, Side::Client)[..2], real_writes(&[hello, written(&mut client_end)]), "{name}");
     }
 }
 
 #[test]
-fn an_unconfigured_client_sends_the_stock_hello() {
+fn an_unconfigured_client_sends_the_planned_hello() {
     let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let config = builder
+    let mut config = builder
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(RootCertStore::empty())
         .with_no_client_auth();
+    // This project enables the features for compression, which are off by default.
+    config.cert_decompressors.clear();
     let mut hello = Vec::new();
     let name = "www.example.com".try_into().unwrap();
     ClientConnection::new(config.into(), name).unwrap().write_tls(&mut hello).unwrap();
-    assert_eq!(Stack::Rustls.profile().stock_hello, Some(Bytes::of(&hello[5..])));
+
+    let plan = Pair::of("rustls", &chain("chains/p256.pem"), None).plan(&Options::default()).unwrap();
+    assert_eq!(plan.client_hello_bytes(), Some(Bytes::of(&hello[5..])));
 }

@@ -1,6 +1,5 @@
 //! The lengths of the messages of TLS 1.2 (RFC 5246, 7.4; RFC 8422, 5).
 
-use super::stacks::{self, Tls12Profile};
 use crate::{
     base::{
         error::{Error, Result},
@@ -8,11 +7,11 @@ use crate::{
     },
     model::{
         handshake::{MESSAGE_HEADER, MessageKind},
-        network::Side,
+        network::{Side, Transport},
     },
     pki::chain::Chain,
     tls::{
-        CertificateMessage,
+        CertificateMessage, PointFormats, TicketFormat,
         dissect::Version,
         extension,
         plan::{
@@ -34,14 +33,9 @@ const LARGEST_POINT: Bytes = Bytes(255);
 
 impl Planner<'_> {
     pub(in crate::tls::plan) fn client_hello12(&self) -> Result<Bytes> {
-        let client = self.profile12(Side::Client);
-        let before_extensions = |suites| HELLO_OPENING + Bytes(2 + 2 * suites + 2 + 2);
+        let before_extensions = |suites: u64| HELLO_OPENING + Bytes(2 + 2 * suites + 2 + 2);
         let session = self.session_offer()?;
-        let usual = before_extensions(client.cipher_suites)
-            + when(client.always_sends_session_id, SESSION_ID)
-            + client.hello_extensions.iter().copied().sum()
-            + when(self.client.client.always_asks_status || self.options.staple.is_some(), extension::STATUS_REQUEST);
-        let usual = self.agreed.map_or(usual, |agreed| agreed.hello) + self.name_extension() + session;
+        let usual = self.agreed.hello + self.name_extension() + session;
         let (hello, least) = (self.options.client_hello.unwrap_or(usual), before_extensions(1) + session);
         if hello < least {
             return Err(Error::usage(format!("--client-hello {} is too short: it takes at least {least}", hello.0)));
@@ -52,14 +46,19 @@ impl Planner<'_> {
 
     /// What resuming adds to the ClientHello: a session ID, and the ticket if there is one (RFC 5077, 3.4).
     pub(in crate::tls::plan) fn session_offer(&self) -> Result<Bytes> {
-        let id = when(!self.profile12(Side::Client).always_sends_session_id, SESSION_ID);
+        let id = when(!self.agreed.has_session_id, SESSION_ID);
         Ok(when(self.options.resume, id + self.ticket12()?.unwrap_or_default()))
     }
 
     pub(super) fn server_hello12(&self) -> Bytes {
-        let (server, is_full) = (self.profile12(Side::Server), !self.options.resume);
+        let (server, is_full) = (self.stack(Side::Server).tls12, !self.options.resume);
         // Servers of EAP-TLS come without a session cache.
-        let is_cached = !self.uses_tickets() && !self.network.traits().is_lock_step;
+        let is_cached = !self.uses_tickets() && self.network.transport != Transport::EapTls;
+        let has_point_formats = match server.point_formats {
+            PointFormats::Always => true,
+            PointFormats::FullHandshakes => is_full,
+            PointFormats::Never => false,
+        };
         let has_id = !is_full || server.names_ticket_sessions || is_cached;
 
         // The suite, the compression method, and the length of the extensions.
@@ -68,7 +67,7 @@ impl Planner<'_> {
             + Bytes(2 + 1 + 2)
             + extension::RENEGOTIATION_INFO
             + extension::EXTENDED_MASTER_SECRET
-            + when(server.point_formats.holds(is_full), extension::EC_POINT_FORMATS)
+            + when(has_point_formats, extension::EC_POINT_FORMATS)
             + when(self.issues_ticket(), extension::SESSION_TICKET)
             + when(self.acknowledges_name(), extension::EMPTY)
             + self.chosen_protocol()
@@ -77,7 +76,10 @@ impl Planner<'_> {
 
     /// The server's first flight of a full handshake.
     pub(super) fn through_hello_done(&self) -> Result<Vec<Unplaced>> {
-        let mut parts = vec![(MessageKind::ServerHello, self.server_hello12()), certificate(self.chain)?];
+        let mut parts = vec![
+            (MessageKind::ServerHello, self.server_hello12()),
+            certificate(CertificateMessage::of_server(self.chain, self.options))?,
+        ];
         // The status type and the response's length (RFC 6066, 8).
         let status = |staple| (MessageKind::CertificateStatus, MESSAGE_HEADER + Bytes(1 + 3) + Bytes::of(staple));
         parts.extend(self.options.staple.as_deref().map(status));
@@ -85,8 +87,9 @@ impl Planner<'_> {
         let parameters = Bytes(1 + 2) + self.point(Side::Server)?;
         parts.push((MessageKind::ServerKeyExchange, MESSAGE_HEADER + parameters + signed_by(self.chain)?));
         if self.requests_certificate() {
-            let server = self.profile12(Side::Server);
-            let lists = Bytes(1 + server.certificate_types + 2 + 2 * server.request_schemes + 2) + self.ca_list()?;
+            let server = self.stack(Side::Server).tls12;
+            let lists = Bytes(1 + u64::from(server.certificate_types) + 2 + 2 * u64::from(server.request_schemes) + 2)
+                + self.ca_list()?;
             parts.push((MessageKind::CertificateRequest, MESSAGE_HEADER + lists));
         }
         parts.push((MessageKind::ServerHelloDone, MESSAGE_HEADER));
@@ -95,7 +98,7 @@ impl Planner<'_> {
 
     pub(super) fn client_messages12(&self) -> Result<Vec<Unplaced>> {
         let exchange = (MessageKind::ClientKeyExchange, MESSAGE_HEADER + self.point(Side::Client)?);
-        let proof = |chain| Ok((certificate(chain)?, signed_by(chain)?));
+        let proof = |chain| Ok((certificate(CertificateMessage::new(chain, None))?, signed_by(chain)?));
         let mut parts = match self.client_chain.map(proof).transpose().map_err(|it: Error| it.at("--client-chain"))? {
             Some((chain, signed)) => vec![chain, exchange, (MessageKind::CertificateVerify, MESSAGE_HEADER + signed)],
             None if self.requests_certificate() => {
@@ -115,29 +118,22 @@ impl Planner<'_> {
         Ok(ticket.into_iter().chain(CLOSING).collect())
     }
 
-    fn profile12(&self, side: Side) -> &'static Tls12Profile {
-        stacks::of(self.options.stacks[side])
-    }
-
     /// If not, the server keeps the session under its ID.
     fn uses_tickets(&self) -> bool {
-        self.profile12(Side::Server).ticket.is_some()
-            && self.options.tickets != Some(0)
-            && !self.network.traits().is_lock_step
+        self.ticket_format() != TicketFormat::SessionId && self.options.tickets != Some(0)
     }
 
     fn issues_ticket(&self) -> bool {
-        self.uses_tickets() && (!self.options.resume || self.profile12(Side::Server).renews_ticket)
+        self.uses_tickets() && (!self.options.resume || self.stack(Side::Server).tls12.renews_ticket)
     }
 
     fn ticket12(&self) -> Result<Option<Bytes>> {
-        let length = self.profile12(Side::Server).ticket.filter(|_| self.uses_tickets());
-        length.map(|length| Ok(length(&self.session(), self.ticket()?))).transpose()
+        Ok(self.ticket_format().tls12_length(&self.session())?.filter(|_| self.uses_tickets()))
     }
 
     /// The ECDHE share of `side`, with its length.
     fn point(&self, side: Side) -> Result<Bytes> {
-        let group = self.options.key_exchange();
+        let group = self.agreed.group;
         let share = if side == Side::Client { group.client_share } else { group.server_share };
         if share > LARGEST_POINT {
             return Err(Error::usage(format!("--kex {group} needs TLS 1.3: TLS 1.2 is planned with elliptic curves")));
@@ -146,8 +142,7 @@ impl Planner<'_> {
     }
 }
 
-fn certificate(chain: &Chain) -> Result<Unplaced> {
-    let message = CertificateMessage::new(chain, None);
+fn certificate(message: CertificateMessage) -> Result<Unplaced> {
     message.validate()?;
     Ok((MessageKind::Certificate, message.bytes_under(Version::Tls12)))
 }

@@ -1,9 +1,8 @@
 //! TLS 1.2 with ECDHE and an AEAD: the full and the abbreviated handshake (RFC 5246, 7.3).
 //!
-//! `messages` has their lengths, and `stacks` what each stack puts into them.
+//! `messages` has their lengths.
 
 mod messages;
-mod stacks;
 
 use super::{Planner, application, wire::Wire};
 use crate::{
@@ -22,15 +21,15 @@ use crate::{
 const EXPLICIT_NONCE: Bytes = Bytes(8);
 const TAG: Bytes = Bytes(16);
 
-/// What encryption adds to a record. Without a `suite` it is AES-GCM, which every stack here prefers.
-fn expansion(suite: Option<u16>) -> Result<Bytes> {
+/// What encryption adds to a record.
+fn expansion(suite: u16) -> Result<Bytes> {
     match suite {
         // RFC 5289 and RFC 7251.
-        None | Some(0xc02b | 0xc02c | 0xc02f | 0xc030 | 0xc0ac | 0xc0ad) => Ok(EXPLICIT_NONCE + TAG),
-        Some(0xc0ae | 0xc0af) => Ok(EXPLICIT_NONCE + TAG / 2),
+        0xc02b | 0xc02c | 0xc02f | 0xc030 | 0xc0ac | 0xc0ad => Ok(EXPLICIT_NONCE + TAG),
+        0xc0ae | 0xc0af => Ok(EXPLICIT_NONCE + TAG / 2),
         // RFC 7905, 2: ChaCha20-Poly1305 sends no nonce.
-        Some(0xcca8 | 0xcca9) => Ok(TAG),
-        Some(other) => Err(Error::usage(format!(
+        0xcca8 | 0xcca9 => Ok(TAG),
+        other => Err(Error::usage(format!(
             "the cipher suite {other:#06x} is not modelled: TLS 1.2 is planned with ECDHE and an AEAD only"
         ))),
     }
@@ -38,15 +37,12 @@ fn expansion(suite: Option<u16>) -> Result<Bytes> {
 
 impl Planner<'_> {
     pub(super) fn plan_tls12(&self) -> Result<Handshake> {
-        if !self.has_records() {
-            return Err(Error::usage("QUIC needs TLS 1.3 (RFC 9001, 4.2)"));
-        }
-        let expansion = expansion(self.options.cipher_suite)?;
+        let expansion = expansion(self.agreed.cipher_suite)?;
         let framing = BySide::from_fn(|side| self.framing12(side, expansion));
-        let mut wire = Wire::new(BySide::from_fn(|side| &framing[side]), self.network.transport).under_tls12(expansion);
+        let mut wire = Wire::new(framing, self.has_records()).under_tls12(expansion);
         let hello = [(MessageKind::ClientHello, self.client_hello12()?)];
         let preamble = self.send_preamble(&mut wire);
-        let hello = wire.send(Side::Client, FlightKind::Hello, preamble, &hello, self.framing[Side::Client].hellos);
+        let hello = wire.send(Side::Client, FlightKind::Hello, preamble, &hello, self.framing(Side::Client).hellos);
         let server_finished = match self.options.resume {
             true => self.send_abbreviated(&mut wire, hello)?,
             false => self.send_full(&mut wire, hello)?,
@@ -57,7 +53,7 @@ impl Planner<'_> {
 
     /// Returns where the server's Finished ends.
     fn send_full(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
-        let (client, server) = (self.framing[Side::Client].handshake, self.framing[Side::Server].handshake);
+        let (client, server) = (self.framing(Side::Client).handshake, self.framing(Side::Server).handshake);
         let offer = wire.send(Side::Server, FlightKind::Server, hello, &self.through_hello_done()?, server);
         let answer = wire.send(Side::Client, FlightKind::Client, offer, &self.client_messages12()?, client);
         Ok(wire.send(Side::Server, FlightKind::Server, answer, &self.server_closing()?, server))
@@ -67,21 +63,21 @@ impl Planner<'_> {
     fn send_abbreviated(&self, wire: &mut Wire, hello: Option<Position>) -> Result<Option<Position>> {
         let mut parts = vec![(MessageKind::ServerHello, self.server_hello12())];
         parts.extend(self.server_closing()?);
-        let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, self.framing[Side::Server].handshake);
-        wire.send(Side::Client, FlightKind::Client, end, &messages::CLOSING, self.framing[Side::Client].handshake);
+        let end = wire.send(Side::Server, FlightKind::Server, hello, &parts, self.framing(Side::Server).handshake);
+        wire.send(Side::Client, FlightKind::Client, end, &messages::CLOSING, self.framing(Side::Client).handshake);
         Ok(end)
     }
 
     /// A stack writes as it does under TLS 1.3. Records have no padding, and a ramp keeps its records' size on the wire.
     fn framing12(&self, side: Side, expansion: Bytes) -> Framing {
-        let framing = &self.framing[side];
+        let framing = self.framing(side);
         let step = |ramp: Ramp| ramp.step + ENCRYPTED_RECORD_OVERHEAD - RECORD_HEADER - expansion;
         Framing {
-            joins_messages: side == Side::Server && stacks::of(self.options.stacks[side]).joins_first_flight,
+            joins_messages: side == Side::Server && self.stack(side).tls12.joins_first_flight,
             fragment: FULL_FRAGMENT,
             padding: Bytes::ZERO,
             ramp: framing.ramp.map(|ramp| Ramp { step: step(ramp), ..ramp }),
-            ..*framing
+            ..framing
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     },
     pki::{algorithm::Group, chain::Chain},
     tls,
-    tls::compress::Compression,
+    tls::{compress::Compression, plan::tests::Pair},
 };
 
 const CHAINS: [&str; 8] = ["p256", "rsa2048", "mldsa44", "mldsa65", "mldsa87", "mixed", "pqca", "slhroot"];
@@ -71,20 +71,19 @@ impl Case {
     fn lossless(seed: u64, dice: &mut Dice) -> Self {
         let group = Group::from_code_point(dice.pick(&GROUPS)).unwrap();
         let options = tls::Options {
-            stacks: crate::model::network::BySide::both(tls::Stack::Rustls),
-            group,
+            group: Some(group),
             // Brotli at its best takes longer than all the rest of a case.
             compression: if dice.one_in(12) {
                 Some(Compression::Brotli)
             } else {
                 dice.pick(&[None, None, Some(Compression::Zlib), Some(Compression::Zstd)])
             },
-            hello_retry: group != Group::X25519 && dice.one_in(8),
+            hello_retry: Some(group != Group::X25519 && dice.one_in(8)),
             resume: dice.one_in(12),
             server_name: Some("www.example.com".into()),
             ..tls::Options::default()
         };
-        let mut network = Network::default().over_quic();
+        let mut network = Network::quic_by_default();
         network.rtt = Nanos::millis(dice.pick(&[4, 20, 50, 150, 600]));
         network.rate = dice.one_in(4).then(|| BitRate(dice.pick(&[256_000, 2_000_000, 50_000_000])));
         network.ip = dice.pick(&[IpVersion::V4, IpVersion::V6]);
@@ -119,7 +118,8 @@ impl Case {
 
     fn model(&self) -> Figures {
         let client_chain = self.client_chain.map(|index| &LOADED[index]);
-        let handshake = tls::plan(&LOADED[self.chain], client_chain, &self.options, &self.network).unwrap();
+        let handshake =
+            Pair::of("rustls", &LOADED[self.chain], client_chain).plan_over(&self.options, &self.network).unwrap();
         let exchange = sim::simulate(&handshake, &self.network, self.trial());
         let summary = sim::summarize(&handshake, &self.network, self.trial());
         assert_eq!(exchange.outcome().timing, summary.timing, "{self:?}");

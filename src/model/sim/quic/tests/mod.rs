@@ -1,5 +1,6 @@
 //! QUIC's rules in short cases, and the whole model against a real implementation.
 
+#[cfg(feature = "cli")]
 mod against_quinn;
 mod rules;
 

@@ -12,14 +12,16 @@ use crate::{
         trace::{Amplification, Exchange, Packet, PacketKind},
     },
     tls::{
-        App, {self},
+        App,
+        plan::tests::Pair,
+        {self},
     },
 };
 
 fn planned(name: &str, options: &tls::Options, change: impl FnOnce(&mut Network)) -> (Handshake, Network) {
-    let mut network = Network::default().over_quic();
+    let mut network = Network::quic_by_default();
     change(&mut network);
-    (tls::plan(&chain(name), None, options, &network).unwrap(), network)
+    (Pair::of("generic", &chain(name), None).plan_over(options, &network).unwrap(), network)
 }
 
 fn run(name: &str, change: impl FnOnce(&mut Network)) -> Exchange {
@@ -176,7 +178,7 @@ fn under_any_loss_a_strict_server_keeps_the_limit_and_the_others_pass_it_by_less
 #[test]
 fn a_response_arrives_under_loss_and_a_reused_engine_gives_the_recorded_times() {
     let options =
-        tls::Options { app: App::Https, response: Some(Bytes(100_000)), hello_retry: true, ..Default::default() };
+        tls::Options { app: App::Https, response: Some(Bytes(100_000)), hello_retry: Some(true), ..Default::default() };
     for (stack, rate) in [(QuicStack::Generic, None), (QuicStack::Strict, Some(BitRate(1_000_000)))] {
         let (handshake, network) = planned("mldsa65", &options, |network| {
             (network.quic.stacks, network.quic.retry, network.loss) =
