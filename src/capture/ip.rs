@@ -41,7 +41,7 @@ pub(super) struct Fragment {
 
 impl<'a> IpPacket<'a> {
     /// `missing` is what the capture says it cut off `bytes`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn parse(bytes: &'a [u8], missing: usize) -> Option<Self> {
         match bytes.first()? >> 4 {
             4 => Self::parse_v4(bytes, missing),
@@ -75,7 +75,7 @@ impl<'a> IpPacket<'a> {
     }
 
     /// Steps over extension headers, up to the upper layer or the data of a fragment.
-    #[inline(always)]
+    #[inline]
     pub(super) fn past_extensions(mut self) -> Option<Self> {
         while self.fragment.is_none() {
             let header = self.payload;
@@ -100,7 +100,7 @@ impl<'a> IpPacket<'a> {
         Some(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn parse_v4(bytes: &'a [u8], missing: usize) -> Option<Self> {
         let header = Ipv4Packet::new(bytes)?;
         let header_length = usize::from(header.get_header_length()) * 4;

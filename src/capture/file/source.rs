@@ -89,7 +89,6 @@ impl<'a> ByteSource<'a> {
         BufReader::with_capacity(CHUNK, io::Cursor::new(self.buffer).chain(self.input))
     }
 
-    #[cold]
     fn fill(&mut self, count: usize) {
         if self.start + count > self.buffer.len() {
             self.buffer.copy_within(self.start..self.end, 0);

@@ -54,7 +54,7 @@ pub(super) struct TcpOptions {
 
 impl Segment {
     /// The segment, and what was captured of its payload.
-    #[inline(always)]
+    #[inline]
     pub(super) fn parse<'a>(envelope: Envelope, end: usize, packet: &IpPacket<'a>) -> Option<(Self, &'a [u8])> {
         let header = TcpPacket::new(packet.payload)?;
         let header_length = usize::from(header.get_data_offset()) * 4;

@@ -122,7 +122,7 @@ impl SegmentLog {
         (turns, length)
     }
 
-    #[inline(always)]
+    #[inline]
     fn keep(&mut self, seen: Sighting, start: Bytes, interface: u32, history: &mut History) {
         // It is large, so it is judged where it will stay.
         self.packets.push(seen);
@@ -140,7 +140,7 @@ impl SegmentLog {
     }
 
     /// A whole segment and its place in its stream, unless it is a stray.
-    #[inline(always)]
+    #[inline]
     fn sighting(
         &self,
         segment: &Segment,
@@ -188,7 +188,7 @@ impl SegmentLog {
         ))
     }
 
-    #[inline(always)]
+    #[inline]
     fn detail(&self, segment: &Segment, packet: &Packet, peer: Numbering) -> TcpDetail {
         // RFC 7323, 2.2: both sides must offer scaling, and a SYN's window is never scaled.
         let shift = match (self.syn[packet.from], self.syn[packet.from.peer()]) {

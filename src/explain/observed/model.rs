@@ -367,7 +367,7 @@ fn drops(timeline: &Timeline<'_>) -> DropList {
 /// Each lost packet, with its class and its ordinal among its sender's packets of that class.
 pub(super) fn numbered_losses<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<(&'t Transmission<'a>, PacketClass, u32)> {
     let mut numbered = Vec::new();
-    for side in Side::BOTH.into_iter().filter(|_| !timeline.is_lossless) {
+    for side in Side::BOTH {
         let (mut opening, mut data) = (0, 0);
         for sent in &timeline.sent[side] {
             let (class, count) = match sent.packet.kind {

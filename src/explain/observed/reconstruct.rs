@@ -38,10 +38,9 @@ pub(super) fn timeline(connection: &Connection) -> Timeline<'_> {
         own.map(|(index, &sighting)| place(sighting, losses::after_capture(&seen, &path, side, index))).collect()
     });
     let too_big = packets.iter().filter(is_icmp).map(|seen| Transmission::local(seen, lead)).collect();
-    let mut timeline = Timeline { connection, path, sent, too_big, is_lossless: false, is_cut_off: !rest.is_empty() };
+    let mut timeline = Timeline { connection, path, sent, too_big, is_cut_off: !rest.is_empty() };
     losses::add_unseen(&mut timeline);
-    let is_lossless = timeline.losses().next().is_none();
-    timeline.is_lossless = is_lossless;
+
     timeline.name_resends();
     timeline
 }

@@ -39,8 +39,7 @@ pub(super) struct Timeline<'a> {
     pub(super) sent: BySide<Vec<Transmission<'a>>>,
     /// ICMP's "too big" messages.
     pub(super) too_big: Vec<Transmission<'a>>,
-    /// Known once the unseen packets have been added.
-    pub(super) is_lossless: bool,
+
     /// Whether packets past [`MOST_PACKETS`] were left out.
     pub(super) is_cut_off: bool,
 }
@@ -191,8 +190,7 @@ impl<'a> Timeline<'a> {
     }
 
     pub(super) fn losses(&self) -> impl Iterator<Item = &Transmission<'a>> {
-        let [client, server] = Side::BOTH.map(|side| if self.is_lossless { &[][..] } else { &self.sent[side] });
-        client.iter().chain(server).filter(|sent| sent.loss.is_some())
+        self.sent[Side::Client].iter().chain(&self.sent[Side::Server]).filter(|sent| sent.loss.is_some())
     }
 
     pub(super) fn name_resends(&mut self) {
@@ -230,7 +228,7 @@ impl<'a> Timeline<'a> {
 }
 
 impl<'a> Transmission<'a> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn place(
         seen: &'a Sighting,
         loss: Option<LossSign>,

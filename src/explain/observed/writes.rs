@@ -105,7 +105,8 @@ fn short_ends(timeline: &Timeline<'_>, flight: &Flight) -> Vec<Bytes> {
     let last = flight.end().map_or(Bytes::ZERO, |end| end.offset);
     let packets = timeline.first_transmissions(flight);
     // After a loss, a short segment inside a write comes from a lowered path MTU.
-    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (timeline.is_lossless || sent.is_pushed()));
+    let is_lossless = timeline.losses().next().is_none();
+    let shorts = packets.iter().filter(|sent| sent.packet.payload < full && (is_lossless || sent.is_pushed()));
     let mut ends: Vec<Bytes> =
         shorts.filter_map(|sent| Some(sent.packet.spans.last()?.wire.end)).filter(|&end| end < last).collect();
     ends.sort_unstable();

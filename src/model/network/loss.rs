@@ -1,7 +1,5 @@
 //! Which packets are lost at random. The simulator and the lab share these rules.
 
-use std::cell::Cell;
-
 use super::{BySide, Network, Side};
 use crate::base::units::Chance;
 
@@ -26,23 +24,15 @@ pub(crate) struct LossProcess {
 pub(crate) struct Gaps {
     /// The chance of none.
     none: f64,
-    /// 1 / ln(the chance that a delivered packet is followed by another).
+    /// 1 / ln(the chance that a delivered packet is followed by another). Infinite without loss.
     scale: f64,
-    /// A logarithm is slow. This keeps the gap of each range of draws that all give the same. Empty without loss.
-    known: Vec<Cell<u8>>,
 }
-
-/// The leading bits of a draw that tell its range, and the marks for a range without a known gap.
-const RANGE_BITS: u32 = 11;
-const MIXED: u8 = u8::MAX - 1;
-const UNTRIED: u8 = u8::MAX;
 
 /// How far one direction is in its trial's random losses.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RandomDrops {
     state: u64,
-    /// As wide as the state, since padding would slow each copy.
-    next: u64,
+    next: u32,
 }
 
 impl LossProcess {
@@ -71,29 +61,14 @@ impl Gaps {
             }
             _ => (loss, loss),
         };
-        let known = vec![Cell::new(UNTRIED); usize::from(chance != Chance::ZERO) << RANGE_BITS];
-        Self { none: after_loss, scale: 1.0 / (-after_delivery).ln_1p(), known }
+
+        Self { none: after_loss, scale: 1.0 / (-after_delivery).ln_1p() }
     }
 
     #[inline]
     fn first_loss_from(&self, ordinal: u32, state: u64) -> RandomDrops {
         let state = mix(state);
-        let Some(known) = self.known.get((state >> (u64::BITS - RANGE_BITS)) as usize) else {
-            return RandomDrops::NONE;
-        };
-        let gap = if known.get() < MIXED { known.get().into() } else { self.learn(state, known) };
-        RandomDrops { state, next: ordinal.saturating_add(gap).into() }
-    }
-
-    /// The gap of `draw`. It rises with the draw, so the ends of a range tell whether it has only one.
-    #[cold]
-    fn learn(&self, draw: u64, known: &Cell<u8>) -> u32 {
-        if known.get() == UNTRIED {
-            let [least, most] =
-                [draw & !(u64::MAX >> RANGE_BITS), draw | u64::MAX >> RANGE_BITS].map(|end| self.of(end));
-            known.set(if least == most { least.min(MIXED.into()) as u8 } else { MIXED });
-        }
-        self.of(draw)
+        RandomDrops { state, next: ordinal.saturating_add(self.of(state)) }
     }
 
     fn of(&self, draw: u64) -> u32 {
@@ -101,18 +76,21 @@ impl Gaps {
         if uniform < self.none {
             return 0;
         }
+        if self.scale.is_infinite() {
+            return u32::MAX;
+        }
         // What is left of the draw is uniform again.
         ((((1.0 - uniform) * (1.0 / (1.0 - self.none))).ln() * self.scale) as u32).saturating_add(1)
     }
 }
 
 impl RandomDrops {
-    pub(crate) const NONE: Self = Self { state: 0, next: u32::MAX as u64 };
+    pub(crate) const NONE: Self = Self { state: 0, next: u32::MAX };
 
     /// The ordinal, from 0, of the next packet to be lost. No run reaches the largest.
     #[inline]
     pub(crate) fn next(&self) -> u32 {
-        self.next as u32
+        self.next
     }
 
     /// Whether the packet with this ordinal is lost. Call it in rising order, and pass over no lost packet.
@@ -165,15 +143,5 @@ mod tests {
         }
         assert_eq!(statistics("0%", None).0, 0.0);
         assert_eq!(statistics("100%", None).0, 1.0);
-    }
-
-    #[test]
-    fn a_kept_gap_is_the_one_that_the_draw_gives() {
-        for (loss, burst) in [("0.01%", None), ("5%", None), ("30%", Some(Segments(4))), ("100%", None)] {
-            let network = Network { loss: loss.parse().unwrap(), burst, ..Network::default() };
-            let gaps = Gaps::after_loss(&network, Side::Server);
-            (0..20_000)
-                .for_each(|state| assert_eq!(gaps.first_loss_from(0, state).next(), gaps.of(mix(state)), "{loss}"));
-        }
     }
 }

@@ -32,12 +32,6 @@ pub(super) trait Endpoint {
     /// `peer` is there for a packet that is only an index into what its sender has kept.
     fn receive(&mut self, packet: &Self::Packet, peer: &Self, link: &mut Link<Self::Packet>);
 
-    /// Packets that arrive together. The result must be that of receiving one after the other.
-    #[inline]
-    fn receive_train(&mut self, train: &[Self::Packet], peer: &Self, link: &mut Link<Self::Packet>) {
-        train.iter().for_each(|packet| self.receive(packet, peer, link));
-    }
-
     /// A router has reported that the path carries only `mtu` IP bytes.
     fn learn_path_mtu(&mut self, _mtu: Bytes, _link: &mut Link<Self::Packet>) {}
 
@@ -177,7 +171,6 @@ impl<'a, E: Endpoint> Engine<'a, E> {
 }
 
 impl<E: Endpoint> Node<'_, E> {
-    #[inline(never)]
     fn restart(&mut self, losses: &Losses, until: Until) {
         let Self { end, link, script, wakes } = self;
         script.restart(until);
@@ -192,8 +185,6 @@ impl<E: Endpoint> Node<'_, E> {
         self.link.next_arrival(&peer.link).min(self.wakes)
     }
 
-    /// Not inlined, so that the compiler knows the two nodes to be apart.
-    #[inline(never)]
     fn step(&mut self, now: Nanos, peer: &Self) {
         let Self { end, link, script, wakes } = self;
         link.advance(now);
@@ -202,7 +193,7 @@ impl<E: Endpoint> Node<'_, E> {
         }
         while let Some(train) = link.arrived(&peer.link) {
             end.post(link);
-            end.receive_train(link.take(train, &peer.link), &peer.end, link);
+            link.take(train, &peer.link).iter().for_each(|packet| end.receive(packet, &peer.end, link));
         }
         script.note_milestones(end, now, link.totals.crossings);
         while let Some(flight) = script.take_due(end, now) {

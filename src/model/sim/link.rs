@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, ops::Range, rc::Rc};
 
-use super::{path::Path, rarely};
+use super::path::Path;
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Losses {
     pub(crate) draws: BySide<RandomDrops>,
-    /// How many of each side's draws take effect; later ones are spared.
+    /// How many of each side's draws take effect; later ones lose nothing.
     pub(crate) allowed: BySide<u32>,
     /// It gives the jitter and the timers' phases, which are drawn only when they matter.
     pub(crate) trial: Trial,
@@ -49,8 +49,7 @@ pub(super) struct Link<P> {
     trial: Trial,
     known_phase: Phase,
     is_blocked: bool,
-    /// Whether a packet that chance spares needs nothing but its delay.
-    only_loses: bool,
+
     /// When the next ICMP message reaches it. Those that overlap that one say the same.
     too_big: Nanos,
     path: Rc<RefCell<Path>>,
@@ -102,7 +101,7 @@ impl<P: Copy> Link<P> {
             trial: Trial::default(),
             known_phase: network.hosts[side].timer_phase,
             is_blocked: false,
-            only_loses: false,
+
             too_big: Nanos::NEVER,
             path,
         }
@@ -115,8 +114,7 @@ impl<P: Copy> Link<P> {
         self.trains.clear();
         (self.draws, self.allowed, self.trial) = (losses.draws[self.side], losses.allowed[self.side], losses.trial);
         (self.totals, self.taken, self.too_big) = (LinkTotals::default(), 0, Nanos::NEVER);
-        self.only_loses = self.path.borrow().only_loses();
-        self.undisturbed = if self.only_loses { self.draws.next() } else { 0 };
+        self.note_next_disturbance();
     }
 
     #[inline]
@@ -136,43 +134,38 @@ impl<P: Copy> Link<P> {
     }
 
     /// Sends one packet. `describe` is called only while recording, to fill in its kind, payload, spans and ack.
-    #[inline(always)]
+    #[inline]
     pub(super) fn send(&mut self, packet: P, envelope: Travelling, describe: impl Fn(&P, &mut Packet)) {
         self.queue(packet, envelope.ip_bytes, envelope.resend);
         self.post(move |_| envelope, describe);
     }
 
     /// The packet waits for [`Self::post`], which must follow before anything more arrives.
-    #[inline(always)]
+    #[inline]
     pub(super) fn queue(&mut self, packet: P, ip_bytes: Bytes, resend: Option<Resend>) {
         self.packets.push(packet);
         self.totals.ip_bytes += ip_bytes;
         self.totals.timeouts += u32::from(resend == Some(Resend::Timeout));
     }
 
-    /// [`Self::queue`] for first transmissions of `ip_bytes` in all.
-    #[inline(always)]
-    pub(super) fn queue_all(&mut self, packets: impl Iterator<Item = P>, ip_bytes: Bytes) -> Option<&mut P> {
-        self.packets.extend(packets);
-        self.totals.ip_bytes += ip_bytes;
-        self.packets.last_mut()
-    }
-
-    /// Sends what is queued, as one train unless the path parts it.
-    #[inline(always)]
+    /// Sends what is queued. Packets that the path only delays travel as one train.
+    #[inline]
     pub(super) fn post(&mut self, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
-        let (first, end) = (self.totals.packets as usize, self.packets.len());
-        if first == end {
-            return;
-        }
+        let (mut first, end) = (self.totals.packets as usize, self.packets.len());
         self.totals.packets = end as u32;
-        if self.totals.packets > self.undisturbed {
-            return if self.only_loses { self.lose_drawn(first) } else { self.disturb(first, envelope, describe) };
+        while first < end {
+            let disturbed = (self.undisturbed as usize).clamp(first, end);
+            self.add_train(self.now + self.delay, first..disturbed);
+            if let Some(&packet) = self.packets.get(disturbed) {
+                let arrival = self.travel(disturbed as u32, envelope(&packet), |recorded| describe(&packet, recorded));
+                arrival.into_iter().for_each(|arrival| self.add_train(arrival, disturbed..disturbed + 1));
+                self.note_next_disturbance();
+            }
+            first = disturbed + 1;
         }
-        self.add_train(self.now + self.delay, first..end);
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_train(&mut self, arrival: Nanos, packets: Range<usize>) {
         if !packets.is_empty() {
             let packets = packets.start as u32..packets.end as u32;
@@ -180,37 +173,8 @@ impl<P: Copy> Link<P> {
         }
     }
 
-    /// Takes the queued packets, from `first` on, through all that the path can do to them.
-    #[cold]
-    #[inline(never)]
-    fn disturb(&mut self, first: usize, envelope: impl Fn(&P) -> Travelling, describe: impl Fn(&P, &mut Packet)) {
-        let earlier = self.trains.len();
-        for index in first..self.packets.len() {
-            let packet = self.packets[index];
-            let arrival = self.travel(index as u32, envelope(&packet), |recorded| describe(&packet, recorded));
-            let last = self.trains[earlier..].last_mut().filter(|train| train.packets.end as usize == index);
-            match (arrival, last) {
-                (Some(arrival), Some(train)) if train.arrival == arrival => train.packets.end += 1,
-                (Some(arrival), _) => self.add_train(arrival, index..index + 1),
-                (None, _) => {}
-            }
-        }
-    }
-
-    /// The same on a path that only loses packets.
-    #[cold]
-    #[inline(never)]
-    fn lose_drawn(&mut self, mut start: usize) {
-        let arrival = self.now + self.delay;
-        while (self.draws.next() as usize) < self.packets.len() {
-            let ordinal = self.draws.next();
-            if self.is_drawn(ordinal) {
-                self.add_train(arrival, start..ordinal as usize);
-                start = ordinal as usize + 1;
-            }
-        }
-        self.add_train(arrival, start..self.packets.len());
-        self.undisturbed = self.draws.next();
+    fn note_next_disturbance(&mut self) {
+        self.undisturbed = if self.path.borrow().only_loses() && !self.is_blocked { self.draws.next() } else { 0 };
     }
 
     #[inline]
@@ -246,7 +210,7 @@ impl<P: Copy> Link<P> {
 
     /// Has the path drop the next packet, whatever chance says.
     pub(super) fn block_next(&mut self, is_blocked: bool) {
-        (self.is_blocked, self.only_loses, self.undisturbed) = (is_blocked, false, 0);
+        (self.is_blocked, self.undisturbed) = (is_blocked, 0);
     }
 
     /// The last `count` packets are one datagram, which arrives only if all of them do.
@@ -269,13 +233,13 @@ impl<P: Copy> Link<P> {
     }
 
     /// The peer's next train, if it has arrived by now.
-    #[inline(always)]
+    #[inline]
     pub(super) fn arrived<'a>(&self, peer: &'a Self) -> Option<&'a Train> {
         peer.trains.get(self.taken).filter(|train| train.arrival <= self.now)
     }
 
     /// The packets of the train that has [arrived](Self::arrived).
-    #[inline(always)]
+    #[inline]
     pub(super) fn take<'a>(&mut self, train: &Train, peer: &'a Self) -> &'a [P] {
         self.taken += 1;
         self.totals.crossings = self.totals.crossings.max(train.crossings);
@@ -290,7 +254,7 @@ impl<P: Copy> Link<P> {
     /// The path's MTU, if an ICMP message has just arrived.
     #[inline]
     pub(super) fn take_too_big(&mut self) -> Option<Bytes> {
-        rarely(self.too_big <= self.now).then(|| {
+        (self.too_big <= self.now).then(|| {
             self.too_big = Nanos::NEVER;
             // Halfway and back is one crossing.
             self.totals.crossings += 1;

@@ -103,12 +103,3 @@ impl<'a> Simulator<'a> {
         }
     }
 }
-
-/// Returns `condition`, and has the compiler lay out the other case in a straight line.
-#[inline(always)]
-fn rarely(condition: bool) -> bool {
-    if condition {
-        std::hint::cold_path();
-    }
-    condition
-}

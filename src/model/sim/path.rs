@@ -71,7 +71,6 @@ impl Path {
     }
 
     /// The narrow hop refuses a packet. Returns when its ICMP message reaches the sender, if it sends one.
-    #[cold]
     pub(super) fn bounce(&mut self, from: Side, departure: Nanos, delay: Nanos, ip_bytes: Bytes) -> Option<Nanos> {
         let (ip_bytes, arrived) = (ip_bytes.min(self.icmp_limit?), Some(departure + delay));
         if let Some(packets) = &mut self.recording {

@@ -2,10 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{
-    engine::{Endpoint, Until},
-    rarely,
-};
+use super::engine::{Endpoint, Until};
 use crate::{
     base::units::Nanos,
     model::{
@@ -82,7 +79,7 @@ impl<'a> Script<'a> {
         self.due
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_due(&mut self, end: &impl Endpoint, now: Nanos) -> Option<&'a Flight> {
         let flight = self.next?;
         if self.due == Nanos::NEVER {
@@ -102,7 +99,7 @@ impl<'a> Script<'a> {
         Some(flight)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn note_milestones(&mut self, end: &impl Endpoint, now: Nanos, crossings: u32) {
         let [flight, response] = &mut self.unreached;
         if flight
@@ -112,7 +109,7 @@ impl<'a> Script<'a> {
             (self.milestones.flight, self.milestones.round_trips) = (Some(now), crossings / 2);
             self.awaited &= !FLIGHT;
         }
-        if rarely(response.is_some()) && response.take_if(|position| holds(end, *position)).is_some() {
+        if response.is_some() && response.take_if(|position| holds(end, *position)).is_some() {
             self.milestones.response = Some(now);
             self.awaited &= !RESPONSE;
         }

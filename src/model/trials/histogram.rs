@@ -66,7 +66,7 @@ impl Histogram {
         self.sum_of_squares += micros * micros * u128::from(count);
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_bin(&mut self, floor: u64, added: Bin) {
         let bin = self.bins.entry(floor).or_insert(Bin { count: 0, ..added });
         *bin = Bin { count: bin.count + added.count, longest: bin.longest.max(added.longest) };

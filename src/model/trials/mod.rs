@@ -1,6 +1,5 @@
 //! Many trials of one scenario, and grids of scenarios.
 
-mod backlog;
 mod histogram;
 mod percentile;
 mod reuse;

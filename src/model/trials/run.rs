@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Histogram, Percentile, Ranks, backlog::Backlog, reuse::KnownRuns};
+use super::{Histogram, Percentile, Ranks, reuse::KnownRuns};
 use crate::{
     base::{text::named_enum, units::Nanos},
     model::{
@@ -32,7 +32,7 @@ pub(crate) struct Trials {
     pub(crate) count: u64,
     pub(crate) seed: u64,
     pub(crate) clock: Clock,
-    /// The application's patience; `None` waits until the transport gives up.
+    /// The application's time-out; `None` waits until the transport gives up.
     pub(crate) timeout: Option<Nanos>,
     /// Whether trials with the same losses share one run of the engine. It changes no result.
     pub(crate) reuse: bool,
@@ -96,17 +96,17 @@ impl Trials {
         let (mut simulator, process) = (Simulator::new(handshake, network), LossProcess::new(network));
         let draw = |number| Losses::drawn(&process, Trial { seed: self.seed, number });
         let responds = handshake.end_of(FlightKind::Response).is_some();
-        let (mut tally, mut backlog) = (Tally::default(), Backlog::new());
+        let mut tally = Tally::default();
         let is_fixed_by_losses = !network.has_lwip() && network.jitter == Nanos::ZERO;
         let mut known = (self.reuse && is_fixed_by_losses).then(|| KnownRuns::new(&mut simulator, &process, draw(0)));
         for first in numbers.clone().step_by(BATCH as usize) {
             let batch = first..numbers.end.min(first + BATCH);
             for losses in batch.clone().map(draw) {
                 if !known.as_mut().is_some_and(|known| known.absorb(losses, &mut simulator)) {
-                    backlog.add(losses);
+                    tally.add(self, responds, &simulator.run(losses), 1, losses.trial.number);
                 }
             }
-            backlog.drain(|losses| tally.add(self, responds, &simulator.run(*losses), 1, losses.trial.number));
+
             progress(batch.end - batch.start);
         }
         for (summary, count, first) in known.into_iter().flat_map(KnownRuns::into_counts) {

@@ -5,12 +5,6 @@ use std::io::{
 };
 
 use rayon::prelude::*;
-use serde::Serialize;
-use sonic_rs::{
-    Serializer,
-    format::{CompactFormatter, Formatter},
-    writer::WriteExt,
-};
 
 use crate::{
     base::text::InertJson,
@@ -51,40 +45,9 @@ fn each_after_a_comma(entries: &[Box<CapturedHandshake>]) -> io::Result<Vec<u8>>
     let mut text = Vec::with_capacity(entries.len() * USUAL_ENTRY);
     for entry in entries {
         text.push(b',');
-        let mut serializer = Serializer::with_formatter(text, EntryFormatter::default());
-        entry.serialize(&mut serializer).map_err(io::Error::other)?;
-        text = serializer.into_inner();
+        serde_json::to_writer(&mut text, entry)?;
     }
     Ok(text)
-}
-
-/// Compact JSON. An entry's keys are the names of fields, so they need no escaping.
-#[derive(Clone, Default)]
-struct EntryFormatter {
-    is_in_key: bool,
-}
-
-impl Formatter for EntryFormatter {
-    #[inline]
-    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
-        self.is_in_key = true;
-        if is_first { out.write_all(b"\"") } else { out.write_all(b",\"") }
-    }
-
-    #[inline]
-    fn write_string_fast<W: ?Sized + WriteExt>(&mut self, out: &mut W, text: &str, is_quoted: bool) -> io::Result<()> {
-        if std::mem::take(&mut self.is_in_key) { out.write_all(text.as_bytes()) } else { escaped(out, text, is_quoted) }
-    }
-
-    #[inline]
-    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
-        out.write_all(b"\":")
-    }
-}
-
-#[inline(never)]
-fn escaped<W: ?Sized + WriteExt>(out: &mut W, text: &str, is_quoted: bool) -> io::Result<()> {
-    CompactFormatter.write_string_fast(out, text, is_quoted)
 }
 
 #[cfg(test)]
@@ -94,16 +57,6 @@ mod tests {
         tasks::replay::{ReplayOptions, replay},
         tls::dissect::KeyLog,
     };
-
-    #[test]
-    fn numbers_are_written_as_serde_json_writes_them() {
-        let times = (0..60).flat_map(|shift| (0..1_200).map(move |step| ((1u64 << shift) + step - 1) as f64 / 1e3));
-        for value in times.chain([-0.0, -1.5, 0.000_4, 2.000_5, 1.0 / 3.0]) {
-            let mut text = Vec::new();
-            EntryFormatter::default().write_f64(&mut text, value).unwrap();
-            assert_eq!(text, serde_json::to_vec(&value).unwrap(), "{value}");
-        }
-    }
 
     #[test]
     fn a_report_is_written_as_serde_json_writes_it() {

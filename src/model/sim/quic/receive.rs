@@ -39,7 +39,7 @@ impl QuicEndpoint {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn offer(&mut self, level: EncryptionLevel, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         let Some(packet) = packets[level] else { return };
         match self.keys_for_reading(level) {
@@ -74,7 +74,6 @@ impl QuicEndpoint {
         }
     }
 
-    #[cold]
     fn read_early_packets(&mut self, link: &mut QuicLink) {
         while let Some(index) = self.early.iter().position(|&(level, _)| self.keys_for_reading(level) != Keys::Awaited)
         {
@@ -85,7 +84,7 @@ impl QuicEndpoint {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_packet(&mut self, level: EncryptionLevel, packet: &SentPacket, link: &mut QuicLink) {
         let now = link.now();
         if packet.closes {
@@ -110,7 +109,7 @@ impl QuicEndpoint {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn read_handshake_frames(&mut self, level: EncryptionLevel, packet: &SentPacket, link: &mut QuicLink) {
         let space = &mut self.spaces[level];
         // These are acknowledged at once (RFC 9000, 13.2.1).

@@ -21,7 +21,7 @@ const PERSISTENT_CONGESTION: u64 = 3;
 const MOST_DOUBLINGS: u32 = 16;
 
 impl QuicEndpoint {
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_ack(&mut self, level: EncryptionLevel, packet: &SentPacket, now: Nanos) {
         let (state, space, ack) = (&mut self.state, &mut self.spaces[level], packet.ack);
         let is_new_largest = space.largest_acknowledged.replace(ack.largest) < Some(ack.largest);

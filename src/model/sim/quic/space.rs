@@ -109,7 +109,7 @@ impl Space {
     }
 
     /// The next frame of stream bytes that fits in `room`, which it takes from.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_chunk(&mut self, room: &mut Bytes) -> Option<Chunk> {
         if *room <= FRAME_ROOM {
             return None;

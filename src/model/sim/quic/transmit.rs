@@ -59,7 +59,7 @@ impl QuicEndpoint {
     }
 
     /// Sends the datagrams that start with a packet of `level`, and says whether higher levels may go on.
-    #[inline(always)]
+    #[inline]
     fn drain(&mut self, level: EncryptionLevel, link: &mut QuicLink) -> bool {
         while self.spaces[level].has_output() {
             let space = &self.spaces[level];
@@ -95,7 +95,7 @@ impl QuicEndpoint {
         in_flight + self.setup.datagram + Bytes((!self.setup.profile.fills_window).into()) > self.state.window.size
     }
 
-    #[inline(always)]
+    #[inline]
     fn send_datagram(&mut self, first: EncryptionLevel, limit: Bytes, is_padded: bool, link: &mut QuicLink) {
         let datagram = Datagram::empty(self.state.has_token);
         let mut draft = DatagramDraft { datagram, room: limit, is_padded, has_new_bytes: false, resend: None };
@@ -108,7 +108,6 @@ impl QuicEndpoint {
     }
 
     /// Packets of higher levels ride along while there is room (RFC 9000, 12.2).
-    #[inline(never)]
     fn coalesce(&mut self, draft: &mut DatagramDraft, mut level: EncryptionLevel, now: Nanos) {
         while let Some(next) = self.add_packet(draft, level, now) {
             level = next;
@@ -116,7 +115,7 @@ impl QuicEndpoint {
     }
 
     /// Returns the level of the packet that will follow it in this datagram. The last one takes the padding.
-    #[inline(always)]
+    #[inline]
     fn add_packet(&mut self, draft: &mut DatagramDraft, level: EncryptionLevel, now: Nanos) -> Option<EncryptionLevel> {
         if level == EncryptionLevel::Handshake && self.setup.side == Side::Client {
             self.discard(EncryptionLevel::Initial);
@@ -143,7 +142,7 @@ impl QuicEndpoint {
     }
 
     /// Puts frames into `packet`, and returns its size.
-    #[inline(always)]
+    #[inline]
     fn fill(&mut self, packet: &mut SentPacket, level: EncryptionLevel, limit: Bytes) -> Bytes {
         let (header, number) = self.header(level);
         let frames_limit = limit - header - number - TAG;
@@ -169,7 +168,7 @@ impl QuicEndpoint {
     }
 
     /// The header up to the packet number, and the packet number (RFC 9000, 17.2 and 17.3).
-    #[inline(always)]
+    #[inline]
     fn header(&self, level: EncryptionLevel) -> (Bytes, Bytes) {
         const LENGTH: Bytes = Bytes(2);
         let (profile, space) = (self.setup.profile, &self.spaces[level]);
@@ -186,7 +185,7 @@ impl QuicEndpoint {
         (header, number_bytes(space.next_number() - space.largest_acknowledged.unwrap_or_default()))
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_ack(&mut self, packet: &mut SentPacket, level: EncryptionLevel, room: &mut Bytes) {
         let (state, space, now) = (&mut self.state, &mut self.spaces[level], packet.sent);
         let delay = now - space.received_at;
@@ -206,7 +205,7 @@ impl QuicEndpoint {
         state.ack_rides_from = now + state.rtt.smoothed + MAX_ACK_DELAY + GRANULARITY;
     }
 
-    #[inline(always)]
+    #[inline]
     fn add_frames(&mut self, content: &mut PacketContent, level: EncryptionLevel, room: &mut Bytes) {
         let space = &mut self.spaces[level];
         let Control { handshake_done, new_ids, retired_ids } = &mut content.control;
@@ -231,7 +230,7 @@ impl QuicEndpoint {
     }
 
     /// RFC 9002, A.5.
-    #[inline(always)]
+    #[inline]
     fn count_in_flight(&mut self, packet: &mut SentPacket, level: EncryptionLevel, size: Bytes) {
         let (state, space) = (&mut self.state, &mut self.spaces[level]);
         packet.in_flight = size.0 as u16;
@@ -248,14 +247,12 @@ impl QuicEndpoint {
     }
 
     /// RFC 9000, 17.2.5. It is no part of the connection, and so not of its budget.
-    #[cold]
     pub(super) fn send_retry(&self, link: &mut QuicLink) {
         let id = self.setup.own_id;
         self.emit(Datagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
     }
 
     /// Sends CONNECTION_CLOSE once, and nothing after it (RFC 9000, 10.2).
-    #[cold]
     pub(super) fn close(&mut self, level: EncryptionLevel, link: &mut QuicLink) {
         if self.spaces[level].keys == Keys::Ready {
             let (header, number) = self.header(level);
@@ -275,7 +272,6 @@ impl QuicEndpoint {
         link.send(datagram, envelope, |&datagram, recorded| self.describe(datagram, recorded));
     }
 
-    #[cold]
     fn describe(&self, datagram: Datagram, recorded: &mut Packet) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &self.spaces[level].log));
         recorded.payload = datagram.size();

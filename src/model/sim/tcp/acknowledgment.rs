@@ -9,10 +9,7 @@ use super::{
     sender::{Outgoing, Sender},
     wire::{Output, Sack, Segment, Seq, SeqRange, Stamp},
 };
-use crate::{
-    base::units::Nanos,
-    model::sim::{link::Link, rarely},
-};
+use crate::{base::units::Nanos, model::sim::link::Link};
 
 /// The news in one acknowledgment.
 #[derive(Clone, Copy, Default)]
@@ -54,7 +51,7 @@ struct Deliveries {
 }
 
 impl Sender {
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_ack(
         &mut self,
         segment: &Segment,
@@ -62,46 +59,16 @@ impl Sender {
         receiver: &mut Receiver,
         link: &mut Link<Segment>,
     ) {
-        let opens_window = self.take_window(segment);
-        if self.scoreboard.outstanding() > 0 || sack.is_some() {
-            self.take_any_ack(segment, sack, opens_window, receiver, link);
-        }
-    }
-
-    /// Returns whether the window opened.
-    #[inline(always)]
-    pub(super) fn take_window(&mut self, segment: &Segment) -> bool {
         let window_end = segment.ack + segment.window;
-        let opens = window_end > self.stream.window_end;
-        if opens {
-            self.stream.window_end = window_end;
+        let opens_window = window_end > self.stream.window_end;
+        self.stream.window_end = self.stream.window_end.max(window_end);
+        self.stream.largest_window = self.stream.largest_window.max(segment.window);
+        if self.scoreboard.outstanding() == 0 && sack.is_none() {
+            return;
         }
-        if segment.window > self.stream.largest_window {
-            self.stream.largest_window = segment.window;
-        }
-        opens
-    }
-
-    /// After an ACK that made progress.
-    #[inline]
-    pub(super) fn restart_timer(&mut self, now: Nanos) {
-        if !self.schedule_probe(now, true) {
-            self.rearm(now);
-        }
-    }
-
-    #[inline(never)]
-    fn take_any_ack(
-        &mut self,
-        segment: &Segment,
-        sack: Option<&Sack>,
-        opens_window: bool,
-        receiver: &mut Receiver,
-        link: &mut Link<Segment>,
-    ) {
         let (now, sacked_before, mut deliveries) = (link.now(), self.scoreboard.sacked(), Deliveries::NONE);
-        for (index, &block) in sack.map_or(&[][..], Sack::received).iter().enumerate() {
-            self.scoreboard.mark_sacked(block, index == 0, |sent| deliveries.add(sent, true, now, self.rtt.least));
+        for &block in sack.map_or(&[][..], Sack::received) {
+            self.scoreboard.mark_sacked(block, |sent| deliveries.add(sent, true, now, self.rtt.least));
         }
         let has_advanced = segment.ack > self.stream.acked;
         let news = News {
@@ -122,7 +89,7 @@ impl Sender {
         self.take_news(segment.ack, sack.is_some(), news, deliveries, &mut Output::new(receiver, link));
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_news(&mut self, ack: Seq, has_sack: bool, mut news: News, deliveries: Deliveries, out: &mut Output) {
         let (now, lost_before) = (out.now(), self.scoreboard.ever_lost());
         self.stream.acked = self.stream.acked.max(ack);
@@ -130,7 +97,7 @@ impl Sender {
             self.scoreboard.note_delivered(order, rtt);
         }
         (news.delivered, news.has_original) = (deliveries.count, deliveries.lowest_original <= self.recovery.end);
-        if rarely(!self.has_sack) {
+        if !self.has_sack {
             news.delivered = self.count_duplicates(news.delivered, news.is_fresh, news.has_advanced);
             // The gap that a retransmission filled hides when the others arrived.
             news.has_original &= !deliveries.has_resent;
@@ -144,8 +111,8 @@ impl Sender {
         // A SACK of data that left before the oldest segment last did restarts the timer too (tcp_clean_rtx_queue).
         let is_stale_sack =
             has_sack && self.scoreboard.oldest().is_some_and(|oldest| deliveries.first_sacked < oldest.count);
-        if (news.has_advanced || is_stale_sack) && !is_timer_set {
-            self.restart_timer(now);
+        if (news.has_advanced || is_stale_sack) && !is_timer_set && !self.schedule_probe(now, true) {
+            self.rearm(now);
         }
 
         let lost = self.scoreboard.ever_lost() - lost_before;
@@ -154,7 +121,6 @@ impl Sender {
     }
 
     /// Returns how many segments count as delivered (tcp_add_reno_sack and tcp_remove_reno_sacks).
-    #[cold]
     fn count_duplicates(&mut self, acked: u32, is_fresh: bool, has_advanced: bool) -> u32 {
         let before = self.scoreboard.sacked();
         let count = match is_fresh {
@@ -168,7 +134,7 @@ impl Sender {
     }
 
     /// tcp_ack_update_rtt. Returns the sample of the newest segment, which congestion control prefers.
-    #[inline(always)]
+    #[inline]
     fn sample_rtt(&mut self, deliveries: &Deliveries, news: &News, out: &Output) -> Option<Nanos> {
         // Karn's rule; timestamps get round it (RFC 7323, 4).
         let times =
@@ -184,29 +150,29 @@ impl Sender {
     }
 
     /// tcp_cong_control.
-    #[inline(always)]
+    #[inline]
     fn adjust_window(&mut self, news: &News, lost: u32, rtt: Option<Nanos>, deliveries: &Deliveries, now: Nanos) {
         let (count, sent_at, rate_stamp) = deliveries.newest;
         let newest = (count > 0).then_some((sent_at, rate_stamp));
-        self.congestion.on_ack(&self.progress(news.delivered, lost, news.has_advanced, rtt, newest, now));
+        let (News { delivered, has_advanced, .. }, Outgoing { acked, next, mss, .. }) = (*news, self.stream);
+        let (in_flight, least_rtt, phase) = (self.scoreboard.in_flight(), self.rtt.least, self.recovery.phase);
+        self.congestion.on_ack(&AckProgress {
+            now,
+            delivered,
+            lost,
+            in_flight,
+            has_advanced,
+            phase,
+            rtt,
+            least_rtt,
+            newest,
+            acked,
+            next,
+            mss,
+        });
         if self.recovery.phase == RecoveryState::Recovery {
             self.reduce_window(news.delivered, news.has_advanced && lost == 0);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn progress(
-        &self,
-        delivered: u32,
-        lost: u32,
-        has_advanced: bool,
-        rtt: Option<Nanos>,
-        newest: Option<(Nanos, u32)>,
-        now: Nanos,
-    ) -> AckProgress {
-        let (Outgoing { acked, next, mss, .. }, phase) = (self.stream, self.recovery.phase);
-        let (in_flight, least_rtt) = (self.scoreboard.in_flight(), self.rtt.least);
-        AckProgress { now, delivered, lost, in_flight, has_advanced, phase, rtt, least_rtt, newest, acked, next, mss }
     }
 }
 
@@ -222,11 +188,11 @@ impl Deliveries {
         rack: (0, Nanos::ZERO),
     };
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, sent: &SentSegment, is_sacked: bool, now: Nanos, least_rtt: Nanos) {
         self.count += 1;
         // An ACK that comes too soon after a retransmission answers the original (RFC 8985, 6.2).
-        if !rarely(sent.was_resent) || now - sent.at >= least_rtt {
+        if !sent.was_resent || now - sent.at >= least_rtt {
             self.rack = (self.rack.0.max(sent.order()), now - sent.at);
         }
         if !sent.was_resent {

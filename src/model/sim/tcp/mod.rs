@@ -7,7 +7,7 @@ mod congestion;
 mod device;
 mod lwip;
 mod opening;
-mod prediction;
+
 mod receiver;
 mod recovery;
 mod rtt;
@@ -20,15 +20,13 @@ mod wire;
 
 pub(super) use device::DeviceOrServer;
 use opening::{Opened, Opening};
-#[cfg(test)]
-pub(super) use prediction::IS_ON as TAKES_SHORTCUTS;
 use receiver::Receiver;
 use sender::Sender;
 pub(super) use timer::JIFFY;
 use transmit::Push;
 use wire::{Output, Sack, Segment, Seq};
 
-use super::{engine::Endpoint, link::Link, rarely};
+use super::{engine::Endpoint, link::Link};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
@@ -55,7 +53,7 @@ enum SocketState {
 }
 
 impl Socket {
-    #[inline(always)]
+    #[inline]
     fn take(&mut self, segment: &Segment, sack: Option<&Sack>, link: &mut Link<Segment>) {
         if (self.state != SocketState::Established || segment.is_syn) && !self.open(segment, link) {
             return;
@@ -82,7 +80,6 @@ impl Socket {
     }
 
     /// Takes a SYN, or any segment before the connection is open. Returns whether there is more to do with it.
-    #[inline(never)]
     fn open(&mut self, segment: &Segment, link: &mut Link<Segment>) -> bool {
         let out = &mut Output::new(&mut self.receiver, link);
         match self.state {
@@ -137,23 +134,9 @@ impl Endpoint for Socket {
         self.opening.restart(&mut Output::new(&mut self.receiver, link));
     }
 
-    #[inline(always)]
+    #[inline]
     fn receive(&mut self, segment: &Segment, peer: &Self, link: &mut Link<Segment>) {
         self.take(segment, peer.receiver.sack_of(segment), link);
-    }
-
-    #[inline(always)]
-    fn receive_train(&mut self, mut train: &[Segment], peer: &Self, link: &mut Link<Segment>) {
-        while let [segment, rest @ ..] = train {
-            let is_open = self.state == SocketState::Established && prediction::is_on();
-            let taken = if is_open { prediction::take(train, &mut self.sender, &mut self.receiver, link) } else { 0 };
-            if taken == 0 {
-                self.receive(segment, peer, link);
-                train = rest;
-            } else {
-                train = &train[taken..];
-            }
-        }
     }
 
     fn learn_path_mtu(&mut self, mtu: Bytes, link: &mut Link<Segment>) {
@@ -176,7 +159,7 @@ impl Endpoint for Socket {
         self.receiver.held()
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(&mut self, flight: &Flight, link: &mut Link<Segment>) {
         // A flight that answers earlier bytes is written before the later ones are read.
         if !self.is_mid_write && flight.after.is_some_and(|after| after.offset == self.receiver.held()) {
@@ -189,7 +172,7 @@ impl Endpoint for Socket {
             self.sender.append(write.bytes(), link.now());
             self.is_mid_write = true;
         }
-        if rarely(flight.kind == FlightKind::Close) {
+        if flight.kind == FlightKind::Close {
             self.finish_write(link);
             self.sender.close();
             self.receiver.note_own_fin();
@@ -206,7 +189,6 @@ impl Endpoint for Socket {
         }
     }
 
-    #[inline(never)]
     fn expire(&mut self, link: &mut Link<Segment>) {
         let out = &mut Output::new(&mut self.receiver, link);
         if self.state == SocketState::Opening {
@@ -235,7 +217,7 @@ impl Endpoint for Socket {
         self.finish_reading(link);
     }
 
-    #[inline(always)]
+    #[inline]
     fn post(&self, link: &mut Link<Segment>) {
         wire::post(&self.receiver, link);
     }

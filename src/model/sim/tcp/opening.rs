@@ -126,7 +126,7 @@ impl Opening {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn send(&mut self, resend: Option<Resend>, out: &mut Output) {
         self.first.get_or_insert((out.now(), out.stamp()));
         self.retransmissions += u32::from(resend.is_some());

@@ -1,17 +1,12 @@
 //! Recovering from loss, and taking it back when nothing was lost (tcp_fastretrans_alert and the timers).
 
-use std::hint::cold_path;
-
 use super::{
     acknowledgment::News,
     sender::{Sender, TIMER_SLACK, TimerKind},
     transmit::Push,
     wire::{Output, Seq, Stamp},
 };
-use crate::{
-    base::units::Nanos,
-    model::{sim::rarely, trace::Resend},
-};
+use crate::{base::units::Nanos, model::trace::Resend};
 
 /// net.ipv4.tcp_reordering: with this many segments SACKed, RACK waits no longer.
 const REORDERING: u32 = 3;
@@ -70,12 +65,6 @@ struct Probe {
 }
 
 impl Recovery {
-    /// Whether no loss is known, suspected or probed for.
-    #[inline]
-    pub(super) fn is_quiet(&self) -> bool {
-        self.phase == RecoveryState::Open && self.probe.is_none()
-    }
-
     #[inline]
     pub(super) fn note_sent(&mut self, segments: u32) {
         self.sent += segments;
@@ -88,7 +77,6 @@ impl Recovery {
         }
         if let (Some(block), Some(Undo { start, unanswered: Some(unanswered), .. })) = (news.duplicate, &mut self.undo)
         {
-            cold_path();
             *unanswered = unanswered.saturating_sub(u32::from(block.end > *start));
         }
     }
@@ -104,7 +92,7 @@ impl Recovery {
 
     /// Every retransmission drew a duplicate SACK (RFC 3708).
     fn were_all_duplicates(&self) -> bool {
-        rarely(self.undo.is_some_and(|undo| undo.unanswered == Some(0)))
+        self.undo.is_some_and(|undo| undo.unanswered == Some(0))
     }
 
     /// The ACK answers a segment from before the first retransmission (RFC 3522; tcp_packet_delayed).
@@ -115,7 +103,7 @@ impl Recovery {
 
 impl Sender {
     /// Moves between the phases after an ACK that is not plain progress. Also returns whether RACK set its timer.
-    #[inline(always)]
+    #[inline]
     pub(super) fn reconsider(&mut self, news: News, now: Nanos) -> (Next, bool) {
         let news = &news;
         if self.recovery.phase == RecoveryState::Recovery && self.stream.acked >= self.recovery.end {
@@ -165,7 +153,7 @@ impl Sender {
     }
 
     /// Returns whether the reordering timer was set (tcp_rack_mark_lost, with tcp_rack_reo_wnd).
-    #[inline(always)]
+    #[inline]
     fn detect_loss(&mut self, now: Nanos) -> bool {
         let left = self.scoreboard.mark_overtaken(now, self.reordering_window());
         left.inspect(|&left| self.set_timer(TimerKind::Reordering, now, left + TIMER_SLACK)).is_some()
@@ -193,7 +181,6 @@ impl Sender {
     }
 
     /// tcp_undo_cwnd_reduction.
-    #[cold]
     fn undo(&mut self, unmarks_lost: bool) {
         if unmarks_lost {
             self.scoreboard.unmark_lost();
@@ -204,7 +191,6 @@ impl Sender {
     }
 
     /// tcp_process_loss, with F-RTO (RFC 5682).
-    #[cold]
     fn continue_after_timeout(&mut self, news: &News) -> Next {
         let recovery = &self.recovery;
         let is_proved = news.has_advanced && (recovery.were_all_duplicates() || recovery.was_only_late(news.echo));
@@ -242,7 +228,7 @@ impl Sender {
     /// tcp_xmit_recovery.
     #[inline]
     pub(super) fn proceed(&mut self, next: Next, out: &mut Output) {
-        if rarely(next == Next::New) {
+        if next == Next::New {
             self.recovery.end = self.stream.next;
             self.recovery.is_testing_timeout = self.send_new(Push::AfterTimeout, out.receiver, out.link);
             if self.recovery.is_testing_timeout {
@@ -332,10 +318,9 @@ impl Sender {
     }
 
     /// A probe that repaired a loss still costs window, once later data shows it (tcp_process_tlp_ack).
-    #[inline(always)]
+    #[inline]
     pub(super) fn settle_probe(&mut self, news: &News) {
         let Some(probe) = self.recovery.probe else { return };
-        cold_path();
         if self.stream.acked < probe.end {
             return;
         }

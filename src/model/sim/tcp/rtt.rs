@@ -1,13 +1,10 @@
 //! The round-trip estimate and the retransmission time-out (RFC 6298, as tcp_rtt_estimator varies it).
 
-use std::hint::cold_path;
-
 use super::{
-    prediction,
     timer::whole_ticks,
     wire::{Seq, Stamp},
 };
-use crate::{base::units::Nanos, model::sim::rarely};
+use crate::base::units::Nanos;
 
 /// TCP_RTO_MAX.
 pub(super) const MAX_TIMEOUT: Nanos = Nanos::secs(120);
@@ -47,39 +44,24 @@ impl TcpRtt {
     #[inline]
     pub(super) fn sample(&mut self, sample: Nanos, acked: Seq, next: Seq) {
         self.least = self.least.min(sample);
-        self.smooth_in(sample, acked, next);
-        self.update_timeout();
-    }
 
-    /// Of several samples in a row, only the last needs the time-out.
-    #[inline(always)]
-    pub(super) fn smooth_in(&mut self, sample: Nanos, acked: Seq, next: Seq) {
-        if rarely(self.smoothed == Nanos::ZERO) {
+        if self.smoothed == Nanos::ZERO {
             self.smoothed = sample;
             self.deviation = sample * 2;
             self.variance = self.deviation.max(self.floor);
             (self.round_deviation, self.round_end) = (self.variance, next);
         } else {
             self.smooth(sample);
-            if rarely(acked > self.round_end) {
+            if acked > self.round_end {
                 self.variance -= self.variance.saturating_sub(self.round_deviation) / 4;
                 (self.round_deviation, self.round_end) = (self.floor, next);
             }
         }
-    }
-
-    #[inline]
-    pub(super) fn update_timeout(&mut self) {
         self.timeout = whole_ticks(self.smoothed + self.variance).min(MAX_TIMEOUT);
     }
 
     #[inline]
     fn smooth(&mut self, sample: Nanos) {
-        // On a steady path, this is all that the rest comes to.
-        if sample == self.smoothed && self.deviation <= self.round_deviation && prediction::is_on() {
-            return self.deviation -= self.deviation / 4;
-        }
-        cold_path();
         let (error, mean_error) = (Nanos(sample.0.abs_diff(self.smoothed.0)), self.deviation / 4);
         // A falling round-trip time raises the deviation only an eighth as much as a rising one.
         let is_damped = sample < self.smoothed && error > mean_error;

@@ -1,11 +1,6 @@
 //! The segments that have been sent and not yet acknowledged, and which of them RACK takes for lost (RFC 8985).
 
-use std::hint::cold_path;
-
-use super::{
-    prediction,
-    wire::{Moment, Seq, SeqRange},
-};
+use super::wire::{Moment, Seq, SeqRange};
 use crate::{base::units::Nanos, model::trace::Resend};
 
 #[derive(Clone, Copy, Debug)]
@@ -41,18 +36,8 @@ pub(super) struct Scoreboard {
     /// In sequence order. Those before `head` are acknowledged.
     segments: Vec<SentSegment>,
     head: usize,
-    hints: Hints,
     tally: SegmentCounts,
     rack: Rack,
-}
-
-/// Where a search of the segments can begin.
-#[derive(Clone, Copy, Default)]
-struct Hints {
-    /// The start of the last SACK block, and the segment after it (recv_sack_cache).
-    block: Option<(Seq, usize)>,
-    /// No first transmission before this one is in flight.
-    original: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -70,28 +55,20 @@ struct Rack {
     order: SendOrder,
     rtt: Nanos,
     has_advanced: bool,
-    /// No retransmission left before this.
-    first_resent: SendOrder,
 }
 
 impl Rack {
-    const NONE: Self = Self { order: 0, rtt: Nanos::ZERO, has_advanced: false, first_resent: SendOrder::MAX };
+    const NONE: Self = Self { order: 0, rtt: Nanos::ZERO, has_advanced: false };
 }
 
 /// Which of two segments left later: by transmission, and then by sequence (RFC 8985, 6.2).
 pub(super) type SendOrder = u64;
 
 impl SentSegment {
-    #[inline(always)]
+    #[inline]
     fn new(SeqRange { start, end }: SeqRange, at: Nanos, count: u32, continues_burst: bool, rate_stamp: u32) -> Self {
         let (fate, reason, was_resent) = (Fate::InFlight, Resend::Fast, false);
         Self { start, end, at, count, fate, reason, was_resent, continues_burst, rate_stamp }
-    }
-
-    /// Whether it is in flight for the first time.
-    #[inline]
-    fn is_original(&self) -> bool {
-        self.fate == Fate::InFlight && !self.was_resent
     }
 
     #[inline]
@@ -102,29 +79,18 @@ impl SentSegment {
 
 impl Scoreboard {
     pub(super) fn new() -> Self {
-        Self {
-            segments: Vec::with_capacity(32),
-            head: 0,
-            hints: Hints::default(),
-            tally: SegmentCounts::default(),
-            rack: Rack::NONE,
-        }
+        Self { segments: Vec::with_capacity(32), head: 0, tally: SegmentCounts::default(), rack: Rack::NONE }
     }
 
     pub(super) fn clear(&mut self) {
         self.segments.clear();
-        (self.head, self.hints, self.tally) = (0, Hints::default(), SegmentCounts::default());
+        (self.head, self.tally) = (0, SegmentCounts::default());
         self.rack = Rack::NONE;
     }
 
     #[inline]
     pub(super) fn oldest(&self) -> Option<&SentSegment> {
         self.segments.get(self.head)
-    }
-
-    #[inline]
-    pub(super) fn last_acknowledged(&self) -> Option<(SendOrder, Nanos)> {
-        self.segments.get(self.head.wrapping_sub(1)).map(|sent| (sent.order(), sent.at))
     }
 
     #[inline]
@@ -160,30 +126,10 @@ impl Scoreboard {
         self.tally.ever_lost
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn add(&mut self, block: SeqRange, at: Nanos, continues_burst: bool, rate_stamp: u32) {
         self.tally.transmissions += 2;
         self.segments.push(SentSegment::new(block, at, self.tally.transmissions, continues_burst, rate_stamp));
-    }
-
-    /// The same for several without a rate stamp, each with whether it continues a burst.
-    #[inline(always)]
-    pub(super) fn add_all(&mut self, blocks: impl ExactSizeIterator<Item = (SeqRange, bool)>, at: Nanos) {
-        let mut count = self.tally.transmissions;
-        self.tally.transmissions += 2 * blocks.len() as u32;
-        self.segments.extend(blocks.map(move |(block, continues_burst)| {
-            count += 2;
-            SentSegment::new(block, at, count, continues_burst, 0)
-        }));
-    }
-
-    /// Ends the last one at `end`, and returns whether it continues a burst.
-    #[inline(always)]
-    pub(super) fn cut_last(&mut self, end: Seq) -> bool {
-        self.segments.last_mut().is_some_and(|last| {
-            last.end = end;
-            last.continues_burst
-        })
     }
 
     /// Now, as a later stale clock will recall it: after all that has been sent, and before whatever is sent next.
@@ -198,9 +144,7 @@ impl Scoreboard {
         let Moment { at, transmissions } = stale.unwrap_or(Moment { at: now, transmissions: self.tally.transmissions });
         let sent = &mut self.segments[self.head + index];
         *sent = SentSegment { at, count: sent.count.max(transmissions), was_resent: true, rate_stamp, ..*sent };
-        // The count alone, as a collapse or a smaller MSS can move the end.
-        let order = u64::from(sent.count) << 32;
-        self.rack.first_resent = self.rack.first_resent.min(order);
+
         if sent.fate == Fate::Lost {
             self.tally.change(sent, Fate::Resent);
         }
@@ -217,7 +161,6 @@ impl Scoreboard {
             first.end = second.end;
             self.tally.change(second, Fate::InFlight);
             self.segments.remove(at + 1);
-            self.hints = Hints::default();
         }
     }
 
@@ -226,30 +169,6 @@ impl Scoreboard {
         let lost = |(index, sent): (usize, &SentSegment)| (sent.fate == Fate::Lost).then_some((index, sent.reason));
         (self.tally.of(Fate::Lost) > 0)
             .then(|| self.segments[self.head..].iter().enumerate().skip(index).find_map(lost))?
-    }
-
-    /// Takes off all that `ack` covers, if those are some first transmissions and nothing else. Returns how many, with
-    /// the first and the last.
-    #[inline]
-    pub(super) fn pop_originals(&mut self, ack: Seq) -> Option<(u32, &SentSegment, &SentSegment)> {
-        let segments = self.segments.get(self.head..)?;
-        let (mut count, first) = (0, segments.first()?);
-        if first.end == ack && first.is_original() {
-            self.head += 1;
-            return Some((1, first, first));
-        }
-        cold_path();
-        for sent in segments {
-            if sent.end > ack || !sent.is_original() {
-                break;
-            }
-            count += 1;
-            if sent.end == ack {
-                self.head += count as usize;
-                return Some((count, first, sent));
-            }
-        }
-        None
     }
 
     /// Takes the first segment off, if `ack` covers it.
@@ -265,14 +184,10 @@ impl Scoreboard {
         Some(first)
     }
 
-    /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before. An ACK's first block
-    /// is the one that its next will extend.
+    /// Marks what `block` covers, and tells `on_new` of each segment that was not marked before.
     #[inline]
-    pub(super) fn mark_sacked(&mut self, block: SeqRange, is_first: bool, mut on_new: impl FnMut(&SentSegment)) {
-        let mut index = match self.hints.block {
-            Some((start, after)) if start == block.start && prediction::is_on() => after.max(self.head),
-            _ => self.first_from(block.start),
-        };
+    pub(super) fn mark_sacked(&mut self, block: SeqRange, mut on_new: impl FnMut(&SentSegment)) {
+        let mut index = self.head + self.segments[self.head..].partition_point(|sent| sent.start < block.start);
         while let Some(sent) = self.segments.get_mut(index).filter(|sent| sent.end <= block.end) {
             if sent.fate != Fate::Sacked {
                 on_new(sent);
@@ -280,22 +195,6 @@ impl Scoreboard {
             }
             index += 1;
         }
-        if is_first {
-            self.hints.block = Some((block.start, index));
-        }
-    }
-
-    /// The first unacknowledged segment that starts at `start` or later.
-    #[inline(never)]
-    fn first_from(&self, start: Seq) -> usize {
-        let (segments, is_before) = (&self.segments[self.head..], |sent: &SentSegment| sent.start < start);
-        // A handshake has so few that a search by halves would be slower.
-        self.head
-            + if segments.len() > 32 {
-                segments.partition_point(is_before)
-            } else {
-                segments.iter().take_while(|sent| is_before(sent)).count()
-            }
     }
 
     /// Without SACK, each duplicate ACK stands for some segment that arrived (tcp_limit_reno_sacked).
@@ -313,7 +212,7 @@ impl Scoreboard {
     /// tcp_rack_advance.
     #[inline]
     pub(super) fn note_delivered(&mut self, order: SendOrder, rtt: Nanos) {
-        self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true, ..self.rack };
+        self.rack = Rack { order: self.rack.order.max(order), rtt, has_advanced: true };
     }
 
     pub(super) fn renew_rack_advance(&mut self) {
@@ -324,27 +223,20 @@ impl Scoreboard {
         std::mem::take(&mut self.rack.has_advanced)
     }
 
-    /// Marks what was sent before a delivered segment and is overdue by `patience`.
+    /// Marks what was sent before a delivered segment and is overdue by the reordering window.
     /// Returns how long the others of those have left (tcp_rack_detect_loss).
-    #[inline(always)]
-    pub(super) fn mark_overtaken(&mut self, now: Nanos, patience: Nanos) -> Option<Nanos> {
+    #[inline]
+    pub(super) fn mark_overtaken(&mut self, now: Nanos, reordering_window: Nanos) -> Option<Nanos> {
         let is_in_flight = |sent: &SentSegment| !matches!(sent.fate, Fate::Sacked | Fate::Lost);
-        let mut first = self.head;
-        if self.rack.order <= self.rack.first_resent && prediction::is_on() {
-            first = first.max(self.hints.original);
-            while self.segments.get(first).is_some_and(|sent| !sent.is_original()) {
-                first += 1;
-            }
-            self.hints.original = first;
-        }
+
         let mut longest = None;
-        for sent in &mut self.segments[first..] {
+        for sent in &mut self.segments[self.head..] {
             if sent.order() >= self.rack.order {
                 // All that follow a first transmission left later still.
-                if sent.was_resent || !prediction::is_on() { continue } else { break }
+                if sent.was_resent { continue } else { break }
             }
             if is_in_flight(sent) {
-                match (sent.at + self.rack.rtt + patience).saturating_sub(now) {
+                match (sent.at + self.rack.rtt + reordering_window).saturating_sub(now) {
                     Nanos::ZERO => self.tally.lose(sent, Resend::Fast),
                     left => longest = longest.max(Some(left)),
                 }
@@ -365,7 +257,7 @@ impl Scoreboard {
     /// Marks each buffer that had a segment above `mss`, and cuts it anew (tcp_simple_retransmit).
     pub(super) fn mark_oversized(&mut self, mss: Seq) {
         let mut old = self.segments.split_off(self.head);
-        self.hints = Hints::default();
+
         for burst in old.chunk_by_mut(|first, next| next.continues_burst && first.fate == next.fate) {
             let (first, end) = (burst[0], burst[burst.len() - 1].end);
             if first.end - first.start <= mss || first.fate == Fate::Sacked {
@@ -382,7 +274,6 @@ impl Scoreboard {
 
     /// Takes back all loss marks. What was sent again stays in flight (tcp_undo_cwnd_reduction).
     pub(super) fn unmark_lost(&mut self) {
-        self.hints = Hints::default();
         for sent in self.segments[self.head..].iter_mut() {
             match sent.fate {
                 Fate::Lost => self.tally.change(sent, Fate::InFlight),

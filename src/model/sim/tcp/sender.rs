@@ -12,10 +12,7 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::{
-        network::{DEFAULT_MSS, Host, Network, Side},
-        sim::rarely,
-    },
+    model::network::{DEFAULT_MSS, Host, Network, Side},
 };
 
 /// TCP_TIMEOUT_MIN_US: slack on the probe and reordering timers.
@@ -111,7 +108,7 @@ impl Sender {
 
     #[inline]
     pub(super) fn read_clock(&mut self, now: Nanos) {
-        if rarely(self.last_event.is_some()) {
+        if self.last_event.is_some() {
             self.last_event = Some(self.scoreboard.moment(now));
         }
     }
@@ -120,7 +117,7 @@ impl Sender {
     #[inline]
     pub(super) fn append(&mut self, bytes: Bytes, now: Nanos) {
         let idle = now - self.stream.last_sent;
-        if self.scoreboard.outstanding() == 0 && rarely(idle > self.rtt.timeout) {
+        if self.scoreboard.outstanding() == 0 && idle > self.rtt.timeout {
             self.congestion.restart_after_idle(((idle.0 - 1) / self.rtt.timeout.0) as u32, self.host.initcwnd.0);
         }
         if self.stream.written - self.stream.next < self.stream.mss {
@@ -151,7 +148,7 @@ impl Sender {
     /// tcp_reset_xmit_timer: the time for which pacing holds the next segment does not count.
     #[inline]
     pub(super) fn set_timer(&mut self, kind: TimerKind, now: Nanos, mut timeout: Nanos) {
-        if rarely(self.congestion.release_time > now && kind != TimerKind::Reordering) {
+        if self.congestion.release_time > now && kind != TimerKind::Reordering {
             timeout += JIFFY * ((self.congestion.release_time - now).0 / JIFFY.0);
         }
         (self.timer.kind, self.timer.wheel) = (kind, WheelTimer::after(now, timeout));
@@ -167,11 +164,11 @@ impl Sender {
         // A lone segment may have to wait for a delayed ACK.
         let slack = if self.scoreboard.outstanding() == 1 { self.host.tcp.min_rto } else { TIMER_SLACK };
         let mut probe = self.rtt.smoothed * 2 + slack;
-        if rarely(self.rtt.smoothed == Nanos::ZERO) {
+        if self.rtt.smoothed == Nanos::ZERO {
             probe = Nanos::secs(1);
         }
         let left = if is_fresh { self.rtt.timeout } else { (oldest.at + self.rtt.timeout).saturating_sub(now) };
-        if rarely(left < probe && left > Nanos::ZERO) {
+        if left < probe && left > Nanos::ZERO {
             probe = left;
         }
         self.set_timer(TimerKind::TailProbe, now, probe);

@@ -1,18 +1,14 @@
 //! Cutting writes into segments, and putting them on the link (tcp_write_xmit).
 
 use super::{
-    prediction,
     receiver::Receiver,
     recovery::RecoveryState,
     sender::{Outgoing, Sender, TimerKind},
     wire::{Output, Segment, Seq, SeqRange, Stamp},
 };
 use crate::{
-    base::units::{Bytes, Nanos},
-    model::{
-        sim::{link::Link, rarely},
-        trace::Resend,
-    },
+    base::units::Nanos,
+    model::{sim::link::Link, trace::Resend},
 };
 
 /// How soon an ACK must be due for a part-filled burst to wait for it (tcp_tso_should_defer).
@@ -38,78 +34,8 @@ impl Sender {
         self.send_new(if is_filled { Push::Filled } else { Push::Usual }, receiver, link);
     }
 
-    /// Returns whether anything left.
-    #[inline(never)]
+    /// Returns whether anything was sent.
     pub(super) fn send_new(&mut self, push: Push, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
-        let Outgoing { next, written, is_closed, window_end, mss, .. } = self.stream;
-        let is_plain = !(self.host.nagle || is_closed || self.congestion.is_bbr() || receiver.has_blocks());
-        let fits = matches!(push, Push::Usual | Push::Filled) && next < written && written <= window_end;
-        if rarely(!(is_plain && fits && prediction::is_on())) {
-            return self.send_bursts(push, receiver, link);
-        }
-        // The usual case: only the congestion window limits what `send_bursts` would send.
-        match self.congestion.window.saturating_sub(self.scoreboard.in_flight()) {
-            0 => self.note_round(push, self.scoreboard.outstanding(), 0, true, &mut Output::new(receiver, link)),
-            free if written - next <= mss => self.send_single(free, receiver, link),
-            free => self.send_train(push, free, receiver, link),
-        }
-    }
-
-    /// Here and below, the congestion window has `free` segments.
-    #[inline(never)]
-    fn send_single(&mut self, free: u32, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
-        let (out, before) = (&mut Output::new(receiver, link), self.scoreboard.outstanding());
-        let Outgoing { next: start, written: end, .. } = self.stream;
-        self.advance_to(end, out.now());
-        self.scoreboard.add(SeqRange { start, end }, out.now(), false, 0);
-        let header = out.header();
-        out.queue(Segment { start, end, is_pushed: true, ..header }, Bytes::ZERO);
-        self.note_round(Push::Usual, before, 1, free == 1, out)
-    }
-
-    #[inline(never)]
-    fn send_train(&mut self, push: Push, free: u32, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
-        let (Outgoing { next, written, window_end, mss, .. }, now) = (self.stream, link.now());
-        let most = self.congestion.burst_segments(&self.rtt, mss);
-        let room = (window_end - next).min(free.saturating_mul(mss));
-        let (length, burst) = ((written - next).min(room), self.congestion.within_half_window(most));
-        let has_room = length <= burst * mss && room >= most * mss;
-        if rarely(!has_room && self.is_ack_near(self.scoreboard.oldest().map_or(now, |sent| sent.at), now)) {
-            return self.send_bursts(push, receiver, link);
-        }
-        let (out, before) = (&mut Output::new(receiver, link), self.scoreboard.outstanding());
-        let (last, count) = (next + length, (length - 1) / mss + 1);
-        self.advance_to(last, now);
-        // Each as a full segment, with its place in its burst from 1. The last is then cut to length.
-        let segments = || {
-            let (mut end, mut place) = (next, burst);
-            (0..count).map(move |_| {
-                (end, place) = (end + mss, if place == burst { 1 } else { place + 1 });
-                (SeqRange { start: end - mss, end }, place)
-            })
-        };
-        self.scoreboard.add_all(segments().map(|(block, place)| (block, place > 1)), now);
-        let continues_burst = self.scoreboard.cut_last(last);
-        let (header, ip_bytes) = (out.header(), out.receiver.format.headers() * count.into() + Bytes(length.into()));
-        let pushed = if burst > 1 { burst } else { 0 };
-        let segment = |(SeqRange { start, end }, place)| Segment { start, end, is_pushed: place == pushed, ..header };
-        if let Some(tail) = out.link.queue_all(segments().map(segment), ip_bytes) {
-            (tail.end, tail.is_pushed) = (last, continues_burst || last == written);
-        }
-        self.note_round(Push::Usual, before, count, count >= free, out)
-    }
-
-    /// New data leaves up to `end`.
-    #[inline(always)]
-    fn advance_to(&mut self, end: Seq, now: Nanos) {
-        if self.scoreboard.in_flight() == 0 {
-            self.congestion.resume(now - self.stream.last_sent, now);
-        }
-        (self.stream.next, self.stream.last_sent) = (end, now);
-    }
-
-    #[inline(never)]
-    fn send_bursts(&mut self, push: Push, receiver: &mut Receiver, link: &mut Link<Segment>) -> bool {
         let out = &mut Output::new(receiver, link);
         let (before, mut is_limited) = (self.scoreboard.outstanding(), false);
         while self.has_unsent() && !self.is_paced(out.now()) {
@@ -120,13 +46,7 @@ impl Sender {
             }
         }
         is_limited |= self.scoreboard.in_flight() >= self.congestion.window;
-        self.note_round(push, before, self.scoreboard.outstanding() - before, is_limited, out)
-    }
-
-    /// The end of tcp_write_xmit, which has added `sent` segments to those outstanding `before`. Returns whether any.
-    #[inline(always)]
-    fn note_round(&mut self, push: Push, before: u32, sent: u32, is_limited: bool, out: &mut Output) -> bool {
-        let Outgoing { acked, next, .. } = self.stream;
+        let (Outgoing { acked, next, .. }, sent) = (self.stream, self.scoreboard.outstanding() - before);
         if sent > 0 || is_limited {
             self.congestion.note_use(is_limited, before + sent, acked, next);
         }
@@ -173,14 +93,10 @@ impl Sender {
     fn should_wait_for_room(&self, room: Seq, now: Nanos) -> bool {
         let Outgoing { acked, window_end, mss, is_closed, last_sent, .. } = self.stream;
         let third_of_window = (window_end - acked).min(self.congestion.window.saturating_mul(mss)) / 3;
-        let is_ack_near = self.scoreboard.oldest().is_some_and(|sent| self.is_ack_near(sent.at, now));
+        let soon = now + BURST_WAIT.min(self.rtt.smoothed / 2);
+        let is_ack_near = self.scoreboard.oldest().is_some_and(|sent| sent.at + self.rtt.smoothed <= soon);
         let is_busy = now <= last_sent + BURST_WAIT;
         self.recovery.phase < RecoveryState::Recovery && is_busy && room < third_of_window && is_ack_near && !is_closed
-    }
-
-    #[inline]
-    fn is_ack_near(&self, oldest: Nanos, now: Nanos) -> bool {
-        oldest + self.rtt.smoothed <= now + BURST_WAIT.min(self.rtt.smoothed / 2)
     }
 
     #[inline]
@@ -207,7 +123,7 @@ impl Sender {
         self.congestion.note_paced(length, count, mss, now);
     }
 
-    #[inline(always)]
+    #[inline]
     fn transmit(&mut self, block: SeqRange, is_pushed: bool, resend: Option<Resend>, stamp: Stamp, out: &mut Output) {
         let is_last = block.end == self.stream.written;
         let (is_fin, is_pushed) = (is_last && self.stream.is_closed, is_last || is_pushed);

@@ -82,18 +82,6 @@ impl Segment {
     }
 
     #[inline]
-    pub(super) fn is_bare_ack(&self) -> bool {
-        self.start == self.end && self.sack.is_none() && !self.is_syn
-    }
-
-    /// Whether its header says what that of `earlier` said, and no more.
-    #[inline]
-    pub(super) fn repeats(&self, earlier: &Self) -> bool {
-        let header = |it: &Self| [it.ack, it.window, it.stamp, it.echo];
-        header(self) == header(earlier) && self.sack.is_none() && !self.is_fin
-    }
-
-    #[inline]
     pub(super) fn envelope(&self, ip_bytes: Bytes) -> Travelling {
         let class = match (self.is_syn, self.payload()) {
             (true, _) => PacketClass::Open,
@@ -184,23 +172,14 @@ impl<'a> Output<'a> {
         self.queue(segment, self.receiver.format.syn_options);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn send_ack(&mut self) {
         let next = self.receiver.own_next();
         self.send(Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() });
     }
 
-    /// A segment without data or SACK blocks. The caller must send it, or one with its header.
-    #[inline(always)]
-    pub(super) fn header(&mut self) -> Segment {
-        let next = self.receiver.own_next();
-        let mut segment = Segment { start: next, end: next, stamp: self.stamp(), ..Segment::default() };
-        self.receiver.acknowledge(&mut segment);
-        segment
-    }
-
     /// Sends `segment`, of which the acknowledgment is not yet filled in.
-    #[inline(always)]
+    #[inline]
     pub(super) fn send(&mut self, mut segment: Segment) {
         self.receiver.acknowledge(&mut segment);
         let mut option = Bytes::ZERO;
@@ -212,7 +191,7 @@ impl<'a> Output<'a> {
     }
 
     /// `options` is what it has beyond the usual headers.
-    #[inline(always)]
+    #[inline]
     pub(super) fn queue(&mut self, segment: Segment, options: Bytes) {
         let ip_bytes = self.receiver.format.headers + options + Bytes(segment.payload().into());
         self.link.queue(segment, ip_bytes, segment.resend);
@@ -220,7 +199,7 @@ impl<'a> Output<'a> {
 }
 
 /// Puts the queued segments of `receiver`'s socket on the path.
-#[inline(always)]
+#[inline]
 pub(super) fn post(receiver: &Receiver, link: &mut Link<Segment>) {
     let envelope = |segment: &Segment| {
         let sack = receiver.sack_of(segment).map_or(Bytes::ZERO, Sack::option_bytes);

@@ -11,7 +11,7 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake},
         network::{CongestionControl, Network, Side, Trial},
-        sim::{simulate, summarize, tcp::TAKES_SHORTCUTS},
+        sim::{simulate, summarize},
         trace::{Exchange, PacketKind},
         trials::{Histogram, Trials},
     },
@@ -140,17 +140,6 @@ fn recording_packets_never_changes_a_result() {
         if handshake.end_of(FlightKind::Close).is_some() {
             assert_eq!((summary.packets, summary.timeouts), (recorded.packets, recorded.timeouts), "{trial:?}");
         }
-    }
-}
-
-#[test]
-fn shortcuts_never_change_a_packet() {
-    for (handshake, network, trial) in scenarios(1_000) {
-        let [long, short] = [false, true].map(|takes_shortcuts| {
-            TAKES_SHORTCUTS.set(takes_shortcuts);
-            (simulate(&handshake, &network, trial).trace, summarize(&handshake, &network, trial))
-        });
-        assert!(long == short, "{trial:?}");
     }
 }
 

@@ -101,7 +101,6 @@ impl Bbr {
     }
 
     /// bbr_main.
-    #[inline(never)]
     pub(super) fn window_after(&mut self, progress: AckProgress, stamps: &[RateStamp], window: u32) -> u32 {
         let progress = &progress;
         let Some((sent, stamp)) = progress.newest else { return window };

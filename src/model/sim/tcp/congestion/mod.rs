@@ -3,8 +3,6 @@
 mod bbr;
 mod cubic;
 
-use std::hint::cold_path;
-
 use bbr::{Bbr, RateStamp};
 use cubic::Cubic;
 
@@ -123,11 +121,10 @@ impl Congestion {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn on_ack(&mut self, progress: &AckProgress) {
         match &mut self.algorithm {
             Controller::Bbr(bbr) => {
-                cold_path();
                 return self.window = bbr.window_after(*progress, &self.rate_stamps, self.window);
             }
             Controller::Cubic(cubic) => {
@@ -135,7 +132,7 @@ impl Congestion {
                     self.threshold = self.window;
                 }
             }
-            Controller::Reno => cold_path(),
+            Controller::Reno => {}
         }
         if progress.has_advanced && progress.phase != RecoveryState::Recovery && self.is_limit() {
             self.grow(progress.delivered, progress.now);
@@ -143,7 +140,7 @@ impl Congestion {
     }
 
     /// tcp_slow_start, then tcp_cong_avoid_ai.
-    #[inline(always)]
+    #[inline]
     fn grow(&mut self, delivered: u32, now: Nanos) {
         if self.window + delivered <= self.threshold {
             return self.window += delivered;
@@ -151,8 +148,6 @@ impl Congestion {
         self.grow_slowly(delivered, now);
     }
 
-    #[cold]
-    #[inline(never)]
     fn grow_slowly(&mut self, delivered: u32, now: Nanos) {
         let doubling = self.threshold.saturating_sub(self.window);
         let Some(rest @ 1..) = delivered.checked_sub(doubling) else { return };
@@ -227,8 +222,6 @@ impl Congestion {
         segments.min(self.window / 2).max(1)
     }
 
-    #[cold]
-    #[inline(never)]
     fn larger_burst(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
         let (paced, least) = match &self.algorithm {
             Controller::Bbr(bbr) => bbr.burst_segments(mss),
@@ -266,7 +259,6 @@ impl Congestion {
         if let Controller::Bbr(bbr) = &mut self.algorithm
             && in_flight < self.window
         {
-            cold_path();
             bbr.note_application_limit(in_flight);
         }
     }

@@ -5,13 +5,10 @@ use crate::{
     base::units::Nanos,
     model::{
         network::DEFAULT_MSS,
-        sim::{
-            rarely,
-            tcp::{
-                rtt::TcpRtt,
-                timer::whole_ticks,
-                wire::{Segment, Seq},
-            },
+        sim::tcp::{
+            rtt::TcpRtt,
+            timer::whole_ticks,
+            wire::{Segment, Seq},
         },
     },
 };
@@ -21,11 +18,11 @@ const LEAST_MSS: Seq = 88;
 
 impl Reception {
     /// tcp_measure_rcv_mss. Two equal segments that could be full ones lower the estimate.
-    #[inline(always)]
+    #[inline]
     pub(super) fn measure_peer_mss(&mut self, segment: &Segment) {
         let (length, last_short) = (segment.payload(), std::mem::take(&mut self.last_short));
         if length >= self.peer_mss {
-            if rarely(length != self.peer_mss) {
+            if length != self.peer_mss {
                 self.window.charge_for(length);
                 self.peer_mss = length.min(self.advertised_mss);
             }
@@ -45,7 +42,7 @@ impl Reception {
     #[inline]
     fn time_window(&mut self, now: Nanos) {
         let (end, since) = self.timed_window;
-        if rarely(self.next >= end) {
+        if self.next >= end {
             if end > 0 && (self.rtt == Nanos::ZERO || now - since < self.rtt) {
                 self.rtt = (now - since).max(Nanos::micros(1));
             }
@@ -53,7 +50,7 @@ impl Reception {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn advance(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         (self.next, self.duplicate_acks) = (segment.end, 0);
         if segment.payload() > 0 {
@@ -62,28 +59,23 @@ impl Reception {
     }
 
     /// tcp_event_data_recv.
-    #[inline(always)]
+    #[inline]
     fn note_arrival(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         self.measure_peer_mss(segment);
         self.time_window(now);
         let pause = now - std::mem::replace(&mut self.last_data, now);
-        if rarely(self.ack_delay == Nanos::ZERO) {
+        if self.ack_delay == Nanos::ZERO {
             self.refill_quick_acks();
             self.ack_delay = self.min_ack_delay;
         } else if pause < self.ack_delay {
-            self.shorten_ack_delay(pause, rtt);
+            self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
         } else if pause > rtt.timeout {
             self.refill_quick_acks();
         }
         self.grow_window(segment.payload());
-        if rarely(self.rtt > Nanos::ZERO) {
+        if self.rtt > Nanos::ZERO {
             self.window.note_read(self.next, now, self.rtt);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn shorten_ack_delay(&mut self, pause: Nanos, rtt: &TcpRtt) {
-        self.ack_delay = (self.ack_delay / 2 + pause.max(self.min_ack_delay / 2)).min(rtt.timeout);
     }
 
     /// An opening window is announced at once, so it keeps a quick ACK in hand (tcp_grow_window).

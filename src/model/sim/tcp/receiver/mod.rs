@@ -1,7 +1,6 @@
 //! The receiving half: reassembly, the offered window, and when to acknowledge.
 
 mod arrival;
-mod expected;
 
 use std::num::NonZero;
 
@@ -13,10 +12,7 @@ use super::{
 };
 use crate::{
     base::units::{Bytes, Nanos},
-    model::{
-        network::{DEFAULT_MSS, Network, Side, TCP_TIMESTAMPS},
-        sim::rarely,
-    },
+    model::network::{DEFAULT_MSS, Network, Side, TCP_TIMESTAMPS},
 };
 
 /// TCP_FASTRETRANS_THRESH: duplicate ACKs beyond these are merged.
@@ -34,13 +30,13 @@ pub(super) struct Receiver {
     pub(super) format: SegmentFormat,
     fresh: Reception,
     state: Reception,
-    /// Beyond a gap, the most recently changed first (RFC 2018, 4).
-    islands: Vec<SeqRange>,
+    /// The blocks beyond a gap, the most recently changed first (RFC 2018, 4).
+    out_of_order: Vec<SeqRange>,
     sacks_sent: Vec<Sack>,
 }
 
 #[derive(Clone, Copy, Default)]
-#[cfg_attr(test, derive(PartialEq))]
+
 struct Reception {
     next: Seq,
     /// `next` as the last segment sent gave it.
@@ -122,14 +118,14 @@ impl Receiver {
             format: SegmentFormat::new(network),
             fresh,
             state: fresh,
-            islands: Vec::new(),
+            out_of_order: Vec::new(),
             sacks_sent: Vec::new(),
         }
     }
 
     pub(super) fn restart(&mut self) {
         (self.state, self.timer) = (self.fresh, WheelTimer::OFF);
-        self.islands.clear();
+        self.out_of_order.clear();
         self.sacks_sent.clear();
     }
 
@@ -164,26 +160,16 @@ impl Receiver {
         let state = &mut self.state;
         let is_current = segment.end >= state.acknowledged;
         // RFC 7323, 4.3.
-        if rarely(segment.stamp != state.recent_stamp && is_current && segment.start <= state.acknowledged) {
+        if segment.stamp != state.recent_stamp && is_current && segment.start <= state.acknowledged {
             state.recent_stamp = segment.stamp;
         }
         is_current
     }
 
-    /// Whether the segment is the first to echo its timestamp.
-    #[inline]
-    pub(super) fn note_echo(&mut self, segment: &Segment) -> bool {
-        let is_new = self.state.last_echo != segment.echo;
-        if rarely(is_new) {
-            self.state.last_echo = segment.echo;
-        }
-        is_new
-    }
-
     /// Only a full segment that is the first to echo a timestamp gives a sample (tcp_rcv_rtt_measure_ts).
     #[inline]
     pub(super) fn time_echo(&mut self, segment: &Segment, millis: u32) {
-        if !self.note_echo(segment) {
+        if std::mem::replace(&mut self.state.last_echo, segment.echo) == segment.echo {
             return;
         }
         let (state, now) = (&mut self.state, self.format.stamp(millis));
@@ -196,22 +182,17 @@ impl Receiver {
     /// Whether the merged ACKs must leave before this segment is taken (tcp_sack_new_ofo_skb).
     #[inline]
     pub(super) fn ends_merging(&self, segment: &Segment) -> bool {
-        let touches = |island: &SeqRange| island.start <= segment.end && segment.start <= island.end;
-        rarely(self.state.merged_acks > 0)
+        let touches = |held: &SeqRange| held.start <= segment.end && segment.start <= held.end;
+        self.state.merged_acks > 0
             && segment.start > self.state.next
-            && self.islands.iter().position(touches).unwrap_or(self.islands.len()) >= EXPECTED_SACK_BLOCKS
-    }
-
-    #[inline]
-    pub(super) fn owes_nothing(&self) -> bool {
-        self.state.owed == Owed::Nothing
+            && self.out_of_order.iter().position(touches).unwrap_or(self.out_of_order.len()) >= EXPECTED_SACK_BLOCKS
     }
 
     /// tcp_data_queue.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_data(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         self.state.owed = self.state.owed.max(Owed::Data);
-        if rarely(segment.is_fin) {
+        if segment.is_fin {
             self.state.fin_end = Some(segment.end);
         }
         if segment.start == self.state.next {
@@ -220,40 +201,40 @@ impl Receiver {
         self.take_out_of_order(segment, now, rtt);
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_out_of_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let block = SeqRange { start: segment.start, end: segment.end };
-        if rarely(block.end <= self.state.next) {
+        if block.end <= self.state.next {
             self.state.duplicate = Some(block);
             self.state.enter_quick_mode();
-        } else if !rarely(block.start <= self.state.next) {
+        } else if block.start > self.state.next {
             if self.state.measures_beyond_gaps {
                 self.state.measure_peer_mss(segment);
             }
             self.state.grow_window(segment.payload());
-            self.add_island(block);
+            self.add_out_of_order(block);
         } else {
             self.state.duplicate = Some(SeqRange { start: segment.start, end: self.state.next });
             self.take_in_order(segment, now, rtt);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_in_order(&mut self, segment: &Segment, now: Nanos, rtt: &TcpRtt) {
         let state = &mut self.state;
         state.advance(segment, now, rtt);
-        if !self.islands.is_empty() {
-            while let Some(index) = self.islands.iter().position(|island| island.start <= state.next) {
-                state.next = state.next.max(self.islands[index].end);
-                self.islands.retain(|island| island.end > state.next);
+        if !self.out_of_order.is_empty() {
+            while let Some(index) = self.out_of_order.iter().position(|held| held.start <= state.next) {
+                state.next = state.next.max(self.out_of_order[index].end);
+                self.out_of_order.retain(|held| held.end > state.next);
             }
             // RFC 5681, 4.2.
-            if self.islands.is_empty() {
+            if self.out_of_order.is_empty() {
                 state.owed = Owed::Now;
             }
         }
         // tcp_fin: the first side to close answers at once, and the second waits for its own FIN.
-        if rarely(state.fin_end == Some(state.next)) {
+        if state.fin_end == Some(state.next) {
             (state.has_fin, state.is_interactive) = (true, true);
             if state.has_sent_fin {
                 state.owed = Owed::Now;
@@ -261,42 +242,28 @@ impl Receiver {
         }
     }
 
-    #[inline(always)]
-    fn add_island(&mut self, block: SeqRange) {
-        match &mut self.islands[..] {
-            [] => self.islands.push(block),
-            [only] if only.end == block.start => only.end = block.end,
-            _ => self.join_islands(block),
-        }
-    }
-
-    #[inline(never)]
-    fn join_islands(&mut self, block: SeqRange) {
-        if self.islands.iter().any(|island| island.start <= block.start && block.end <= island.end) {
+    fn add_out_of_order(&mut self, block: SeqRange) {
+        if self.out_of_order.iter().any(|held| held.start <= block.start && block.end <= held.end) {
             self.state.duplicate = Some(block);
         }
         let mut joined = block;
-        self.islands.retain(|island| {
-            let touches = island.start <= block.end && block.start <= island.end;
+        self.out_of_order.retain(|held| {
+            let touches = held.start <= block.end && block.start <= held.end;
             if touches {
-                joined = SeqRange { start: joined.start.min(island.start), end: joined.end.max(island.end) };
+                joined = SeqRange { start: joined.start.min(held.start), end: joined.end.max(held.end) };
             }
             !touches
         });
-        self.islands.insert(0, joined);
+        self.out_of_order.insert(0, joined);
     }
 
-    /// Whether an ACK must leave now; if one can wait, its timer is set (__tcp_ack_snd_check).
-    #[inline]
+    /// Whether an ACK must be sent now; if one can wait, its timer is set (__tcp_ack_snd_check).
     pub(super) fn must_ack(&mut self, now: Nanos, rtt: &TcpRtt) -> bool {
-        !self.owes_nothing() && self.must_ack_with(!self.islands.is_empty(), now, rtt)
-    }
-
-    /// The same where one is owed.
-    #[inline(always)]
-    pub(super) fn must_ack_with(&mut self, has_gap: bool, now: Nanos, rtt: &TcpRtt) -> bool {
-        let state = &mut self.state;
-        if !rarely(state.is_interactive || state.quick_acks == 0) {
+        let (state, has_gap) = (&mut self.state, !self.out_of_order.is_empty());
+        if state.owed == Owed::Nothing {
+            return false;
+        }
+        if !state.is_interactive && state.quick_acks > 0 {
             return true;
         }
         // The application has read everything, and may be waiting for more (tcp_cleanup_rbuf).
@@ -309,7 +276,6 @@ impl Receiver {
     }
 
     /// Sets the timer, unless a gap calls for a duplicate ACK at once. Returns whether it does.
-    #[inline(never)]
     fn delay_ack(&mut self, has_gap: bool, now: Nanos, rtt: &TcpRtt) -> bool {
         let state = &mut self.state;
         let timer = if !has_gap {
@@ -334,16 +300,16 @@ impl Receiver {
     /// A FIN or data beyond a gap stays unread.
     #[inline]
     pub(super) fn acks_last_read(&self) -> bool {
-        rarely(self.state.owed == Owed::PushedTwice)
+        self.state.owed == Owed::PushedTwice
             && self.state.acks_on_read
-            && self.islands.is_empty()
+            && self.out_of_order.is_empty()
             && !self.state.has_fin
     }
 
     /// The ACK waited in vain (tcp_delack_timer_handler). The caller sends it.
     pub(super) fn expire(&mut self, rtt: &TcpRtt) {
         let state = &mut self.state;
-        if self.islands.is_empty() {
+        if self.out_of_order.is_empty() {
             state.ack_delay = if state.is_interactive {
                 state.min_ack_delay
             } else {
@@ -354,7 +320,7 @@ impl Receiver {
     }
 
     /// Fills in the acknowledgment of a segment that is leaving (tcp_event_ack_sent).
-    #[inline(always)]
+    #[inline]
     pub(super) fn acknowledge(&mut self, segment: &mut Segment) {
         let state = &mut self.state;
         (segment.ack, segment.echo) = (state.next, state.recent_stamp);
@@ -362,7 +328,7 @@ impl Receiver {
         if state.owed != Owed::Nothing {
             if state.quick_acks > 0 {
                 state.quick_acks -= 1;
-                if rarely(state.quick_acks == 0) {
+                if state.quick_acks == 0 {
                     state.ack_delay = state.min_ack_delay;
                 }
             }
@@ -372,9 +338,9 @@ impl Receiver {
     }
 
     /// Whether a SACK option has something to tell.
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_blocks(&self) -> bool {
-        (rarely(self.state.duplicate.is_some()) || !self.islands.is_empty()) && self.state.has_sack
+        (self.state.duplicate.is_some() || !self.out_of_order.is_empty()) && self.state.has_sack
     }
 
     /// The SACK option of a segment that this side sent.
@@ -384,17 +350,12 @@ impl Receiver {
     }
 
     /// Returns the option's number and its bytes.
-    #[inline(never)]
     pub(super) fn add_sack(&mut self) -> (Option<NonZero<u32>>, Bytes) {
         let sack = self.sacks_sent.push_mut(Sack::default());
-        match (self.state.duplicate.take(), &self.islands[..]) {
-            (None, &[only]) => (sack.blocks[0], sack.count) = (only, 1),
-            (duplicate, islands) => {
-                sack.has_duplicate = duplicate.is_some();
-                for (place, &block) in sack.blocks.iter_mut().zip(duplicate.iter().chain(islands)) {
-                    (*place, sack.count) = (block, sack.count + 1);
-                }
-            }
+        let duplicate = self.state.duplicate.take();
+        sack.has_duplicate = duplicate.is_some();
+        for (place, &block) in sack.blocks.iter_mut().zip(duplicate.iter().chain(&self.out_of_order)) {
+            (*place, sack.count) = (block, sack.count + 1);
         }
         let bytes = sack.option_bytes();
         (NonZero::new(self.sacks_sent.len() as u32), bytes)
