@@ -2,9 +2,7 @@
 
 use std::{
     fs,
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
     path::Path,
     process::{Command, Stdio},
 };

@@ -5,9 +5,7 @@ use std::{fmt, time::Duration};
 use super::{Chain, Compression, Scenario};
 use crate::{
     Error, explain,
-    tasks::analyze::{
-        Question, report, {self},
-    },
+    tasks::analyze::{self, Question, report},
 };
 
 /// Sizes, segments, time, findings and fixes, as `certflight analyze` gives them.

@@ -9,7 +9,7 @@ use crate::{
 
 /// Tries each standardized algorithm at each level of the chain, as `certflight choose` does.
 pub fn choose(chain: &Chain, scenario: &Scenario) -> Result<Choices, Error> {
-    let request = choose::Request {
+    let request = choose::ChooseRequest {
         subject: &chain.0,
         clients: &scenario.clients,
         variants: &[Variant { scenario: scenario.flags.clone(), own: Vec::new() }],

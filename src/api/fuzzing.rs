@@ -2,15 +2,11 @@
 
 use crate::{
     base::units::Bytes,
-    capture::{
-        Connection, {self},
-    },
+    capture::{self, Connection},
     model::network::{BySide, Side},
     pki::chain::Chain,
     tasks::replay,
-    tls::dissect::{
-        Evidence, KeyLog, Piece, Runs, Sent, TlsFacts, Turn, {self},
-    },
+    tls::dissect::{self, Evidence, KeyLog, Piece, Runs, Sent, TlsFacts, Turn},
 };
 
 /// Reads a capture file, and checks what is promised of each connection.

@@ -5,9 +5,7 @@ use std::{io::Read, net::SocketAddr, time::Duration};
 use crate::{
     Error,
     explain::observed,
-    tasks::replay::{
-        ReplayOptions, report, {self},
-    },
+    tasks::replay::{self, ReplayOptions, report},
     tls::dissect::KeyLog,
 };
 

@@ -8,9 +8,7 @@ use crate::{
     base::units::{Bytes, Chance, Segments},
     explain::predicted::CommonClients,
     pki::{chain, chain::Level, issue::Target},
-    scenario::{
-        FromFile, ScenarioFlags, SecondChain, Setting, {self},
-    },
+    scenario::{self, FromFile, ScenarioFlags, SecondChain, Setting},
     tls::program::Catalogue,
 };
 

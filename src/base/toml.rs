@@ -22,7 +22,7 @@ pub(crate) struct Fault(pub(crate) Range<usize>, pub(crate) String);
 pub(crate) type Checked<T> = std::result::Result<T, Fault>;
 
 /// A file's text, in which places can be turned into lines.
-pub(crate) struct Text(String);
+pub(crate) struct TomlText(String);
 
 impl Format {
     /// Parses `content`, and has `check` make a value of it.
@@ -31,12 +31,12 @@ impl Format {
         content: &[u8],
         check: impl FnOnce(T) -> Checked<U>,
     ) -> Result<U> {
-        let text = Text::of(content);
+        let text = TomlText::of(content);
         self.parse(&text).and_then(check).map_err(|fault| text.error(fault))
     }
 
     /// The version is read first and alone, so that a newer file is not blamed for its new keys.
-    pub(crate) fn parse<T: DeserializeOwned>(&self, text: &Text) -> Checked<T> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self, text: &TomlText) -> Checked<T> {
         let Self { name, version_key, version } = self;
         let top: BTreeMap<Spanned<String>, toml::Value> = toml::from_str(&text.0)?;
         let Some((key, found)) = top.get_key_value(*version_key) else {
@@ -49,7 +49,7 @@ impl Format {
     }
 }
 
-impl Text {
+impl TomlText {
     /// This follows a byte order mark, so UTF-16 from a Windows editor reads too.
     pub(crate) fn of(content: &[u8]) -> Self {
         Self(encoding_rs::UTF_8.decode(content).0.into())

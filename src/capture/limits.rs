@@ -30,7 +30,7 @@ pub(super) const MAX_OPEN_BYTES: usize = 512 << 20;
 /// Connections that are remembered only so that their later packets start no new stream.
 pub(super) const MAX_PAST_FLOWS: usize = 1_000_000;
 /// So many of those are kept however long they have been silent.
-pub(super) const LEAST_PAST_FLOWS: usize = 200_000;
+pub(super) const MIN_PAST_FLOWS: usize = 200_000;
 /// Longer than TCP's longest wait between two retransmissions, which is 120 s on Linux.
 pub(super) const IDLE_LIFE: Nanos = Nanos::secs(300);
 

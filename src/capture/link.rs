@@ -24,9 +24,9 @@ pub(super) enum Layer {
 }
 
 /// The layer inside a header, and how many bytes in it starts. `None`: the header is cut or malformed.
-pub(super) type Step = Option<(Layer, usize)>;
+pub(super) type Inner = Option<(Layer, usize)>;
 
-const NOTHING: Step = Some((Layer::Other, 0));
+const NOTHING: Inner = Some((Layer::Other, 0));
 
 pub(super) const ETHERNET: Layer = Layer::Link(1);
 pub(super) const MPLS: Layer = Layer::EtherType(0x8847);
@@ -39,7 +39,7 @@ const LINUX_SLL: u16 = 113;
 const LINUX_SLL2: u16 = 276;
 
 /// Steps over one header below IP.
-pub(super) fn step(layer: Layer, bytes: &[u8]) -> Step {
+pub(super) fn step(layer: Layer, bytes: &[u8]) -> Inner {
     match layer {
         ETHERNET => Some((Layer::EtherType(EthernetPacket::new(bytes)?.get_ethertype().0), 14)),
         PPP => ppp(bytes),
@@ -84,7 +84,7 @@ pub(super) fn cooked_place(link_type: u16, bytes: &[u8]) -> Option<u32> {
 }
 
 /// The tunnel that a datagram to `port` belongs to, if its header looks the part.
-pub(super) fn udp_tunnel(port: u16, bytes: &[u8]) -> Step {
+pub(super) fn udp_tunnel(port: u16, bytes: &[u8]) -> Inner {
     let first = *bytes.first()?;
     match port {
         // VXLAN (RFC 7348), on its own port and on Linux's older one.
@@ -105,7 +105,7 @@ pub(super) fn udp_tunnel(port: u16, bytes: &[u8]) -> Step {
 }
 
 /// By the numbers of tcpdump.org's list of link-layer header types.
-fn link(link_type: u16, bytes: &[u8]) -> Step {
+fn link(link_type: u16, bytes: &[u8]) -> Inner {
     Some(match link_type {
         // BSD loopback. The numbers of its address families differ by system, so IP's own version decides.
         0 | 108 => (Layer::Ip, 4),
@@ -146,7 +146,7 @@ fn link(link_type: u16, bytes: &[u8]) -> Step {
     })
 }
 
-fn tagged(ether_type: u16, bytes: &[u8]) -> Step {
+fn tagged(ether_type: u16, bytes: &[u8]) -> Inner {
     Some(match ether_type {
         _ if ether_type == EtherTypes::Ipv4.0 || ether_type == EtherTypes::Ipv6.0 => (Layer::Ip, 0),
         // IEEE 802.3 has a length here.
@@ -169,7 +169,7 @@ fn tagged(ether_type: u16, bytes: &[u8]) -> Step {
 }
 
 /// The address and control bytes may be left out, and the protocol shortened to a byte (RFC 1661, 6.5 and 6.6).
-fn ppp(bytes: &[u8]) -> Step {
+fn ppp(bytes: &[u8]) -> Inner {
     let at = if bytes.starts_with(&[0xff, 0x03]) { 2 } else { 0 };
     let first = *bytes.get(at)?;
     let (protocol, length) = if first & 1 == 1 { (first.into(), at + 1) } else { (big(bytes, at)?, at + 2) };
@@ -181,7 +181,7 @@ fn ppp(bytes: &[u8]) -> Step {
 }
 
 /// Nothing names what follows the last label, so its first four bits decide (RFC 4385, 2).
-fn mpls(bytes: &[u8]) -> Step {
+fn mpls(bytes: &[u8]) -> Inner {
     let is_last = bytes.get(2)? & 1 == 1;
     Some(match bytes.get(4)? >> 4 {
         _ if !is_last => (MPLS, 4),
@@ -192,7 +192,7 @@ fn mpls(bytes: &[u8]) -> Step {
 }
 
 /// RFC 2784 and 2890, and PPTP's acknowledgment field (RFC 2637, 4.1).
-fn gre(bytes: &[u8]) -> Step {
+fn gre(bytes: &[u8]) -> Inner {
     const CHECKSUM_KEY_SEQUENCE_ACK: u16 = 0xb080;
     const SEQUENCE: u16 = 0x1000;
     let (flags, ether_type) = (big(bytes, 0)?, big(bytes, 2)?);
@@ -202,7 +202,7 @@ fn gre(bytes: &[u8]) -> Step {
 }
 
 /// A user packet of a mobile core network (GTP-U).
-fn gtp(bytes: &[u8]) -> Step {
+fn gtp(bytes: &[u8]) -> Inner {
     const USER_PACKET: u8 = 0xff;
     let (flags, kind) = (*bytes.first()?, *bytes.get(1)?);
     let mut length = if flags & 0x07 == 0 { 8 } else { 12 };
@@ -214,7 +214,7 @@ fn gtp(bytes: &[u8]) -> Step {
 }
 
 /// A whole frame between a wireless access point and its controller (RFC 5415, 4.3).
-fn capwap(bytes: &[u8]) -> Step {
+fn capwap(bytes: &[u8]) -> Inner {
     const NATIVE_FRAME: u16 = 0x0100;
     const FRAGMENT_OR_KEEP_ALIVE: u16 = 0x0088;
     let (length, flags) = (4 * usize::from(bytes.get(1)? >> 3), big(bytes, 2)?);
@@ -222,7 +222,7 @@ fn capwap(bytes: &[u8]) -> Step {
 }
 
 /// A data message of L2TP version 2 (RFC 2661, 3.1).
-fn l2tp(bytes: &[u8]) -> Step {
+fn l2tp(bytes: &[u8]) -> Inner {
     let flags = big(bytes, 0).filter(|flags| flags & 0xb4ff == 2)?;
     let optional = |bit: u16, length: usize| if flags & bit == 0 { 0 } else { length };
     let length = 6 + optional(0x4000, 2) + optional(0x0800, 4);
@@ -230,7 +230,7 @@ fn l2tp(bytes: &[u8]) -> Step {
 }
 
 /// How MikroTik routers stream a capture.
-fn tzsp(bytes: &[u8]) -> Step {
+fn tzsp(bytes: &[u8]) -> Inner {
     const PADDING: u8 = 0;
     const END: u8 = 1;
     let mut at = 4;
@@ -244,7 +244,7 @@ fn tzsp(bytes: &[u8]) -> Step {
 }
 
 /// An unencrypted IEEE 802.11 data frame.
-fn wifi(bytes: &[u8]) -> Step {
+fn wifi(bytes: &[u8]) -> Inner {
     // Inside CAPWAP, some makers swap these two bytes. The protocol version, which is 0, shows it.
     let [first, second] = *bytes.first_chunk()?;
     let (kind, flags) = if first & 0x03 == 0 { (first, second) } else { (second, first) };
@@ -259,7 +259,7 @@ fn wifi(bytes: &[u8]) -> Step {
 }
 
 /// Netfilter's log: attributes in the capturing host's byte order, of which one is the packet.
-fn nflog(bytes: &[u8]) -> Step {
+fn nflog(bytes: &[u8]) -> Inner {
     const PAYLOAD: u16 = 9;
     let mut at = 4;
     loop {

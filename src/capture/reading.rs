@@ -12,9 +12,7 @@ use super::{
     fragments::Fragments,
     ip::IpPacket,
     limits::{IDLE_LIFE, MAX_LAYERS, MESSAGE_LIMIT},
-    link::{
-        Layer, Step, {self},
-    },
+    link::{self, Inner, Layer},
     quic, tcp,
 };
 use crate::{
@@ -198,7 +196,7 @@ impl<F: FnMut(Connection)> Reading<F> {
     }
 
     /// Gives the step into the tunnel, if the datagram belongs to one.
-    fn take_udp(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<Step> {
+    fn take_udp(&mut self, envelope: Envelope, packet: &IpPacket<'_>) -> Option<Inner> {
         let datagram = datagram(envelope, packet)?;
         if let Some((layer, length)) = link::udp_tunnel(datagram.destination.port(), datagram.payload) {
             return Some(Some((layer, UDP_HEADER.as_usize() + length)));
@@ -257,7 +255,7 @@ fn datagram<'a>(envelope: Envelope, packet: &IpPacket<'a>) -> Option<Datagram<'a
 }
 
 impl Wrapped<'_> {
-    fn inside(self, step: Step) -> Option<Self> {
+    fn inside(self, step: Inner) -> Option<Self> {
         let (layer, length) = step.filter(|_| self.depth < MAX_LAYERS)?;
         Some(Self { layer, bytes: self.bytes.get(length..)?, depth: self.depth + 1, ..self })
     }

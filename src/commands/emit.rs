@@ -2,9 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{
-        BufWriter, Write, {self},
-    },
+    io::{self, BufWriter, Write},
 };
 
 use indicatif::{ProgressBar, ProgressStyle};

@@ -3,9 +3,7 @@
 use std::{
     fmt,
     fs::File,
-    io::{
-        BufReader, IsTerminal, Read, {self},
-    },
+    io::{self, BufReader, IsTerminal, Read},
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -20,9 +18,7 @@ use crate::{
         units::Nanos,
     },
     capture,
-    live::probe::{
-        Address, {self},
-    },
+    live::probe::{self, Address},
     scenario::{Files, Scenario, Stored, Subject, Terminal},
     tasks::replay::subject_of,
 };

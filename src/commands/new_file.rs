@@ -2,12 +2,8 @@
 
 use std::{
     ffi::OsString,
-    fs::{
-        Metadata, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs::{self, Metadata},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 

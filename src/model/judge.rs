@@ -20,7 +20,7 @@ const SLACK_PERCENT: u64 = 2;
 /// The DER of an ECDSA signature is a little longer or shorter each time, so a plan cannot know a flight's length.
 const SIGNATURE_JITTER: Bytes = Bytes(3);
 /// A host takes about as long to answer a packet, so shorter round trips cannot be counted.
-const LEAST_COUNTABLE_RTT: Nanos = Nanos::millis(1);
+const MIN_COUNTABLE_RTT: Nanos = Nanos::millis(1);
 
 named_enum! {
     /// How one observed segment relates to the model's.
@@ -34,7 +34,7 @@ named_enum! {
 
 /// How far the model bears out what was observed. `None`: too little shows to tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub(crate) struct Agreement {
+pub(crate) struct ModelComparison {
     /// One for each segment of the longer of the two lists.
     pub(crate) segments: Vec<Match>,
     pub(crate) segments_agree: Option<bool>,
@@ -56,7 +56,7 @@ pub(crate) struct Terms<'a> {
     pub(crate) jitter: Nanos,
 }
 
-impl Agreement {
+impl ModelComparison {
     pub(crate) fn of(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Self {
         let (seen, modelled) = (&observed.server_flight, &model.server_flight);
         let segments = matches(seen, modelled, terms);
@@ -105,7 +105,7 @@ pub(crate) fn same_time(observed: Option<Nanos>, model: Option<Nanos>, after_los
 /// On a short path the tolerance hides a whole round trip. Counts that differ are believed if the times bear them out.
 fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Option<bool> {
     let Terms { network, observed_rtt, after_loss, .. } = terms;
-    if after_loss || network.rate.is_some() || network.rtt.min(observed_rtt) < LEAST_COUNTABLE_RTT {
+    if after_loss || network.rate.is_some() || network.rtt.min(observed_rtt) < MIN_COUNTABLE_RTT {
         return None;
     }
     let apart = observed.timing.handshake?.saturating_sub(terms.jitter).0.abs_diff(model.timing.handshake?.0);
@@ -153,8 +153,8 @@ mod tests {
         Terms { network, observed_rtt: network.rtt, after_loss: false, copied_ends: &[], jitter: Nanos::ZERO }
     }
 
-    fn over_tcp(observed: &Outcome, model: &Outcome) -> Agreement {
-        Agreement::of(observed, model, terms(&Network::default()))
+    fn over_tcp(observed: &Outcome, model: &Outcome) -> ModelComparison {
+        ModelComparison::of(observed, model, terms(&Network::default()))
     }
 
     #[test]
@@ -172,7 +172,7 @@ mod tests {
         let agreement = over_tcp(&observed, &model);
         assert_eq!(agreement.segments, [Match::Same, Match::Differs, Match::Differs]);
         assert_eq!(agreement.agrees(), Some(false));
-        assert_eq!(Agreement::of(&observed, &model, terms(&Network::quic_by_default())).agrees(), Some(true));
+        assert_eq!(ModelComparison::of(&observed, &model, terms(&Network::quic_by_default())).agrees(), Some(true));
     }
 
     #[test]
@@ -187,7 +187,7 @@ mod tests {
     fn a_round_trip_within_the_tolerance_is_a_disagreement() {
         let lan = Network { rtt: Nanos::millis(2), ..Network::default() };
         let counted = |trips, millis| Outcome { round_trips: Some(trips), ..outcome(&[100], millis) };
-        let agrees = |observed| Agreement::of(&observed, &counted(2, 4), terms(&lan)).agrees();
+        let agrees = |observed| ModelComparison::of(&observed, &counted(2, 4), terms(&lan)).agrees();
         assert_eq!([agrees(counted(3, 6)), agrees(counted(2, 6))], [Some(false), Some(true)]);
     }
 
@@ -195,7 +195,7 @@ mod tests {
     fn sizes_copied_from_the_capture_prove_nothing() {
         let (both, network) = (outcome(&[300, 200], 100), Network::default());
         let agreement =
-            Agreement::of(&both, &both, Terms { copied_ends: &[Bytes(300), Bytes(500)], ..terms(&network) });
+            ModelComparison::of(&both, &both, Terms { copied_ends: &[Bytes(300), Bytes(500)], ..terms(&network) });
         assert_eq!((agreement.count(Match::Inferred), agreement.agrees()), (2, None));
     }
 

@@ -50,9 +50,9 @@ pub(crate) fn label(rung: &LadderPacket) -> String {
 }
 
 fn fold_together(a: &LadderPacket, b: &LadderPacket) -> bool {
-    let is_bare =
+    let is_pure_ack =
         |rung: &LadderPacket| rung.kind == PacketKind::Ack && rung.ordinal.is_none() && rung.arrived_ms.is_some();
-    is_bare(a) && is_bare(b) && a.from == b.from && b.sent_ms.saturating_sub(a.sent_ms) < Nanos::millis(1)
+    is_pure_ack(a) && is_pure_ack(b) && a.from == b.from && b.sent_ms.saturating_sub(a.sent_ms) < Nanos::millis(1)
 }
 
 fn row(run: &[LadderPacket]) -> [Text; 5] {

@@ -13,22 +13,22 @@ use super::{Files, Key, value::Syntax};
 use crate::base::{
     error::Result,
     text::same_name,
-    toml::{Checked, Format, Spanned, Text, fault},
+    toml::{Checked, Format, Spanned, TomlText, fault},
 };
 
 const FORMAT: Format = Format { name: "settings file", version_key: "config_version", version: 1 };
 
-type Table = BTreeMap<Spanned<String>, Value>;
+type ConfigTable = BTreeMap<Spanned<String>, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ConfigFile {
     #[serde(rename = "config_version")]
     _version: i64,
     #[serde(default)]
-    scenario: Table,
+    scenario: ConfigTable,
     #[serde(default)]
-    gate: Table,
+    gate: ConfigTable,
 }
 
 /// The lines of a settings file. Their values are parsed later, as those of the command line are.
@@ -53,12 +53,12 @@ pub(crate) struct ConfigLine {
 
 impl Config {
     pub(super) fn read(path: &Path, files: &Files) -> Result<Self> {
-        let text = Text::of(&files.read(path)?);
+        let text = TomlText::of(&files.read(path)?);
         let config = FORMAT.parse(&text).and_then(|file| Self::of(file, path, &text));
         config.map_err(|fault| text.error(fault).at(path.display()))
     }
 
-    fn of(file: File, path: &Path, text: &Text) -> Checked<Self> {
+    fn of(file: ConfigFile, path: &Path, text: &TomlText) -> Checked<Self> {
         let line = |name: &Spanned<String>, value: &Value| {
             Checked::Ok(ConfigLine {
                 flag: name.get_ref().replace('_', "-"),

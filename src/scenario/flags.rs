@@ -115,9 +115,9 @@ impl ScenarioFlags {
 
     /// A scenario for each combination of one value from each of `axes`.
     pub(crate) fn combine(axes: Vec<Vec<Setting>>) -> Result<Vec<Variant>> {
-        const MOST_VARIANTS: usize = 1_000;
-        if axes.iter().fold(1, |product: usize, axis| product.saturating_mul(axis.len())) > MOST_VARIANTS {
-            return Err(Error::limit(format!("the lists come to more than {MOST_VARIANTS} scenarios")));
+        const MAX_VARIANTS: usize = 1_000;
+        if axes.iter().fold(1, |product: usize, axis| product.saturating_mul(axis.len())) > MAX_VARIANTS {
+            return Err(Error::limit(format!("the lists come to more than {MAX_VARIANTS} scenarios")));
         }
         let mut variants = vec![Variant::default()];
         for axis in axes {

@@ -50,7 +50,7 @@ struct Resizer {
 
 /// What one size comes to.
 #[derive(Clone, Copy)]
-struct Probe {
+struct SizeResult {
     size: Bytes,
     /// A handshake that never finishes counts as the most.
     round_trips: u32,
@@ -135,7 +135,7 @@ impl Resizer {
     }
 
     /// Bisects, and also where only the layout differs: a rise may end as soon as a write is cut another way.
-    fn first_above(&mut self, round_trips: u32, low: Probe, high: Probe) -> Option<Bytes> {
+    fn first_above(&mut self, round_trips: u32, low: SizeResult, high: SizeResult) -> Option<Bytes> {
         let has_risen = high.round_trips > round_trips;
         if high.size == low.size + Bytes(1) || !has_risen && high.layout == low.layout {
             return has_risen.then_some(high.size);
@@ -144,12 +144,12 @@ impl Resizer {
         self.first_above(round_trips, low, middle).or_else(|| self.first_above(round_trips, middle, high))
     }
 
-    fn probe(&mut self, size: Bytes) -> Probe {
+    fn probe(&mut self, size: Bytes) -> SizeResult {
         let handshake = self.handshake(size);
         let round_trips = handshake.as_ref().and_then(|it| sim::round_trips(it, &self.setup.scenario.network));
         let flights = handshake.iter().flat_map(|handshake| handshake.flights_of(FlightKind::Server));
         let layout = flights.fold((0, 0), |sum, flight| (sum.0 + flight.records.len(), sum.1 + flight.writes.len()));
-        Probe { size, round_trips: round_trips.unwrap_or(u32::MAX), layout }
+        SizeResult { size, round_trips: round_trips.unwrap_or(u32::MAX), layout }
     }
 }
 

@@ -13,9 +13,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::Files;
 use crate::{
     base::error::{Error, Result},
-    pki::chain::{
-        Chain, {self},
-    },
+    pki::chain::{self, Chain},
 };
 
 /// A file with one of these endings is damaged if nothing of a PKI is in it.

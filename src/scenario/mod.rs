@@ -53,11 +53,10 @@ use crate::{
     },
     scenario::device::DeviceProfile,
     tls::{
-        Forwarding,
+        self, Forwarding,
         compress::{Listing, Samples},
         dissect::Version,
         program::Program,
-        {self},
     },
 };
 

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Each is kept with its ACK, several times over. This holds 100 MB each way at an MTU of 1,280.
-const MOST_PACKETS: u64 = 200_000;
+const MAX_PACKETS: u64 = 200_000;
 
 /// Why a handshake fails that nobody refuses.
 pub(crate) const GIVES_UP: &str = "a side gives up before the handshake is over";
@@ -52,8 +52,8 @@ impl Prediction {
 
     pub(crate) fn of(plan: Plan) -> Result<Self> {
         let packets = plan.handshake.flights.iter().map(Flight::bytes).sum::<Bytes>().0 / plan.scenario.network.mss().0;
-        if packets > MOST_PACKETS {
-            let [packets, most] = [packets, MOST_PACKETS].map(thousands);
+        if packets > MAX_PACKETS {
+            let [packets, most] = [packets, MAX_PACKETS].map(thousands);
             return Err(Error::usage(format!(
                 "that is {packets} packets of data, and the limit is {most}: lower --request or --response, or raise --mtu"
             )));

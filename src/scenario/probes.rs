@@ -9,7 +9,7 @@ use crate::{
         text::{Origin, distinct, named_enum},
         units::Bytes,
     },
-    model::network::QUIC_LEAST_DATAGRAM,
+    model::network::QUIC_MIN_DATAGRAM,
     pki::{algorithm::Group, chain::Chain},
     tls::{StartTls, compress::Compression, dissect::Version, program::GroupList},
 };
@@ -116,7 +116,7 @@ impl From<Probed> for Subject {
             probed.server_name.clone().map(Setting::ServerName),
             probed.starttls.map(Setting::Starttls),
             quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
-            quic.filter(|quic| quic.datagram >= QUIC_LEAST_DATAGRAM).map(|quic| Setting::ServerDatagram(quic.datagram)),
+            quic.filter(|quic| quic.datagram >= QUIC_MIN_DATAGRAM).map(|quic| Setting::ServerDatagram(quic.datagram)),
         ];
         let observed = settings.into_iter().flatten().map(|setting| (setting, Origin::Measured)).collect();
         Self { chain: visit.chain.clone(), observed, unexplained: Bytes::ZERO, probes: Some(Box::new(probed)) }

@@ -4,9 +4,7 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use super::{Keys, *};
 use crate::{
-    capture::{
-        Connection, {self},
-    },
+    capture::{self, Connection},
     model::handshake::{Handshake, MessageKind},
     tls::{dissect::KeyLog, program::Catalogue},
 };

@@ -11,5 +11,5 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    pub(crate) const CURRENT: Self = Self { schema_version: 1, model_version: 2 };
+    pub(crate) const CURRENT: Self = Self { schema_version: 1, model_version: 3 };
 }

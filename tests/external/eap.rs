@@ -4,15 +4,9 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::{
-    common::{
-        number, {self},
-    },
-    namespace::{
-        Folder, {self},
-    },
-    needs::{
-        test, {self},
-    },
+    common::{self, number},
+    namespace::{self, Folder},
+    needs::{self, test},
 };
 
 pub fn tests() -> Vec<Trial> {

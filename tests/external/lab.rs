@@ -11,12 +11,8 @@ use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
 use crate::{
-    common::{
-        number, {self},
-    },
-    needs::{
-        Need, test, {self},
-    },
+    common::{self, number},
+    needs::{self, Need, test},
 };
 
 /// Long enough that a busy machine does not add half of one.

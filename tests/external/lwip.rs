@@ -5,15 +5,9 @@ use std::path::Path;
 use libtest_mimic::Trial;
 
 use crate::{
-    common::{
-        number, {self},
-    },
-    namespace::{
-        Folder, {self},
-    },
-    needs::{
-        test, {self},
-    },
+    common::{self, number},
+    namespace::{self, Folder},
+    needs::{self, test},
 };
 
 /// Debian's lwipopts.h, and what `lwip/device.c` asks of OpenSSL.

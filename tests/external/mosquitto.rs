@@ -3,15 +3,9 @@
 use libtest_mimic::Trial;
 
 use crate::{
-    common::{
-        number, {self},
-    },
-    namespace::{
-        Folder, {self},
-    },
-    needs::{
-        test, {self},
-    },
+    common::{self, number},
+    namespace::{self, Folder},
+    needs::{self, test},
 };
 
 const TOLERANCE: f64 = 0.03;

@@ -14,9 +14,7 @@ use tempfile::{TempDir, tempdir};
 
 use crate::{
     common::{json, number, text},
-    needs::{
-        test, {self},
-    },
+    needs::{self, test},
 };
 
 pub fn tests() -> Vec<libtest_mimic::Trial> {

@@ -5,12 +5,8 @@ use serde_json::Value;
 
 use crate::{
     common::{json, number},
-    namespace::{
-        Folder, {self},
-    },
-    needs::{
-        test, {self},
-    },
+    namespace::{self, Folder},
+    needs::{self, test},
 };
 
 pub fn tests() -> Vec<Trial> {

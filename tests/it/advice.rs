@@ -321,7 +321,7 @@ fn a_narrow_hop_that_answers_with_icmp_is_named() {
 }
 
 #[test]
-fn a_link_too_slow_for_the_transports_patience_is_an_error() {
+fn a_link_too_slow_for_the_transports_timeouts_is_an_error() {
     assert_eq!(says(&analyze(&[ML_DSA_65, "--transport", "quic", "--rate", "100bit"]), "time-out", &[]), "error");
 }
 

@@ -217,3 +217,17 @@ fn padding_lengthens_the_message_by_exactly_its_bytes_and_does_not_compress() {
     }
     assert_eq!(grown("/transport/headroom_bytes")[0] - grown("/transport/headroom_bytes")[1], 5_000);
 }
+
+/// tcp_tso_should_defer and is_cwnd_limited. Bursts are longer than two segments only on a short path.
+#[test]
+fn a_wait_for_room_for_a_burst_lets_the_window_grow() {
+    let folder = tempfile::tempdir().unwrap();
+    let [pki, chain] = ["", "chain.pem"].map(|name| folder.path().join(name).display().to_string());
+    text(&["build", "--alg", "leaf=mldsa65,ca=slh-dsa-sha2-192f,root=slh-dsa-sha2-192f", "--seed", "1", "--out", &pki]);
+    let report = json(&["analyze", &chain, "--packets", "--rtt", "8ms", "--cc", "reno", "--drop", "s2"]);
+    let is_data = |it: &&serde_json::Value| it["from"] == "server" && it["kind"] == "data";
+    let sent = report["ladder"]["packets"].as_array().unwrap().iter().filter(is_data);
+    let sent: Vec<f64> = sent.map(|packet| packet["sent_ms"].as_f64().unwrap()).collect();
+    // Without the rule there is one round more.
+    assert_eq!(sent.chunk_by(|a, b| b - a < 3.0).count(), 9);
+}

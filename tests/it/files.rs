@@ -4,9 +4,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::{
-        File, Permissions, {self},
-    },
+    fs::{self, File, Permissions},
     os::unix::{
         ffi::OsStrExt,
         fs::{PermissionsExt, symlink},

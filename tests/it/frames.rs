@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{
-    TempFile, {self},
-};
+use crate::common::{self, TempFile};
 
 pub const MILLISECOND: u64 = 1_000;
 

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    common::{
-        number, {self},
-    },
+    common::{self, number},
     frames::{Frame, MILLISECOND, frames, replay, write},
 };
 

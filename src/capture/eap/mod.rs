@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wire::{Body, Eap, Radius};
+use wire::{Body, EapPacket, Radius};
 
 use super::{Artifacts, Connection, Datagram, Detail, Envelope, Notice, Notices, Novelty, Sighting, clock};
 use crate::{
@@ -18,14 +18,12 @@ use crate::{
         network::{BySide, Side, Transport},
         trace::{Packet, PacketKind, Resend, Span},
     },
-    tls::dissect::{
-        KeyLog, Piece, Runs, Sent, Turn, {self},
-    },
+    tls::dissect::{self, KeyLog, Piece, Runs, Sent, Turn},
 };
 
 /// Five times what the most patient supplicant sends and receives.
-const MOST_PACKETS: usize = 1_000;
-const MOST_OPEN_BYTES: usize = 128 << 20;
+const MAX_PACKETS: usize = 1_000;
+const MAX_OPEN_BYTES: usize = 128 << 20;
 /// Twice as long as an access point waits.
 const LONGEST_SILENCE: Nanos = Nanos::secs(60);
 /// EAPOL has no addresses.
@@ -55,17 +53,17 @@ type Key = (IpAddr, SocketAddr, Vec<u8>);
 
 #[derive(Default)]
 pub(super) struct EapSessions {
-    open: FxHashMap<Key, Session>,
+    open: FxHashMap<Key, Authentication>,
     /// By both sockets and the identifier of the request.
     asked: FxHashMap<(SocketAddr, SocketAddr, u8), Key>,
     /// On a wire, requests go to a group address. They belong to the supplicant that spoke last.
     last_supplicant: Vec<u8>,
-    ended: Vec<Session>,
+    ended: Vec<Authentication>,
     open_bytes: usize,
     started: u64,
 }
 
-struct Session {
+struct Authentication {
     stream: u64,
     addresses: BySide<SocketAddr>,
     facts: EapFacts,
@@ -95,15 +93,15 @@ impl EapSessions {
         let Some(key) = key else { return false };
         if is_first_fragment {
             let session = self.open.get_mut(&key).filter(|_| radius.code == Radius::REQUEST);
-            let frames = session.map(|it| &mut it.facts.broken_requests).filter(|frames| frames.len() < MOST_PACKETS);
+            let frames = session.map(|it| &mut it.facts.broken_requests).filter(|frames| frames.len() < MAX_PACKETS);
             frames.into_iter().for_each(|frames| frames.push(envelope.frame));
             return true;
         }
-        let verdict = |body| Some(Eap { from: Side::Server, id: 0, body });
+        let verdict = |body| Some(EapPacket { from: Side::Server, id: 0, body });
         let eap = match radius.code {
             Radius::ACCEPT => verdict(Body::Success),
             Radius::REJECT => verdict(Body::Failure),
-            _ => Eap::parse(&radius.eap).filter(|_| radius.is_whole),
+            _ => EapPacket::parse(&radius.eap).filter(|_| radius.is_whole),
         };
         match eap {
             Some(eap) => {
@@ -128,7 +126,7 @@ impl EapSessions {
         notices: &mut Notices,
     ) {
         let Some(packet) = wire::in_eapol(frame) else { return };
-        let Some(eap) = Eap::parse(packet) else { return notices.note(MALFORMED, envelope.frame) };
+        let Some(eap) = EapPacket::parse(packet) else { return notices.note(MALFORMED, envelope.frame) };
         let name = |address: &[u8]| {
             address.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":").into_bytes()
         };
@@ -141,8 +139,16 @@ impl EapSessions {
         self.take((NOWHERE.ip(), NOWHERE, station), BySide::both(NOWHERE), &eap, envelope, Bytes::of(packet));
     }
 
-    fn take(&mut self, key: Key, addresses: BySide<SocketAddr>, eap: &Eap<'_>, envelope: Envelope, length: Bytes) {
-        let is_repeat = |session: &Session| session.streams[Side::Client].is_empty() && session.repeated(eap).is_some();
+    fn take(
+        &mut self,
+        key: Key,
+        addresses: BySide<SocketAddr>,
+        eap: &EapPacket<'_>,
+        envelope: Envelope,
+        length: Bytes,
+    ) {
+        let is_repeat =
+            |session: &Authentication| session.streams[Side::Client].is_empty() && session.repeated(eap).is_some();
         let starts = match eap.body {
             Body::Identity => !self.open.get(&key).is_some_and(is_repeat),
             // A ClientHello, in a capture that began after the identity.
@@ -153,7 +159,7 @@ impl EapSessions {
             let station = String::from_utf8_lossy(&key.2).into();
             let facts = EapFacts { station, is_over_radius: key.1 != NOWHERE, ..EapFacts::default() };
             let (envelopes, packets, streams, turns, last) = Default::default();
-            let session = Session {
+            let session = Authentication {
                 stream: self.started,
                 addresses,
                 facts,
@@ -165,7 +171,7 @@ impl EapSessions {
                 is_limited: false,
             };
             self.ended.extend(self.open.insert(key.clone(), session));
-            (self.started, self.open_bytes) = (self.started + 1, self.open_bytes + size_of::<Session>());
+            (self.started, self.open_bytes) = (self.started + 1, self.open_bytes + size_of::<Authentication>());
         }
         if let Some(session) = self.open.get_mut(&key) {
             session.push(eap, envelope, length);
@@ -174,13 +180,13 @@ impl EapSessions {
     }
 
     pub(super) fn needs_sweep(&self) -> bool {
-        self.open_bytes > MOST_OPEN_BYTES
+        self.open_bytes > MAX_OPEN_BYTES
     }
 
     /// Hands on the authentications that are over by `now`.
     pub(super) fn sweep(&mut self, now: Nanos, keys: &KeyLog, notices: &mut Notices, each: &mut dyn FnMut(Connection)) {
         let is_full = self.needs_sweep();
-        let is_over = |session: &mut Session| {
+        let is_over = |session: &mut Authentication| {
             let has_verdict = session.packets.last().is_some_and(|last| last.packet.kind.is_verdict());
             let is_over = has_verdict
                 || session.envelopes.last().is_none_or(|last| now.0.abs_diff(last.at.0) > LONGEST_SILENCE.0);
@@ -189,7 +195,7 @@ impl EapSessions {
         };
         self.ended.extend(self.open.extract_if(|_, session| is_over(session)).map(|(_, session)| session));
         self.asked.retain(|_, key| self.open.contains_key(key));
-        let held = |it: &Session| {
+        let held = |it: &Authentication| {
             it.packets.iter().map(|seen| seen.packet.payload.as_usize() + size_of::<Sighting>()).sum::<usize>()
         };
         self.open_bytes = self.open.values().map(held).sum();
@@ -202,15 +208,15 @@ impl EapSessions {
     }
 }
 
-impl Session {
+impl Authentication {
     /// The place of the packet that this one repeats (RFC 3748, 4.1).
-    fn repeated(&self, eap: &Eap<'_>) -> Option<usize> {
+    fn repeated(&self, eap: &EapPacket<'_>) -> Option<usize> {
         let is_verdict = matches!(eap.body, Body::Success | Body::Failure);
         self.last[eap.from].filter(|&(id, _)| id == eap.id && !is_verdict).map(|(_, place)| place)
     }
 
-    fn push(&mut self, eap: &Eap<'_>, envelope: Envelope, length: Bytes) {
-        self.is_limited |= self.packets.len() == MOST_PACKETS;
+    fn push(&mut self, eap: &EapPacket<'_>, envelope: Envelope, length: Bytes) {
+        self.is_limited |= self.packets.len() == MAX_PACKETS;
         if self.is_limited {
             return;
         }

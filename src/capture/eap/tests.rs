@@ -1,13 +1,13 @@
 //! Malformed packets. `tests/it/eap.rs` reads real captures.
 
-use super::wire::{Body, Eap, Radius};
+use super::wire::{Body, EapPacket, Radius};
 
 #[test]
 fn a_packet_that_overruns_its_length_is_malformed() {
     let first = [2, 7, 0, 12, 13, 0xc0, 0, 0, 1, 0, 22, 3, 0xff];
-    assert_eq!(Eap::parse(&first).unwrap().body, Body::Tls { length: Some(256), data: &[22, 3] });
+    assert_eq!(EapPacket::parse(&first).unwrap().body, Body::Tls { length: Some(256), data: &[22, 3] });
     for malformed in [&first[..11], &[2, 7, 0, 8, 13, 0x80, 0, 0], &[2, 7, 0, 5, 13], &[2, 7, 0, 3], &[9, 7, 0, 4]] {
-        assert_eq!(Eap::parse(malformed), None, "{malformed:?}");
+        assert_eq!(EapPacket::parse(malformed), None, "{malformed:?}");
     }
 }
 

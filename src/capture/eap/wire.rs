@@ -10,7 +10,7 @@ const TLS: u8 = 13;
 
 /// One EAP packet (RFC 3748, 4).
 #[derive(Debug, PartialEq)]
-pub(super) struct Eap<'a> {
+pub(super) struct EapPacket<'a> {
     pub(super) from: Side,
     pub(super) id: u8,
     pub(super) body: Body<'a>,
@@ -43,7 +43,7 @@ pub(super) struct Radius<'a> {
     pub(super) is_whole: bool,
 }
 
-impl<'a> Eap<'a> {
+impl<'a> EapPacket<'a> {
     pub(super) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let &[code, id, _, _, ref rest @ ..] = bytes.get(..big(bytes, 2)?.into())? else { return None };
         let body = match (code, rest) {

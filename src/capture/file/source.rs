@@ -1,8 +1,6 @@
 //! A capture's bytes, decompressed, through a window that slides along them.
 
-use std::io::{
-    BufReader, Read, {self},
-};
+use std::io::{self, BufReader, Read};
 
 use crate::base::error::Result;
 

@@ -4,7 +4,7 @@ use super::{header::TAG, layout::CryptoPiece, reading::QuicReading};
 use crate::{
     model::{
         handshake::{MessageKind, Stream},
-        network::{QUIC_LEAST_DATAGRAM, Side},
+        network::{QUIC_MIN_DATAGRAM, Side},
         trace::Span,
     },
     tls::dissect::{Evidence, MESSAGE_HEADER, Suite},
@@ -13,7 +13,7 @@ use crate::{
 /// A packet number of one byte, and a CRYPTO frame's type, offset and length of one, two and two.
 const OVERHEAD: usize = 1 + 5;
 /// A Finished under SHA-256 in the shortest frame. Fewer bytes are an ACK, or the tail of a flight.
-const LEAST_FLIGHT: usize = 1 + 3 + MESSAGE_HEADER + 32;
+const MIN_FLIGHT: usize = 1 + 3 + MESSAGE_HEADER + 32;
 
 impl QuicReading<'_> {
     /// Gives the Handshake packets of `from` spans, and lists their sum as one unnamed message.
@@ -28,7 +28,7 @@ impl QuicReading<'_> {
         let (mut offset, mut continues) = (0, false);
         for index in places.filter(|&index| self.pieces[index].frame.from == from) {
             let piece = &self.pieces[index];
-            let Some(protected) = handshake_bytes(piece).filter(|&bytes| bytes >= LEAST_FLIGHT || continues) else {
+            let Some(protected) = handshake_bytes(piece).filter(|&bytes| bytes >= MIN_FLIGHT || continues) else {
                 continue;
             };
             // Beside a client's Initial, most of the packet may be padding.
@@ -43,8 +43,7 @@ impl QuicReading<'_> {
                 false,
             );
             offset += bytes;
-            continues =
-                !is_padded && piece.length >= QUIC_LEAST_DATAGRAM.as_usize() && !has_level(piece, Stream::OneRtt);
+            continues = !is_padded && piece.length >= QUIC_MIN_DATAGRAM.as_usize() && !has_level(piece, Stream::OneRtt);
             // Whatever the client sends after the end of its flight is a copy.
             if from == Side::Client && !continues {
                 break;
@@ -60,7 +59,7 @@ impl QuicReading<'_> {
     /// Its first large Handshake packet is that, unless padding made it large. Nor has it 1-RTT keys any sooner.
     pub(super) fn client_answer(&self) -> Option<usize> {
         let own = || self.pieces.iter().enumerate().filter(|(_, piece)| piece.frame.from == Side::Client);
-        let is_large = |piece: &CryptoPiece<'_>| handshake_bytes(piece).is_some_and(|bytes| bytes >= LEAST_FLIGHT);
+        let is_large = |piece: &CryptoPiece<'_>| handshake_bytes(piece).is_some_and(|bytes| bytes >= MIN_FLIGHT);
         let (proof, _) = own().find(|(_, piece)| {
             piece.packets.iter().any(|packet| packet.long.is_none())
                 || is_large(piece) && !has_level(piece, Stream::Initial)

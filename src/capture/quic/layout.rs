@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use super::{
     MALFORMED, QuicFlow, UdpFrame,
-    header::{
-        Long, WireVersion, {self},
-    },
+    header::{self, Long, WireVersion},
 };
 use crate::{
     capture::{Artifacts, Notices},
-    model::network::{BySide, QUIC_LEAST_DATAGRAM},
+    model::network::{BySide, QUIC_MIN_DATAGRAM},
 };
 
 /// What fills an Ethernet frame. A larger payload with a new datagram's start inside was joined by offload.
@@ -88,7 +86,7 @@ fn packets(mut bytes: &[u8], mut length: usize) -> (Vec<Sealed<'_>>, bool) {
 ///
 /// In a frame of ordinary size that is also how coalesced packets look, so there it must be the sender's known size.
 fn segment_size(frame: &UdpFrame, flow: &QuicFlow, known: usize) -> Option<usize> {
-    let (payload, least) = (&frame.payload[..], QUIC_LEAST_DATAGRAM.as_usize());
+    let (payload, least) = (&frame.payload[..], QUIC_MIN_DATAGRAM.as_usize());
     let mut boundaries = vec![0];
     while let Some(end) = boundaries.last().and_then(|&at| Long::parse(payload.get(at..)?)?.length.checked_add(at)) {
         boundaries.push(end);

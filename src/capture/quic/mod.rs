@@ -14,7 +14,7 @@ mod protection;
 mod reading;
 mod sightings;
 mod stream;
-#[cfg(test)]
+#[cfg(all(test, feature = "cli"))]
 mod tests;
 
 use std::{collections::HashMap, net::SocketAddr, ops::RangeInclusive};
@@ -34,13 +34,13 @@ use crate::{
 };
 
 /// What is kept of one connection, and of all that are open.
-const MOST_FRAMES: usize = 4_096;
-const MOST_BYTES: Bytes = Bytes(4 << 20);
-const MOST_OPEN_BYTES: Bytes = Bytes(128 << 20);
+const MAX_FRAMES: usize = 4_096;
+const MAX_BYTES: Bytes = Bytes(4 << 20);
+const MAX_OPEN_BYTES: Bytes = Bytes(128 << 20);
 /// Connections that are open between one pair of sockets, and connection IDs of one connection's server.
-const MOST_ALIKE: usize = 64;
+const MAX_ALIKE: usize = 64;
 /// Frames without a long header that are kept: enough for the tickets and the first ACKs.
-const MOST_LATER_FRAMES: usize = 32;
+const MAX_LATER_FRAMES: usize = 32;
 /// A handshake that has been silent for this long has failed: twice the usual idle time-out.
 const LONGEST_SILENCE: Nanos = Nanos::secs(60);
 
@@ -153,7 +153,7 @@ impl QuicFlows {
     /// Hands on the connections that are over by `now`. It is called now and then, and at last with `Nanos::NEVER`.
     pub(super) fn sweep(&mut self, now: Nanos, keys: &KeyLog, notices: &mut Notices, each: &mut dyn FnMut(Connection)) {
         self.end_where(|flow| flow.is_over(now));
-        if self.open_bytes > MOST_OPEN_BYTES {
+        if self.open_bytes > MAX_OPEN_BYTES {
             let mut streams: Vec<u64> = self.open.values().flatten().map(|flow| flow.stream).collect();
             streams.sort_unstable();
             let (median, over) = (streams[streams.len() / 2], self.ended.len());
@@ -180,7 +180,7 @@ impl QuicFlows {
 
     fn start(&mut self, datagram: &Datagram<'_>, initial: &Long<'_>, notices: &mut Notices) {
         let flows = self.open.entry((datagram.source, datagram.destination)).or_default();
-        if flows.len() == MOST_ALIKE {
+        if flows.len() == MAX_ALIKE {
             let oldest = self.ended.push_mut(flows.remove(0));
             if !oldest.client_has_finished {
                 oldest.end_early(notices);
@@ -253,18 +253,18 @@ impl QuicFlow {
         if let Some(long) = long {
             self.last_long_header = datagram.envelope.at;
             let id = if from == Side::Server { long.source } else { long.destination };
-            if self.server_ids.len() < MOST_ALIKE && !self.server_ids.iter().any(|known| **known == *id) {
+            if self.server_ids.len() < MAX_ALIKE && !self.server_ids.iter().any(|known| **known == *id) {
                 self.server_ids.push(id.into());
             }
         } else {
             self.client_has_finished |=
                 from == Side::Client && datagram.payload.first().is_some_and(|first| first & 0x80 == 0);
             self.later_frames += 1;
-            if self.later_frames > MOST_LATER_FRAMES {
+            if self.later_frames > MAX_LATER_FRAMES {
                 return Bytes::ZERO;
             }
         }
-        if self.frames.len() == MOST_FRAMES || self.bytes > MOST_BYTES {
+        if self.frames.len() == MAX_FRAMES || self.bytes > MAX_BYTES {
             self.is_limited = true;
             return Bytes::ZERO;
         }

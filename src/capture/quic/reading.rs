@@ -6,9 +6,7 @@ use super::{
     CONNECTION_LIMIT, MALFORMED, QuicFlow,
     frames::{Close, Frames},
     header::{LONGEST_ID, LongKind, WireVersion},
-    layout::{
-        CryptoPiece, Sealed, {self},
-    },
+    layout::{self, CryptoPiece, Sealed},
     protection::PacketOpener,
     sightings::SeenPackets,
     stream::CryptoStream,
@@ -99,13 +97,13 @@ impl<'a> QuicReading<'a> {
 
     fn read_initials(&mut self, notices: &mut Notices) {
         // The client's first ID gives the keys, or after a Retry the second. Either side may change the version.
-        const MOST_KEY_IDS: usize = 4;
+        const MAX_KEY_IDS: usize = 4;
         let ids = &self.flow.server_ids;
         for from in Side::BOTH {
             let mut openers = HashMap::new();
             let direction = self.open_all(from, Stream::Initial, notices, |packet, expected| {
                 let long = packet.long?;
-                ids.iter().take(MOST_KEY_IDS).find_map(|id| {
+                ids.iter().take(MAX_KEY_IDS).find_map(|id| {
                     let opener = openers
                         .entry((long.version, id))
                         .or_insert_with(|| PacketOpener::initial(long.version, id, from));
@@ -206,12 +204,12 @@ impl<'a> QuicReading<'a> {
     /// Names the messages of a stream. One with a gap is read as far as the gap, and a lost header ends the naming.
     fn read_messages(&mut self, direction: &Direction, evidence: Evidence) {
         // A handshake has a dozen. The rest of a stream of empty messages stays unnamed.
-        const MOST_MESSAGES: usize = 64;
+        const MAX_MESSAGES: usize = 64;
         let Direction { from, level, ref stream, .. } = *direction;
         let mut at = 0;
         while at < stream.len() {
             let length =
-                message_length(stream.run(at, MESSAGE_HEADER)).filter(|_| self.messages[from].len() < MOST_MESSAGES);
+                message_length(stream.run(at, MESSAGE_HEADER)).filter(|_| self.messages[from].len() < MAX_MESSAGES);
             let (kind, length, evidence) = match length {
                 Some(length) => (self.tls.read_message(from, stream.run(at, length), evidence), length, evidence),
                 None => (MessageKind::Other, stream.len() - at, Evidence::Unknown),

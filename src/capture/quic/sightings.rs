@@ -116,11 +116,11 @@ impl QuicReading<'_> {
     /// The client went on, so it had the bytes that the capture lacks. They went about when the next ones did.
     fn fill_in_missed(&mut self, sightings: &mut Vec<Sighting>) {
         // More gaps than a capture tool leaves are a file made to keep us busy.
-        const MOST_GAPS: usize = 256;
+        const MAX_GAPS: usize = 256;
         for from in Side::BOTH {
             let is_vouched_for =
                 |gap: &&Span| gap.stream == Stream::Initial || (from, gap.stream) == (Side::Server, Stream::Handshake);
-            for gap in self.gaps[from].iter().filter(is_vouched_for).take(MOST_GAPS) {
+            for gap in self.gaps[from].iter().filter(is_vouched_for).take(MAX_GAPS) {
                 let carries = |sighting: &Sighting, test: &dyn Fn(&Span) -> bool| {
                     sighting.packet.from == from
                         && sighting.packet.spans.iter().any(|span| span.stream == gap.stream && test(span))
@@ -138,7 +138,7 @@ impl QuicReading<'_> {
                 };
                 let packet = &mut missed.packet;
                 let headers = packet.ip_bytes - packet.payload;
-                packet.payload = packet.payload.max(crate::model::network::QUIC_LEAST_DATAGRAM);
+                packet.payload = packet.payload.max(crate::model::network::QUIC_MIN_DATAGRAM);
                 (packet.ip_bytes, packet.frame, packet.resend) = (headers + packet.payload, None, None);
                 packet.spans = SmallVec::from_elem(gap.clone(), 1);
                 sightings.insert(place, missed);

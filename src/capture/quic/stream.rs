@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// No handshake comes near it: the most lenient TLS stacks take a quarter for a certificate chain.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct CryptoStream {
@@ -19,7 +19,7 @@ impl CryptoStream {
 
     /// Adds a frame, and returns how many of its bytes are new. `None` if it lies past the limit.
     pub(super) fn insert(&mut self, offset: u64, bytes: &[u8]) -> Option<usize> {
-        let end = Some(offset + bytes.len() as u64).filter(|&end| end <= MOST_BYTES)? as usize;
+        let end = Some(offset + bytes.len() as u64).filter(|&end| end <= MAX_BYTES)? as usize;
         let place = end - bytes.len()..end;
         self.bytes.resize(self.len().max(end), 0);
         self.is_held.resize(self.len(), false);
@@ -40,7 +40,7 @@ impl CryptoStream {
     /// What is missing before `end`.
     pub(super) fn gaps(&self, end: usize) -> Vec<Range<usize>> {
         let mut gaps: Vec<Range<usize>> = Vec::new();
-        for at in (0..end.min(MOST_BYTES as usize)).filter(|&at| self.is_held.get(at) != Some(&true)) {
+        for at in (0..end.min(MAX_BYTES as usize)).filter(|&at| self.is_held.get(at) != Some(&true)) {
             match gaps.last_mut() {
                 Some(gap) if gap.end == at => gap.end += 1,
                 _ => gaps.push(at..at + 1),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Segment;
+use super::CapturedSegment;
 use crate::tls::dissect::{HELLO_SIGNATURE, record_extent};
 
 /// Where one end's stream stands. It is followed only while it comes in order and is all records.
@@ -21,7 +21,7 @@ pub(super) enum Ciphertext {
 
 impl Ciphertext {
     /// Moves past a segment, and gives its payload without the body of an encrypted record at either end.
-    pub(super) fn readable(&mut self, segment: &Segment, payload: &[u8]) -> Range<usize> {
+    pub(super) fn readable(&mut self, segment: &CapturedSegment, payload: &[u8]) -> Range<usize> {
         let (mut end, mut is_encrypted) = match *self {
             _ if payload.is_empty() => return 0..0,
             Self::NotStarted => (0, false),

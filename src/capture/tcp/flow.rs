@@ -1,6 +1,6 @@
 //! One TCP connection: its segments as they came, and the decision that its handshake is over.
 
-use super::{Ends, Fingerprint, Segment, ciphertext::Ciphertext, segment::StoredPart, timeline::SegmentLog};
+use super::{CapturedSegment, Ends, Fingerprint, ciphertext::Ciphertext, segment::StoredPart, timeline::SegmentLog};
 use crate::{
     base::units::{Bytes, Nanos},
     capture::{
@@ -12,9 +12,7 @@ use crate::{
         handshake::FlightKind,
         network::{BySide, Side, Transport},
     },
-    tls::dissect::{
-        KeyLog, Progress, {self},
-    },
+    tls::dissect::{self, KeyLog, Progress},
 };
 
 /// After this silence, a connection is examined. One whose handshake is not over stays open.
@@ -38,7 +36,7 @@ pub(super) struct TcpFlow {
     ends: Ends,
     /// The end taken to be the client, until a hello says otherwise.
     client: usize,
-    segments: Vec<Segment>,
+    segments: Vec<CapturedSegment>,
     /// Each end's payload, in the order captured.
     stores: [Vec<u8>; 2],
     ciphertext: [Ciphertext; 2],
@@ -59,7 +57,7 @@ pub(super) enum Verdict {
 }
 
 impl TcpFlow {
-    pub(super) fn new(ends: Ends, stream: u64, identity: Fingerprint, first: &Segment) -> Self {
+    pub(super) fn new(ends: Ends, stream: u64, identity: Fingerprint, first: &CapturedSegment) -> Self {
         let client = if first.is_syn() && first.ack.is_some() { 1 - first.end } else { first.end };
         let (segments, (stores, ciphertext)) = (Vec::with_capacity(OPENING_PACKETS), Default::default());
         Self {
@@ -78,7 +76,7 @@ impl TcpFlow {
 
     /// Keeps a segment, and says how many more bytes are now held.
     #[inline]
-    pub(super) fn push(&mut self, mut segment: Segment, payload: &[u8], keeps_ciphertext: bool) -> usize {
+    pub(super) fn push(&mut self, mut segment: CapturedSegment, payload: &[u8], keeps_ciphertext: bool) -> usize {
         let before = self.held_bytes();
         let readable = self.ciphertext[segment.end].readable(&segment, payload);
         let kept = if keeps_ciphertext { 0..payload.len() } else { readable };
@@ -105,7 +103,7 @@ impl TcpFlow {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.stored() + self.segments.len() * size_of::<Segment>()
+        self.stored() + self.segments.len() * size_of::<CapturedSegment>()
     }
 
     pub(super) fn first_frame(&self) -> u64 {
@@ -174,7 +172,7 @@ impl TcpFlow {
         })
     }
 
-    fn observe(&self, segments: &[Segment], keys: &KeyLog) -> Option<Connection> {
+    fn observe(&self, segments: &[CapturedSegment], keys: &KeyLog) -> Option<Connection> {
         let end_of = BySide::from_fn(|side| if side == Side::Client { self.client } else { 1 - self.client });
         let timeline = SegmentLog::new(segments, self.client)?;
         let sent = BySide::from_fn(|side| timeline.sent_by(side, &self.stores[end_of[side]]));

@@ -12,12 +12,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use flow::{TcpFlow, Verdict};
 use rustc_hash::FxHashMap;
-use segment::Segment;
+use segment::CapturedSegment;
 
 use super::{
     Connection, Envelope, Notices,
     ip::IpPacket,
-    limits::{FLOW_LIMIT, IDLE_LIFE, LEAST_PAST_FLOWS, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, OPEN_LIMIT},
+    limits::{FLOW_LIMIT, IDLE_LIFE, MAX_OPEN_BYTES, MAX_OPEN_FLOWS, MAX_PAST_FLOWS, MIN_PAST_FLOWS, OPEN_LIMIT},
     link::big,
 };
 use crate::{base::units::Nanos, tls::dissect::KeyLog};
@@ -64,7 +64,7 @@ impl TcpFlows {
     /// `None` if the header is cut or malformed.
     pub(super) fn take(&mut self, envelope: Envelope, packet: &IpPacket<'_>, keeps_ciphertext: bool) -> Option<()> {
         let (ends, end) = Ends::of(packet)?;
-        let (segment, payload) = Segment::parse(envelope, end, packet)?;
+        let (segment, payload) = CapturedSegment::parse(envelope, end, packet)?;
         if let Some(flow) = self.open.get_mut(&ends) {
             if flow.identity.admits(&segment) {
                 self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
@@ -87,7 +87,7 @@ impl TcpFlows {
         if let Some((ends, end)) = Ends::of(quoted)
             && let Some(flow) = self.open.get_mut(&ends)
         {
-            let mut message = Segment::empty(envelope, 1 - end);
+            let mut message = CapturedSegment::empty(envelope, 1 - end);
             message.too_big = Some(mtu);
             self.held_bytes += flow.push(message, &[], false);
         }
@@ -164,7 +164,7 @@ impl TcpFlows {
 
     /// Forgets silent connections only when there are many, so that stream numbers stay Wireshark's.
     fn prune_past(&mut self, now: Nanos) {
-        if self.past.len() > (2 * self.pruned_at).clamp(LEAST_PAST_FLOWS, MAX_PAST_FLOWS) {
+        if self.past.len() > (2 * self.pruned_at).clamp(MIN_PAST_FLOWS, MAX_PAST_FLOWS) {
             self.past.retain(|_, identity| identity.idle(now) < IDLE_LIFE);
             if self.past.len() > MAX_PAST_FLOWS / 2 {
                 let mut times: Vec<Nanos> = self.past.values().map(|identity| identity.last_seen).collect();
@@ -178,7 +178,7 @@ impl TcpFlows {
 
 impl Fingerprint {
     /// Whether the segment belongs to this connection, which then learns from it.
-    fn admits(&mut self, segment: &Segment) -> bool {
+    fn admits(&mut self, segment: &CapturedSegment) -> bool {
         if segment.is_syn() {
             let (own, peer) = (segment.end, 1 - segment.end);
             let (known, answered) = (self.initial_sequence[own], segment.ack.map(|ack| ack.wrapping_sub(1)));

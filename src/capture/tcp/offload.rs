@@ -1,6 +1,6 @@
 //! Splitting the frames of segmentation and receive offload into the packets that were on the wire.
 
-use super::Segment;
+use super::CapturedSegment;
 use crate::{
     base::units::Bytes,
     capture::{Detail, Sighting, SynOptions},
@@ -9,7 +9,7 @@ use crate::{
 
 const ETHERNET_MTU: Bytes = Bytes(1_500);
 /// Linux's `tcp_min_snd_mss`.
-const LEAST_MSS: Bytes = Bytes(48);
+const MIN_MSS: Bytes = Bytes(48);
 
 /// The MSS, options included, at which each side's frames are split. `None`: it shows no offload.
 pub(super) struct SegmentSizes {
@@ -20,16 +20,16 @@ pub(super) struct SegmentSizes {
 impl SegmentSizes {
     pub(super) fn new(
         syn: &BySide<Option<SynOptions>>,
-        segments: &[Segment],
-        side_of: impl Fn(&Segment) -> Side,
+        segments: &[CapturedSegment],
+        side_of: impl Fn(&CapturedSegment) -> Side,
     ) -> Self {
-        let mss = BySide::from_fn(|side| syn[side].and_then(|syn| syn.mss).filter(|&mss| mss >= LEAST_MSS));
+        let mss = BySide::from_fn(|side| syn[side].and_then(|syn| syn.mss).filter(|&mss| mss >= MIN_MSS));
         let announced = Side::BOTH.into_iter().filter_map(|side| mss[side]).min();
         let split_at = BySide::from_fn(|side| {
             let mut own = segments.iter().filter(|segment| side_of(segment) == side && segment.length > 0);
             let Some(least) = announced else { return ethernet_mss(own) };
             // A sender is bound by its peer's MSS and its own MTU. Its own MSS may have been clamped below that MTU.
-            let is_oversized = |segment: &Segment| {
+            let is_oversized = |segment: &CapturedSegment| {
                 let size = with_options(segment);
                 mss[side.peer()].is_some_and(|most| size > most)
                     || size > least && segment.envelope.ip_bytes > ETHERNET_MTU
@@ -41,13 +41,13 @@ impl SegmentSizes {
 
     /// The payload of each packet of this frame, if it holds several.
     #[inline]
-    pub(super) fn split_size(&mut self, whole: &Sighting, segment: &Segment) -> Option<Bytes> {
+    pub(super) fn split_size(&mut self, whole: &Sighting, segment: &CapturedSegment) -> Option<Bytes> {
         let from = whole.packet.from;
         if let Detail::TooBig(mtu) = whole.detail {
             let headers = Bytes(if whole.ip_id.is_some() { 40 } else { 60 });
             let narrower = mtu.saturating_sub(headers);
             self.split_at[from.peer()] =
-                self.split_at[from.peer()].map(|mss| if narrower >= LEAST_MSS { mss.min(narrower) } else { mss });
+                self.split_at[from.peer()].map(|mss| if narrower >= MIN_MSS { mss.min(narrower) } else { mss });
         }
         let size = self.split_at[from].map(|mss| mss - Bytes(segment.options.length.into()));
         size.filter(|&size| whole.packet.payload > size && !whole.packet.spans.is_empty())
@@ -78,16 +78,16 @@ pub(super) fn split(whole: &Sighting, size: Bytes, room: usize, mut each: impl F
     count as usize
 }
 
-fn with_options(segment: &Segment) -> Bytes {
+fn with_options(segment: &CapturedSegment) -> Bytes {
     Bytes::from(segment.length + usize::from(segment.options.length))
 }
 
 /// Without SYNs, offload shows as large frames beside one that holds a whole number of Ethernet's segments.
-fn ethernet_mss<'a>(mut own: impl Iterator<Item = &'a Segment> + Clone) -> Option<Bytes> {
+fn ethernet_mss<'a>(mut own: impl Iterator<Item = &'a CapturedSegment> + Clone) -> Option<Bytes> {
     own.clone().find(|segment| segment.envelope.ip_bytes > ETHERNET_MTU)?;
     own.find_map(|segment| {
         let size = ETHERNET_MTU.saturating_sub(segment.envelope.ip_bytes - segment.length.into());
-        let is_multiple = size >= LEAST_MSS && segment.length.is_multiple_of(size.as_usize());
+        let is_multiple = size >= MIN_MSS && segment.length.is_multiple_of(size.as_usize());
         is_multiple.then_some(size + Bytes(segment.options.length.into()))
     })
 }

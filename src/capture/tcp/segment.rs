@@ -10,13 +10,13 @@ use crate::{
 };
 
 const BARE_HEADER: usize = TcpPacket::minimum_packet_size();
-const LEAST_ETHERNET_PAYLOAD: Bytes = Bytes(46);
+const MIN_ETHERNET_PAYLOAD: Bytes = Bytes(46);
 /// RFC 7323, 2.3.
 const MAX_WINDOW_SCALE: u8 = 14;
 
 /// One frame's segment, or an ICMP message about one.
 #[derive(Clone)]
-pub(super) struct Segment {
+pub(super) struct CapturedSegment {
     pub(super) envelope: Envelope,
     /// Which of the flow's two addresses sent it.
     pub(super) end: usize,
@@ -52,7 +52,7 @@ pub(super) struct TcpOptions {
     permits_sack: bool,
 }
 
-impl Segment {
+impl CapturedSegment {
     /// The segment, and what was captured of its payload.
     #[inline]
     pub(super) fn parse<'a>(envelope: Envelope, end: usize, packet: &IpPacket<'a>) -> Option<(Self, &'a [u8])> {
@@ -61,7 +61,7 @@ impl Segment {
         let (captured_header, payload) = packet.payload.split_at(header_length.min(packet.payload.len()));
         let flags = header.get_flags();
         // Some mirror ports count Ethernet's padding into the IP length. Real bytes so few would be pushed.
-        let is_padding = packet.ip_bytes <= LEAST_ETHERNET_PAYLOAD
+        let is_padding = packet.ip_bytes <= MIN_ETHERNET_PAYLOAD
             && packet.missing == 0
             && flags & TcpFlags::PSH == 0
             && payload.iter().all(|&byte| byte == 0);

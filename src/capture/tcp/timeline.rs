@@ -5,11 +5,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{
-    Segment, missed,
+    CapturedSegment, missed,
     novelty::History,
-    offload::{
-        SegmentSizes, {self},
-    },
+    offload::{self, SegmentSizes},
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -46,11 +44,11 @@ struct Numbering {
 
 impl SegmentLog {
     /// `client` is the end of the segments that counts as the client.
-    pub(super) fn new(segments: &[Segment], client: usize) -> Option<Self> {
-        let side_of = |segment: &Segment| if segment.end == client { Side::Client } else { Side::Server };
+    pub(super) fn new(segments: &[CapturedSegment], client: usize) -> Option<Self> {
+        let side_of = |segment: &CapturedSegment| if segment.end == client { Side::Client } else { Side::Server };
         let end_of = |side| if side == Side::Client { client } else { 1 - client };
         let openings = BySide::from_fn(|side| opening(segments, end_of(side)));
-        let syn = BySide::from_fn(|side| openings[side].map(Segment::syn_options));
+        let syn = BySide::from_fn(|side| openings[side].map(CapturedSegment::syn_options));
         let numbering = BySide::from_fn(|side| Numbering::of(segments, end_of(side), openings[side]));
         let mut sizes = SegmentSizes::new(&syn, segments, side_of);
         let mut history = History::with_capacity(segments.len());
@@ -143,7 +141,7 @@ impl SegmentLog {
     #[inline]
     fn sighting(
         &self,
-        segment: &Segment,
+        segment: &CapturedSegment,
         from: Side,
         at: Nanos,
         numbering: &BySide<Numbering>,
@@ -189,7 +187,7 @@ impl SegmentLog {
     }
 
     #[inline]
-    fn detail(&self, segment: &Segment, packet: &Packet, peer: Numbering) -> TcpDetail {
+    fn detail(&self, segment: &CapturedSegment, packet: &Packet, peer: Numbering) -> TcpDetail {
         // RFC 7323, 2.2: both sides must offer scaling, and a SYN's window is never scaled.
         let shift = match (self.syn[packet.from], self.syn[packet.from.peer()]) {
             _ if segment.is_syn() => Some(0),
@@ -218,11 +216,11 @@ impl SegmentLog {
 
 impl Numbering {
     /// Without a SYN, the stream starts at the lowest number that either side shows.
-    fn of(segments: &[Segment], end: usize, opening: Option<&Segment>) -> Self {
+    fn of(segments: &[CapturedSegment], end: usize, opening: Option<&CapturedSegment>) -> Self {
         let shown = segments.iter().filter(|segment| !segment.is_reset() && segment.too_big.is_none());
         let mut numbers =
             shown.filter_map(|segment| if segment.end == end { Some(segment.first_byte()) } else { segment.ack });
-        let first_byte = opening.map(Segment::first_byte).unwrap_or_else(|| {
+        let first_byte = opening.map(CapturedSegment::first_byte).unwrap_or_else(|| {
             let first = numbers.next().unwrap_or_default();
             let behind =
                 numbers.map(|number| first.wrapping_sub(number)).filter(|&behind| behind as usize <= MAX_FLOW_BYTES);
@@ -242,14 +240,14 @@ impl Numbering {
 }
 
 /// An end's SYN or SYN-ACK: of several with different numbers, the one that the peer acknowledged.
-fn opening(segments: &[Segment], end: usize) -> Option<&Segment> {
+fn opening(segments: &[CapturedSegment], end: usize) -> Option<&CapturedSegment> {
     let first_ack = segments.iter().find_map(|segment| segment.ack.filter(|_| segment.end != end));
     let mut syns = segments.iter().filter(|segment| segment.end == end && segment.is_syn());
     syns.clone().find(|syn| Some(syn.first_byte()) == first_ack).or_else(|| syns.next())
 }
 
 /// Interfaces are written in batches, so only their segments are sorted.
-fn in_time_order(segments: &[Segment]) -> Vec<&Segment> {
+fn in_time_order(segments: &[CapturedSegment]) -> Vec<&CapturedSegment> {
     let mut ordered = Vec::from_iter(segments);
     if segments.windows(2).any(|pair| pair[0].envelope.interface != pair[1].envelope.interface) {
         ordered.sort_by_key(|segment| segment.envelope.at);

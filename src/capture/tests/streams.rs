@@ -359,7 +359,7 @@ fn keys_logged_under_the_inner_hello_are_found_when_ech_is_offered() {
     assert_eq!(tls.certificates, original().tls.certificates);
 }
 
-/// Past its first frames, a file without keys is taken to have none.
+/// Past its first frames, a file without keys is assumed to have none.
 #[test]
 fn a_handshake_reads_the_same_without_the_ciphertext_that_is_not_held() {
     let not_ip = Raw { at: frames()[0].at, bytes: vec![0; 20] };

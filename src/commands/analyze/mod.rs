@@ -13,9 +13,7 @@ use rayon::{iter::Either, prelude::*};
 
 use super::{
     Status, emit,
-    input::{
-        Source, {self},
-    },
+    input::{self, Source},
     new_file::NewFile,
 };
 use crate::{
@@ -64,7 +62,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "TIME", default_value = "10s")]
     timeout: Nanos,
     #[command(flatten)]
-    format: Format,
+    format: OutputFormat,
     /// Show all findings, fixes, sizes and assumptions
     #[arg(long, short, help_heading = "Output")]
     verbose: bool,
@@ -88,7 +86,7 @@ pub(super) struct Arguments {
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
-struct Format {
+struct OutputFormat {
     /// Print JSON
     #[arg(long, help_heading = "Output")]
     json: bool,
@@ -100,7 +98,7 @@ struct Format {
     markdown: bool,
 }
 
-impl Format {
+impl OutputFormat {
     fn medium(&self) -> Medium {
         if self.markdown { Medium::Markdown } else { Medium::Terminal }
     }
@@ -222,8 +220,8 @@ fn show_one(mut analysis: Analysis, arguments: &Arguments, page: Option<NewFile>
     analysis.ladder.take_if(|_| !arguments.packets);
     let analysis = &analysis;
     match arguments.format {
-        Format { json: true, .. } => emit::json(analysis),
-        Format { csv: true, .. } => emit::data(|out| view::csv(std::slice::from_ref(analysis), &[], out)),
+        OutputFormat { json: true, .. } => emit::json(analysis),
+        OutputFormat { csv: true, .. } => emit::data(|out| view::csv(std::slice::from_ref(analysis), &[], out)),
         _ if !arguments.verbose => emit::document(&view::brief(analysis), arguments.format.medium()),
         _ => emit::document(&view::analysis(analysis, arguments.format.medium()), arguments.format.medium()),
     }?;
@@ -240,8 +238,8 @@ fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> 
     // A pull request has room for a row for each of the user's chains.
     let is_brief = !arguments.verbose && !arguments.packets && (fleet.built_in || !arguments.format.markdown);
     match arguments.format {
-        Format { json: true, .. } => emit::json(fleet),
-        Format { csv: true, .. } => emit::data(|out| view::csv(&fleet.chains, &fleet.errors, out)),
+        OutputFormat { json: true, .. } => emit::json(fleet),
+        OutputFormat { csv: true, .. } => emit::data(|out| view::csv(&fleet.chains, &fleet.errors, out)),
         _ if is_brief => emit::document(&view::brief_fleet(fleet), arguments.format.medium()),
         _ => emit::document(&view::fleet(fleet, arguments.format.medium()), arguments.format.medium()),
     }?;
@@ -255,7 +253,7 @@ fn show_many(mut fleet: Fleet, arguments: &Arguments, page: Option<NewFile>) -> 
 }
 
 /// Output for a program usually goes to a file, so the reasons go to the log as well.
-fn judged(gate: Option<&Gate>, format: &Format) -> Status {
+fn judged(gate: Option<&Gate>, format: &OutputFormat) -> Status {
     let failures = gate.map_or(&[][..], |gate| &gate.failures);
     if format.json || format.csv || format.markdown {
         failures.iter().for_each(|failure| emit::error(format_args!("gate failed: {failure}")));

@@ -9,9 +9,7 @@ use std::{
 
 use super::{
     Status, emit,
-    new_file::{
-        NewFile, StagedFile, {self},
-    },
+    new_file::{self, NewFile, StagedFile},
 };
 use crate::{
     base::error::{Error, Result},

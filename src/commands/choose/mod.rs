@@ -40,7 +40,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let files = arguments.scenario.files(input::TERMINAL)?;
     let variants = arguments.scenario.variants(Key::ALL, &files)?;
 
-    let request = choose::Request {
+    let request = choose::ChooseRequest {
         subject: &input::one_source(&arguments.chain, &files)?.subject(
             &files,
             &variants[0].scenario,

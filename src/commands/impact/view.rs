@@ -6,9 +6,7 @@ use crate::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
+            bars::{self, Bar},
         },
     },
     tasks::impact::report::{ChangeEffect, Effect, Impact, percent},

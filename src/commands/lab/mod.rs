@@ -113,7 +113,7 @@ fn with_built_in_peers(scenario: &Scenario) -> Scenario {
     };
     let rustls =
         Program::built_in("rustls").filter(|_| Side::BOTH.iter().all(|&side| scenario.programs[side].is_none()));
-    let rustls = rustls.map(|program| Setting::Stack(FromFile::named(&program.name.clone(), program)));
+    let rustls = rustls.map(|program| Setting::Stack(FromFile::named(program.name.clone(), program)));
     let terms = [Setting::Tls(Version::Tls13), Setting::Kex(Group::X25519_MLKEM768)];
     let defaults: Vec<Setting> = rustls.into_iter().chain(quinn).chain(terms).collect();
     scenario.with(defaults.iter().filter(|setting| !scenario.is_given(setting.key())))

@@ -16,7 +16,7 @@ pub(crate) struct Lab {
     #[serde(flatten)]
     pub(crate) replay: Replay,
     #[serde(rename = "lab")]
-    pub(crate) setup: Setup,
+    pub(crate) setup: LabSetup,
     /// One for each trial.
     pub(crate) trials: Vec<TrialResult>,
     /// `None` for a single trial.
@@ -25,7 +25,7 @@ pub(crate) struct Lab {
 
 /// How the capture was made.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Setup {
+pub(crate) struct LabSetup {
     pub(crate) kernel: String,
     /// The version whose rules the prediction has.
     pub(crate) model_kernel: Kernel,

@@ -6,7 +6,7 @@ use crate::{
         units::Nanos,
     },
     commands::{
-        lab::report::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
+        lab::report::{Distribution, Lab, LabSetup, PercentileRow, TrialFigures, TrialResult},
         replay::view,
     },
     live::lab::{KeySource, Tap},
@@ -97,13 +97,13 @@ fn percentile_cells(row: &PercentileRow) -> Vec<Text> {
     cells![name, time(row.measured_ms), format!("{low} to {high}"), time(row.model_ms), long_run, verdict]
 }
 
-fn setup(setup: &Setup) -> Vec<String> {
+fn setup(setup: &LabSetup) -> Vec<String> {
     let place = match setup.captured_at {
         Tap::Client => "at the client",
         Tap::Server => "at the server",
         Tap::Between => "halfway between the hosts",
     };
-    let Setup { peers, kernel, model_kernel, .. } = setup;
+    let LabSetup { peers, kernel, model_kernel, .. } = setup;
     let mut lines =
         vec![format!("Lab: {peers} on {kernel}, captured {place}. The model has the rules of {model_kernel}.")];
     let is_changed = |key| setup.given.contains(&key);

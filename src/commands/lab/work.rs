@@ -4,17 +4,13 @@ use std::{collections::HashMap, net::SocketAddr};
 
 use crate::{
     base::{error::Result, units::Nanos},
-    commands::lab::report::{Distribution, Lab, PercentileRow, Setup, TrialFigures, TrialResult},
+    commands::lab::report::{Distribution, Lab, LabSetup, PercentileRow, TrialFigures, TrialResult},
     live::lab::{Experiment, LabMachine, LabOptions, STARVED, TrialRun},
     model::{
-        judge::{
-            Agreement, Terms, {self},
-        },
+        judge::{self, ModelComparison, Terms},
         network::{Kernel, Network, Side},
         sim,
-        trials::{
-            Estimate, Histogram, Percentile, {self},
-        },
+        trials::{self, Estimate, Histogram, Percentile},
     },
     pki::chain::Chain,
     scenario::{Scenario, Setting},
@@ -48,7 +44,7 @@ pub(crate) fn lab(
     let places: HashMap<SocketAddr, usize> = replay.handshakes.iter().map(|entry| entry.client).zip(0..).collect();
     let judge = |run: &TrialRun| judge(run, places.get(&run.client).copied(), &experiment);
     let trials: Vec<TrialResult> = recording.runs.iter().map(judge).collect();
-    let setup = Setup {
+    let setup = LabSetup {
         kernel: machine.kernel(),
         model_kernel: older.unwrap_or(Kernel::NEWEST),
         peers: recording.peers,
@@ -89,7 +85,7 @@ fn judge_on(network: &Network, run: &TrialRun, handshake: Option<usize>, experim
         time.take_if(|time| *time > settings.timeout);
     }
     let after_loss = exchange.trace.packets.iter().any(|packet| packet.arrived.is_none());
-    let agreement = Agreement::of(
+    let agreement = ModelComparison::of(
         observed,
         &predicted,
         Terms { network, observed_rtt: network.rtt, after_loss, copied_ends: &[], jitter: Nanos::ZERO },

@@ -3,12 +3,8 @@
 pub(crate) mod view;
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        IsTerminal, Read, {self},
-    },
+    fs::{self, File},
+    io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
 };
 

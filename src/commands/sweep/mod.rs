@@ -15,7 +15,7 @@ use crate::{
     output::Medium,
     pki::chain::Chain,
     scenario::{Files, Grid, NamedSubject, Scenario, ScenarioFlags},
-    tasks::sweep::{Request, sweep},
+    tasks::sweep::{SweepRequest, sweep},
 };
 
 #[derive(clap::Args)]
@@ -88,7 +88,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 }
 
 impl Arguments {
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<SweepRequest> {
         let files = self.scenario.files(input::TERMINAL)?;
         let axes = self.scenario.axes(&files)?;
         let asked = Scenario::default().with(axes.iter().filter_map(|axis| axis.first()));
@@ -99,7 +99,7 @@ impl Arguments {
         percentiles.dedup();
         let Self { trials: count, seed, clock, timeout, .. } = *self;
         let trials = Trials { count, seed, clock, timeout, reuse: !self.no_reuse };
-        Ok(Request { grid, built_in: self.chains.is_empty(), trials, percentiles })
+        Ok(SweepRequest { grid, built_in: self.chains.is_empty(), trials, percentiles })
     }
 
     fn subjects(&self, files: &Files, asked: &Scenario) -> Result<Vec<NamedSubject>> {

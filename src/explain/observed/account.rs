@@ -3,7 +3,7 @@
 use super::{
     departure::Departure,
     rate::is_delayed_ack,
-    thresholds::LEAST_PAUSE,
+    thresholds::MIN_PAUSE,
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -134,7 +134,7 @@ impl Walk<'_, '_> {
                 timeline.losses().any(|lost| matches!(lost.packet.kind, PacketKind::Syn | PacketKind::SynAck));
             self.add(Code::LinkRate, on_link, frames);
             // Both kernels answer at once, so this is one more sample of the round trip.
-            let is_sample = answer.packet.kind == PacketKind::SynAck && late <= timeline.path.jitter() + LEAST_PAUSE;
+            let is_sample = answer.packet.kind == PacketKind::SynAck && late <= timeline.path.jitter() + MIN_PAUSE;
             let code = if is_sample { Code::Jitter } else { Code::Unknown };
             self.add(if was_lost { Code::Loss } else { code }, late - on_link, frames);
         }
@@ -197,7 +197,7 @@ impl Walk<'_, '_> {
     fn note_host_time(&mut self, index: usize, departure: &Departure<'_, '_>, place: usize, pause: Nanos) {
         let (next, one_way) = (departure.packets[place], self.timeline.path.one_way());
         let span = next.packet.spans.first().filter(|span| span.stream == Stream::Tcp);
-        let is_long = place > 0 && pause >= LEAST_PAUSE.max(one_way) && departure.flight.kind == FlightKind::Server;
+        let is_long = place > 0 && pause >= MIN_PAUSE.max(one_way) && departure.flight.kind == FlightKind::Server;
         // A short pause before the flight's last round is covered by the wait for ACKs.
         let is_last_round = departure.packets.last().is_some_and(|last| last.due <= next.due + one_way.max(pause));
         match span {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, LEAST_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
+    thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, MIN_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -75,12 +75,12 @@ impl<'t, 'a> Departure<'t, 'a> {
             // A loss may hold the next packet further, but cannot have stopped the first burst.
             Code::Loss => true,
             // A queue hides the pause, but the sender's timestamps show it.
-            _ => pause < LEAST_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
+            _ => pause < MIN_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
         };
         // A stack that counts bytes may keep the bytes in flight below its window, and so stop a datagram early.
-        let spare = usize::from(self.timeline.transport() == Transport::Quic);
+        let extra = usize::from(self.timeline.transport() == Transport::Quic);
         let is_limit = is_limit && !self.is_at_amplification_limit(self.packets[before]);
-        is_limit.then(|| *self.first_burst.start()..=index + spare)
+        is_limit.then(|| *self.first_burst.start()..=index + extra)
     }
 
     /// The peer's first packet that was sent after any of the flight had reached it.

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The identity, the hello, the client's flight and the ACK of the server's last word.
-const LEAST_REQUESTS: u32 = 4;
+const MIN_REQUESTS: u32 = 4;
 /// Ethernet's. A longer datagram went in IP fragments.
 const USUAL_MTU: Bytes = Bytes(1_500);
 /// The programs whose limits explain a failure, with their roles.
@@ -29,7 +29,7 @@ const PROGRAMS: [(&str, Side); 3] =
     [("freeradius@3.2.1", Side::Server), ("hostapd", Side::Server), ("wpa-supplicant", Side::Client)];
 
 /// A time, and the frames around it.
-type Wait = (Nanos, [Option<u64>; 2]);
+type Interval = (Nanos, [Option<u64>; 2]);
 
 pub(super) fn diagnose(connection: &Connection, facts: &EapFacts) -> Diagnosis {
     let packets: Vec<&Packet> = connection.packets.iter().map(|seen| &seen.packet).collect();
@@ -56,7 +56,7 @@ pub(super) fn diagnose(connection: &Connection, facts: &EapFacts) -> Diagnosis {
     let captured_time = outcome.timing.handshake.filter(|_| legs.is_some());
     outcome.timing.handshake = captured_time.zip(legs).map(|(time, legs)| time + legs[Side::Client]);
 
-    let least_round_trips = LEAST_REQUESTS.min(requests);
+    let least_round_trips = MIN_REQUESTS.min(requests);
     let mut causes = legs.map(|legs| waits(&packets, legs)).unwrap_or_default();
     if let Some(rtt) = rtt.filter(|_| requests > least_round_trips) {
         let message = format!("it took {}, and each is a round trip", counted(requests.into(), "request"));
@@ -95,7 +95,7 @@ pub(super) fn diagnose(connection: &Connection, facts: &EapFacts) -> Diagnosis {
 /// What each packet took beyond its sender's quickest answer, up to the last one that was no repeat.
 fn waits(packets: &[&Packet], legs: BySide<Nanos>) -> Vec<Cause> {
     let answered = packets.iter().rposition(|packet| packet.resend.is_none()).unwrap_or(0);
-    let mut by_code: BTreeMap<Code, Vec<Wait>> = BTreeMap::new();
+    let mut by_code: BTreeMap<Code, Vec<Interval>> = BTreeMap::new();
     for pair in packets[..=answered].windows(2) {
         let (before, next) = (pair[0], pair[1]);
         let leg = if next.from == before.from { Nanos::ZERO } else { legs[next.from] };
@@ -105,7 +105,7 @@ fn waits(packets: &[&Packet], legs: BySide<Nanos>) -> Vec<Cause> {
             .or_default()
             .push(((next.sent - before.sent).saturating_sub(leg), [before.frame, next.frame]));
     }
-    let cause = |(code, waits): (Code, Vec<Wait>)| {
+    let cause = |(code, waits): (Code, Vec<Interval>)| {
         let message = match code {
             Code::Loss => "a packet or its answer was lost, and it was sent again",
             Code::ServerTime => "the server, or the path to it, was slower than at its best",

@@ -5,9 +5,7 @@ use super::{
     account::{Account, LostTime},
     departure::Departure,
     fixes,
-    model::{
-        Model, {self},
-    },
+    model::{self, Model},
     stall::NarrowHop,
     thresholds::{DOUBT, NOISE},
     timeline::{Timeline, Transmission},
@@ -25,7 +23,7 @@ use crate::{
 
 /// A cause below this, or below a twentieth of the round trip, is listed without asking the engine about it.
 const WORTH_FIXING: Nanos = Nanos::millis(5);
-const MOST_FRAMES: usize = 8;
+const MAX_FRAMES: usize = 8;
 
 /// Moves the time of repairs to what made them necessary, or to a window that would have taken it anyway.
 pub(super) fn apportion(
@@ -104,7 +102,7 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
     let cause = |waits: &[LostTime]| {
         let (code, ms) = (waits[0].code, waits.iter().map(|wait| wait.time).sum::<Nanos>());
         // Frames around waits of microseconds would bury those around the ones that matter.
-        let telling = waits.iter().take(MOST_FRAMES / 2).filter(|wait| wait.time >= waits[0].time / 10);
+        let telling = waits.iter().take(MAX_FRAMES / 2).filter(|wait| wait.time >= waits[0].time / 10);
         let mut frames = Vec::with_capacity(2);
         telling.for_each(|wait| frames.extend(wait.frames.iter().flatten()));
         frames.extend(context.narrow.filter(|narrow| narrow.code() == code).and_then(|narrow| narrow.icmp?.1));

@@ -72,7 +72,7 @@ fn with_changes(
     Some(CauseFix { proposal, action, handshake_ms, saves_ms })
 }
 
-/// What takes a cause away. `mtu` is what a narrow path is taken to carry.
+/// What takes a cause away. `mtu` is what a narrow path is assumed to carry.
 fn changes(code: Code, mtu: Option<Bytes>) -> Vec<Change> {
     match code {
         // In a wide window, Nagle's algorithm would still hold the tail.

@@ -4,7 +4,7 @@ use super::{
     path::PathEstimate,
     sender::FarSender,
     sighting::{Sightings, overlap},
-    thresholds::{LEAST_TIMEOUT, NEARLY_ALL, WAIT},
+    thresholds::{MIN_TIMEOUT, NEARLY_ALL, WAIT},
     timeline::{Timeline, Transmission},
     verdict::LossSign,
 };
@@ -99,7 +99,7 @@ fn add_syn_acks(timeline: &mut Timeline<'_>) {
         return;
     };
     let syns = timeline.arrivals_at(Side::Server).filter(|(_, sent)| sent.packet.kind == PacketKind::Syn);
-    let unanswered = syns.filter(|&(at, _)| at + LEAST_TIMEOUT + WAIT.of(timeline.path.rtt()) < answer.packet.sent);
+    let unanswered = syns.filter(|&(at, _)| at + MIN_TIMEOUT + WAIT.of(timeline.path.rtt()) < answer.packet.sent);
     let lost: Vec<_> = unanswered
         .enumerate()
         .map(|(index, (at, _))| {

@@ -38,7 +38,7 @@ use self::{
     departure::Departure,
     model::Clues,
     stall::NarrowHop,
-    timeline::{MOST_PACKETS, Timeline},
+    timeline::{MAX_PACKETS, Timeline},
     wording::Context,
 };
 use crate::{
@@ -189,7 +189,7 @@ impl<'t, 'a> Observation<'t, 'a> {
             .flights
             .iter()
             .filter(|flight| flight.kind.is_handshake())
-            .all(|flight| flight.records.len() <= MOST_PACKETS);
+            .all(|flight| flight.records.len() <= MAX_PACKETS);
         let is_whole = connection.tls.progress >= Progress::ServerFlight
             && is_bounded
             && (self.is_finished || !self.timeline.is_cut_off);

@@ -10,9 +10,7 @@ use super::{
     stall::NarrowHop,
     thresholds::TIMER_LATENESS,
     timeline::{Timeline, Transmission},
-    writes::{
-        Cuts, {self},
-    },
+    writes::{self, Cuts},
 };
 use crate::{
     base::{
@@ -23,10 +21,10 @@ use crate::{
     explain::Code,
     model::{
         handshake::{Flight, FlightKind, Handshake},
-        judge::{Agreement, Terms},
+        judge::{ModelComparison, Terms},
         network::{
-            BySide, CongestionControl, DEFAULT_MSS, DropList, Host, Network, PacketClass, QUIC_LEAST_DATAGRAM,
-            QuicStack, Side, TcpStack, Transport, Trial,
+            BySide, CongestionControl, DEFAULT_MSS, DropList, Host, Network, PacketClass, QUIC_MIN_DATAGRAM, QuicStack,
+            Side, TcpStack, Transport, Trial,
         },
         sim,
         trace::{Exchange, Outcome, PacketKind},
@@ -36,19 +34,19 @@ use crate::{
 };
 
 /// Bounds the windows that are tried when lost packets blur the end of the first burst.
-const MOST_WINDOWS: usize = 6;
+const MAX_WINDOWS: usize = 6;
 /// Two ticks of the clock in TCP timestamps: less pacing than this does not show that a sender paces.
-const LEAST_PACING: Nanos = Nanos::millis(2);
+const MIN_PACING: Nanos = Nanos::millis(2);
 
 /// Finds all but the rarest outcome of a race between timers.
-const MOST_PHASES: usize = 24;
+const MAX_PHASES: usize = 24;
 const TIMER_PHASE: &str = "timer phase";
 
 /// The engine's run on an observed handshake.
 pub(crate) struct Model {
     pub(crate) exchange: Exchange,
     pub(crate) outcome: Outcome,
-    pub(crate) agreement: Agreement,
+    pub(crate) agreement: ModelComparison,
     /// The network before the flags replaced parts of it.
     pub(crate) inferred: Network,
     pub(super) cuts: Cuts,
@@ -97,7 +95,7 @@ impl Model {
     /// The same inputs with the hosts' timers at a phase that fits, if one does.
     fn at_fitting_phase(&self, evidence: &Clues<'_, '_>, given: &[Setting]) -> Option<Box<Self>> {
         let handshake = &self.exchange.handshake;
-        let networks = sim::other_phases(handshake, &self.inferred, Trial::default()).take(MOST_PHASES);
+        let networks = sim::other_phases(handshake, &self.inferred, Trial::default()).take(MAX_PHASES);
         let mut models =
             networks.filter_map(|network| Self::run(evidence, handshake, &self.cuts, &network, given).ok());
         let mut fitting = models.find(|model| model.misfit() == (false, false))?;
@@ -121,7 +119,7 @@ impl Model {
         let jitter = evidence.account.total(Code::Jitter);
         let terms =
             Terms { network: &network, observed_rtt: inferred.rtt, after_loss, copied_ends: cuts.copied(), jitter };
-        let agreement = Agreement::of(evidence.observed, &outcome, terms);
+        let agreement = ModelComparison::of(evidence.observed, &outcome, terms);
         let (inferred, cuts) = (inferred.clone(), cuts.clone());
         Ok(Box::new(Self { exchange, outcome, agreement, inferred, cuts, fitted: Vec::new() }))
     }
@@ -162,7 +160,7 @@ impl Model {
     }
 
     fn misfit(&self) -> (bool, bool) {
-        let Agreement { segments_agree, round_trips_agree, time_agrees, .. } = self.agreement;
+        let ModelComparison { segments_agree, round_trips_agree, time_agrees, .. } = self.agreement;
         (segments_agree == Some(false), [time_agrees, round_trips_agree].contains(&Some(false)))
     }
 
@@ -229,7 +227,7 @@ impl Clues<'_, '_> {
             Transport::Quic => vary(QuicStack::RULE_SETS.len(), &|network, choice| {
                 network.quic.stacks = BySide::both(QuicStack::RULE_SETS[choice])
             }),
-            Transport::Tcp if self.account.total(Code::Pacing) >= LEAST_PACING => {
+            Transport::Tcp if self.account.total(Code::Pacing) >= MIN_PACING => {
                 // Of Linux's controls, only BBR paces without the fq queue discipline.
                 let controls = [CongestionControl::Bbr, CongestionControl::Cubic];
                 vary(controls.len(), &|network, choice| {
@@ -263,7 +261,7 @@ impl Clues<'_, '_> {
                 windows
             }
             Some(range) => {
-                let mut windows: Vec<Segments> = range.rev().take(MOST_WINDOWS).map(segments).collect();
+                let mut windows: Vec<Segments> = range.rev().take(MAX_WINDOWS).map(segments).collect();
                 windows.sort_by_key(|&window| window != usual);
                 windows
             }
@@ -333,8 +331,8 @@ impl Clues<'_, '_> {
 
     fn set_up_quic(&self, network: &mut Network) {
         let timeline = self.timeline;
-        let first = timeline.sent[Side::Client].first().map(|first| first.packet.payload.max(QUIC_LEAST_DATAGRAM));
-        let largest = self.departure.packets.iter().map(|sent| sent.packet.payload.max(QUIC_LEAST_DATAGRAM)).max();
+        let first = timeline.sent[Side::Client].first().map(|first| first.packet.payload.max(QUIC_MIN_DATAGRAM));
+        let largest = self.departure.packets.iter().map(|sent| sent.packet.payload.max(QUIC_MIN_DATAGRAM)).max();
         network.quic.initial_datagram = first;
         network.quic.server_datagram = largest;
         network.quic.retry = timeline.retry().is_some();

@@ -2,7 +2,7 @@
 
 use super::{
     departure::Departure,
-    thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE},
+    thresholds::{DOUBT, MIN_ACK_DELAY, MIN_PAUSE},
     timeline::Transmission,
 };
 use crate::{
@@ -27,7 +27,7 @@ impl<'t, 'a> Departure<'t, 'a> {
         // A full window would have opened at the first ACK.
         let opened = self.feedback().map_or(Nanos::NEVER, |(at, _)| at);
         let outwaited_window =
-            last <= *self.first_burst.end() && self.packets[last].packet.sent.saturating_sub(opened) >= LEAST_ACK_DELAY;
+            last <= *self.first_burst.end() && self.packets[last].packet.sent.saturating_sub(opened) >= MIN_ACK_DELAY;
 
         if outwaited_window || !self.may_fill_window(last) {
             Some(true)
@@ -54,8 +54,8 @@ impl<'t, 'a> Departure<'t, 'a> {
         let (acknowledged, ack) =
             timeline.acknowledgment(short).filter(|_| self.is_short(short) && self.is_short(next))?;
         let wait = next.packet.sent.saturating_sub(asked.max(short.packet.sent));
-        let is_delayed = ack.packet.spans.is_empty() && ack.packet.sent >= short.packet.arrived? + LEAST_ACK_DELAY;
-        (is_delayed && wait >= LEAST_ACK_DELAY && self.coincide(acknowledged, next.packet.sent, wait))
+        let is_delayed = ack.packet.spans.is_empty() && ack.packet.sent >= short.packet.arrived? + MIN_ACK_DELAY;
+        (is_delayed && wait >= MIN_ACK_DELAY && self.coincide(acknowledged, next.packet.sent, wait))
             .then_some((wait, [short.packet.frame, next.packet.frame]))
     }
 
@@ -76,13 +76,13 @@ impl<'t, 'a> Departure<'t, 'a> {
         }
         let pause = second.packet.sent.saturating_sub(first.packet.sent);
         let (acknowledged, _) = self.timeline.acknowledgment(first)?;
-        (pause >= LEAST_PAUSE * 2 && self.coincide(acknowledged, second.packet.sent, pause)).then_some(true)
+        (pause >= MIN_PAUSE * 2 && self.coincide(acknowledged, second.packet.sent, pause)).then_some(true)
     }
 
     /// The short segment for whose ACK packet `index` waited, as Linux's form of the rule has it (tcp_nagle_check).
     pub(super) fn nagle_held(&self, index: usize) -> Option<&'t Transmission<'a>> {
         let (before, next) = (self.packets[index.checked_sub(1)?], self.packets[index]);
-        let pause = Some(self.gap(index, before.due).pause).filter(|&pause| pause >= LEAST_PAUSE)?;
+        let pause = Some(self.gap(index, before.due).pause).filter(|&pause| pause >= MIN_PAUSE)?;
         // With more bytes behind it, the segment would have been full. A sender of short ones alone has none behind.
         let is_tail = self.is_short(next) && (index + 1 == self.packets.len() || !self.may_fill_window(index));
         let short = self.packets[..index].iter().rfind(|sent| self.is_short(sent)).filter(|_| is_tail)?;

@@ -3,11 +3,9 @@
 use smallvec::SmallVec;
 
 use super::{
-    rate::{
-        SlowLink, {self},
-    },
+    rate::{self, SlowLink},
     sighting::{Sightings, overlap},
-    thresholds::{LEAST_TIMEOUT, LONGEST_ID_SKIP},
+    thresholds::{LONGEST_ID_SKIP, MIN_TIMEOUT},
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -152,14 +150,15 @@ impl Answers {
             let best = if is_ambiguous(question, answer, is_repeated) { &mut doubtful } else { &mut sure };
             *best = Some(best.map_or(sample, |best| best.min(sample)));
             // A kernel sends these without waiting for its application.
-            let is_bare = matches!(answer.packet.kind, PacketKind::SynAck | PacketKind::Ack) && !answer.is_numbered();
-            prompt.extend((is_bare && rate.is_none()).then_some((sample, question.packet.spans.is_empty())));
+            let is_pure_ack =
+                matches!(answer.packet.kind, PacketKind::SynAck | PacketKind::Ack) && !answer.is_numbered();
+            prompt.extend((is_pure_ack && rate.is_none()).then_some((sample, question.packet.spans.is_empty())));
         }
         let least = sure.or(doubtful);
         let lateness =
             prompt.into_iter().map(|(sample, opens)| (sample.saturating_sub(least.unwrap_or(sample)), opens));
         // A later answer may be that to a repeated packet.
-        let by_path = lateness.filter(|&(late, opens)| late < LEAST_TIMEOUT && (opens || !rate::is_delayed_ack(late)));
+        let by_path = lateness.filter(|&(late, opens)| late < MIN_TIMEOUT && (opens || !rate::is_delayed_ack(late)));
         Self { least, spread: by_path.map(|(late, _)| late).max().unwrap_or_default() }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     departure::Departure,
-    thresholds::{DOUBT, LEAST_ACK_DELAY, LEAST_PAUSE, LEAST_TIMEOUT, LONGEST_WAIT, STAMP_TICK, WAIT},
+    thresholds::{DOUBT, LONGEST_WAIT, MIN_ACK_DELAY, MIN_PAUSE, MIN_TIMEOUT, STAMP_TICK, WAIT},
     timeline::Transmission,
 };
 use crate::{
@@ -22,7 +22,7 @@ impl Departure<'_, '_> {
     /// Why the sender was silent for `pause` before packet `index`, which is not the first.
     pub(super) fn reason(&self, index: usize, pause: Nanos) -> Code {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
-        if pause < LEAST_PAUSE {
+        if pause < MIN_PAUSE {
             Code::host_time(self.flight.from)
         } else if self.is_at_amplification_limit(before) && pause >= DOUBT.of(self.timeline.path.rtt()) {
             Code::AmplificationLimit
@@ -53,7 +53,7 @@ impl Departure<'_, '_> {
         let latest = next.sent + DOUBT.of(self.timeline.path.rtt());
         let mut heard = self.timeline.arrivals_at(self.flight.from);
         let (_, ack) = heard.rfind(|&(at, ack)| at <= latest && ack.seen.is_some_and(|seen| seen.tcp().is_some()))?;
-        Some(ack.packet.sent.saturating_sub(before.arrived?)).filter(|&delay| delay >= LEAST_ACK_DELAY)
+        Some(ack.packet.sent.saturating_sub(before.arrived?)).filter(|&delay| delay >= MIN_ACK_DELAY)
     }
 
     /// A few short segments show a sender that has little to send, not a window. One is left after time-outs, though.
@@ -86,8 +86,7 @@ impl Departure<'_, '_> {
 
     fn resent_between(&self, before: &Transmission<'_>, next: &Transmission<'_>) -> bool {
         // A repair that leaves with `next` did not cause the pause before both.
-        let pause =
-            before.packet.sent + LEAST_PAUSE..next.packet.sent.saturating_sub(WAIT.of(self.timeline.path.rtt()));
+        let pause = before.packet.sent + MIN_PAUSE..next.packet.sent.saturating_sub(WAIT.of(self.timeline.path.rtt()));
         self.timeline.sent[self.flight.from]
             .iter()
             .any(|sent| sent.packet.resend.is_some() && pause.contains(&sent.packet.sent))
@@ -156,7 +155,7 @@ impl Departure<'_, '_> {
         if may_be_repair || is_prompted || may_have_waited || before.is_missed() || next.is_missed() {
             Code::Unknown
         } else if by_path {
-            if pause < LEAST_TIMEOUT { Code::Jitter } else { Code::Unknown }
+            if pause < MIN_TIMEOUT { Code::Jitter } else { Code::Unknown }
         } else if is_spread && pause < rtt && !holds_tail && !self.ends_write(before) {
             Code::Pacing
         } else if before.is_pushed() || holds_tail {

@@ -16,15 +16,15 @@ use crate::{
 /// Hosts put gaps of up to this length between packets themselves.
 const HOST_GAP: Nanos = Nanos::micros(200);
 /// A link that took less for all the packets measured cannot be told from the jitter of hosts and path.
-const LEAST_TOTAL: Nanos = TIMER_LATENESS;
+const MIN_TOTAL: Nanos = TIMER_LATENESS;
 /// One gap is a pause, and two may be alike by chance.
-const LEAST_SIGNS: usize = 3;
+const MIN_SIGNS: usize = 3;
 /// Linux's shortest and longest timers, which other stacks have too.
 const ACK_TIMERS: [Nanos; 2] = [TcpProfile::LINUX.min_ack_delay, TcpProfile::LINUX.max_ack_delay];
 /// Two ticks of the kernel stretch the shorter timer by one part in this many.
 const ACK_TIMER_PARTS: u64 = 5;
 /// Without the sender's clock, fewer gaps may as well be waits for an ACK or a signature.
-const LEAST_UNCLOCKED_SAMPLES: usize = 3;
+const MIN_UNCLOCKED_SAMPLES: usize = 3;
 
 /// A slow link.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +49,7 @@ pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLi
     let rate = |samples: &[Dispersion], others: &[Dispersion], leg, passed: &dyn Fn() -> Vec<(Nanos, Bytes)>| {
         let (bits, gaps) = agreed_rate(samples)?;
         let signs = count_signs(&gaps) + count_alike(others, bits) + usize::from(delays_answers(seen, leg, bits));
-        (signs >= LEAST_SIGNS && !is_outrun(&passed(), bits)).then_some(SlowLink { bits, leg })
+        (signs >= MIN_SIGNS && !is_outrun(&passed(), bits)).then_some(SlowLink { bits, leg })
     };
     let (client, server) = (&seen[Side::Client], &seen[Side::Server]);
     let has_train = data[Side::Server].len() > 1;
@@ -141,16 +141,16 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
         }
     }
     let has_clock = own.iter().any(|seen| seen.timestamps().is_some());
-    if has_clock || samples.len() >= LEAST_UNCLOCKED_SAMPLES { samples } else { Vec::new() }
+    if has_clock || samples.len() >= MIN_UNCLOCKED_SAMPLES { samples } else { Vec::new() }
 }
 
 /// Gaps between the ACKs of data that passed the capture point back to back.
 fn spread_acks(data: &[&Sighting], peer: &[&Sighting]) -> Vec<Dispersion> {
-    let is_bare = |seen: &&&Sighting| seen.packet.kind == PacketKind::Ack && seen.packet.frame.is_some();
+    let is_pure_ack = |seen: &&&Sighting| seen.packet.kind == PacketKind::Ack && seen.packet.frame.is_some();
     let mut data = data.iter().filter(|seen| seen.tcp().is_some() && !seen.packet.spans.is_empty()).peekable();
     let mut samples = Vec::new();
     let mut previous: Option<(Nanos, Nanos)> = None;
-    for ack in peer.iter().filter(is_bare) {
+    for ack in peer.iter().filter(is_pure_ack) {
         let (mut ip_bytes, mut last_sent) = (Bytes::ZERO, None);
         while let Some(seen) = data.next_if(|seen| ack.acknowledges(seen)) {
             ip_bytes += seen.packet.ip_bytes;
@@ -198,7 +198,7 @@ fn agreed_rate(samples: &[Dispersion]) -> Option<(BitRate, Vec<Dispersion>)> {
     samples.retain(|sample| pace(sample).abs_diff(pace(&median)) <= RATE_ERROR.of(Nanos(pace(&median))).0);
     let ip_bytes: Bytes = samples.iter().map(|sample| sample.ip_bytes).sum();
     let time: Nanos = samples.iter().map(|sample| sample.gap).sum();
-    let is_clear = median.gap > HOST_GAP && time >= LEAST_TOTAL && ip_bytes * 2 > total;
+    let is_clear = median.gap > HOST_GAP && time >= MIN_TOTAL && ip_bytes * 2 > total;
     is_clear
         .then(|| three_digits(u128::from(ip_bytes.0) * 8_000_000_000 / u128::from(time.0)))
         .filter(|rate| rate.0 >= 100)

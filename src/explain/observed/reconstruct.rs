@@ -4,7 +4,7 @@ use super::{
     losses,
     path::PathEstimate,
     sighting::Sightings,
-    timeline::{MOST_PACKETS, Timeline, Transmission, time_to_capture},
+    timeline::{MAX_PACKETS, Timeline, Transmission, time_to_capture},
 };
 use crate::{
     base::units::Nanos,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(super) fn timeline(connection: &Connection) -> Timeline<'_> {
-    let (packets, rest) = connection.packets.split_at(connection.packets.len().min(MOST_PACKETS));
+    let (packets, rest) = connection.packets.split_at(connection.packets.len().min(MAX_PACKETS));
     let is_icmp = |seen: &&Sighting| seen.packet.kind == PacketKind::TooBig;
     let seen: Sightings<'_> = BySide::from_fn(|side| {
         let mut own = Vec::with_capacity(packets.len());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::smallvec;
 
 use super::{
-    thresholds::{EARLIEST_TIMER, LATEST_TIMER, LEAST_TIMEOUT, LONGEST_ID_SKIP, REACTION, WAIT},
+    thresholds::{EARLIEST_TIMER, LATEST_TIMER, LONGEST_ID_SKIP, MIN_TIMEOUT, REACTION, WAIT},
     timeline::{Timeline, Transmission},
     verdict::LossSign,
 };
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Bounds the packets that one side's sequence numbers can conjure up.
-const MOST_UNSEEN: usize = 1_024;
+const MAX_UNSEEN: usize = 1_024;
 
 /// One side's packets, as they are being filled in.
 pub(super) struct FarSender<'t, 'a> {
@@ -71,7 +71,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
             let skipped = before.filter(|_| self.counts_ids).and_then(|before| skipped_ids(before, &next));
             let by_timer = before.is_some_and(|before| self.is_timer_driven(before, &next));
             let gap = self.gap_before(&next, index);
-            let room = (index + MOST_UNSEEN).saturating_sub(self.sent.len());
+            let room = (index + MAX_UNSEEN).saturating_sub(self.sent.len());
             let unexplained = usize::from(skipped.unwrap_or(0)).saturating_sub(gap.len()).min(room);
             let had_gap = !gap.is_empty();
             self.add_gap(gap, &next, by_timer, skipped);
@@ -97,7 +97,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
         let rtt = self.timeline.path.rtt();
         let pause = next.packet.sent.saturating_sub(before.packet.sent);
         !next.packet.spans.is_empty()
-            && pause >= EARLIEST_TIMER.of(rtt + rtt.min(LEAST_TIMEOUT))
+            && pause >= EARLIEST_TIMER.of(rtt + rtt.min(MIN_TIMEOUT))
             && self.timeline.silence_before(&next.packet) >= WAIT.of(rtt).max(REACTION)
     }
 
@@ -110,7 +110,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
             // A repair that follows no gap is the second copy of a lost tail.
             let is_repair = next.seen.is_some_and(|seen| seen.novelty == Novelty::Repair);
             let (mut at, end) = (reached, if is_repair { span.wire.end } else { span.wire.start });
-            while at < end && self.sent.len() + gap.len() < index + MOST_UNSEEN {
+            while at < end && self.sent.len() + gap.len() < index + MAX_UNSEEN {
                 let (stop, was_lost) = self.piece_from(span.stream, at, &self.seen[index..]);
                 let wire = at..stop.min(end);
                 at = wire.end;
@@ -189,7 +189,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
     fn add_earlier_copies(&mut self, next: &mut Transmission<'a>, skipped: usize, had_gap: bool) {
         let is_first = next.packet.resend.is_none();
         let pause = next.packet.sent.saturating_sub(self.earliest_for(next));
-        if is_first && !had_gap && pause < LEAST_TIMEOUT {
+        if is_first && !had_gap && pause < MIN_TIMEOUT {
             return;
         }
         let (copies, sign) = match skipped {
@@ -222,7 +222,7 @@ impl<'t, 'a> FarSender<'t, 'a> {
         let ends_flight = last.is_some_and(|(end, span)| span.stream == Stream::Tcp && span.wire.end >= end.offset);
         let rtt = self.timeline.path.rtt();
         // From the last ACK, two round trips and the allowance.
-        let timer = rtt + LEAST_TIMEOUT..=LATEST_TIMER.of(rtt * 3 + LEAST_TIMEOUT);
+        let timer = rtt + MIN_TIMEOUT..=LATEST_TIMER.of(rtt * 3 + MIN_TIMEOUT);
         ends_flight
             && (had_gap || self.sent.last().is_some_and(|before| before.carries(flight)) && timer.contains(&pause))
     }

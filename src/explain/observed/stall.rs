@@ -2,7 +2,7 @@
 
 use super::{
     account::LostTime,
-    thresholds::{LEAST_TIMEOUT, LONGEST_WAIT},
+    thresholds::{LONGEST_WAIT, MIN_TIMEOUT},
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -71,7 +71,7 @@ impl NarrowHop {
             }
         };
         let adapted =
-            repair.is_some_and(|repair| repair.packet.sent < first.packet.sent + timeline.path.rtt() + LEAST_TIMEOUT);
+            repair.is_some_and(|repair| repair.packet.sent < first.packet.sent + timeline.path.rtt() + MIN_TIMEOUT);
         is_shown.then_some(Self { from, vanishes, passes, icmp, adapted })
     }
 
@@ -119,7 +119,7 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> O
     let first_frame = own.iter().filter(is_data).find_map(|sent| sent.packet.frame);
     let last_frame = close.or(own.last()).and_then(|last| last.packet.frame);
     let is_repeated = own.iter().any(|sent| sent.packet.resend.is_some() && sent.overlaps(&since.packet));
-    // Chance does not take every full segment of a flight and spare the short ones.
+    // Chance does not take every full segment of a flight and leave the short ones.
     let is_telling = code == Code::BlackHole && (is_repeated || timeline.losses().count() > 2);
     let is_long = time > longest_wait(timeline);
     let is_hang = close.is_some() || is_telling || is_long && code != Code::Unknown;
@@ -130,7 +130,7 @@ pub(super) fn last_wait(timeline: &Timeline<'_>, narrow: Option<NarrowHop>) -> O
 /// Longer than a handshake waits by itself.
 fn longest_wait(timeline: &Timeline<'_>) -> Nanos {
     // Without a sample, a sender takes the round trip to be up to a second (RFC 6298, 2.1; RFC 9002, 6.2.2).
-    if timeline.is_timed() { LONGEST_WAIT.of(timeline.path.rtt()) + LEAST_TIMEOUT } else { Nanos::secs(1) }
+    if timeline.is_timed() { LONGEST_WAIT.of(timeline.path.rtt()) + MIN_TIMEOUT } else { Nanos::secs(1) }
 }
 
 /// The flight is not whole, all of it was acknowledged, and the server sent no more until a close long after.

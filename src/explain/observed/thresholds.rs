@@ -3,11 +3,11 @@
 use crate::{base::units::Nanos, model::network::TcpProfile};
 
 /// A sender needs up to this long between two packets without waiting for anything.
-pub(super) const LEAST_PAUSE: Nanos = Nanos::micros(400);
+pub(super) const MIN_PAUSE: Nanos = Nanos::micros(400);
 /// Half of Linux's shortest delayed ACK: a prompt ACK is never this late.
-pub(super) const LEAST_ACK_DELAY: Nanos = Nanos(TcpProfile::LINUX.min_ack_delay.0 / 2);
+pub(super) const MIN_ACK_DELAY: Nanos = Nanos(TcpProfile::LINUX.min_ack_delay.0 / 2);
 /// The least that Linux adds to the round trip for a time-out, and for a probe with one packet out.
-pub(super) const LEAST_TIMEOUT: Nanos = TcpProfile::LINUX.min_rto;
+pub(super) const MIN_TIMEOUT: Nanos = TcpProfile::LINUX.min_rto;
 /// Of the clock in TCP timestamps.
 pub(super) const STAMP_TICK: Nanos = Nanos::millis(1);
 /// A timer of a few of the kernel's ticks, such as RACK's, fires this much late at most.

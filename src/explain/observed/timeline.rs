@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Packets are set against one another, so the work grows with the square of their number.
-pub(super) const MOST_PACKETS: usize = 2_048;
+pub(super) const MAX_PACKETS: usize = 2_048;
 
 /// One packet as its sender and its receiver had it.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub(super) struct Timeline<'a> {
     /// ICMP's "too big" messages.
     pub(super) too_big: Vec<Transmission<'a>>,
 
-    /// Whether packets past [`MOST_PACKETS`] were left out.
+    /// Whether packets past [`MAX_PACKETS`] were left out.
     pub(super) is_cut_off: bool,
 }
 

@@ -75,8 +75,8 @@ impl Context<'_, '_> {
             Code::HelloRetry => "the server asked for a second ClientHello".into(),
             Code::QuicRetry => "the server checked the client's address with a Retry".into(),
             Code::Pacing => "the sender spread its packets out".into(),
-            Code::ServerTime => "the server was at work".into(),
-            Code::ClientTime => "the client was at work".into(),
+            Code::ServerTime => "server processing time".into(),
+            Code::ClientTime => "client processing time".into(),
             Code::Preamble => "the exchange before the ClientHello".into(),
             _ => "the capture cannot tell".into(),
         }
@@ -94,13 +94,13 @@ impl Context<'_, '_> {
     }
 
     fn loss_message(&self) -> String {
-        const MOST_NAMED: usize = 8;
-        let names: Vec<&str> = self.losses.iter().take(MOST_NAMED).map(|loss| &*loss.packet).collect();
+        const MAX_NAMED: usize = 8;
+        let names: Vec<&str> = self.losses.iter().take(MAX_NAMED).map(|loss| &*loss.packet).collect();
         match self.losses {
             [] => "the sender repeated packets that had arrived, as if their ACKs were lost or late".into(),
             [Loss { packet, recovered_by: Some(by), .. }] => format!("{packet} was lost, and sent again by {by}"),
             [Loss { packet, .. }] => format!("{packet} was lost"),
-            all if all.len() > MOST_NAMED => format!("{} were lost", counted(all.len() as u64, "packet")),
+            all if all.len() > MAX_NAMED => format!("{} were lost", counted(all.len() as u64, "packet")),
             _ => format!("{} were lost", names.join(", ")),
         }
     }

@@ -11,7 +11,7 @@ use crate::{
 const ENTRY_OVERHEAD: Bytes = Bytes(3 + 2);
 
 /// A finding names this many certificates, and counts the rest.
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
 /// `cost` says what the certificates at these places waste, for a finding of this code.
 pub(crate) fn chain_findings(chain: &Chain, cost: &dyn Fn(Code, &[usize]) -> String) -> Vec<Finding> {
@@ -89,7 +89,7 @@ fn waste(chain: &Chain, cost: &dyn Fn(Code, &[usize]) -> String) -> Vec<Finding>
 }
 
 fn names(chain: &Chain, indices: &[usize]) -> String {
-    let named = indices.iter().take(MOST_NAMED).map(|&index| chain.certificates()[index].label());
-    let rest = indices.len().checked_sub(MOST_NAMED).filter(|&rest| rest > 0).map(|rest| format!("{rest} more"));
+    let named = indices.iter().take(MAX_NAMED).map(|&index| chain.certificates()[index].label());
+    let rest = indices.len().checked_sub(MAX_NAMED).filter(|&rest| rest > 0).map(|rest| format!("{rest} more"));
     named.chain(rest).collect::<Vec<_>>().join(", ")
 }

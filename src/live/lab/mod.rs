@@ -38,7 +38,7 @@ use crate::{
 };
 
 /// Each trial has a client port of its own, and the capture of them all is built in memory.
-const MOST_TRIALS: u32 = 10_000;
+const MAX_TRIALS: u32 = 10_000;
 /// The link normally delivers within a tenth of this.
 pub(crate) const STARVED: Nanos = Nanos::millis(3);
 
@@ -160,8 +160,8 @@ impl LabOptions {
     /// Refuses what the lab cannot do as asked. It is quick, and needs nothing of the machine.
     pub(crate) fn validate(&self, scenario: &Scenario) -> Result<()> {
         support::check(scenario)?;
-        if !(1..=MOST_TRIALS).contains(&self.trials) {
-            return Err(Error::limit(format!("--trials must be between 1 and {}", thousands(MOST_TRIALS.into()))));
+        if !(1..=MAX_TRIALS).contains(&self.trials) {
+            return Err(Error::limit(format!("--trials must be between 1 and {}", thousands(MAX_TRIALS.into()))));
         }
         if !(Nanos::millis(1)..=Nanos::secs(600)).contains(&self.timeout) {
             return Err(Error::usage("--timeout must be between 1ms and 10min"));

@@ -4,9 +4,7 @@ use std::{collections::HashMap, net::SocketAddr};
 
 use crate::{
     base::{error::Result, units::Nanos},
-    capture::{
-        Connection, {self},
-    },
+    capture::{self, Connection},
     model::trace::{Outcome, Timing, Trace, Vantage},
     tls::dissect::{KeyLog, Progress},
 };

@@ -5,9 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use pnet_packet::{
     Packet,
     ip::{IpNextHeaderProtocol, IpNextHeaderProtocols},
-    ipv4::{
-        Ipv4Packet, MutableIpv4Packet, {self},
-    },
+    ipv4::{self, Ipv4Packet, MutableIpv4Packet},
     ipv6::{Ipv6Packet, MutableIpv6Packet},
     tcp::{MutableTcpPacket, TcpFlags, TcpPacket},
     util,

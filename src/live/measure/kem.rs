@@ -6,7 +6,7 @@ use aws_lc_rs::{agreement, kem};
 use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 use ml_kem::{Decapsulate, Encapsulate, KeyExport, MlKem512, MlKem768, MlKem1024, TryKeyInit};
 
-use super::{Benchmark, PORTABLE, Samples, Stopwatch, TUNED, malfunction, random_seed};
+use super::{Benchmark, PORTABLE, Stopwatch, TUNED, Timings, malfunction, random_seed};
 use crate::{base::error::Result, scenario::device::Operation};
 
 /// `None` is a failure.
@@ -57,7 +57,7 @@ fn subject(algorithm: &'static str, implementation: &'static str, kem: impl Kem 
     Benchmark { algorithm, implementation, code: Box::new(kem) }
 }
 
-pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Samples> {
+pub(super) fn time(kem: &dyn Kem, stopwatch: &Stopwatch) -> Result<Timings> {
     let (keygen, key) = stopwatch.time(|| kem.generate())?;
     let (encapsulate, sent) = stopwatch.time(|| kem.encapsulate(&key.public))?;
     let (decapsulate, secret) = stopwatch.time(|| (key.decapsulate)(&sent.ciphertext))?;

@@ -18,9 +18,7 @@ use crate::{
         text::same_name,
         units::Nanos,
     },
-    scenario::device::{
-        AlgorithmTimes, DeviceProfile, Operation, {self},
-    },
+    scenario::device::{self, AlgorithmTimes, DeviceProfile, Operation},
 };
 
 /// The C and assembly that rustls uses, with vector code chosen at run time.
@@ -41,7 +39,7 @@ enum Routines {
     Signature(Box<dyn signature::Scheme>),
 }
 
-type Samples = BTreeMap<Operation, Vec<stopwatch::Sample>>;
+type Timings = BTreeMap<Operation, Vec<stopwatch::Sample>>;
 
 /// Told how many steps are done, of how many.
 pub(crate) type OnProgress<'a> = &'a mut dyn FnMut(u64, u64);
@@ -83,13 +81,13 @@ pub(crate) fn run(only: &[String], limit: Nanos, progress: OnProgress) -> Result
 }
 
 /// The quick subjects take turns, so that a machine's slow spells fall on all of them and show in the spread.
-fn sample(subjects: &[Benchmark<Routines>], limit: Nanos, progress: OnProgress) -> Result<Vec<Samples>> {
+fn sample(subjects: &[Benchmark<Routines>], limit: Nanos, progress: OnProgress) -> Result<Vec<Timings>> {
     let (quick, slow): (Vec<usize>, Vec<usize>) =
         (0..subjects.len()).partition(|&index| subjects[index].code.is_quick());
     let turns = (0..ROUNDS).flat_map(|_| &quick).map(|&index| (index, ROUNDS));
     let turns: Vec<(usize, u64)> = turns.chain(slow.into_iter().map(|index| (index, 1))).collect();
     let mut stopwatch = Stopwatch::start(limit);
-    let mut samples: Vec<Samples> = subjects.iter().map(|_| Samples::new()).collect();
+    let mut samples: Vec<Timings> = subjects.iter().map(|_| Timings::new()).collect();
     let mut done = 0;
     for (index, rounds) in turns {
         let Benchmark { algorithm, implementation, code } = &subjects[index];
@@ -138,9 +136,9 @@ impl Routines {
     }
 
     /// Nothing if too little time is left.
-    fn time(&self, stopwatch: &Stopwatch) -> Result<Samples> {
+    fn time(&self, stopwatch: &Stopwatch) -> Result<Timings> {
         match self {
-            _ if !stopwatch.has_time_for(Nanos::ZERO) => Ok(Samples::new()),
+            _ if !stopwatch.has_time_for(Nanos::ZERO) => Ok(Timings::new()),
             Self::Kem(kem) => kem::time(kem.as_ref(), stopwatch),
             Self::Signature(scheme) => signature::time(scheme.as_ref(), stopwatch),
         }

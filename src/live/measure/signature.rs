@@ -3,7 +3,7 @@
 use aws_lc_rs::{rand::SystemRandom, rsa::KeySize, signature as lc};
 use chacha20::{ChaCha20Rng, rand_core::SeedableRng};
 
-use super::{Benchmark, PORTABLE, Samples, Stopwatch, TUNED, random_seed, stopwatch::summary};
+use super::{Benchmark, PORTABLE, Stopwatch, TUNED, Timings, random_seed, stopwatch::summary};
 use crate::{
     base::error::Result,
     pki::{
@@ -95,10 +95,10 @@ fn tuned(
 }
 
 /// Nothing if a signature would not be done in time.
-pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Samples> {
+pub(super) fn time(scheme: &dyn Scheme, stopwatch: &Stopwatch) -> Result<Timings> {
     let (keygen, mut key) = stopwatch.time(|| scheme.generate())?;
     if !stopwatch.has_time_for(summary(&keygen).median * scheme.keygens_per_signature()) {
-        return Ok(Samples::new());
+        return Ok(Timings::new());
     }
     // ML-DSA's number of attempts depends on the message, so each sample signs another.
     let (mut message, mut serial) = ([b' '; MESSAGE_BYTES], 0_u64);

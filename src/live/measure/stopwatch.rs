@@ -12,7 +12,7 @@ use crate::{
 const SLICES: u64 = 500;
 /// An operation that is short of this many samples may take this many slices.
 const FEW: usize = 8;
-const MOST_SAMPLES: usize = 100_000;
+const MAX_SAMPLES: usize = 100_000;
 
 pub(super) struct Stopwatch {
     started: Instant,
@@ -58,7 +58,7 @@ impl Stopwatch {
         let (started, mut samples) = (Instant::now(), Vec::new());
         let allowed = |count: usize| if count < FEW { slice * FEW as u64 } else { slice };
         while samples.is_empty()
-            || Nanos::from(started.elapsed()) < allowed(samples.len()) && samples.len() < MOST_SAMPLES
+            || Nanos::from(started.elapsed()) < allowed(samples.len()) && samples.len() < MAX_SAMPLES
         {
             let (next, latest) = sample()?;
             samples.push(next);

@@ -16,9 +16,7 @@ use rustls::{
 use super::Persona;
 use crate::{
     base::{error::Result, units::Bytes},
-    live::peer::{
-        KeyRecorder, Verifier, {self},
-    },
+    live::peer::{self, KeyRecorder, Verifier},
     pki::algorithm::{Group, Signature},
     tls::{compress::Compression, dissect::KeyLog},
 };
@@ -86,7 +84,7 @@ impl Witness {
     }
 }
 
-type Verified<T> = std::result::Result<T, rustls::Error>;
+type SignatureResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Witness {
     fn verify_server_cert(
@@ -96,7 +94,7 @@ impl ServerCertVerifier for Witness {
         _: &ServerName<'_>,
         staple: &[u8],
         _: UnixTime,
-    ) -> Verified<ServerCertVerified> {
+    ) -> SignatureResult<ServerCertVerified> {
         let certificates = [leaf].into_iter().chain(others).map(|der| der.to_vec()).collect();
         self.certificate.get_or_init(|| (certificates, staple.into()));
         Ok(ServerCertVerified::assertion())
@@ -107,7 +105,7 @@ impl ServerCertVerifier for Witness {
         _: &[u8],
         _: &CertificateDer<'_>,
         _: &DigitallySignedStruct,
-    ) -> Verified<HandshakeSignatureValid> {
+    ) -> SignatureResult<HandshakeSignatureValid> {
         Ok(HandshakeSignatureValid::assertion())
     }
 
@@ -116,7 +114,7 @@ impl ServerCertVerifier for Witness {
         _: &[u8],
         _: &CertificateDer<'_>,
         _: &DigitallySignedStruct,
-    ) -> Verified<HandshakeSignatureValid> {
+    ) -> SignatureResult<HandshakeSignatureValid> {
         Ok(HandshakeSignatureValid::assertion())
     }
 

@@ -12,19 +12,15 @@ use quinn_proto::{ClientConfig, ConnectionError, TransportConfig, crypto::rustls
 use super::{
     Destination, Failure, Persona, Visit, Visited,
     client::Witness,
-    socket::{MOST_RECEIVED, as_timeout, first_to_answer, time_left, within_limit},
+    socket::{MAX_RECEIVED, as_timeout, first_to_answer, time_left, within_limit},
 };
 use crate::{
     base::{
         error::{Error, Result},
         units::Bytes,
     },
-    capture::{
-        Connection, {self},
-    },
-    live::peer::{
-        QuinnPeer, {self},
-    },
+    capture::{self, Connection},
+    live::peer::{self, QuinnPeer},
     model::{
         handshake::FlightKind,
         network::{BySide, Side},
@@ -77,7 +73,7 @@ fn quinn_config(mut tls: rustls::ClientConfig) -> Result<ClientConfig> {
     tls.alpn_protocols = PROTOCOLS.map(Vec::from).into();
     let mut transport = TransportConfig::default();
     // quinn's own buffer is too small for a large flight that comes out of order.
-    transport.crypto_buffer_size(MOST_RECEIVED.as_usize()).mtu_discovery_config(None);
+    transport.crypto_buffer_size(MAX_RECEIVED.as_usize()).mtu_discovery_config(None);
     let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).map_err(peer::refused)?));
     config.transport_config(Arc::new(transport));
     Ok(config)

@@ -1,9 +1,7 @@
 //! Sockets with one deadline for everything: the name lookup, connecting, and each read and write.
 
 use std::{
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     net::{SocketAddr, TcpStream, ToSocketAddrs},
     sync::mpsc,
     thread,
@@ -14,7 +12,7 @@ use super::Address;
 use crate::base::units::Bytes;
 
 /// The most that a server may send. A flight has two large messages, and rustls takes 64 KiB of each.
-pub(super) const MOST_RECEIVED: Bytes = Bytes(1 << 20);
+pub(super) const MAX_RECEIVED: Bytes = Bytes(1 << 20);
 
 pub(super) struct ProbeSocket {
     stream: TcpStream,
@@ -74,7 +72,7 @@ pub(super) fn as_timeout(error: io::Error) -> io::Error {
 }
 
 pub(super) fn within_limit(received: Bytes) -> io::Result<()> {
-    if received <= MOST_RECEIVED { Ok(()) } else { Err(io::Error::other(format!("it sent over {MOST_RECEIVED}"))) }
+    if received <= MAX_RECEIVED { Ok(()) } else { Err(io::Error::other(format!("it sent over {MAX_RECEIVED}"))) }
 }
 
 impl Read for ProbeSocket {

@@ -1,8 +1,6 @@
 //! The dialogue before TLS.
 
-use std::io::{
-    BufRead, BufReader, Read, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use crate::{
     base::{

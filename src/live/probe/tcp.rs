@@ -1,9 +1,7 @@
 //! One handshake over TCP.
 
 use std::{
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     sync::Arc,
     time::Duration,
 };
@@ -14,9 +12,7 @@ use super::{Destination, Failure, Persona, Visit, Visited, client::Witness, sock
 use crate::{
     live::peer,
     model::network::{BySide, Side},
-    tls::dissect::{
-        HELLO_SIGNATURE, Piece, Runs, Sent, Turn, {self},
-    },
+    tls::dissect::{self, HELLO_SIGNATURE, Piece, Runs, Sent, Turn},
 };
 
 /// How long a server that asked for a certificate has to refuse the empty answer. It needs a round trip, and most
@@ -31,7 +27,7 @@ pub(super) fn visit(destination: &Destination, persona: Persona) -> Visited {
     if let Some(protocol) = destination.starttls {
         starttls::negotiate(protocol, &mut socket, destination.timeout)?;
     }
-    let mut tap = Tap { socket, streams: BySide::default(), turns: BySide::default() };
+    let mut tap = RecordingSocket { socket, streams: BySide::default(), turns: BySide::default() };
     let mut failure = connection.complete_io(&mut tap).err().map(|error| Failure::of_tls(&error, destination));
     connection.send_close_notify();
     // Only a courtesy: the chain is in hand, or the handshake has already failed.
@@ -56,13 +52,13 @@ fn late_refusal(connection: &mut ClientConnection, socket: &mut ProbeSocket) -> 
 }
 
 /// A socket that keeps both streams, and who spoke when.
-struct Tap {
+struct RecordingSocket {
     socket: ProbeSocket,
     streams: BySide<Vec<u8>>,
     turns: BySide<Vec<Turn>>,
 }
 
-impl Tap {
+impl RecordingSocket {
     fn keep(&mut self, from: Side, bytes: &[u8]) -> usize {
         let turn = Turn { start: self.streams[from].len(), ack: self.streams[from.peer()].len() };
         if !bytes.is_empty() && self.turns[from].last().is_none_or(|last| last.ack < turn.ack) {
@@ -79,14 +75,14 @@ impl Tap {
     }
 }
 
-impl Read for Tap {
+impl Read for RecordingSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.socket.read(buffer)?;
         Ok(self.keep(Side::Server, &buffer[..length]))
     }
 }
 
-impl Write for Tap {
+impl Write for RecordingSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.socket.write(bytes)?;
         Ok(self.keep(Side::Client, &bytes[..length]))

@@ -11,11 +11,7 @@ use crate::{
     live::peer::{Identity, Peers},
     model::network::Side,
     pki::chain::Chain,
-    tls::{
-        compress::Compression,
-        dissect::Version,
-        {self},
-    },
+    tls::{self, compress::Compression, dissect::Version},
 };
 
 /// `serve` gets each of the two connections.

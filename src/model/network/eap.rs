@@ -28,7 +28,7 @@ pub(crate) const RADIUS_PATIENCE: Nanos = Nanos::secs(30);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EapProfile {
-    /// Its setting as it comes.
+    /// Its setting with default settings.
     pub(crate) fragment_size: u16,
     /// What it takes off that setting at once.
     setting_overhead: u8,

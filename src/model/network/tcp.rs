@@ -11,7 +11,7 @@ use crate::base::{
 pub(crate) const TCP_HEADER: Bytes = Bytes(20);
 /// The timestamps option with its padding (RFC 7323, appendix A).
 pub(crate) const TCP_TIMESTAMPS: Bytes = Bytes(12);
-/// What a segment is taken to hold where the peer names no size (RFC 9293, 3.7.1).
+/// What a segment is assumed to hold where the peer names no size (RFC 9293, 3.7.1).
 pub(crate) const DEFAULT_MSS: Bytes = Bytes(536);
 /// Linux paces nothing before this many segments (tcp_update_skb_after_send), and QUIC allows such a burst
 /// (RFC 9002, 7.7).
@@ -194,7 +194,7 @@ impl TcpStack {
         matches!(self, Self::Lwip | Self::EspIdf)
     }
 
-    /// Makes `host` one of this kind, as it comes.
+    /// Makes `host` one of this kind, with default settings.
     pub(crate) fn apply(self, host: &mut Host) {
         // TCP_WND is four segments in both.
         (host.tcp, host.receive_window) = match self {

@@ -68,14 +68,14 @@ impl Network {
         }
     }
 
-    /// Why a flight can need a window of `spare` more packets than it has.
-    pub(crate) fn why_spare_window(&self, spare: usize) -> Option<&'static str> {
+    /// Why a flight can need a window of `extra` more packets than it has.
+    pub(crate) fn why_larger_window(&self, extra: usize) -> Option<&'static str> {
         match self.transport {
             Transport::Tcp => {
-                (spare > 0 && self.path_mtu.is_none()).then_some("writes that need not wait are not joined")
+                (extra > 0 && self.path_mtu.is_none()).then_some("writes that need not wait are not joined")
             }
             // One is for a stack that keeps the bytes in flight below its window.
-            Transport::Quic => (spare > 1).then_some("the pacer's rate follows the window"),
+            Transport::Quic => (extra > 1).then_some("the pacer's rate follows the window"),
             Transport::EapTls => None,
         }
     }

@@ -20,7 +20,7 @@ const SUCCESS: Bytes = Bytes(4 + 2 * 58);
 
 /// One RADIUS packet.
 #[derive(Clone, Copy)]
-struct Message {
+struct RadiusPacket {
     /// The number of the request that it is, or answers.
     round: u32,
     kind: PacketKind,
@@ -33,8 +33,8 @@ struct Message {
 
 /// One IP packet of a message.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
-    message: Message,
+pub(super) struct IpFragment {
+    message: RadiusPacket,
     index: u8,
     count: u8,
 }
@@ -44,17 +44,17 @@ pub(super) struct EapEndpoint {
     network: Network,
     /// Where each of its turns ends in its stream. Flights that follow one another go out as one.
     turns: Vec<Bytes>,
-    state: State,
+    state: EapState,
 }
 
 #[derive(Clone, Copy, Default)]
-struct State {
+struct EapState {
     written: Bytes,
     sent: Bytes,
     held: Bytes,
     /// The peer's last message, until it is answered.
-    unanswered: Option<Message>,
-    last_sent: Option<Message>,
+    unanswered: Option<RadiusPacket>,
+    last_sent: Option<RadiusPacket>,
     /// The pieces of one copy of a message that have arrived without a gap.
     assembled: Option<(u32, u8)>,
     is_started: bool,
@@ -64,22 +64,22 @@ struct State {
 }
 
 impl Endpoint for EapEndpoint {
-    type Packet = Piece;
+    type Packet = IpFragment;
 
     fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
         let runs = handshake.flights.chunk_by(|a, b| a.from == b.from).filter(|run| run[0].from == side);
         let turns = runs.filter_map(|run| Some(run.last()?.end()?.offset)).collect();
-        Self { side, network: network.clone(), turns, state: State::default() }
+        Self { side, network: network.clone(), turns, state: EapState::default() }
     }
 
-    fn restart(&mut self, link: &mut Link<Piece>) {
-        self.state = State::default();
+    fn restart(&mut self, link: &mut Link<IpFragment>) {
+        self.state = EapState::default();
         if self.side == Side::Client {
             self.send(self.empty(1, PacketKind::Identity, IDENTITY), None, link);
         }
     }
 
-    fn receive(&mut self, &Piece { message, index, count }: &Piece, _: &Self, link: &mut Link<Piece>) {
+    fn receive(&mut self, &IpFragment { message, index, count }: &IpFragment, _: &Self, link: &mut Link<IpFragment>) {
         let state = &mut self.state;
         let follows = index == 0 || state.assembled == Some((message.round, index));
         state.assembled = follows.then_some((message.round, index + 1));
@@ -111,7 +111,7 @@ impl Endpoint for EapEndpoint {
         self.state.held
     }
 
-    fn write(&mut self, flight: &Flight, _: &mut Link<Piece>) {
+    fn write(&mut self, flight: &Flight, _: &mut Link<IpFragment>) {
         self.state.written += flight.bytes();
     }
 
@@ -119,7 +119,7 @@ impl Endpoint for EapEndpoint {
         self.state.waiting.map_or(Nanos::NEVER, |(_, next)| next)
     }
 
-    fn expire(&mut self, link: &mut Link<Piece>) {
+    fn expire(&mut self, link: &mut Link<IpFragment>) {
         let (Some((since, _)), Some(request)) = (self.state.waiting.take(), self.state.last_sent) else { return };
         let waited = link.now() - since;
         if waited < RADIUS_PATIENCE {
@@ -128,7 +128,7 @@ impl Endpoint for EapEndpoint {
         }
     }
 
-    fn flush(&mut self, link: &mut Link<Piece>) {
+    fn flush(&mut self, link: &mut Link<IpFragment>) {
         if let Some(answer) = self.state.unanswered.and_then(|message| self.answer(message)) {
             (self.state.unanswered, self.state.sent) = (None, answer.end);
             self.send(answer, None, link);
@@ -138,7 +138,7 @@ impl Endpoint for EapEndpoint {
 
 impl EapEndpoint {
     /// `None` while this end still computes its turn.
-    fn answer(&self, to: Message) -> Option<Message> {
+    fn answer(&self, to: RadiusPacket) -> Option<RadiusPacket> {
         let (round, sent) = (to.round + u32::from(self.side == Side::Client), self.state.sent);
         let turn = self.turns.iter().position(|&end| end > sent);
         let Some(turn) = turn.filter(|_| !to.has_more && to.kind != PacketKind::Identity) else {
@@ -151,14 +151,14 @@ impl EapEndpoint {
         let end = sent + eap.fragment(self.side, last - sent, is_first);
         let states_length = eap.profiles[self.side].always_states_length || is_first && end < last;
         let eap_bytes = EAP_TLS_HEADER + EAP_TLS_LENGTH * u64::from(states_length) + (end - sent);
-        Some(Message { round, kind: PacketKind::Data, start: sent, end, has_more: end < last, eap_bytes })
+        Some(RadiusPacket { round, kind: PacketKind::Data, start: sent, end, has_more: end < last, eap_bytes })
     }
 
-    fn empty(&self, round: u32, kind: PacketKind, eap_bytes: Bytes) -> Message {
-        Message { round, kind, start: self.state.sent, end: self.state.sent, has_more: false, eap_bytes }
+    fn empty(&self, round: u32, kind: PacketKind, eap_bytes: Bytes) -> RadiusPacket {
+        RadiusPacket { round, kind, start: self.state.sent, end: self.state.sent, has_more: false, eap_bytes }
     }
 
-    fn send(&mut self, message: Message, resend: Option<Resend>, link: &mut Link<Piece>) {
+    fn send(&mut self, message: RadiusPacket, resend: Option<Resend>, link: &mut Link<IpFragment>) {
         let (from, radius) = (self.side, self.network.eap.radius_bytes(self.side, message.eap_bytes));
         self.state.last_sent = Some(message);
         if from == Side::Client {
@@ -172,7 +172,7 @@ impl EapEndpoint {
             // A firewall finds ports only in the first fragment.
             link.block_next(index > 0 && self.network.eap.drops_fragments);
             let envelope = Travelling { class, ip_bytes, resend: resend.filter(|_| is_last) };
-            link.send(Piece { message, index, count }, envelope, |_, packet| {
+            link.send(IpFragment { message, index, count }, envelope, |_, packet| {
                 (packet.kind, packet.payload) =
                     if is_last { (message.kind, radius) } else { (PacketKind::IpFragment, Bytes::ZERO) };
                 let span = Span { stream: Stream::Tcp, wire: message.start..message.end };

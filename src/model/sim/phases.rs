@@ -15,7 +15,7 @@ use crate::{
 /// Gives a chance to about two percentage points.
 const DRAWS: u64 = 500;
 /// Bounds the work for a long conversation.
-const MOST_PACKETS: u64 = 1_000_000;
+const MAX_PACKETS: u64 = 1_000_000;
 const LWIP_STEP: Nanos = Nanos::millis(1);
 
 /// One way that a race between timers can go.
@@ -34,7 +34,7 @@ pub(crate) fn other_phases(
 ) -> impl Iterator<Item = Network> + use<> {
     let run = summarize(handshake, network, trial);
     let packets = u64::from(run.packets[Side::Client] + run.packets[Side::Server]);
-    let (network, draws) = (network.clone(), DRAWS.min(MOST_PACKETS / packets.max(1)) * u64::from(run.felt_phase()));
+    let (network, draws) = (network.clone(), DRAWS.min(MAX_PACKETS / packets.max(1)) * u64::from(run.felt_phase()));
     (1..=draws).map(move |number| {
         let mut network = network.clone();
         for side in Side::BOTH {

@@ -59,8 +59,8 @@ impl Histogram {
     #[inline]
     pub(crate) fn add(&mut self, time: Option<Nanos>, count: u64, trial: u64) {
         let Some(time) = time else { return self.missing += count };
-        let spare_bits = (u64::BITS - time.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
-        self.add_bin(time.0 >> spare_bits << spare_bits, Bin { count, longest: (time, Reverse(trial)) });
+        let low_bits = (u64::BITS - time.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
+        self.add_bin(time.0 >> low_bits << low_bits, Bin { count, longest: (time, Reverse(trial)) });
         let micros = u128::from(time.0 / 1_000);
         self.sum += micros * u128::from(count);
         self.sum_of_squares += micros * micros * u128::from(count);

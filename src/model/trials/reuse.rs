@@ -21,7 +21,7 @@ const MAX_VARIANTS: usize = 100_000;
 
 pub(super) struct KnownRuns<'a> {
     process: &'a LossProcess,
-    nodes: Vec<Node>,
+    nodes: Vec<TreeNode>,
     /// Apart from the rest, which each trial walks through and which should stay in the processor's cache.
     summaries: Vec<RunSummary>,
     /// For each decisive packet of each run, the node that also loses that packet; 0 until it is known.
@@ -30,7 +30,7 @@ pub(super) struct KnownRuns<'a> {
     variants: FxHashMap<(u32, [u16; 2]), KnownRun>,
 }
 
-struct Node {
+struct TreeNode {
     run: KnownRun,
     first_branch: Option<u32>,
     periods: BySide<u16>,
@@ -127,7 +127,7 @@ impl<'a> KnownRuns<'a> {
             self.branches.resize(end, 0);
         }
         let run = self.keep(summary);
-        self.nodes.push(Node { run, first_branch, periods: summary.periods });
+        self.nodes.push(TreeNode { run, first_branch, periods: summary.periods });
         (self.nodes.len() - 1) as u32
     }
 

@@ -9,7 +9,7 @@ use crate::{
     output::markup::{Markup, Tag, tag},
 };
 
-/// The reader's font is unknown, so a letter is taken to be as wide as in a wide one, at 12 px.
+/// The reader's font is unknown, so a letter is assumed to be as wide as in a wide one, at 12 px.
 const LETTER: f64 = 6.9;
 pub(super) const LINE: f64 = 18.0;
 
@@ -159,11 +159,11 @@ pub(super) fn text_width(text: &str) -> f64 {
 
 /// Only a name far longer than any real one is cut, so that it cannot fill the page.
 pub(super) fn wrapped(text: &str, room: f64) -> Vec<String> {
-    const MOST_LINES: usize = 12;
+    const MAX_LINES: usize = 12;
     let options = textwrap::Options::new((room / LETTER) as usize).word_splitter(textwrap::WordSplitter::NoHyphenation);
     let mut lines: Vec<String> = textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect();
-    if lines.len() > MOST_LINES {
-        lines.splice(MOST_LINES - 1.., ["…".into()]);
+    if lines.len() > MAX_LINES {
+        lines.splice(MAX_LINES - 1.., ["…".into()]);
     }
     lines
 }

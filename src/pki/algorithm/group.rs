@@ -3,9 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::{
-    SecurityLevel::{
-        Classical, Nist, {self},
-    },
+    SecurityLevel::{self, Classical, Nist},
     custom_sizes, unknown_name,
 };
 use crate::base::{text::same_name, units::Bytes};

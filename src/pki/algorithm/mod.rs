@@ -64,11 +64,11 @@ pub(crate) fn name_letters(name: &str) -> String {
 /// The message for a name that no table has, with the names that begin most like it.
 fn unknown_name<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
     const SUGGESTIONS: usize = 4;
-    const LEAST_SHARED: usize = 3;
+    const MIN_SHARED: usize = 3;
     let wanted = name_letters(name);
     let shared = |other: &str| name_letters(other).chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
     let scored: Vec<(usize, &str)> = known.map(|other| (shared(other), other)).collect();
-    let best = scored.iter().map(|&(score, _)| score).max().unwrap_or(0).max(LEAST_SHARED);
+    let best = scored.iter().map(|&(score, _)| score).max().unwrap_or(0).max(MIN_SHARED);
     let close: Vec<&str> = scored.iter().filter(|row| row.0 == best).map(|row| row.1).take(SUGGESTIONS).collect();
     let hint = if close.is_empty() { String::new() } else { format!(" (close: {})", close.join(", ")) };
     format!("no {what} is named `{}`{hint}; `certflight algorithms` lists them", crate::base::text::printable(name))

@@ -5,13 +5,9 @@ use std::{ops::Range, sync::Arc};
 use der::asn1::ObjectIdentifier;
 
 use super::{
-    ber::{
-        Element, {self},
-    },
+    ber::{self, Element},
     identify::Algorithm,
-    layout::{
-        FieldSizes, Layout, {self},
-    },
+    layout::{self, FieldSizes, Layout},
     name::Name,
     sct::Sct,
 };

@@ -5,9 +5,7 @@ use std::ops::Range;
 use der::asn1::ObjectIdentifier;
 use serde::Serialize;
 
-use super::ber::{
-    Element, {self},
-};
+use super::ber::{self, Element};
 use crate::base::{
     error::{Error, Result},
     units::Bytes,

@@ -81,7 +81,7 @@ impl Chain {
     }
 
     /// The level of the key that signed the certificate at `index`. An issuer that is not sent
-    /// is taken to be an intermediate if it signed the leaf, and otherwise the root.
+    /// is assumed to be an intermediate if it signed the leaf, and otherwise the root.
     pub(crate) fn issuer_level(&self, index: usize) -> Level {
         match (self.issuer_of(index), self.level(index)) {
             (Some(issuer), _) => self.level(issuer),

@@ -1,8 +1,6 @@
 //! The signed certificate timestamps that a certificate embeds (RFC 6962, 3.2 and 3.3).
 
-use super::ber::{
-    Element, {self},
-};
+use super::ber::{self, Element};
 
 /// One log's promise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

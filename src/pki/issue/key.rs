@@ -7,12 +7,8 @@ use der::asn1::ObjectIdentifier;
 use rustc_hash::FxHashMap;
 
 use super::{
-    filler::{
-        seeded, {self},
-    },
-    signers::{
-        Secret, {self},
-    },
+    filler::{self, seeded},
+    signers::{self, Secret},
 };
 use crate::{
     base::{error::Result, units::Bytes},

@@ -21,7 +21,7 @@ const FORMAT: Format = Format { name: "device profile", version_key: "profile_ve
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ProfileFile {
     #[serde(rename = "profile_version")]
     _version: i64,
     name: String,
@@ -93,7 +93,7 @@ impl DeviceProfile {
     }
 }
 
-fn profile(file: File) -> Checked<DeviceProfile> {
+fn profile(file: ProfileFile) -> Checked<DeviceProfile> {
     let extra_algorithm = file.algorithm.get(TABLE_LIMIT).map(|table| table.name.span());
     if let Some(place) = extra_algorithm.or(file.scale.get(TABLE_LIMIT).map(Spanned::span)) {
         return Err(Fault(place, format!("a profile may have at most {TABLE_LIMIT} tables of a kind")));

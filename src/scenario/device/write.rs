@@ -1,8 +1,6 @@
 //! Writing a profile that people can read and edit.
 
-use std::fmt::{
-    Display, Formatter, {self},
-};
+use std::fmt::{self, Display, Formatter};
 
 use toml::Value;
 

@@ -8,9 +8,7 @@ use crate::{
         handshake::{Flight, FlightKind, Write},
         network::{Side, Transport, Trial},
         sim,
-        trace::{
-            Exchange, {self},
-        },
+        trace::{self, Exchange},
     },
     pki::chain::Certificate,
     scenario::{Prediction, Setting},
@@ -18,11 +16,7 @@ use crate::{
         AmplificationBudget, CertificateSizes, ChainSizes, Compressed, Delivery, Draw, Figures, FlightSizes, Flights,
         MessageSize,
     },
-    tls::{
-        CertificateMessage,
-        compress::Compression,
-        {self},
-    },
+    tls::{self, CertificateMessage, compress::Compression},
 };
 
 /// `exchange` is the run of the question's trial.

@@ -22,9 +22,7 @@ pub(crate) use smaller::MerkleClients;
 
 use crate::{
     base::{error::Result, units::Nanos},
-    explain::predicted::{
-        Attempt, Case, CommonClients, UserLimit, Waits, {self},
-    },
+    explain::predicted::{self, Attempt, Case, CommonClients, UserLimit, Waits},
     model::{network::Trial, trace::ladder::Ladder, trials::Trials},
     scenario::{Keys, Prediction, Scenario, Setting, Setup, Subject},
     tasks::{

@@ -4,9 +4,7 @@ use crate::{
     base::{text::counted, units::Nanos},
     explain::{
         Code, is_stall,
-        predicted::{
-            Case, Wait, {self},
-        },
+        predicted::{self, Case, Wait},
     },
     model::{
         network::{Side, Transport},

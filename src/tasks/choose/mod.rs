@@ -16,9 +16,7 @@ use crate::{
     },
     explain::{
         Fix, Standing,
-        predicted::{
-            Attempt, CommonClients, UserLimit, {self},
-        },
+        predicted::{self, Attempt, CommonClients, UserLimit},
     },
     model::{
         handshake::FlightKind,
@@ -33,7 +31,7 @@ use crate::{
     tasks::{Inputs, Versions},
 };
 
-pub(crate) struct Request<'a> {
+pub(crate) struct ChooseRequest<'a> {
     pub(crate) subject: &'a Arc<Subject>,
     pub(crate) clients: &'a CommonClients,
     pub(crate) variants: &'a [Variant],
@@ -46,13 +44,13 @@ pub(crate) struct Request<'a> {
 type Mix = [Signature; 3];
 
 /// The search, with the round trips that each scenario may take.
-struct Search<'a> {
-    request: &'a Request<'a>,
+struct MixSearch<'a> {
+    request: &'a ChooseRequest<'a>,
 
     budgets: Vec<u32>,
 }
 
-pub(crate) fn choose(request: &Request) -> Result<Choices> {
+pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
     let (subject, asked) = (request.subject, &request.variants[0].scenario);
     if let Some(key) = [Key::To, Key::ClientTo].into_iter().find(|&key| asked.is_given(key)) {
         return Err(Error::usage(format!("{key} is what choose searches for: leave it out")));
@@ -62,7 +60,7 @@ pub(crate) fn choose(request: &Request) -> Result<Choices> {
         Ok(request.max_round_trips.or(today.all_round_trips()).unwrap_or(today.least_round_trips()))
     };
 
-    let search = Search { request, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
+    let search = MixSearch { request, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
     let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), subject.scenario(asked));
     // The two flights do not wait for each other, so each is searched beside the smallest other one.
     let smallest = [Signature::P256; 3];
@@ -141,7 +139,7 @@ fn settings(server: Mix, client: Option<Mix>) -> Vec<Setting> {
     [Setting::To(target(server))].into_iter().chain(client.map(|mix| Setting::ClientTo(target(mix)))).collect()
 }
 
-impl Search<'_> {
+impl MixSearch<'_> {
     fn fits(&self, prediction: &Prediction, budget: u32) -> bool {
         predicted::refusals(prediction, self.request.limits).is_empty()
             && prediction.all_round_trips().is_some_and(|it| it <= budget)

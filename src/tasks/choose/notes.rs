@@ -2,9 +2,7 @@
 
 use crate::{
     base::text::{counted, distinct},
-    explain::predicted::{
-        Attempt, CommonClients, UserLimit, {self},
-    },
+    explain::predicted::{self, Attempt, CommonClients, UserLimit},
     scenario::{Key, Prediction, Variant},
     tasks::analyze::{programs, quic},
 };

@@ -10,11 +10,7 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake, MessageKind},
         network::{BySide, Side},
-        trace::{
-            Exchange, Outcome,
-            ladder::Ladder,
-            {self},
-        },
+        trace::{self, Exchange, Outcome, ladder::Ladder},
     },
     pki::{
         algorithm::{cipher_suite_name, group_name, signature_scheme_name},

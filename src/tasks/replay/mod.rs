@@ -14,9 +14,7 @@ use std::{
     iter,
     sync::{
         Arc, Mutex, PoisonError,
-        mpsc::{
-            TrySendError, {self},
-        },
+        mpsc::{self, TrySendError},
     },
     thread,
 };
@@ -29,9 +27,7 @@ pub(crate) use subject::subject_of;
 use self::{entry::Depth, migration::Migrator, servers::Servers};
 use crate::{
     base::error::Result,
-    capture::{
-        Connection, {self},
-    },
+    capture::{self, Connection},
     explain::observed::Diagnosis,
     scenario::{InReplay, Key, Scenario, Setting},
     tasks::{

@@ -97,7 +97,7 @@ fn tls_settings(connection: &Connection) -> Result<Vec<Setting>> {
         Some(Setting::Transport(connection.transport)),
         // A client without TLS 1.3 does not show whether the server has it.
         (is_tls12 && client.behaviour(None).highest_version == Version::Tls13).then_some(Setting::Tls(Version::Tls12)),
-        Some(Setting::Client(FromFile::named(&client.name.clone(), client))),
+        Some(Setting::Client(FromFile::named(client.name.clone(), client))),
         connection.handshake.client_hello_bytes().map(Setting::ClientHello),
         // A whole first ClientHello leads to its own HelloRetryRequest.
         (facts.hello_retry

@@ -31,7 +31,7 @@ const TRIAL_LIMIT: u128 = 10_000_000_000;
 const CURVE_CELLS: usize = 2_000;
 
 /// What to sweep.
-pub(crate) struct Request {
+pub(crate) struct SweepRequest {
     pub(crate) grid: Grid,
     pub(crate) built_in: bool,
     pub(crate) trials: Trials,
@@ -39,8 +39,8 @@ pub(crate) struct Request {
 }
 
 /// Runs on the current thread pool. `progress` hears how many more trials are done.
-pub(crate) fn sweep(request: &Request, progress: &(dyn Fn(u64) + Sync)) -> Result<Sweep> {
-    let Request { grid, built_in, trials, percentiles } = request;
+pub(crate) fn sweep(request: &SweepRequest, progress: &(dyn Fn(u64) + Sync)) -> Result<Sweep> {
+    let SweepRequest { grid, built_in, trials, percentiles } = request;
     check_size(grid, trials)?;
     let plans = grid.plan()?;
     // A few cells cannot keep the threads evenly busy, so those are split.
@@ -86,7 +86,7 @@ fn check_size(grid: &Grid, trials: &Trials) -> Result<()> {
 }
 
 fn cell(
-    request: &Request,
+    request: &SweepRequest,
     index: usize,
     (setup, plan): (Setup, &Plan),
     parts: u64,

@@ -123,7 +123,7 @@ pub(crate) struct Latency {
 pub(crate) struct ByPercentile<'a, T>(pub(crate) &'a [Estimate], pub(crate) fn(&Estimate) -> T);
 
 #[derive(Serialize)]
-struct Details<'a> {
+struct CellDetails<'a> {
     mean_ms: Option<Nanos>,
     standard_deviation_ms: Option<Nanos>,
     interval_ms: ByPercentile<'a, [Option<Nanos>; 2]>,
@@ -175,13 +175,13 @@ impl Serialize for Latency {
         ];
         for (times, details, spread) in milestones {
             map.serialize_entry(times, &spread.map(|spread| ByPercentile(&spread.estimates, |each| each.time)))?;
-            map.serialize_entry(details, &spread.map(Details::of))?;
+            map.serialize_entry(details, &spread.map(CellDetails::of))?;
         }
         map.end()
     }
 }
 
-impl<'a> Details<'a> {
+impl<'a> CellDetails<'a> {
     fn of(spread: &'a Spread) -> Self {
         Self {
             mean_ms: spread.mean,

@@ -21,7 +21,7 @@ const MARKED: [&str; 9] = [
     "SLH-DSA-SHA2-128s",
 ];
 /// One figure can tell this many apart.
-const MOST_STAIRCASES: usize = 6;
+const MAX_STAIRCASES: usize = 6;
 
 /// One for each of the first combinations of the other flags. None unless `--pad` has several values.
 pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
@@ -43,7 +43,7 @@ pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
         Ok(Staircase { label: grid.label(cell, Some(Key::Pad)), stairs, marks })
     };
     let firsts = (0..grid.cell_count()).filter(|&cell| grid.position(cell)[1 + axis] == 0);
-    firsts.take(MOST_STAIRCASES).map(staircase).collect()
+    firsts.take(MAX_STAIRCASES).map(staircase).collect()
 }
 
 fn mark(algorithm: Signature, asked: &Scenario, subject: &Arc<Subject>) -> Option<Mark> {

@@ -3,9 +3,7 @@
 mod encoder;
 mod shared;
 
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 
 pub(crate) use encoder::Encoder;
 pub(crate) use shared::{Listing, Samples, Shared};

@@ -13,7 +13,7 @@ use crate::{
 /// Each chain is compressed with a dictionary that was trained on the other parts only.
 const FOLDS: usize = 5;
 /// zstd's trainer wants a handful of samples, and one part is always held out.
-const LEAST_SAMPLES: usize = 10;
+const MIN_SAMPLES: usize = 10;
 /// Room for some ten post-quantum CAs, and what a client could be expected to ship.
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// A server compresses its chain once, so it can afford the highest level short of the ultra ones.
@@ -22,7 +22,7 @@ const LEVEL: i32 = 19;
 /// How a server compresses for clients that know the same.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Shared {
-    /// With `by_subject`, a re-issued CA is taken to be listed where its predecessor is.
+    /// With `by_subject`, a re-issued CA is assumed to be listed where its predecessor is.
     Abridged {
         listing: Arc<Listing>,
         by_subject: bool,
@@ -63,11 +63,8 @@ impl Listing {
 
 impl Samples {
     pub(crate) fn of(chains: Vec<Chain>) -> Result<Self> {
-        if chains.len() < LEAST_SAMPLES {
-            return Err(Error::input(format!(
-                "a dictionary needs {LEAST_SAMPLES} chains, and it has {}",
-                chains.len()
-            )));
+        if chains.len() < MIN_SAMPLES {
+            return Err(Error::input(format!("a dictionary needs {MIN_SAMPLES} chains, and it has {}", chains.len())));
         }
         let bodies = chains.iter().map(|chain| (CertificateMessage::new(chain, None).body(), fold(chain))).collect();
         Ok(Self { bodies, dictionaries: Default::default() })

@@ -17,11 +17,11 @@ const ALERT: usize = 2;
 /// An empty context and an empty list (RFC 8446, 4.4.2).
 const EMPTY_CERTIFICATE: usize = MESSAGE_HEADER + 4;
 /// With a bare Ed25519 key (RFC 7250), which is the least that can stand there.
-const LEAST_CERTIFICATE: usize = EMPTY_CERTIFICATE + 5 + 44;
+const MIN_CERTIFICATE: usize = EMPTY_CERTIFICATE + 5 + 44;
 /// With Ed25519's signature.
-const LEAST_VERIFY: usize = MESSAGE_HEADER + 4 + 64;
+const MIN_VERIFY: usize = MESSAGE_HEADER + 4 + 64;
 /// A first record of this size holds more than EncryptedExtensions, ECH's retry configurations included.
-const LEAST_JOINED_FLIGHT: usize = 400;
+const MIN_JOINED_FLIGHT: usize = 400;
 
 pub(super) fn name_encrypted(client: &mut Transcript<'_>, server: &mut Transcript<'_>, facts: &mut TlsFacts) {
     if !facts.is_tls13() {
@@ -106,7 +106,7 @@ fn name_server_flight(
     // A ServerHello that was cut short may have hidden a resumption.
     let may_be_resumed = facts.resumed
         || facts.group.is_none() && facts.hello.as_ref().is_none_or(|hello| hello.pre_shared_key || !hello.whole);
-    let least = if may_be_resumed { 1 } else { LEAST_CERTIFICATE + LEAST_VERIFY };
+    let least = if may_be_resumed { 1 } else { MIN_CERTIFICATE + MIN_VERIFY };
     let mut before = 0;
     let finished = records.iter().position(|record| {
         let is_due = before >= least;
@@ -143,7 +143,7 @@ fn joined_end(records: &[TranscriptEntry], facts: &TlsFacts) -> Option<usize> {
     let is_enough = match facts.resumed {
         true => length(flight) > finished_lengths(facts)[0] + MESSAGE_HEADER,
         // What follows at once can only be tickets or a greeting, which are smaller than a chain.
-        false => length(flight) >= LEAST_JOINED_FLIGHT && length(flight) > length(later),
+        false => length(flight) >= MIN_JOINED_FLIGHT && length(flight) > length(later),
     };
     (is_enough && !is_padded && flight.iter().all(|record| record.kind == Encrypted)).then_some(end)
 }
@@ -163,7 +163,7 @@ fn name_client_flight(
     };
     let count_before = match (length(0), length(1)) {
         (EMPTY_CERTIFICATE, _) => 1,
-        (LEAST_CERTIFICATE.., LEAST_VERIFY..) if !facts.resumed => 2,
+        (MIN_CERTIFICATE.., MIN_VERIFY..) if !facts.resumed => 2,
         _ => 0,
     };
     let is_too_short = |index: usize| {
@@ -212,8 +212,8 @@ fn name_in_order(
     };
     let named: Vec<TranscriptEntry> = messages.into_iter().zip(*kinds).map(joined).collect();
     let is_plausible = |entry: &TranscriptEntry| match entry.kind {
-        Certificate => entry.length >= LEAST_CERTIFICATE || entry.length == EMPTY_CERTIFICATE,
-        CertificateVerify => entry.length >= LEAST_VERIFY,
+        Certificate => entry.length >= MIN_CERTIFICATE || entry.length == EMPTY_CERTIFICATE,
+        CertificateVerify => entry.length >= MIN_VERIFY,
         _ => true,
     };
     if records.iter().any(|record| record.kind != Encrypted) || !named.iter().all(is_plausible) {

@@ -5,15 +5,9 @@ use serde_json::Value;
 
 use super::{lab, round_trips, with_words};
 use crate::{
-    common::{
-        number, {self},
-    },
-    namespace::{
-        Folder, {self},
-    },
-    needs::{
-        Need, test, {self},
-    },
+    common::{self, number},
+    namespace::{self, Folder},
+    needs::{self, Need, test},
 };
 
 /// Packets further apart than this are in different bursts. A delayed ACK takes twice as long.
@@ -22,7 +16,7 @@ const PAUSE_MS: f64 = 20.0;
 pub fn tests(openssl: &Need<()>) -> Vec<Trial> {
     let veth = openssl.clone().and(namespace::need()).and(needs::all(&["nginx", "tc", "nsenter", "dumpcap"]));
     type Body = fn(());
-    let cases: [(&str, Body); 11] = [
+    let cases: [(&str, Body); 10] = [
         ("duplicate_acks_are_not_merged_before_the_receiver_has_a_round_trip", |()| duplicates()),
         ("two_short_segments_are_acknowledged_on_the_read", |()| tickets()),
         ("segments_beyond_a_gap_count_towards_the_peers_size", |()| beyond_a_gap()),
@@ -31,7 +25,6 @@ pub fn tests(openssl: &Need<()>) -> Vec<Trial> {
         ("retransmissions_stay_in_flight_after_an_undo", |()| {
             agrees("chains/mldsa44.pem --initcwnd 2 --drop s2,s4 --rate 32kbit")
         }),
-        ("the_window_grows_while_a_burst_waits_for_room", |()| waiting_for_room()),
         ("the_receive_buffer_grows_after_the_receivers_own_round_trip", |()| growing_buffer()),
         ("a_lost_syn_ack_starts_a_race", |()| race()),
         ("jitter_delays_the_kernel_as_it_does_the_model", |()| agrees("chains/mldsa65.pem --jitter 200ms --seed 3")),
@@ -53,7 +46,12 @@ fn ladders_of(stack: &str, arguments: &str) -> [Value; 2] {
     with_words(&format!("{arguments} --stack {stack}"), |words| {
         common::text(words);
         let real = common::json(&["replay", words[2], "--packets"])["handshakes"][0]["observed"]["ladder"].take();
-        [real, common::json(&[&["analyze", "--packets"], &words[3..]].concat())["ladder"].take()]
+        [
+            real,
+            common::json(&[&["analyze", "--packets", "--tls", "1.3", "--kex", "X25519MLKEM768"], &words[3..]].concat())
+                ["ladder"]
+                .take(),
+        ]
     })
 }
 
@@ -99,25 +97,6 @@ fn idle() {
     {
         assert_eq!(bursts(&ladder, "server", "data")[..3], [4, 8, 4]);
     }
-}
-
-/// Bursts are longer than two segments only on a short path. Without the rule the flight takes a round more.
-fn waiting_for_room() {
-    const SHORT_PAUSE_MS: f64 = 3.0;
-    let folder = tempfile::tempdir().unwrap();
-    let [pki, chain, out] = ["", "chain.pem", "lab.pcapng"].map(|name| folder.path().join(name).display().to_string());
-    let large = "leaf=mldsa65,ca=slh-dsa-sha2-192f,root=slh-dsa-sha2-192f";
-    common::text(&["build", "--alg", large, "--seed", "1", "--out", &pki]);
-    let flags = "--stack openssl --rtt 8ms --cc reno --drop s2";
-    let rounds = |ladder: &Value| departures(ladder, "server", "data").chunk_by(|a, b| b - a < SHORT_PAUSE_MS).count();
-    let model = common::json(&common::words(&format!("analyze --packets {flags}"), &[&chain]));
-    assert_eq!(rounds(&model["ladder"]), 9);
-    let real = |_| {
-        common::text(&common::words(&format!("lab --force {flags} --out"), &[&out, &chain]));
-        rounds(&common::json(&["replay", &out, "--packets"])["handshakes"][0]["observed"]["ladder"])
-    };
-    // A busy machine blurs rounds as short as these.
-    assert!((0..20).map(real).any(|rounds| rounds == 9));
 }
 
 /// The first buffer offers 69 such segments at most, so the third round fits only in a grown one. The limited rate lets

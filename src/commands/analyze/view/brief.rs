@@ -11,11 +11,11 @@ use crate::{
     tls::App,
 };
 
-const MOST_FIXES: usize = 4;
-const MOST_FAILURES: usize = 6;
+const MAX_FIXES: usize = 4;
+const MAX_FAILURES: usize = 6;
 
 pub(crate) fn brief(analysis: &Analysis) -> Document {
-    let mut document = Document::on_one_screen(2 * MOST_FIXES, |room| {
+    let mut document = Document::on_one_screen(2 * MAX_FIXES, |room| {
         let (verdict, lead) = super::opening(analysis);
         let body = vec![
             super::gate(analysis.gate.as_ref()),
@@ -43,8 +43,8 @@ fn shows_trial(analysis: &Analysis) -> bool {
 pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
     // The rows of a longer list tell the same.
     let gate = fleet.gate.as_ref().map(|gate| {
-        let more = gate.failures.len().checked_sub(MOST_FAILURES + 1).map(|more| format!("and {} more", more + 1));
-        Gate::new(gate.failures.iter().take(MOST_FAILURES).cloned().chain(more).collect(), gate.lets_through.clone())
+        let more = gate.failures.len().checked_sub(MAX_FAILURES + 1).map(|more| format!("and {} more", more + 1));
+        Gate::new(gate.failures.iter().take(MAX_FAILURES).cloned().chain(more).collect(), gate.lets_through.clone())
     });
     let whole = |chains: Vec<Block>| Document {
         subject: fleet::subject(fleet),
@@ -61,7 +61,7 @@ pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
     let verdicts = fleet.chains.iter().map(|it| super::outcome(it).0.on(&it.verdict));
     let verdicts = Block::paragraphs(verdicts.chain(largest.asides().take(1).map(Text::from)));
     let costs = costs(&fleet::columns(fleet), None, true).block();
-    Document::on_one_screen(MOST_FIXES, |room| whole(vec![verdicts.clone(), costs.clone(), advice(largest, room)]))
+    Document::on_one_screen(MAX_FIXES, |room| whole(vec![verdicts.clone(), costs.clone(), advice(largest, room)]))
 }
 
 /// With `explains`, each term of the field has its meaning beside it. `own` is the last column's analysis.

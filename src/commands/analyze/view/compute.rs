@@ -6,9 +6,7 @@ use crate::{
         Block, Markup, Medium, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
+            bars::{self, Bar},
         },
     },
     scenario::device::three_digits,

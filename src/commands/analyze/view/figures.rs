@@ -8,12 +8,8 @@ use crate::{
         Markup,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
-            segments::{
-                SegmentRow, {self},
-            },
+            bars::{self, Bar},
+            segments::{self, SegmentRow},
         },
         left_out, or_never,
     },

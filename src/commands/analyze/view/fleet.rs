@@ -4,9 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
 use super::{
     figures,
-    sizes::{
-        TitledFigures, {self},
-    },
+    sizes::{self, TitledFigures},
 };
 use crate::{
     base::text::{counted, or_dash, thousands},
@@ -14,9 +12,7 @@ use crate::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
+            bars::{self, Bar},
         },
         left_out, or_never,
     },

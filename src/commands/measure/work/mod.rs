@@ -9,9 +9,7 @@ use crate::{
     commands::measure::report::{
         KeyExchange, Leakage, LeakageTest, LeakageVerdict, Measurement, Speedup, TimedOperation,
     },
-    live::measure::{
-        Measured, OnProgress, PORTABLE, leakage, {self},
-    },
+    live::measure::{self, Measured, OnProgress, PORTABLE, leakage},
     pki::algorithm::Group,
     scenario::device::{AlgorithmTimes, DeviceProfile, Operation, OperationTime},
     tasks::Versions,

@@ -9,11 +9,11 @@ use crate::{
 };
 
 /// The longest that each list about one handshake gets.
-const MOST_ITEMS: usize = 6;
+const MAX_ITEMS: usize = 6;
 
 pub(crate) fn brief(replay: &Replay) -> Document {
     match &replay.handshakes[..] {
-        [only] => Document::on_one_screen(MOST_ITEMS, |room| one(only, room)),
+        [only] => Document::on_one_screen(MAX_ITEMS, |room| one(only, room)),
         _ => Document::on_one_screen(SCREEN_LINES / 2, |rows| many(replay, rows.max(1))),
     }
 }
@@ -32,14 +32,14 @@ fn one(entry: &CapturedHandshake, room: usize) -> Document {
     let offer = sentences::offer(entry).filter(|_| entry.ending.is_failure() && room > 0);
     let losses =
         entry.losses.iter().take(room).map(sentences::loss).chain(left_out(entry.losses.len(), room, "lost packet"));
-    let cures = detail::cures(entry, room.max(1), fixes::caveats).block();
+    let cause_fixes = detail::cause_fixes(entry, room.max(1), fixes::caveats).block();
     let chains =
         fixes::table("Smaller chains", &entry.chain_fixes[..entry.chain_fixes.len().min(room / 2)], fixes::caveats);
     let body = vec![
         Block::paragraphs(facts.chain(offer)),
         Block::section("Where the time went", [detail::causes(entry, room + 2, room > 0).block()]),
         Block::section("Lost packets", [Block::paragraphs(losses)]),
-        Block::section("What would help, by the model", [cures, chains.block()]),
+        Block::section("What would help, by the model", [cause_fixes, chains.block()]),
         detail::migration(entry),
         Block::section("Notes", fixes::gravest(entry.notes.to_vec(), room)),
         closing(entry),

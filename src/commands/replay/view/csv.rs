@@ -8,9 +8,7 @@ use crate::{
         units::{Bytes, Nanos},
     },
     explain::Code,
-    output::csv::{
-        known, millis, {self},
-    },
+    output::csv::{self, known, millis},
     tasks::replay::report::{CapturedHandshake, Replay},
 };
 

@@ -1,8 +1,6 @@
 //! One handshake in full: the verdict, the evidence, what to do, and what was assumed.
 
-use super::sentences::{
-    WORTH_A_LINE, {self},
-};
+use super::sentences::{self, WORTH_A_LINE};
 use crate::{
     base::{
         text::{Origin, counted, or_dash},
@@ -14,9 +12,7 @@ use crate::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
+            bars::{self, Bar},
             ladder::{HOW_TO_READ, Panel, draw},
         },
         ladder,
@@ -40,7 +36,7 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
         Block::section(
             "What would help, by the model",
             [
-                cures(entry, usize::MAX, fixes::how).block(),
+                cause_fixes(entry, usize::MAX, fixes::how).block(),
                 fixes::table("Smaller chains", &entry.chain_fixes, fixes::how).block(),
             ],
         ),
@@ -148,7 +144,7 @@ fn time_figure(entry: &CapturedHandshake, suffix: &str) -> Markup {
 }
 
 /// The fixes of the largest causes.
-pub(super) fn cures(entry: &CapturedHandshake, most: usize, details: fixes::Details) -> Table {
+pub(super) fn cause_fixes(entry: &CapturedHandshake, most: usize, details: fixes::Details) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
     for fix in entry.causes.iter().flat_map(|cause| &cause.fix).take(most) {
         let effect = match fix.saves_ms {

@@ -1,8 +1,6 @@
 //! The report as compact JSON, written by all threads: for a large capture it is a good part of the work.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use rayon::prelude::*;
 

@@ -11,9 +11,7 @@ use crate::{
         Block, Markup, Table, Text, Tone, cells,
         figure::{
             Caption,
-            bars::{
-                Bar, {self},
-            },
+            bars::{self, Bar},
         },
         left_out,
     },

@@ -18,7 +18,7 @@ use crate::{
 /// Shorter causes are summed up.
 pub(super) const WORTH_A_LINE: Nanos = Nanos::millis(1);
 /// A cause is the main one only if it takes this long, and one part in `NOISE_PARTS` of the least time.
-const LEAST_MAIN_CAUSE: Nanos = Nanos::millis(5);
+const MIN_MAIN_CAUSE: Nanos = Nanos::millis(5);
 const NOISE_PARTS: u64 = 20;
 
 /// The capture in one line.
@@ -94,7 +94,7 @@ pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
 
 /// The largest cause, unless it is lost in the noise of a fast handshake.
 pub(crate) fn main_cause(entry: &CapturedHandshake) -> Option<&Cause> {
-    let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(LEAST_MAIN_CAUSE);
+    let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(MIN_MAIN_CAUSE);
     let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
     hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
 }

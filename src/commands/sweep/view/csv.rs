@@ -4,9 +4,7 @@ use std::io;
 
 use crate::{
     base::text::spreadsheet_cell,
-    output::csv::{
-        known, millis, {self},
-    },
+    output::csv::{self, known, millis},
     scenario::Key,
     tasks::sweep::report::{Cell, Sweep},
 };

@@ -8,9 +8,7 @@ use crate::{
         Block, Markup, Table,
         figure::{
             Caption,
-            curves::{
-                Curve, {self},
-            },
+            curves::{self, Curve},
         },
         left_out,
     },

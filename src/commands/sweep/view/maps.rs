@@ -13,9 +13,7 @@ use crate::{
         Markup,
         figure::{
             Caption,
-            heat::{
-                Map, SHADES, Tile, {self},
-            },
+            heat::{self, Map, SHADES, Tile},
         },
         left_out, or_never,
     },

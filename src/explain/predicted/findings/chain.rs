@@ -5,9 +5,7 @@ use crate::{
     pki::{
         algorithm::Signature,
         chain::Chain,
-        issue::{
-            Target, {self},
-        },
+        issue::{self, Target},
     },
     tls,
 };

@@ -99,7 +99,7 @@ fn window(prediction: &Prediction, side: Side) -> String {
     let network = prediction.network();
     let (packets, window) = (network.transport.packets(segments), network.first_window(side));
     let enough = smallest_window(&prediction.ideal.handshake, &prediction.scenario, side).map(|least| {
-        let reason = network.why_spare_window((least.0 as usize).saturating_sub(segments));
+        let reason = network.why_larger_window((least.0 as usize).saturating_sub(segments));
         let reason = reason.map(|reason| format!(", as {reason}")).unwrap_or_default();
         format!("; it fits from initcwnd {least}{reason}")
     });

@@ -52,7 +52,7 @@ enum Grade {
 }
 
 /// What is wrong with the handshake as it stands, to grade changes by.
-struct Search<'a> {
+struct FixSearch<'a> {
     case: &'a Case<'a>,
     is_slow: bool,
     is_link_bound: bool,
@@ -77,7 +77,7 @@ impl Case<'_> {
     }
 
     pub(crate) fn attempts(&self) -> Attempts {
-        let search = Search {
+        let search = FixSearch {
             case: self,
             is_slow: !self.waits.is_best(self.prediction) && !self.prediction.is_refused(),
             absent: self.clients.failing(self.prediction),
@@ -110,7 +110,7 @@ impl Case<'_> {
     }
 }
 
-impl Search<'_> {
+impl FixSearch<'_> {
     fn singles(&self, untried: &mut Vec<String>) -> Vec<(Grade, Applied)> {
         let mut levers = levers::tidying(self.case);
         levers.extend(levers::no_delay(self.case));

@@ -35,7 +35,7 @@ use crate::{
 /// Trials mostly wait. More than this would make their bursts of signing collide.
 const TRIALS_FOR_EACH_CORE: usize = 4;
 /// Keeps the open descriptors well under the usual limit of 1,024.
-const MOST_AT_ONCE: usize = 32;
+const MAX_AT_ONCE: usize = 32;
 
 /// How long a peer's program may take to load.
 const START_TIMEOUT: Nanos = Nanos::secs(30);
@@ -137,7 +137,7 @@ fn joined<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
 /// The runs in order. No trial starts after one has failed to run.
 fn side_by_side(trials: u32, run: impl Fn(u32) -> Result<TrialRun> + Sync) -> Result<Vec<TrialRun>> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let workers = (cores * TRIALS_FOR_EACH_CORE).min(MOST_AT_ONCE).min(trials as usize);
+    let workers = (cores * TRIALS_FOR_EACH_CORE).min(MAX_AT_ONCE).min(trials as usize);
     let next = AtomicU32::new(0);
     let work = || {
         let indices =

@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
 };
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};

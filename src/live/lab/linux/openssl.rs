@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     LabPeers, Pair, START_TIMEOUT, ThreadJob,
-    process::{MemoryFile, Program},
+    process::{MemoryFile, Process},
     signal::{Signals, wait},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The first release with ML-DSA and ML-KEM.
-const LEAST_VERSION: (u32, u32) = (3, 5);
+const MIN_VERSION: (u32, u32) = (3, 5);
 
 /// Nothing from the machine's trust store or the build's options.
 const COMMON_WORDS: [&str; 6] =
@@ -55,11 +55,11 @@ impl<'a> OpenSsl<'a> {
         Ok(Self { experiment, program, version, arguments, key_log })
     }
 
-    fn start(&self, side: Side, words: &[&str]) -> Result<Program> {
+    fn start(&self, side: Side, words: &[&str]) -> Result<Process> {
         let arguments = &self.arguments[side];
         let mut command = Command::new(&self.program);
         command.args(words).args(COMMON_WORDS).args(&arguments.words).env("OPENSSL_CONF", "/dev/null");
-        Ok(Program::start(command, &arguments.files, self.experiment.network.hosts[side].nagle)?)
+        Ok(Process::start(command, &arguments.files, self.experiment.network.hosts[side].nagle)?)
     }
 
     fn listen(&self, address: SocketAddr) -> Result<ThreadJob<'_>> {
@@ -105,7 +105,7 @@ impl LabPeers for OpenSsl<'_> {
 
 /// Such as `OpenSSL 3.6.5`, if that is recent enough.
 fn version(program: &Path) -> Result<String> {
-    let (major, minor) = LEAST_VERSION;
+    let (major, minor) = MIN_VERSION;
     let unfit = |found: String| {
         Error::environment(format!("{found}; the lab needs OpenSSL {major}.{minor} or later, on PATH or as --openssl"))
     };
@@ -114,7 +114,7 @@ fn version(program: &Path) -> Result<String> {
     let name = text.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
     let mut numbers = name.strip_prefix("OpenSSL ").unwrap_or_default().split('.').map_while(|part| part.parse().ok());
     match numbers.next().zip(numbers.next()) {
-        Some(found) if found >= LEAST_VERSION => Ok(name),
+        Some(found) if found >= MIN_VERSION => Ok(name),
         Some(_) => Err(unfit(format!("this is {name}"))),
         None => Err(unfit("this is not OpenSSL".into())),
     }
@@ -197,7 +197,7 @@ impl ProgramArguments {
 }
 
 /// Reads what a peer prints until the trial is over. `s_server` names the cipher once its handshake is done.
-fn follow(mut program: Program, signals: &Signals) -> Result<()> {
+fn follow(mut program: Process, signals: &Signals) -> Result<()> {
     while signals.wait_for(program.speaks(), None)? {
         if !program.listen()? {
             return Err(complaint(&program));
@@ -211,7 +211,7 @@ fn follow(mut program: Program, signals: &Signals) -> Result<()> {
 
 /// The reason of the first line of OpenSSL's error stack (`id:error:code:library:function:reason:file:line:`),
 /// or else its first words.
-fn complaint(program: &Program) -> Error {
+fn complaint(program: &Process) -> Error {
     let lines = || program.said.lines().filter(|line| !line.trim().is_empty());
     let reason = lines().find_map(|line| line.split_once(":error:")?.1.split(':').nth(3));
     Error::input(format!("openssl: {}", reason.or(lines().next()).unwrap_or("no answer")))

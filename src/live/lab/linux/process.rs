@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        PipeReader, Read, Write, {self},
-    },
+    io::{self, PipeReader, Read, Write},
     os::{
         fd::{AsFd, AsRawFd, RawFd},
         unix::process::CommandExt,
@@ -46,7 +44,7 @@ impl Priority {
     }
 }
 
-/// A file in memory that a [`Program`] can open by name.
+/// A file in memory that a [`Process`] can open by name.
 pub(super) struct MemoryFile(File);
 
 impl MemoryFile {
@@ -62,14 +60,14 @@ impl MemoryFile {
 }
 
 /// A running child. It is killed when this is dropped, or when the thread that started it ends.
-pub(super) struct Program {
+pub(super) struct Process {
     child: Child,
     output: PipeReader,
     /// Its standard output and error so far.
     pub(super) said: String,
 }
 
-impl Program {
+impl Process {
     /// Starts at ordinary priority, so that loading it delays no other trial. Its input stays open and empty.
     pub(super) fn start(mut command: Command, files: &[MemoryFile], keeps_nagle: bool) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
@@ -106,7 +104,7 @@ impl Program {
     }
 }
 
-impl Drop for Program {
+impl Drop for Process {
     fn drop(&mut self) {
         // Tearing it down is no more urgent than loading it. Both calls fail only if it has ended already.
         Priority::Ordinary.give(self.child.id());

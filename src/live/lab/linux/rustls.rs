@@ -9,9 +9,7 @@ use std::{
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags},
-    sys::socket::{
-        AddressFamily, SockFlag, SockType, SockaddrStorage, sockopt, {self},
-    },
+    sys::socket::{self, AddressFamily, SockFlag, SockType, SockaddrStorage, sockopt},
 };
 use rustls::{Connection, NoKeyLog, client::Resumption};
 
@@ -23,9 +21,7 @@ use crate::{
     base::error::{Error, Result},
     live::{
         lab::{Experiment, KeySource, credential::Credential},
-        peer::{
-            Identity, Peers, {self},
-        },
+        peer::{self, Identity, Peers},
     },
     model::network::{BySide, Side, Transport},
 };

@@ -1,9 +1,7 @@
 //! How a trial's threads wait for packets and for each other.
 
 use std::{
-    io::{
-        PipeReader, PipeWriter, Write, {self},
-    },
+    io::{self, PipeReader, PipeWriter, Write},
     os::fd::{AsFd, BorrowedFd},
     time::Duration,
 };

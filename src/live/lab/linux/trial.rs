@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     os::fd::AsFd,
     thread,
     time::{Instant, SystemTime, UNIX_EPOCH},

@@ -11,7 +11,7 @@ use crate::base::{
 };
 
 /// The least UDP payload that every path must carry, and to which Initials are padded (RFC 9000, 14.1).
-pub(crate) const QUIC_LEAST_DATAGRAM: Bytes = Bytes(1_200);
+pub(crate) const QUIC_MIN_DATAGRAM: Bytes = Bytes(1_200);
 /// Before it has validated the address, a server sends this many times what it received (RFC 9000, 8.1).
 pub(crate) const AMPLIFICATION_FACTOR: u64 = 3;
 /// What the two-byte Length field of a long header can count (RFC 9000, 16).
@@ -116,7 +116,7 @@ impl QuicSettings {
             return Err(Error::usage(cause));
         }
         for (flag, side) in [("--initial-datagram", Side::Client), ("--server-datagram", Side::Server)] {
-            within(flag, self.datagram(side), QUIC_LEAST_DATAGRAM, LARGEST_DATAGRAM)?;
+            within(flag, self.datagram(side), QUIC_MIN_DATAGRAM, LARGEST_DATAGRAM)?;
             self.check_fit(network, side)?;
         }
         for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {

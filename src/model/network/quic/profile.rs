@@ -1,6 +1,6 @@
 //! What differs between QUIC's implementations.
 
-use super::QUIC_LEAST_DATAGRAM;
+use super::QUIC_MIN_DATAGRAM;
 use crate::{
     base::{
         text::named_enum,
@@ -48,8 +48,8 @@ pub(crate) struct QuicProfile {
     /// The ID that a client makes up for the server, until the server has chosen its own.
     pub(crate) first_connection_id: Bytes,
     /// The NEW_CONNECTION_ID frames that each side sends as soon as it has 1-RTT keys.
-    pub(crate) spare_connection_ids: u8,
-    /// Whether the server moves to one of the client's spare IDs at once, and the client replaces the old one.
+    pub(crate) extra_connection_ids: u8,
+    /// Whether the server moves to one of the client's other connection IDs at once, and the client replaces the old one.
     pub(crate) switches_connection_id: bool,
     /// The transport parameters that both sides send, without those that hold a connection ID.
     pub(super) common_parameters: Bytes,
@@ -85,7 +85,7 @@ pub(crate) struct QuicProfile {
 const QUINN: QuicProfile = QuicProfile {
     verified: true,
     // INITIAL_MTU
-    datagram: QUIC_LEAST_DATAGRAM,
+    datagram: QUIC_MIN_DATAGRAM,
     // HashedConnectionIdGenerator
     connection_id: BySide::both(Bytes(8)),
     follows_initial: false,
@@ -97,7 +97,7 @@ const QUINN: QuicProfile = QuicProfile {
     // ClientConfig::new
     first_connection_id: Bytes(20),
     // Connection::issue_first_cids
-    spare_connection_ids: 4,
+    extra_connection_ids: 4,
     // Connection::process_payload
     switches_connection_id: true,
     // TransportParameters::new: 69 B, and a reserved parameter of 9 to 24 B at random.
@@ -148,7 +148,7 @@ const STRICT: QuicProfile = QuicProfile {
 /// What the others share with the specifications. Only the values with a name beside them were read in their source.
 const OTHER: QuicProfile = QuicProfile {
     first_connection_id: Bytes(8),
-    spare_connection_ids: 0,
+    extra_connection_ids: 0,
     switches_connection_id: false,
     has_window_setting: false,
     paces_singly: true,

@@ -101,9 +101,9 @@ impl CongestionWindow {
 }
 
 impl Pacer {
-    /// A burst may also be as large as the window's share of this time, up to [`Self::MOST_DATAGRAMS`].
+    /// A burst may also be as large as the window's share of this time, up to [`Self::MAX_DATAGRAMS`].
     const BURST_TIME: Nanos = Nanos::millis(2);
-    const MOST_DATAGRAMS: u64 = 256;
+    const MAX_DATAGRAMS: u64 = 256;
 
     pub(super) fn new(datagram: Bytes, profile: &QuicProfile, window: Bytes) -> Self {
         let (least_burst, sized_for) =
@@ -134,7 +134,7 @@ impl Pacer {
     fn top_up(&mut self, rtt: Nanos, now: Nanos) -> Option<Nanos> {
         let (window, sizing_rtt) = self.sized_for;
         let share = Bytes(window.0.saturating_mul(Self::BURST_TIME.0) / sizing_rtt.0.max(1));
-        let capacity = share.min(self.datagram * Self::MOST_DATAGRAMS).max(self.least_burst);
+        let capacity = share.min(self.datagram * Self::MAX_DATAGRAMS).max(self.least_burst);
         let per_nanosecond = 1.25 * window.0 as f64 / rtt.0.max(1) as f64;
         self.tokens += Bytes((per_nanosecond * (now - self.filled_at).0 as f64) as u64).min(capacity - self.tokens);
         self.filled_at = now;

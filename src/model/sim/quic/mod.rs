@@ -16,8 +16,8 @@ use std::collections::VecDeque;
 
 use congestion::{CongestionWindow, Pacer};
 use rtt::QuicRtt;
-use space::{Keys, Space};
-use wire::{ByLevel, Datagram, EncryptionLevel, SentPacket};
+use space::{KeyState, Space};
+use wire::{ByLevel, EncryptionLevel, SentDatagram, SentPacket};
 
 use super::engine::Endpoint;
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-type QuicLink = super::link::Link<Datagram>;
+type QuicLink = super::link::Link<SentDatagram>;
 
 /// The default of the max_ack_delay transport parameter (RFC 9000, 18.2).
 const MAX_ACK_DELAY: Nanos = Nanos::millis(25);
@@ -41,7 +41,7 @@ pub(super) struct QuicEndpoint {
     state: EndpointState,
     spaces: ByLevel<Space>,
     /// Datagrams that arrived during compute time.
-    unread: VecDeque<(Datagram, ByLevel<Option<SentPacket>>)>,
+    unread: VecDeque<(SentDatagram, ByLevel<Option<SentPacket>>)>,
     /// Packets that arrived before their keys.
     early: Vec<(EncryptionLevel, SentPacket)>,
 }
@@ -75,7 +75,7 @@ struct Cue {
 
 #[derive(Clone, Copy)]
 struct EndpointState {
-    phase: Phase,
+    phase: ConnectionState,
     flights_written: usize,
     next_flight: Cue,
     is_computing: bool,
@@ -115,7 +115,7 @@ struct EndpointState {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Phase {
+enum ConnectionState {
     /// A server before it has accepted an Initial.
     Listening,
     Handshaking,
@@ -125,7 +125,7 @@ enum Phase {
 }
 
 impl Endpoint for QuicEndpoint {
-    type Packet = Datagram;
+    type Packet = SentDatagram;
 
     fn new(side: Side, handshake: &Handshake, network: &Network) -> Self {
         let setup = EndpointSetup::new(side, handshake, network);
@@ -136,13 +136,13 @@ impl Endpoint for QuicEndpoint {
     fn restart(&mut self, _link: &mut QuicLink) {
         self.state = self.start;
         self.spaces.0.iter_mut().for_each(Space::clear);
-        self.spaces[EncryptionLevel::Initial].keys = Keys::Ready;
+        self.spaces[EncryptionLevel::Initial].keys = KeyState::Ready;
         self.unread.clear();
         self.early.clear();
     }
 
     #[inline]
-    fn receive(&mut self, &datagram: &Datagram, peer: &Self, link: &mut QuicLink) {
+    fn receive(&mut self, &datagram: &SentDatagram, peer: &Self, link: &mut QuicLink) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &peer.spaces[level].log));
         if self.state.is_computing {
             self.unread.push_back((datagram, ByLevel::from_fn(|level| packets[level].copied())));
@@ -152,7 +152,7 @@ impl Endpoint for QuicEndpoint {
     }
 
     fn is_open(&self) -> bool {
-        matches!(self.state.phase, Phase::Handshaking | Phase::Established)
+        matches!(self.state.phase, ConnectionState::Handshaking | ConnectionState::Established)
     }
 
     #[inline]
@@ -166,7 +166,7 @@ impl Endpoint for QuicEndpoint {
         }
         match flight.kind {
             FlightKind::Server => {
-                self.spaces[EncryptionLevel::Handshake].keys = Keys::Ready;
+                self.spaces[EncryptionLevel::Handshake].keys = KeyState::Ready;
                 self.install_application_keys();
             }
             FlightKind::Close => self.state.is_closing = true,
@@ -214,7 +214,7 @@ impl Endpoint for QuicEndpoint {
 }
 
 impl QuicEndpoint {
-    fn serve(&mut self, datagram: Datagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
+    fn serve(&mut self, datagram: SentDatagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         if !self.has_closed(link.now()) {
             self.read(datagram, packets, link);
             self.respond(link);
@@ -239,15 +239,15 @@ impl QuicEndpoint {
 
     fn install_application_keys(&mut self) {
         let space = &mut self.spaces[EncryptionLevel::OneRtt];
-        space.keys = Keys::Ready;
-        space.control.new_ids = self.setup.profile.spare_connection_ids;
+        space.keys = KeyState::Ready;
+        space.control.new_ids = self.setup.profile.extra_connection_ids;
     }
 
     /// RFC 9001, 4.9, and RFC 9002, 6.4.
     #[inline]
     fn discard(&mut self, level: EncryptionLevel) {
-        if self.spaces[level].keys == Keys::Ready {
-            self.spaces[level].keys = Keys::Discarded;
+        if self.spaces[level].keys == KeyState::Ready {
+            self.spaces[level].keys = KeyState::Discarded;
             self.abandon(level);
         }
     }
@@ -269,12 +269,12 @@ impl QuicEndpoint {
         if idle >= self.setup.profile.idle_timeout && self.is_open() && idle >= self.state.rtt.probe_timeout() * 3 {
             self.stop();
         }
-        self.state.phase == Phase::Closed
+        self.state.phase == ConnectionState::Closed
     }
 
     fn stop(&mut self) {
         let state = &mut self.state;
-        state.phase = Phase::Closed;
+        state.phase = ConnectionState::Closed;
         (state.loss_timer, state.pacing_timer, state.ack_timer) = (Nanos::NEVER, Nanos::NEVER, Nanos::NEVER);
     }
 }
@@ -321,7 +321,7 @@ impl EndpointState {
         let is_client = setup.side == Side::Client;
         let (window, control) = (network.quic_window(setup.side), network.hosts[setup.side].congestion_control);
         Self {
-            phase: if is_client { Phase::Handshaking } else { Phase::Listening },
+            phase: if is_client { ConnectionState::Handshaking } else { ConnectionState::Listening },
             flights_written: 0,
             next_flight: setup.cue(0),
             is_computing: false,

@@ -1,9 +1,9 @@
 //! What a datagram does to its receiver.
 
 use super::{
-    MAX_ACK_DELAY, Phase, QuicEndpoint, QuicLink,
-    space::Keys,
-    wire::{ByLevel, Control, Datagram, EncryptionLevel, SentPacket},
+    ConnectionState, MAX_ACK_DELAY, QuicEndpoint, QuicLink,
+    space::KeyState,
+    wire::{ByLevel, Control, EncryptionLevel, SentDatagram, SentPacket},
 };
 use crate::{
     base::units::{Bytes, Nanos},
@@ -12,7 +12,7 @@ use crate::{
 
 impl QuicEndpoint {
     #[inline]
-    pub(super) fn read(&mut self, datagram: Datagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
+    pub(super) fn read(&mut self, datagram: SentDatagram, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         let now = link.now();
         if datagram.is_retry() {
             return self.follow_retry(now);
@@ -21,8 +21,8 @@ impl QuicEndpoint {
         if self.setup.retries && self.setup.side == Side::Server && !datagram.has_token {
             return self.send_retry(link);
         }
-        if self.state.phase == Phase::Listening {
-            self.state.phase = Phase::Handshaking;
+        if self.state.phase == ConnectionState::Listening {
+            self.state.phase = ConnectionState::Handshaking;
             self.state.is_validated = datagram.has_token;
             self.state.pacer.filled_at = now;
         }
@@ -43,8 +43,10 @@ impl QuicEndpoint {
     fn offer(&mut self, level: EncryptionLevel, packets: &ByLevel<Option<&SentPacket>>, link: &mut QuicLink) {
         let Some(packet) = packets[level] else { return };
         match self.keys_for_reading(level) {
-            Keys::Ready if self.early.is_empty() => self.read_packet(level, packet, link),
-            Keys::Ready | Keys::Awaited if self.setup.profile.keeps_early_packets => self.early.push((level, *packet)),
+            KeyState::Ready if self.early.is_empty() => self.read_packet(level, packet, link),
+            KeyState::Ready | KeyState::Awaited if self.setup.profile.keeps_early_packets => {
+                self.early.push((level, *packet))
+            }
             _ => {}
         }
     }
@@ -66,19 +68,20 @@ impl QuicEndpoint {
     }
 
     /// A server has its 1-RTT keys early, and must not read with them before the client's Finished (RFC 9001, 5.7).
-    fn keys_for_reading(&self, level: EncryptionLevel) -> Keys {
+    fn keys_for_reading(&self, level: EncryptionLevel) -> KeyState {
         match (self.state.phase, level) {
-            (Phase::Closed, _) => Keys::Discarded,
-            (Phase::Handshaking, EncryptionLevel::OneRtt) => Keys::Awaited,
+            (ConnectionState::Closed, _) => KeyState::Discarded,
+            (ConnectionState::Handshaking, EncryptionLevel::OneRtt) => KeyState::Awaited,
             _ => self.spaces[level].keys,
         }
     }
 
     fn read_early_packets(&mut self, link: &mut QuicLink) {
-        while let Some(index) = self.early.iter().position(|&(level, _)| self.keys_for_reading(level) != Keys::Awaited)
+        while let Some(index) =
+            self.early.iter().position(|&(level, _)| self.keys_for_reading(level) != KeyState::Awaited)
         {
             let (level, packet) = self.early.remove(index);
-            if self.keys_for_reading(level) == Keys::Ready {
+            if self.keys_for_reading(level) == KeyState::Ready {
                 self.read_packet(level, &packet, link);
             }
         }
@@ -123,16 +126,16 @@ impl QuicEndpoint {
         }
         let held = space.held;
         if level == EncryptionLevel::Handshake {
-            if held >= self.setup.peer_finished_end && self.state.phase == Phase::Handshaking {
+            if held >= self.setup.peer_finished_end && self.state.phase == ConnectionState::Handshaking {
                 self.establish();
             }
         } else if self.setup.side == Side::Client && held >= self.setup.server_hello_end {
-            self.spaces[EncryptionLevel::Handshake].keys = Keys::Ready;
+            self.spaces[EncryptionLevel::Handshake].keys = KeyState::Ready;
         }
     }
 
     fn establish(&mut self) {
-        self.state.phase = Phase::Established;
+        self.state.phase = ConnectionState::Established;
         match self.setup.side {
             Side::Client => self.install_application_keys(),
             // The handshake is confirmed (RFC 9001, 4.1.2).
@@ -147,7 +150,7 @@ impl QuicEndpoint {
         let (state, space) = (&mut self.state, &mut self.spaces[EncryptionLevel::OneRtt]);
         packet.content.chunks().for_each(|chunk| space.reassemble(chunk.wire()));
         let Control { handshake_done, new_ids, retired_ids } = packet.content.control;
-        // The server moves to a spare ID at once, and the client replaces the one retired.
+        // The server moves to another connection ID at once, and the client replaces the one retired.
         let cause = if self.setup.side == Side::Server { new_ids } else { retired_ids };
         if cause > 0 && self.setup.profile.switches_connection_id && !state.has_switched_id {
             state.has_switched_id = true;

@@ -1,8 +1,8 @@
 //! Acknowledgments, loss detection and the probe timer (RFC 9002, 6).
 
 use super::{
-    MAX_ACK_DELAY, Phase, QuicEndpoint,
-    space::Keys,
+    ConnectionState, MAX_ACK_DELAY, QuicEndpoint,
+    space::KeyState,
     wire::{ByLevel, EncryptionLevel, SentPacket},
 };
 use crate::{
@@ -18,7 +18,7 @@ const PACKET_THRESHOLD: u32 = 3;
 /// In probe time-outs (RFC 9002, 7.6.1).
 const PERSISTENT_CONGESTION: u64 = 3;
 /// Keeps the back-off in range. The idle time-out comes first.
-const MOST_DOUBLINGS: u32 = 16;
+const MAX_DOUBLINGS: u32 = 16;
 
 impl QuicEndpoint {
     #[inline]
@@ -105,7 +105,7 @@ impl QuicEndpoint {
             self.detect_losses(level, false, now);
         } else if self.state.eliciting_in_flight == 0 {
             // The client's probe against deadlock gives the server more budget (RFC 9002, 6.2.2.1).
-            let level = if self.spaces[EncryptionLevel::Handshake].keys == Keys::Ready {
+            let level = if self.spaces[EncryptionLevel::Handshake].keys == KeyState::Ready {
                 EncryptionLevel::Handshake
             } else {
                 EncryptionLevel::Initial
@@ -154,11 +154,11 @@ impl QuicEndpoint {
         let space = &self.spaces[level];
         let last = space.last_eliciting.filter(|_| space.in_flight > Bytes::ZERO)?;
         let ack_delay = match (level, self.state.phase) {
-            (EncryptionLevel::OneRtt, Phase::Handshaking) => return None,
+            (EncryptionLevel::OneRtt, ConnectionState::Handshaking) => return None,
             // Each side discards its Handshake keys when the handshake is confirmed (RFC 9001, 4.9.2).
             (EncryptionLevel::OneRtt, _)
                 if self.setup.profile.has_rfc_probe_timer
-                    && self.spaces[EncryptionLevel::Handshake].keys != Keys::Discarded =>
+                    && self.spaces[EncryptionLevel::Handshake].keys != KeyState::Discarded =>
             {
                 return None;
             }
@@ -169,7 +169,7 @@ impl QuicEndpoint {
     }
 
     fn backed_off(&self, timeout: Nanos) -> Nanos {
-        Nanos(timeout.0 << self.state.probe_count.min(MOST_DOUBLINGS))
+        Nanos(timeout.0 << self.state.probe_count.min(MAX_DOUBLINGS))
     }
 
     /// Whether this end knows that the peer is not waiting at its amplification limit (RFC 9002, A.8).
@@ -177,7 +177,7 @@ impl QuicEndpoint {
         let handshake = &self.spaces[EncryptionLevel::Handshake];
         self.setup.side == Side::Server
             || handshake.largest_acknowledged.is_some()
-            || handshake.keys == Keys::Discarded
+            || handshake.keys == KeyState::Discarded
             || self.spaces[EncryptionLevel::OneRtt].largest_acknowledged.is_some()
     }
 

@@ -13,7 +13,7 @@ const FRAME_ROOM: Bytes = Bytes(17);
 
 #[derive(Debug, Default)]
 pub(super) struct Space {
-    pub(super) keys: Keys,
+    pub(super) keys: KeyState,
     /// Written and never sent.
     pub(super) fresh: Range<Bytes>,
     /// The last one goes first.
@@ -43,7 +43,7 @@ pub(super) struct Space {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Keys {
+pub(super) enum KeyState {
     #[default]
     Awaited,
     Ready,

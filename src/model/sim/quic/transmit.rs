@@ -3,22 +3,23 @@
 use super::{
     MAX_ACK_DELAY, QuicEndpoint, QuicLink,
     rtt::GRANULARITY,
-    space::Keys,
+    space::KeyState,
     wire::{
-        ByLevel, Control, Datagram, EncryptionLevel, PacketContent, SentPacket, TAG, long_header, number_bytes, varint,
+        ByLevel, Control, EncryptionLevel, PacketContent, SentDatagram, SentPacket, TAG, long_header, number_bytes,
+        varint,
     },
 };
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
-        network::{PacketClass, QUIC_LEAST_DATAGRAM, Side},
+        network::{PacketClass, QUIC_MIN_DATAGRAM, Side},
         sim::link::Travelling,
         trace::{Packet, PacketKind, Resend, Span},
     },
 };
 
 /// Header protection samples from this far behind the start of the packet number (RFC 9001, 5.4.2).
-const LEAST_NUMBER_AND_FRAMES: Bytes = Bytes(4);
+const MIN_NUMBER_AND_FRAMES: Bytes = Bytes(4);
 /// The type, an error code, the offending frame's type and an empty reason (RFC 9000, 19.19).
 const CLOSE_FRAME: Bytes = Bytes(4);
 /// The type, two sequence numbers, a length and a reset token, beside the ID (RFC 9000, 19.15).
@@ -30,7 +31,7 @@ const RETIRE_ID_FRAME: Bytes = Bytes(2);
 
 /// A datagram while it is filled.
 struct DatagramDraft {
-    datagram: Datagram,
+    datagram: SentDatagram,
     room: Bytes,
     is_padded: bool,
     has_new_bytes: bool,
@@ -68,7 +69,7 @@ impl QuicEndpoint {
             let is_padded =
                 level == EncryptionLevel::Initial && (self.setup.side == Side::Client || has_frames || is_probe);
             let limit = self.allowance();
-            if limit < if is_padded { QUIC_LEAST_DATAGRAM } else { self.setup.profile.coalescing_room } {
+            if limit < if is_padded { QUIC_MIN_DATAGRAM } else { self.setup.profile.coalescing_room } {
                 return false;
             }
             // Neither a bare ACK nor a probe waits for the window or the pacer (RFC 9002, 7 and 7.5).
@@ -97,7 +98,7 @@ impl QuicEndpoint {
 
     #[inline]
     fn send_datagram(&mut self, first: EncryptionLevel, limit: Bytes, is_padded: bool, link: &mut QuicLink) {
-        let datagram = Datagram::empty(self.state.has_token);
+        let datagram = SentDatagram::empty(self.state.has_token);
         let mut draft = DatagramDraft { datagram, room: limit, is_padded, has_new_bytes: false, resend: None };
         if let Some(next) = self.add_packet(&mut draft, first, link.now()) {
             self.coalesce(&mut draft, next, link.now());
@@ -164,7 +165,7 @@ impl QuicEndpoint {
                 self.add_ack(packet, level, &mut room);
             }
         }
-        header + (number + frames_limit - room).max(LEAST_NUMBER_AND_FRAMES) + TAG
+        header + (number + frames_limit - room).max(MIN_NUMBER_AND_FRAMES) + TAG
     }
 
     /// The header up to the packet number, and the packet number (RFC 9000, 17.2 and 17.3).
@@ -249,14 +250,14 @@ impl QuicEndpoint {
     /// RFC 9000, 17.2.5. It is no part of the connection, and so not of its budget.
     pub(super) fn send_retry(&self, link: &mut QuicLink) {
         let id = self.setup.own_id;
-        self.emit(Datagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
+        self.emit(SentDatagram::empty(false), long_header(self.setup.peer_id, id) + self.setup.token + TAG, None, link);
     }
 
     /// Sends CONNECTION_CLOSE once, and nothing after it (RFC 9000, 10.2).
     pub(super) fn close(&mut self, level: EncryptionLevel, link: &mut QuicLink) {
-        if self.spaces[level].keys == Keys::Ready {
+        if self.spaces[level].keys == KeyState::Ready {
             let (header, number) = self.header(level);
-            let mut datagram = Datagram::empty(self.state.has_token);
+            let mut datagram = SentDatagram::empty(self.state.has_token);
             datagram.add(level, self.spaces[level].next_number());
             self.spaces[level].log.push(SentPacket { closes: true, ..SentPacket::default() });
             self.emit(datagram, header + number + CLOSE_FRAME + TAG, None, link);
@@ -265,14 +266,14 @@ impl QuicEndpoint {
     }
 
     #[inline]
-    fn emit(&self, mut datagram: Datagram, size: Bytes, resend: Option<Resend>, link: &mut QuicLink) {
+    fn emit(&self, mut datagram: SentDatagram, size: Bytes, resend: Option<Resend>, link: &mut QuicLink) {
         datagram.size = size.0 as u16;
         let ip_bytes = size + self.setup.udp_overhead;
         let envelope = Travelling { class: PacketClass::Data, ip_bytes, resend };
         link.send(datagram, envelope, |&datagram, recorded| self.describe(datagram, recorded));
     }
 
-    fn describe(&self, datagram: Datagram, recorded: &mut Packet) {
+    fn describe(&self, datagram: SentDatagram, recorded: &mut Packet) {
         let packets = ByLevel::from_fn(|level| datagram.packet(level, &self.spaces[level].log));
         recorded.payload = datagram.size();
         for level in EncryptionLevel::ALL {

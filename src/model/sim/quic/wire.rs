@@ -24,7 +24,7 @@ pub(super) struct ByLevel<T>(pub(super) [T; 3]);
 
 /// A UDP payload: one packet of each level at most, by its number in the sender's log. A Retry has none.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::model::sim) struct Datagram {
+pub(in crate::model::sim) struct SentDatagram {
     numbers: ByLevel<u32>,
     pub(super) has_token: bool,
     pub(super) size: u16,
@@ -125,7 +125,7 @@ impl<T> IndexMut<EncryptionLevel> for ByLevel<T> {
     }
 }
 
-impl Datagram {
+impl SentDatagram {
     const ABSENT: u32 = u32::MAX;
 
     pub(super) fn empty(has_token: bool) -> Self {

@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// TCP_MAXRTX.
-const MOST_RETRANSMISSIONS: u32 = 12;
+const MAX_RETRANSMISSIONS: u32 = 12;
 /// tcp_backoff ends at this many doublings.
-const MOST_DOUBLINGS: u32 = 7;
+const MAX_DOUBLINGS: u32 = 7;
 /// Its SYN has only the MSS option.
 const SYN_OPTIONS: Bytes = Bytes(4);
 
@@ -358,7 +358,7 @@ impl LwipSocket {
     pub(super) fn expire(&mut self, link: &mut Link<Segment>) {
         (self.state.next_tick, self.state.is_ack_due) = (None, self.state.is_ack_delayed);
         self.output(link);
-        let most = if self.state.is_open { MOST_RETRANSMISSIONS } else { self.profile.syn_retries };
+        let most = if self.state.is_open { MAX_RETRANSMISSIONS } else { self.profile.syn_retries };
         if let Some(waited) = self.state.waited.filter(|_| self.ticks(link.now()) % 2 == 1) {
             self.state.waited = Some(waited + 1);
             self.state.is_dead = self.state.retransmissions >= most;
@@ -376,7 +376,7 @@ impl LwipSocket {
         if !state.is_open {
             return self.send_syn(Some(Resend::Timeout), link);
         }
-        state.timeout = ((state.mean >> 3) + state.deviation) << state.retransmissions.min(MOST_DOUBLINGS);
+        state.timeout = ((state.mean >> 3) + state.deviation) << state.retransmissions.min(MAX_DOUBLINGS);
         self.halve_threshold();
         let state = &mut self.state;
         (state.congestion_window, state.bytes_acknowledged) = (self.mss, 0);

@@ -1,9 +1,7 @@
 //! The three-way handshake and its retransmissions.
 
 use super::{
-    rtt::{
-        MAX_TIMEOUT, {self},
-    },
+    rtt::{self, MAX_TIMEOUT},
     timer::WheelTimer,
     wire::{Output, Segment, Seq, Stamp},
 };

@@ -43,7 +43,7 @@ pub(super) struct Recovery {
     /// Of the first retransmission since the connection was last in order (retrans_stamp).
     first_stamp: Option<Stamp>,
     is_testing_timeout: bool,
-    probe: Option<Probe>,
+    probe: Option<LossProbe>,
     /// Segments delivered and sent in this episode (RFC 6937).
     delivered: u32,
     sent: u32,
@@ -59,7 +59,7 @@ struct Undo {
 
 /// A tail loss probe whose effect is not yet known.
 #[derive(Clone, Copy)]
-struct Probe {
+struct LossProbe {
     end: Seq,
     is_retransmission: bool,
 }
@@ -311,7 +311,7 @@ impl Sender {
             if is_retransmission {
                 self.retransmit(self.scoreboard.outstanding() as usize - 1, Resend::TailProbe, out);
             }
-            self.recovery.probe = Some(Probe { end: self.stream.next, is_retransmission });
+            self.recovery.probe = Some(LossProbe { end: self.stream.next, is_retransmission });
             self.timer.kind = TimerKind::Retransmission;
         }
         self.rearm(out.now());

@@ -17,7 +17,7 @@ const UNIT: Seq = 1 << 10;
 const IN_PACKET_BUFFER: Seq = 64 + 320;
 const BESIDE_PACKET_BUFFER: Seq = 256;
 /// Shorter segments do not open the window (tcp_event_data_recv).
-const LEAST_OPENING_SEGMENT: Seq = 128;
+const MIN_OPENING_SEGMENT: Seq = 128;
 
 #[derive(Clone, Copy, Default)]
 #[cfg_attr(test, derive(PartialEq))]
@@ -72,7 +72,7 @@ impl ReceiveWindow {
     /// Opens as fast as slow start can fill it, and returns whether it did (tcp_grow_window).
     #[inline]
     pub(super) fn open_for(&mut self, payload: Seq) -> bool {
-        let opens = self.ceiling > self.size && payload >= LEAST_OPENING_SEGMENT;
+        let opens = self.ceiling > self.size && payload >= MIN_OPENING_SEGMENT;
         if opens {
             self.size = self.ceiling.min(self.size + 2 * self.mss);
             self.offered = (self.size + UNIT - 1) & !(UNIT - 1);

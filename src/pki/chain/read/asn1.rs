@@ -5,9 +5,7 @@ use der::asn1::ObjectIdentifier;
 use super::{ChainReader, Other};
 use crate::{
     base::error::{Error, Result},
-    pki::chain::ber::{
-        BIT_STRING, Element, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, {self},
-    },
+    pki::chain::ber::{self, BIT_STRING, Element, INTEGER, OCTET_STRING, OID, SEQUENCE, SET},
 };
 
 const SIGNED_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.2");

@@ -10,9 +10,7 @@ use crate::{
     },
     pki::chain::{
         Chain,
-        ber::{
-            Element, {self},
-        },
+        ber::{self, Element},
     },
 };
 

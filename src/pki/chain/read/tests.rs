@@ -11,9 +11,7 @@ use crate::{
     pki::{
         chain::{
             Chain,
-            ber::{
-                Element, {self},
-            },
+            ber::{self, Element},
             pem,
             read::AskPassword,
         },

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// This many different texts are remembered, which is more than a day of most sites has.
-const MOST_REMEMBERED: usize = 100_000;
+const MAX_REMEMBERED: usize = 100_000;
 
 /// A program's place in the population, and the TCP of the system that its agent names.
 type Visitor = (usize, Option<TcpStack>);
@@ -49,7 +49,7 @@ impl<'a> Agents<'a> {
         };
         let systems = [("Windows NT", TcpStack::Windows), ("Mac OS X", TcpStack::Apple)];
         let found = found.map(|program| (program, systems.iter().find(|it| text.contains(it.0)).map(|it| it.1)));
-        if self.by_text.len() < MOST_REMEMBERED {
+        if self.by_text.len() < MAX_REMEMBERED {
             self.by_text.insert(text.into(), found);
         }
         found

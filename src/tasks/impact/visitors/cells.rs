@@ -9,10 +9,10 @@ use crate::{
 };
 
 /// Far more connections than one row could stand for, and few enough for any sum of them.
-const MOST_COUNT: f64 = 1e12;
+const MAX_COUNT: f64 = 1e12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Column {
+pub(super) enum LogColumn {
     /// In this many nanoseconds. Without that, each value has its unit.
     Rtt(Option<u64>),
     Agent,
@@ -27,7 +27,7 @@ pub(super) enum Column {
 
 /// One row, as far as it has been read.
 #[derive(Default)]
-pub(super) struct Row {
+pub(super) struct LogRow {
     pub(super) kind: Kind,
     pub(super) rtt: Option<Nanos>,
     pub(super) count: Option<u64>,
@@ -49,7 +49,7 @@ pub(super) fn is_mss(mss: Bytes) -> bool {
     (Bytes(88)..=Bytes(65_000)).contains(&mss)
 }
 
-impl Column {
+impl LogColumn {
     /// Whatever its case and punctuation. nginx's variables keep their names.
     pub(super) fn named(name: &str) -> Option<Self> {
         let letters: String = name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
@@ -70,14 +70,14 @@ impl Column {
     }
 }
 
-impl Row {
+impl LogRow {
     /// The error is the row's fault, without its value, so that like faults can be counted. An empty cell says nothing.
-    pub(super) fn take(&mut self, column: Column, text: &str, commas: Commas) -> Result<(), &'static str> {
+    pub(super) fn take(&mut self, column: LogColumn, text: &str, commas: Commas) -> Result<(), &'static str> {
         let is = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
         match column {
             _ if text.is_empty() || text == "-" => {}
-            Column::Agent | Column::Client => {}
-            Column::Rtt(unit) => {
+            LogColumn::Agent | LogColumn::Client => {}
+            LogColumn::Rtt(unit) => {
                 let plain = unit.and_then(|unit| Some(Nanos((number(text, commas)? * unit as f64).round() as u64)));
                 let rtt = plain.or_else(|| text.replace([' ', '\u{a0}'], "").replace(',', ".").parse().ok());
                 let fault = if unit.is_some() {
@@ -87,11 +87,11 @@ impl Row {
                 };
                 self.rtt = Some(rtt.filter(|&rtt| is_rtt(rtt)).ok_or(fault)?);
             }
-            Column::Count => {
+            LogColumn::Count => {
                 self.count =
-                    Some(whole(text).filter(|&it| it <= MOST_COUNT).ok_or("the count is no whole number")? as u64)
+                    Some(whole(text).filter(|&it| it <= MAX_COUNT).ok_or("the count is no whole number")? as u64)
             }
-            Column::Mss => {
+            LogColumn::Mss => {
                 self.kind.mss = Some(
                     whole(text)
                         .map(|it| Bytes(it as u64))
@@ -99,25 +99,25 @@ impl Row {
                         .ok_or("the MSS is not from 88 to 65,000")?,
                 );
             }
-            Column::Loss => {
+            LogColumn::Loss => {
                 let percent = number(text.trim_end_matches('%').trim_end(), commas).filter(|&it| it < 100.0);
                 // In tenths of a percent, so that there are few kinds.
                 self.kind.loss =
                     Some(Chance::per_mille((percent.ok_or("the loss is no percentage")? * 10.0).round() as u64));
             }
-            Column::Transport if is(&["tcp", "h2", "http/2", "http/2.0", "http/1.1", "http/1.0"]) => {
+            LogColumn::Transport if is(&["tcp", "h2", "http/2", "http/2.0", "http/1.1", "http/1.0"]) => {
                 self.kind.transport = Some(Transport::Tcp)
             }
-            Column::Transport if is(&["quic", "h3", "http/3", "http/3.0"]) => {
+            LogColumn::Transport if is(&["quic", "h3", "http/3", "http/3.0"]) => {
                 self.kind.transport = Some(Transport::Quic)
             }
-            Column::Transport => return Err("the transport is neither tcp nor quic"),
-            Column::Tls if ["1.2", "1,2"].iter().any(|it| text.ends_with(it)) => self.kind.is_tls12 = true,
-            Column::Tls if ["1.3", "1,3"].iter().any(|it| text.ends_with(it)) => {}
-            Column::Tls => return Err("the TLS version is neither 1.2 nor 1.3"),
-            Column::Resumed if is(&["r", "true", "yes", "1"]) => self.kind.is_resumed = true,
-            Column::Resumed if is(&[".", "false", "no", "0"]) => {}
-            Column::Resumed => return Err("resumed is neither true nor false"),
+            LogColumn::Transport => return Err("the transport is neither tcp nor quic"),
+            LogColumn::Tls if ["1.2", "1,2"].iter().any(|it| text.ends_with(it)) => self.kind.is_tls12 = true,
+            LogColumn::Tls if ["1.3", "1,3"].iter().any(|it| text.ends_with(it)) => {}
+            LogColumn::Tls => return Err("the TLS version is neither 1.2 nor 1.3"),
+            LogColumn::Resumed if is(&["r", "true", "yes", "1"]) => self.kind.is_resumed = true,
+            LogColumn::Resumed if is(&[".", "false", "no", "0"]) => {}
+            LogColumn::Resumed => return Err("resumed is neither true nor false"),
         }
         Ok(())
     }

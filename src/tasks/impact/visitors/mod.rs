@@ -18,9 +18,7 @@ use crate::{
         text::counted,
         units::{Bytes, Chance, Nanos},
     },
-    capture::{
-        Connection, {self},
-    },
+    capture::{self, Connection},
     explain::observed::Diagnosis,
     model::network::{Side, TcpStack, Transport},
     pki::algorithm::Signature,
@@ -35,7 +33,7 @@ use crate::{
 /// RTTs that agree in this many leading bits are run once, at their mean: it is at most 1.6% from each.
 const SIGNIFICANT_BITS: u32 = 7;
 /// This many different unknown agents are counted by name, and the rest together.
-const MOST_UNKNOWN: usize = 10_000;
+const MAX_UNKNOWN: usize = 10_000;
 /// A client, its RTT and its share in thousandths. Phones are 70%; those and the RTTs are from treo.sh/rtt. The
 /// browsers are StatCounter's three largest engines, for phones and for desktops.
 const ASSUMED_VISITORS: [(&str, Nanos, u64); 5] = [
@@ -130,14 +128,14 @@ impl Population {
     }
 
     fn add(&mut self, kind: Kind, rtt: Nanos, count: u64) {
-        let spare_bits = (u64::BITS - rtt.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
-        let cohort = self.cohorts.entry((kind, rtt.0 >> spare_bits << spare_bits)).or_default();
+        let low_bits = (u64::BITS - rtt.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
+        let cohort = self.cohorts.entry((kind, rtt.0 >> low_bits << low_bits)).or_default();
         cohort.count += count;
         cohort.total_rtt += u128::from(rtt.0) * u128::from(count);
     }
 
     fn add_unknown(&mut self, agent: &str, count: u64) {
-        let has_room = self.unknown.len() < MOST_UNKNOWN || self.unknown.contains_key(agent);
+        let has_room = self.unknown.len() < MAX_UNKNOWN || self.unknown.contains_key(agent);
         let name = if !has_room {
             "(others)"
         } else if agent.is_empty() {

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::{
     Population,
     agent::Agents,
-    cells::{Column, Commas, Row},
+    cells::{Commas, LogColumn, LogRow},
 };
 use crate::base::error::{Error, Result};
 
@@ -28,7 +28,7 @@ const NO_RTT: &str = "it has no column rtt_ms";
 const NO_AGENT: &str = "it has no column user_agent or client: add one, or give --client";
 
 /// What the rows go into.
-struct Reading<'a, 'c> {
+struct LogReader<'a, 'c> {
     agents: &'a mut Agents<'c>,
     population: &'a mut Population,
     commas: Commas,
@@ -42,7 +42,7 @@ pub(super) fn read(input: impl Read, agents: &mut Agents, population: &mut Popul
         .build(input);
     let mut head = Vec::new();
     text.by_ref().take(HEAD).read_to_end(&mut head)?;
-    let mut reading = Reading { agents, population, commas: Commas::Either };
+    let mut reading = LogReader { agents, population, commas: Commas::Either };
     if head.trim_ascii_start().starts_with(b"{") {
         return reading.json_lines(Cursor::new(head).chain(text));
     }
@@ -59,12 +59,14 @@ pub(super) fn read(input: impl Read, agents: &mut Agents, population: &mut Popul
         let mut records =
             table(separator).from_reader(&head[..]).into_records().map_while(|record| record.ok()).enumerate();
         let (place, header) =
-            records.find(|(_, record)| columns(record).iter().any(|it| matches!(it.1, Column::Rtt(_))))?;
+            records.find(|(_, record)| columns(record).iter().any(|it| matches!(it.1, LogColumn::Rtt(_))))?;
         Some((separator, commas, place, columns(&header), header.len()))
     };
     let found = SEPARATORS.into_iter().filter_map(header).max_by_key(|found| found.3.len());
     let (separator, commas, place, columns, width) = found.ok_or_else(|| Error::input(NO_RTT))?;
-    if !columns.iter().any(|it| matches!(it.1, Column::Agent | Column::Client)) && reading.agents.fallback.is_none() {
+    if !columns.iter().any(|it| matches!(it.1, LogColumn::Agent | LogColumn::Client))
+        && reading.agents.fallback.is_none()
+    {
         return Err(Error::input(NO_AGENT));
     }
     reading.commas = commas;
@@ -87,14 +89,14 @@ pub(super) fn read(input: impl Read, agents: &mut Agents, population: &mut Popul
     Ok(())
 }
 
-fn columns(header: &StringRecord) -> Vec<(usize, Column)> {
-    header.iter().enumerate().filter_map(|(index, name)| Some((index, Column::named(name)?))).collect()
+fn columns(header: &StringRecord) -> Vec<(usize, LogColumn)> {
+    header.iter().enumerate().filter_map(|(index, name)| Some((index, LogColumn::named(name)?))).collect()
 }
 
-impl Reading<'_, '_> {
+impl LogReader<'_, '_> {
     fn json_lines(&mut self, input: impl Read) -> Result<()> {
         let (mut input, mut line) = (BufReader::with_capacity(1 << 16, input), String::new());
-        let mut known: FxHashMap<String, Option<Column>> = FxHashMap::default();
+        let mut known: FxHashMap<String, Option<LogColumn>> = FxHashMap::default();
         for number in 1.. {
             line.clear();
             match input.by_ref().take(LONGEST_LINE).read_line(&mut line)? as u64 {
@@ -109,29 +111,30 @@ impl Reading<'_, '_> {
                 continue;
             };
             let cell = |(key, value): (&str, _)| {
-                let column = known.get(key).copied().unwrap_or_else(|| Column::named(key));
+                let column = known.get(key).copied().unwrap_or_else(|| LogColumn::named(key));
                 if known.len() < 1_000 && !known.contains_key(key) {
                     known.insert(key.into(), column);
                 }
                 Some((column?, text_of(value)))
             };
-            let cells: Vec<(Column, Cow<str>)> = object.into_iter().filter_map(cell).collect();
+            let cells: Vec<(LogColumn, Cow<str>)> = object.into_iter().filter_map(cell).collect();
             self.row(cells.iter().map(|(column, text)| (*column, &**text)), number);
         }
-        let has = |wanted: fn(&Column) -> bool| known.values().flatten().any(wanted);
-        match (has(|it| matches!(it, Column::Rtt(_))), has(|it| matches!(it, Column::Agent | Column::Client))) {
+        let has = |wanted: fn(&LogColumn) -> bool| known.values().flatten().any(wanted);
+        match (has(|it| matches!(it, LogColumn::Rtt(_))), has(|it| matches!(it, LogColumn::Agent | LogColumn::Client)))
+        {
             (false, _) => Err(Error::input(NO_RTT)),
             (_, false) if self.agents.fallback.is_none() => Err(Error::input(NO_AGENT)),
             _ => Ok(()),
         }
     }
 
-    fn row<'t>(&mut self, cells: impl Iterator<Item = (Column, &'t str)>, line: u64) {
-        let (mut row, mut agent) = (Row::default(), ("", false));
+    fn row<'t>(&mut self, cells: impl Iterator<Item = (LogColumn, &'t str)>, line: u64) {
+        let (mut row, mut agent) = (LogRow::default(), ("", false));
         for (column, text) in cells.map(|(column, text)| (column, text.trim())) {
             match column {
-                Column::Client if !text.is_empty() => agent = (text, true),
-                Column::Agent if !agent.1 => agent = (text, false),
+                LogColumn::Client if !text.is_empty() => agent = (text, true),
+                LogColumn::Agent if !agent.1 => agent = (text, false),
                 _ => {}
             }
             if let Err(fault) = row.take(column, text, self.commas) {

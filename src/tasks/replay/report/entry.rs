@@ -13,7 +13,7 @@ use crate::{
     },
     model::{
         handshake::MessageKind,
-        judge::Agreement,
+        judge::ModelComparison,
         network::{Side, Transport},
         trace::ladder::Ladder,
     },
@@ -48,7 +48,7 @@ pub(crate) struct CapturedHandshake {
     pub(crate) observed: Arc<ExchangeFigures>,
     pub(crate) model: Arc<ExchangeFigures>,
     pub(crate) inputs: Box<[Input]>,
-    pub(crate) comparison: Agreement,
+    pub(crate) comparison: ModelComparison,
     /// `None` also for a handshake that failed.
     pub(crate) agrees: Option<bool>,
     /// The inputs that were searched for until the model fitted, and those that it takes from the capture.

@@ -6,16 +6,10 @@ use crate::{
     model::{
         handshake::{FlightKind, Handshake, Position},
         network::{AMPLIFICATION_FACTOR, BySide, LossProcess, Network, QuicStack, Side, Trial},
-        sim::{
-            Losses, Simulator, {self},
-        },
+        sim::{self, Losses, Simulator},
         trace::{Amplification, Exchange, Packet, PacketKind},
     },
-    tls::{
-        App,
-        plan::tests::Pair,
-        {self},
-    },
+    tls::{self, App, plan::tests::Pair},
 };
 
 fn planned(name: &str, options: &tls::Options, change: impl FnOnce(&mut Network)) -> (Handshake, Network) {

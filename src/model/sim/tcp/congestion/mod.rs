@@ -16,7 +16,7 @@ const MAX_BURST: u32 = 65_536;
 /// A burst holds what the pacing rate sends in 1/1024 s (sk_pacing_shift).
 const BURST_TIME: Nanos = Nanos(1_000_000_000 >> 10);
 /// net.ipv4.tcp_min_tso_segs.
-const LEAST_BURST: u32 = 2;
+const MIN_BURST: u32 = 2;
 /// A burst's allowance halves with each so much of the round trip (net.ipv4.tcp_tso_rtt_log), until nothing is left.
 const ALLOWANCE_HALF_LIFE: Nanos = Nanos::micros(512);
 const NO_ALLOWANCE: Nanos = Nanos(ALLOWANCE_HALF_LIFE.0 * (MAX_BURST.ilog2() as u64 + 1));
@@ -213,7 +213,7 @@ impl Congestion {
     #[inline]
     pub(super) fn burst_segments(&self, rtt: &TcpRtt, mss: Seq) -> u32 {
         let is_slow = BURST_TIME * 2 * self.window.into() < rtt.smoothed && !self.is_bbr();
-        if is_slow && rtt.least >= NO_ALLOWANCE { LEAST_BURST } else { self.larger_burst(rtt, mss) }
+        if is_slow && rtt.least >= NO_ALLOWANCE { MIN_BURST } else { self.larger_burst(rtt, mss) }
     }
 
     /// tcp_cwnd_test keeps a burst to half the window.
@@ -230,7 +230,7 @@ impl Congestion {
                 let time = BURST_TIME * u64::from(self.window) * percent / 100;
                 (
                     if time < rtt.smoothed { 0 } else { (time.0 / rtt.smoothed.0.max(1)).min(MAX_BURST.into()) as u32 },
-                    LEAST_BURST,
+                    MIN_BURST,
                 )
             }
         };

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// TCP_MIN_MSS.
-const LEAST_MSS: Seq = 88;
+const MIN_MSS: Seq = 88;
 
 impl Reception {
     /// tcp_measure_rcv_mss. Two equal segments that could be full ones lower the estimate.
@@ -28,7 +28,7 @@ impl Reception {
             }
             return self.owed = self.owed.max(if segment.is_pushed { Owed::Pushed } else { Owed::Data });
         }
-        let least = if segment.is_pushed || segment.is_fin { DEFAULT_MSS.0 as Seq } else { LEAST_MSS };
+        let least = if segment.is_pushed || segment.is_fin { DEFAULT_MSS.0 as Seq } else { MIN_MSS };
         if length + self.option_bytes >= least {
             self.last_short = length;
             if length == last_short {

@@ -21,7 +21,7 @@ const PROMPT_DUPLICATE_ACKS: u32 = 3;
 const MERGED_ACK_DELAY: Nanos = Nanos::millis(1);
 
 /// net.ipv4.tcp_comp_sack_nr.
-const MOST_MERGED_ACKS: u32 = 44;
+const MAX_MERGED_ACKS: u32 = 44;
 /// TCP_SACK_BLOCKS_EXPECTED: a change to a later block ends the merging, so that the sender hears of every block.
 const EXPECTED_SACK_BLOCKS: usize = 2;
 
@@ -283,7 +283,7 @@ impl Receiver {
         } else if state.duplicate_acks < PROMPT_DUPLICATE_ACKS {
             state.duplicate_acks += 1;
             return true;
-        } else if state.rtt == Nanos::ZERO || state.merged_acks == MOST_MERGED_ACKS || !state.has_sack {
+        } else if state.rtt == Nanos::ZERO || state.merged_acks == MAX_MERGED_ACKS || !state.has_sack {
             return true;
         } else {
             state.merged_acks += 1;
