@@ -179,12 +179,12 @@ impl Analysis {
         super::lengths(&self.0.figures.transport.server_segment_sizes)
     }
 
-    /// The round trips until the client holds the server flight, on a lossless and unlimited path.
+    /// The round trips until the client has received the server flight, on a lossless and unlimited path.
     pub fn round_trips(&self) -> Option<u32> {
         self.0.figures.transport.round_trips
     }
 
-    /// From the first packet until the client holds the server flight.
+    /// From the first packet until the client has received the server flight.
     pub fn handshake_time(&self) -> Option<Duration> {
         self.0.figures.transport.handshake_ms.map(Into::into)
     }

@@ -98,7 +98,7 @@ impl Prediction {
         &self.scenario.network
     }
 
-    /// When the client holds the server flight if nothing is lost.
+    /// When the client has received the server flight if nothing is lost.
     pub(crate) fn lossless_time(&self) -> Option<Nanos> {
         self.steady().handshake
     }
@@ -157,7 +157,7 @@ impl Prediction {
         sizes.max().unwrap_or_default()
     }
 
-    /// When the client holds the server flight on the ideal path; [`Nanos::NEVER`] if it does not.
+    /// When the client has received the server flight on the ideal path; [`Nanos::NEVER`] if it does not.
     pub(crate) fn ideal_handshake(&self) -> Nanos {
         self.ideal_outcome.timing.handshake.unwrap_or(Nanos::NEVER)
     }

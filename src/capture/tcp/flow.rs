@@ -34,7 +34,7 @@ pub(super) struct TcpFlow {
     pub(super) stream: u64,
     pub(super) identity: Fingerprint,
     ends: Ends,
-    /// The end taken to be the client, until a hello says otherwise.
+    /// The end that is assumed to be the client, until a hello says otherwise.
     client: usize,
     segments: Vec<CapturedSegment>,
     /// Each end's payload, in the order captured.

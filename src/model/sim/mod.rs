@@ -45,13 +45,13 @@ pub(crate) fn summarize(handshake: &Handshake, network: &Network, trial: Trial) 
     Simulator::new(handshake, network).run(Losses::drawn(&LossProcess::new(network), trial))
 }
 
-/// When the client holds the server flight in the first trial. The run stops there.
+/// When the client has received the server flight in the first trial. The run stops there.
 pub(crate) fn handshake_time(handshake: &Handshake, network: &Network) -> Option<Nanos> {
     let losses = Losses::drawn(&LossProcess::new(network), Trial::default());
     Simulator::new(handshake, network).run_until(&losses, Until::ServerFlight).timing.handshake
 }
 
-/// The round trips until the client holds the server flight, on the lossless and unlimited path
+/// The round trips until the client has received the server flight, on the lossless and unlimited path
 /// and without compute time. `None` if it never does, as in a black hole.
 pub(crate) fn round_trips(handshake: &Handshake, network: &Network) -> Option<u32> {
     ideal_run(handshake, network).round_trips

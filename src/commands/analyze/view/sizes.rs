@@ -86,8 +86,8 @@ pub(super) fn comparison(columns: &[TitledFigures], medium: Medium) -> Table {
         row("of those, for the client's chain", |figures| figures.transport.client_chain_round_trips.to_string());
     }
     row("headroom", |figures| or_dash(figures.transport.headroom()));
-    row("client holds the flight", |figures| or_never(figures.transport.handshake_ms));
-    row("server holds the Finished", |figures| or_never(figures.transport.complete_ms));
+    row("server's Finished received", |figures| or_never(figures.transport.handshake_ms));
+    row("client's Finished received", |figures| or_never(figures.transport.complete_ms));
     table
 }
 

@@ -34,7 +34,7 @@ pub(super) struct LwipSocket {
     writes: VecDeque<Option<Seq>>,
     /// Those not yet acknowledged. The first `state.in_flight` have been sent.
     segments: VecDeque<SeqRange>,
-    islands: Vec<SeqRange>,
+    out_of_order: Vec<SeqRange>,
     state: State,
 }
 
@@ -83,7 +83,7 @@ impl LwipSocket {
             Some(bytes) => (bytes.0 as Seq).clamp(2 * mss, 4 * mss),
             None => host.initcwnd.0.saturating_mul(mss),
         };
-        let (writes, segments, islands, state) = Default::default();
+        let (writes, segments, out_of_order, state) = Default::default();
         Self {
             profile: host.tcp,
             has_nagle: host.nagle,
@@ -95,7 +95,7 @@ impl LwipSocket {
             read_ends: read_ends(handshake),
             writes,
             segments,
-            islands,
+            out_of_order,
             state,
         }
     }
@@ -104,7 +104,7 @@ impl LwipSocket {
     pub(super) fn restart(&mut self, link: &mut Link<Segment>) {
         self.writes.clear();
         self.segments.clear();
-        self.islands.clear();
+        self.out_of_order.clear();
         let timeout = (self.profile.first_timeout.0 / (self.profile.min_ack_delay.0 * 2)).max(1) as i32;
         self.state = State {
             phase: link.phase(self.profile.min_ack_delay * 2).unwrap_or_default(),
@@ -226,14 +226,14 @@ impl LwipSocket {
         state.peer_fin = state.peer_fin.or(segment.is_fin.then_some(segment.end));
         if segment.end == segment.start {
         } else if segment.start > state.received || segment.end <= state.received {
-            self.islands.extend(
+            self.out_of_order.extend(
                 (segment.start > state.received).then_some(SeqRange { start: segment.start, end: segment.end }),
             );
             state.is_ack_due = true;
         } else {
             state.received = segment.end;
-            while let Some(index) = self.islands.iter().position(|island| island.start <= state.received) {
-                state.received = state.received.max(self.islands.swap_remove(index).end);
+            while let Some(index) = self.out_of_order.iter().position(|range| range.start <= state.received) {
+                state.received = state.received.max(self.out_of_order.swap_remove(index).end);
             }
             // tcp_ack: every second segment, whatever its size.
             state.is_ack_due |= state.is_ack_delayed || state.peer_fin == Some(state.received);
