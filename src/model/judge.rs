@@ -60,14 +60,11 @@ impl ModelComparison {
     pub(crate) fn of(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Self {
         let (seen, modelled) = (&observed.server_flight, &model.server_flight);
         let segments = matches(seen, modelled, terms);
-        let segments_agree = if seen.is_empty() {
-            None
-        } else if terms.network.transport == Transport::Quic {
-            Some(seen.len().abs_diff(modelled.len()) <= 1)
-        } else if segments.contains(&Match::Differs) {
-            Some(false)
-        } else {
-            segments.contains(&Match::Same).then_some(true)
+        let segments_agree = match terms.network.transport {
+            _ if seen.is_empty() => None,
+            Transport::Quic => Some(seen.len().abs_diff(modelled.len()) <= 1),
+            Transport::Tcp | Transport::EapTls if segments.contains(&Match::Differs) => Some(false),
+            Transport::Tcp | Transport::EapTls => segments.contains(&Match::Same).then_some(true),
         };
         let time = observed.timing.handshake.map(|time| time.saturating_sub(terms.jitter));
         Self {
@@ -117,7 +114,10 @@ fn same_round_trips(observed: &Outcome, model: &Outcome, terms: Terms<'_>) -> Op
 
 fn matches(seen: &[FlightPacket], modelled: &[FlightPacket], terms: Terms<'_>) -> Vec<Match> {
     let total = |packets: &[FlightPacket]| packets.iter().map(|packet| packet.bytes.0).sum::<u64>();
-    let has_jitter = terms.network.transport != Transport::Quic && seen.len() == modelled.len();
+    let has_jitter = match terms.network.transport {
+        Transport::Tcp | Transport::EapTls => seen.len() == modelled.len(),
+        Transport::Quic => false,
+    };
     let mut jitter = Some(total(seen).abs_diff(total(modelled)))
         .filter(|&apart| has_jitter && apart <= SIGNATURE_JITTER.0)
         .unwrap_or(0);

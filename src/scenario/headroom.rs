@@ -64,9 +64,11 @@ impl Prediction {
             return Headroom::default();
         };
         let size = resizer.natural + self.scenario.tls.pad;
-        // No chain worth having fits one fragment.
-        let is_over =
-            self.network().transport != Transport::EapTls && now > resizer.probe(CertificateMessage::EMPTY).round_trips;
+        let is_over = match self.network().transport {
+            Transport::Tcp | Transport::Quic => now > resizer.probe(CertificateMessage::EMPTY).round_trips,
+            // No chain worth having fits one fragment.
+            Transport::EapTls => false,
+        };
         Headroom {
             growth: resizer.last_before_rise(size).map(|last| last - size),
             excess: is_over

@@ -109,7 +109,10 @@ pub(super) fn has_timestamps(connection: &Connection) -> bool {
 
 fn vantage(transport: Transport, legs: BySide<Nanos>, rate: Option<SlowLink>) -> Vantage {
     let rtt = legs[Side::Client] + legs[Side::Server];
-    let local = LOCAL_ANSWER.max(rtt / if transport == Transport::Tcp { KERNEL_PARTS } else { USER_SPACE_PARTS });
+    let local = LOCAL_ANSWER.max(match transport {
+        Transport::Tcp => rtt / KERNEL_PARTS,
+        Transport::Quic | Transport::EapTls => rtt / USER_SPACE_PARTS,
+    });
     let is_local = |side| legs[side] <= local && rate.is_none_or(|rate| rate.leg != side);
     match (is_local(Side::Client), is_local(Side::Server)) {
         (true, _) => Vantage::Client,

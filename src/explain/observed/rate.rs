@@ -132,7 +132,10 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
             Some(elapsed) => elapsed + STAMP_TICK * u64::from(!follows_data) <= gap / 2,
             // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
             None => {
-                let inside_write = transport == Transport::Quic || before.tcp().is_some_and(|tcp| !tcp.push);
+                let inside_write = match transport {
+                    Transport::Tcp | Transport::EapTls => before.tcp().is_some_and(|tcp| !tcp.push),
+                    Transport::Quic => true,
+                };
                 follows_data && inside_write && ordinal < UNPACED_SEGMENTS
             }
         };

@@ -50,7 +50,10 @@ impl NarrowHop {
                 .any(|flight| flight.kind.is_handshake() && sent.carries(flight))
         };
         // The size of a datagram that was never seen is a guess.
-        let is_sized = |sent: &Transmission<'_>| sent.seen.is_some() || timeline.transport() != Transport::Quic;
+        let is_sized = |sent: &Transmission<'_>| match timeline.transport() {
+            Transport::Tcp | Transport::EapTls => true,
+            Transport::Quic => sent.seen.is_some(),
+        };
         let large: Vec<_> = own
             .iter()
             .filter(|sent| sent.loss.is_some() && is_sized(sent) && sent.packet.ip_bytes > passes && in_handshake(sent))
@@ -59,11 +62,13 @@ impl NarrowHop {
         let icmp = timeline.icmp_mtu().filter(|&mtu| mtu < vanishes).map(|mtu| (mtu, timeline.too_big[0].packet.frame));
         let smaller_passed = || delivered().filter(|sent| !sent.packet.spans.is_empty());
         let repair = smaller_passed().find(|sent| sent.packet.resend.is_some() && sent.overlaps(&first.packet));
-        let is_shown = match (is_finished, timeline.transport() == Transport::Quic) {
+        let is_shown = match (is_finished, timeline.transport()) {
             // A repair that is packed anew says nothing by being smaller.
-            (true, true) => false,
+            (true, Transport::Quic) => false,
             // Linux also repeats a segment in two parts when a timer finds it acknowledged in part.
-            (true, false) => repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1),
+            (true, Transport::Tcp | Transport::EapTls) => {
+                repair.is_some_and(|repair| icmp.is_some() || !repair.is_pushed() || large.len() > 1)
+            }
             (false, _) => {
                 // A server that answers nothing at all may just be gone; a client has been there for the SYN-ACK.
                 let is_persistent = large.len() > 2 && large.iter().any(|sent| sent.packet.resend.is_some());

@@ -29,7 +29,10 @@ impl Cuts {
         fills_receiver: bool,
     ) -> impl Iterator<Item = Self> {
         let flights = || timeline.connection.handshake.flights_of(FlightKind::Server);
-        let has_records = timeline.transport() != Transport::Quic;
+        let has_records = match timeline.transport() {
+            Transport::Tcp | Transport::EapTls => true,
+            Transport::Quic => false,
+        };
         let is_open = has_records && given.is_none();
         let seen: Vec<Bytes> = flights().filter(|_| is_open).flat_map(|flight| short_ends(timeline, flight)).collect();
         let known = Catalogue::built_in().stacks().filter(move |_| is_open).cloned();

@@ -30,7 +30,10 @@ pub(crate) fn split_hello(
             transport.packets(packets)
         );
         // Where every hello with a post-quantum share is cut into frames, there is nothing to mend.
-        let severity = if transport == Transport::Quic { Severity::Info } else { Severity::Warning };
+        let severity = match transport {
+            Transport::Tcp | Transport::EapTls => Severity::Warning,
+            Transport::Quic => Severity::Info,
+        };
         Code::SplitClientHello.found(severity, message)
     })
 }

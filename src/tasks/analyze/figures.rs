@@ -119,9 +119,12 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         server_segment_sizes: outcome.server_segment_sizes(),
         client_segment_sizes: outcome.client_segment_sizes(),
         initcwnd: network.hosts[Side::Server].initcwnd,
-        smallest_initcwnd: (network.transport != Transport::EapTls)
-            .then(|| smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server))
-            .flatten(),
+        smallest_initcwnd: match network.transport {
+            Transport::Tcp | Transport::Quic => {
+                smallest_window(&prediction.ideal.handshake, &prediction.scenario, Side::Server)
+            }
+            Transport::EapTls => None,
+        },
         amplification: amplification(prediction),
         round_trips: prediction.unless_refused(prediction.round_trips),
         client_chain_round_trips: prediction.client_round_trips,

@@ -49,7 +49,10 @@ pub(super) fn groups(population: &Population, scenario: &Scenario) -> Vec<Visito
     }
     let group = |(kind, cohorts): (Kind, _)| {
         let program = &population.programs[kind.client];
-        let has_segments = kind.transport.unwrap_or(scenario.network.transport) != Transport::Quic;
+        let has_segments = match kind.transport.unwrap_or(scenario.network.transport) {
+            Transport::Tcp | Transport::EapTls => true,
+            Transport::Quic => false,
+        };
         let own =
             scenario.with(&kind.tcp.filter(|_| !scenario.is_given(Key::ClientTcp)).map(Setting::ClientTcp)).network;
         let settings = [

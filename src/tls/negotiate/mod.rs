@@ -141,7 +141,10 @@ pub(crate) fn negotiate(
 
 impl Negotiation<'_> {
     fn version(&mut self) -> Version {
-        let needed = (self.transport == Transport::Quic).then_some(Version::Tls13).or(self.options.version);
+        let needed = match self.transport {
+            Transport::Tcp | Transport::EapTls => self.options.version,
+            Transport::Quic => Some(Version::Tls13),
+        };
         let highest = |end: &Behaviour| needed.unwrap_or(end.enabled_version).min(end.highest_version);
         let weaker = Side::BOTH.into_iter().min_by_key(|&side| highest(&self.ends[side])).unwrap_or(Side::Client);
         let shared = highest(&self.ends[weaker]);

@@ -75,19 +75,27 @@ fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> T
 
     row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "its reply to the hello");
     let is_late = columns.iter().any(|column| column.figures.transport.waits_for_client());
-    if last.protocol == Transport::EapTls {
-        row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer to that");
-        row("requests", &|it| or_dash(it.transport.round_trips), "a round trip each");
-    } else {
-        row("packets", &|it| thousands(it.transport.server_segment_sizes.len() as u64), &first_limit(last));
-        if is_late {
-            row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer, with its chain");
+    match last.protocol {
+        Transport::EapTls => {
+            row("client's flight", &|it| it.handshake.client_flight_bytes.to_string(), "its answer to that");
+            row("requests", &|it| or_dash(it.transport.round_trips), "a round trip each");
         }
-        let of_client =
-            last.waits_for_client().then(|| format!("; the client's chain costs {}", last.client_chain_round_trips));
-        let least = format!("the least is {}{}", last.least_round_trips, of_client.unwrap_or_default());
-        row("round trips", &|it| or_dash(it.transport.all_round_trips()), &least);
-        row("headroom", &|it| or_dash(it.transport.headroom()), headroom_meaning(last, is_late));
+        Transport::Tcp | Transport::Quic => {
+            row("packets", &|it| thousands(it.transport.server_segment_sizes.len() as u64), &first_limit(last));
+            if is_late {
+                row(
+                    "client's flight",
+                    &|it| it.handshake.client_flight_bytes.to_string(),
+                    "its answer, with its chain",
+                );
+            }
+            let of_client = last
+                .waits_for_client()
+                .then(|| format!("; the client's chain costs {}", last.client_chain_round_trips));
+            let least = format!("the least is {}{}", last.least_round_trips, of_client.unwrap_or_default());
+            row("round trips", &|it| or_dash(it.transport.all_round_trips()), &least);
+            row("headroom", &|it| or_dash(it.transport.headroom()), headroom_meaning(last, is_late));
+        }
     }
     let lossless = last.trial.map(|_| "without loss");
     let meaning = Vec::from_iter(is_late.then_some("until the server is done").into_iter().chain(lossless)).join(", ");
@@ -161,7 +169,7 @@ fn findings(findings: &[Finding], most: usize) -> Block {
 /// The mildest fixes. Those that keep the security level and can be had today come first.
 fn advice(analysis: &Analysis, most: usize) -> Block {
     let Some(remedies) = &analysis.remedies else { return Block::paragraphs(None::<Text>) };
-    let mut fixes: Vec<&Fix> = remedies.for_other_clients.iter().chain(&remedies.fixes).collect();
+    let mut fixes: Vec<&Fix> = remedies.only_for_other_clients().iter().chain(&remedies.fixes).collect();
     // The common clients are the web's, and seldom visit a broker.
     let is_broker = analysis.connects && analysis.connection.as_ref().is_some_and(|costs| costs.app == App::Mqtt);
     let is_second_chain = |fix: &Fix| fix.proposal.flags.iter().any(|flag| *flag == Key::SecondChain.to_string());

@@ -14,7 +14,7 @@ use crate::{
         left_out, or_never,
     },
     pki::chain::FieldSizes,
-    tasks::analyze::report::{CertificateSizes, Figures},
+    tasks::analyze::report::{CertificateSizes, Delivery, Figures},
 };
 
 const BAR_LIMIT: usize = 12;
@@ -26,11 +26,14 @@ fn in_bytes(bytes: u64) -> String {
 /// The server's flight against what limits it first: the amplification budget or the window.
 pub(super) fn flight(columns: &[TitledFigures]) -> Markup {
     let Some(last) = columns.last().map(|column| &column.figures.transport) else { return Markup::NOTHING };
-    if last.protocol == Transport::EapTls {
-        return Markup::NOTHING;
-    } else if last.protocol == Transport::Quic {
-        return budget_figure(columns);
+    match last.protocol {
+        Transport::Tcp => segments_figure(columns, last),
+        Transport::Quic => budget_figure(columns),
+        Transport::EapTls => Markup::NOTHING,
     }
+}
+
+fn segments_figure(columns: &[TitledFigures], last: &Delivery) -> Markup {
     let flights: Vec<SegmentRow> = columns
         .iter()
         .map(|TitledFigures { title, figures: Figures { transport, .. } }| SegmentRow {

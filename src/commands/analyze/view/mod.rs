@@ -137,7 +137,7 @@ fn changes(analysis: &Analysis, has_room: bool) -> Block {
 fn advice(analysis: &Analysis) -> Vec<Block> {
     let remedies = analysis.remedies.iter().flat_map(|remedies| {
         [
-            fixes::table("For the clients that fail", &remedies.for_other_clients, fixes::how).block(),
+            fixes::table("For the clients that fail", remedies.only_for_other_clients(), fixes::how).block(),
             fixes::table("Fixes, mildest first", &remedies.fixes, fixes::how).block(),
             fixes::table("Not enough", &remedies.not_enough, |_| Vec::new()).block(),
             Block::Terms(remedies.untried.iter().map(|why| ("not tried".into(), why.clone())).collect()),

@@ -21,9 +21,11 @@ impl Case<'_> {
         findings.extend((!self.prediction.is_refused()).then(|| delivery::findings(self)).into_iter().flatten());
         findings.extend([chain::findings, payload::findings].iter().flat_map(|find| find(self)));
         findings.extend(eap::findings(self.prediction));
-        // No proxy reads the hello of a supplicant.
-        findings
-            .retain(|it| it.code != Code::SplitClientHello || self.prediction.network().transport != Transport::EapTls);
+        match self.prediction.network().transport {
+            Transport::Tcp | Transport::Quic => {}
+            // No proxy reads the hello of a supplicant.
+            Transport::EapTls => findings.retain(|it| it.code != Code::SplitClientHello),
+        }
         findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
         findings
     }

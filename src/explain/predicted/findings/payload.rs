@@ -22,7 +22,10 @@ fn staple(prediction: &Prediction) -> Option<Finding> {
     let staple = rules::Staple {
         bytes,
         flight: [without.flight_bytes(), prediction.flight_bytes()],
-        write_buffer: prediction.stack(Side::Server).writes().buffer().filter(|_| network.transport != Transport::Quic),
+        write_buffer: match network.transport {
+            Transport::Tcp | Transport::EapTls => prediction.stack(Side::Server).writes().buffer(),
+            Transport::Quic => None,
+        },
         delay: (is_stall(delay, network) && prediction.round_trips.is_some()).then_some((delay, Some(threshold))),
     };
     staple.finding()

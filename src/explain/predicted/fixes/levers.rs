@@ -60,12 +60,17 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     let initials = [BROWSER_INITIAL, network.largest_datagram()].into_iter();
     let initials =
         initials.filter(|&size| network.quic.datagram(Side::Client) < size && size <= network.largest_datagram());
+    // EAP-TLS has fixes of its own in place of compression and a second chain.
+    let (has_web_fixes, own) = match network.transport {
+        Transport::Tcp | Transport::Quic => (true, Vec::new()),
+        Transport::EapTls => (false, of_eap(case)),
+    };
     let levers = [
         (waits_for(Code::PathMtu), network.path_mtu.map(Change::ClampMss).into_iter().collect()),
         (waits_for(Code::QuicRetry), vec![Change::NoRetry]),
         (waits_for(Code::InitialWindow) && has_window(Side::Server), vec![Change::Window(Side::Server)]),
         (
-            smaller && agreed.compression.is_none() && !agreed.is_tls12() && network.transport != Transport::EapTls,
+            smaller && agreed.compression.is_none() && !agreed.is_tls12() && has_web_fixes,
             codecs.map(Change::Compress).collect(),
         ),
         (waits_for(Code::AmplificationLimit) || waits_for(Code::QuicRetry), vec![Change::Token]),
@@ -81,9 +86,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         ),
     ];
     let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
-    if network.transport == Transport::EapTls {
-        levers.splice(0..0, of_eap(case).into_iter().map(|change| vec![change]));
-    }
+    levers.splice(0..0, own.into_iter().map(|change| vec![change]));
     levers.extend(newer(case));
     if smaller {
         levers.extend(algorithms(&prediction.chains.server));
@@ -98,7 +101,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
         let choices = [Signature::ML_DSA_65, Signature::ML_DSA_44, Signature::P256].into_iter().filter(smaller);
         levers.push(choices.map(Change::ReissueClient).collect());
     }
-    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && network.transport != Transport::EapTls {
+    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && has_web_fixes {
         levers.insert(0, second_chains(case));
         let choices = [Signature::ML_DSA_65, Signature::P256];
         levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());

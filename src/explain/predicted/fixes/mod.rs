@@ -22,13 +22,14 @@ use crate::{
 pub(crate) struct Attempts {
     pub(crate) fixes: Vec<Attempt>,
     pub(crate) not_enough: Vec<Attempt>,
-    /// What lets in common clients. Unless programs are named it is no fix, as it changes nothing in this handshake.
+    /// What lets in common clients. It is among the fixes too, unless both ends are generic.
     pub(crate) for_other_clients: Vec<Attempt>,
     /// Changes that could not be run, each with the reason.
     pub(crate) untried: Vec<String>,
 }
 
 /// One or more changes, and what they lead to.
+#[derive(Clone)]
 pub(crate) struct Attempt {
     pub(crate) changes: Vec<Change>,
     pub(crate) proposal: Proposal,
@@ -95,13 +96,10 @@ impl Case<'_> {
             graded.insert(last.map_or(0, |last| last + 1), (search.grade(&combined), combined));
         }
         let has_second = graded.iter().any(|(_, it)| matches!(it.changes[0], Change::SecondChain(_)));
-        let list = if self.prediction.scenario.names_a_program() {
-            &mut attempts.fixes
-        } else {
-            &mut attempts.for_other_clients
-        };
         let second = second.filter(|_| !has_second);
-        list.extend(second.map(|applied| describe::attempt(self, &search.refusers, &search.absent, applied)));
+        let second = second.map(|applied| describe::attempt(self, &search.refusers, &search.absent, applied));
+        attempts.fixes.extend(second.clone().filter(|_| self.prediction.scenario.names_a_program()));
+        attempts.for_other_clients.extend(second);
         for (grade, applied) in graded {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
             list.push(describe::attempt(self, &search.refusers, &search.absent, applied));

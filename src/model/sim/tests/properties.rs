@@ -10,7 +10,7 @@ use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
     model::{
         handshake::{FlightKind, Handshake},
-        network::{CongestionControl, Network, Side, Trial},
+        network::{CongestionControl, Kernel, Network, Side, TcpStack, Trial},
         sim::{simulate, summarize},
         trace::{Exchange, PacketKind},
         trials::{Histogram, Trials},
@@ -131,9 +131,17 @@ fn jitter_keeps_each_directions_order() {
     }
 }
 
+/// A recorded run sends each packet alone, and any other sends trains.
 #[test]
-fn recording_packets_never_changes_a_result() {
-    for (handshake, network, trial) in scenarios(1_000) {
+fn recording_packets_never_changes_a_result_for_any_tcp() {
+    for (index, (handshake, mut network, trial)) in scenarios(1_500).enumerate() {
+        for side in Side::BOTH {
+            Kernel::ALL[index % Kernel::ALL.len()].apply(&mut network.hosts[side].tcp);
+        }
+        TcpStack::ALL[index % TcpStack::ALL.len()].apply(&mut network.hosts[Side::Client]);
+        if network.validate().is_err() {
+            continue;
+        }
         let recorded = simulate(&handshake, &network, trial).outcome();
         let summary = summarize(&handshake, &network, trial);
         assert_eq!(summary.timing, recorded.timing, "{trial:?}");

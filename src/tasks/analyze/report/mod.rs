@@ -117,12 +117,19 @@ impl Analysis {
 pub(crate) struct Remedies {
     pub(crate) fixes: Vec<Fix>,
     pub(crate) not_enough: Vec<Fix>,
-    /// What lets in the common clients that cannot connect. With named programs it is among the fixes.
+    /// What lets in the common clients that cannot connect. With named programs it is among the fixes too.
     pub(crate) for_other_clients: Vec<Fix>,
     /// The ways that are no standards yet, between ends that both have them, whether or not this handshake needs one.
     pub(crate) smaller_chains: Vec<Fix>,
     /// Changes that could not be simulated, each with the reason.
     pub(crate) untried: Vec<String>,
+}
+
+impl Remedies {
+    pub(crate) fn only_for_other_clients(&self) -> &[Fix] {
+        let is_repeated = |other: &Fix| self.fixes.iter().any(|fix| fix.proposal.flags == other.proposal.flags);
+        if self.for_other_clients.iter().all(is_repeated) { &[] } else { &self.for_other_clients }
+    }
 }
 
 /// The verdict for QUIC, with every other setting unchanged.

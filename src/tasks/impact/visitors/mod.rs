@@ -176,7 +176,10 @@ impl Population {
                 *seen.entry(key).or_insert(self.place(Arc::new(program)))
             }
         };
-        let mss = path.mss_bytes.filter(|_| connection.transport != Transport::Quic).filter(|&mss| cells::is_mss(mss));
+        let mss = match connection.transport {
+            Transport::Tcp | Transport::EapTls => path.mss_bytes.filter(|&mss| cells::is_mss(mss)),
+            Transport::Quic => None,
+        };
         self.add(
             Kind { client, transport: Some(connection.transport), is_resumed: facts.resumed, mss, ..Kind::default() },
             rtt,

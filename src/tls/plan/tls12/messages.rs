@@ -52,8 +52,11 @@ impl Planner<'_> {
 
     pub(super) fn server_hello12(&self) -> Bytes {
         let (server, is_full) = (self.stack(Side::Server).tls12, !self.options.resume);
-        // Servers of EAP-TLS come without a session cache.
-        let is_cached = !self.uses_tickets() && self.network.transport != Transport::EapTls;
+        let is_cached = match self.network.transport {
+            Transport::Tcp | Transport::Quic => !self.uses_tickets(),
+            // Its servers have no session cache by default.
+            Transport::EapTls => false,
+        };
         let has_point_formats = match server.point_formats {
             PointFormats::Always => true,
             PointFormats::FullHandshakes => is_full,
