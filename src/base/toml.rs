@@ -44,7 +44,7 @@ impl Format {
         };
         match found.as_integer() {
             Some(found) if (1..=*version).contains(&found) => Ok(toml::from_str(&text.0)?),
-            _ => Err(fault(key, format_args!("this certflight reads {name}s of version {version}, not {found}"))),
+            _ => Err(fault(key, format_args!("this certflight reads a {name} of version {version}, not {found}"))),
         }
     }
 }

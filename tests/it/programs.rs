@@ -109,6 +109,7 @@ fn each_client_gets_its_chain_and_a_second_one_lets_everyone_in() {
     assert_eq!(analyze(line)["fixes"][0]["flags"], serde_json::json!(["--second-chain", "current"]));
     let others = analyze("chains/mldsa65.pem --stack rustls");
     assert_eq!(others["for_other_clients"][0]["flags"][0], "--second-chain");
+    assert_eq!(others["for_other_clients"][0]["settings"][0]["software"], "rustls");
     assert_eq!(others["for_other_clients"][0], others["fixes"][0]);
     let both = gets(&format!("{line} --second-chain current"));
     assert!(both.iter().zip(gets(line)).all(|(now, before)| if before == "-" {

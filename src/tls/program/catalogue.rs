@@ -16,7 +16,7 @@ use crate::{
         toml::{Checked, Format, Spanned, fault},
     },
     model::network::{Side, Transport},
-    tls::Stack,
+    tls::{Stack, stack::FULL_FRAGMENT},
 };
 
 const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
@@ -121,6 +121,13 @@ impl Catalogue {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         if description.name.is_empty() || !description.name.chars().all(is_plain) {
             return Err(fault(program, "a name has only letters, digits and hyphens"));
+        }
+        // RFC 8446, 5.4.
+        if description.stack.iter().any(|stack| stack.framing.fragment + stack.framing.padding > FULL_FRAGMENT) {
+            return Err(fault(
+                program,
+                format_args!("`fragment_bytes` and `padding_bytes` exceed {FULL_FRAGMENT} together"),
+            ));
         }
         let (facts, _) = self.lineage(description, None).map_err(|cause| fault(program, cause))?;
         for name in description.facts.iter().filter_map(|facts| facts.stack.as_ref()) {

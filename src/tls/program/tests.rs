@@ -68,3 +68,17 @@ fn a_fault_in_a_file_gets_its_line() {
         assert!(error.starts_with(expected), "{error}");
     }
 }
+
+#[test]
+fn a_record_with_its_padding_must_fit_the_limit() {
+    let with = |padding: u32| {
+        own(&format!(
+            "[[program]]\nname = 'a'\nversion = '1'\nroles = []\n\
+             [program.stack]\nsource = ''\nrequest_extensions = []\ntls12 = {{}}\n\
+             tickets = {{ format = 'go', count = 0, nonce_bytes = 0 }}\n[program.stack.framing]\nhellos = 'each-record'\n\
+             handshake = 'each-record'\ntraffic = 'each-record'\nfragment_bytes = 16000\npadding_bytes = {padding}"
+        ))
+    };
+    assert!(with(384).is_ok());
+    assert!(with(385).unwrap_err().contains("exceed 16,384 B together"));
+}
