@@ -30,6 +30,21 @@ const OF_THE_SERVER: [Key; 9] = [
     Key::ServerDatagram,
 ];
 
+/// What a capture shows of its client.
+const OF_THE_CLIENT: [Key; 11] = [
+    Key::Client,
+    Key::ClientHello,
+    Key::ClientChain,
+    Key::ClientTcp,
+    Key::ClientTimestamps,
+    Key::ClientMss,
+    Key::ClientSendBuffer,
+    Key::ClientNagle,
+    Key::ReceiveWindow,
+    Key::InitialDatagram,
+    Key::QuicToken,
+];
+
 /// One server as it is today.
 #[derive(Clone, Debug)]
 pub(crate) struct Subject {
@@ -97,12 +112,24 @@ impl Subject {
         scenario
     }
 
+    /// This server, with the client and the path of `other`, so that a comparison shows only what the servers differ in.
+    pub(crate) fn in_place_of(&self, other: &Self, asked: &Scenario) -> Self {
+        let transport = Setting::Transport(other.scenario(asked).network.transport);
+        let own = self
+            .observed_under(&asked.with([&transport]))
+            .filter(|(setting, _)| is_of_server(setting))
+            .cloned()
+            .collect::<Vec<_>>();
+        let lent = other.observed.iter().filter(|(setting, _)| !is_of_server(setting)).cloned();
+        Self { observed: lent.chain(own).collect(), ..self.clone() }
+    }
+
     /// The flags of `asked` that describe today: the path and the programs, and no change.
     pub(crate) fn today(&self, asked: &Scenario) -> Scenario {
         asked.without(|setting| {
             let key = setting.key();
             WHAT_IFS.contains(&key)
-                || OF_THE_SERVER.contains(&key) && !self.observed.is_empty()
+                || OF_THE_SERVER.contains(&key) && self.observed.iter().any(|(seen, _)| is_of_server(seen))
                 // A server that was seen without TLS 1.3 was not seen over QUIC either, so that stays as asked.
                 || self.lacks_tls13() && needs_tls13(setting) && key != Key::Transport
         })
@@ -146,6 +173,10 @@ impl Subject {
         };
         Ok(scenario.second_chain.as_ref().map(made).transpose()?.map(|chain| chain.without(scenario.omit)))
     }
+}
+
+fn is_of_server(setting: &Setting) -> bool {
+    !OF_THE_CLIENT.contains(&setting.key()) && setting.key().declaration().heading != Heading::Network
 }
 
 impl Keys {

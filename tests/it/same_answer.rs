@@ -158,6 +158,25 @@ fn a_long_ca_list_counts_in_every_command_and_in_the_baseline() {
 }
 
 #[test]
+fn a_baseline_has_the_path_and_the_client_of_what_it_is_compared_with() {
+    let times = |line: String| {
+        let report = report(&line);
+        [&report["baseline"], &report].map(|figures| number(&figures["transport"]["handshake_ms"]))
+    };
+    for name in CAPTURES {
+        let (packets, keys) = (format!("pcaps/{name}.pcap"), format!("--keylog pcaps/{name}.keys"));
+        let [before, after] = times(format!("analyze {packets} --baseline {packets} {keys}"));
+        assert_eq!(before, after, "{name}");
+    }
+    for name in &CAPTURES[..2] {
+        let line = format!("analyze chains/p256.pem --baseline pcaps/{name}.pcap --keylog pcaps/{name}.keys");
+        assert_eq!(times(line), [100.0, 100.0], "{name}");
+    }
+    let [before, after] = times(format!("analyze {} --baseline chains/p256.pem", capture(CAPTURES[0]).arguments));
+    assert!(before == after && after > 400.0, "{before} {after}");
+}
+
+#[test]
 fn a_live_baseline_keeps_both_of_its_chains() {
     let server = Server { has_ml_dsa: true, ..Server::default() }.start();
     let against = |chain: &str| status(&format!("analyze {chain} --baseline {server} --fail-on-regression"));

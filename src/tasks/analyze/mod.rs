@@ -165,7 +165,8 @@ impl<'a> Analyzer<'a> {
         let is_timed = !self.prediction.is_refused();
         let old = self.question.baseline.as_ref().map(|old| {
             let question = Question { scenario: old.today(asked), baseline: None, ..self.question.clone() };
-            analyze_briefly(source, old, &question).map_err(|error| error.at("--baseline"))
+            let old = Arc::new(old.in_place_of(&self.prediction.subject, &question.scenario));
+            analyze_briefly(source, &old, &question).map_err(|error| error.at("--baseline"))
         });
         let old = old.transpose()?;
         let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
