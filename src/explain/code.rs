@@ -22,6 +22,16 @@ named_enum! {
         // What ends a handshake.
         /// A side cannot be set up so, or does not accept what the other has.
         Refused = "refused",
+        /// Whether the handshake succeeds turns on something that is not known or not modelled.
+        Undecided = "undecided",
+        /// A key or a group is weaker than `--policy` allows.
+        Policy = "policy",
+        /// The chain leads to another root than before, which its peers may not hold.
+        NewRoot = "new-root",
+        /// No client is named, and some of the common ones fail.
+        CommonClients = "common-clients",
+        /// TLS succeeds, and a PostgreSQL login then fails.
+        ChannelBinding = "channel-binding",
         BlackHole = "black-hole",
         TimeOut = "time-out",
         NoReply = "no-reply",
@@ -69,6 +79,8 @@ named_enum! {
         CompressionUnused = "compression-unused",
         /// The server holds two chains, and one takes the other's place.
         ChainReplaced = "chain-replaced",
+        /// A live server does not take the post-quantum group that its client offers.
+        ClassicalKeyExchange = "classical-key-exchange",
         /// A live server wants a certificate, and none is modelled.
         ClientCertificate = "client-certificate",
         // What a capture did to it, and what could not be done with that.
