@@ -62,7 +62,7 @@ pub struct ClientResult {
     pub name: String,
     /// `None` where that is unknown.
     pub connects: Option<bool>,
-    /// Why it does not connect, as a clause.
+    /// Why it does not connect, or may not, as a clause.
     pub reason: Option<String>,
     /// Those of the client's chain included.
     pub round_trips: Option<u32>,
@@ -126,16 +126,26 @@ impl Analysis {
         &self.0.verdict
     }
 
-    /// False if a side refuses, a limit ends the handshake, or it never finishes. An error among the findings says why.
+    /// Whether it is known to connect. Otherwise a finding says who refuses, or what would settle it.
     pub fn connects(&self) -> bool {
-        self.0.connects
+        self.0.connects == Some(true)
+    }
+
+    /// Whether it is unknown if it connects, as where a program's library decides.
+    pub fn is_unknown(&self) -> bool {
+        self.0.connects.is_none()
+    }
+
+    /// Sentences on what the verdict rests on: a root, a least version, a library.
+    pub fn conditions(&self) -> &[String] {
+        &self.0.conditions
     }
 
     /// How each of the common clients fares, whichever client the scenario names.
     pub fn clients(&self) -> Vec<ClientResult> {
         let export = |row: &report::ClientRow| ClientResult {
             name: row.name.clone(),
-            connects: Some(row.connects),
+            connects: row.connects,
             reason: row.reason.clone(),
             round_trips: row.round_trips,
             handshake_time: row.handshake_ms.map(Into::into),

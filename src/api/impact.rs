@@ -100,7 +100,7 @@ impl Impact {
 
     /// The connections of clients that are not known. They count neither as failed nor as slower, and may be either.
     pub fn unknown_percent(&self) -> f64 {
-        self.0.unknown_percent
+        self.0.first.unknown_percent
     }
 
     /// The commonest first.

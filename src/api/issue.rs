@@ -11,7 +11,7 @@ use crate::{
 
 /// Issues a real chain with new keys, as `certflight build` does.
 pub fn issue(template: &Template) -> Result<IssuedChain, Error> {
-    let built = build::build(&template.0)?;
+    let built = build::build(&template.0, &build::Relation::Unrelated)?;
     Ok(IssuedChain {
         chain: Chain::parse(built.chain.as_bytes())?,
         root: Chain::parse(built.root.as_bytes())?,

@@ -7,8 +7,9 @@ use crate::{
     Error,
     base::units::{Bytes, Chance, Segments},
     explain::predicted::CommonClients,
+    model::network::Side,
     pki::{chain, chain::Level, issue::Target},
-    scenario::{self, FromFile, ScenarioFlags, SecondChain, Setting},
+    scenario::{self, FromFile, ScenarioFlags, SecondChain, Setting, TrustSource},
     tls::program::Catalogue,
 };
 
@@ -67,6 +68,14 @@ impl Scenario {
     /// Has the client present this chain: mutual TLS.
     pub fn client_chain(self, chain: &Chain) -> Self {
         self.with(Setting::ClientChain(named(chain)))
+    }
+
+    /// Says that clients hold these roots, beside those of earlier calls, and no others.
+    pub fn client_trust(self, roots: &Chain) -> Self {
+        let store = FromFile::named("roots", chain::Roots::of(roots.0.chain.certificates()));
+        let mut held = self.flags.trust[Side::Client].clone().unwrap_or_default();
+        held.0.push(TrustSource::File(store));
+        self.with(Setting::ClientTrust(held))
     }
 
     /// Sets the key exchange. The default is [`Group::X25519_MLKEM768`].

@@ -20,6 +20,38 @@ pub(crate) fn choose<T: Display + Copy>(name: &str, choices: &[T]) -> Result<T, 
         .ok_or_else(|| format!("expected one of {}", names.join(", ")))
 }
 
+/// ` (nearest: nginx)`, with the known names that are a slip of the finger away or begin as it does, or nothing.
+pub(crate) fn near_names<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST: usize = 3;
+    /// One slip is allowed in this many letters.
+    const LETTERS_PER_SLIP: usize = 3;
+    let name = name.to_lowercase();
+    let distance = |other: &str| {
+        let (other, allowed) = (other.to_lowercase(), (name.len() / LETTERS_PER_SLIP).max(1));
+        let shares_start =
+            name.len().min(other.len()) > LETTERS_PER_SLIP && (other.starts_with(&name) || name.starts_with(&other));
+        Some(strsim::damerau_levenshtein(&name, &other)).filter(|&slips| slips <= allowed || shares_start)
+    };
+    let mut near: Vec<(usize, &str)> = known.into_iter().filter_map(|other| Some((distance(other)?, other))).collect();
+    near.sort_unstable();
+    near.dedup();
+    let names: Vec<&str> = near.iter().take(MOST).map(|&(_, other)| other).collect();
+    if names.is_empty() { String::new() } else { format!(" (nearest: {})", names.join(", ")) }
+}
+
+/// A clause as the start of a sentence. Only `the`, `a` and the like change, since a program's name may be in lower case.
+pub(crate) fn capitalized(clause: &str) -> String {
+    let is_plain = ["the ", "a ", "it ", "no ", "its "].iter().any(|word| clause.starts_with(word));
+    if is_plain { clause[..1].to_uppercase() + &clause[1..] } else { clause.into() }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut all: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let last = all.pop().unwrap_or_default();
+    if all.is_empty() { last } else { format!("{} and {last}", all.join(", ")) }
+}
+
 /// Declares an enum whose variants have one name each on the command line and in JSON.
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {

@@ -61,10 +61,14 @@ pub(crate) fn caveats(proposal: &Proposal) -> Vec<Block> {
     vec![Block::paragraphs(&proposal.caveats)]
 }
 
+/// With the program that takes it.
+pub(crate) fn setting(recipe: &Recipe) -> (String, String) {
+    (format!("{}{}", recipe.software, if recipe.verified { "" } else { " (not run)" }), recipe.setting.clone())
+}
+
 /// The caveats, the real settings and the flags that try it.
 pub(crate) fn how(proposal: &Proposal) -> Vec<Block> {
-    let label = |recipe: &Recipe| format!("{}{}", recipe.software, if recipe.verified { "" } else { " (not run)" });
-    let recipes = proposal.settings.iter().map(|recipe| (label(recipe), recipe.setting.clone()));
+    let recipes = proposal.settings.iter().map(setting);
     let flags = (!proposal.flags.is_empty()).then(|| ("try it".into(), proposal.flags.join(" ")));
     [caveats(proposal), vec![Block::Settings(recipes.chain(flags).collect())]].concat()
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
 };
 
@@ -73,23 +73,29 @@ impl Config {
             if key.declaration().syntax == Syntax::Single && line.arguments.len() > 1 {
                 return Err(fault(name, format_args!("{key} takes one value")));
             }
-            line.arguments.iter_mut().for_each(|argument| config.resolve(key.declaration().value_name, argument));
+            line.arguments =
+                line.arguments.iter().flat_map(|argument| resolved(&config.folder, key, argument)).collect();
             if config.scenario.insert(key, line).is_some() {
                 return Err(fault(name, format_args!("{key} is given twice")));
             }
         }
         Ok(config)
     }
+}
 
-    /// A file's name is relative to the settings file, so that the command runs from any folder.
-    fn resolve(&self, value_name: &str, argument: &mut OsString) {
-        const PATHS: [&str; 3] = ["FILE", "FOLDER", "NAME[@VERSION]"];
-        let beside = self.folder.join(&argument);
-        let may_be_path = PATHS.iter().any(|name| value_name.contains(name));
-        if may_be_path && (matches!(value_name, "FILE" | "FOLDER") || beside.is_file()) {
-            *argument = beside.into();
-        }
+/// A file's name is relative to the `folder` of the file that names it, so that the command runs from any other.
+pub(crate) fn resolved(folder: &Path, key: Key, argument: &OsStr) -> Vec<OsString> {
+    const PATHS: [&str; 3] = ["FILE", "FOLDER", "NAME[@VERSION]"];
+    let (value_name, beside) = (key.declaration().value_name, folder.join(argument));
+    if matches!(key, Key::ClientTrust | Key::ServerTrust) {
+        let item = |word: &str| {
+            if ["public", "current", "new"].contains(&word) { word.into() } else { folder.join(word).into() }
+        };
+        return argument.to_string_lossy().split(',').map(str::trim).map(item).collect();
     }
+    let may_be_path = PATHS.iter().any(|name| value_name.contains(name));
+    let is_path = may_be_path && (matches!(value_name, "FILE" | "FOLDER") || beside.is_file());
+    vec![if is_path { beside.into() } else { argument.into() }]
 }
 
 fn key_of(name: &Spanned<String>) -> Checked<Key> {

@@ -30,7 +30,7 @@ impl Scenario {
             Transport::EapTls => false,
         };
         let (program, is_tls12) = (self.program(Side::Server), self.tls.version == Some(Version::Tls12));
-        let mut groups = program.behaviour(None).groups.all().filter_map(Group::from_code_point);
+        let mut groups = program.end(Side::Server, None).groups.all().filter_map(Group::from_code_point);
         let group = groups.find(|group| !is_tls12 || group.is_tls12_curve());
         let defaults = [
             (Key::Tls, is_generic, "TLS 1.3".into()),

@@ -16,7 +16,7 @@ use crate::{
     },
     capture,
     pki::{
-        chain::{Chain, Found, ber, decode_text},
+        chain::{Chain, Found, Roots, ber, decode_text},
         issue::{Target, filler, seeded},
     },
     scenario::device::DeviceProfile,
@@ -158,9 +158,19 @@ impl Files {
 
     /// In `content`, which is from `path`.
     pub(crate) fn find_chain(&self, path: &Path, content: &[u8]) -> Result<Found> {
-        let ask =
-            || self.terminal.map_or(Ok(None), |terminal| self.typed.get_or_init(|| (terminal.password)(path)).clone());
-        Chain::find(content, self.password.as_deref(), &ask).map_err(|error| error.at(path.display()))
+        Chain::find(content, self.password.as_deref(), &|| self.ask(path)).map_err(|error| error.at(path.display()))
+    }
+
+    pub(crate) fn roots(&self, path: &Path) -> Result<Roots> {
+        /// Ten thousand roots of ML-DSA-87 fit.
+        const MAX_TRUST_STORE: Bytes = Bytes(128 << 20);
+        let roots =
+            Roots::parse(&self.read_up_to(path, MAX_TRUST_STORE)?, self.password.as_deref(), &|| self.ask(path));
+        roots.map_err(|error| error.at(path.display()))
+    }
+
+    fn ask(&self, path: &Path) -> Result<Option<String>> {
+        self.terminal.map_or(Ok(None), |terminal| self.typed.get_or_init(|| (terminal.password)(path)).clone())
     }
 
     /// A file, or else a shipped profile by its name.

@@ -7,10 +7,14 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{Config, Files, Key, Scenario, Setting, Terminal, value::Syntax};
-use crate::base::{
-    error::{Error, Result},
-    text::named_enum,
+use super::{Config, Files, Heading, Key, Scenario, Setting, Terminal, value::Syntax};
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::named_enum,
+    },
+    model::network::Transport,
+    tls::dissect::Version,
 };
 
 named_enum! {
@@ -97,7 +101,9 @@ impl ScenarioFlags {
 
     /// The one scenario that the flags describe, validated. Its `given` lists them.
     pub(crate) fn scenario(&self, files: &Files) -> Result<Scenario> {
-        let scenario = Scenario::default().with(&self.settings(files)?);
+        let settings = self.settings(files)?;
+        self.check_effect(&settings)?;
+        let scenario = Scenario::default().with(&settings);
         scenario.validate()?;
         Ok(scenario)
     }
@@ -110,7 +116,9 @@ impl ScenarioFlags {
 
     /// A scenario for each combination of the values of `varied`. Every other flag has one value.
     pub(crate) fn variants(&self, varied: &[Key], files: &Files) -> Result<Vec<Variant>> {
-        Self::combine(self.values(false, files, varied)?)
+        let axes = self.values(false, files, varied)?;
+        self.check_effect(&axes.concat())?;
+        Self::combine(axes)
     }
 
     /// A scenario for each combination of one value from each of `axes`.
@@ -133,12 +141,44 @@ impl ScenarioFlags {
 
     /// All values of each flag that was given, for a sweep.
     pub(crate) fn axes(&self, files: &Files) -> Result<Vec<Vec<Setting>>> {
-        self.values(true, files, Key::ALL)
+        let axes = self.values(true, files, Key::ALL)?;
+        self.check_effect(&axes.concat()).map(|()| axes)
+    }
+
+    /// Refuses a flag that belongs to a transport which none of the scenarios has. A settings file may serve others.
+    fn check_effect(&self, all: &[Setting]) -> Result<()> {
+        const OF_TCP: [Key; 7] = [
+            Key::ClientTcp,
+            Key::ClientMss,
+            Key::ClientTimestamps,
+            Key::ClientSack,
+            Key::ClientSendBuffer,
+            Key::ClientAckDelay,
+            Key::ClientTimeout,
+        ];
+        let is_unset = |key| all.iter().all(|setting| setting.key() != key);
+        let has = |transport| all.contains(&Setting::Transport(transport));
+        let has_tcp = has(Transport::Tcp) || is_unset(Key::Transport);
+        // An analysis of TCP with TLS 1.3 has a line on QUIC.
+        let has_quic =
+            has(Transport::Quic) || has_tcp && (is_unset(Key::Tls) || all.contains(&Setting::Tls(Version::Tls13)));
+        let lacks = |key: &Key| match key.declaration().heading {
+            Heading::Eap => (!has(Transport::EapTls)).then_some(Transport::EapTls),
+            Heading::Quic => (!has_quic).then_some(Transport::Quic),
+            _ => (OF_TCP.contains(key) && !has_tcp).then_some(Transport::Tcp),
+        };
+        let idle = self
+            .given
+            .keys()
+            .find_map(|key| Some(format!("{key} changes nothing without --transport {}", lacks(key)?)));
+        idle.map_or(Ok(()), |cause| Err(Error::usage(cause)))
     }
 
     /// One value for each flag, and all that `key` was given.
     pub(crate) fn with_several(&self, key: Key, files: &Files) -> Result<(Vec<Setting>, Vec<Setting>)> {
-        Ok(self.values(true, files, &[key])?.into_iter().flatten().partition(|setting| setting.key() != key))
+        let all = self.values(true, files, &[key])?.concat();
+        self.check_effect(&all)?;
+        Ok(all.into_iter().partition(|setting| setting.key() != key))
     }
 
     /// Only the flags in `varied` may have several values.

@@ -10,6 +10,7 @@ use crate::{
         error::{Error, Result},
         text::thousands,
     },
+    model::network::Transport,
     scenario::{Key, Keys, Plan, Reach, Scenario, Setting, Setup, Subject},
 };
 
@@ -23,6 +24,8 @@ pub(crate) type NamedSubject = (String, Arc<Subject>);
 pub(crate) struct Grid {
     subjects: Vec<NamedSubject>,
     axes: Vec<Vec<Setting>>,
+    /// Whether a cell may have QUIC or EAP-TLS, whose ends refuse by the MTU too.
+    has_datagrams: bool,
 }
 
 /// The handshake of each cell. Cells that differ only in their network share one.
@@ -34,7 +37,13 @@ pub(crate) struct Plans<'a> {
 impl Grid {
     /// Refuses a grid above the limit before any work is done.
     pub(crate) fn new(subjects: Vec<NamedSubject>, axes: Vec<Vec<Setting>>) -> Result<Self> {
-        let grid = Self { subjects, axes };
+        let observed = subjects.iter().flat_map(|(_, subject)| &subject.observed).map(|(setting, _)| setting);
+        let has_datagrams = axes
+            .iter()
+            .flatten()
+            .chain(observed)
+            .any(|it| matches!(it, Setting::Transport(it) if *it != Transport::Tcp));
+        let grid = Self { subjects, axes, has_datagrams };
         let cells = grid.lengths().fold(1u128, |cells, length| cells.saturating_mul(length as u128));
         if cells > CELL_LIMIT {
             let factors: Vec<String> =
@@ -116,29 +125,38 @@ impl Grid {
     fn first_alike(&self, cell: usize, reach: Reach) -> usize {
         let position = self.position(cell);
         self.axes.iter().zip(&position[1..]).fold(position[0], |first, (axis, &index)| {
-            first * axis.len() + if axis[index].reach() <= reach { index } else { 0 }
+            let decides =
+                self.has_datagrams && reach == Reach::Handshake && matches!(axis[0].key(), Key::Mtu | Key::PathMtu);
+            first * axis.len() + if axis[index].reach() <= reach || decides { index } else { 0 }
         })
     }
 
-    /// What sets the cell apart, but for the flag that is `left_out`.
-    pub(crate) fn label(&self, cell: usize, left_out: Option<Key>) -> String {
+    /// What sets the cell apart, but for the flags that are `left_out`.
+    pub(crate) fn label(&self, cell: usize, left_out: &[Key]) -> String {
         let position = self.position(cell);
         let chain = (self.subjects.len() > 1).then(|| self.subjects[position[0]].0.clone());
-        let varied =
-            self.axes.iter().zip(&position[1..]).filter(|(axis, _)| axis.len() > 1 && Some(axis[0].key()) != left_out);
+        let varied = self
+            .axes
+            .iter()
+            .zip(&position[1..])
+            .filter(|(axis, _)| axis.len() > 1 && !left_out.contains(&axis[0].key()));
         chain.into_iter().chain(varied.flat_map(|(axis, &at)| axis[at].words())).collect::<Vec<_>>().join(" ")
     }
 
     fn placed(&self, cell: usize, error: Error) -> Error {
-        let label = self.label(cell, None);
+        let label = self.label(cell, &[]);
         if label.is_empty() { error } else { error.at(format_args!("the cell {label}")) }
     }
 }
 
 impl Plans<'_> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Plan> {
+        self.by_first_cell.values()
+    }
+
     /// The cell's own set-up, and the plan that it shares.
     pub(crate) fn of(&self, cell: usize) -> (Setup, &Plan) {
         let plan = &self.by_first_cell[&self.grid.first_alike(cell, Reach::Handshake)];
-        (Setup::new(&plan.subject, self.grid.scenario(cell), plan.chains.clone()), plan)
+        (plan.setup_under(self.grid.scenario(cell)), plan)
     }
 }

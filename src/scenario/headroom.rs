@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::{Prediction, Setup};
+use super::{Plan, Prediction, Setup};
 use crate::{
     base::units::{Bytes, Nanos},
     model::{
@@ -12,7 +12,7 @@ use crate::{
         network::{Side, Transport, Trial},
         sim,
     },
-    tls::CertificateMessage,
+    tls::{CertificateMessage, Refusal},
 };
 
 /// The search gives up this far from where it began: ten times what the most generous stack accepts.
@@ -25,9 +25,9 @@ const STRIDE_PARTS: u64 = 8;
 /// How far the server's Certificate message is from a change in round trips.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Headroom {
-    /// The most that it can grow before they first rise. `None` if it is not sent, or no size in reach costs more.
+    /// The most that it can grow before they first rise, or it passes a limit. `None` if it is not sent, or no size in reach costs more.
     pub(crate) growth: Option<Bytes>,
-    /// What it must lose to take as few as the smallest chain would. `None` if it already does.
+    /// What the flight must lose to take as few as the smallest chain without a CA list would. `None` if it already does.
     pub(crate) excess: Option<Bytes>,
 }
 
@@ -42,8 +42,12 @@ pub(crate) struct Stair {
 }
 
 /// One prediction with a Certificate message of any size, as it is sent: compressed or not.
-struct Resizer {
+struct Resizer<'a> {
     setup: Setup,
+    /// Whether a size is past a limit, beside those of the two ends.
+    is_past_limit: &'a dyn Fn(&Plan) -> bool,
+    /// Whether the limits of the two ends count.
+    has_limits: bool,
     /// Without any padding.
     natural: Bytes,
 }
@@ -59,23 +63,31 @@ struct SizeResult {
 }
 
 impl Prediction {
-    pub(crate) fn headroom(&self) -> Headroom {
-        let (Some(mut resizer), Some(now)) = (self.resizer(), self.unless_refused(self.round_trips)) else {
+    /// `is_past_limit` has the user's own limits.
+    pub(crate) fn headroom(&self, is_past_limit: &dyn Fn(&Plan) -> bool) -> Headroom {
+        let (Some(resizer), Some(now)) = (self.resizer(), self.unless_refused(self.round_trips)) else {
             return Headroom::default();
         };
         let size = resizer.natural + self.scenario.tls.pad;
-        let is_over = match self.network().transport {
-            Transport::Tcp | Transport::Quic => now > resizer.probe(CertificateMessage::EMPTY).round_trips,
+        let growth =
+            Resizer { is_past_limit, has_limits: true, ..resizer }.last_before_rise(size).map(|last| last - size);
+        let excess = match self.network().transport {
+            Transport::Tcp | Transport::Quic => self.excess(size, now),
             // No chain worth having fits one fragment.
-            Transport::EapTls => false,
+            Transport::EapTls => None,
         };
-        Headroom {
-            growth: resizer.last_before_rise(size).map(|last| last - size),
-            excess: is_over
-                .then(|| resizer.last_before_rise(CertificateMessage::EMPTY))
-                .flatten()
-                .map(|last| size.saturating_sub(last)),
-        }
+        Headroom { growth, excess }
+    }
+
+    /// A CA list or a capture's unexplained bytes can cost round trips beside the smallest chain, so they count too.
+    fn excess(&self, size: Bytes, round_trips: u32) -> Option<Bytes> {
+        let mut bare = self.resizer()?;
+        let options = &mut bare.setup.scenario.tls;
+        options.asks_certificate |= !options.ca_names.is_empty();
+        (options.ca_names, options.unexplained) = (Vec::new(), Bytes::ZERO);
+        (round_trips > bare.probe(CertificateMessage::EMPTY).round_trips).then_some(())?;
+        let extra = self.flight_bytes().saturating_sub(bare.handshake(size)?.bytes_of(FlightKind::Server));
+        Some((size + extra).saturating_sub(bare.last_before_rise(CertificateMessage::EMPTY)?))
     }
 
     /// False only if no Certificate message from `least` up to the present one takes fewer round trips.
@@ -88,7 +100,8 @@ impl Prediction {
 
     /// From the smallest chain to this one with `pad` more, cut wherever the round trips rise.
     pub(crate) fn staircase(&self, pad: Bytes) -> Vec<Stair> {
-        let Some(mut resizer) = self.unless_refused(self.resizer()) else { return Vec::new() };
+        let Some(resizer) = self.unless_refused(self.resizer()) else { return Vec::new() };
+        let mut resizer = Resizer { has_limits: self.scenario.names_a_program(), ..resizer };
         let (mut first, end) = (CertificateMessage::EMPTY, resizer.natural + pad);
         let mut stairs = Vec::new();
         while first <= end {
@@ -106,20 +119,24 @@ impl Prediction {
     }
 
     /// `None` if the server sends no certificate.
-    fn resizer(&self) -> Option<Resizer> {
+    fn resizer(&self) -> Option<Resizer<'static>> {
         let is_chain = |kind| matches!(kind, MessageKind::Certificate | MessageKind::CompressedCertificate);
         let sent = self.handshake.messages_from(Side::Server).find(|message| is_chain(message.kind))?;
         let natural = sent.length.saturating_sub(self.scenario.tls.pad);
-        Some(Resizer { setup: self.setup.clone(), natural })
+        Some(Resizer { setup: self.setup.clone(), is_past_limit: &|_| false, has_limits: false, natural })
     }
 }
 
-impl Resizer {
-    /// `None` if TLS cannot carry a message of that size.
+impl Resizer<'_> {
+    /// `None` if TLS cannot carry a message of that size, or an end refuses it.
     fn handshake(&mut self, size: Bytes) -> Option<Handshake> {
         let options = &mut self.setup.scenario.tls;
         (options.pad, options.trim) = (size.saturating_sub(self.natural), self.natural.saturating_sub(size));
-        self.setup.flights().ok()
+        if !self.has_limits {
+            return self.setup.flights().ok();
+        }
+        let is_within = |plan: &Plan| plan.refusals.iter().all(Refusal::is_of_trust) && !(self.is_past_limit)(plan);
+        Plan::alone(self.setup.clone()).ok().filter(is_within).map(|plan| plan.handshake)
     }
 
     /// The size just below the first one above `start` that takes more round trips.
@@ -183,7 +200,7 @@ mod tests {
                 |more| prediction.with([&Setting::Pad(prediction.scenario.tls.pad + more)]).unwrap().round_trips;
             let first_rise = (1..).map(Bytes).find(|&more| trips(more) > prediction.round_trips).unwrap();
             assert_eq!(
-                prediction.headroom(),
+                prediction.headroom(&|_| false),
                 Headroom { growth: Some(first_rise - Bytes(1)), excess: None },
                 "{flags}"
             );
@@ -192,13 +209,13 @@ mod tests {
 
     #[test]
     fn the_excess_is_the_padding_beyond_the_headroom() {
-        let growth = predict(0, "").headroom().growth.unwrap();
-        assert_eq!(predict(0, &format!("--pad {}", growth.0 + 700)).headroom().excess, Some(Bytes(700)));
+        let growth = predict(0, "").headroom(&|_| false).growth.unwrap();
+        assert_eq!(predict(0, &format!("--pad {}", growth.0 + 700)).headroom(&|_| false).excess, Some(Bytes(700)));
     }
 
     #[test]
     fn a_wait_that_no_chain_avoids_is_no_excess_and_a_resumption_has_no_headroom() {
-        assert_eq!(predict(0, "--hello-retry").headroom().excess, None);
-        assert_eq!(predict(2, "--resume").headroom(), Headroom::default());
+        assert_eq!(predict(0, "--hello-retry").headroom(&|_| false).excess, None);
+        assert_eq!(predict(2, "--resume").headroom(&|_| false), Headroom::default());
     }
 }

@@ -5,10 +5,12 @@
 //! through one negotiation to a [`Setup`]. A [`Plan`] adds the flights and a [`Prediction`] runs them. A [`Grid`] is every
 //! combination of several settings, `config` reads settings from a file, and `device` turns a profile into compute time.
 
+mod conditions;
 mod config;
 mod declaration;
 mod defaults;
 pub(crate) mod device;
+mod doubts;
 mod eap;
 mod files;
 mod flags;
@@ -23,6 +25,7 @@ mod setup;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod trust;
 pub(crate) mod value;
 
 use std::sync::Arc;
@@ -36,10 +39,11 @@ pub(crate) use grid::{Grid, NamedSubject};
 pub(crate) use headroom::Stair;
 pub(crate) use inventory::Stored;
 pub(crate) use plan::Plan;
-pub(crate) use prediction::{GIVES_UP, Prediction};
+pub(crate) use prediction::{GIVES_UP, ORDINARY_RATE, Prediction};
 pub(crate) use setting::{Key, Setting};
 pub(crate) use setup::Setup;
 pub(crate) use subject::{Keys, SentChains, Subject};
+pub(crate) use trust::{TrustList, TrustSource, reaches_public_root};
 
 use crate::{
     base::{
@@ -48,6 +52,7 @@ use crate::{
     },
     model::network::{BySide, Network, Side, Transport},
     pki::{
+        algorithm::Policy,
         chain::{Chain, Omit},
         issue::{Scts, Target},
     },
@@ -69,6 +74,9 @@ pub(crate) struct Scenario {
     pub(crate) scts: Scts,
     pub(crate) omit: Omit,
     pub(crate) second_chain: Option<SecondChain>,
+    /// The roots that each end holds, where a flag says.
+    pub(crate) trust: BySide<Option<TrustList>>,
+    pub(crate) policy: Option<Policy>,
     pub(crate) programs: BySide<Option<Arc<Program>>>,
     /// What the server passes the client's certificate on to, and how.
     pub(crate) backend: Option<Arc<Program>>,
@@ -163,7 +171,8 @@ impl Scenario {
         {
             program.iter().try_for_each(|program| program.check_role(role))?;
         }
-        let has_header_limit = |it: &Program| it.behaviour(None).limits.iter().any(|limit| limit.of.is_of_http());
+        let has_header_limit =
+            |it: &Program| it.end(Side::Server, None).limits.iter().any(|limit| limit.of.is_of_http());
         if let Some(backend) = self.backend.as_ref().filter(|backend| !has_header_limit(backend)) {
             return Err(Error::usage(format!("--forward-to: no limit on the headers of {} is known", backend.title)));
         }
@@ -176,7 +185,7 @@ impl Scenario {
 
     /// How the server passes the client's certificate on.
     pub(crate) fn forwarding(&self) -> Forwarding {
-        self.forwarding.unwrap_or(self.program(Side::Server).behaviour(None).forwards)
+        self.forwarding.unwrap_or(self.program(Side::Server).end(Side::Server, None).forwards)
     }
 
     /// The same over QUIC, without the settings of TCP's hosts and packets.
@@ -197,6 +206,7 @@ fn needs_tls13(setting: &Setting) -> bool {
         Setting::Kex(group) => group.code_point.is_some() && !group.is_tls12_curve(),
         Setting::Transport(transport) => *transport == Transport::Quic,
         Setting::Tls(version) => *version == Version::Tls13,
-        setting => *setting == Setting::HelloRetry(true),
+        Setting::HelloRetry(on) | Setting::TrustAnchorIds(on) | Setting::Abridge(on) | Setting::Dictionary(on) => *on,
+        _ => false,
     }
 }

@@ -10,11 +10,11 @@ use crate::{
     },
     model::{
         handshake::{FlightKind, Handshake, MessageKind, Stream},
-        network::{Side, Transport},
+        network::{QUIC_MIN_DATAGRAM, Side, Transport},
         trials::Trials,
     },
     tls::{
-        self, CertificateMessage, Refusal,
+        self, CertificateMessage, Doubt, Refusal,
         program::{Counts, Limit, Limited, Problem},
     },
 };
@@ -27,6 +27,10 @@ pub(crate) struct Plan {
     pub(crate) handshake: Handshake,
     /// In the order in which they would arise.
     pub(crate) refusals: Vec<Refusal>,
+    /// Why it is unknown whether it succeeds. Any refusal settles that.
+    pub(crate) doubts: Vec<Doubt>,
+    /// The same connection with the other libraries or versions that a program may have.
+    pub(crate) alternatives: Vec<Setup>,
 }
 
 impl Deref for Plan {
@@ -45,13 +49,24 @@ impl Plan {
     }
 
     pub(crate) fn of(setup: Setup) -> Result<Self> {
-        let mut plan = Self { handshake: setup.flights()?, setup, refusals: Vec::new() };
-        plan.refusals = [plan.unusable_keys(), plan.without_quic(), plan.agreed.refusals.clone()].concat();
+        Self::alone(setup)?.among_alternatives()
+    }
+
+    /// With just the programs of `setup`.
+    pub(super) fn alone(setup: Setup) -> Result<Self> {
+        let doubts = setup.agreed.doubts.clone();
+        let mut plan =
+            Self { handshake: setup.flights()?, setup, refusals: Vec::new(), doubts, alternatives: Vec::new() };
+        plan.refusals =
+            [plan.unusable_keys(), plan.without_quic(), plan.oversized_datagrams(), plan.agreed.refusals.clone()]
+                .concat();
         for side in Side::BOTH {
             let past = [plan.past(&plan.agreed.ends[side].limits, side), plan.past_quic(side)].concat();
             plan.refusals.extend(past);
         }
         plan.refusals.extend(plan.past_eap());
+        plan.weigh_versions();
+        plan.doubts.extend(plan.unprobed_key());
         plan.refusals.extend(plan.forwarding());
         Ok(plan)
     }
@@ -66,9 +81,26 @@ impl Plan {
         self.under(self.asked.with(settings))
     }
 
-    /// Whether no time is to be given. Generic ends keep their figures past a limit, which another program may lack.
+    /// Whether both ends accept it. `None` if that is unknown.
+    pub(crate) fn is_accepted(&self) -> Option<bool> {
+        (!self.refusals.is_empty() || self.doubts.is_empty()).then_some(self.refusals.is_empty())
+    }
+
+    /// Whether no time is to be given. A handshake that lacks only a root keeps its figures for the day that it has one,
+    /// and generic ends keep theirs past a limit, which another program may lack.
     pub(crate) fn is_refused(&self) -> bool {
-        self.refusals.iter().any(|refusal| refusal.problem.is_some() || self.scenario.names_a_program())
+        let withholds = |it: &Refusal| !it.is_of_trust() && (it.problem.is_some() || self.scenario.names_a_program());
+        self.refusals.iter().any(withholds)
+    }
+
+    /// The largest message or record that `side` receives before the handshake is over.
+    pub(crate) fn buffer_needed(&self, side: Side) -> Bytes {
+        let flights = self.handshake.flights.iter().filter(|flight| flight.from == side.peer());
+        let flights = flights.filter(|flight| flight.kind.is_handshake() || flight.kind == FlightKind::Tickets);
+        let sizes = flights.flat_map(|flight| {
+            flight.messages.iter().map(|message| message.length).chain(flight.records.iter().copied())
+        });
+        sizes.max().unwrap_or_default()
     }
 
     /// `trials` of this connection: if it is refused, none ends in time.
@@ -94,6 +126,25 @@ impl Plan {
             Refusal::new(by, program.title.clone(), Some(Problem::Protocol), reason, message)
         };
         Side::BOTH.into_iter().filter(|&side| needs_own && self.agreed.ends[side].quic.is_none()).map(refusal).collect()
+    }
+
+    /// QUIC's datagrams are never fragmented, and a handshake does not search for a size (RFC 9000, 14).
+    fn oversized_datagrams(&self) -> Vec<Refusal> {
+        let network = &self.scenario.network;
+        let refusal = |by: Side| {
+            let datagram = Some(network.quic.datagram(by)).filter(|&size| size > network.largest_datagram())?;
+            let (needed, mtu) =
+                (datagram + network.udp_overhead(), network.largest_datagram() + network.udp_overhead());
+            let reason = format!("the {by}'s QUIC datagrams of {datagram} do not fit an MTU of {}", mtu.0);
+            let fix = match network.largest_datagram() < QUIC_MIN_DATAGRAM {
+                true => format!("QUIC's datagrams have {QUIC_MIN_DATAGRAM} at least, so use TCP."),
+                false => format!("Have the {by} send smaller ones."),
+            };
+            let message =
+                format!("The handshake times out: {reason}. Over {} they need {}. {fix}", network.ip, needed.0);
+            Some(Refusal::new(by, self.scenario.program(by).title.clone(), Some(Problem::Datagram), reason, message))
+        };
+        Side::BOTH.into_iter().filter(|_| network.transport == Transport::Quic).filter_map(refusal).collect()
     }
 
     /// Which of one program's `limits` the handshake is past, if that program is at this end.
@@ -160,7 +211,7 @@ impl Plan {
 
     /// The limits of the program that the client's certificate is forwarded to, as it is set up.
     fn backend_limits(&self) -> Vec<Limit> {
-        let own = self.scenario.backend.iter().flat_map(|backend| &backend.behaviour(None).limits);
+        let own = self.scenario.backend.iter().flat_map(|backend| &backend.end(Side::Server, None).limits);
         let set =
             |limit: &Limit| Limit { most: self.scenario.header_limit.map_or(limit.most, |it| it.0), ..limit.clone() };
         own.filter(|limit| limit.of.is_of_http()).map(set).collect()
@@ -177,7 +228,7 @@ impl Plan {
 
     fn forwarding(&self) -> Vec<Refusal> {
         let (Some(_), Some(chain)) = (&self.scenario.backend, &self.chains.client) else { return Vec::new() };
-        let proxy = self.scenario.program(Side::Server).behaviour(None);
+        let proxy = self.scenario.program(Side::Server).end(Side::Server, None);
         self.scenario.forwarding().refusals(chain, &proxy.limits, &self.backend_limits())
     }
 }

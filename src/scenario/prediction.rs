@@ -7,7 +7,7 @@ use crate::{
     base::{
         error::{Error, Result},
         text::thousands,
-        units::{Bytes, Nanos},
+        units::{BitRate, Bytes, Nanos},
     },
     model::{
         handshake::{Flight, FlightKind},
@@ -19,6 +19,9 @@ use crate::{
 
 /// Each is kept with its ACK, several times over. This holds 100 MB each way at an MTU of 1,280.
 const MAX_PACKETS: u64 = 200_000;
+
+/// What bytes are priced at where no rate is given: that of Lighthouse's desktop profile, `desktopDense4G`.
+pub(crate) const ORDINARY_RATE: BitRate = BitRate(10_000_000);
 
 /// Why a handshake fails that nobody refuses.
 pub(crate) const GIVES_UP: &str = "a side gives up before the handshake is over";
@@ -64,10 +67,27 @@ impl Prediction {
         Ok(Self { plan, round_trips: run.round_trips, client_round_trips, ideal_outcome: ideal.outcome(), ideal })
     }
 
-    /// Why it does not connect, as a clause.
+    /// `None` if that is unknown.
+    pub(crate) fn connects(&self) -> Option<bool> {
+        if self.refusals.is_empty() && !self.finishes() { Some(false) } else { self.is_accepted() }
+    }
+
+    /// Why it does not connect, or may not, as a clause.
     pub(crate) fn failure(&self) -> Option<String> {
         let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());
-        refusal.or_else(|| (!self.finishes()).then(|| GIVES_UP.into()))
+        let failure = refusal.or_else(|| (!self.finishes()).then(|| GIVES_UP.into()));
+        failure.or_else(|| self.doubts.first().map(|doubt| doubt.reason.clone()))
+    }
+
+    /// When both ends are done without loss, on a link of [`ORDINARY_RATE`]. `None` if the path has a rate of its own.
+    pub(crate) fn ordinary_link_time(&self) -> Option<Nanos> {
+        let network = Network { rate: Some(ORDINARY_RATE), ..self.network().lossless() };
+        let timing = self
+            .network()
+            .rate
+            .is_none()
+            .then(|| sim::summarize(&self.handshake, &network, Trial::default()).timing)?;
+        self.unless_refused(if self.chains.client.is_some() { timing.finished() } else { timing.handshake })
     }
 
     /// `value`, unless real programs would refuse: a handshake that fails has no time.
@@ -145,16 +165,6 @@ impl Prediction {
             // The identity, the ClientHello, the client's flight, and the ACK of the server's flight if that is last.
             Transport::EapTls => 3 + u32::from(flights.last().is_some_and(|last| last.from == Side::Server)),
         }
-    }
-
-    /// The largest message or record that `side` receives before the handshake is over.
-    pub(crate) fn buffer_needed(&self, side: Side) -> Bytes {
-        let flights = self.handshake.flights.iter().filter(|flight| flight.from == side.peer());
-        let flights = flights.filter(|flight| flight.kind.is_handshake() || flight.kind == FlightKind::Tickets);
-        let sizes = flights.flat_map(|flight| {
-            flight.messages.iter().map(|message| message.length).chain(flight.records.iter().copied())
-        });
-        sizes.max().unwrap_or_default()
     }
 
     /// When the client has received the server flight on the ideal path; [`Nanos::NEVER`] if it does not.

@@ -85,6 +85,10 @@ impl Probed {
         }
     }
 
+    pub(super) fn visits(&self) -> impl Iterator<Item = &Visit> {
+        [&self.post_quantum, &self.classical].into_iter().flatten()
+    }
+
     /// What the post-quantum client got, or else the classical one.
     pub(crate) fn best(&self) -> &Visit {
         self.post_quantum.as_ref().or(self.classical.as_ref()).expect("one client got a chain")
@@ -119,7 +123,8 @@ impl From<Probed> for Subject {
             quic.filter(|quic| quic.datagram >= QUIC_MIN_DATAGRAM).map(|quic| Setting::ServerDatagram(quic.datagram)),
         ];
         let observed = settings.into_iter().flatten().map(|setting| (setting, Origin::Measured)).collect();
-        Self { chain: visit.chain.clone(), observed, unexplained: Bytes::ZERO, probes: Some(Box::new(probed)) }
+        let chain = visit.chain.clone();
+        Self { observed, probes: Some(Box::new(probed)), ..chain.into() }
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{
     declaration::{Heading::*, InReplay::*, Reach, settings},
     files::{FromFile, SecondChain},
+    trust::TrustList,
 };
 use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -12,7 +13,7 @@ use crate::{
         TcpStack, Transport,
     },
     pki::{
-        algorithm::Group,
+        algorithm::{Group, Policy},
         chain::{Chain, Omit},
         issue::{Scts, Target},
     },
@@ -64,12 +65,19 @@ settings! {
     /// A program with default settings, such as chrome@156, or a capture of its ClientHello [default: openssl]
     Client(FromFile<Program>) "client" "NAME[@VERSION]", Tls, Handshake, Observed,
         |it, named| it.programs[Client] = Some(named.value);
-    /// The same of the server, such as nginx or nginx@1.24+openssl@3.0 [default: openssl]
+    /// The same of the server, such as nginx, nginx@debian12 or nginx@1.24+openssl@3.0 [default: openssl]
     Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Model,
         |it, named| it.programs[Server] = Some(named.value);
     /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
     SecondChain(SecondChain) "second-chain" "FILE|SPEC", Certificates, Chain, Observed,
         |it, second| it.second_chain = Some(second);
+    /// The roots that clients hold: files, public, current (CHAIN's root) and new (its root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]
+    ClientTrust(TrustList) "client-trust" "LIST", Certificates, Chain, Model, |it, roots| it.trust[Client] = Some(roots);
+    /// The roots that the server holds for --client-chain, likewise
+    ServerTrust(TrustList) "server-trust" "LIST", Certificates, Chain, Observed, needs ClientChain,
+        |it, roots| it.trust[Server] = Some(roots);
+    /// A weaker chain or group is an error, and is never advised: cnsa-2.0, or level-N for a least NIST level
+    Policy(Policy) "policy" "NAME", Certificates, Handshake, Model, |it, policy| it.policy = Some(policy);
     /// The server passes the client's certificate to this program in an HTTP header
     ForwardTo(FromFile<Program>) "forward-to" "NAME", Tls, Handshake, Observed, needs ClientChain,
         |it, named| it.backend = Some(named.value);

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{FromFile, Key, Scenario, SentChains, Setting, Subject, device};
+use super::{Key, Scenario, SentChains, Setting, Subject, device};
 use crate::{
-    base::error::Result,
+    base::{error::Result, units::Bytes},
     model::{
         handshake::Handshake,
         network::{BySide, QuicStack, Side, Transport},
     },
     pki::chain::Chain,
-    tls::{self, Agreement, Anchors, Credentials, Planner, compress::Shared},
+    tls::{self, Agreement, Anchors, Credentials, Planner, compress::Shared, program::Program},
 };
 
 /// A subject under some flags, once its two ends have negotiated.
@@ -31,7 +31,7 @@ impl Setup {
     pub(crate) fn new(subject: &Arc<Subject>, asked: Scenario, mut chains: Arc<SentChains>) -> Self {
         let mut scenario = subject.scenario(&asked);
         let programs = BySide::from_fn(|side| &**scenario.program(side));
-        let credentials = Credentials { held: &chains.held(), client: chains.client.as_ref() };
+        let credentials = Credentials { held: &chains.held(), client: chains.client.as_ref(), trust: &chains.trust };
         let agreed = tls::negotiate(programs, &scenario.tls, scenario.network.transport, credentials);
         SentChains::serve(&mut chains, agreed.chain);
         scenario.adopt_transport(&agreed, &chains);
@@ -39,13 +39,17 @@ impl Setup {
         Self { subject: subject.clone(), asked, scenario, chains, agreed: Arc::new(agreed) }
     }
 
-    /// The settings that give both ends every algorithm and draft, and change nothing else.
+    /// The settings that give both ends every algorithm and draft, each with the records of its own library.
     pub(crate) fn generic_ends(&self) -> [Setting; 2] {
-        let generic = |side| {
+        Side::BOTH.map(|side| {
             let program = self.scenario.program(side);
-            FromFile::named(&program.name, program.changed(|behaviour| behaviour.is_generic = true))
-        };
-        [Setting::Client(generic(Side::Client)), Setting::Server(generic(Side::Server))]
+            let on_stack = || Program::built_in(&format!("{}+{}", Program::generic().name, self.stack(side).name));
+            let is_kept = program.is_generic() || self.scenario.network.transport == Transport::EapTls;
+            Setting::program(
+                side,
+                &Some(program.clone()).filter(|_| is_kept).or_else(on_stack).unwrap_or(Program::generic().clone()),
+            )
+        })
     }
 
     pub(crate) fn planner(&self) -> Planner<'_> {
@@ -91,6 +95,11 @@ impl Scenario {
             if !self.is_given(Key::QuicStack) {
                 self.network.quic.stacks[side] = end.quic.unwrap_or(QuicStack::Generic);
             }
+            let datagram =
+                end.quic_datagram_bytes.filter(|_| !self.is_given(Key::QuicStack)).map(|size| Bytes(size.into()));
+            let quic = &mut self.network.quic;
+            let given = if side == Side::Client { &mut quic.initial_datagram } else { &mut quic.server_datagram };
+            *given = given.or(datagram);
             if self.network.transport == Transport::Quic && !self.is_given(window_key) {
                 self.network.hosts[side].initcwnd = self.network.quic.profile(side).window;
             }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use super::{Heading, Key, Scenario, SecondChain, Setting, TLS12, needs_tls13, probes::Probed};
 use crate::{
     base::{error::Result, text::Origin, units::Bytes},
-    model::network::Transport,
+    model::network::{BySide, Transport},
     pki::{
         chain::Chain,
         issue::{self, Scts, Target},
     },
+    tls::Trust,
 };
 
 /// The flags that change what is served. They never describe today.
@@ -55,6 +56,8 @@ pub(crate) struct Subject {
     pub(crate) unexplained: Bytes,
     /// What a live server did for each probe.
     pub(crate) probes: Option<Box<Probed>>,
+    /// The chain of `--baseline`, whose root clients hold today.
+    pub(crate) replaces: Option<Chain>,
 }
 
 /// How the keys and signatures of a re-issued chain are made.
@@ -72,11 +75,14 @@ pub(crate) struct SentChains {
     /// The server's other chain, and whether that stands first in its configuration.
     pub(crate) other: Option<(Chain, bool)>,
     pub(crate) client: Option<Chain>,
+    pub(crate) trust: Trust,
+    /// For each verifier, the algorithm of its peer's root, if that is another than today.
+    pub(crate) new_roots: BySide<Option<String>>,
 }
 
 impl From<Chain> for Subject {
     fn from(chain: Chain) -> Self {
-        Self { chain, observed: Vec::new(), unexplained: Bytes::ZERO, probes: None }
+        Self { chain, observed: Vec::new(), unexplained: Bytes::ZERO, probes: None, replaces: None }
     }
 }
 
@@ -158,20 +164,18 @@ impl Subject {
     pub(crate) fn chains(&self, asked: &Scenario, keys: Keys) -> Result<Arc<SentChains>> {
         let scenario = self.scenario(asked);
         let client = scenario.client_chain.as_deref();
-        Ok(Arc::new(SentChains {
-            server: keys.reissue(&self.chain, scenario.target, scenario.scts)?.without(scenario.omit),
-            other: self.second_chain(&scenario)?.map(|second| (second, false)),
-            client: client.map(|chain| keys.reissue(chain, scenario.client_target, Scts::Keep)).transpose()?,
-        }))
+        let first = keys.reissue(&self.chain, scenario.target, scenario.scts)?;
+        let client = client.map(|chain| keys.reissue(chain, scenario.client_target, Scts::Keep)).transpose()?;
+        Ok(Arc::new(self.assemble(&scenario, first, self.second_chain(&scenario)?, client)))
     }
 
     /// The chain of `--second-chain`, which may be made from today's.
-    pub(crate) fn second_chain(&self, scenario: &Scenario) -> Result<Option<Chain>> {
+    fn second_chain(&self, scenario: &Scenario) -> Result<Option<Chain>> {
         let made = |second: &SecondChain| match second {
             SecondChain::File(file) => Ok(Chain::clone(&file.value)),
             SecondChain::Reissued(target) => Keys::Real.reissue(&self.chain, target.unless_current(), Scts::Keep),
         };
-        Ok(scenario.second_chain.as_ref().map(made).transpose()?.map(|chain| chain.without(scenario.omit)))
+        scenario.second_chain.as_ref().map(made).transpose()
     }
 }
 

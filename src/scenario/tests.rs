@@ -94,7 +94,7 @@ fn each_program_agrees_on_and_sends_what_its_capture_shows() {
 #[test]
 fn every_capture_that_a_program_names_is_among_those() {
     let catalogue = Catalogue::built_in();
-    let programs = catalogue.spellings().into_iter().map(|spelling| catalogue.find(&spelling).unwrap());
+    let programs = catalogue.descriptions().iter().map(|it| it.spelling()).collect::<Vec<_>>().into_iter().map(|spelling| catalogue.find(&spelling).unwrap());
     let named: BTreeSet<String> =
         programs.flat_map(|program| program.facts.to_vec()).filter_map(|facts| facts.capture).collect();
     // `tests/it/eap.rs` holds the supplicant's.

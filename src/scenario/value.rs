@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Files, FromFile, Key, SecondChain};
+use super::{Files, FromFile, Key, SecondChain, TrustList, TrustSource};
 use crate::{
     base::{
         error::{Error, Result},
@@ -17,7 +17,7 @@ use crate::{
     },
     model::network::{CongestionControl, DropList, Kernel, Preset, QuicStack, TcpStack, Transport},
     pki::{
-        algorithm::Group,
+        algorithm::{Group, Policy},
         chain::{Chain, Omit},
         issue::{Scts, Target},
     },
@@ -106,7 +106,7 @@ macro_rules! from_text {
 }
 
 from_text! {
-    App, CongestionControl, Forwarding, Preset, QuicStack, Scts, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
+    App, CongestionControl, Forwarding, Policy, Preset, QuicStack, Scts, StartTls, TcpStack => List, |text| list(text, str::parse), Self::to_string;
     Kernel => List, |text| list(text, kernel), Self::to_string;
     Transport => List, |text| list(text, transport), Self::to_string;
     // Their own text may hold commas, so a sweep repeats the flag.
@@ -224,6 +224,34 @@ impl Value for SecondChain {
             Self::File(file) => file.word(),
             Self::Reissued(target) => target.to_string(),
         }
+    }
+}
+
+impl Value for TrustList {
+    const SYNTAX: Syntax = Syntax::Parts;
+
+    /// A file that exists may have commas in its name, but a file named like one of the words needs a `./`.
+    fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
+        let source = |word: &OsStr| match word.to_str() {
+            Some("public") => Ok(TrustSource::Public),
+            Some("current") => Ok(TrustSource::Current),
+            Some("new") => Ok(TrustSource::New),
+            Some("") => Err(Error::usage("expected files, public, current or new")),
+            _ => Ok(TrustSource::File(FromFile::named(word.display(), files.roots(Path::new(word))?))),
+        };
+        let sources = match argument.to_str().filter(|_| !Path::new(argument).is_file()) {
+            Some(list) => list.split(',').map(|word| source(word.trim().as_ref())).collect::<Result<_>>()?,
+            None => vec![source(argument)?],
+        };
+        Ok(vec![Self(sources)])
+    }
+
+    fn word(&self) -> String {
+        self.0.iter().map(TrustSource::to_string).collect::<Vec<_>>().join(",")
+    }
+
+    fn and(self, later: Self) -> Self {
+        Self::and(self, later)
     }
 }
 

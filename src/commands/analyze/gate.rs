@@ -7,15 +7,15 @@ use crate::{
         error::{Error, Result},
         units::Bytes,
     },
-    explain::Severity,
+    explain::{Code, Severity},
     scenario::ConfigLine,
     tasks::analyze::Checks,
 };
 
-#[derive(Clone, Copy, Args)]
+#[derive(Clone, Args)]
 #[command(next_help_heading = "Gate")]
 pub(super) struct GateFlags {
-    /// Exit with 1 if the handshake fails or takes more round trips, those of the client's chain included
+    /// Exit with 1 if the handshake takes more round trips, those of the client's chain included. Every gate fails unless it connects
     #[arg(long, value_name = "N")]
     max_round_trips: Option<u32>,
     /// The same, counted from the least that each transport allows: 0 suits both TCP and QUIC
@@ -31,6 +31,9 @@ pub(super) struct GateFlags {
     #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     fail_on_regression: Option<bool>,
+    /// Let findings of these codes pass, such as new-root or common-clients; a handshake must still connect
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    waive: Vec<Code>,
 }
 
 impl GateFlags {
@@ -48,10 +51,18 @@ impl GateFlags {
                 max_flight_bytes: self.max_flight_bytes.or(read.max_flight_bytes),
                 fail_on: self.fail_on.or(read.fail_on),
                 fail_on_regression: self.fail_on_regression.or(read.fail_on_regression),
+                waive: [self.waive, read.waive].concat(),
             };
         }
-        let Self { max_round_trips, max_extra_round_trips, max_flight_bytes, fail_on, fail_on_regression } = self;
-        Ok(Checks { max_round_trips, max_extra_round_trips, max_flight_bytes, fail_on, fail_on_regression })
+        let Self { max_round_trips, max_extra_round_trips, max_flight_bytes, fail_on, fail_on_regression, waive } =
+            self;
+        let fail_on_regression = fail_on_regression == Some(true);
+        let checks =
+            Checks { max_round_trips, max_extra_round_trips, max_flight_bytes, fail_on, fail_on_regression, waive };
+        match checks.waive.is_empty() || checks.any() {
+            true => Ok(checks),
+            false => Err(Error::usage("--waive needs a gate, such as --fail-on warning")),
+        }
     }
 }
 

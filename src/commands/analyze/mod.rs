@@ -144,8 +144,8 @@ impl Job {
     fn new(arguments: &Arguments) -> Result<Self> {
         let files = arguments.scenario.files(input::TERMINAL)?;
         let variants = arguments.scenario.variants(&[Key::Transport, Key::Client, Key::Server], &files)?;
-        let checks = arguments.checks.or_from(&arguments.scenario.config(&files)?.gate)?;
-        if checks.needs_baseline() && arguments.baseline.is_none() {
+        let checks = arguments.checks.clone().or_from(&arguments.scenario.config(&files)?.gate)?;
+        if checks.fail_on_regression && arguments.baseline.is_none() {
             return Err(Error::usage("--fail-on-regression needs --baseline"));
         }
 

@@ -65,8 +65,15 @@ fn figures(effect: &Effect) -> Vec<Text> {
 fn options(report: &Impact) -> Markup {
     let bar = |change: &ChangeEffect| {
         let (failed, slower) = (change.effect.cannot_connect_percent, change.effect.slower_percent);
-        let parts =
-            [100.0 - failed - slower - report.unknown_percent, slower, 0.0, 0.0, failed, 0.0, report.unknown_percent];
+        let parts = [
+            100.0 - failed - slower - change.effect.unknown_percent,
+            slower,
+            0.0,
+            0.0,
+            failed,
+            0.0,
+            change.effect.unknown_percent,
+        ];
         Bar {
             label: change.title.clone(),
             summary: String::new(),

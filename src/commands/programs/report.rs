@@ -42,7 +42,10 @@ pub(super) struct ProgramRow {
 impl Programs {
     /// All, or the one of that `name`.
     pub(super) fn of(catalogue: &Catalogue, name: Option<&str>) -> Result<Self, String> {
-        let mut names = name.map_or_else(|| catalogue.spellings(), |name| vec![name.into()]);
+        let mut names = name.map_or_else(
+            || catalogue.descriptions().iter().map(|it| it.spelling()).collect(),
+            |name| vec![name.into()],
+        );
         names.sort();
         names.dedup();
         let row = |name: String| catalogue.find(&name).map(|program| ProgramRow::of(name, &program));
@@ -57,7 +60,7 @@ impl ProgramRow {
             name,
             title: program.title.clone(),
             roles: program.roles.clone(),
-            library: program.library.as_ref().map(|(_, title)| title.clone()),
+            library: program.library.as_ref().map(|it| it.title.clone()),
             post_quantum_key_exchange: usual
                 .groups
                 .all()

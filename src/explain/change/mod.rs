@@ -8,10 +8,13 @@ use serde::Serialize;
 
 use super::stall::{no_delay, smallest_window};
 use crate::{
-    base::{text::named_enum, units::Bytes},
+    base::{
+        text::{distinct, named_enum},
+        units::Bytes,
+    },
     model::{
         handshake::Handshake,
-        network::{CongestionControl, DropList, Side, Transport, Trial},
+        network::{CongestionControl, DropList, QUIC_MIN_DATAGRAM, Side, Transport, Trial},
         sim,
     },
     pki::{
@@ -19,13 +22,15 @@ use crate::{
         chain::{Level, Omit},
         issue::Target,
     },
-    scenario::{FromFile, Scenario, SecondChain, Setting, Setup},
-    tls::{compress::Compression, dissect::Version, program::Program},
+    scenario::{FromFile, Prediction, Scenario, SecondChain, Setting, Setup},
+    tls::{compress::Compression, dissect::Version},
 };
 
 /// Listed from the least disruptive to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
+    /// That end gets the root of its peer's chain, beside those that it has.
+    TrustRoot(Side),
     /// Beside the first: today's, or one under this algorithm.
     SecondChain(Option<Signature>),
     OmitDuplicates,
@@ -36,8 +41,13 @@ pub(crate) enum Change {
     Tls13,
     /// The backend's limit on the headers of a request.
     HeaderLimit(Bytes),
-    /// The newest known version of the same program, on its usual library.
-    Newer(Side),
+    /// That one of the program's [`upgrades`](crate::tls::program::Program::upgrades).
+    Upgrade(Side, usize),
+    /// The only group at both ends.
+    OnlyGroup(Group),
+    /// The server prefers it to its others.
+    AddGroup(Group),
+    SmallerDatagrams(Side),
     ClassicalGroup,
     NoRetry,
     /// The smallest initial window that fits, after all other changes.
@@ -118,14 +128,19 @@ impl Change {
             | Self::NoDelay(Side::Client)
             | Self::InstantHost(Side::Client)
             | Self::FragmentSize(Side::Client, _)
-            | Self::Newer(Side::Client)
+            | Self::Upgrade(Side::Client, _)
+            | Self::TrustRoot(Side::Client)
+            | Self::SmallerDatagrams(Side::Client)
             | Self::KeyShare
             | Self::ReceiveWindow
             | Self::LargerInitials(_) => &[Actor::Clients],
             Self::MerkleTree(_) => &[Actor::Operator, Actor::Ca, Actor::Clients],
-            Self::Tls13 | Self::TrustAnchorIds | Self::Abridge | Self::Dictionary | Self::OmitIntermediates { .. } => {
-                &[Actor::Operator, Actor::Clients]
-            }
+            Self::Tls13
+            | Self::OnlyGroup(_)
+            | Self::TrustAnchorIds
+            | Self::Abridge
+            | Self::Dictionary
+            | Self::OmitIntermediates { .. } => &[Actor::Operator, Actor::Clients],
             Self::Reissue([Level::Leaf], _) => &[Actor::Operator, Actor::Ca],
             Self::SecondChain(Some(_)) => &[Actor::Operator, Actor::Ca],
             Self::Reissue([.., Level::Root], _) | Self::ReissueClient(_) => &[Actor::Ca, Actor::Clients],
@@ -151,11 +166,16 @@ impl Change {
             Self::Tls13 => Setting::Tls(Version::Tls13),
             Self::ClassicalGroup => Setting::Kex(Group::X25519),
             Self::HeaderLimit(size) => Setting::HeaderLimit(size),
-            Self::Newer(side) => {
-                let old = scenario.named(side)?;
-                let named = FromFile::named(&old.name, Program::built_in(&old.name).filter(|newest| newest != old)?);
-                if side == Side::Server { Setting::Server(named) } else { Setting::Client(named) }
+            Self::Upgrade(side, step) => Setting::program(side, scenario.program(side).upgrades().get(step)?),
+            Self::OnlyGroup(group) => Setting::Kex(group),
+            Self::AddGroup(group) => {
+                let own = &scenario.program(Side::Server).end(Side::Server, None).groups;
+                Setting::ServerGroups(
+                    scenario.tls.groups[Side::Server].as_ref().unwrap_or(own).behind(group.code_point?),
+                )
             }
+            Self::SmallerDatagrams(Side::Server) => Setting::ServerDatagram(QUIC_MIN_DATAGRAM),
+            Self::SmallerDatagrams(Side::Client) => Setting::InitialDatagram(QUIC_MIN_DATAGRAM),
             Self::NoRetry => Setting::QuicRetry(false),
             Self::Token => Setting::QuicToken(true),
             Self::KeyShare => Setting::HelloRetry(false),
@@ -192,10 +212,20 @@ impl Change {
                 let leaf = scenario.target.and_then(|target| target.at(Level::Leaf));
                 Setting::To(leaf.iter().fold(Target::throughout(proof), |target, &leaf| target.with(Level::Leaf, leaf)))
             }
-            Self::InstantHost(_) => return None,
+            Self::InstantHost(_) | Self::TrustRoot(_) => return None,
             Self::NoLoss => (!network.drops.is_empty()).then(|| Setting::Drop(DropList::default()))?,
             Self::FastLink => network.rate.map(|_| Setting::Rate(None))?,
         })
+    }
+
+    /// The same on top of a prediction, which also knows the roots, and the spelling of a program.
+    pub(crate) fn setting_for(self, prediction: &Prediction) -> Option<Setting> {
+        match self {
+            Self::TrustRoot(Side::Client) => Some(Setting::ClientTrust(prediction.with_root_installed(Side::Client))),
+            Self::TrustRoot(Side::Server) => Some(Setting::ServerTrust(prediction.with_root_installed(Side::Server))),
+            Self::Upgrade(..) => self.setting(&prediction.subject.scenario(&prediction.asked), &prediction.handshake),
+            _ => self.setting(&prediction.scenario, &prediction.ideal.handshake),
+        }
     }
 
     pub(crate) fn standing(self) -> Standing {
@@ -222,6 +252,21 @@ impl Proposal {
             lowers_security: false,
             caveats: changes.iter().flat_map(|change| change.caveats(after, setup)).collect(),
             settings: changes.iter().flat_map(|change| change.recipes(after, setup)).collect(),
+        }
+    }
+
+    /// This one after `first`, without which it does not work. `settings` are those of both.
+    pub(crate) fn after(self, first: &Self, settings: &[Setting]) -> Self {
+        let mut who = [&first.who[..], &self.who].concat();
+        who.sort();
+        who.dedup();
+        Self {
+            title: format!("{}, then {}", first.title, self.title),
+            flags: settings.iter().flat_map(Setting::words).collect(),
+            who,
+            caveats: distinct([&self.caveats[..], &first.caveats].concat()),
+            settings: [&first.settings[..], &self.settings].concat(),
+            ..self
         }
     }
 }

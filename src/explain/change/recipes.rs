@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Actor, Change, Recipe};
 use crate::{
     base::{text::distinct, units::Bytes},
-    model::network::{IpVersion, Network, Side, TCP_HEADER, TcpStack, Transport},
-    pki::algorithm::{Family, Signature},
+    model::network::{IpVersion, Network, QUIC_MIN_DATAGRAM, Side, TCP_HEADER, TcpStack, Transport},
+    pki::algorithm::{Family, Signature, group_name},
     scenario::{Scenario, Setup},
     tls::{
         self,
-        program::{Directive, Program},
+        program::{Behaviour, Directive, KeyForm, Program},
     },
 };
 
@@ -20,6 +20,9 @@ struct Values {
     size: Option<Bytes>,
     others: Vec<(&'static str, String)>,
 }
+
+/// The files that a setting names, unless the caller knows them.
+const FILES: [(&str, &str); 3] = [("chain", "chain.pem"), ("key", "leaf.key"), ("roots", "both-roots.pem")];
 
 /// One that is marked as run has a test in `tests/external`.
 fn run(software: &str, setting: impl Into<String>) -> Recipe {
@@ -34,7 +37,11 @@ impl Change {
     /// Those of the user's own program or its libraries, or else of some usual ones.
     pub(super) fn recipes(self, after: &Scenario, setup: Option<&Setup>) -> Vec<Recipe> {
         if let Some(recipe) = self.for_tcp(&after.network) {
-            return vec![recipe];
+            let lasting = if let Self::Window(side) = self { Some(after.network.hosts[side].initcwnd) } else { None };
+            let lasting = lasting.map(|it| {
+                not_run("systemd-networkd", format!("InitialCongestionWindow={it}  # in [Route] or [DHCPv4]"))
+            });
+            return [recipe].into_iter().chain(lasting).collect();
         }
         let Some((directive, values)) = self.directive(after, setup) else { return Vec::new() };
         let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
@@ -48,11 +55,9 @@ impl Change {
         let quic = quic.and_then(|stack| Program::built_in(stack.name())).filter(|program| !program.is_generic());
         let can_precompress = setup.is_none_or(|it| tls::can_precompress(&it.chains.server, it.agreed.is_stapled));
         let recipe = |program: Arc<Program>| {
-            let behaviour = program.behaviour(None);
+            let behaviour = program.end(side, None);
             let works = directive != Directive::Compress || can_precompress || !behaviour.compresses_in_advance;
-            let template = behaviour.recipes.get(&directive).filter(|_| works)?;
-            let setting = values.fill(&template.setting, Bytes(template.reserved_bytes.into()));
-            Some(Recipe { software: template.software.clone(), setting, verified: template.verified })
+            Recipe::of(behaviour, directive, &values).filter(|_| works)
         };
         match named.cloned().into_iter().chain(quic).find_map(recipe) {
             None if named.is_none() => distinct(Program::examples().filter_map(recipe)),
@@ -77,10 +82,10 @@ impl Change {
                 not_run("lwIP", "setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));")
             }
             (Self::ClampMss(mtu), _) => {
-                routes(network, &[("mtu", mtu.0), ("advmss", (mtu - network.ip.header() - TCP_HEADER).0)])
+                default_route(network, &format!("mtu {} advmss {}", mtu.0, (mtu - network.ip.header() - TCP_HEADER).0))
             }
             (Self::Window(side), _) if network.transport == Transport::Tcp => {
-                routes(network, &[("initcwnd", network.hosts[side].initcwnd.0.into())])
+                default_route(network, &format!("initcwnd {}", network.hosts[side].initcwnd))
             }
             _ => return None,
         })
@@ -96,6 +101,14 @@ impl Change {
             }
             Self::OmitIntermediates { .. } => with(Directive::ChainFile, "content", "the leaf alone".into()),
             Self::SecondChain(_) => plain(Directive::SecondChain),
+            Self::TrustRoot(Side::Client) => plain(Directive::TrustServers),
+            Self::TrustRoot(Side::Server) => plain(Directive::TrustClients),
+            Self::OnlyGroup(group) => with(Directive::ServerGroups, "groups", group.to_string()),
+            Self::AddGroup(_) => {
+                let groups = after.tls.groups[Side::Server].as_ref()?.all().map(group_name);
+                with(Directive::ServerGroups, "groups", groups.collect::<Vec<_>>().join(":"))
+            }
+            Self::SmallerDatagrams(_) => sized(Directive::InitialDatagram, QUIC_MIN_DATAGRAM),
             Self::HeaderLimit(size) => sized(Directive::HeaderLimit, size),
             Self::FragmentSize(_, size) => sized(Directive::FragmentSize, size),
             Self::Tls13 => plain(Directive::EnableTls13),
@@ -118,11 +131,31 @@ impl Change {
             Self::LargerInitials(size) => sized(Directive::InitialDatagram, size),
             Self::Reissue(levels, Signature::P256) => with(Directive::NewP256Key, "level", levels[0].to_string()),
             Self::Reissue(levels, algorithm) if algorithm.family == Family::MlDsa => {
-                let others = vec![("level", levels[0].to_string()), ("algorithm", algorithm.to_string())];
+                // Not every server reads the form that OpenSSL writes by default.
+                let forms = &after.program(Side::Server).end(Side::Server, None).key_forms;
+                let form = forms.first().filter(|_| !forms.contains(&KeyForm::Both)).copied().unwrap_or(KeyForm::Seed);
+                let others = vec![
+                    ("level", levels[0].to_string()),
+                    ("algorithm", algorithm.to_string()),
+                    ("form", form.to_string()),
+                ];
                 (Directive::NewMlDsaKey, Values { size: None, others })
             }
             _ => return None,
         })
+    }
+}
+
+impl Recipe {
+    fn of(end: &Behaviour, directive: Directive, values: &Values) -> Option<Self> {
+        let template = end.recipes.get(&directive)?;
+        let setting = values.fill(&template.setting, Bytes(template.reserved_bytes.into()));
+        Some(Self { software: template.software.clone(), setting, verified: template.verified })
+    }
+
+    /// The setting of one end for `directive`, with `values` in place of the names in its braces.
+    pub(crate) fn filled(end: &Behaviour, directive: Directive, values: &[(&'static str, String)]) -> Option<Self> {
+        Self::of(end, directive, &Values { size: None, others: values.to_vec() })
     }
 }
 
@@ -132,22 +165,15 @@ impl Values {
         let sizes =
             sizes.flat_map(|bytes| [("bytes", bytes.to_string()), ("kibibytes", bytes.div_ceil(1_024).to_string())]);
         let fill = |text: String, (name, value): (&str, String)| text.replace(&format!("{{{name}}}"), &value);
-        sizes.chain(self.others.clone()).fold(template.into(), fill)
+        sizes
+            .chain(self.others.clone())
+            .chain(FILES.map(|(name, file)| (name, file.into())))
+            .fold(template.into(), fill)
     }
 }
 
-/// Sets `metrics` on every route, those to the own subnets too, and keeps all else that a route has. `show` prints a
-/// state and resolved next hops that `change` refuses, and a multipath route takes metrics only before its hops. Of routes
-/// with one destination and priority it replaces the first, whatever the device, so the others are left alone.
-fn routes(network: &Network, metrics: &[(&str, u64)]) -> Recipe {
-    const FIRST: &str = r#"awk '{m=$0; sub(/.*metric /,"",m)} !seen[$1,m+0]++'"#;
-    let old: Vec<String> = metrics.iter().map(|(name, _)| format!("{name} (lock )?[0-9]+")).collect();
-    let new: Vec<String> = metrics.iter().map(|(name, value)| format!("{name} {value}")).collect();
-    let (ip, learned) = if network.ip == IpVersion::V4 { ("ip", "") } else { ("ip -6", "/expires|proto ra/d; ") };
-    let edit = format!(
-        r"{learned}s/[\]|linkdown|{}//g; /nhid/s/nexthop.*|(via|dev) [^ ]+//g; s/[^ ]+/route change & {}/",
-        old.join("|"),
-        new.join(" ")
-    );
-    run("Linux", format!("{ip} -o route show type unicast | {FIRST} | sed -E '{edit}' | {ip} -batch -"))
+/// Sets `metrics` on the default route until the next boot. Peers on the host's own subnet take another route.
+fn default_route(network: &Network, metrics: &str) -> Recipe {
+    let ip = if network.ip == IpVersion::V4 { "ip" } else { "ip -6" };
+    run("Linux", format!("{ip} route change $({ip} route show default | head -1) {metrics}"))
 }

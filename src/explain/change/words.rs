@@ -2,7 +2,7 @@
 
 use super::{Change, Standing};
 use crate::{
-    model::network::{IpVersion, Side, TCP_HEADER, Transport},
+    model::network::{IpVersion, QUIC_MIN_DATAGRAM, Side, TCP_HEADER, Transport},
     pki::{algorithm::Signature, chain::Level},
     scenario::{Scenario, Setup},
     tls,
@@ -21,7 +21,12 @@ impl Change {
             Self::FragmentSize(side, size) => format!("{side} fragment_size {}", size.0),
             Self::Tls13 => "enable TLS 1.3".into(),
             Self::HeaderLimit(size) => format!("allow headers of {size}"),
-            Self::Newer(side) => after.program(side).to_string(),
+            Self::Upgrade(side, _) => format!("upgrade the {side} to {}", after.program(side).least_title()),
+            Self::TrustRoot(Side::Client) => "install the new root in every client".into(),
+            Self::TrustRoot(Side::Server) => "install the clients' new root at the server".into(),
+            Self::OnlyGroup(group) => format!("{group} at both ends"),
+            Self::AddGroup(group) => format!("enable {group} at the server"),
+            Self::SmallerDatagrams(side) => format!("{side} datagrams of {QUIC_MIN_DATAGRAM}"),
             Self::ClassicalGroup => "X25519 alone".into(),
             Self::NoRetry => "no Retry".into(),
             Self::Window(Side::Server) => format!("initcwnd {}", window(Side::Server)),
@@ -31,7 +36,7 @@ impl Change {
             Self::NoCaList => "send no CA names".into(),
             Self::NoStaple => "drop the staple".into(),
             Self::NoPacing => "CUBIC, which does not pace".into(),
-            Self::KeyShare => "key share in the first hello".into(),
+            Self::KeyShare => "key share in the first ClientHello".into(),
             Self::ReceiveWindow => "larger receive window".into(),
             Self::LargerInitials(size) => format!("Initials of {size}"),
             Self::OmitIntermediates { .. } => "omit intermediates".into(),
@@ -62,7 +67,7 @@ impl Change {
             Self::ClampMss(mtu) => format!("clamp the MSS to {}", (mtu - network.ip.header() - TCP_HEADER).0),
             Self::Window(side) => format!("raise the {side}'s initcwnd to {}", network.hosts[side].initcwnd),
             Self::Compress(algorithm) => format!("compress the chain with {algorithm}"),
-            Self::Newer(_) => format!("upgrade to {}", self.title(after)),
+
             Self::NoRetry => "disable Retry".into(),
             Self::Token => "use an address token from an earlier connection".into(),
             Self::KeyShare => "offer the server's group in the first ClientHello".into(),
@@ -86,9 +91,16 @@ impl Change {
             Self::Window(_) | Self::ClampMss(_)
                 if after.network.ip == IpVersion::V6 && after.network.transport == Transport::Tcp =>
             {
-                "The command leaves out routes from router advertisements: set those in the network manager."
+                "A router advertisement puts the default route back as it was: set it in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
+            Self::TrustRoot(Side::Client)
+                if setup.is_some_and(|it| crate::scenario::reaches_public_root(&it.subject.chain)) =>
+            {
+                "This is only for clients that you manage. Visitors from the public fail, even beside today's chain."
+            }
+            Self::TrustRoot(_) => "Do this before the new chain is in use anywhere, and keep the old root.",
+            Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",
             Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
             Self::Tls13 if after.named(Side::Server).is_none() => {
                 "The server's TLS library must have the chain's algorithms too: name it with --server."
@@ -96,12 +108,12 @@ impl Change {
             Self::HeaderLimit(_) => {
                 "Set it at the program behind the proxy, where each request may then take more memory."
             }
-            Self::Newer(Side::Client) => "Helps only once the clients are updated.",
+            Self::Upgrade(Side::Client, _) => "Helps only once the clients are updated.",
             Self::NoRetry => "Keep Retry for times of attack.",
             Self::Token => "Helps only clients that return from the same address.",
             Self::NoCaList => "A client with several certificates must then choose without a hint.",
             Self::NoStaple => "Clients that check revocation will ask the responder themselves.",
-            Self::KeyShare => "The larger hello may span two packets, which some middleboxes drop.",
+            Self::KeyShare => "The larger ClientHello may span two packets, which some middleboxes drop.",
             Self::LargerInitials(_) => "On a path with a smaller MTU the handshake fails.",
             Self::OmitIntermediates { .. } => "Works only with clients that already hold them.",
             Self::TrustAnchorIds => {

@@ -36,9 +36,9 @@ impl CommonClients {
         let is_of_client = |it: &Setting| matches!(it.key(), Key::ClientHello | Key::ClientGroups | Key::ClientDevice);
         let asked = prediction.asked.without(is_of_client);
         let has_transport = |client: &&FromFile<Program>| match prediction.network().transport {
-            Transport::Tcp => client.value.behaviour(None).eap.is_none(),
-            Transport::Quic => client.value.behaviour(Some(Condition::Quic)).quic.is_some(),
-            Transport::EapTls => client.value.behaviour(None).eap.is_some(),
+            Transport::Tcp => client.value.end(Side::Client, None).eap.is_none(),
+            Transport::Quic => client.value.end(Side::Client, Some(Condition::Quic)).quic.is_some(),
+            Transport::EapTls => client.value.end(Side::Client, None).eap.is_some(),
         };
         let case = |client: &FromFile<Program>| ClientCase {
             prediction: prediction.under(asked.with([&Setting::Client(client.clone())])).and_then(Prediction::of),
@@ -48,7 +48,17 @@ impl CommonClients {
         self.0.iter().filter(has_transport).map(case).collect()
     }
 
-    /// The titles of the clients that cannot connect.
+    /// The titles of the clients that the server gives a chain under a new root, or under one that they lack.
+    pub(crate) fn given_new_root(&self, prediction: &Prediction) -> Vec<String> {
+        let is_given = |it: &Prediction| {
+            let is_new = it.assumed_new_root(Side::Client).is_some() && !it.chains.sends_second();
+            !it.is_refused() && (is_new || it.refusals.iter().any(|it| it.is_of_trust() && it.by == Side::Client))
+        };
+        let given = self.cases(prediction).into_iter().filter(|case| case.prediction.as_ref().is_ok_and(is_given));
+        given.map(|case| case.client.value.title.clone()).collect()
+    }
+
+    /// The titles of the clients that cannot connect, or may not.
     pub(crate) fn failing(&self, prediction: &Prediction) -> Vec<String> {
         let failing = self.cases(prediction).into_iter().filter(|case| case.failure().is_some());
         failing.map(|case| case.client.value.title.clone()).collect()
@@ -64,7 +74,11 @@ fn is_expected(client: &Program, scenario: &Scenario) -> bool {
 }
 
 impl ClientCase {
-    /// Why it does not connect.
+    pub(crate) fn connects(&self) -> Option<bool> {
+        self.prediction.as_ref().map_or(Some(false), Prediction::connects)
+    }
+
+    /// Why it does not connect, or may not.
     pub(crate) fn failure(&self) -> Option<String> {
         self.prediction.as_ref().map_or_else(|error| Some(error.to_string()), Prediction::failure)
     }

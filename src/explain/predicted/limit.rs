@@ -3,11 +3,14 @@
 use std::str::FromStr;
 
 use crate::{
-    base::units::Bytes,
-    explain::{Finding, Severity},
+    base::{text::distinct, units::Bytes},
+    explain::{Code, Finding, Severity},
     model::network::Side,
-    scenario::Prediction,
-    tls::{Refusal, program::Limit},
+    scenario::{Plan, Prediction},
+    tls::{
+        Refusal,
+        program::{Limit, Problem},
+    },
 };
 
 /// The largest message or record that a device can hold: `--limit modem=4kB`.
@@ -35,6 +38,16 @@ pub(crate) fn refusals(prediction: &Prediction, own: &[UserLimit]) -> Vec<Refusa
     prediction.refusals.iter().cloned().chain(own.iter().filter_map(|limit| limit.refusal(prediction))).collect()
 }
 
+/// `None` if that is unknown.
+pub(crate) fn connects(prediction: &Prediction, own: &[UserLimit]) -> Option<bool> {
+    if is_past(prediction, own) { Some(false) } else { prediction.connects() }
+}
+
+/// Whether it is too large for one of the user's devices.
+pub(crate) fn is_past(plan: &Plan, own: &[UserLimit]) -> bool {
+    own.iter().any(|limit| limit.refusal(plan).is_some())
+}
+
 /// The limits of other libraries, at each end that is open. Naming the client says that the user knows both ends.
 fn of_others(prediction: &Prediction) -> Vec<Refusal> {
     let scenario = &prediction.scenario;
@@ -57,12 +70,22 @@ pub(super) fn findings(prediction: &Prediction, own: &[UserLimit]) -> Vec<Findin
     let severity = if is_captured { Severity::Warning } else { Severity::Error };
     let others = of_others(prediction);
     let others = others.iter().map(|refusal| Finding { severity, ..refusal.into() });
-    refusals(prediction, own).iter().map(Finding::from).chain(others).collect()
+    let refusals = refusals(prediction, own);
+    let finding = |refusal: &Refusal| match refusal.problem {
+        Some(Problem::Intermediate) => Finding { code: Code::MissingIntermediate, ..refusal.into() },
+        _ => refusal.into(),
+    };
+    let doubts = prediction.doubts.iter().filter(|_| refusals.is_empty());
+    let doubts =
+        distinct(doubts.map(|it| format!("It is unknown whether this connects: {}. {}", it.reason, it.remedy)));
+    let doubts = doubts.into_iter().map(|message| Code::Undecided.found(Severity::Warning, message));
+    refusals.iter().map(finding).chain(doubts).chain(others).collect()
 }
 
-/// The programs that refuse the handshake or would, each once.
+/// The programs that refuse the handshake or would, whatever roots they hold, each once.
 pub(super) fn refusers(prediction: &Prediction, own: &[UserLimit]) -> Vec<String> {
-    let all = refusals(prediction, own).into_iter().chain(of_others(prediction));
+    let all =
+        refusals(prediction, own).into_iter().filter(|refusal| !refusal.is_of_trust()).chain(of_others(prediction));
     let mut programs: Vec<String> = all.map(|refusal| refusal.program).collect();
     programs.dedup();
     programs
@@ -70,7 +93,7 @@ pub(super) fn refusers(prediction: &Prediction, own: &[UserLimit]) -> Vec<String
 
 impl UserLimit {
     /// The device is the client, and must hold what it sends as well as what it receives.
-    fn refusal(&self, prediction: &Prediction) -> Option<Refusal> {
+    fn refusal(&self, prediction: &Plan) -> Option<Refusal> {
         let (receiving, sending) = (prediction.buffer_needed(Side::Client), prediction.buffer_needed(Side::Server));
         let needed = receiving.max(sending);
         (needed > self.bytes).then(|| {

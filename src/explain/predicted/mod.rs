@@ -12,7 +12,7 @@ mod waits;
 
 pub(crate) use clients::{ClientCase, CommonClients};
 pub(crate) use fixes::{Attempt, fixes};
-pub(crate) use limit::{UserLimit, refusals};
+pub(crate) use limit::{UserLimit, connects, is_past, refusals};
 pub(crate) use sensitivity::Sensitivity;
 pub(crate) use waits::{Wait, Waits};
 

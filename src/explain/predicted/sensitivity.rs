@@ -50,7 +50,7 @@ impl Case<'_> {
         let on_other = |stack: &Arc<Stack>| {
             // No server writes as a library does that refuses this handshake.
             let real = Setting::Stack(FromFile::named(&stack.name, Program::built_in(&stack.name)?));
-            prediction.plan.with([&real]).ok().filter(|plan| plan.refusals.is_empty())?;
+            prediction.plan.with([&real]).ok().filter(|plan| !plan.is_refused())?;
             let spelling = format!("{}+{}", scenario.program(Side::Server).name, stack.name);
             let setting = Setting::Stack(FromFile::named(&spelling, Program::built_in(&spelling)?));
             Some((setting, format!("the server writes as {} does", stack.title)))

@@ -3,7 +3,8 @@
 use crate::{
     base::{error::Result, units::Nanos},
     explain::{Code, is_stall, removal},
-    scenario::{Prediction, Setting},
+    model::network::Side,
+    scenario::{Key, Prediction, Setting},
 };
 
 /// What can hold a flight back on a path without loss.
@@ -24,6 +25,8 @@ const ABSORBED_PARTS: u64 = 10;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
     pub(crate) code: Code,
+    /// Whether it is the Nagle of the client, and not of the server.
+    pub(crate) is_of_client: bool,
     /// What it would cost as the only obstacle, or what removing only it would save, whichever is more.
     pub(crate) time: Nanos,
     /// Whether removing only this one saves nothing, since another holds the flight back as long.
@@ -50,8 +53,9 @@ pub(crate) struct Waits {
 }
 
 /// The milestone that an obstacle delays.
-fn milestone(obstacle: Code, prediction: &Prediction) -> Nanos {
+fn milestone(obstacle: Code, removal: &Setting, prediction: &Prediction) -> Nanos {
     match obstacle {
+        Code::Nagle if removal.key() == Key::ClientNagle => prediction.ideal_complete(),
         Code::ClientWindow => prediction.ideal_complete(),
         // The server's segments may be small enough to pass where the client's are not.
         Code::PathMtu if prediction.network().black_hole => prediction.ideal_complete(),
@@ -68,7 +72,12 @@ impl Waits {
             Code::HelloRetry => prediction.agreed.is_retried.then_some(Setting::HelloRetry(false)),
             _ => removal(obstacle, &prediction.scenario),
         };
-        let removals: Vec<(Code, Setting)> = obstacles.iter().filter_map(|&it| Some((it, removal_of(it)?))).collect();
+        let mut removals: Vec<(Code, Setting)> =
+            obstacles.iter().filter_map(|&it| Some((it, removal_of(it)?))).collect();
+        // With Nagle at both ends, that is the server's.
+        let has_both =
+            removals.contains(&(Code::Nagle, Setting::Nagle(false))) && prediction.network().hosts[Side::Client].nagle;
+        removals.extend(has_both.then_some((Code::Nagle, Setting::ClientNagle(false))));
         let free = prediction.with(removals.iter().map(|(_, removal)| removal))?;
         let mut waits = Self { all: Vec::new(), best: free.ideal_complete(), held_response: None };
         if prediction.ideal_outcome.timing.response.is_some() && removal(Code::Nagle, &prediction.scenario).is_some() {
@@ -80,16 +89,23 @@ impl Waits {
             return Ok(waits);
         }
         for (obstacle, removal) in &removals {
-            let others = removals.iter().filter(|(other, _)| other != obstacle).map(|(_, removal)| removal);
+            let others = removals.iter().filter(|(_, other)| other != removal).map(|(_, removal)| removal);
             let (without, alone) = (prediction.with([removal])?, prediction.with(others)?);
             let costs = |time_of: &dyn Fn(&Prediction) -> Nanos| {
                 let saved = time_of(prediction).saturating_sub(time_of(&without));
                 (saved, saved.max(time_of(&alone).saturating_sub(time_of(&free))))
             };
-            let (saved, time) = costs(&|it| milestone(*obstacle, it));
+            let (saved, time) = costs(&|it| milestone(*obstacle, removal, it));
             if is_stall(time, prediction.network()) {
                 let on_link = prediction.network().rate.map(|_| costs(&Prediction::limited_complete).1);
-                waits.all.push(Wait { code: *obstacle, time, hidden: !is_stall(saved, prediction.network()), on_link });
+                let is_of_client = removal.key() == Key::ClientNagle;
+                waits.all.push(Wait {
+                    code: *obstacle,
+                    is_of_client,
+                    time,
+                    hidden: !is_stall(saved, prediction.network()),
+                    on_link,
+                });
             }
         }
         Ok(waits)

@@ -106,13 +106,15 @@ pub(crate) struct TrialRun {
 impl<'a> Experiment<'a> {
     pub(crate) fn new(chain: &Chain, scenario: &'a Scenario, settings: &'a LabOptions) -> Result<Self> {
         let subject = Arc::new(Subject::from(chain.clone()));
-        let SentChains { server, client, .. } = Arc::unwrap_or_clone(subject.chains(scenario, Keys::Real)?);
+        let sent = Arc::unwrap_or_clone(subject.chains(scenario, Keys::Real)?);
+        let (server, client) = (sent.server.clone(), sent.client.clone());
         let server = Credential::new(server, settings.keys[Side::Server].as_ref())?;
         let client = client.map(|chain| Credential::new(chain, settings.keys[Side::Client].as_ref())).transpose()?;
         let chains = SentChains {
             server: server.chain.clone(),
             other: None,
             client: client.as_ref().map(|client| client.chain.clone()),
+            ..sent
         };
         // A refusal does not count here: the lab's peers accept any algorithm, or say so when they start.
         let setup = Setup::new(&subject, scenario.clone(), Arc::new(chains));

@@ -45,6 +45,15 @@ pub(super) fn check(scenario: &Scenario) -> Result<()> {
             scenario.second_chain.is_some() || scenario.backend.is_some(),
             "--second-chain and --forward-to: the lab's server has one chain and no backend",
         ),
+        (
+            scenario.trust != BySide::default() || scenario.policy.is_some(),
+            "--client-trust, --server-trust and --policy: the lab's peers accept any chain",
+        ),
+        (
+            network.transport == Transport::Quic
+                && Side::BOTH.iter().any(|&side| network.quic.datagram(side) > network.largest_datagram()),
+            "--mtu and --path-mtu: QUIC's datagrams do not fit",
+        ),
         (tls.groups != BySide::default(), "--client-groups and --server-groups: give the lab one group with --kex"),
         (
             tls.starttls.is_some() || tls.asks_certificate,

@@ -153,7 +153,9 @@ impl TcpProfile {
         stack: TcpStack::EspIdf,
         mss: Some(Bytes(1_440)),
         send_buffer: Bytes(5_760),
+        // Both under LWIP_TCP_HIGH_SPEED_RETRANSMISSION, which is on.
         first_timeout: Nanos::millis(1_500),
+        syn_retries: 12,
         ..Self::LWIP
     };
 }

@@ -53,7 +53,7 @@ pub(crate) fn draw(caption: &Caption, curves: &[Curve]) -> Markup {
     })
 }
 
-fn stroke(canvas: &mut Canvas, index: usize, points: &[Point]) {
+pub(super) fn stroke(canvas: &mut Canvas, index: usize, points: &[Point]) {
     canvas.add(
         path(&format!("curve s{}", index % LIMIT), points).attr("stroke-dasharray", DASHES[index % LIMIT]).empty(),
     );

@@ -2,8 +2,8 @@
 
 use super::{
     Caption,
-    canvas::{LINE, Point, path},
-    curves::round_step,
+    canvas::{LINE, Point},
+    curves::{round_step, stroke},
     figure,
 };
 use crate::{
@@ -19,10 +19,15 @@ const HEIGHT: f64 = 220.0;
 /// Numbers closer than this stand one above the other.
 const NUMBER_WIDTH: f64 = 14.0;
 
-/// `corners` and `marks` rise in size.
-pub(crate) fn draw(caption: &Caption, corners: &[(Bytes, Nanos)], marks: &[(&str, Bytes, Nanos)]) -> Markup {
-    let Some(&(largest, _)) = corners.last() else { return Markup::NOTHING };
-    let times = corners.iter().map(|corner| corner.1).chain(marks.iter().map(|mark| mark.2));
+/// Each curve has a name and its corners. Those and `marks` rise in size. The legend has the marks, or else the curves.
+pub(crate) fn draw(
+    caption: &Caption,
+    curves: &[(&str, Vec<(Bytes, Nanos)>)],
+    marks: &[(&str, Bytes, Nanos)],
+) -> Markup {
+    let corners = || curves.iter().flat_map(|(_, corners)| corners);
+    let Some(largest) = corners().map(|corner| corner.0).max() else { return Markup::NOTHING };
+    let times = corners().map(|corner| corner.1).chain(marks.iter().map(|mark| mark.2));
     let slowest = times.map(Nanos::as_millis).fold(0.001, f64::max);
     let step = round_step(slowest / 6.0);
     let top_millis = (slowest / step).floor() * step + step;
@@ -44,8 +49,11 @@ pub(crate) fn draw(caption: &Caption, corners: &[(Bytes, Nanos)], marks: &[(&str
             canvas.text("small soft middle", (x, y + 12.0), &thousands(bytes as u64));
         }
         canvas.text("small soft middle", (GUTTER + width / 2.0, top + HEIGHT + 28.0), "bytes");
-        let points: Vec<Point> = corners.iter().map(|(bytes, time)| place(bytes.0 as f64, time.as_millis())).collect();
-        canvas.add(path("curve s0", &points).empty());
+        for (index, (_, corners)) in curves.iter().enumerate() {
+            let points: Vec<Point> =
+                corners.iter().map(|(bytes, time)| place(bytes.0 as f64, time.as_millis())).collect();
+            stroke(canvas, index, &points);
+        }
 
         let (mut last_x, mut lift) = (f64::MIN, 0.0);
         for (number, (_, bytes, time)) in (1..).zip(marks) {
@@ -56,6 +64,10 @@ pub(crate) fn draw(caption: &Caption, corners: &[(Bytes, Nanos)], marks: &[(&str
             canvas.text("small strong middle", (x, y + 14.0 + lift), &number.to_string());
         }
         canvas.y = top + HEIGHT + 2.5 * LINE;
+        if curves.len() > 1 {
+            let names: Vec<&str> = curves.iter().map(|curve| curve.0).collect();
+            return canvas.legend(&names, |canvas, index, (x, y)| stroke(canvas, index, &[(x, y), (x + 24.0, y)]));
+        }
         let names: Vec<&str> = marks.iter().map(|mark| mark.0).collect();
         canvas
             .legend(&names, |canvas, index, (x, y)| canvas.text("strong end", (x + 24.0, y), &(index + 1).to_string()));

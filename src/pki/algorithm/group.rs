@@ -52,6 +52,8 @@ impl Group {
     pub(crate) const X25519: Self = row("X25519", 0x001d, Classical(128), [32, 32], TLS);
     pub(crate) const X25519_MLKEM768: Self = row("X25519MLKEM768", 0x11ec, Nist(3), [1_216, 1_120], HYBRID);
 
+    pub(crate) const MLKEM1024: Self = row("MLKEM1024", 0x0202, Nist(5), [1_568, 1_568], ML_KEM);
+
     pub(crate) const ALL: &[Self] = &[
         Self::X25519,
         row("X448", 0x001e, Classical(224), [56, 56], TLS),
@@ -68,7 +70,7 @@ impl Group {
         row("ffdhe8192", 0x0104, Classical(200), [1_024, 1_024], FINITE_FIELD),
         row("MLKEM512", 0x0200, Nist(1), [800, 768], ML_KEM),
         row("MLKEM768", 0x0201, Nist(3), [1_184, 1_088], ML_KEM),
-        row("MLKEM1024", 0x0202, Nist(5), [1_568, 1_568], ML_KEM),
+        Self::MLKEM1024,
         Self::X25519_MLKEM768,
         row("SecP256r1MLKEM768", 0x11eb, Nist(3), [1_249, 1_153], HYBRID),
         row("SecP384r1MLKEM1024", 0x11ed, Nist(5), [1_665, 1_665], HYBRID),

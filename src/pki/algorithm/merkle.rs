@@ -24,6 +24,6 @@ impl Proof {
     /// Three vector lengths and two 48-bit indices frame the hashes and cosignatures ("Certificate Format").
     pub(super) const fn length(self) -> Bytes {
         let cosignature = 1 + COSIGNER_ID.0 + 2 + COSIGNATURE.0;
-        Bytes(3 * 2 + 2 * 6 + self.hashes * HASH.0 + self.cosignatures * cosignature)
+        Bytes(2 + 2 + 3 + 2 * 6 + self.hashes * HASH.0 + self.cosignatures * cosignature)
     }
 }

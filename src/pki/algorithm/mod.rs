@@ -4,6 +4,7 @@ mod candidates;
 mod group;
 pub(crate) mod merkle;
 mod names;
+mod policy;
 mod signature;
 mod standards;
 
@@ -11,6 +12,7 @@ use std::fmt;
 
 pub(crate) use group::Group;
 pub(crate) use names::{cipher_suite_name, group_name, signature_scheme_name};
+pub(crate) use policy::Policy;
 pub(crate) use signature::{Family, Signature};
 
 use crate::base::units::Bytes;

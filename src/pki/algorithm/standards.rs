@@ -15,7 +15,7 @@ const SLH_DSA: Signature = Signature::series(Family::SlhDsa, "FIPS 205");
 const FALCON: Signature = Signature::series(Family::Falcon, "nist-sigs-zoo; FN-DSA is not final");
 const COMPOSITE: Signature = Signature::series(Family::Composite, "draft-ietf-lamps-pq-composite-sigs");
 const MERKLE: Signature =
-    Signature::series(Family::MerkleTree, "draft-ietf-plants-merkle-tree-certs").oid("1.3.6.1.4.1.44363.47.0");
+    Signature::series(Family::MerkleTree, "draft-ietf-plants-merkle-tree-certs-07").oid("1.3.6.1.5.5.7.6.67");
 
 impl Signature {
     pub(crate) const RSA_2048: Self = RSA.set("RSA-2048", Classical(112), 270, 256);

@@ -6,14 +6,14 @@ use der::asn1::ObjectIdentifier;
 
 use super::{
     ber::{self, Element},
-    identify::Algorithm,
+    identify::{self, Algorithm},
     layout::{self, FieldSizes, Layout},
     name::Name,
     sct::Sct,
 };
 use crate::{
     base::{error::Result, units::Bytes},
-    pki::algorithm::{Family, Signature},
+    pki::algorithm::{Family, SecurityLevel, Signature},
 };
 
 /// The tags of two kinds of GeneralName (RFC 5280, 4.2.1.6).
@@ -28,6 +28,34 @@ pub(crate) struct Certificate {
     key: Algorithm,
     signer: Algorithm,
     is_size_only: bool,
+    /// Whether `--to` replaced its key, and its issuer's.
+    is_renewed: [bool; 2],
+}
+
+/// The algorithm of a key, as far as a certificate shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct KeyType {
+    pub(crate) name: String,
+    pub(crate) family: Option<Family>,
+    pub(crate) row: Option<Signature>,
+    /// An RSA key for PSS alone, which has schemes of its own (RFC 8446, 4.2.3).
+    pub(crate) is_pss: bool,
+}
+
+impl KeyType {
+    fn of(algorithm: Algorithm, is_pss: bool) -> Self {
+        let name = if is_pss { "RSASSA-PSS".into() } else { algorithm.name() };
+        Self { name, family: algorithm.family(), row: algorithm.row(), is_pss }
+    }
+
+    pub(crate) fn is_post_quantum(&self) -> bool {
+        self.row.is_some_and(Signature::is_post_quantum)
+    }
+
+    /// `None` for an algorithm that the catalogue lacks.
+    pub(crate) fn level(&self) -> Option<SecurityLevel> {
+        self.row?.level
+    }
 }
 
 impl Certificate {
@@ -35,13 +63,34 @@ impl Certificate {
         let layout = Layout::of(der)?;
         let key = Algorithm::of_key(&der[layout.key_algorithm.clone()], &der[layout.key.clone()]);
         let signer = Algorithm::of_signer(&der[layout.signature_algorithm.clone()], &der[layout.signature.clone()]);
-        Ok(Self { der: der.into(), layout, key, signer, is_size_only: false })
+        Ok(Self { der: der.into(), layout, key, signer, is_size_only: false, is_renewed: [false; 2] })
     }
 
     /// Records what the issuer knows and the bytes cannot tell: custom sizes, and whether filler was used.
     pub(crate) fn issued_with(self, key: Option<Signature>, signer: Option<Signature>, is_size_only: bool) -> Self {
         let (key, signer) = (key.map_or(self.key, Algorithm::Listed), signer.map_or(self.signer, Algorithm::Listed));
         Self { key, signer, is_size_only, ..self }
+    }
+
+    /// Records which of its two keys are not those of the certificate that it was made from.
+    pub(crate) fn renewed(self, has_new_key: bool, has_new_signer: bool) -> Self {
+        Self { is_renewed: [has_new_key, has_new_signer], ..self }
+    }
+
+    pub(super) fn has_new_key(&self) -> bool {
+        self.is_renewed[0]
+    }
+
+    pub(crate) fn has_new_signer(&self) -> bool {
+        self.is_renewed[1]
+    }
+
+    pub(crate) fn key_type(&self) -> KeyType {
+        KeyType::of(self.key, identify::is_pss(self.part(&self.layout.key_algorithm)))
+    }
+
+    pub(crate) fn signer_type(&self) -> KeyType {
+        KeyType::of(self.signer, false)
     }
 
     pub(crate) fn der(&self) -> &[u8] {
@@ -175,7 +224,7 @@ impl Certificate {
         (first.tag == KEY_IDENTIFIER).then(|| first.content())
     }
 
-    fn key_id(&self) -> Option<&[u8]> {
+    pub(crate) fn key_id(&self) -> Option<&[u8]> {
         self.extension(layout::SUBJECT_KEY_ID).map(Element::content)
     }
 

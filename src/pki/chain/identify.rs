@@ -14,6 +14,9 @@ const PKCS_1: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.
 /// ECDSA signatures with any hash (RFC 5480, appendix A).
 const ECDSA_SIGNATURES: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.4");
 
+/// Of Merkle Tree Certificates before draft 07.
+const EXPERIMENTAL_MTC_PROOF: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.4.1.44363.47.0");
+
 /// oqs-provider's identifiers for Falcon without padding, whose keys are the same.
 const UNPADDED_FALCON: [(ObjectIdentifier, &str); 2] = [
     (ObjectIdentifier::new_unwrap("1.3.9999.3.11"), "Falcon-512"),
@@ -67,7 +70,7 @@ impl Algorithm {
                     _ => Self::Other(Some(EC_PUBLIC_KEY)),
                 }
             }
-            Some(oid) if oid == Signature::MTC_LANDMARK.oid => {
+            Some(oid) if [Signature::MTC_LANDMARK.oid, EXPERIMENTAL_MTC_PROOF].contains(&oid) => {
                 // A proof ends with its list of cosignatures, which only a landmark-relative one leaves empty.
                 let is_landmark = signature.ends_with(&[0, 0]) && Bytes::of(signature) < merkle::COSIGNATURE;
                 Self::Listed(if is_landmark { Signature::MTC_LANDMARK } else { Signature::MTC_STANDALONE })
@@ -120,6 +123,11 @@ impl Algorithm {
             }
         }
     }
+}
+
+/// id-RSASSA-PSS (RFC 4055, 3.1).
+pub(super) fn is_pss(identifier: &[u8]) -> bool {
+    oid_in(identifier, 0) == Some(ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.10"))
 }
 
 fn oid_in(sequence: &[u8], index: usize) -> Option<ObjectIdentifier> {

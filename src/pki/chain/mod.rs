@@ -10,21 +10,25 @@ mod read;
 pub(crate) mod sct;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-pub(crate) use certificate::Certificate;
+pub(crate) use certificate::{Certificate, KeyType};
 pub(crate) use identify::EC_PUBLIC_KEY;
 pub(crate) use layout::FieldSizes;
 pub(crate) use path::Level;
 pub(crate) use read::{NoCertificate, decode_text, secrets};
+pub(crate) use trust::{CertificationPath, Roots, Validation};
 
 use crate::base::{
     error::{Error, Result},
     text::thousands,
 };
 
-/// Several times the largest trust store.
-const CERTIFICATE_LIMIT: usize = 2_000;
+/// Several times Mozilla's store, which a CA list may name.
+const CHAIN_LIMIT: usize = 2_000;
+/// Of a trust store.
+const CERTIFICATE_LIMIT: usize = 50_000;
 
 const BUILT_IN: [(&str, &str); 3] = [
     ("P-256", include_str!("../../../chains/p256.pem")),
@@ -58,10 +62,13 @@ impl Chain {
 
     /// As `parse`, but tells content without a certificate from damage, and calls `ask` if it needs a password.
     pub(crate) fn find(content: &[u8], password: Option<&str>, ask: read::AskPassword<'_>) -> Result<Found> {
-        Ok(read::certificates(content, password, ask)?.map(Self::linked))
+        let found = read::certificates(content, password, ask)?;
+        found.iter().try_for_each(|certificates| within_limit(certificates.len(), CHAIN_LIMIT))?;
+        Ok(found.map(Self::linked))
     }
 
     pub(crate) fn from_ders(ders: Vec<Vec<u8>>) -> Result<Self> {
+        within_limit(ders.len(), CHAIN_LIMIT)?;
         let mut certificates = Vec::new();
         ders.iter().try_for_each(|der| push(&mut certificates, der))?;
         Self::new(certificates)
@@ -117,12 +124,21 @@ impl Chain {
 /// Adds the certificate in `der`, with its number on any error.
 fn push(certificates: &mut Vec<Certificate>, der: &[u8]) -> Result<()> {
     let number = certificates.len() + 1;
-    if number > CERTIFICATE_LIMIT {
-        let limit = thousands(CERTIFICATE_LIMIT as u64);
-        return Err(Error::limit(format!("it holds more than the limit of {limit} certificates")));
-    }
+    within_limit(number, CERTIFICATE_LIMIT)?;
     certificates.push(Certificate::from_der(der).map_err(|error| error.at(format_args!("certificate {number}")))?);
     Ok(())
+}
+
+fn within_limit(certificates: usize, limit: usize) -> Result<()> {
+    let past = || Error::limit(format!("it holds more than the limit of {} certificates", thousands(limit as u64)));
+    (certificates <= limit).then_some(()).ok_or_else(past)
+}
+
+impl Roots {
+    /// Reads a trust store in any form that a chain may have.
+    pub(crate) fn parse(content: &[u8], password: Option<&str>, ask: read::AskPassword<'_>) -> Result<Self> {
+        Ok(Self::of(&read::certificates(content, password, ask)?.map_err(|none| none.error)?))
+    }
 }
 
 /// One block of RFC 7468.

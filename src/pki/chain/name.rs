@@ -52,6 +52,9 @@ impl<'a> Name<'a> {
 fn text(value: Element<'_>) -> String {
     match (value.tag, str::from_utf8(value.content())) {
         (BMP_STRING, _) => encoding_rs::UTF_16BE.decode_without_bom_handling(value.content()).0.into(),
+        // A trust anchor ID. Under an arc of one byte it reads as any identifier does.
+        (super::ber::RELATIVE_OID, _) => ObjectIdentifier::from_bytes(&[&[0], value.content()].concat())
+            .map_or_else(|_| hex::encode(value.content()), |oid| oid.to_string().replacen("0.0.", "", 1)),
         (_, Ok(text)) => text.into(),
         (_, Err(_)) => encoding_rs::mem::decode_latin1(value.content()).into(),
     }

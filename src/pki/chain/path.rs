@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Certificate, Chain};
+use super::{Certificate, Chain, KeyType};
 use crate::{base::text::named_enum, pki::algorithm::Family};
 
 named_enum! {
@@ -59,11 +59,27 @@ impl Chain {
     /// The keys from the leaf up, with a run of equal ones named once: `P-256 / RSA-2048`.
     pub(crate) fn algorithms(&self) -> String {
         let path: Vec<&Certificate> = self.path().into_iter().map(|index| &self.certificates()[index]).collect();
+        let top = Some(self.top()).filter(|top| !top.is_self_signed());
         let keys = path.iter().map(|certificate| certificate.key_algorithm_name());
-        let top = path.last().filter(|top| !top.is_self_signed());
         let mut names: Vec<String> = keys.chain(top.map(|top| top.signer_algorithm_name())).collect();
         names.dedup();
         names.join(" / ")
+    }
+
+    /// The keys above the leaf. One that is not sent shows in its signature.
+    pub(crate) fn issuers(&self) -> Vec<KeyType> {
+        let sent = self.path().into_iter().skip(1).map(|index| self.certificates[index].key_type());
+        sent.chain(Some(self.top()).filter(|top| !top.is_self_signed()).map(Certificate::signer_type)).collect()
+    }
+
+    /// The leaf's key, then [`Self::issuers`].
+    pub(crate) fn keys(&self) -> Vec<KeyType> {
+        [self.leaf().key_type()].into_iter().chain(self.issuers()).collect()
+    }
+
+    /// The last certificate of [`Self::path`].
+    pub(crate) fn top(&self) -> &Certificate {
+        &self.certificates[self.path().pop().unwrap_or(self.leaf)]
     }
 
     /// The level of the certificate at `index`. A certificate that stands alone is a leaf, even if self-signed.

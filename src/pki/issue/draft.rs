@@ -46,11 +46,20 @@ impl<'a> Draft<'a> {
     }
 
     /// Gives an extension that is present a value with filler in it.
-    pub(super) fn fill_extension(&mut self, oid: ObjectIdentifier, value: &[u8]) {
-        for (present, whole) in self.extensions.iter_mut().filter(|(present, _)| *present == oid.as_bytes()) {
-            let fields = [ber::encode(ber::OID, &[present]), ber::encode(ber::OCTET_STRING, &[value])];
-            *whole = ber::encode(ber::SEQUENCE, &[&fields.concat()]).into();
+    pub(super) fn fill_extension(&mut self, oid: &'a ObjectIdentifier, value: &[u8]) {
+        if self.extensions.iter().any(|(present, _)| *present == oid.as_bytes()) {
+            self.set_extension(oid, value);
             self.has_filler = true;
+        }
+    }
+
+    /// Replaces or adds one that is not critical.
+    pub(super) fn set_extension(&mut self, oid: &'a ObjectIdentifier, value: &[u8]) {
+        let fields = [ber::encode(ber::OID, &[oid.as_bytes()]), ber::encode(ber::OCTET_STRING, &[value])];
+        let entry = (oid.as_bytes(), ber::encode(ber::SEQUENCE, &[&fields.concat()]).into());
+        match self.extensions.iter_mut().find(|(present, _)| *present == oid.as_bytes()) {
+            Some(present) => *present = entry,
+            None => self.extensions.push(entry),
         }
     }
 

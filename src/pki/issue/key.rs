@@ -11,7 +11,10 @@ use super::{
     signers::{self, Secret},
 };
 use crate::{
-    base::{error::Result, units::Bytes},
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
     pki::{
         algorithm::{Family, Signature},
         chain::{EC_PUBLIC_KEY, ber},
@@ -26,7 +29,7 @@ const ECDSA_WITH_SHA512: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.84
 
 /// Whether keys and signatures of `algorithm` can be real.
 pub(crate) fn has_signer(algorithm: Signature) -> bool {
-    signers::generator(algorithm).is_some()
+    signers::key_maker(algorithm).is_some()
 }
 
 pub(crate) struct IssuingKey {
@@ -39,9 +42,15 @@ pub(crate) struct IssuingKey {
 impl IssuingKey {
     /// A real key if `algorithm` has a signer.
     pub(crate) fn generate(algorithm: Signature, random: &mut ChaCha20Rng) -> Result<Self> {
-        let Some(generate) = signers::generator(algorithm) else { return Ok(Self::size_only(algorithm, random)) };
-        let (public, secret) = generate(random)?;
-        Ok(Self { algorithm, public, secret: Some(secret) })
+        let Some(maker) = signers::key_maker(algorithm) else { return Ok(Self::size_only(algorithm, random)) };
+        let key = (maker.generate)(random).and_then(|pkcs8| Self::load(algorithm, &pkcs8));
+        key.ok_or_else(|| Error::environment(format!("a key of {algorithm} could not be made")))
+    }
+
+    /// From PKCS#8 DER.
+    pub(super) fn load(algorithm: Signature, pkcs8: &[u8]) -> Option<Self> {
+        let (public, sign) = (signers::key_maker(algorithm)?.load)(pkcs8)?;
+        Some(Self { algorithm, public, secret: Some(Secret { pkcs8: pkcs8.into(), sign }) })
     }
 
     /// The key numbered `slot`, which is the same in every run and so no secret. A real one is made only once.

@@ -15,13 +15,14 @@ use crate::{
     },
 };
 
-/// The draft's experimental name attribute for a trust anchor ID.
-const TRUST_ANCHOR_ID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.4.1.44363.47.1");
-const UTF8_STRING: u8 = 0x0c;
+/// id-rdna-trustAnchorID.
+const TRUST_ANCHOR_ID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.25.3");
+/// 32473.1, as a RELATIVE-OID.
+const LOG_ID: [u8; 6] = [ber::RELATIVE_OID, 4, 0x81, 0xfd, 0x59, 1];
 
 /// The log's ID becomes the issuer and a proof the signature. The log does the work of SCTs, which go.
 pub(super) fn certificate(leaf: &Certificate, key: Option<&IssuingKey>, log: &IssuingKey) -> Result<Certificate> {
-    let attribute = [ber::encode(ber::OID, &[TRUST_ANCHOR_ID.as_bytes()]), ber::encode(UTF8_STRING, &[b"32473.1"])];
+    let attribute = [ber::encode(ber::OID, &[TRUST_ANCHOR_ID.as_bytes()]), LOG_ID.to_vec()];
     let nested = [ber::SEQUENCE, ber::SET, ber::SEQUENCE];
     let issuer = nested.iter().fold(attribute.concat(), |content, &tag| ber::encode(tag, &[&content]));
     let mut draft = Draft::of(leaf).with_key(key);
@@ -43,5 +44,6 @@ fn proof(shape: merkle::Proof, body: &[u8]) -> Vec<u8> {
         cosignatures.extend(vector(filler(merkle::COSIGNATURE, random)));
     }
     let (indices, hashes) = (filler(START_AND_END, random), filler(merkle::HASH * shape.hashes, random));
-    [vector(Vec::new()), indices, vector(hashes), vector(cosignatures)].concat()
+    // The list of cosignatures has a length of three bytes.
+    [vector(Vec::new()), indices, vector(hashes), vec![0], vector(cosignatures)].concat()
 }

@@ -1,5 +1,6 @@
 //! Real keys and certificates: new chains, and a user's chain under other algorithms.
 
+mod authority;
 mod draft;
 mod filler;
 mod key;
@@ -12,13 +13,14 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use authority::Authority;
 pub(crate) use filler::{filler, seeded};
 pub(crate) use key::{IssuingKey, has_signer};
 pub(crate) use reissue::{reissue, resize};
 pub(crate) use signers::verify;
 pub(crate) use stand_in::stand_in;
 pub(crate) use target::Target;
-pub(crate) use template::{Order, Validity, build, is_uri};
+pub(crate) use template::{Order, Validity, build, build_under, is_uri};
 
 use crate::{
     base::text::named_enum,
@@ -45,4 +47,6 @@ pub(crate) struct Issued {
     pub(crate) leaf_key: Option<Vec<u8>>,
     /// The trust anchor, from `build` and `stand_in`.
     pub(crate) root: Option<Certificate>,
+    /// From `build`: the keys of the CAs as PKCS#8 DER, from the leaf's issuer up. A size-only algorithm has none.
+    pub(crate) ca_keys: Vec<Option<Vec<u8>>>,
 }

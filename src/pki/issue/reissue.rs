@@ -28,7 +28,7 @@ pub(crate) fn reissue(chain: &Chain, target: Option<&Target>, scts: Scts) -> Res
     let is_real = |algorithm: Signature| !matches!(algorithm.family, Family::Rsa | Family::SlhDsa);
     let job = Reissuer { chain, target: target.copied().unwrap_or_default(), scts, is_real };
     let leaf_key = job.key(Level::Leaf, own_slot(chain, chain.leaf_index()))?.and_then(|key| key.private());
-    Ok(Issued { chain: job.chain()?, leaf_key, root: None })
+    Ok(Issued { chain: job.chain()?, leaf_key, root: None, ca_keys: Vec::new() })
 }
 
 /// The lengths that `reissue` gives, in microseconds: every new key and signature is filler.
@@ -48,11 +48,10 @@ impl Reissuer<'_> {
         let chain = self.chain;
         if let Some(log) = self.target.at(Level::Ca).filter(|algorithm| algorithm.family == Family::MerkleTree) {
             let key = self.key(Level::Leaf, own_slot(chain, chain.leaf_index()))?;
-            return Chain::new(vec![merkle::certificate(
-                chain.leaf(),
-                key.as_deref(),
-                &*IssuingKey::numbered(log, 0, false)?,
-            )?]);
+            let log = IssuingKey::numbered(log, 0, false)?;
+            return Chain::new(vec![
+                merkle::certificate(chain.leaf(), key.as_deref(), &log)?.renewed(key.is_some(), true),
+            ]);
         }
         Chain::new((0..chain.certificates().len()).map(|index| self.certificate(index)).collect::<Result<_>>()?)
     }
@@ -65,12 +64,10 @@ impl Reissuer<'_> {
         match self.scts {
             Scts::Keep => {}
             Scts::None => draft.remove_extension(SCT_LIST),
-            Scts::Resign => draft.fill_extension(SCT_LIST, &resigned_scts(original, signer.as_deref())?),
+            Scts::Resign => draft.fill_extension(&SCT_LIST, &resigned_scts(original, signer.as_deref())?),
         }
-        match signer {
-            Some(signer) => draft.signed_by(&signer),
-            None => draft.with_old_signature(),
-        }
+        let signed = signer.as_ref().map_or_else(|| draft.with_old_signature(), |signer| draft.signed_by(signer))?;
+        Ok(signed.renewed(key.is_some(), signer.is_some()))
     }
 
     /// `None` if the level keeps its key.

@@ -30,7 +30,7 @@ pub(crate) fn stand_in(chain: &Chain) -> Result<Issued> {
         None => signer(chain, top)?.map(|key| template::root_above(&certificates[top], &key)).transpose()?,
     };
     let leaf_key = own_key(chain, chain.leaf_index())?.and_then(|key| key.private());
-    Ok(Issued { chain: Chain::new(certificates)?, leaf_key, root })
+    Ok(Issued { chain: Chain::new(certificates)?, leaf_key, root, ca_keys: Vec::new() })
 }
 
 fn certificate(chain: &Chain, index: usize) -> Result<Certificate> {

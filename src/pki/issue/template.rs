@@ -35,7 +35,7 @@ use x509_cert::{
 };
 
 use super::{
-    Issued, Target,
+    Authority, Issued, Target,
     draft::Draft,
     filler::{filler, seeded},
     key::IssuingKey,
@@ -90,13 +90,21 @@ pub(crate) fn build(order: &Order) -> Result<Issued> {
     let keys = (0..=root).into_par_iter().map(|height| order.key(height)).collect::<Result<Vec<_>>>()?;
     let issue = |height: usize| {
         let above = root.min(height + 1);
-        let fields = order.fields(height, &keys[height], &keys[above]).and_then(|fields| fields.unsigned());
-        let fields = Certificate::from_der(&fields.map_err(unwritable)?)?;
-        Draft::of(&fields).with_key(Some(&keys[height])).signed_by(&keys[above])
+        order.certificate(height, &keys[height], &keys[above])
     };
     let mut certificates = (0..=root).into_par_iter().map(issue).collect::<Result<Vec<_>>>()?;
     let root = certificates.pop();
-    Ok(Issued { chain: Chain::new(certificates)?, leaf_key: keys[0].private(), root })
+    let ca_keys = keys[1..].iter().map(IssuingKey::private).collect();
+    Ok(Issued { chain: Chain::new(certificates)?, leaf_key: keys[0].private(), root, ca_keys })
+}
+
+/// Issues only a leaf, under `issuer`. The CAs of `sibling` follow it.
+pub(crate) fn build_under(order: &Order, issuer: &Authority, sibling: &Chain) -> Result<Issued> {
+    let key = order.key(0)?;
+    let leaf = issuer.certify(&order.certificate(0, &key, &key)?)?;
+    let above = sibling.certificates().iter().filter(|&certificate| certificate != sibling.leaf()).cloned();
+    let chain = Chain::new([leaf].into_iter().chain(above).collect())?;
+    Ok(Issued { chain, leaf_key: key.private(), root: None, ca_keys: Vec::new() })
 }
 
 /// A root with the name and key identifier that `top` gives for its issuer.
@@ -138,6 +146,12 @@ impl Order {
             ))),
             Some(algorithm) => IssuingKey::generate(algorithm, &mut self.random("key", height)),
         }
+    }
+
+    fn certificate(&self, height: usize, key: &IssuingKey, issuer_key: &IssuingKey) -> Result<Certificate> {
+        let fields = self.fields(height, key, issuer_key).and_then(|fields| fields.unsigned());
+        let fields = Certificate::from_der(&fields.map_err(unwritable)?)?;
+        Draft::of(&fields).with_key(Some(key)).signed_by(issuer_key)
     }
 
     fn fields(&self, height: usize, key: &IssuingKey, issuer_key: &IssuingKey) -> der::Result<Fields> {

@@ -9,6 +9,7 @@ use crate::{
     tls::OTHER_HEADERS,
 };
 
+const HOLDS: &str = "that clients hold";
 const SIZE_ONLY: &str = "size-only keys or signatures (random filler)";
 
 /// The defaults that most often differ in a user's world, and change round trips or time.
@@ -31,6 +32,7 @@ pub(super) fn of_chain(prediction: &Prediction, clients: &[ClientRow]) -> Vec<As
         (!prediction.scenario.is_given(Key::ClientHello) && !prediction.scenario.names_a_program())
             .then(|| hello(prediction)),
         chain.certificates().iter().any(Certificate::is_size_only).then(|| SIZE_ONLY.into()),
+        roots(prediction),
         chain
             .leaf()
             .is_key_signature_assumed()
@@ -39,7 +41,10 @@ pub(super) fn of_chain(prediction: &Prediction, clients: &[ClientRow]) -> Vec<As
     let mut all =
         of_scenario(&prediction.scenario, &Vec::from_iter(prediction.subject.observed_under(&prediction.asked)));
     all.extend(
-        own.into_iter().flatten().map(assumed).chain(no_other_clients(clients).filter(|_| !prediction.is_refused())),
+        own.into_iter()
+            .flatten()
+            .map(assumed)
+            .chain(no_other_clients(clients).filter(|_| prediction.refusals.is_empty())),
     );
     all
 }
@@ -49,7 +54,7 @@ fn no_other_clients<'a>(clients: impl IntoIterator<Item = &'a ClientRow>) -> Opt
     let text = "no other kind of client (some common ones would fail)";
     clients
         .into_iter()
-        .any(|row| !row.connects && !row.is_expected)
+        .any(|row| row.connects != Some(true) && !row.is_expected)
         .then(|| Assumption { matters: true, ..assumed(text.into()) })
 }
 
@@ -103,7 +108,7 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = Assumption> {
         let assumption = assumed(match (program.is_captured, program.is_verified) {
             (true, _) => "that the captured client verifies just what it offers".into(),
             (_, true) => format!("{program} with default settings"),
-            (_, false) => format!("{program} with default settings (unverified: no capture backs it)"),
+            (_, false) => format!("{program} with default settings (unverified: no run backs it)"),
         });
         // The library decides which algorithms it has, and the user's may be older.
         Assumption { matters: assumption.matters || program.deciding_library().is_some(), ..assumption }
@@ -121,11 +126,21 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = Assumption> {
     layouts.map(assumed).chain(programs).chain(rest.map(assumed))
 }
 
+/// What clients are taken to hold, where no flag says.
+fn roots(prediction: &Prediction) -> Option<String> {
+    let held = if prediction.chains.trust.is_public { "Mozilla's roots" } else { "the chain's root" };
+    prediction.scenario.trust[Side::Client].is_none().then(|| format!("{HOLDS} {held}"))
+}
+
 fn hello(prediction: &Prediction) -> String {
     let (version, length) = (prediction.agreed.version, prediction.client_hello_bytes());
     format!("a TLS {version}-only ClientHello of {length} (a real client sends more: name it with --client)")
 }
 
 fn assumed(text: String) -> Assumption {
-    Assumption { matters: text.contains("unverified") || text == SIZE_ONLY, text, origin: Origin::Assumed }
+    Assumption {
+        matters: text.contains("unverified") || text == SIZE_ONLY || text.starts_with(HOLDS),
+        text,
+        origin: Origin::Assumed,
+    }
 }

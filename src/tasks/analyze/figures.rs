@@ -3,10 +3,10 @@
 use super::Question;
 use crate::{
     base::{error::Result, units::Bytes},
-    explain::smallest_window,
+    explain::{predicted, smallest_window},
     model::{
         handshake::{Flight, FlightKind, Write},
-        network::{Side, Transport, Trial},
+        network::{Side, Transport},
         sim,
         trace::{self, Exchange},
     },
@@ -21,7 +21,7 @@ use crate::{
 
 /// `exchange` is the run of the question's trial.
 pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Question) -> Result<Figures> {
-    let (chain, trial) = (chain_sizes(prediction), question.trial);
+    let chain = chain_sizes(prediction);
     let is_slow = prediction.round_trips != Some(prediction.least_round_trips());
     let could_help = || {
         prediction.agreed.compression.is_some()
@@ -31,7 +31,7 @@ pub(super) fn of(prediction: &Prediction, exchange: &Exchange, question: &Questi
         compression: if !question.hides_compression || could_help() { compression(prediction)? } else { Vec::new() },
         chain,
         handshake: flights(prediction),
-        transport: delivery(prediction, exchange, trial),
+        transport: delivery(prediction, exchange, question),
     })
 }
 
@@ -105,8 +105,9 @@ fn flights(prediction: &Prediction) -> Flights {
     }
 }
 
-fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Delivery {
-    let (network, headroom) = (prediction.network(), prediction.headroom());
+fn delivery(prediction: &Prediction, exchange: &Exchange, question: &Question) -> Delivery {
+    let (network, trial) = (prediction.network(), question.trial);
+    let headroom = prediction.headroom(&|plan| predicted::is_past(plan, &question.limits));
     let mut outcome = exchange.outcome();
     if prediction.is_refused() {
         outcome.withhold_times();
@@ -142,6 +143,7 @@ fn delivery(prediction: &Prediction, exchange: &Exchange, trial: Trial) -> Deliv
         complete_ms: outcome.timing.complete,
         lossless_handshake_ms: lossless.and_then(|timing| timing.handshake),
         lossless_complete_ms: lossless.and_then(|timing| timing.complete),
+        ordinary_link_ms: prediction.ordinary_link_time(),
         retransmissions: outcome.retransmissions,
         trial: is_lossy.then_some(Draw { seed: trial.seed, number: trial.number, lost_packets }),
     }

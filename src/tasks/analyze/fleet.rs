@@ -12,7 +12,7 @@ use super::{Question, analyze, assumptions, programs};
 use crate::{
     base::{
         error::Result,
-        text::{counted, distinct, thousands},
+        text::{counted, distinct, listed, thousands},
     },
     explain::Code,
     model::network::Side,
@@ -32,7 +32,12 @@ pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
         chains.par_iter().rev().map(|(name, chain)| analyze(name, &Arc::new(chain.clone().into()), question));
     let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
     analyses.reverse();
-    Ok(Fleet { built_in: true, ..fleet(analyses, Vec::new(), 0, question) })
+    let costly: Vec<&str> = analyses.iter().filter(|it| is_slow(it)).map(|it| it.source.as_str()).collect();
+    let is_plain = analyses.iter().all(|it| it.connects == Some(true) && it.baseline.is_none() && it.gate.is_none());
+    let verdict = (is_plain && (1..analyses.len()).contains(&costly.len()))
+        .then(|| format!("A chain of {} adds a round trip or more to the handshake.", listed(costly)));
+    let fleet = fleet(analyses, Vec::new(), 0, question);
+    Ok(Fleet { built_in: true, verdict: verdict.unwrap_or(fleet.verdict.clone()), ..fleet })
 }
 
 pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files: usize, question: &Question) -> Fleet {
@@ -41,8 +46,9 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files
     let scenarios: Vec<Scenario> = variants.into_iter().map(|variant| question.scenario.with(variant)).collect();
     Fleet {
         versions: Versions::CURRENT,
-        verdict: verdict(&summary, question),
-        notes: (notes(&summary, &errors, skipped_files, question).into_iter())
+        verdict: verdict(&summary, &chains, question),
+        notes: (conditions(&chains).into_iter())
+            .chain(notes(&summary, &errors, skipped_files, question))
             .chain(of_client_chains(&chains, question))
             .chain(shut_out(&chains, question))
             .chain(distinct(scenarios.iter().flat_map(programs::stand_ins)))
@@ -69,7 +75,8 @@ fn summary(chains: &[Analysis]) -> FleetSummary {
     let accepted = chains.iter().filter(|analysis| !is_refused(analysis));
     FleetSummary {
         chains: chains.len(),
-        cannot_connect: count(|it| !it.connects),
+        cannot_connect: count(|it| it.connects == Some(false)),
+        unknown: count(|it| it.connects.is_none()),
         slow: count(is_slow),
         gain_round_trips: chains.iter().any(|it| it.baseline.is_some()).then(|| count(gains_round_trips)),
         helped_by_compression: count(|it| {
@@ -82,7 +89,7 @@ fn summary(chains: &[Analysis]) -> FleetSummary {
 
 /// No window and no compression helps then.
 fn is_refused(analysis: &Analysis) -> bool {
-    analysis.codes().contains(&Code::Refused)
+    analysis.codes().contains(&Code::Refused) && analysis.figures.transport.round_trips.is_none()
 }
 
 fn is_slow(analysis: &Analysis) -> bool {
@@ -96,26 +103,39 @@ fn gains_round_trips(analysis: &Analysis) -> bool {
     before.is_some_and(|before| analysis.figures.transport.all_round_trips().is_none_or(|after| after > before))
 }
 
-fn verdict(summary: &FleetSummary, question: &Question) -> String {
-    let of_all =
-        |part: usize| format!("{} of {}", thousands(part as u64), counted(summary.chains as u64, question.noun()));
+fn verdict(summary: &FleetSummary, chains: &[Analysis], question: &Question) -> String {
+    /// With more rows than this, a share is easier to read than two counts.
+    const FEW: usize = 20;
+    let all = counted(summary.chains as u64, question.noun());
+    let of_all = |part: usize| {
+        let share = (summary.chains > FEW).then(|| format!(" ({})", percent(part, summary.chains).to_lowercase()));
+        format!("{} of {all}{}", thousands(part as u64), share.unwrap_or_default())
+    };
     let with = question.scenario.target.map(|target| format!(" with {target}")).unwrap_or_default();
-    match summary.gain_round_trips {
-        _ if summary.chains == 0 => "No chain could be read.".into(),
-        _ if summary.cannot_connect > 0 => {
-            format!(
-                "{} cannot connect{with}: {}.",
-                percent(summary.cannot_connect, summary.chains),
-                of_all(summary.cannot_connect)
-            )
+    let failed = chains.iter().filter(|it| it.gate.as_ref().is_some_and(|gate| !gate.passed)).count();
+    let (slow, than) = summary.gain_round_trips.map_or((summary.slow, "the least"), |gain| (gain, "today"));
+    let outcome = match slow {
+        _ if summary.chains == 0 => return "No chain could be read.".into(),
+        _ if summary.cannot_connect > 0 => format!("{} cannot connect{with}.", of_all(summary.cannot_connect)),
+        _ if summary.unknown > 0 => {
+            format!("For {} it is unknown whether the handshake succeeds{with}.", of_all(summary.unknown))
         }
-        Some(gain) => {
-            format!("{} get slower by a round trip or more{with}: {}.", percent(gain, summary.chains), of_all(gain))
-        }
-        None => {
-            format!("{} take an extra round trip: {}.", percent(summary.slow, summary.chains), of_all(summary.slow))
-        }
-    }
+        0 => format!("Of {all}, none fails or takes more round trips than {than}{with}."),
+        1 => format!("{} takes more round trips than {than}{with}.", of_all(slow)),
+        _ => format!("{} take more round trips than {than}{with}.", of_all(slow)),
+    };
+    if failed == 0 { outcome } else { format!("The gate failed for {}. {outcome}", of_all(failed)) }
+}
+
+/// The commonest few of the rows' conditions.
+fn conditions(chains: &[Analysis]) -> Vec<String> {
+    const MOST: usize = 3;
+    let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
+    chains.iter().flat_map(|it| &it.conditions).for_each(|condition| *counts.entry(condition).or_default() += 1);
+    let mut all = Vec::from_iter(counts);
+    all.sort_by_key(|&(_, count)| Reverse(count));
+    let more = (all.len() > MOST).then(|| "Further conditions are in each row's own analysis, and in --json.".into());
+    all.into_iter().take(MOST).map(|(condition, _)| condition.clone()).chain(more).collect()
 }
 
 /// A whole percentage that is 0 or 100 only when it is exactly so.
@@ -184,7 +204,11 @@ fn gate(chains: &[Analysis], errors: &[BadSource]) -> Gate {
     };
     let unread = errors.iter().map(|error| format!("{}: no result", error.source));
     let failures: Vec<String> = chains.iter().filter_map(of_chain).chain(unread).collect();
-    Gate::new(failures, chains.iter().flat_map(|it| &it.gate).flat_map(|gate| gate.lets_through.clone()))
+    let gates = || chains.iter().flat_map(|it| &it.gate);
+    let mut gate = Gate::new(failures, gates().flat_map(|gate| gate.lets_through.clone()));
+    gate.waived = distinct(gates().flat_map(|gate| gate.waived.clone()));
+    gate.not_checked = distinct(gate.not_checked.into_iter().chain(gates().flat_map(|gate| gate.not_checked.clone())));
+    gate
 }
 
 #[cfg(test)]

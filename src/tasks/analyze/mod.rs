@@ -23,7 +23,12 @@ pub(crate) use smaller::MerkleClients;
 use crate::{
     base::{error::Result, units::Nanos},
     explain::predicted::{self, Attempt, Case, CommonClients, UserLimit, Waits},
-    model::{network::Trial, trace::ladder::Ladder, trials::Trials},
+    model::{
+        network::{BySide, Side, Trial},
+        trace::ladder::Ladder,
+        trials::Trials,
+    },
+    pki::chain::KeyType,
     scenario::{Keys, Prediction, Scenario, Setting, Setup, Subject},
     tasks::{
         Versions,
@@ -121,7 +126,9 @@ struct Analyzer<'a> {
 
 impl<'a> Analyzer<'a> {
     fn new(subject: &Arc<Subject>, question: &'a Question) -> Result<Self> {
-        let prediction = Prediction::new(subject, question.scenario.clone(), Keys::Real)?;
+        let replaces = question.baseline.as_ref().map(|old| old.chain.clone());
+        let successor = replaces.map(|chain| Arc::new(Subject { replaces: Some(chain), ..Subject::clone(subject) }));
+        let prediction = Prediction::new(successor.as_ref().unwrap_or(subject), question.scenario.clone(), Keys::Real)?;
         Ok(Self { question, waits: Waits::of(&prediction)?, prediction })
     }
 
@@ -150,18 +157,20 @@ impl<'a> Analyzer<'a> {
         let (Setup { subject, asked, scenario, .. }, probes) = (setup, setup.subject.probes.as_deref());
         let exchange = self.prediction.trial(trial);
         let figures = figures::of(&self.prediction, &exchange, self.question)?;
+        let connects = predicted::connects(&self.prediction, case.limits);
         let mut findings = case.findings();
+        findings.extend(programs::warning(&self.prediction, &clients, connects));
 
         findings.extend(probes.into_iter().flat_map(|probed| live::findings(probed, asked, &figures)));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let mut notes = verdict::notes(&case, &figures);
-        notes.extend(programs::absent(&clients).into_iter().chain(programs::notes(&self.prediction)));
+        notes.extend(programs::absent(&clients, connects).into_iter().chain(programs::notes(&self.prediction)));
         // A short report shows only the first few, and what a server lacks qualifies all others.
         notes.splice(0..0, subject.version_note(asked));
         notes.extend(probes.map(live::note));
         let of_trial = verdict::losses(&self.prediction, &figures);
         notes.extend(of_trial.clone());
-        let connects = predicted::refusals(&self.prediction, case.limits).is_empty() && self.prediction.finishes();
+
         let is_timed = !self.prediction.is_refused();
         let old = self.question.baseline.as_ref().map(|old| {
             let question = Question { scenario: old.today(asked), baseline: None, ..self.question.clone() };
@@ -170,7 +179,20 @@ impl<'a> Analyzer<'a> {
         });
         let old = old.transpose()?;
         let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
+        notes.splice(0..0, verdict::once_trusted(&case, &figures, baseline.as_ref()));
+        let refusal = predicted::refusals(&self.prediction, case.limits).into_iter().next();
+        let keys = self.prediction.keys(Side::Server);
         let mut analysis = Analysis {
+            conditions: self.prediction.conditions(),
+            refused_by: refusal.as_ref().map(|refusal| refusal.by),
+            reason: refusal.map(|refusal| refusal.reason).or_else(|| self.prediction.failure()),
+            programs: BySide::from_fn(|side| scenario.program(side).to_string()),
+            post_quantum: is_timed && self.prediction.is_post_quantum(),
+            levels: [
+                keys.iter().filter_map(KeyType::level).min(),
+                keys.first().and_then(KeyType::level),
+                self.prediction.agreed.group.level,
+            ],
             changes: None,
             sensitivities: Vec::new(),
             merkle_tree: None,

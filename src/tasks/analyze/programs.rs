@@ -1,7 +1,8 @@
 //! What the programs agree on, and the row of each common client.
 
 use crate::{
-    explain::predicted::ClientCase,
+    base::text::{capitalized, distinct},
+    explain::{Code, Finding, Severity, predicted::ClientCase},
     model::network::Side,
     pki::algorithm::Signature,
     scenario::{Prediction, Scenario},
@@ -31,7 +32,7 @@ pub(super) fn row(case: &ClientCase) -> ClientRow {
         (None, Ok(prediction)) => ClientRow {
             name,
             title,
-            connects: true,
+            connects: Some(true),
             is_expected: case.is_expected,
             reason: None,
             chain: Some(prediction.chains.server.algorithms()),
@@ -39,16 +40,38 @@ pub(super) fn row(case: &ClientCase) -> ClientRow {
             round_trips: prediction.all_round_trips(),
             handshake_ms: prediction.lossless_time(),
         },
-        (reason, _) => ClientRow { name, title, reason, is_expected: case.is_expected, ..ClientRow::default() },
+        (reason, _) => ClientRow {
+            name,
+            title,
+            connects: case.connects(),
+            reason,
+            is_expected: case.is_expected,
+            ..ClientRow::default()
+        },
     }
 }
 
-/// The expected clients that are left out.
-pub(super) fn absent(clients: &[ClientRow]) -> Option<String> {
-    let expected = || clients.iter().filter(|row| row.is_expected);
-    let absent: Vec<&str> = expected().filter(|row| !row.connects).map(|row| row.title.as_str()).collect();
-    (!absent.is_empty()).then(|| {
-        format!("{} of {} common clients cannot connect: {}.", absent.len(), expected().count(), absent.join(", "))
+/// The expected clients that are left out, or may be.
+pub(super) fn absent(clients: &[ClientRow], connects: Option<bool>) -> Vec<String> {
+    let expected = clients.iter().filter(|row| row.is_expected).count();
+    let sentence = |(answer, words): (Option<bool>, &str)| {
+        let titles = Vec::from_iter(
+            ClientRow::shut_out(clients, connects).filter(|row| row.connects == answer).map(|row| row.title.as_str()),
+        );
+        (!titles.is_empty())
+            .then(|| format!("{} of {expected} common clients {words}: {}.", titles.len(), titles.join(", ")))
+    };
+    [(Some(false), "cannot connect"), (None, "are not known to connect")].into_iter().filter_map(sentence).collect()
+}
+
+/// The same as a warning, where no client is named.
+pub(super) fn warning(prediction: &Prediction, clients: &[ClientRow], connects: Option<bool>) -> Option<Finding> {
+    let reasons = distinct(ClientRow::shut_out(clients, connects).filter_map(|row| row.reason.as_deref()));
+    (!reasons.is_empty() && prediction.scenario.named(Side::Client).is_none()).then(|| {
+        Code::CommonClients.found(
+            Severity::Warning,
+            format!("{}. If you know your clients, name them with --client.", capitalized(&reasons.join("; "))),
+        )
     })
 }
 

@@ -1,7 +1,10 @@
 //! The sentences that open a report.
 
 use crate::{
-    base::{text::counted, units::Nanos},
+    base::{
+        text::{counted, listed},
+        units::{Bytes, Nanos},
+    },
     explain::{
         Code, is_stall,
         predicted::{self, Case, Wait},
@@ -11,18 +14,52 @@ use crate::{
         sim::Branch,
     },
     pki::chain::Chain,
-    scenario::Prediction,
+    scenario::{Keys, ORDINARY_RATE, Prediction, SecondChain, Setting},
     tasks::analyze::report::{Delivery, Figures},
+    tls::program::Problem,
 };
 
 const RESUMED: &str = "A resumed handshake sends no certificate: what is said of the chain holds for a full one.";
 
-/// Round trips and time without loss, and why.
+/// Whether it connects, and if so its round trips and time without loss.
 pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
-    let (name, now) = (name(case.prediction, figures), &figures.transport);
-    if let Some(refusal) = predicted::refusals(case.prediction, case.limits).first() {
-        return format!("{name} does not connect: {}.", refusal.reason);
+    let name = name(case.prediction, figures);
+    match (predicted::refusals(case.prediction, case.limits).first(), case.prediction.doubts.first()) {
+        (Some(refusal), _) => format!("{name} does not connect: {}.", refusal.reason),
+        (None, Some(doubt)) if case.prediction.finishes() => {
+            format!("It is unknown whether {name} connects: {}.", doubt.reason)
+        }
+        _ => cost(&name, case, figures, baseline),
     }
+}
+
+/// For a handshake that lacks only a root, or may connect: what it costs when it does, and why a second chain is no way out.
+pub(super) fn once_trusted(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> Vec<String> {
+    let prediction = case.prediction;
+    let lead = match prediction.refusals.iter().find(|refusal| refusal.is_of_trust()) {
+        _ if prediction.is_refused() || !prediction.finishes() => return Vec::new(),
+        Some(refusal) if refusal.problem == Some(Problem::Trust) => "With the root installed, it",
+        Some(_) => "With a path to a trusted root, it",
+        None if predicted::connects(prediction, case.limits).is_none() => "If it does, it",
+        None => return Vec::new(),
+    };
+    let beside = || {
+        let is_new =
+            prediction.chains.new_roots[Side::Client].is_some() && prediction.untrusted_chain(Side::Client).is_some();
+        let today = Setting::SecondChain(SecondChain::Reissued(Box::default()));
+        let asked = prediction.asked.with(prediction.chains.other.is_none().then_some(&today));
+        let both = Prediction::new(&prediction.subject, asked, Keys::Filler)
+            .ok()
+            .filter(|_| is_new && prediction.scenario.target.is_some())?;
+        let names = Some(listed(case.clients.given_new_root(&both))).filter(|names| !names.is_empty())?;
+        Some(format!("Serving today's chain beside it does not help {names}, which would be given the new one."))
+    };
+    beside().into_iter().chain([cost(lead, case, figures, baseline)]).collect()
+}
+
+/// A sentence that starts with `name`.
+fn cost(name: &str, case: &Case, figures: &Figures, baseline: Option<&Figures>) -> String {
+    let now = &figures.transport;
     let before = baseline.map(|it| &it.transport);
     // The client holds the server's flight before its own chain has cost anything.
     let is_late = now.waits_for_client() || before.is_some_and(Delivery::waits_for_client);
@@ -52,12 +89,22 @@ pub(super) fn of(case: &Case, figures: &Figures, baseline: Option<&Figures>) -> 
     // A wait that costs nothing on this link is named only where no other explains the round trips.
     let are_all_free = case.waits.all.iter().all(Wait::is_free);
     let waits = case.waits.all.iter().filter(|wait| are_all_free || !wait.is_free());
-    let causes: Vec<String> = waits.filter_map(|wait| cause(wait.code, case.prediction)).collect();
-    match &causes[..] {
-        [] => format!("{name} {outcome}."),
-        [only] => format!("{name} {outcome}, since {only}."),
-        [earlier @ .., last] => format!("{name} {outcome}, since {}, and {last}.", earlier.join(", ")),
-    }
+    let causes: Vec<String> = waits.filter_map(|wait| cause(wait, case.prediction)).collect();
+    let since = match &causes[..] {
+        [] => String::new(),
+        [only] => format!(", since {only}"),
+        [earlier @ .., last] => format!(", since {}, and {last}", earlier.join(", ")),
+    };
+    format!("{name} {outcome}{since}.{}", baseline.and_then(|today| link_time(today, figures)).unwrap_or_default())
+}
+
+/// An unlimited link hides what the added bytes take.
+fn link_time(today: &Figures, figures: &Figures) -> Option<String> {
+    let bytes = |it: &Figures| it.handshake.server_flight_bytes + it.handshake.client_flight_bytes;
+    let added = bytes(figures).saturating_sub(bytes(today));
+    let [before, after] = [today, figures].map(|it| it.transport.ordinary_link_ms);
+    let (before, after) = before.zip(after).filter(|_| added > Bytes::ZERO)?;
+    Some(format!(" At {ORDINARY_RATE}/s, with {added} more to send, it takes {}.", change(before, after)))
 }
 
 /// The server's algorithms, and the client's where they are changed or are others.
@@ -106,8 +153,9 @@ fn never(prediction: &Prediction) -> String {
     passes.map_or_else(|| " before a side gives up".into(), |mtu| format!(", since packets over {mtu} vanish"))
 }
 
-fn cause(obstacle: Code, prediction: &Prediction) -> Option<String> {
-    Some(match obstacle {
+fn cause(wait: &Wait, prediction: &Prediction) -> Option<String> {
+    Some(match wait.code {
+        Code::Nagle if wait.is_of_client => "Nagle's algorithm holds the client's last write back".into(),
         Code::InitialWindow => format!("its {} packets cannot all leave at once", prediction.segments()),
         Code::AmplificationLimit => "the server must wait to hear from the client again".into(),
         Code::ReceiveWindow => "the client cannot take it all at once".into(),

@@ -30,7 +30,7 @@ pub(crate) struct Specification {
 
 impl Specification {
     /// Checks it, and draws the keys' seed and the dates.
-    pub(super) fn order(&self) -> Result<Order> {
+    pub(crate) fn order(&self) -> Result<Order> {
         let faults = [
             (self.names.is_empty(), "a leaf needs a name".into()),
             (

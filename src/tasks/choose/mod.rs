@@ -20,11 +20,11 @@ use crate::{
     },
     model::{
         handshake::FlightKind,
-        network::{Side, Trial},
+        network::{BySide, Side, Trial},
     },
     pki::{
-        algorithm::{Family, SecurityLevel, Signature},
-        chain::Level,
+        algorithm::{Family, Policy, SecurityLevel, Signature},
+        chain::{Chain, Level},
         issue::Target,
     },
     scenario::{Key, Keys, Prediction, Setting, Subject, Variant},
@@ -46,8 +46,11 @@ type Mix = [Signature; 3];
 /// The search, with the round trips that each scenario may take.
 struct MixSearch<'a> {
     request: &'a ChooseRequest<'a>,
-
     budgets: Vec<u32>,
+    /// What the policy needs beside the chains.
+    group: Option<Setting>,
+    /// The algorithm of each end's root, if that is classical. A mix without a post-quantum root keeps it.
+    roots: BySide<Option<Signature>>,
 }
 
 pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
@@ -60,10 +63,22 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
         Ok(request.max_round_trips.or(today.all_round_trips()).unwrap_or(today.least_round_trips()))
     };
 
-    let search = MixSearch { request, budgets: request.variants.iter().map(budget).collect::<Result<_>>()? };
-    let (mixes, scenario) = (mixes(&candidates(request.has_all_algorithms)), subject.scenario(asked));
+    let (budgets, scenario) = (request.variants.iter().map(budget).collect::<Result<_>>()?, subject.scenario(asked));
+    let is_weak = Prediction::new(subject, asked.clone(), Keys::Filler)?.is_group_below_policy();
+    let group =
+        scenario.policy.filter(|_| is_weak && !asked.is_given(Key::Kex)).map(|policy| Setting::Kex(policy.group()));
+    let root = |chain: &Chain| chain.top().signer_algorithm().filter(|root| !root.is_post_quantum());
+    let search = MixSearch {
+        request,
+        budgets,
+        group,
+        roots: BySide::new(scenario.client_chain.as_deref().and_then(root), root(&subject.chain)),
+    };
+    let mut candidates = candidates(request.has_all_algorithms);
+    candidates.retain(|&key| scenario.policy.is_none_or(|policy| policy.allows_key(Some(key))));
+    let mixes = mixes(&candidates);
     // The two flights do not wait for each other, so each is searched beside the smallest other one.
-    let smallest = [Signature::P256; 3];
+    let smallest = [scenario.policy.map_or(Signature::P256, Policy::signature); 3];
     let servers = search.fitting(&mixes, Side::Server, |mix| (mix, scenario.client_chain.as_ref().map(|_| smallest)));
     let clients =
         scenario.client_chain.as_ref().map(|_| search.fitting(&mixes, Side::Client, |mix| (smallest, Some(mix))));
@@ -74,10 +89,14 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
         Some(best) => {
             format!("The strongest chain that fits has NIST level {}: {}.", best.security_level, best.flags.join(" "))
         }
+        None if scenario.policy.is_some() => {
+            "No chain that meets the policy connects without a further round trip.".into()
+        }
         None => "No chain that is post-quantum throughout connects without a further round trip.".into(),
     };
     let (least_changes, obstacles) =
         if best.is_none() { search.least_changes(clients.is_some())? } else { Default::default() };
+    let of_others = choices.first().map(|choice| choice.conditions.clone()).unwrap_or_default();
     let programs =
         request.variants.iter().flat_map(|variant| Side::BOTH.map(|side| variant.scenario.named(side))).flatten();
     let programs = distinct(programs.map(|program| format!("{program} with default settings")));
@@ -90,7 +109,7 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
         notes: subject
             .version_note(asked)
             .into_iter()
-            .chain(best.map_or(obstacles, |best| best.notes.clone()))
+            .chain(best.map_or_else(|| [obstacles, of_others].concat(), |best| best.notes.clone()))
             .chain(scts)
             .collect(),
         tried: mixes.len() * (1 + usize::from(clients.is_some())),
@@ -133,15 +152,24 @@ fn mixes(candidates: &[Signature]) -> Vec<Mix> {
     each().flat_map(|leaf| each().flat_map(move |ca| each().map(move |root| [leaf, ca, root]))).collect()
 }
 
-fn settings(server: Mix, client: Option<Mix>) -> Vec<Setting> {
-    let target =
-        |mix: Mix| Level::ALL.iter().zip(mix).fold(Target::default(), |target, (&level, key)| target.with(level, key));
-    [Setting::To(target(server))].into_iter().chain(client.map(|mix| Setting::ClientTo(target(mix)))).collect()
-}
-
 impl MixSearch<'_> {
+    fn kept_root(&self, owner: Side, mix: Mix) -> Option<Signature> {
+        self.roots[owner].filter(|_| !mix[2].is_post_quantum())
+    }
+
+    fn settings(&self, server: Mix, client: Option<Mix>) -> Vec<Setting> {
+        let target = |owner, mix: Mix| {
+            let levels = Level::ALL.iter().zip(mix).take(if self.kept_root(owner, mix).is_some() { 2 } else { 3 });
+            levels.fold(Target::default(), |target, (&level, key)| target.with(level, key))
+        };
+        let of_client = client.map(|mix| Setting::ClientTo(target(Side::Client, mix)));
+        [Setting::To(target(Side::Server, server))].into_iter().chain(of_client).chain(self.group.clone()).collect()
+    }
+
     fn fits(&self, prediction: &Prediction, budget: u32) -> bool {
-        predicted::refusals(prediction, self.request.limits).is_empty()
+        predicted::connects(prediction, self.request.limits) == Some(true)
+            && prediction.below_policy().is_empty()
+            && prediction.untrusted_chain(Side::Client).is_none()
             && prediction.all_round_trips().is_some_and(|it| it <= budget)
     }
 
@@ -160,7 +188,7 @@ impl MixSearch<'_> {
         let kind = if side == Side::Server { FlightKind::Server } else { FlightKind::Client };
         let sized = |&mix: &Mix| {
             let (server, client) = pair(mix);
-            let predictions = self.run(&settings(server, client), Keys::Filler)?;
+            let predictions = self.run(&self.settings(server, client), Keys::Filler)?;
             // A client that is given the second chain has not taken this one.
             let own = predictions.iter().filter(|prediction| side == Side::Client || !prediction.chains.sends_second());
             Some((own.map(|prediction| prediction.handshake.bytes_of(kind)).max()?, mix))
@@ -197,18 +225,25 @@ impl MixSearch<'_> {
     }
 
     fn choice(&self, server: Mix, client: Option<Mix>, security_level: u8) -> Option<Choice> {
-        let (settings, names) = (settings(server, client), |mix: Mix| mix.map(|it| it.name).to_vec());
+        let settings = self.settings(server, client);
+        let names =
+            |owner, mix: Mix| [mix[0], mix[1], self.kept_root(owner, mix).unwrap_or(mix[2])].map(|it| it.name).to_vec();
         let predictions = self.run(&settings, Keys::Real)?;
         let own = || predictions.iter().filter(|prediction| !prediction.chains.sends_second());
         Some(Choice {
             flags: settings.iter().flat_map(Setting::words).collect(),
             security_level,
-            algorithms: names(server),
-            client_algorithms: client.map(names),
+            algorithms: names(Side::Server, server),
+            client_algorithms: client.map(|mix| names(Side::Client, mix)),
             server_flight_bytes: own().map(Prediction::flight_bytes).max()?,
-            headroom_bytes: own().filter_map(|prediction| prediction.headroom().growth).min(),
+            headroom_bytes: own()
+                .filter_map(|prediction| {
+                    prediction.headroom(&|plan| predicted::is_past(plan, self.request.limits)).growth
+                })
+                .min(),
             round_trips: predictions.iter().filter_map(Prediction::all_round_trips).max()?,
             failing_clients: self.request.clients.failing(&predictions[0]),
+            conditions: distinct(predictions.iter().flat_map(|prediction| prediction.conditions())),
             notes: notes::of_choice(&predictions, self.request.clients),
         })
     }
@@ -216,8 +251,8 @@ impl MixSearch<'_> {
     /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all, and
     /// a sentence on what is in its way in each.
     fn least_changes(&self, has_client_chain: bool) -> Result<(Vec<Fix>, Vec<String>)> {
-        let smallest = [Signature::ML_DSA_44; 3];
-        let settings = settings(smallest, has_client_chain.then_some(smallest));
+        let smallest = [self.request.variants[0].scenario.policy.map_or(Signature::ML_DSA_44, Policy::signature); 3];
+        let settings = self.settings(smallest, has_client_chain.then_some(smallest));
         let (mut fixes, mut obstacles) = (Vec::<Fix>::new(), Vec::new());
         for (variant, &budget) in self.request.variants.iter().zip(&self.budgets) {
             let prediction = Prediction::new(self.request.subject, variant.scenario.with(&settings), Keys::Real)?;

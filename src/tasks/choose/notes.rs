@@ -3,6 +3,7 @@
 use crate::{
     base::text::{counted, distinct},
     explain::predicted::{self, Attempt, CommonClients, UserLimit},
+    model::network::Side,
     scenario::{Key, Prediction, Variant},
     tasks::analyze::{programs, quic},
 };
@@ -13,9 +14,16 @@ pub(crate) fn of_choice(predictions: &[Prediction], clients: &CommonClients) -> 
     let absent = cases.filter(|it| it.is_expected && it.failure().is_some());
     let absent = distinct(absent.map(|it| it.client.value.title.clone())).join(", ");
     let absent = (!absent.is_empty())
-        .then(|| format!("With it these cannot connect: {absent}. Keep a classical chain beside it."));
+        .then(|| format!("With it these cannot connect: {absent}. They need a classical chain beside it."));
     let over_quic = predictions.iter().filter_map(quic::glance).map(|glance| glance.verdict);
-    distinct(absent.into_iter().chain(predictions.iter().flat_map(programs::notes)).chain(over_quic))
+    distinct(
+        predictions
+            .iter()
+            .flat_map(|it| it.conditions())
+            .chain(absent)
+            .chain(predictions.iter().flat_map(programs::notes))
+            .chain(over_quic),
+    )
 }
 
 /// Why the smallest post-quantum chain, that of `prediction`, does not fit. `fixes` may hold a newer program that takes it.
@@ -29,8 +37,17 @@ pub(crate) fn obstacle(
     let name = prediction.chains.held()[0].leaf().key_algorithm_name();
     if let Some(refusal) = predicted::refusals(prediction, limits).first() {
         let is_newer = |fix: &&Attempt| fix.settings.iter().any(|it| matches!(it.key(), Key::Client | Key::Server));
-        let newer = fixes.iter().find(is_newer).map(|fix| format!(" With {} it connects.", fix.proposal.title));
+        let newer = fixes.iter().find(is_newer).map(|fix| format!(" It connects if you {}.", fix.proposal.title));
         return format!("Even {name} does not connect: {}.{}", refusal.reason, newer.unwrap_or_default());
+    }
+    if let Some(doubt) = prediction.doubts.first() {
+        return format!("It is unknown whether {name} connects: {}. {}", doubt.reason, doubt.remedy);
+    }
+    if let Some(fault) = prediction.below_policy().pop() {
+        return fault;
+    }
+    if prediction.untrusted_chain(Side::Client).is_some() {
+        return format!("The clients that would be given {name} do not hold its root.");
     }
     let place = if variant.own.is_empty() { String::new() } else { format!(" with {}", variant.label()) };
     match prediction.all_round_trips() {

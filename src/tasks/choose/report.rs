@@ -38,6 +38,8 @@ pub(crate) struct Choice {
     pub(crate) round_trips: u32,
     /// The common clients that could not connect.
     pub(crate) failing_clients: Vec<String>,
-    /// Sentences that qualify it: who is left out or gets the second chain, and what happens over QUIC.
+    /// What it rests on: a root, a least version, a library.
+    pub(crate) conditions: Vec<String>,
+    /// Those, and other sentences that qualify it: who is left out or gets the second chain, and what happens over QUIC.
     pub(crate) notes: Vec<String>,
 }

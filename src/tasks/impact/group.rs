@@ -63,6 +63,7 @@ pub(super) fn groups(population: &Population, scenario: &Scenario) -> Vec<Visito
             kind.is_resumed.then_some(Setting::Resume(true)),
             kind.mss.filter(|_| has_segments).map(|mss: Bytes| Setting::Mtu(mss + own.tcp_overhead())),
             kind.loss.map(Setting::Loss),
+            kind.rate.map(|rate| Setting::Rate(Some(rate))),
         ];
         let is_deterministic = kind.loss.map_or(!scenario.network.is_random(), |loss| loss == Chance::ZERO);
         VisitorGroup { kind, settings: settings.into_iter().flatten().collect(), cohorts, is_deterministic }
@@ -99,6 +100,11 @@ impl VisitorGroup {
 
     pub(super) fn tally(&self, before: &Times, after: &Times) -> VisitorTally {
         let mut tally = VisitorTally::default();
+        if let Some(plan) = after.plan.as_ref().ok().filter(|plan| plan.is_accepted().is_none()) {
+            let count = self.cohorts.iter().map(|(_, cohort)| cohort.count as f64).sum();
+            let reasons = [(format!("unknown: {}", plan.doubts[0].reason), count)].into();
+            return VisitorTally { connections: count, unknown: count, reasons, ..tally };
+        }
         let mut times = before.times.iter().zip(&after.times);
         for (_, cohort) in &self.cohorts {
             let (trials, path) = (self.trials(cohort), Network { rtt: cohort.rtt(), ..Network::default() });

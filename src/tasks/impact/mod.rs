@@ -13,16 +13,20 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use group::{Times, VisitorGroup};
 use rayon::prelude::*;
 use report::{BadRows, ChangeEffect, ClientEffect, Impact, UnknownAgent};
-use tally::{VisitorTally, share};
+use tally::VisitorTally;
 use visitors::Population;
 
 use super::Versions;
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        text::distinct,
+    },
     explain::{
         Actor, Change, Standing,
         predicted::{self, Attempt},
     },
+    model::network::Side,
     scenario::{Key, Keys, Prediction, Reach, Scenario, SentChains, Setting, Subject},
 };
 
@@ -67,7 +71,7 @@ pub(crate) fn impact(
         changes.extend(study.with_fixes(target)?);
     }
     let first = changes[0].effect.clone();
-    let unknown_percent = share(study.unknown(), first.connections as f64);
+
     let mut unknown_agents: Vec<_> = population
         .unknown
         .iter()
@@ -88,10 +92,9 @@ pub(crate) fn impact(
         notes: subject
             .version_note(asked)
             .into_iter()
-            .chain(words::notes(&changes, unknown_percent, bad_rows.iter().map(|it| it.rows).sum(), &population))
+            .chain(words::notes(&changes, bad_rows.iter().map(|it| it.rows).sum(), &population))
             .collect(),
         first,
-        unknown_percent,
         inputs: words::inputs(subject, asked, &population),
         changes,
         unknown_agents,
@@ -132,6 +135,9 @@ impl Study<'_> {
         let chains = self.subject.chains(&self.asked.with([target]), Keys::Real)?;
         let mut stage = self.stage(vec![target.clone()], chains, target.value(), Vec::new());
         let mut reports = Vec::new();
+        if let Some(installed) = self.with_root(&stage)? {
+            return Ok(vec![stage.report, installed.report]);
+        }
         while reports.len() < MAX_FIXES
             && let Some(better) = self.best_fix(&stage)?
         {
@@ -139,6 +145,16 @@ impl Study<'_> {
         }
         reports.push(stage.report);
         Ok(reports)
+    }
+
+    /// What it costs on the day that clients hold a root which they are known to lack. Until then no fix helps.
+    fn with_root(&self, so_far: &Stage) -> Result<Option<Stage>> {
+        let mut plans = so_far.times.iter().flat_map(|(times, _)| &times.plan);
+        let Some(plan) = plans.find(|plan| plan.untrusted_chain(Side::Client).is_some()) else { return Ok(None) };
+        let settings = [&so_far.settings[..], &[Setting::ClientTrust(plan.with_root_installed(Side::Client))]].concat();
+        let chains = self.subject.chains(&self.asked.with(&settings), Keys::Real)?;
+        let title = format!("{}, once clients hold its root", so_far.report.title);
+        Ok(Some(self.stage(settings, chains, title, vec![words::INSTALL.into()])))
     }
 
     /// Of the fixes that `analyze` gives the harmed visitors, the mildest that leaves the fewest failed or slower.
@@ -159,7 +175,7 @@ impl Study<'_> {
             let stage = self.with_fix(so_far, fix)?;
             // A second chain that every client gets would only undo the change.
             let mut plans = stage.times.iter().flat_map(|(times, _)| &times.plan);
-            let is_kept = plans.any(|plan| !plan.chains.sends_second() && plan.refusals.is_empty());
+            let is_kept = plans.any(|plan| !plan.chains.sends_second() && plan.is_accepted() == Some(true));
             if is_kept && shares(&stage) < shares(best.as_ref().unwrap_or(so_far)) {
                 best = Some(stage);
             }
@@ -182,8 +198,10 @@ impl Study<'_> {
         let asked = self.asked.with(&settings);
         let runs: Vec<Times> = self.groups.par_iter().map(|group| group.run(self.subject, &asked, &chains)).collect();
         let mut by_client: BTreeMap<&str, VisitorTally> = BTreeMap::new();
-        let (mut all, mut times) =
-            (VisitorTally { connections: self.unknown(), ..VisitorTally::default() }, Vec::new());
+        let (mut all, mut times) = (
+            VisitorTally { connections: self.unknown(), unknown: self.unknown(), ..VisitorTally::default() },
+            Vec::new(),
+        );
         for ((group, before), after) in self.groups.iter().zip(&self.today).zip(runs) {
             let tally = group.tally(before, &after);
             by_client.entry(&self.population.programs[group.kind.client].title).or_default().merge(&tally);
@@ -198,7 +216,9 @@ impl Study<'_> {
         let mut by_client: Vec<ClientEffect> = by_client.into_iter().map(client).collect();
         by_client.sort_by_key(|client| Reverse(client.effect.connections));
         let (flags, is_remedy) = (settings.iter().flat_map(Setting::words).collect(), !actions.is_empty());
-        let report = ChangeEffect { title, flags, actions, is_remedy, effect: all.effect(), by_client };
+        let accepted = times.iter().flat_map(|(times, _)| &times.plan).filter(|plan| !plan.is_refused());
+        let conditions = distinct(accepted.flat_map(|plan| [plan.root_conditions(), plan.below_policy()].concat()));
+        let report = ChangeEffect { title, flags, actions, conditions, is_remedy, effect: all.effect(), by_client };
         Stage { settings, chains, report, times }
     }
 }

@@ -19,7 +19,6 @@ pub(crate) struct Impact {
     /// Of the first `--to`.
     #[serde(flatten)]
     pub(crate) first: Effect,
-    pub(crate) unknown_percent: f64,
     /// Each `--to`, followed by what softens it.
     pub(crate) changes: Vec<ChangeEffect>,
     /// The commonest ones.
@@ -36,6 +35,8 @@ pub(crate) struct Effect {
     pub(crate) cannot_connect_percent: f64,
     /// The part of those that cannot connect today either.
     pub(crate) cannot_connect_today_percent: f64,
+    /// Those of clients that are not known, or not known to connect. They are in no other figure.
+    pub(crate) unknown_percent: f64,
     /// Those that wait at least half a round trip longer, or 40 ms.
     pub(crate) slower_percent: f64,
     /// Of those that connect before and after.
@@ -56,6 +57,8 @@ pub(crate) struct ChangeEffect {
     /// What the fixes among its flags ask of the operator.
     #[serde(skip)]
     pub(crate) actions: Vec<String>,
+    /// Sentences on the roots that it rests on, and on what falls below the policy.
+    pub(crate) conditions: Vec<String>,
     /// Whether it is a `--to` with fixes.
     pub(crate) is_remedy: bool,
     #[serde(flatten)]

@@ -12,6 +12,8 @@ pub(super) struct VisitorTally {
     pub(super) failed: f64,
     pub(super) failed_before: f64,
     pub(super) slower: f64,
+    /// Those of which it is unknown whether they connect.
+    pub(super) unknown: f64,
     pub(super) added: Vec<(Nanos, f64)>,
     pub(super) reasons: BTreeMap<String, f64>,
 }
@@ -27,6 +29,7 @@ impl VisitorTally {
         self.failed += other.failed;
         self.failed_before += other.failed_before;
         self.slower += other.slower;
+        self.unknown += other.unknown;
         self.added.extend(&other.added);
         other.reasons.iter().for_each(|(reason, count)| *self.reasons.entry(reason.clone()).or_default() += count);
     }
@@ -46,6 +49,7 @@ impl VisitorTally {
             connections: self.connections as u64,
             cannot_connect_percent: share(self.failed, self.connections),
             cannot_connect_today_percent: share(self.failed_before, self.connections),
+            unknown_percent: share(self.unknown, self.connections),
             slower_percent: share(self.slower, self.connections),
             added_ms: Added { p50: nearest_rank(50.0), p95: nearest_rank(95.0), p99: nearest_rank(99.0) },
         }

@@ -7,11 +7,14 @@ use super::{
     visitors::{self, Kind, Population},
 };
 use crate::{
-    base::text::counted,
-    scenario::{FromFile, Key, Scenario, Setting, Subject},
+    base::{text::counted, units::Nanos},
+    model::network::Side,
+    scenario::{FromFile, Key, Scenario, Setting, Subject, reaches_public_root},
     tasks::Inputs,
     tls::program::Release,
 };
+
+pub(super) const INSTALL: &str = "install the new root in every client";
 
 pub(super) fn verdict(change: &ChangeEffect) -> String {
     let Effect { cannot_connect_percent: failed, slower_percent: slower, .. } = change.effect;
@@ -24,12 +27,17 @@ pub(super) fn verdict(change: &ChangeEffect) -> String {
     format!("With {}, {outcome}.", change.title)
 }
 
-pub(super) fn notes(changes: &[ChangeEffect], unknown: f64, bad_rows: u64, population: &Population) -> Vec<String> {
-    let first = &changes[0].effect;
-    let added = first.added_ms.p50.zip(first.added_ms.p95).filter(|_| first.slower_percent > 0.0);
+pub(super) fn notes(changes: &[ChangeEffect], bad_rows: u64, population: &Population) -> Vec<String> {
+    let (first, unknown) = (&changes[0].effect, changes[0].effect.unknown_percent);
+    let added = first.added_ms.p50.zip(first.added_ms.p95).filter(|&(_, tail)| tail > Nanos::ZERO);
     let remedy = changes[1..].iter().take_while(|change| change.is_remedy).last().map(|change| {
         let (failed, slower) = (percent(change.effect.cannot_connect_percent), percent(change.effect.slower_percent));
-        format!("If you {}, {failed} fail and {slower} get slower.", change.actions.join(" and "))
+        let (actions, has_new_root) = (change.actions.join(" and "), change.conditions.iter().any(|it| it.contains("must first")));
+        match actions.as_str() {
+            INSTALL => format!("Today's chain beside it does not help the clients that ask for the new one. Once every client holds its root, {failed} fail and {slower} get slower."),
+            _ if has_new_root => format!("If you first {INSTALL}, and then {actions}, {failed} fail and {slower} get slower."),
+            _ => format!("If you {actions}, {failed} fail and {slower} get slower."),
+        }
     });
     let is_captured = population.programs.iter().any(|program| program.is_captured);
     let notes = [
@@ -38,10 +46,10 @@ pub(super) fn notes(changes: &[ChangeEffect], unknown: f64, bad_rows: u64, popul
         (first.cannot_connect_today_percent > 0.0).then(|| format!("{} cannot connect today either.", percent(first.cannot_connect_today_percent))),
         remedy,
         stand_ins(population),
-        (unknown > 0.0).then(|| format!("{} are from clients that are not known. They are in none of these figures, and may fail too.", percent(unknown))),
+        (unknown > 0.0).then(|| format!("{} are from clients that are not known, or not known to connect. They are in none of these figures, and may fail too.", percent(unknown))),
         (bad_rows > 0).then(|| format!("{} could not be used.", counted(bad_rows, if is_captured { "captured connection" } else { "row" }))),
     ];
-    notes.into_iter().flatten().collect()
+    changes[0].conditions.iter().cloned().chain(notes.into_iter().flatten()).collect()
 }
 
 fn stand_ins(population: &Population) -> Option<String> {
@@ -63,6 +71,7 @@ pub(super) fn inputs(subject: &Subject, asked: &Scenario, population: &Populatio
         Setting::Client(FromFile { argument: String::new(), value: population.programs[0].clone() }),
     ];
     known.extend(has(|it| it.mss.is_some()).then_some(Setting::Mtu(scenario.network.mtu)));
+    known.extend(has(|it| it.rate.is_some()).then_some(Setting::Rate(None)));
     known.extend(has(|it| it.loss.is_some()).then_some(Setting::Loss(scenario.network.loss)));
     known.extend(has(|it| it.transport.is_some()).then_some(Setting::Transport(scenario.network.transport)));
     let unverified =
@@ -71,10 +80,15 @@ pub(super) fn inputs(subject: &Subject, asked: &Scenario, population: &Populatio
     let own = [
         population.source.is_none().then(|| visitors::ASSUMPTION.into()),
         Some(format!("{} with default settings", scenario.server_of_named_clients())),
-        Some("that every client trusts the new root".into()),
+        scenario.trust[Side::Client].is_none().then(|| {
+            format!(
+                "that clients hold {}",
+                if reaches_public_root(chain) { "Mozilla's roots" } else { "the root of each chain" }
+            )
+        }),
         (!chain.leaf().scts().is_empty() && !scenario.is_given(Key::Scts))
             .then(|| "SCTs that keep their classical signatures".into()),
-        (!unverified.is_empty()).then(|| format!("what sources say of {unverified} (no capture backs them)")),
+        (!unverified.is_empty()).then(|| format!("what sources say of {unverified} (no run backs them)")),
     ];
     Inputs::of(subject, &asked.with(&known), own.into_iter().flatten())
 }

@@ -24,7 +24,7 @@ use crate::{
     },
     pki::chain::Chain,
     scenario::{FromFile, Key, Keys, Plan, Scenario, SentChains, Setting, Setup, Subject},
-    tls::{dissect::Version, program::Program},
+    tls::{Refusal, dissect::Version, program::Program},
 };
 
 /// Re-issued chains are kept up to this number, and then made anew.
@@ -68,6 +68,9 @@ impl Migrator {
             None => self.stand_in(connection, model)?,
         };
         let after = self.plan(&Arc::new(subject))?;
+        if let Some(doubt) = after.doubts.first().filter(|_| after.refusals.is_empty()) {
+            return Err(Error::input(format!("it is unknown whether it would connect: {}", doubt.reason)));
+        }
         let not_offered = |plan: &Plan| distinct(plan.refusals.iter().flat_map(|it| it.not_offered.clone()));
         let refusal = after.refusals.first().map(|refusal| refusal.reason.clone());
         if let Some(today_too) =
@@ -80,7 +83,8 @@ impl Migrator {
             return Err(Error::input("it failed, and the capture cannot show whether the change fixes that"));
         }
 
-        let upgraded = (!connects).then(|| upgraded(&after, connection)).flatten();
+        let is_timed = connects || after.refusals.iter().all(Refusal::is_of_trust);
+        let upgraded = (!is_timed).then(|| upgraded(&after, connection)).flatten();
         let Plan { mut handshake, setup, .. } = upgraded.clone().unwrap_or_else(|| after.clone());
         let (observed, network) = (&model.exchange.handshake, setup.scenario.network.lossless());
         copy_delays(observed, &mut handshake);
@@ -99,9 +103,9 @@ impl Migrator {
             server_flight_bytes: handshake.bytes_of(FlightKind::Server),
             server_segments: outcome.server_flight.len(),
             round_trips: sim::round_trips(&handshake, &network)
-                .filter(|_| connects)
+                .filter(|_| is_timed)
                 .map(|it| it + preamble_trips as u32),
-            handshake_ms: time.filter(|_| connects),
+            handshake_ms: time.filter(|_| is_timed),
             baseline_round_trips: sim::round_trips(observed, &network).filter(|_| has_times),
             baseline_ms: sim::handshake_time(observed, &network).filter(|_| has_times),
         })
@@ -126,8 +130,9 @@ impl Migrator {
         let all = self.stand_ins.iter().map(|chain| subject::fitted(connection, Some(model), chain.clone()));
         let mut all = all.collect::<Result<Vec<_>>>()?;
         let flight = subject::first_flight(&connection.handshake);
-        let fits =
-            |(_, plan): &(Subject, Plan)| plan.refusals.is_empty() && subject::first_flight(&plan.handshake) <= flight;
+        let fits = |(_, plan): &(Subject, Plan)| {
+            plan.is_accepted() == Some(true) && subject::first_flight(&plan.handshake) <= flight
+        };
         let taken = || all.iter().position(|(_, plan)| plan.refusals.is_empty());
         let (mut subject, plan) = all.swap_remove(all.iter().rposition(fits).or_else(taken).unwrap_or(0));
         if subject.unexplained > MAX_UNEXPLAINED {
@@ -141,7 +146,10 @@ impl Migrator {
 fn upgraded(refused: &Plan, connection: &Connection) -> Option<Plan> {
     let client = Setting::Client(FromFile::named(&Program::generic().name, Program::generic().clone()));
     let retry = Setting::HelloRetry(connection.tls.hello_retry && !refused.asked.is_given(Key::Kex));
-    refused.with(&[client, retry, Setting::Tls(Version::Tls13)]).ok().filter(|plan| plan.refusals.is_empty())
+    refused
+        .with(&[client, retry, Setting::Tls(Version::Tls13)])
+        .ok()
+        .filter(|plan| plan.refusals.iter().all(Refusal::is_of_trust))
 }
 
 /// Both hosts are assumed to compute for as long as they did.

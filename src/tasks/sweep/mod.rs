@@ -3,6 +3,8 @@
 pub(crate) mod report;
 mod staircase;
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use crate::{
@@ -56,6 +58,9 @@ pub(crate) fn sweep(request: &SweepRequest, progress: &(dyn Fn(u64) + Sync)) -> 
         percentiles: percentiles.clone(),
         axes: axes(grid),
         presets: presets(grid),
+        conditions: Vec::from_iter(
+            plans.all().flat_map(|it| [it.root_conditions(), it.below_policy()].concat()).collect::<BTreeSet<_>>(),
+        ),
         inputs: inputs(grid),
         variance: None,
         staircases: staircase::of(grid)?,
@@ -124,7 +129,8 @@ fn cell(
         server_segments: lossless.server_flight.len(),
         round_trips,
         client_chain_round_trips: round_trips.and(plan.chains.client.as_ref()).map_or(0, |_| ideal.client_round_trips),
-        connects: plan.refusals.is_empty() && lossless.timing.finished().is_some(),
+        connects: lossless.timing.finished().map_or(Some(false), |_| plan.is_accepted()),
+        doubt: plan.doubts.first().filter(|_| plan.refusals.is_empty()).map(|doubt| doubt.reason.clone()),
         refusal: plan.refusals.first().map(|refusal| refusal.reason.clone()),
         fits_window: round_trips.is_some() && round_trips <= sim::round_trips(handshake, &wide_open),
         latency,

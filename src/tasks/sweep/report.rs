@@ -29,6 +29,8 @@ pub(crate) struct Sweep {
     /// The chains, then each flag that was given. Some have one value.
     pub(crate) axes: Vec<Axis>,
     pub(crate) presets: Vec<PresetMeaning>,
+    /// Sentences on the roots that cells rest on, and on what falls below the policy.
+    pub(crate) conditions: Vec<String>,
     #[serde(flatten)]
     pub(crate) inputs: Inputs,
     /// Of the time to the response with an application, and else of the handshake's.
@@ -96,9 +98,12 @@ pub(crate) struct Cell {
     pub(crate) round_trips: Option<u32>,
     /// Those that the client's chain adds after them, before the server has it.
     pub(crate) client_chain_round_trips: u32,
-    pub(crate) connects: bool,
+    /// `None` if that is unknown.
+    pub(crate) connects: Option<bool>,
     /// Why not, if a side refuses.
     pub(crate) refusal: Option<String>,
+    /// Why it is unknown.
+    pub(crate) doubt: Option<String>,
     /// Whether a larger initial window would save no round trip.
     pub(crate) fits_window: bool,
     #[serde(flatten)]

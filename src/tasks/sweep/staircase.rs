@@ -20,6 +20,8 @@ const MARKED: [&str; 9] = [
     "ML-DSA-87",
     "SLH-DSA-SHA2-128s",
 ];
+/// A staircase is without loss and covers all sizes, so it is the same for every value of these.
+const LOSSLESS: [Key; 6] = [Key::Pad, Key::Loss, Key::UpLoss, Key::Burst, Key::Jitter, Key::Drop];
 /// One figure can tell this many apart.
 const MAX_STAIRCASES: usize = 6;
 
@@ -40,9 +42,12 @@ pub(super) fn of(grid: &Grid) -> Result<Vec<Staircase>> {
             MARKED.iter().filter_map(|name| mark(name.parse().ok()?, &asked, subject)).chain(own).collect();
         marks.retain(|mark| Some(mark.server_flight_bytes) <= end);
         marks.sort_by_key(|mark| mark.server_flight_bytes);
-        Ok(Staircase { label: grid.label(cell, Some(Key::Pad)), stairs, marks })
+        Ok(Staircase { label: grid.label(cell, &LOSSLESS), stairs, marks })
     };
-    let firsts = (0..grid.cell_count()).filter(|&cell| grid.position(cell)[1 + axis] == 0);
+    let is_idle = |axis: &[Setting]| LOSSLESS.contains(&axis[0].key());
+    let is_first =
+        |cell: &usize| grid.axes().iter().zip(&grid.position(*cell)[1..]).all(|(axis, &at)| at == 0 || !is_idle(axis));
+    let firsts = (0..grid.cell_count()).filter(is_first);
     firsts.take(MAX_STAIRCASES).map(staircase).collect()
 }
 

@@ -1,11 +1,14 @@
-//! Whether each end can load its chain and accepts the other's, which of two chains is sent, and under which suite.
+//! Whether each end can load its chains, which of two the server sends, and under which suite.
 
-use super::{Credentials, Negotiation};
+use super::{
+    Credentials, Negotiation,
+    keys::{ECDSA_SCHEMES, RSA_SCHEMES, can_sign, can_verify, scheme_rank, schemes},
+};
 use crate::{
     model::network::{Side, Transport},
     pki::{
         algorithm::{Family, Group},
-        chain::{Certificate, Chain},
+        chain::{Chain, KeyType},
     },
     tls::{
         dissect::Version,
@@ -29,97 +32,63 @@ pub(crate) const MODELLED_SUITES: [(u16, Option<Family>); 13] = [
     (0xc030, Some(Family::Rsa)),
     (0xcca8, Some(Family::Rsa)),
 ];
-/// rsa_pss_rsae with each hash, and what TLS 1.2 adds: rsa_pkcs1 (RFC 8446, 4.2.3).
-const RSA_SCHEMES: [u16; 6] = [0x0804, 0x0805, 0x0806, 0x0401, 0x0501, 0x0601];
-/// Under TLS 1.2 these name only the hash.
-const ECDSA_SCHEMES: [u16; 3] = [0x0403, 0x0503, 0x0603];
-const SECOND_CHAIN: &str = "Serve a classical chain beside it (--second-chain), or wait for a client that has it.";
+pub(super) const SECOND_CHAIN: &str =
+    "Serve a classical chain beside it (--second-chain), or wait for a client that has it.";
 
-/// An algorithm in a chain, by its name and family.
-type Named = (String, Option<Family>);
-
-/// The name of a leaf's key that can only agree on secrets, whoever holds it.
-pub(crate) fn unusable_key(chain: &Chain) -> Option<String> {
-    Some(chain.leaf().key_algorithm_name())
-        .filter(|name| name.starts_with("ML-KEM") || ["X25519", "X448"].contains(&&**name))
-}
-
-/// OpenSSL's ssl_set_cert has one place for each type of key, which a `later` chain takes.
-pub(crate) fn replaces(server: &Behaviour, earlier: &Chain, later: &Chain) -> bool {
-    let kind = |chain: &Chain| match key(chain.leaf()) {
-        (_, Some(family @ (Family::Rsa | Family::Ecdsa))) => family.name().into(),
-        (name, _) => name,
+/// Whether OpenSSL's ssl_set_cert has one place for both, as it has one for each type of key.
+fn are_twins(one: &Chain, other: &Chain) -> bool {
+    let kind = |chain: &Chain| match chain.leaf().key_type() {
+        KeyType { family: Some(family @ (Family::Rsa | Family::Ecdsa)), is_pss: false, .. } => family.name().into(),
+        KeyType { name, .. } => name,
     };
-    server.picks_chain == PicksChain::ByKeyType && kind(earlier) == kind(later)
+    kind(one) == kind(other)
 }
 
-fn key(certificate: &Certificate) -> Named {
-    (certificate.key_algorithm_name(), certificate.key_family())
-}
-
-fn signer(certificate: &Certificate) -> Named {
-    (certificate.signer_algorithm_name(), certificate.signer_family())
-}
-
-/// The keys above the leaf. One that is not sent shows in its signature.
-fn issuers(chain: &Chain) -> Vec<Named> {
-    let path: Vec<&Certificate> = chain.path().into_iter().map(|index| &chain.certificates()[index]).collect();
-    let top = path.last().filter(|top| !top.is_self_signed());
-    path.iter().skip(1).map(|it| key(it)).chain(top.map(|top| signer(top))).collect()
-}
-
-fn unverifiable(end: &Behaviour, chain: &Chain) -> Option<String> {
-    let is_unknown = |(name, family): &Named| !end.is_generic && !end.verifies.holds(name, *family);
-    issuers(chain).into_iter().find(is_unknown).map(|(name, _)| name)
-}
-
-/// The schemes under which the leaf's key can sign a handshake.
-fn schemes(chain: &Chain, version: Version) -> Vec<u16> {
-    let own = chain.leaf().key_algorithm().and_then(|algorithm| algorithm.code_point);
-    match (chain.leaf().key_family(), version == Version::Tls13) {
-        (Some(Family::Rsa), true) => RSA_SCHEMES[..3].to_vec(),
-        (Some(Family::Rsa), false) => RSA_SCHEMES.to_vec(),
-        (Some(Family::Ecdsa), false) => ECDSA_SCHEMES.to_vec(),
-        (Some(Family::EdDsa), _) | (_, true) => Vec::from_iter(own),
-        (_, false) => Vec::new(),
-    }
-}
-
-/// The place in `order` of the best scheme for the leaf's key that `verifier` offers.
-fn scheme_rank(verifier: &Behaviour, order: &[u16], chain: &Chain, version: Version) -> Option<usize> {
-    let own = schemes(chain, version);
-    if verifier.is_generic {
-        // Under TLS 1.3 that includes algorithms without a code point.
-        return (version == Version::Tls13 || !own.is_empty()).then_some(0);
-    }
-    let offered = own.into_iter().filter(|scheme| verifier.signature_schemes.contains(scheme));
-    offered.map(|scheme| order.iter().position(|&it| it == scheme).unwrap_or(usize::MAX)).min()
-}
-
-fn can_sign(end: &Behaviour, chain: &Chain) -> bool {
-    let (name, family) = key(chain.leaf());
-    match &end.signs {
-        _ if end.is_generic => true,
-        Some(algorithms) => algorithms.holds(&name, family),
-        None => schemes(chain, Version::Tls13).iter().any(|scheme| end.signature_schemes.contains(scheme)),
-    }
+/// Whether a `later` chain takes the place of an `earlier` one.
+pub(crate) fn replaces(server: &Behaviour, earlier: &Chain, later: &Chain) -> bool {
+    server.picks_chain == PicksChain::ByKeyType && are_twins(earlier, later)
 }
 
 impl Negotiation<'_> {
     pub(super) fn check_loading(&mut self, credentials: Credentials<'_>) {
-        let held = credentials.held.iter().map(|&chain| (Side::Server, chain));
-        for (side, chain) in held.chain(credentials.client.map(|chain| (Side::Client, chain))) {
-            let (end, title) = (self.ends[side].clone(), self.title(side));
-            if !can_sign(&end, chain) && can_sign(self.programs[side].behaviour(None), chain) {
-                let reason = format!("TLS 1.2 has no {}", chain.leaf().key_algorithm_name());
+        let (server, title) = (self.ends[Side::Server].clone(), self.title(Side::Server));
+        for index in self.usable(credentials.held) {
+            self.check_own(Side::Server, credentials.held[index]);
+        }
+        credentials.client.into_iter().for_each(|chain| self.check_own(Side::Client, chain));
+        let [first, second] = *credentials.held else { return };
+        if server.picks_chain == PicksChain::HoldsOne {
+            let fix = "Serve the other on a port or under a name of its own.";
+            self.refuse_to_start(Side::Server, Problem::Protocol, format!("{title} holds only one chain"), fix);
+        } else if server.refuses_twin_keys && are_twins(first, second) {
+            let reason = format!("{title} does not load two leaves with one type of key");
+            self.refuse_to_start(Side::Server, Problem::Protocol, reason, "Give the two leaves different algorithms.");
+        } else if server.picks_chain == PicksChain::Unknown {
+            self.doubt(format!("it is not known which of two chains {title} sends"), Self::LEARN);
+        }
+    }
+
+    fn check_own(&mut self, side: Side, chain: &Chain) {
+        let (end, title, key) = (self.ends[side].clone(), self.title(side), chain.leaf().key_type());
+        let is_signed_otherwise = can_sign(self.programs[side].end(side, None), &key) == Some(true);
+        let weak_issuer = || chain.issuers().into_iter().find(|issuer| can_verify(&end, issuer) == Some(false));
+        match can_sign(&end, &key) {
+            None => self.doubt_algorithm(side, "sign with", &key),
+            Some(false) if is_signed_otherwise && self.transport == Transport::Quic => {
+                let reason = format!("{title} cannot use a key of {} over QUIC", key.name);
+                self.refuse_to_start(side, Problem::Protocol, reason, "Use TCP, or give the leaf another key.");
+            }
+            Some(false) if is_signed_otherwise => {
+                let reason = format!("TLS 1.2 has no {}", key.name);
                 self.refuse_to_start(side, Problem::Version, reason, "Enable TLS 1.3 at both ends.");
-            } else if !can_sign(&end, chain) {
-                let reason = format!("{title} cannot use a key of {}", chain.leaf().key_algorithm_name());
+            }
+            Some(false) => {
                 let fix =
                     "Give the leaf another key, or use a program that has this one: `certflight programs` lists them.";
-                self.refuse_to_start(side, Problem::Key, reason, fix);
-            } else if let Some(issuer) = unverifiable(&end, chain).filter(|_| end.checks_own_issuers) {
-                let reason = format!("{title} does not load a chain that is signed with {issuer}");
+                self.refuse_to_start(side, Problem::Key, format!("{title} cannot use a key of {}", key.name), fix);
+            }
+            Some(true) if let Some(issuer) = end.checks_own_issuers.then(weak_issuer).flatten() => {
+                let reason = format!("{title} does not load a chain that is signed with {}", issuer.name);
                 self.refuse_to_start(
                     side,
                     Problem::Issuer,
@@ -127,52 +96,71 @@ impl Negotiation<'_> {
                     "Use a newer library, or another algorithm for the CAs.",
                 );
             }
+            Some(true) => {}
         }
     }
 
     /// Which chain the server sends, and the suite.
     pub(super) fn authenticate(&mut self, version: Version, credentials: Credentials<'_>) -> (usize, u16) {
-        let chosen = self.choose(version, credentials.held);
-        let (index, suite) = chosen.unwrap_or_else(|| {
-            let index = self.loaded(credentials.held)[0];
-            self.refuse_chain(version, credentials.held[index]);
-            (index, if version == Version::Tls13 { 0x1302 } else { 0xc02c })
-        });
-        if let Some(issuer) =
-            unverifiable(&self.ends[Side::Client], credentials.held[index]).filter(|_| chosen.is_some())
-        {
-            let reason = format!("{} cannot verify a CA's {issuer}", self.title(Side::Client));
-            let fix = match credentials.held.len() {
-                1 => SECOND_CHAIN,
-                _ => "The server goes by the leaf's key alone, so give the two leaves different algorithms.",
-            };
-            self.refuse(Side::Client, Problem::Chain, reason, fix);
-            self.not_offered([issuer]);
+        let (index, suite) = self.choose(version, credentials.held);
+        let chain = credentials.held[index];
+        if suite.is_some() || self.refuse_chain(version, chain) {
+            self.verify(Side::Client, chain, credentials.trust.held.get(index), credentials.held.len());
         }
-        credentials.client.into_iter().for_each(|chain| self.check_client_chain(version, chain));
-        (index, suite)
+        if let Some(chain) = credentials.client.filter(|chain| self.is_client_chain_sent(version, chain)) {
+            self.verify(Side::Server, chain, credentials.trust.client.as_ref(), 1);
+        }
+        (index, suite.unwrap_or(if version == Version::Tls13 { 0x1302 } else { 0xc02c }))
     }
 
-    /// The chains that the server keeps.
-    fn loaded(&self, held: &[&Chain]) -> Vec<usize> {
-        let is_replaced =
-            |index: usize| held[index + 1..].iter().any(|later| replaces(&self.ends[Side::Server], held[index], later));
-        (0..held.len()).filter(|&index| !is_replaced(index)).collect()
+    /// The chains that the server does not pass over. Never empty.
+    fn usable(&self, held: &[&Chain]) -> Vec<usize> {
+        let server = &self.ends[Side::Server];
+        let is_skipped = |index: &usize| can_sign(server, &held[*index].leaf().key_type()) == Some(false);
+        let skips = server.skips_unusable_keys && !(0..held.len()).all(|index| is_skipped(&index));
+        (0..held.len()).filter(|index| !skips || !is_skipped(index)).collect()
     }
 
-    fn choose(&self, version: Version, held: &[&Chain]) -> Option<(usize, u16)> {
+    /// The chain that the server settles on, and the suite if the client can take that chain.
+    fn choose(&self, version: Version, held: &[&Chain]) -> (usize, Option<u16>) {
         let (client, server) = (&self.ends[Side::Client], &self.ends[Side::Server]);
-        let order = if server.keeps_own_order { server } else { client };
-
-        let candidate = |index: usize| {
-            let chain = held[index];
-            let scheme = scheme_rank(client, &order.signature_schemes, chain, version)?;
-            let suite = self.suite(version, chain).filter(|_| self.lacking_issuer(Side::Client, chain).is_none())?;
-            // OpenSSL's find_sig_alg. Under TLS 1.2 the suite is chosen first.
-            let by_key = (order.cipher_suites.iter().position(|&it| it == suite), scheme);
-            Some((Some(by_key).filter(|_| server.picks_chain == PicksChain::ByKeyType), index, suite))
+        let mut loaded = self.usable(held);
+        loaded.retain(|&index| !held[index + 1..].iter().any(|later| replaces(server, held[index], later)));
+        let (key, first) = (|index: usize| held[index].leaf().key_type(), loaded.first().copied().unwrap_or(0));
+        let rank =
+            |index: usize, order: &Behaviour| scheme_rank(client, &order.signature_schemes, &key(index), version);
+        let suite = |index: usize| {
+            rank(index, client)
+                .and(self.suite(version, held[index]))
+                .filter(|_| self.lacking_issuer(Side::Client, held[index]).is_none())
         };
-        self.loaded(held).into_iter().filter_map(candidate).min().map(|(_, index, suite)| (index, suite))
+        // Under TLS 1.2 the suite is chosen first.
+        let best_by = |suites: &Behaviour, schemes: &Behaviour| {
+            let place = |index| {
+                Some((suites.cipher_suites.iter().position(|&it| Some(it) == suite(index)), rank(index, schemes)))
+            };
+            loaded.iter().copied().filter(|&index| suite(index).is_some()).min_by_key(|&index| place(index))
+        };
+        let order = if server.keeps_own_order { server } else { client };
+        let offered = |family| {
+            let is_offered =
+                |&index: &usize| rank(index, client).is_some() && self.suite(version, held[index]).is_some();
+            loaded.iter().copied().filter(is_offered).find(|&index| key(index).family == Some(family))
+        };
+        let usable = || loaded.iter().copied().find(|&index| suite(index).is_some());
+        let chosen = match server.picks_chain {
+            PicksChain::FirstUsable | PicksChain::HoldsOne | PicksChain::Unknown => usable(),
+            // OpenSSL's find_sig_alg.
+            PicksChain::ByKeyType => best_by(order, order),
+            PicksChain::ClientOrder => best_by(order, client),
+            // HAProxy's ssl_sock_chose_sni_ctx.
+            PicksChain::ClassicalFirst => offered(Family::Ecdsa).or_else(|| offered(Family::Rsa)).or_else(usable),
+            PicksChain::EcdsaElseLast => offered(Family::Ecdsa)
+                .or_else(|| loaded.iter().copied().rfind(|&index| key(index).family != Some(Family::Ecdsa))),
+            PicksChain::First => None,
+        };
+        let index = chosen.unwrap_or(first);
+        (index, suite(index))
     }
 
     fn suite(&self, version: Version, chain: &Chain) -> Option<u16> {
@@ -180,13 +168,7 @@ impl Negotiation<'_> {
         let needed = match chain.leaf().key_family() {
             _ if version == Version::Tls13 => None,
             Some(Family::Rsa) => Some(Family::Rsa),
-            // RFC 8422, 5.3: the certificate's curve must be among the client's.
-            Some(Family::Ecdsa) => {
-                let curve = chain.leaf().key_algorithm_name().parse::<Group>().ok().and_then(|group| group.code_point);
-                let is_offered = |curve| client.is_generic || client.groups.all().any(|it| it == curve);
-                curve.is_none_or(is_offered).then_some(Some(Family::Ecdsa))?
-            }
-            Some(Family::EdDsa) => Some(Family::Ecdsa),
+            Some(Family::Ecdsa | Family::EdDsa) => self.offers_curve(chain).then_some(Some(Family::Ecdsa))?,
             _ => return None,
         };
         let (first, second) = if server.keeps_own_order { (server, client) } else { (client, server) };
@@ -194,10 +176,19 @@ impl Negotiation<'_> {
         first.cipher_suites.iter().copied().find(fits)
     }
 
+    /// RFC 8422, 5.3: under TLS 1.2 the certificate's curve must be among the client's.
+    fn offers_curve(&self, chain: &Chain) -> bool {
+        let (client, curve) = (&self.ends[Side::Client], chain.leaf().key_algorithm_name().parse::<Group>());
+        curve
+            .ok()
+            .and_then(|it| it.code_point)
+            .is_none_or(|it| client.is_generic || client.groups.all().any(|own| own == it))
+    }
+
     /// The leaf's issuer, where `receiver` leaves it out of its signature_algorithms_cert and the sender heeds that, as
     /// OpenSSL's check_cert_usable does. That looks at the leaf alone.
     fn lacking_issuer(&self, receiver: Side, chain: &Chain) -> Option<String> {
-        let heeds = self.ends[receiver.peer()].picks_chain == PicksChain::ByKeyType;
+        let heeds = self.ends[receiver.peer()].heeds_certificate_schemes;
         let listed =
             self.ends[receiver].certificate_schemes.as_ref().filter(|_| heeds && !self.ends[receiver].is_generic)?;
         let is_listed = match chain.leaf().signer_family() {
@@ -208,44 +199,54 @@ impl Negotiation<'_> {
         (!is_listed).then(|| chain.leaf().signer_algorithm_name())
     }
 
-    /// The server has no chain for this client.
-    fn refuse_chain(&mut self, version: Version, chain: &Chain) {
-        let (client, key) = (self.title(Side::Client), chain.leaf().key_algorithm_name());
-        let is_offered = scheme_rank(&self.ends[Side::Client], &[], chain, Version::Tls13).is_some();
-        let issuer = self.lacking_issuer(Side::Client, chain).filter(|issuer| *issuer != key);
+    /// The server has no chain for this client under what is modelled. Returns whether it may yet send this one.
+    fn refuse_chain(&mut self, version: Version, chain: &Chain) -> bool {
+        let (client, key) = (self.title(Side::Client), chain.leaf().key_type());
+        let (name, has_no_scheme) = (&key.name, schemes(&key, version).is_empty());
+        let is_offered = scheme_rank(&self.ends[Side::Client], &[], &key, Version::Tls13).is_some();
+        let issuer = self.lacking_issuer(Side::Client, chain).filter(|issuer| issuer != name);
         let (problem, reason, fix) = match &issuer {
-            _ if version < Version::Tls13 && schemes(chain, version).is_empty() => {
+            _ if version < Version::Tls13 && has_no_scheme => {
                 let fix = "Allow TLS 1.3 at both ends, or serve a classical chain beside it (--second-chain).";
-                (Problem::Suite, format!("a leaf of {key} needs TLS 1.3"), fix)
+                (Problem::Suite, format!("a leaf of {name} needs TLS 1.3"), fix)
             }
-            _ if self.suite(version, chain).is_none() => {
-                (Problem::Suite, format!("{client} shares no cipher suite for {key}"), "Allow one that both ends have.")
+            None if self.suite(version, chain).is_none()
+                && self.may_share_other_suites(version)
+                && self.offers_curve(chain) =>
+            {
+                self.doubt(format!("{client} offers no cipher suite for {name} that is modelled"), Self::TRY_SUITES);
+                return true;
             }
+            _ if self.suite(version, chain).is_none() => (
+                Problem::Suite,
+                format!("{client} shares no cipher suite for {name}"),
+                "Allow one that both ends have.",
+            ),
             Some(issuer) => (Problem::Scheme, format!("{client} offers no {issuer} for CAs"), SECOND_CHAIN),
             _ => {
                 let place = if self.transport == Transport::Quic { " over QUIC" } else { "" };
-                (Problem::Scheme, format!("{client} offers no {key}{place}"), SECOND_CHAIN)
+                (Problem::Scheme, format!("{client} offers no {name}{place}"), SECOND_CHAIN)
             }
         };
         self.refuse(Side::Server, problem, reason, fix);
-        let needs_tls13 =
-            self.ends[Side::Client].highest_version < Version::Tls13 && schemes(chain, version).is_empty();
+        let needs_tls13 = self.ends[Side::Client].highest_version < Version::Tls13 && has_no_scheme;
         self.not_offered(
-            [(!is_offered).then_some(key), issuer, needs_tls13.then(|| "TLS 1.3".into())].into_iter().flatten(),
+            [(!is_offered).then_some(key.name), issuer, needs_tls13.then(|| "TLS 1.3".into())].into_iter().flatten(),
         );
+        false
     }
 
     /// A client that has no scheme in common with the CertificateRequest sends an empty Certificate (RFC 8446, 4.4.2).
-    fn check_client_chain(&mut self, version: Version, chain: &Chain) {
-        let (server, title) = (self.ends[Side::Server].clone(), self.title(Side::Server));
-        let fix = "Give the client a chain of another algorithm (--client-to), or use a server that has this one.";
-        let is_asked_for = scheme_rank(&server, &[], chain, version).is_some();
-        let lacking = (!is_asked_for).then(|| chain.leaf().key_algorithm_name());
-        if let Some(algorithm) = lacking.or_else(|| self.lacking_issuer(Side::Server, chain)) {
-            let reason = format!("{title} accepts no client certificate with {algorithm} under TLS {version}");
-            self.refuse(Side::Server, Problem::NoCertificate, reason, fix);
-        } else if let Some(issuer) = unverifiable(&server, chain) {
-            self.refuse(Side::Server, Problem::Chain, format!("{title} cannot verify a client CA's {issuer}"), fix);
-        }
+    fn is_client_chain_sent(&mut self, version: Version, chain: &Chain) -> bool {
+        let (server, key) = (&self.ends[Side::Server], chain.leaf().key_type());
+        let is_asked_for = scheme_rank(server, &[], &key, version).is_some() || server.may_verify.holds(&key);
+        let Some(algorithm) = (!is_asked_for).then_some(key.name).or_else(|| self.lacking_issuer(Side::Server, chain))
+        else {
+            return true;
+        };
+        let title = self.title(Side::Server);
+        let reason = format!("{title} accepts no client certificate with {algorithm} under TLS {version}");
+        self.refuse(Side::Server, Problem::NoCertificate, reason, super::verify::OTHER_CLIENT_CHAIN);
+        false
     }
 }

@@ -1,18 +1,23 @@
 //! What a client and a server agree on, or which of them refuses and why.
 //!
 //! `hello` is the client's offer. This file settles the version, the group, ALPN and
-//! compression, and `credentials` the chains and the suite. After a refusal the rest is still settled as far as it can
+//! compression, `credentials` the chains and the suite, and `verify` whether each end accepts the other's chain.
+//! After a refusal the rest is still settled as far as it can
 //! be, so that sizes can be shown.
 
 mod credentials;
 mod hello;
+mod keys;
 mod refusal;
+mod verify;
 
 use std::sync::Arc;
 
-pub(crate) use credentials::{MODELLED_SUITES, replaces, unusable_key};
+pub(crate) use credentials::{MODELLED_SUITES, replaces};
 pub(crate) use hello::PlannedHello;
-pub(crate) use refusal::Refusal;
+pub(crate) use keys::unusable_key;
+pub(crate) use refusal::{Doubt, Refusal};
+pub(crate) use verify::Trust;
 
 use super::{
     Options,
@@ -24,8 +29,8 @@ use crate::{
     base::units::Bytes,
     model::network::{BySide, Side, Transport},
     pki::{
-        algorithm::{Group, group_name},
-        chain::Chain,
+        algorithm::{Family, Group, group_name},
+        chain::{Chain, KeyType},
     },
 };
 
@@ -35,6 +40,7 @@ pub(crate) struct Credentials<'a> {
     /// In the order of the server's configuration. Never empty.
     pub(crate) held: &'a [&'a Chain],
     pub(crate) client: Option<&'a Chain>,
+    pub(crate) trust: &'a Trust,
 }
 
 /// What two programs agree on.
@@ -60,6 +66,9 @@ pub(crate) struct Agreement {
     pub(crate) listed_groups: u64,
     /// In the order in which they would arise, so only the first is ever seen.
     pub(crate) refusals: Vec<Refusal>,
+    pub(crate) doubts: Vec<Doubt>,
+    /// Of each end's chain, the keys that its peer relies on, from the leaf up. Empty if the peer does not get it.
+    pub(crate) checked: BySide<Vec<KeyType>>,
 }
 
 /// A negotiation under way.
@@ -68,7 +77,10 @@ struct Negotiation<'a> {
     ends: BySide<Arc<Behaviour>>,
     options: &'a Options,
     transport: Transport,
+    is_public: bool,
     refusals: Vec<Refusal>,
+    doubts: Vec<Doubt>,
+    checked: BySide<Vec<KeyType>>,
 }
 
 impl Agreement {
@@ -89,12 +101,15 @@ pub(crate) fn negotiate(
             // Supplicants and RADIUS servers have TLS 1.3 disabled by default.
             (_, Some(Version::Tls12)) | (Transport::EapTls, None) => Some(Condition::Tls12),
             (Transport::Tcp | Transport::EapTls, _) => (side == Side::Client
-                && hello::is_tls13_only(programs[side].behaviour(None), options))
+                && hello::is_tls13_only(programs[side].end(side, None), options))
             .then_some(Condition::Tls13),
         };
-        programs[side].behaviour(condition).clone()
+        programs[side].end(side, condition).clone()
     });
-    let mut negotiation = Negotiation { programs, ends: ends.clone(), options, transport, refusals: Vec::new() };
+    let (refusals, doubts, checked) = Default::default();
+    let is_public = credentials.trust.is_public;
+    let mut negotiation =
+        Negotiation { programs, ends: ends.clone(), options, transport, is_public, refusals, doubts, checked };
     let (client, server) = (&ends[Side::Client], &ends[Side::Server]);
 
     negotiation.check_loading(credentials);
@@ -106,7 +121,8 @@ pub(crate) fn negotiate(
         client_groups = in_use.map_or(client_groups, GroupList::only);
     }
     let mut hello = PlannedHello::new(client, options, transport, client_groups);
-    let group = negotiation.group(version, &hello.groups, &server_groups);
+    let has_rsa = credentials.held.iter().any(|chain| chain.leaf().key_family() == Some(Family::Rsa));
+    let group = negotiation.group(version, &hello.groups, &server_groups, has_rsa);
     let is_retried = version == Version::Tls13 && hello.needs_retry(group, options.hello_retry);
     let protocol = negotiation.protocol();
     let (chain, cipher_suite) = negotiation.authenticate(version, credentials);
@@ -135,6 +151,8 @@ pub(crate) fn negotiate(
         has_session_id: hello.has_session_id(),
         listed_groups: if lists_groups { server_groups.all().count() as u64 } else { 0 },
         refusals: negotiation.refusals,
+        doubts: negotiation.doubts,
+        checked: negotiation.checked,
         ends: ends.clone(),
     }
 }
@@ -150,6 +168,13 @@ impl Negotiation<'_> {
         let shared = highest(&self.ends[weaker]);
         let least = Side::BOTH.into_iter().map(|side| self.ends[side].lowest_version).chain(needed).max();
         match least.filter(|&least| least > shared) {
+            Some(least)
+                if shared < Version::Tls12 && needed.is_none() && self.ends[weaker.peer()].older_versions > 0 =>
+            {
+                let reason = format!("{} has only TLS {shared}, which is not modelled", self.title(weaker));
+                self.doubt(reason, "Its peer may have that version enabled: a capture of the two shows it.");
+                least
+            }
             Some(least) => {
                 let reason =
                     format!("{} goes no higher than TLS {shared}, and TLS {least} is needed", self.title(weaker));
@@ -180,7 +205,8 @@ impl Negotiation<'_> {
         groups
     }
 
-    fn group(&mut self, version: Version, client: &GroupList, server: &GroupList) -> Group {
+    /// With an RSA key (`has_rsa`), TLS 1.2 has suites that need no group.
+    fn group(&mut self, version: Version, client: &GroupList, server: &GroupList, has_rsa: bool) -> Group {
         if let Some(custom) = self.options.group.filter(|group| group.code_point.is_none()) {
             return custom;
         }
@@ -201,8 +227,18 @@ impl Negotiation<'_> {
         found.unwrap_or_else(|| {
             let list = |groups: &GroupList| groups.all().map(group_name).collect::<Vec<_>>().join(", ");
             let reason = format!("{} offers none of the server's groups ({})", self.title(Side::Client), list(server));
-            self.refuse(Side::Server, Problem::Group, reason, &format!("Add one of its groups: {}.", list(client)));
-            self.not_offered(server.all().map(group_name));
+            let is_unlisted = |group: u16| Group::from_code_point(group).is_none() && offered.contains(&group);
+            if let Some(shared) = server.all().find(|&group| is_unlisted(group)) {
+                self.doubt(
+                    format!("the only shared group, {}, is not modelled", group_name(shared)),
+                    "A capture of the two shows it.",
+                );
+            } else if has_rsa && self.may_share_other_suites(version) {
+                self.doubt(reason, Self::TRY_SUITES);
+            } else {
+                self.refuse(Side::Server, Problem::Group, reason, &format!("Add one of its groups: {}.", list(client)));
+                self.not_offered(server.all().map(group_name));
+            }
             server.all().filter_map(Group::from_code_point).find(is_usable).unwrap_or(Group::X25519)
         })
     }

@@ -63,6 +63,7 @@ impl Planner<'_> {
             + self.quic_extensions(Side::Client);
         // The second ClientHello has the one share that was asked for, and the cookie (RFC 8446, 4.1.2).
         let second = first - agreed.shares + Bytes(2 + 2) + agreed.group.client_share + self.cookie();
+        let [first, second] = [first, second].map(|hello| self.padded(hello));
         let usual = if agreed.is_retried { second } else { first };
         let last = self.options.client_hello.unwrap_or(usual);
         // The least that a client could send offers one suite and one signature scheme.
@@ -79,6 +80,12 @@ impl Planner<'_> {
             last.saturating_sub(self.before_extensions(agreed.suite_count)),
         )?;
         Ok(Hellos { first: (last + first).saturating_sub(usual), second: agreed.is_retried.then_some(last) })
+    }
+
+    /// RFC 7685, 4. The extension has a body of one byte at least.
+    pub(super) fn padded(&self, hello: Bytes) -> Bytes {
+        let is_due = self.agreed.ends[Side::Client].pads_hello && self.has_records() && (256..512).contains(&hello.0);
+        if is_due { Bytes(512).max(hello + extension::holding(1)) } else { hello }
     }
 
     /// Trust anchor IDs, and the offer of one more compression algorithm.

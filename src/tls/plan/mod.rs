@@ -224,6 +224,7 @@ impl<'a> Planner<'a> {
             is_name_acknowledged: server.acknowledges_name,
             protocol: self.agreed.protocol.as_deref(),
             server_chain: self.chain,
+            holds_server_chain: server.ticket_holds_own_chain,
             client_chain: self.client_chain,
         }
     }

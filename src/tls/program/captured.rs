@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Behaviour, Catalogue, GroupList, Program, values::Algorithms};
+use super::{Behaviour, Catalogue, Condition, GroupList, Program, Vintage, values::Algorithms};
 use crate::{
     base::{
         error::{Error, Result},
         units::Bytes,
     },
-    model::network::{QuicStack, Side, Transport},
+    model::network::{BySide, QuicStack, Side, Transport},
     pki::algorithm::{Family, Signature},
     tls::{
         Options, Stack,
@@ -33,11 +33,7 @@ impl Program {
         };
         let is_modelled = |suite: &u16| MODELLED_SUITES.iter().any(|(modelled, _)| modelled == suite);
         let cipher_suites: Vec<u16> = offer.cipher_suites.iter().copied().filter(is_modelled).collect();
-        if cipher_suites.is_empty() && highest >= Version::Tls12 {
-            return Err(Error::input(
-                "its ClientHello has no suite of TLS 1.3, nor one with ECDHE and an AEAD: none other is modelled",
-            ));
-        }
+
         let schemes = offer.certificate_signature_schemes.as_ref().unwrap_or(&offer.signature_schemes);
         // RSA's schemes name no row of the catalogue, and every client takes it.
         let is_offered =
@@ -72,16 +68,18 @@ impl Program {
             name: "captured".into(),
             title: "the captured client".into(),
             roles: vec![Side::Client],
+            spelling: "captured".into(),
             library: None,
+            platform: None,
+            vintage: Vintage::Known,
+            alternatives: Vec::new(),
+            rung: None,
             notes: Vec::new(),
             stands_for: None,
             is_captured: true,
             is_verified: true,
             facts: Arc::default(),
-            over_quic: behaviour.clone(),
-            under_tls12: behaviour.clone(),
-            under_tls13: behaviour.clone(),
-            usual: behaviour,
+            ends: BySide::from_fn(|_| Condition::EACH.map(|_| behaviour.clone())),
         })
     }
 }

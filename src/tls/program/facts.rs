@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Directive, Limit, RecipeTemplate,
-    values::{Algorithms, CompressionCaveat, GroupList, ListsGroups, PicksChain, Problem, WriteStyle},
+    values::{Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, WriteStyle},
 };
 use crate::{
     base::text::named_enum,
-    model::network::{EapProfile, QuicStack},
+    model::network::{EapProfile, QuicStack, Side},
     tls::{Forwarding, Stack, compress::Compression, dissect::Version},
 };
 
@@ -36,16 +36,25 @@ macro_rules! facts {
             pub(crate) capture: Option<String>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub(crate) when: Option<Condition>,
+            /// The role in which it holds, if not in both.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub(crate) role: Option<Side>,
+            /// The platforms or libraries with which it holds, if not with all.
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            pub(crate) on: Vec<String>,
+            /// Whether `learn` found these values by running the program.
+            #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+            pub(crate) is_learned: bool,
             /// The library whose records, writes and tickets it has.
             #[serde(skip_serializing_if = "Option::is_none")]
-            pub(super) stack: Option<String>,
-            $(#[serde(skip_serializing_if = "Option::is_none")] pub(super) $key: Option<$type>,)+
+            pub(crate) stack: Option<String>,
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub(crate) $key: Option<$type>,)+
             #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-            pub(super) errors: BTreeMap<Problem, String>,
+            pub(crate) errors: BTreeMap<Problem, String>,
             #[serde(default, skip_serializing_if = "Vec::is_empty")]
-            pub(super) limits: Vec<Limit>,
+            pub(crate) limits: Vec<Limit>,
             #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-            pub(super) recipes: BTreeMap<Directive, RecipeTemplate>,
+            pub(crate) recipes: BTreeMap<Directive, RecipeTemplate>,
         }
 
         /// What a program does.
@@ -57,6 +66,16 @@ macro_rules! facts {
             pub(crate) errors: BTreeMap<Problem, String>,
             pub(crate) limits: Vec<Limit>,
             pub(crate) recipes: BTreeMap<Directive, RecipeTemplate>,
+        }
+
+        impl Facts {
+            /// Leaves out the values that `base` has anyway.
+            #[cfg(feature = "cli")]
+            pub(crate) fn keep_differences(&mut self, base: &Behaviour) {
+                $(self.$key.take_if(|value| *value == base.$key);)+
+                self.stack.take_if(|name| *name == base.stack.name);
+                self.errors.retain(|problem, text| base.errors.get(problem).is_none_or(|known| !text.contains(known)));
+            }
         }
 
         impl Behaviour {
@@ -79,12 +98,16 @@ facts! {
     has_quic: bool = true,
     /// `None` if it has no QUIC.
     quic: Option<QuicStack> = None,
+    /// The UDP payload of its full datagrams, if not that of its QUIC library.
+    quic_datagram_bytes: Option<u16> = None,
     /// `None` if it has no EAP-TLS. One that has runs no other TLS.
     eap: Option<EapProfile> = None,
     client_nagle: bool = false,
     server_nagle: bool = false,
     /// Whether `--kex`, `--compress` and `--staple` leave it as it is, like a browser.
     is_fixed: bool = false,
+    /// Whether each release comes with its library, so that its version alone decides.
+    has_own_library: bool = false,
     /// Whether it stands for any program that has the algorithms in question, so that it refuses none.
     is_generic: bool = false,
 
@@ -104,6 +127,17 @@ facts! {
     signs: Option<Algorithms> = None,
     /// What it takes as the key of a peer's CA.
     verifies: Algorithms = Algorithms::default(),
+    /// What it offers for the peer's leaf, and then cannot verify.
+    fails_to_verify: Algorithms = Algorithms::default(),
+    /// The algorithms of which it is not known whether it can sign with them, or verify them. These take precedence.
+    may_sign: Algorithms = Algorithms::default(),
+    may_verify: Algorithms = Algorithms::default(),
+    /// The forms in which it reads an ML-DSA key. Empty if that is not known.
+    key_forms: Vec<KeyForm> = Vec::new(),
+    /// Whether a trusted certificate that is not self-signed ends a path. `None` if that is not known.
+    trusts_intermediates: Option<bool> = None,
+    /// Whether it passes over certificates beyond the trusted one that it could not verify. `None` if that is not known.
+    ignores_unused_certificates: Option<bool> = None,
     /// What a client offers.
     compression: Vec<Compression> = Vec::new(),
     /// What it can be set to as well.
@@ -119,6 +153,8 @@ facts! {
     lists_disabled_suites: bool = false,
     /// Whether it leaves ec_point_formats out of `other_extensions` when it lists no elliptic curve.
     point_formats_need_curve: bool = false,
+    /// Whether it pads a hello of 256 to 511 B to 512 (RFC 7685).
+    pads_hello: bool = false,
     offers_alpn: Vec<String> = Vec::new(),
     asks_for_staple: bool = false,
     names_trust_anchors: bool = false,
@@ -139,6 +175,16 @@ facts! {
     /// Whether it takes the best group even where that needs a HelloRetryRequest and another would not.
     ignores_key_shares: bool = false,
     picks_chain: PicksChain = PicksChain::FirstUsable,
+    /// Whether it holds back a leaf whose signature the peer's signature_algorithms_cert lacks. `by-key-type` implies it.
+    heeds_certificate_schemes: bool = false,
+    /// Whether it starts with a key that it cannot use, and serves its other chain.
+    skips_unusable_keys: bool = false,
+    /// Whether it refuses to start with two leaves of one type of key.
+    refuses_twin_keys: bool = false,
+    /// Whether its password logins hash the server's certificate as its signature does (RFC 5929, 4.1).
+    binds_channel: bool = false,
+    /// Whether a session ticket holds the server's whole chain.
+    ticket_holds_own_chain: bool = false,
     /// Whether it refuses to load a chain whose signatures it could not verify.
     checks_own_issuers: bool = false,
     /// Whether it compresses only at start-up: no staple, and only the key types built into it.
@@ -153,11 +199,16 @@ facts! {
     caveat: Option<String> = None,
 }
 
+impl Condition {
+    /// No condition, and then each in the order of their declaration.
+    pub(super) const EACH: [Option<Self>; 4] = [None, Some(Self::Quic), Some(Self::Tls12), Some(Self::Tls13)];
+}
+
 impl Facts {
-    pub(super) fn holds_under(&self, condition: Option<Condition>) -> bool {
+    pub(super) fn holds_under(&self, role: Side, condition: Option<Condition>) -> bool {
         // RFC 9001, 4.2.
         let is_implied = (self.when, condition) == (Some(Condition::Tls13), Some(Condition::Quic));
-        self.when.is_none() || self.when == condition || is_implied
+        (self.when.is_none() || self.when == condition || is_implied) && self.role.is_none_or(|own| own == role)
     }
 }
 
@@ -183,6 +234,8 @@ impl Behaviour {
             behaviour.limits.extend(facts.limits.iter().map(|limit| Limit { owner: owner.into(), ..limit.clone() }));
         }
         behaviour.quic.take_if(|_| !behaviour.has_quic);
+        behaviour.certificate_schemes.take_if(|schemes| schemes.is_empty());
+        behaviour.heeds_certificate_schemes |= behaviour.picks_chain == PicksChain::ByKeyType;
         behaviour
     }
 }

@@ -120,9 +120,10 @@ impl Limit {
         let setting =
             self.setting.as_ref().map_or("No setting raises it.".into(), |it| format!("The setting is {it}."));
         let (owner, most, over) = (&self.owner, amount(self.most), amount(over));
+        let reporter = if self.of.is_of_http() { "backend" } else { role.name() };
         let reason = format!("{what} is {over} over the limit of {owner}");
         let message = format!(
-            "{owner} takes {most}{doubt}, and {what} is {over} over that. The {role} reports \"{error}\". {setting}"
+            "{owner} takes {most}{doubt}, and {what} is {over} over that. The {reporter} reports \"{error}\". {setting}"
         );
         Some(Refusal::new(role, owner.clone(), None, reason, message))
     }

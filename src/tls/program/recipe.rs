@@ -10,6 +10,14 @@ named_enum! {
         /// Sets the certificates that are sent: `{content}`.
         ChainFile = "chain_file",
         SecondChain = "second_chain",
+        /// Gives a client its own chain.
+        ClientChain = "client_chain",
+        /// Sets the roots for the servers that it calls, and for its clients.
+        TrustServers = "trust_servers",
+        TrustClients = "trust_clients",
+        /// Sets the groups of a server, and of a client: `{groups}`.
+        ServerGroups = "server_groups",
+        ClientGroups = "client_groups",
         /// `{bytes}` or `{kibibytes}`.
         HeaderLimit = "header_limit",
         /// `{bytes}`.
@@ -31,7 +39,7 @@ named_enum! {
         KeyShare = "key_share",
         /// `{bytes}`.
         InitialDatagram = "initial_datagram",
-        /// `{algorithm}` and `{level}`.
+        /// `{algorithm}`, `{level}` and `{form}`.
         NewMlDsaKey = "new_ml_dsa_key",
         /// `{level}`.
         NewP256Key = "new_p256_key",

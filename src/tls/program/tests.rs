@@ -11,7 +11,16 @@ fn own(text: &str) -> std::result::Result<Catalogue, String> {
 #[test]
 fn every_built_in_program_and_stack_is_found() {
     let catalogue = Catalogue::built_in();
-    assert!(catalogue.spellings().iter().all(|spelling| catalogue.find(spelling).is_ok_and(|it| it.notes.is_empty())));
+    for description in catalogue.descriptions() {
+        assert_eq!(catalogue.fault_of(description), Ok(()), "{}", description.spelling());
+        assert_eq!(catalogue.find(&description.spelling()).map(|it| it.notes), Ok(Vec::new()));
+    }
+    for platform in catalogue.platforms() {
+        for name in platform.packages.keys() {
+            let found = catalogue.find(&format!("{name}@{}", platform.name)).unwrap();
+            assert!(found.vintage == Vintage::Known, "{name}@{}: {:?}", platform.name, found.notes);
+        }
+    }
     assert!(catalogue.stacks().all(|stack| catalogue.find(&stack.name).unwrap().behaviour(None).stack == *stack));
     assert_eq!(Program::generic().to_string(), "OpenSSL 3.6 with every algorithm");
     let default = |transport| Side::BOTH.map(|side| Program::default_for(transport, side).name.as_str());

@@ -6,9 +6,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Condition, Counts, Directive, Limited};
 use crate::{
-    base::text::{named_enum, same_name},
+    base::text::{distinct, named_enum, same_name},
     model::network::{QuicStack, Side, Transport},
-    pki::algorithm::{Family, Group, Signature, group_name},
+    pki::{
+        algorithm::{Family, Group, Signature, group_name},
+        chain::KeyType,
+    },
     tls::{Forwarding, Writes, compress::Compression, dissect::Version},
 };
 
@@ -27,6 +30,12 @@ named_enum! {
         Issuer = "issuer",
         /// It cannot verify the peer's chain.
         Chain = "chain",
+        /// It does not hold the root of the peer's chain.
+        Trust = "trust",
+        /// The peer's chain stops short of any certificate that it trusts.
+        Intermediate = "intermediate",
+        /// Its QUIC datagrams do not fit the path.
+        Datagram = "datagram",
         NoCertificate = "no_certificate",
         /// The server has refused, and this is what a client shows.
         Alert = "alert",
@@ -40,6 +49,27 @@ named_enum! {
         FirstUsable = "first-usable",
         /// It holds one for each type of key, and takes that of the best shared scheme.
         ByKeyType = "by-key-type",
+        /// That for the first of the client's schemes that it has a key for.
+        ClientOrder = "client-order",
+        /// ECDSA, then RSA, then any other, by the client's schemes alone.
+        ClassicalFirst = "classical-first",
+        /// ECDSA for a client that offers it, and otherwise the last other one, whatever the client offers.
+        EcdsaElseLast = "ecdsa-else-last",
+        /// Always the first.
+        First = "first",
+        /// It cannot be given two.
+        HoldsOne = "holds-one",
+        Unknown = "unknown",
+    }
+}
+
+named_enum! {
+    /// How an ML-DSA private key is written (RFC 9881, 6), as OpenSSL's `ml-dsa.output_formats` names it.
+    KeyForm {
+        Seed = "seed-only",
+        /// What OpenSSL writes by default.
+        Both = "seed-priv",
+        Expanded = "priv-only",
     }
 }
 
@@ -58,6 +88,7 @@ named_enum! {
         AsStack = "as-stack",
         EachRecord = "each-record",
         WholeFlight = "whole-flight",
+        HelloApart = "hello-apart",
     }
 }
 
@@ -84,7 +115,7 @@ pub(crate) struct CompressionCaveat {
 }
 
 /// A program's version: numbers with dots between them.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release(Vec<u32>);
 
 impl WriteStyle {
@@ -93,6 +124,7 @@ impl WriteStyle {
             Self::AsStack => of_stack,
             Self::EachRecord => Writes::EachRecord,
             Self::WholeFlight => Writes::WholeFlight,
+            Self::HelloApart => Writes::HelloApart,
         }
     }
 }
@@ -101,6 +133,12 @@ impl GroupList {
     /// One group, with a share.
     pub(crate) fn only(group: u16) -> Self {
         Self { tuples: vec![vec![group]], shares: vec![group] }
+    }
+
+    /// The same groups after `first`, which a server then asks for with a HelloRetryRequest if need be.
+    pub(crate) fn behind(&self, first: u16) -> Self {
+        let rest = self.tuples.iter().map(|tuple| Vec::from_iter(tuple.iter().copied().filter(|&it| it != first)));
+        Self { tuples: [vec![first]].into_iter().chain(rest).filter(|it| !it.is_empty()).collect(), shares: Vec::new() }
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = u16> + Clone {
@@ -140,13 +178,15 @@ impl fmt::Display for GroupList {
 }
 
 impl Algorithms {
-    /// `name` is an algorithm's own, as a certificate gives it.
-    pub(crate) fn holds(&self, name: &str, family: Option<Family>) -> bool {
-        self.0.iter().any(|listed| same_name(listed, name) || family.is_some_and(|it| same_name(listed, it.name())))
+    pub(crate) fn holds(&self, key: &KeyType) -> bool {
+        self.0
+            .iter()
+            .any(|listed| same_name(listed, &key.name) || key.family.is_some_and(|it| same_name(listed, it.name())))
     }
 
-    pub(super) fn of(algorithms: impl Iterator<Item = Signature>) -> Self {
-        Self(algorithms.map(|it| if it.family == Family::Rsa { it.family.name() } else { it.name }.into()).collect())
+    pub(crate) fn of(algorithms: impl IntoIterator<Item = Signature>) -> Self {
+        let name = |it: Signature| if it.family == Family::Rsa { it.family.name() } else { it.name };
+        Self(distinct(algorithms.into_iter().map(|it| name(it).into())))
     }
 }
 
@@ -164,7 +204,7 @@ impl TryFrom<Vec<String>> for Algorithms {
 
 impl Release {
     /// By as many numbers as both have, so that 1.31.5 equals 1.31.
-    pub(super) fn compare(&self, other: &Self) -> Ordering {
+    pub(crate) fn compare(&self, other: &Self) -> Ordering {
         let shared = self.0.len().min(other.0.len());
         self.0[..shared].cmp(&other.0[..shared])
     }
@@ -196,9 +236,15 @@ macro_rules! from_text {
 }
 
 from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem);
-from_text!(Directive, QuicStack, Release, Side, Transport, Version, WriteStyle);
+from_text!(Directive, KeyForm, QuicStack, Release, Side, Transport, Version, WriteStyle);
 
 impl Serialize for GroupList {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Serialize for Release {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

@@ -66,6 +66,7 @@ pub(in crate::tls) struct Session<'a> {
     pub(in crate::tls) is_name_acknowledged: bool,
     pub(in crate::tls) protocol: Option<&'a str>,
     pub(in crate::tls) server_chain: &'a Chain,
+    pub(in crate::tls) holds_server_chain: bool,
     pub(in crate::tls) client_chain: Option<&'a Chain>,
 }
 
@@ -147,7 +148,10 @@ impl Session<'_> {
         let name = if self.server_name == Bytes::ZERO { Bytes::ZERO } else { Bytes(1) + self.server_name };
         let address = Bytes::of(b"192.0.2.1");
         // The name of each key's algorithm, as in "RSA", and a checksum.
-        let own_chain = Bytes(1 + 3 + 4) * self.server_chain.certificates().len() as u64;
+        let own = self.server_chain.certificates().iter();
+        // Older releases keep each certificate, behind its length.
+        let own_chain: Bytes =
+            own.map(|it| if self.holds_server_chain { Bytes(4) + Bytes::of(it.der()) } else { Bytes(1 + 3 + 4) }).sum();
         let client_chain = match self.client_chain {
             // gzip's wrapping is 18 bytes where zlib's is 6.
             Some(chain) => CertificateMessage::new(chain, None).encoded(Encoder::Zlib(6))? + Bytes(18 - 6),

@@ -10,6 +10,8 @@ use crate::base::units::Bytes;
 pub(crate) enum Writes {
     EachRecord,
     WholeFlight,
+    /// The ServerHello and its ChangeCipherSpec, then the rest.
+    HelloApart,
     /// Through a buffer of this size, which is flushed at the end of the flight.
     Buffered(#[serde(deserialize_with = "super::length")] Bytes),
 }
@@ -19,7 +21,7 @@ impl Writes {
     pub(crate) fn buffer(self) -> Option<Bytes> {
         match self {
             Self::Buffered(size) => Some(size),
-            Self::EachRecord | Self::WholeFlight => None,
+            Self::EachRecord | Self::WholeFlight | Self::HelloApart => None,
         }
     }
 
@@ -28,6 +30,12 @@ impl Writes {
         let mut writes = match self {
             Self::EachRecord => records.to_vec(),
             Self::WholeFlight => vec![records.iter().copied().sum()],
+            Self::HelloApart => {
+                // A ChangeCipherSpec is the only record of six bytes.
+                let hello = records.iter().take(2).position(|&record| record == Bytes(6)).filter(|&at| at == 1);
+                let (first, rest) = records.split_at(hello.map_or(0, |at| at + 1));
+                [first, rest].map(|part| part.iter().copied().sum()).into()
+            }
             Self::Buffered(size) => through_buffer(records, size),
         };
         writes.retain(|&length| length > Bytes::ZERO);

@@ -112,7 +112,7 @@ fn growing_buffer() {
     common::text(&["build", "--alg", "mldsa87", "--depth", "9", "--seed", "1", "--out", &pki]);
     let flags = "--client-chain chains/p256.pem --ca-list 600 --mtu 1000 --initcwnd 20 --rate 10Mbit";
     for ladder in ladders_of("rustls", &format!("{pki}/chain.pem {flags}")) {
-        assert!(matches!(rounds(&ladder)[..], [20, 40, 70.., ..]), "{:?}", rounds(&ladder));
+        assert!(matches!(rounds(&ladder)[..], [20, 40, third, ..] if third > 69), "{:?}", rounds(&ladder));
     }
 }
 

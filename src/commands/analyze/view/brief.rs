@@ -27,7 +27,7 @@ pub(crate) fn brief(analysis: &Analysis) -> Document {
             advice(analysis, room.div_ceil(2).max(1)),
             closing(&analysis.assumptions),
         ];
-        let lead = lead.into_iter().take(2 + room).collect();
+        let lead = lead.into_iter().take(analysis.conditions.len() + 2 + room).collect();
         Document { subject: analysis.source.clone(), verdict, lead, body, ..Document::default() }
     });
     document.body.extend(super::packets(analysis, Medium::Terminal, ""));
@@ -44,7 +44,7 @@ pub(crate) fn brief_fleet(fleet: &Fleet) -> Document {
     // The rows of a longer list tell the same.
     let gate = fleet.gate.as_ref().map(|gate| {
         let more = gate.failures.len().checked_sub(MAX_FAILURES + 1).map(|more| format!("and {} more", more + 1));
-        Gate::new(gate.failures.iter().take(MAX_FAILURES).cloned().chain(more).collect(), gate.lets_through.clone())
+        Gate { failures: gate.failures.iter().take(MAX_FAILURES).cloned().chain(more).collect(), ..gate.clone() }
     });
     let whole = |chains: Vec<Block>| Document {
         subject: fleet::subject(fleet),
@@ -73,7 +73,7 @@ fn costs(columns: &[TitledFigures], own: Option<&Analysis>, explains: bool) -> T
         table.row([label.into()].into_iter().chain(cells).chain(explains.then(|| Tone::Faint.on(meaning))));
     };
 
-    row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "its reply to the hello");
+    row("server's flight", &|it| it.handshake.server_flight_bytes.to_string(), "ServerHello through Finished");
     let is_late = columns.iter().any(|column| column.figures.transport.waits_for_client());
     match last.protocol {
         Transport::EapTls => {
@@ -171,11 +171,16 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
     let Some(remedies) = &analysis.remedies else { return Block::paragraphs(None::<Text>) };
     let mut fixes: Vec<&Fix> = remedies.only_for_other_clients().iter().chain(&remedies.fixes).collect();
     // The common clients are the web's, and seldom visit a broker.
-    let is_broker = analysis.connects && analysis.connection.as_ref().is_some_and(|costs| costs.app == App::Mqtt);
+    let connects = analysis.connects == Some(true);
+    let is_broker = connects && analysis.connection.as_ref().is_some_and(|costs| costs.app == App::Mqtt);
     let is_second_chain = |fix: &Fix| fix.proposal.flags.iter().any(|flag| *flag == Key::SecondChain.to_string());
     let is_aside = |fix: &Fix| is_broker && is_second_chain(fix);
-    fixes.retain(|fix| !is_second_chain(fix) || !analysis.connects || analysis.shut_out().next().is_some());
-    fixes.sort_by_key(|fix| (fix.proposal.standing != Standing::Shipping, is_aside(fix), fix.proposal.lowers_security));
+    fixes.retain(|fix| !is_second_chain(fix) || !connects || analysis.shut_out().next().is_some());
+    // A root is installed before anything else is done.
+    let is_root = |fix: &Fix| fix.proposal.flags.iter().step_by(2).all(|flag| flag.ends_with("-trust"));
+    fixes.sort_by_key(|fix| {
+        (!is_root(fix), fix.proposal.standing != Standing::Shipping, is_aside(fix), fix.proposal.lowers_security)
+    });
     let step = |(number, fix): (usize, &&Fix)| {
         let proposal = &fix.proposal;
         let standing = (proposal.standing != Standing::Shipping).then(|| format!(" ({})", proposal.standing));
@@ -191,7 +196,13 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
     let is_hopeless = fixes.is_empty() && !remedies.not_enough.is_empty();
     let tried = counted(remedies.not_enough.len() as u64, "change");
     let none = Block::paragraphs(is_hopeless.then(|| format!("None of the {tried} that were tried is enough.")));
-    Block::section("What to do", [Block::Remarks(fixes.iter().take(most).enumerate().map(step).collect()), none])
+    let mut steps: Vec<(Text, Text)> = fixes.iter().take(most).enumerate().map(step).collect();
+    let others = steps.split_off(steps.len().min(1));
+    let setting = fixes.first().and_then(|fix| fix.proposal.settings.first()).map(crate::commands::fixes::setting);
+    Block::section(
+        "What to do",
+        [Block::Remarks(steps), Block::Settings(Vec::from_iter(setting)), Block::Remarks(others), none],
+    )
 }
 
 fn closing(assumptions: &[Assumption]) -> Block {
@@ -202,6 +213,6 @@ fn closing(assumptions: &[Assumption]) -> Block {
     };
     let inputs: Vec<_> = assumptions.iter().filter(is_shown).map(|it| (it.origin, it.text.clone())).collect();
     let mut terms = Block::origins(&inputs);
-    terms.push(("More".into(), "--verbose has the real settings and all else; --html FILE makes a page".into()));
+    terms.push(("More".into(), "--verbose shows every fix and figure; --html FILE writes a page".into()));
     Block::Terms(terms)
 }

@@ -4,13 +4,14 @@ use std::io;
 
 use crate::{
     base::{text::spreadsheet_cell, units::Nanos},
+    model::network::Side,
     tasks::analyze::report::{Analysis, BadSource, Figures},
 };
 
 type CsvField = fn(&Analysis) -> Option<String>;
 
 /// What follows `source` and `error`.
-const COLUMNS: [(&str, CsvField); 33] = [
+const COLUMNS: [(&str, CsvField); 37] = [
     ("subject", |it| it.figures.chain.leaf().map(|leaf| spreadsheet_cell(&leaf.subject))),
     ("algorithms", |it| Some(spreadsheet_cell(&it.figures.chain.algorithms))),
     ("certificates", |it| Some(it.figures.chain.certificates.len().to_string())),
@@ -36,9 +37,16 @@ const COLUMNS: [(&str, CsvField); 33] = [
     ("gate", |it| Some(if it.gate.as_ref()?.passed { "passed" } else { "failed" }.into())),
     ("headroom_bytes", |it| Some(it.figures.transport.headroom_bytes?.0.to_string())),
     ("excess_bytes", |it| Some(it.figures.transport.excess_bytes?.0.to_string())),
-    ("connects", |it| Some(it.connects.to_string())),
+    ("connects", |it| it.connects.map(|connects| connects.to_string())),
     ("failing_clients", |it| {
-        Some(it.clients.iter().filter(|row| !row.connects).map(|row| row.name.as_str()).collect::<Vec<_>>().join(" "))
+        Some(
+            it.clients
+                .iter()
+                .filter(|row| row.connects == Some(false))
+                .map(|row| row.name.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }),
     ("server_version", |it| Some(it.server.as_ref()?.version.clone())),
     ("server_group", |it| it.server.as_ref()?.group.clone()),
@@ -46,6 +54,10 @@ const COLUMNS: [(&str, CsvField); 33] = [
     ("post_quantum_authentication", |it| Some(it.server.as_ref()?.post_quantum_authentication.to_string())),
     ("client_chain_round_trips", |it| of_client_chain(&it.figures)),
     ("baseline_client_chain_round_trips", |it| of_client_chain(it.baseline.as_ref()?)),
+    ("client", |it| Some(spreadsheet_cell(&it.programs[Side::Client]))),
+    ("server", |it| Some(spreadsheet_cell(&it.programs[Side::Server]))),
+    ("refused_by", |it| it.refused_by.map(|side| side.to_string())),
+    ("reason", |it| it.reason.as_deref().map(spreadsheet_cell)),
 ];
 
 /// An input that gave no result has a row too, with only its `source` and `error`.

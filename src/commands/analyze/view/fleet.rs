@@ -128,7 +128,11 @@ pub(super) fn worst_rows(fleet: &Fleet, most: usize) -> Table {
     let mut chains: Vec<&Analysis> = fleet.chains.iter().collect();
     if chains.len() > most {
         chains.sort_by_key(|it| {
-            (it.connects, Reverse(it.figures.transport.all_round_trips()), it.figures.transport.headroom_bytes)
+            (
+                it.connects.map_or(1, |connects| 2 * u8::from(connects)),
+                Reverse(it.figures.transport.all_round_trips()),
+                it.figures.transport.headroom_bytes,
+            )
         });
         table.note(format!(
             "These are the worst {most} of {}. --verbose and --csv have all.",
@@ -142,7 +146,7 @@ pub(super) fn worst_rows(fleet: &Fleet, most: usize) -> Table {
             change(analysis, |figures| or_dash(figures.transport.all_round_trips())),
             change(analysis, time),
             or_dash(analysis.figures.transport.headroom()),
-            codes(analysis).join(", "),
+            remarks(analysis),
         ];
         table.row(cells.into_iter().chain(analysis.server.as_ref().map(post_quantum)));
     }
@@ -214,7 +218,7 @@ fn rows(fleet: &Fleet) -> Table {
                 change(|figures| or_dash(figures.transport.all_round_trips())),
                 change(time),
                 or_dash(analysis.figures.transport.headroom()),
-                codes(analysis).join(", "),
+                remarks(analysis),
             ]
             .into_iter()
             .chain(analysis.server.as_ref().map(post_quantum)),
@@ -231,6 +235,15 @@ fn post_quantum(server: &LiveServer) -> String {
         (false, false) => "neither",
     }
     .into()
+}
+
+/// Who refuses and why, or else the codes of its findings.
+fn remarks(analysis: &Analysis) -> String {
+    match (analysis.connects, analysis.refused_by, &analysis.reason) {
+        (_, Some(side), Some(reason)) => format!("the {side} refuses: {reason}"),
+        (None, _, Some(reason)) => format!("unknown: {reason}"),
+        _ => codes(analysis).join(", "),
+    }
 }
 
 pub(super) fn codes(analysis: &Analysis) -> Vec<&'static str> {

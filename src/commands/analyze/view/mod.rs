@@ -71,7 +71,7 @@ pub(crate) fn analysis(analysis: &Analysis, medium: Medium) -> Document {
 /// The first sentence, and those that follow it. Under loss no one trial tells the story, so percentiles do.
 fn opening(analysis: &Analysis) -> (Text, Vec<Text>) {
     let (tone, asides) = (outcome(analysis).0, analysis.asides().map(Text::from));
-    let Some(latency) = analysis.latency.as_ref().filter(|_| analysis.connects) else {
+    let Some(latency) = analysis.latency.as_ref().filter(|_| analysis.connects == Some(true)) else {
         return (tone.on(&analysis.verdict), asides.collect());
     };
     let [median, high, highest] = [0, 1, 2].map(|index| match latency.handshake.estimates[index].time {
@@ -87,7 +87,8 @@ fn opening(analysis: &Analysis) -> (Text, Vec<Text>) {
 fn outcome(analysis: &Analysis) -> (Tone, &'static str) {
     let fails = analysis.findings.iter().any(|finding| finding.severity == Severity::Error);
     match (fails, analysis.fits) {
-        _ if !analysis.connects => (Tone::Bad, "does not connect"),
+        _ if analysis.connects == Some(false) => (Tone::Bad, "does not connect"),
+        _ if analysis.connects.is_none() => (Tone::Warning, "unknown"),
         (true, _) => (Tone::Bad, "can fail"),
         (false, false) => (Tone::Warning, "does not fit"),
         (false, true) => (Tone::Good, "fits"),
@@ -182,11 +183,15 @@ fn gate(gate: Option<&Gate>) -> Block {
     match gate {
         Some(gate) if gate.passed => {
             let caveat = gate.caveat().map(|caveat| format!(" It {caveat}."));
-            Block::paragraphs([Tone::Good.on("Gate passed.").then(caveat.unwrap_or_default())])
+            Block::paragraphs([Tone::Good
+                .on("Gate passed.")
+                .then(caveat.unwrap_or_default())
+                .then(format!(" {}", gate.scope()))])
         }
         _ => {
             let failures = gate.iter().flat_map(|gate| &gate.failures).map(|why| (Tone::Bad.on("Failed:"), why.into()));
-            Block::section("Gate failed", [Block::Remarks(failures.collect())])
+            let waived = gate.filter(|gate| !gate.waived.is_empty()).map(Gate::scope);
+            Block::section("Gate failed", [Block::Remarks(failures.collect()), Block::paragraphs(waived)])
         }
     }
 }

@@ -37,7 +37,10 @@ fn clients(rows: &[ClientRow]) -> Table {
             (None, Some((chain, group))) => {
                 cells![&row.title, or_dash(row.round_trips), or_never(row.handshake_ms), format!("{chain}, {group}")]
             }
-            (reason, _) => cells![&row.title, "-", Tone::Bad.on("fails"), reason.clone().unwrap_or_default()],
+            (reason, _) => {
+                let answer = if row.connects.is_none() { Tone::Warning.on("unknown") } else { Tone::Bad.on("fails") };
+                cells![&row.title, "-", answer, reason.clone().unwrap_or_default()]
+            }
         });
     }
     table

@@ -66,6 +66,6 @@ fn fields(sweep: &Sweep, cell: &Cell) -> Vec<(String, String)> {
         let response = latency.response.as_ref().and_then(|spread| spread.estimates[index].time);
         add(&format!("response_{percentile}_ms"), millis(response));
     }
-    add("connects", cell.connects.to_string());
+    add("connects", known(cell.connects));
     fields
 }

@@ -14,7 +14,7 @@ use crate::{
     base::{text::counted, units::Chance},
     model::{network::Transport, trials::Clock},
     output::{Block, Document, Medium, Tone},
-    tasks::sweep::report::Sweep,
+    tasks::sweep::report::{Cell, Sweep},
 };
 
 /// Up to this many cells are also listed one by one.
@@ -24,7 +24,9 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
     // A page draws the grid, where a terminal has to lay it out in characters.
     let layout = grid::GridLayout::of(sweep).filter(|_| medium != Medium::Page);
     let is_short = sweep.cells.len() <= LISTED_CELLS;
-    let list = (layout.is_none() || sweep.has_loss() && is_short).then(|| list::table(sweep, medium));
+    let is_by_size = sweep.has_loss() && !sweep.staircases.is_empty();
+    let list = (!is_by_size && (layout.is_none() || sweep.has_loss() && is_short) || medium == Medium::Page)
+        .then(|| list::table(sweep, medium));
     let grids = layout.iter().flat_map(|layout| [layout.round_trips(), layout.heat_map()]).flatten();
     let body = vec![
         Block::chapter("The staircase", stairs::blocks(sweep, medium)),
@@ -39,14 +41,14 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
     ];
     let varied: Vec<&str> = sweep.varied_axes().into_iter().map(|axis| sweep.axes[axis].name).collect();
     let subject = if varied.is_empty() { "one scenario".into() } else { varied.join(" × ") };
-    let mut refusals: Vec<&str> = sweep.cells.iter().filter_map(|cell| cell.refusal.as_deref()).collect();
-    let count = counted(refusals.len() as u64, "cell");
-    refusals.sort();
-    refusals.dedup();
-    let lead = refusals.first().map(|first| {
-        let more = if refusals.len() > 1 { ", for one" } else { "" };
-        Tone::Bad.on(format_args!("{count} cannot connect: {first}{more}."))
-    });
+    let lead = [
+        failures(sweep, |cell| cell.refusal.as_deref())
+            .map(|(count, why)| Tone::Bad.on(format_args!("{count} cannot connect: {why}."))),
+        failures(sweep, |cell| cell.doubt.as_deref()).map(|(count, why)| {
+            Tone::Warning.on(format_args!("For {count} it is unknown whether the handshake succeeds: {why}."))
+        }),
+    ];
+    let lead = lead.into_iter().flatten().chain(sweep.conditions.iter().map(|condition| Tone::Warning.on(condition)));
     let late = sweep.cells.iter().filter(|cell| cell.client_chain_round_trips > 0).count() as u64;
     let late = (late > 0).then(|| {
         Tone::Warning.on(format_args!(
@@ -58,10 +60,17 @@ pub(crate) fn document(sweep: &Sweep, medium: Medium) -> Document {
         command: "sweep",
         subject,
         verdict: verdict(sweep).into(),
-        lead: lead.into_iter().chain(late).collect(),
+        lead: lead.chain(late).collect(),
         body,
         ..Document::default()
     }
+}
+
+/// How many cells have such a `reason`, and the first.
+fn failures(sweep: &Sweep, reason: fn(&Cell) -> Option<&str>) -> Option<(String, String)> {
+    let reasons: Vec<&str> = sweep.cells.iter().filter_map(reason).collect();
+    let more = if reasons.iter().any(|other| *other != reasons[0]) { ", among other reasons" } else { "" };
+    Some((counted(reasons.len() as u64, "cell"), format!("{}{more}", reasons.first()?)))
 }
 
 /// The span of the results, in one or two sentences.
@@ -70,6 +79,10 @@ fn verdict(sweep: &Sweep) -> String {
     let Some(trips) = trips else { return "No handshake completes.".into() };
     let across = Some(sweep.cells.len() as u64).filter(|&count| count > 1);
     let subject = across.map_or("A".into(), |count| format!("Across {} a", counted(count, "scenario")));
+    let subject = match sweep.cells.iter().all(|cell| cell.connects != Some(true)) {
+        true => format!("No handshake is known to connect. If it did, {}", subject.to_lowercase()),
+        false => subject,
+    };
     let mut verdict = format!("{subject} handshake takes {trips} round trip{}", if trips == "1" { "" } else { "s" });
     let (headline, shown) = (headline(sweep), sweep.shown());
     if let Some(times) = span(sweep.cells.iter().filter_map(|cell| shown(cell).estimates[headline].time)) {
@@ -119,7 +132,7 @@ fn notes(sweep: &Sweep) -> Vec<String> {
         true => "the server flight, and with EAP-TLS the Access-Accept",
         false => "the server flight",
     };
-    notes.push(format!("Times are modelled, from {start} until the client holds {end}."));
+    notes.push(format!("Times are modelled, from {start} until the client has received {end}."));
     if let Some(cell) = sweep.cells.iter().find(|cell| cell.loss_percent != Chance::ZERO) {
         let (trials, seed) = (counted(cell.latency.trials, "trial"), sweep.seed);
         notes.push(format!("Each cell has {trials}. To draw one: analyze --seed {seed} --trial N --packets."));

@@ -43,6 +43,9 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         Code::ReceiveWindow => {
             format!("The flight of {} is more than the client's first receive window.", prediction.flight_bytes())
         }
+        Code::Nagle if wait.is_of_client => {
+            "The client's flight leaves in several writes, and its Nagle's algorithm holds the last for an ACK.".into()
+        }
         Code::Nagle => {
             "The flight leaves in several writes, and Nagle's algorithm holds its tail for an ACK even where the \
              window is not full."
@@ -59,6 +62,7 @@ fn explained(wait: &Wait, prediction: &Prediction) -> Finding {
         code => format!("The handshake waits for {code}."),
     };
     let advice = match wait.code {
+        Code::Nagle if wait.is_of_client => Some(" Set TCP_NODELAY at the client.".into()),
         Code::Nagle => Some(" Set TCP_NODELAY before the handshake.".into()),
         Code::AmplificationLimit => larger_initials(prediction),
         _ => None,

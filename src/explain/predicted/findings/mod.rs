@@ -4,8 +4,11 @@ mod chain;
 mod delivery;
 mod eap;
 mod payload;
+mod trust;
 
 use std::cmp::Reverse;
+
+pub(super) use chain::is_first_chain_unused;
 
 use super::{Case, limit};
 use crate::{
@@ -19,7 +22,7 @@ impl Case<'_> {
         let mut findings = limit::findings(self.prediction, self.limits);
         // A handshake that is refused waits for nothing.
         findings.extend((!self.prediction.is_refused()).then(|| delivery::findings(self)).into_iter().flatten());
-        findings.extend([chain::findings, payload::findings].iter().flat_map(|find| find(self)));
+        findings.extend([trust::findings, chain::findings, payload::findings].iter().flat_map(|find| find(self)));
         findings.extend(eap::findings(self.prediction));
         match self.prediction.network().transport {
             Transport::Tcp | Transport::Quic => {}

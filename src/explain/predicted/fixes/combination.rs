@@ -23,7 +23,7 @@ pub(super) fn smallest(case: &Case, singles: &[&Applied]) -> Option<Applied> {
     for changes in subsets(case, &pool(case, weak)) {
         let Ok(Some(applied)) = Applied::of(case, &changes) else { continue };
         let complete = applied.prediction.ideal_complete();
-        if applied.prediction.is_refused() {
+        if !applied.works(case) {
             continue;
         } else if case.waits.is_best(&applied.prediction) {
             return Some(applied);

@@ -2,7 +2,11 @@
 
 use super::{Attempt, applied::Applied};
 use crate::{
-    base::{error::Error, text::counted, units::Nanos},
+    base::{
+        error::Error,
+        text::{counted, listed, or_dash},
+        units::Nanos,
+    },
     explain::{
         Change, Proposal, is_stall,
         predicted::{Case, limit},
@@ -13,6 +17,7 @@ use crate::{
         chain::{Certificate, Chain},
     },
     scenario::Prediction,
+    tls::Refusal,
 };
 
 pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], applied: Applied) -> Attempt {
@@ -42,6 +47,15 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
     {
         effect = format!("lets in {names}");
     }
+    let is_new_root = |side| prediction.assumed_new_root(side).is_some();
+    if matches!(changes[..], [Change::SecondChain(_)]) && is_new_root(Side::Client) {
+        let broken = listed(case.clients.given_new_root(&prediction));
+        proposal.caveats.extend((!broken.is_empty()).then(|| {
+            format!("Install the new root first. Until then it breaks {broken}, which would be given the new chain.")
+        }));
+    } else if Side::BOTH.iter().any(|&side| is_new_root(side) && case.prediction.assumed_new_root(side).is_none()) {
+        proposal.caveats.push("It needs a new root, which must be installed first.".into());
+    }
     if ends_ip_fragments {
         effect = format!("its packets need no IP fragments; {effect}");
     }
@@ -60,11 +74,24 @@ pub(super) fn untried(case: &Case, change: Change, cause: &Error) -> String {
 
 fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
     let before = case.prediction;
-    if before.is_refused() {
-        return "it connects".into();
-    }
-    if !before.finishes() {
-        return if after.finishes() { "the handshake completes" } else { "it still hangs" }.into();
+    match (limit::connects(before, case.limits), limit::connects(after, case.limits)) {
+        _ if !after.finishes() && !before.finishes() => return "it still hangs".into(),
+        _ if before.is_refused() && after.failure().is_some() => {
+            return format!("it still fails: {}", or_dash(after.failure()));
+        }
+        (Some(false), Some(true)) if !before.finishes() => return "the handshake completes".into(),
+        (was, Some(true))
+            if was.is_none() || before.is_refused() || before.refusals.iter().any(Refusal::is_of_trust) =>
+        {
+            return "it connects".into();
+        }
+        _ if !before.below_policy().is_empty() && after.below_policy().is_empty() => {
+            return "it meets the policy".into();
+        }
+        _ if Side::BOTH.iter().any(|&side| before.assumed_new_root(side).is_some() && after.knows_roots(side)) => {
+            return "without it the handshake fails".into();
+        }
+        _ => {}
     }
     let remaining = limit::refusers(after, case.limits);
     let cleared: Vec<&str> = refusers.iter().filter(|it| !remaining.contains(it)).map(String::as_str).collect();

@@ -6,10 +6,11 @@ use crate::{
     model::network::{Side, TcpStack, Transport},
     pki::{
         algorithm::{Family, Group, Signature},
-        chain::{Chain, Level},
+        chain::{Chain, KeyType, Level},
         issue::Target,
     },
-    tls::compress::Compression,
+    scenario::Prediction,
+    tls::{Refusal, compress::Compression, program::Problem},
 };
 
 /// Changes that do the same thing, the mildest first. Only one of them is reported.
@@ -17,6 +18,26 @@ pub(super) type Lever = Vec<Change>;
 
 /// The largest Initial that a browser sends: Firefox's.
 const BROWSER_INITIAL: Bytes = Bytes(1_350);
+
+/// The first change without which no other works: one that meets the policy, or installs a root that is known to be missing.
+pub(super) fn prerequisite(prediction: &Prediction) -> Option<Change> {
+    let for_policy = prediction.scenario.policy.and_then(|policy| {
+        let changes = [
+            (!prediction.keys_below_policy(Side::Server).is_empty(), Change::Reissue(Level::ALL, policy.signature())),
+            (!prediction.keys_below_policy(Side::Client).is_empty(), Change::ReissueClient(policy.signature())),
+            (prediction.is_group_below_policy(), Change::OnlyGroup(policy.group())),
+        ];
+        changes.into_iter().find_map(|(applies, change)| applies.then_some(change))
+    });
+    for_policy.or_else(|| {
+        Side::BOTH.into_iter().find(|&side| prediction.untrusted_chain(side).is_some()).map(Change::TrustRoot)
+    })
+}
+
+/// Installing each new root that its verifier is only assumed to hold.
+pub(super) fn assumed_roots(prediction: &Prediction) -> impl Iterator<Item = Change> {
+    Side::BOTH.into_iter().filter(|&side| prediction.assumed_new_root(side).is_some()).map(Change::TrustRoot)
+}
 
 /// Leaving out what no client needs.
 pub(super) fn tidying(case: &Case) -> Vec<Lever> {
@@ -50,7 +71,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     // Every browser that compresses offers brotli or zlib.
     let codecs = [Compression::Brotli, Compression::Zlib, Compression::Zstd];
     let codecs = codecs.into_iter().filter(|&algorithm| agreed.ends[Side::Server].can_compress(algorithm));
-    let is_browser = prediction.scenario.program(Side::Client).behaviour(None).is_fixed;
+    let is_browser = prediction.scenario.program(Side::Client).end(Side::Client, None).is_fixed;
     let has_window = |side| match network.transport {
         // Only Linux lets a route set it.
         Transport::Tcp => network.hosts[side].tcp.stack == TcpStack::Linux,
@@ -98,18 +119,38 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     {
         let smaller =
             |choice: &Signature| is_smaller(*choice, Target::present(chain), Level::Leaf) || is_refused_by_server;
-        let choices = [Signature::ML_DSA_65, Signature::ML_DSA_44, Signature::P256].into_iter().filter(smaller);
+        let choices =
+            [Signature::ML_DSA_65, Signature::ML_DSA_44].into_iter().chain(classical_for(chain)).filter(smaller);
         levers.push(choices.map(Change::ReissueClient).collect());
     }
-    if prediction.refusals.iter().any(|refusal| refusal.problem.is_some()) && has_web_fixes {
+    if prediction.refusals.iter().any(Refusal::is_of_negotiation) && has_web_fixes {
         levers.insert(0, second_chains(case));
-        let choices = [Signature::ML_DSA_65, Signature::P256];
-        levers.push(choices.map(|choice| Change::Reissue(&[Level::Leaf, Level::Ca, Level::Root], choice)).into());
+        let choices = [Signature::ML_DSA_65].into_iter().chain(classical_for(prediction.chains.held()[0]));
+        levers.push(choices.map(|choice| Change::Reissue(Level::ALL, choice)).collect());
     }
     levers.splice(0..0, against_refusal(case));
     levers.extend(beyond_the_standards(case).into_iter().filter(|_| smaller).map(|change| vec![change]));
     levers.retain(|lever| !lever.is_empty());
     levers
+}
+
+/// Going back to classical keys throughout is no fix for a migration.
+fn classical_for(chain: &Chain) -> Option<Signature> {
+    (!chain.keys().iter().any(KeyType::is_post_quantum)).then_some(Signature::P256)
+}
+
+/// The groups that the client has a share for, then its others, if the server lacks them all or sends a HelloRetryRequest.
+fn server_groups(prediction: &Prediction) -> Lever {
+    let (client, agreed) = (&prediction.agreed.ends[Side::Client].groups, &prediction.agreed);
+    let offered = prediction.scenario.tls.groups[Side::Client].as_ref().unwrap_or(client);
+    let is_refused = prediction.refusals.iter().any(|refusal| refusal.problem == Some(Problem::Group));
+    let groups =
+        offered.shares.iter().copied().chain(offered.all().filter(|_| is_refused)).filter_map(Group::from_code_point);
+    let is_due = is_refused || agreed.is_retried && prediction.scenario.tls.hello_retry.is_none();
+    groups
+        .filter(|group| is_due && group.is_post_quantum() >= agreed.group.is_post_quantum())
+        .map(Change::AddGroup)
+        .collect()
 }
 
 /// The settings that let the same chains through.
@@ -120,12 +161,19 @@ fn against_refusal(case: &Case) -> Vec<Lever> {
         // Buffers come in such sizes, and that leaves room for a longer certificate.
         prediction.needed_header_limit().map(|needed| Change::HeaderLimit(Bytes(needed.0.next_power_of_two()))),
     ];
-    changes.into_iter().flatten().map(|change| vec![change]).collect()
+    let too_large = prediction.refusals.iter().find(|refusal| refusal.problem == Some(Problem::Datagram));
+    let singles = changes.into_iter().flatten().chain(too_large.map(|refusal| Change::SmallerDatagrams(refusal.by)));
+    singles.map(|change| vec![change]).chain([server_groups(prediction)]).collect()
 }
 
+/// For each end, its upgrades from the smallest. Where the library decides, the first only names one that works.
 fn newer(case: &Case) -> Vec<Lever> {
-    let sides = Side::BOTH.into_iter().rev().filter(|_| case.prediction.is_refused());
-    sides.map(|side| vec![Change::Newer(side)]).collect()
+    let prediction = case.prediction;
+    let scenario = prediction.subject.scenario(&prediction.asked);
+    let sides = Side::BOTH.into_iter().rev().filter(|_| prediction.is_refused() || !prediction.doubts.is_empty());
+    sides
+        .map(|side| (0..scenario.program(side).upgrades().len()).map(|step| Change::Upgrade(side, step)).collect())
+        .collect()
 }
 
 fn of_eap(case: &Case) -> Vec<Change> {
@@ -197,7 +245,7 @@ fn algorithms(chain: &Chain) -> Vec<Lever> {
         .collect();
     // Falcon is hard to sign with safely online, which a CA need not do.
     levers.push(lever(&[Ca, Root], &[Signature::FALCON_512]));
-    if !is_classical(Leaf) {
+    if !is_classical(Leaf) && !is_classical(Ca) {
         levers.push(lever(&[Leaf], &[Signature::P256]));
     }
     levers

@@ -12,9 +12,12 @@ use super::{Case, CommonClients, UserLimit, Waits, limit, waits::gains_nothing};
 use crate::{
     base::{error::Result, units::Nanos},
     explain::{Change, Code, Fix, Proposal, is_stall},
-    model::{handshake::FlightKind, network::Transport, trace::Timing},
-    scenario::{Prediction, Setting},
-    tls,
+    model::{
+        handshake::FlightKind,
+        network::{Side, Transport},
+        trace::Timing,
+    },
+    scenario::{Keys, Prediction, Scenario, Setting},
 };
 
 /// The changes that were tried, least disruptive first.
@@ -39,6 +42,12 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
+    fn after(self, first: &Self) -> Self {
+        let settings = Scenario::default().with(first.settings.iter().chain(&self.settings)).given;
+        let proposal = self.proposal.after(&first.proposal, &settings);
+        Self { changes: [&first.changes[..], &self.changes].concat(), proposal, settings, ..self }
+    }
+
     pub(crate) fn timed(self, timing: Timing) -> Fix {
         Fix::new(self.proposal, self.effect, &self.prediction, timing)
     }
@@ -70,14 +79,39 @@ pub(crate) fn fixes(prediction: &Prediction, limits: &[UserLimit]) -> Result<Vec
 impl Case<'_> {
     /// Each way to a smaller chain that is no standard yet, between ends that both have it.
     pub(crate) fn smaller_chains(&self) -> Vec<Attempt> {
-        let Ok(prediction) = self.prediction.with(&self.prediction.generic_ends()) else { return Vec::new() };
+        let (asked, ends) = (&self.prediction.asked, self.prediction.generic_ends());
+        let Ok(prediction) = self.prediction.with(&ends) else { return Vec::new() };
         let case = Case { prediction: &prediction, clients: &CommonClients::default(), ..*self };
-        let applied =
-            levers::beyond_the_standards(&case).into_iter().filter_map(|change| Applied::of(&case, &[change]).ok()?);
-        applied.map(|applied| describe::attempt(&case, &[], &[], applied)).collect()
+        let attempt = |change| {
+            let mut applied = Applied::of(&case, &[change]).ok()??;
+            if applied.prediction.untrusted_chain(Side::Client).is_some() {
+                applied = Applied::of(&case, &[change, Change::TrustRoot(Side::Client)]).ok()??;
+            }
+            applied.settings.splice(0..0, ends.iter().filter(|_| asked.names_a_program()).cloned());
+            (!applied.prediction.is_refused()).then(|| describe::attempt(&case, &[], &[], applied))
+        };
+        levers::beyond_the_standards(&case).into_iter().filter_map(attempt).collect()
     }
 
+    /// What mends it. A change that all others need, such as installing a root, comes first and is part of each.
     pub(crate) fn attempts(&self) -> Attempts {
+        let Some(change) = levers::prerequisite(self.prediction) else { return self.search() };
+        let applied = Applied::with_keys(self, &[change], Keys::Real).ok().flatten();
+        let Some(applied) = applied.filter(|it| levers::prerequisite(&it.prediction) != Some(change)) else {
+            return Attempts::default();
+        };
+        let works = applied.works(self);
+        let first = describe::attempt(self, &[], &self.clients.failing(self.prediction), applied);
+        let Ok(waits) = Waits::of(&first.prediction) else { return Attempts::default() };
+        let mut rest = Case { prediction: &first.prediction, waits: &waits, ..*self }.attempts();
+        for list in [&mut rest.fixes, &mut rest.not_enough, &mut rest.for_other_clients] {
+            *list = std::mem::take(list).into_iter().map(|attempt| attempt.after(&first)).collect();
+        }
+        rest.fixes.splice(0..0, works.then_some(first));
+        rest
+    }
+
+    fn search(&self) -> Attempts {
         let search = FixSearch {
             case: self,
             is_slow: !self.waits.is_best(self.prediction) && !self.prediction.is_refused(),
@@ -104,6 +138,9 @@ impl Case<'_> {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
             list.push(describe::attempt(self, &search.refusers, &search.absent, applied));
         }
+        let roots: Vec<Change> = levers::assumed_roots(self.prediction).collect();
+        let installed = Applied::of(self, &roots).ok().flatten().filter(|it| !roots.is_empty() && it.works(self));
+        attempts.fixes.splice(0..0, installed.map(|applied| describe::attempt(self, &[], &search.absent, applied)));
         attempts
     }
 }
@@ -139,7 +176,7 @@ impl FixSearch<'_> {
                 continue;
             };
             let absent = self.case.clients.failing(&applied.prediction).len();
-            if absent < best.0 && self.is_real(&applied) {
+            if absent < best.0 && self.is_real(&applied) && applied.works(self.case) {
                 best = (absent, Some(applied));
             }
         }
@@ -147,7 +184,7 @@ impl FixSearch<'_> {
     }
 
     fn has_trouble(&self) -> bool {
-        self.is_slow || self.is_link_bound || !self.refusers.is_empty()
+        self.is_slow || self.is_link_bound || !self.refusers.is_empty() || !self.case.prediction.doubts.is_empty()
     }
 
     /// A smaller flight cannot undo a HelloRetryRequest or pass a black hole.
@@ -178,26 +215,31 @@ impl FixSearch<'_> {
         tried.into_iter().max_by_key(|(grade, applied)| (*grade, std::cmp::Reverse(applied.prediction.flight_bytes())))
     }
 
-    /// Whether it connects, and a change to a chain changes what is sent. It does not in a resumed handshake, for one.
+    /// Whether nobody refuses it, and a change to a chain changes what is sent. It does not in a resumed handshake, for one.
     fn is_real(&self, applied: &Applied) -> bool {
         let (before, after) = (self.case.prediction, &applied.prediction);
         let shrinks = |kind| after.handshake.bytes_of(kind) < before.handshake.bytes_of(kind);
         let has_effect = |setting: &Setting| match setting {
-            Setting::SecondChain(_) => {
-                let held = after.chains.held();
-                !tls::replaces(after.scenario.server_of_named_clients().behaviour(None), held[0], held[1])
-            }
-            _ if before.is_refused() => true,
+            Setting::SecondChain(_) => !super::findings::is_first_chain_unused(after),
+            _ if before.connects() != Some(true) => true,
             Setting::To(_) | Setting::Omit(_) | Setting::TrustAnchorIds(_) => shrinks(FlightKind::Server),
             Setting::ClientTo(_) => shrinks(FlightKind::Client),
             Setting::Compress(_) => after.agreed.compression.is_some(),
             _ => true,
         };
-        !after.is_refused() && applied.settings.iter().all(has_effect)
+        let is_accepted = after.is_accepted() == Some(true)
+            || !after.is_refused() && after.refusals.iter().any(|it| it.problem.is_none());
+        is_accepted && after.below_policy().is_empty() && applied.settings.iter().all(has_effect)
     }
 
     fn grade(&self, applied: &Applied) -> Grade {
         let (before, after) = (self.case.prediction, &applied.prediction);
+        if !applied.works(self.case) {
+            return Grade::NotEnough;
+        }
+        if before.connects().is_none() && !self.is_slow {
+            return Grade::Enough;
+        }
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
         let is_gain = !gains_nothing(before, after);

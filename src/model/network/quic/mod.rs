@@ -117,7 +117,6 @@ impl QuicSettings {
         }
         for (flag, side) in [("--initial-datagram", Side::Client), ("--server-datagram", Side::Server)] {
             within(flag, self.datagram(side), QUIC_MIN_DATAGRAM, LARGEST_DATAGRAM)?;
-            self.check_fit(network, side)?;
         }
         for (flag, side) in [("--initcwnd", Side::Server), ("--client-initcwnd", Side::Client)] {
             if network.hosts[side].initcwnd.0 < 2 {
@@ -125,20 +124,6 @@ impl QuicSettings {
             }
         }
         Ok(())
-    }
-
-    /// QUIC's datagrams are never fragmented, and a handshake does not search for a size (RFC 9000, 14).
-    fn check_fit(&self, network: &Network, side: Side) -> Result<()> {
-        let (datagram, most) = (self.datagram(side), network.largest_datagram());
-        if datagram <= most {
-            return Ok(());
-        }
-        let flag = if network.path_mtu.is_some_and(|path| path < network.mtu) { "--path-mtu" } else { "--mtu" };
-        let needed = datagram + network.udp_overhead();
-        Err(Error::usage(format!(
-            "the {side}'s QUIC datagrams of {datagram} cannot pass: over {} they need {flag} {} or more",
-            network.ip, needed.0
-        )))
     }
 }
 
@@ -172,10 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn a_datagram_that_cannot_cross_the_path_is_refused_with_the_mtu_that_it_needs() {
-        assert!(refusal(|network| network.mtu = Bytes(1_227)).contains("--mtu 1228"));
-        assert!(refusal(|network| network.path_mtu = Some(Bytes(1_000))).contains("--path-mtu 1228"));
-        assert!(refusal(|network| network.quic.initial_datagram = Some(Bytes(1_473))).contains("--mtu 1501"));
+    fn a_datagram_under_the_least_is_refused() {
         assert!(refusal(|network| network.quic.initial_datagram = Some(Bytes(1_199))).contains("--initial-datagram"));
     }
 

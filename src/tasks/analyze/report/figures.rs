@@ -115,7 +115,7 @@ pub(crate) struct Delivery {
     pub(crate) least_round_trips: u32,
     /// Those that the client's chain adds after them, before the server has it.
     pub(crate) client_chain_round_trips: u32,
-    /// The most that the Certificate message can grow before `round_trips` first rises.
+    /// The most that the Certificate message can grow before `round_trips` first rises, or it passes a limit.
     pub(crate) headroom_bytes: Option<Bytes>,
     /// What it must lose to take as few round trips as the smallest chain would.
     pub(crate) excess_bytes: Option<Bytes>,
@@ -129,6 +129,8 @@ pub(crate) struct Delivery {
     pub(crate) lossless_handshake_ms: Option<Nanos>,
     /// The same of `complete_ms`.
     pub(crate) lossless_complete_ms: Option<Nanos>,
+    /// Where no rate is given: the lossless time at 10 Mbit/s, with a client's chain until the server has that.
+    pub(crate) ordinary_link_ms: Option<Nanos>,
     pub(crate) retransmissions: u32,
     /// Under `--loss` or `--drop`, the one draw that the times above belong to.
     pub(crate) trial: Option<Draw>,

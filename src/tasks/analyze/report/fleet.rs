@@ -10,7 +10,7 @@ use crate::{base::units::Segments, explain::Code, tasks::Versions};
 pub(crate) struct Fleet {
     #[serde(flatten)]
     pub(crate) versions: Versions,
-    /// Such as `83% take an extra round trip`.
+    /// Such as `5 of 6 chains take an extra round trip.`
     pub(crate) verdict: String,
     /// Sentences that follow it.
     pub(crate) notes: Vec<String>,
@@ -33,6 +33,8 @@ pub(crate) struct Fleet {
 pub(crate) struct FleetSummary {
     pub(crate) chains: usize,
     pub(crate) cannot_connect: usize,
+    /// Those of which it is unknown whether they connect.
+    pub(crate) unknown: usize,
     /// Chains that take more than the least round trips, those of the client's chain counted, or never finish.
     pub(crate) slow: usize,
     /// With `--to`: chains that take more round trips than before.

@@ -15,11 +15,15 @@ use serde::Serialize;
 use super::report::connection::ConnectionCosts;
 use crate::{
     base::{
-        text::{Origin, distinct},
+        text::{Origin, distinct, listed},
         units::{Bytes, Chance, Nanos},
     },
     explain::{Code, Finding, Fix, predicted::Sensitivity},
-    model::trace::ladder::Ladder,
+    model::{
+        network::{BySide, Side},
+        trace::ladder::Ladder,
+    },
+    pki::algorithm::SecurityLevel,
     scenario::Setting,
     tasks::{Versions, analyze::report::compute::Compute, sweep::report::Latency},
 };
@@ -36,13 +40,26 @@ pub(crate) struct Analysis {
     pub(crate) variant: Vec<Setting>,
     /// One sentence.
     pub(crate) verdict: String,
+    /// What it rests on: a root, a least version, a library.
+    pub(crate) conditions: Vec<String>,
     /// Sentences that qualify it: who would refuse the handshake, what a drawn trial means, and so on.
     pub(crate) notes: Vec<String>,
     /// The note that tells which random trial the figures are of.
     #[serde(skip)]
     pub(crate) random_trial: Option<String>,
-    /// False if a side refuses, a limit ends the handshake, or it never finishes.
-    pub(crate) connects: bool,
+    /// False if a side refuses, a limit ends the handshake, or it never finishes. `None` if that is unknown.
+    pub(crate) connects: Option<bool>,
+    /// Why it does not connect, or may not, as a clause.
+    pub(crate) reason: Option<String>,
+    pub(crate) refused_by: Option<Side>,
+    /// The titles of the two ends.
+    #[serde(skip)]
+    pub(crate) programs: BySide<String>,
+    /// Whether every key that either end relies on is.
+    pub(crate) post_quantum: bool,
+    /// The levels of the server's weakest key, of its leaf's key, and of the key exchange.
+    #[serde(skip)]
+    pub(crate) levels: [Option<SecurityLevel>; 3],
     /// Unless an end refuses, or both are generic.
     pub(crate) negotiated: Option<Negotiated>,
     pub(crate) clients: Vec<ClientRow>,
@@ -93,15 +110,17 @@ impl Analysis {
     /// The sentences that follow the verdict.
     pub(crate) fn asides(&self) -> impl Iterator<Item = &str> {
         let notes = self.notes.iter().filter(|&note| Some(note) != self.random_trial.as_ref());
-        notes
+        self.conditions
+            .iter()
+            .chain(notes)
             .chain(self.quic.as_ref().map(|quic| &quic.verdict))
             .chain(self.sensitivities.iter().map(|it| &it.message))
             .map(String::as_str)
     }
 
-    /// The common clients that are expected, and cannot connect.
+    /// The common clients that are expected, and cannot connect or may not.
     pub(crate) fn shut_out(&self) -> impl Iterator<Item = &ClientRow> {
-        self.clients.iter().filter(|row| row.is_expected && !row.connects)
+        ClientRow::shut_out(&self.clients, self.connects)
     }
 
     /// The codes of its findings, each once.
@@ -149,6 +168,9 @@ pub(crate) struct Difference {
     pub(crate) before: String,
     pub(crate) after: String,
     pub(crate) is_regression: bool,
+    /// The finding whose waiver covers it.
+    #[serde(skip)]
+    pub(crate) code: Option<Code>,
 }
 
 /// A server with three certificates, and the clients that get each.
@@ -169,20 +191,37 @@ pub(crate) struct MerkleShare {
     pub(crate) handshake_ms: Option<Nanos>,
 }
 
-/// The result of `--max-round-trips`, `--max-flight-bytes` and `--fail-on`.
+/// The result of the checks that were asked for.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Gate {
     pub(crate) passed: bool,
     pub(crate) failures: Vec<String>,
     /// Where it passed: the faults that no check was asked for, each with the flag that would ask.
     pub(crate) lets_through: Vec<String>,
+    /// The findings that `--waive` kept from failing it.
+    pub(crate) waived: Vec<Code>,
+    /// What a real client checks, and certflight does not.
+    pub(crate) not_checked: Vec<&'static str>,
 }
 
 impl Gate {
     /// `unchecked` is of interest only where nothing has failed.
     pub(crate) fn new(failures: Vec<String>, unchecked: impl IntoIterator<Item = String>) -> Self {
         let passed = failures.is_empty();
-        Self { passed, failures, lets_through: distinct(unchecked.into_iter().filter(|_| passed)) }
+        let lets_through = distinct(unchecked.into_iter().filter(|_| passed));
+        Self {
+            passed,
+            failures,
+            lets_through,
+            waived: Vec::new(),
+            not_checked: vec!["dates", "host names", "revocation"],
+        }
+    }
+
+    /// Sentences on what was waived, and on what no gate covers.
+    pub(crate) fn scope(&self) -> String {
+        let waived = (!self.waived.is_empty()).then(|| format!("Waived: {}. ", listed(&self.waived)));
+        format!("{}Not checked: {}.", waived.unwrap_or_default(), listed(&self.not_checked))
     }
 
     pub(crate) fn caveat(&self) -> Option<String> {

@@ -23,13 +23,14 @@ pub(crate) struct Negotiated {
     pub(crate) second_chain: bool,
 }
 
-/// One common client against the same server. All but its name and reason are `None` if it cannot connect.
+/// One common client against the same server. It has no figures unless it connects.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct ClientRow {
     /// As `--client` takes it.
     pub(crate) name: String,
     pub(crate) title: String,
-    pub(crate) connects: bool,
+    /// `None` if that is unknown.
+    pub(crate) connects: Option<bool>,
     /// Whether such a client is likely beside the one that was named. Only then does its failure lead a report.
     #[serde(skip)]
     pub(crate) is_expected: bool,
@@ -40,6 +41,15 @@ pub(crate) struct ClientRow {
     pub(crate) round_trips: Option<u32>,
     /// Without loss.
     pub(crate) handshake_ms: Option<Nanos>,
+}
+
+impl ClientRow {
+    /// Those that are expected, and cannot connect or may not. Where nobody `connects`, the clients are not the cause.
+    pub(crate) fn shut_out(rows: &[Self], connects: Option<bool>) -> impl Iterator<Item = &Self> {
+        let fails = |row: &Self| row.connects != Some(true);
+        let is_of_server = connects != Some(true) && rows.iter().all(fails);
+        rows.iter().filter(move |row| row.is_expected && fails(row) && !is_of_server)
+    }
 }
 
 /// What was measured of a live server. The first four are what the best of the two probes got.

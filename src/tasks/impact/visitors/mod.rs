@@ -16,13 +16,13 @@ use crate::{
     base::{
         error::{Error, Result},
         text::counted,
-        units::{Bytes, Chance, Nanos},
+        units::{BitRate, Bytes, Chance, Nanos},
     },
     capture::{self, Connection},
     explain::observed::Diagnosis,
     model::network::{Side, TcpStack, Transport},
     pki::algorithm::Signature,
-    scenario::{Key, Scenario},
+    scenario::{Key, ORDINARY_RATE, Scenario},
     tls::{
         Offer,
         dissect::KeyLog,
@@ -44,9 +44,11 @@ const ASSUMED_VISITORS: [(&str, Nanos, u64); 5] = [
     ("firefox", DESKTOP_RTT, 16),
 ];
 const PHONE_RTT: Nanos = Nanos::millis(151);
+/// Lighthouse's mobile profile, which its manual gives as the slowest quarter of 4G.
+const PHONE_RATE: BitRate = BitRate(1_600_000);
 const DESKTOP_RTT: Nanos = Nanos::millis(96);
 pub(crate) const ASSUMPTION: &str = "a built-in mix of phones (70%, RTT 151 ms) and desktops (96 ms), after the median \
-site's 75th percentile in the Chrome UX Report of December 2024, with StatCounter's browser shares of 2025 and each \
+site's 75th percentile in the Chrome UX Report of December 2024, with Lighthouse's rates of 1.6 and 10 Mbit/s, StatCounter's browser shares of 2025 and each \
 browser at its newest version";
 
 /// What a visitor is, but for its RTT. `None` is the scenario's.
@@ -61,6 +63,7 @@ pub(crate) struct Kind {
     /// The payload of a full TCP segment.
     pub(crate) mss: Option<Bytes>,
     pub(crate) loss: Option<Chance>,
+    pub(crate) rate: Option<BitRate>,
 }
 
 /// Visitors of one kind whose RTTs are all but equal.
@@ -97,8 +100,10 @@ impl Population {
             let named = scenario.programs[Side::Client].clone();
             let client =
                 population.place(named.map_or_else(|| catalogue.find(name).map(Arc::new), Ok).map_err(Error::usage)?);
+            let rate = Some(if rtt == PHONE_RTT { PHONE_RATE } else { ORDINARY_RATE })
+                .filter(|_| !scenario.is_given(Key::Rate) && !scenario.is_given(Key::Path));
             let rtt = if scenario.is_given(Key::Rtt) { scenario.network.rtt } else { rtt };
-            population.add(Kind { client, ..Kind::default() }, rtt, share);
+            population.add(Kind { client, rate, ..Kind::default() }, rtt, share);
         }
         Ok(population)
     }

@@ -33,7 +33,7 @@ impl Pair {
 
     fn with_planner<T>(&self, options: &Options, network: &Network, ask: impl Fn(&Planner) -> T) -> T {
         let (chain, client_chain) = (&self.chain, self.client_chain.as_ref());
-        let credentials = Credentials { held: &[chain], client: client_chain };
+        let credentials = Credentials { held: &[chain], client: client_chain, trust: &crate::tls::Trust::default() };
         let agreed = negotiate(BySide::from_fn(|side| &*self.programs[side]), options, network.transport, credentials);
         ask(&Planner { chain, client_chain, options, agreed: &agreed, network })
     }

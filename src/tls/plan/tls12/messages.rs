@@ -35,7 +35,7 @@ impl Planner<'_> {
     pub(in crate::tls::plan) fn client_hello12(&self) -> Result<Bytes> {
         let before_extensions = |suites: u64| HELLO_OPENING + Bytes(2 + 2 * suites + 2 + 2);
         let session = self.session_offer()?;
-        let usual = self.agreed.hello + self.name_extension() + session;
+        let usual = self.padded(self.agreed.hello + self.name_extension() + session);
         let (hello, least) = (self.options.client_hello.unwrap_or(usual), before_extensions(1) + session);
         if hello < least {
             return Err(Error::usage(format!("--client-hello {} is too short: it takes at least {least}", hello.0)));

@@ -1,0 +1,157 @@
+//! Which roots each end holds, and what those make of the other's chains.
+
+use std::fmt;
+
+use super::{FromFile, Scenario, SecondChain, SentChains, Setup, Subject};
+use crate::{
+    model::network::{BySide, Side},
+    pki::chain::{Chain, Roots, Validation},
+    tls::Trust,
+};
+
+/// One item of `--client-trust` or `--server-trust`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum TrustSource {
+    Public,
+    /// The root of the peer's chain as it was given.
+    Current,
+    /// Its root after `--to` or `--client-to`.
+    New,
+    File(FromFile<Roots>),
+}
+
+/// The roots that one end holds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TrustList(pub(crate) Vec<TrustSource>);
+
+/// A chain as it was given, and under the flags before any certificate is left out.
+struct Renewal<'a> {
+    given: &'a Chain,
+    renewed: &'a Chain,
+}
+
+impl TrustList {
+    pub(crate) fn and(mut self, later: Self) -> Self {
+        let added: Vec<TrustSource> =
+            later.0.into_iter().filter(|it| !self.0.iter().any(|own| own.to_string() == it.to_string())).collect();
+        self.0.extend(added);
+        self
+    }
+
+    fn validate(&self, sent: &Chain, Renewal { given, renewed }: &Renewal<'_>) -> Validation {
+        let keeps_root = !renewed.top().has_new_signer();
+        let has = |source| self.0.contains(&source);
+        let current = (has(TrustSource::Current) || has(TrustSource::New) && keeps_root).then(|| Roots::above(given));
+        let new = has(TrustSource::New).then(|| Roots::renewed_above(renewed));
+        let stored = self.0.iter().filter_map(|source| match source {
+            TrustSource::Public => Some(Roots::public()),
+            TrustSource::File(file) => Some(&*file.value),
+            TrustSource::Current | TrustSource::New => None,
+        });
+        Validation::of(sent, &Vec::from_iter(stored.chain(&current).chain(&new)))
+    }
+}
+
+impl Subject {
+    /// Leaves out what `scenario` omits, and finds each chain's path to the roots of its peer.
+    pub(crate) fn assemble(
+        &self,
+        scenario: &Scenario,
+        first: Chain,
+        second: Option<Chain>,
+        client: Option<Chain>,
+    ) -> SentChains {
+        let second_file = match &scenario.second_chain {
+            Some(SecondChain::File(file)) => Some(&*file.value),
+            _ => None,
+        };
+        let today = [Some(&self.chain), self.replaces.as_ref(), second_file].into_iter().flatten();
+        let is_public = scenario.trust[Side::Client].is_none() && today.into_iter().any(reaches_public_root);
+        let public = TrustList(vec![TrustSource::Public]);
+        let of_clients = scenario.trust[Side::Client].as_ref().or(is_public.then_some(&public));
+
+        let sent = [Some(&first), second.as_ref()].map(|chain| chain.map(|chain| chain.without(scenario.omit)));
+        let renewal = Renewal { given: &self.chain, renewed: &first };
+        let held =
+            of_clients.iter().flat_map(|roots| sent.iter().flatten().map(|chain| roots.validate(chain, &renewal)));
+        let of_client =
+            scenario.client_chain.as_deref().zip(client.as_ref()).map(|(given, renewed)| Renewal { given, renewed });
+        let by_server = scenario.trust[Side::Server].as_ref().zip(of_client.as_ref());
+        let trust = Trust {
+            held: held.collect(),
+            client: by_server.map(|(roots, it)| roots.validate(it.renewed, it)),
+            is_public,
+        };
+
+        let made = [Some(&first), second.as_ref().filter(|_| second_file.is_none())].into_iter().flatten();
+        let before = self.replaces.as_ref().unwrap_or(&self.chain);
+        let new_roots = BySide::new(
+            made.into_iter().find_map(|chain| new_root(before, chain)),
+            of_client.and_then(|it| new_root(it.given, it.renewed)),
+        );
+        let [server, second] = sent;
+        SentChains {
+            server: server.unwrap_or(first),
+            other: second.map(|chain| (chain, false)),
+            client,
+            trust,
+            new_roots,
+        }
+    }
+}
+
+pub(crate) fn reaches_public_root(chain: &Chain) -> bool {
+    Validation::of(chain, &[Roots::public()]).is_trusted()
+}
+
+/// The algorithm of the root of `after`, unless whoever holds the root of `before` accepts it.
+fn new_root(before: &Chain, after: &Chain) -> Option<String> {
+    (before != after && !Validation::of(after, &[&Roots::above(before)]).is_trusted())
+        .then(|| after.top().signer_algorithm_name())
+}
+
+impl Setup {
+    /// Whether it is known which roots `verifier` holds.
+    pub(crate) fn knows_roots(&self, verifier: Side) -> bool {
+        self.scenario.trust[verifier].is_some() || verifier == Side::Client && self.chains.trust.is_public
+    }
+
+    /// The algorithm of a new root that `verifier` is only assumed to hold.
+    pub(crate) fn assumed_new_root(&self, verifier: Side) -> Option<&str> {
+        self.chains.new_roots[verifier].as_deref().filter(|_| !self.knows_roots(verifier))
+    }
+
+    /// A chain of its peer whose root `verifier` is known to lack, whether or not it is sent that one.
+    pub(crate) fn untrusted_chain(&self, verifier: Side) -> Option<&Chain> {
+        let trust = &self.chains.trust;
+        let lacks_root = |validation: &Validation| matches!(validation, Validation::LacksRoot(_));
+        match verifier {
+            Side::Client => trust.held.iter().position(lacks_root).map(|index| self.chains.held()[index]),
+            Side::Server => self.chains.client.as_ref().filter(|_| trust.client.as_ref().is_some_and(lacks_root)),
+        }
+    }
+
+    /// What `verifier` holds once the root of its peer's chain is installed beside the others.
+    pub(crate) fn with_root_installed(&self, verifier: Side) -> TrustList {
+        let is_renewed = |chain: &Chain| chain.top().has_new_signer();
+        let is_renewed = match verifier {
+            Side::Client => self.chains.held().into_iter().any(is_renewed),
+            Side::Server => self.chains.client.as_ref().is_some_and(is_renewed),
+        };
+        let assumed =
+            TrustList(vec![if self.knows_roots(verifier) { TrustSource::Public } else { TrustSource::Current }]);
+        let root = if is_renewed { TrustSource::New } else { TrustSource::Current };
+        self.scenario.trust[verifier].clone().unwrap_or(assumed).and(TrustList(vec![root]))
+    }
+}
+
+impl fmt::Display for TrustSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Public => "public",
+            Self::Current => "current",
+            Self::New => "new",
+            Self::File(file) => &file.argument,
+        })
+    }
+}
