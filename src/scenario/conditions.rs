@@ -70,6 +70,9 @@ impl Setup {
         {
             conditions.push("Clients must hold the roots of both chains: the server picks by what they offer, not by what they trust.".into());
         }
+        if self.untrusted_chain(Side::Client).is_some() && self.agreed.refusals.is_empty() {
+            conditions.push("Clients that are given the other chain do not hold its root, and fail.".into());
+        }
         let is_unissued = self.chains.trust.is_public && self.keys(Side::Server).iter().any(KeyType::is_post_quantum);
         let unissued =
             "A public CA would have to issue it, and the Baseline Requirements allow only RSA and ECDSA keys.";
@@ -90,13 +93,15 @@ impl Plan {
         if self.is_refused() {
             return Vec::new();
         }
-        let needs = |side| {
-            let least = Some(self.least_versions(side)).filter(|least| !least.is_empty())?;
-            Some(format!("the {side} needs {}", listed(least.iter().map(|title| format!("{title} or later")))))
+        let [client, server] = Side::BOTH.map(|side| {
+            listed(self.least_versions(side).iter().map(|title| format!("{title} or later")))
+        });
+        let needs = match client == server {
+            true => vec![("both ends need", server)],
+            false => vec![("the server needs", server), ("the client needs", client)],
         };
-        let needs =
-            Some(listed([Side::Server, Side::Client].into_iter().filter_map(needs))).filter(|it| !it.is_empty());
-        let needs = needs.map(|needs| format!("{}.", capitalized(&needs)));
+        let needs = needs.into_iter().filter(|(_, least)| !least.is_empty()).map(|(who, least)| format!("{who} {least}"));
+        let needs = Some(listed(needs)).filter(|it| !it.is_empty()).map(|it| format!("{}.", capitalized(&it)));
         let forms = Side::BOTH.into_iter().filter_map(|side| self.key_form(side));
         self.root_conditions().into_iter().chain(needs).chain(forms).chain(self.other_library()).collect()
     }

@@ -34,8 +34,8 @@ impl Plan {
     }
 
     /// A probe shows what a server has loaded, and not what it could load.
-    pub(super) fn unprobed_key(&self) -> Option<Doubt> {
-        let probed = self.subject.probes.as_ref().filter(|_| self.scenario.named(Side::Server).is_none())?;
+    pub(crate) fn unprobed_key(&self) -> Option<Doubt> {
+        let probed = self.subject.probes.as_ref().filter(|_| self.scenario.programs[Side::Server].is_none())?;
         let seen: Vec<_> = probed.visits().flat_map(|visit| visit.chain.keys()).map(|key| key.family).collect();
         let mut keys = self.chains.held().into_iter().flat_map(Chain::keys);
         let new = keys.find(|key| key.is_post_quantum() && !seen.contains(&key.family))?;

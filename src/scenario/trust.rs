@@ -111,6 +111,11 @@ fn new_root(before: &Chain, after: &Chain) -> Option<String> {
 }
 
 impl Setup {
+    /// Whether the chain that is served today reaches a public root.
+    pub(crate) fn was_public(&self) -> bool {
+        reaches_public_root(self.subject.replaces.as_ref().unwrap_or(&self.subject.chain))
+    }
+
     /// Whether it is known which roots `verifier` holds.
     pub(crate) fn knows_roots(&self, verifier: Side) -> bool {
         self.scenario.trust[verifier].is_some() || verifier == Side::Client && self.chains.trust.is_public
@@ -119,6 +124,11 @@ impl Setup {
     /// The algorithm of a new root that `verifier` is only assumed to hold.
     pub(crate) fn assumed_new_root(&self, verifier: Side) -> Option<&str> {
         self.chains.new_roots[verifier].as_deref().filter(|_| !self.knows_roots(verifier))
+    }
+
+    /// Whether the chain that this client is sent needs another root than today's.
+    pub(crate) fn sends_new_root(&self) -> bool {
+        new_root(self.subject.replaces.as_ref().unwrap_or(&self.subject.chain), &self.chains.server).is_some()
     }
 
     /// A chain of its peer whose root `verifier` is known to lack, whether or not it is sent that one.

@@ -23,12 +23,16 @@ use crate::{
         issue::Target,
     },
     scenario::{FromFile, Prediction, Scenario, SecondChain, Setting, Setup},
-    tls::{compress::Compression, dissect::Version},
+    tls::{compress::Compression, dissect::Version, program::Program},
 };
 
 /// Listed from the least disruptive to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
+    /// Not to re-issue at all, where clients cannot be given a root.
+    KeepChain,
+    /// To make sure of what a probe cannot show: that the server could load the new key.
+    CheckServer,
     /// That end gets the root of its peer's chain, beside those that it has.
     TrustRoot(Side),
     /// Beside the first: today's, or one under this algorithm.
@@ -155,6 +159,11 @@ impl Change {
     pub(crate) fn setting(self, scenario: &Scenario, handshake: &Handshake) -> Option<Setting> {
         let (omit, network) = (scenario.omit, &scenario.network);
         Some(match self {
+            Self::KeepChain => scenario.target.map(|_| Setting::To(Target::default()))?,
+            Self::CheckServer if scenario.programs[Side::Client].is_some() => {
+                Setting::program(Side::Server, scenario.program(Side::Server))
+            }
+            Self::CheckServer => Setting::Stack(FromFile::named(&Program::generic().name, Program::generic().clone())),
             Self::OmitDuplicates => Setting::Omit(Omit { duplicates: true, ..omit }),
             Self::OmitRoot => Setting::Omit(Omit { root: true, ..omit }),
             Self::OmitIntermediates { root } => {
@@ -245,7 +254,7 @@ impl Proposal {
         who.sort();
         who.dedup();
         Self {
-            title: changes.iter().map(|change| change.title(after)).collect::<Vec<_>>().join(" + "),
+            title: changes.iter().map(|change| change.title_in(after, setup)).collect::<Vec<_>>().join(" + "),
             flags: settings.iter().flat_map(Setting::words).collect(),
             who,
             standing: changes.iter().map(|change| change.standing()).max().unwrap_or(Standing::Shipping),

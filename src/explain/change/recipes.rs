@@ -39,11 +39,14 @@ impl Change {
         if let Some(recipe) = self.for_tcp(&after.network) {
             let lasting = if let Self::Window(side) = self { Some(after.network.hosts[side].initcwnd) } else { None };
             let lasting = lasting.map(|it| {
-                not_run("systemd-networkd", format!("InitialCongestionWindow={it}  # in [Route] or [DHCPv4]"))
+                not_run("networkd", format!("InitialCongestionWindow={it}  # in [Route] or [DHCPv4]; outlasts a reboot"))
             });
             return [recipe].into_iter().chain(lasting).collect();
         }
         let Some((directive, values)) = self.directive(after, setup) else { return Vec::new() };
+        if self == Self::TrustRoot(Side::Client) && after.named(Side::Client).is_none() {
+            return vec![not_run("Debian", "cp root.pem /usr/local/share/ca-certificates/new.crt && update-ca-certificates")];
+        }
         let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
         let named = match self {
             Self::HeaderLimit(_) => after.backend.as_ref(),

@@ -13,6 +13,8 @@ impl Change {
     pub(crate) fn title(self, after: &Scenario) -> String {
         let window = |side: Side| after.network.hosts[side].initcwnd;
         match self {
+            Self::KeepChain => "keep serving today's chain alone".into(),
+            Self::CheckServer => "check that the server can load the new key".into(),
             Self::OmitDuplicates => "drop the duplicate".into(),
             Self::OmitRoot => "drop the root".into(),
             Self::NoDelay(Side::Server) => "TCP_NODELAY".into(),
@@ -58,6 +60,16 @@ impl Change {
         }
     }
 
+    /// The same, where it is known whether the public is served.
+    pub(super) fn title_in(self, after: &Scenario, setup: Option<&Setup>) -> String {
+        match self {
+            Self::TrustRoot(Side::Client) if setup.is_some_and(Setup::was_public) => {
+                "install the new root in clients that you manage".into()
+            }
+            _ => self.title(after),
+        }
+    }
+
     /// For the start of a sentence.
     pub(crate) fn action(self, after: &Scenario) -> String {
         let network = &after.network;
@@ -94,10 +106,10 @@ impl Change {
                 "A router advertisement puts the default route back as it was: set it in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
-            Self::TrustRoot(Side::Client)
-                if setup.is_some_and(|it| crate::scenario::reaches_public_root(&it.subject.chain)) =>
-            {
-                "This is only for clients that you manage. Visitors from the public fail, even beside today's chain."
+            Self::KeepChain => "Visitors then have no post-quantum authentication. Their key exchange can still have it.",
+            Self::CheckServer => "Name it with --server, or describe it with `certflight learn server`.",
+            Self::TrustRoot(Side::Client) if setup.is_some_and(Setup::was_public) => {
+                "Serve it under a name of its own: visitors from the public fail, even beside today's chain."
             }
             Self::TrustRoot(_) => "Do this before the new chain is in use anywhere, and keep the old root.",
             Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",

@@ -51,7 +51,7 @@ impl CommonClients {
     /// The titles of the clients that the server gives a chain under a new root, or under one that they lack.
     pub(crate) fn given_new_root(&self, prediction: &Prediction) -> Vec<String> {
         let is_given = |it: &Prediction| {
-            let is_new = it.assumed_new_root(Side::Client).is_some() && !it.chains.sends_second();
+            let is_new = it.assumed_new_root(Side::Client).is_some() && it.sends_new_root();
             !it.is_refused() && (is_new || it.refusals.iter().any(|it| it.is_of_trust() && it.by == Side::Client))
         };
         let given = self.cases(prediction).into_iter().filter(|case| case.prediction.as_ref().is_ok_and(is_given));

@@ -104,7 +104,8 @@ fn link_time(today: &Figures, figures: &Figures) -> Option<String> {
     let added = bytes(figures).saturating_sub(bytes(today));
     let [before, after] = [today, figures].map(|it| it.transport.ordinary_link_ms);
     let (before, after) = before.zip(after).filter(|_| added > Bytes::ZERO)?;
-    Some(format!(" At {ORDINARY_RATE}/s, with {added} more to send, it takes {}.", change(before, after)))
+    let megabits = ORDINARY_RATE.0 / 1_000_000;
+    Some(format!(" At {megabits} Mbit/s, with {added} more to send, it takes {}.", change(before, after)))
 }
 
 /// The server's algorithms, and the client's where they are changed or are others.

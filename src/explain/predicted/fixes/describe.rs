@@ -85,6 +85,9 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
         {
             return "it connects".into();
         }
+        _ if before.untrusted_chain(Side::Client).is_some() && after.untrusted_chain(Side::Client).is_none() => {
+            return "other clients no longer fail for want of the root".into();
+        }
         _ if !before.below_policy().is_empty() && after.below_policy().is_empty() => {
             return "it meets the policy".into();
         }

@@ -19,7 +19,8 @@ pub(super) type Lever = Vec<Change>;
 /// The largest Initial that a browser sends: Firefox's.
 const BROWSER_INITIAL: Bytes = Bytes(1_350);
 
-/// The first change without which no other works: one that meets the policy, or installs a root that is known to be missing.
+/// The first change without which no other works: one that meets the policy, installs a root that is known to be missing,
+/// or settles a doubt.
 pub(super) fn prerequisite(prediction: &Prediction) -> Option<Change> {
     let for_policy = prediction.scenario.policy.and_then(|policy| {
         let changes = [
@@ -29,9 +30,20 @@ pub(super) fn prerequisite(prediction: &Prediction) -> Option<Change> {
         ];
         changes.into_iter().find_map(|(applies, change)| applies.then_some(change))
     });
-    for_policy.or_else(|| {
-        Side::BOTH.into_iter().find(|&side| prediction.untrusted_chain(side).is_some()).map(Change::TrustRoot)
-    })
+    let for_trust = || Side::BOTH.into_iter().find(|&side| prediction.untrusted_chain(side).is_some());
+    for_policy.or_else(|| for_trust().map(Change::TrustRoot)).or_else(|| against_doubt(prediction))
+}
+
+/// Where the version or the library decides, the least one that is certain.
+fn against_doubt(prediction: &Prediction) -> Option<Change> {
+    if prediction.connects().is_some() {
+        return None;
+    }
+    let is_certain = |change: &Change| {
+        let after = change.setting_for(prediction).and_then(|setting| prediction.plan.with([&setting]).ok());
+        after.is_some_and(|it| it.refusals.is_empty() && it.doubts.len() < prediction.doubts.len())
+    };
+    prediction.unprobed_key().map(|_| Change::CheckServer).or_else(|| upgrades(prediction).flatten().find(is_certain))
 }
 
 /// Installing each new root that its verifier is only assumed to hold.
@@ -108,7 +120,7 @@ pub(super) fn remedies(case: &Case, smaller: bool) -> Vec<Lever> {
     ];
     let mut levers: Vec<Lever> = levers.into_iter().filter(|(applies, _)| *applies).map(|(_, lever)| lever).collect();
     levers.splice(0..0, own.into_iter().map(|change| vec![change]));
-    levers.extend(newer(case));
+    levers.extend(upgrades(prediction).filter(|_| prediction.is_refused()));
     if smaller {
         levers.extend(algorithms(&prediction.chains.server));
     }
@@ -167,13 +179,10 @@ fn against_refusal(case: &Case) -> Vec<Lever> {
 }
 
 /// For each end, its upgrades from the smallest. Where the library decides, the first only names one that works.
-fn newer(case: &Case) -> Vec<Lever> {
-    let prediction = case.prediction;
+fn upgrades(prediction: &Prediction) -> impl Iterator<Item = Lever> {
     let scenario = prediction.subject.scenario(&prediction.asked);
-    let sides = Side::BOTH.into_iter().rev().filter(|_| prediction.is_refused() || !prediction.doubts.is_empty());
-    sides
-        .map(|side| (0..scenario.program(side).upgrades().len()).map(|step| Change::Upgrade(side, step)).collect())
-        .collect()
+    let of = move |side| (0..scenario.program(side).upgrades().len()).map(|step| Change::Upgrade(side, step)).collect();
+    Side::BOTH.into_iter().rev().map(of)
 }
 
 fn of_eap(case: &Case) -> Vec<Change> {

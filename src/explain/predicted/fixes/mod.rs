@@ -108,6 +108,14 @@ impl Case<'_> {
             *list = std::mem::take(list).into_iter().map(|attempt| attempt.after(&first)).collect();
         }
         rest.fixes.splice(0..0, works.then_some(first));
+        if change == Change::TrustRoot(Side::Client) && self.prediction.chains.trust.is_public {
+            // Nobody can install a root in the public's clients, and a second chain does not spare them.
+            let has_one_chain = |it: &Attempt| !it.changes.iter().any(|it| matches!(it, Change::SecondChain(_)));
+            rest.fixes.retain(has_one_chain);
+            rest.for_other_clients.clear();
+            let kept = Applied::of(self, &[Change::KeepChain]).ok().flatten().filter(|it| it.works(self));
+            rest.fixes.splice(0..0, kept.map(|applied| describe::attempt(self, &[], &[], applied)));
+        }
         rest
     }
 
@@ -184,7 +192,7 @@ impl FixSearch<'_> {
     }
 
     fn has_trouble(&self) -> bool {
-        self.is_slow || self.is_link_bound || !self.refusers.is_empty() || !self.case.prediction.doubts.is_empty()
+        self.is_slow || self.is_link_bound || !self.refusers.is_empty() 
     }
 
     /// A smaller flight cannot undo a HelloRetryRequest or pass a black hole.
@@ -237,9 +245,7 @@ impl FixSearch<'_> {
         if !applied.works(self.case) {
             return Grade::NotEnough;
         }
-        if before.connects().is_none() && !self.is_slow {
-            return Grade::Enough;
-        }
+        
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
         let is_gain = !gains_nothing(before, after);
