@@ -31,7 +31,7 @@ pub struct CapturedHandshake {
     pub server_name: Option<String>,
     /// The payload of each segment or datagram of the server flight, as observed.
     pub server_segment_sizes: Vec<u64>,
-    /// From the first packet until the client held the server flight.
+    /// From the first packet until the client had received the server's handshake messages.
     pub observed_time: Option<Duration>,
     /// The same by the model.
     pub model_time: Option<Duration>,

@@ -21,6 +21,9 @@ pub(crate) struct Connection {
     /// The end that sent the ClientHello.
     pub(crate) client: SocketAddr,
     pub(crate) server: SocketAddr,
+    /// Of several files, the one in which it starts. Its stream and its frames are numbered as in that file, and the
+    /// frames of a file that follows are numbered on from there.
+    pub(crate) file: usize,
     /// Wireshark's `tcp.stream`, or for QUIC the count of QUIC connections before this one.
     pub(crate) stream: u64,
     pub(crate) first_frame: u64,
@@ -104,6 +107,7 @@ pub(crate) struct Timestamps {
 /// What a side announces in its SYN or SYN-ACK.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct SynOptions {
+    pub(crate) initial_sequence: u32,
     pub(crate) mss: Option<Bytes>,
     pub(crate) window: Bytes,
     pub(crate) window_scale: Option<u8>,
@@ -125,9 +129,15 @@ pub(crate) struct Artifacts {
     pub(crate) clock_jumps: bool,
     /// Whether a limit ended the reading before the handshake did.
     pub(crate) limited: bool,
+    /// For how long the capture is known to go on after the connection's last packet.
+    pub(crate) watched_after: Nanos,
 }
 
 impl Sighting {
+    pub(crate) fn timestamps(&self) -> Option<Timestamps> {
+        self.tcp()?.timestamps
+    }
+
     pub(crate) fn at(&self) -> Nanos {
         self.packet.sent
     }

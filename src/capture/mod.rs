@@ -15,10 +15,12 @@ mod limits;
 mod link;
 mod quic;
 mod reading;
+mod series;
 mod summary;
 mod tcp;
 #[cfg(test)]
 mod tests;
+mod twins;
 
 use std::{io::Read, net::SocketAddr};
 
@@ -29,6 +31,7 @@ pub(crate) use file::{DECRYPTION_SECRETS, TLS_KEY_LOG, is_capture};
 pub(crate) use quic::QuicPacket;
 #[cfg(feature = "fuzzing")]
 pub(crate) use quic::fuzzing::read_script as read_quic_script;
+pub(crate) use reading::Reading;
 pub(crate) use summary::{CaptureSummary, Notice, Notices};
 
 use crate::{
@@ -42,9 +45,22 @@ use crate::{
 /// Reads a capture as a stream, and hands each connection with a handshake to `each` when it is over.
 /// They come in no set order: sort them by `first_frame`. Keys embedded in the file join `keys`.
 pub(crate) fn read(input: impl Read, keys: KeyLog, each: impl FnMut(Connection)) -> Result<CaptureSummary> {
-    let mut reading = reading::Reading::new(keys, each);
-    file::read(input, &mut |item| reading.take(item))?;
+    let mut reading = Reading::new(keys, each);
+    reading.read(0, input)?;
     Ok(reading.finish())
+}
+
+/// The time of a capture's first frame, if that stands near the start of the file.
+#[cfg(feature = "cli")]
+pub(crate) fn first_time(input: impl Read) -> Option<Nanos> {
+    const NEAR_THE_START: u64 = 1 << 20;
+    let mut first = None;
+    let mut note = |item: file::Item<'_>| {
+        if let file::Item::Frame(frame) = item {
+            first.get_or_insert(frame.at);
+        }
+    };
+    file::read(input.take(NEAR_THE_START), &mut note).ok().and(first)
 }
 
 /// Where and when an IP packet was seen, and what its header says.

@@ -1,22 +1,29 @@
 //! One pass over a capture: each frame is unwrapped down to TCP or UDP and handed to its flow.
 
-use std::net::SocketAddr;
+use std::{io::Read, net::SocketAddr};
 
 use pnet_packet::{ip::IpNextHeaderProtocols as Protocols, udp::UdpPacket};
 
 use super::{
     CaptureSummary, Connection, Datagram, Envelope, Notice, Notices,
+    clock::REORDERING,
     eap::EapSessions,
-    file::{Frame, Item},
+    file::{self, Frame, Item},
     foreign::Foreign,
     fragments::Fragments,
     ip::IpPacket,
     limits::{IDLE_LIFE, MAX_LAYERS, MESSAGE_LIMIT},
     link::{self, Inner, Layer},
-    quic, tcp,
+    quic,
+    series::{FileStart, Series},
+    tcp,
+    twins::Twins,
 };
 use crate::{
-    base::units::{Bytes, Nanos},
+    base::{
+        error::Result,
+        units::{Bytes, Nanos},
+    },
     model::network::{Side, UDP_HEADER},
     tls::dissect::{KeyLog, Progress, SecretKind},
 };
@@ -37,19 +44,30 @@ const NO_CLIENT_SECRET: Notice =
     Notice { text: "decrypted in part: the key log lacks CLIENT_HANDSHAKE_TRAFFIC_SECRET", ..NO_KEYS };
 const CLOCK_STEP: Notice =
     Notice { code: "clock-step", noun: "handshake", text: "not timed: the capture's clock jumps during it" };
+const TWIN: Notice = Notice {
+    code: "nat-copy",
+    noun: "connection",
+    text: "left out: seen already under other addresses, as on both sides of a NAT",
+};
 const LATE_KEYS: Notice = Notice {
     code: "late-keys",
     noun: "block",
     text: "of keys came after some handshakes had been read: give the key log with --keylog",
 };
 
-pub(super) struct Reading<F> {
+/// Files that are read one after the other are one capture where each starts as the one before ends.
+pub(crate) struct Reading<F> {
     each: F,
     keys: KeyLog,
     fragments: Fragments,
     tcp: tcp::TcpFlows,
     quic: quic::QuicFlows,
     eap: EapSessions,
+    twins: Twins,
+    series: Series,
+    /// The frames before the file that is being read, and whether its first packet is yet to come.
+    earlier_frames: u64,
+    is_at_start: bool,
     summary: CaptureSummary,
     /// The time of the latest frame.
     now: Nanos,
@@ -69,8 +87,8 @@ struct Wrapped<'a> {
 }
 
 impl<F: FnMut(Connection)> Reading<F> {
-    pub(super) fn new(keys: KeyLog, each: F) -> Self {
-        let (fragments, tcp, quic, eap, summary) = Default::default();
+    pub(crate) fn new(keys: KeyLog, each: F) -> Self {
+        let (fragments, tcp, quic, eap, twins, series, summary) = Default::default();
         Self {
             each,
             keys,
@@ -78,6 +96,10 @@ impl<F: FnMut(Connection)> Reading<F> {
             tcp,
             quic,
             eap,
+            twins,
+            series,
+            earlier_frames: 0,
+            is_at_start: false,
             summary,
             now: Nanos::ZERO,
             next_sweep: SWEEP_INTERVAL,
@@ -85,7 +107,21 @@ impl<F: FnMut(Connection)> Reading<F> {
         }
     }
 
-    pub(super) fn take(&mut self, item: Item<'_>) {
+    /// Reads the next file. Its connections and warnings get the number `file`.
+    pub(crate) fn read(&mut self, file: usize, input: impl Read) -> Result<()> {
+        let frames = self.summary.frames;
+        if frames > 0 {
+            self.sweep(self.now);
+        }
+        self.summary.place_notices(&self.series);
+        let (tcp_streams, quic_streams, eap_streams) = (self.tcp.begin_file(), self.quic.started, self.eap.started);
+        self.series.push(FileStart { file, frames, tcp_streams, quic_streams, eap_streams });
+        (self.earlier_frames, self.is_at_start) = (frames, frames > 0);
+        (self.next_sweep, self.unopened) = (frames + SWEEP_INTERVAL, 0);
+        file::read(input, &mut |item| self.take(item))
+    }
+
+    fn take(&mut self, item: Item<'_>) {
         match item {
             Item::Frame(frame) => self.take_frame(&frame),
             Item::Numbered => self.summary.frames += 1,
@@ -99,12 +135,28 @@ impl<F: FnMut(Connection)> Reading<F> {
         }
     }
 
-    pub(super) fn finish(mut self) -> CaptureSummary {
+    pub(crate) fn finish(mut self) -> CaptureSummary {
         self.sweep(Nanos::NEVER);
-        CaptureSummary { tcp: self.tcp.tally(), ..self.summary }
+        self.summary.place_notices(&self.series);
+        self.summary.tcp = self.tcp.tally();
+        self.summary
+    }
+
+    /// Ends all that is open, unless the file whose first packet came `at` follows the one before.
+    #[cold]
+    fn join_or_part(&mut self, at: Nanos) {
+        if self.now.saturating_sub(at) > REORDERING || at.saturating_sub(self.now) > IDLE_LIFE {
+            self.sweep(Nanos::NEVER);
+            self.tcp.forget_past();
+            (self.fragments, self.twins, self.unopened) = Default::default();
+        }
+        self.is_at_start = false;
     }
 
     fn take_frame(&mut self, frame: &Frame<'_>) {
+        if self.is_at_start {
+            self.join_or_part(frame.at);
+        }
         self.summary.frames += 1;
         // One wild time must not make every flow look idle.
         let is_steady = self.now.0.abs_diff(frame.at.0) < IDLE_LIFE.0;
@@ -173,7 +225,7 @@ impl<F: FnMut(Connection)> Reading<F> {
         }
         let tunnel = match packet.protocol {
             Protocols::Tcp => {
-                let may_have_keys = !self.keys.is_empty() || frame <= SWEEP_INTERVAL;
+                let may_have_keys = !self.keys.is_empty() || frame <= self.earlier_frames + SWEEP_INTERVAL;
                 return self.tcp.take(envelope, &packet, may_have_keys);
             }
             Protocols::Udp => self.take_udp(envelope, &packet)?,
@@ -217,7 +269,10 @@ impl<F: FnMut(Connection)> Reading<F> {
     /// Hands on the connections that are over by `until`.
     fn sweep(&mut self, until: Nanos) {
         let mut about_handshakes = Notices::default();
-        let mut hand_on = |connection: Connection| {
+        let mut hand_on = |mut connection: Connection| {
+            if self.twins.is_known(&connection) {
+                return about_handshakes.note(TWIN, connection.first_frame);
+            }
             let tls = &connection.tls;
             let is_unopened = tls.is_tls13() && !tls.decrypted && tls.progress > Progress::Replied;
             let lacks_keys = is_unopened && !self.keys.is_empty() && connection.artifacts.cut_packets == 0;
@@ -236,7 +291,9 @@ impl<F: FnMut(Connection)> Reading<F> {
             }
             self.unopened += u64::from(is_unopened);
             self.summary.handshakes += 1;
-
+            let lasted = connection.packets.last().map_or(Nanos::ZERO, |last| last.at());
+            connection.artifacts.watched_after = self.now.saturating_sub(connection.started).saturating_sub(lasted);
+            self.series.localize(&mut connection);
             (self.each)(connection);
         };
         self.tcp.sweep(until, &self.keys, &mut self.summary.notices, &mut hand_on);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{foreign::Foreign, tcp::FlowCounts};
+use super::{foreign::Foreign, series::Series, tcp::FlowCounts};
 use crate::base::text::counted;
 
 /// Something that the user should hear once, however often it happened.
@@ -25,6 +25,8 @@ pub(crate) struct Notices(BTreeMap<Notice, (u64, u64)>);
 pub(crate) struct Warning {
     pub(crate) code: &'static str,
     pub(crate) message: String,
+    /// The file whose frame it names.
+    pub(crate) file: Option<usize>,
 }
 
 /// The capture as a whole.
@@ -40,7 +42,9 @@ pub(crate) struct CaptureSummary {
     pub(super) not_ip: u64,
     /// Frames by their link type.
     pub(super) unknown_links: BTreeMap<u16, u64>,
+    /// Those that are not yet among `placed`.
     pub(super) notices: Notices,
+    placed: Vec<Warning>,
 }
 
 impl Notices {
@@ -62,18 +66,22 @@ impl Notices {
 }
 
 impl CaptureSummary {
+    /// Words the notices so far. It is called after each file, so that the next one's are counted apart.
+    pub(super) fn place_notices(&mut self, series: &Series) {
+        for (notice, (count, frame)) in std::mem::take(&mut self.notices.0) {
+            let (place, start) = (if count == 1 { "frame" } else { "first at frame" }, series.start_of(frame));
+            let message = format!("{} {} ({place} {})", counted(count, notice.noun), notice.text, frame - start.frames);
+            self.placed.push(Warning { code: notice.code, message, file: Some(start.file) });
+        }
+    }
+
     /// Damage, limits that were hit, and frames that could not be read.
     pub(crate) fn warnings(&self) -> Vec<Warning> {
-        let notices = self.notices.0.iter().map(|(notice, &(count, frame))| {
-            let place = if count == 1 { "frame" } else { "first at frame" };
-            let message = format!("{} {} ({place} {frame})", counted(count, notice.noun), notice.text);
-            Warning { code: notice.code, message }
-        });
         let links = self.unknown_links.iter().map(|(link_type, &count)| {
             let message = format!("{} skipped: link type {link_type} is not supported", counted(count, "frame"));
-            Warning { code: "unknown-link-type", message }
+            Warning { code: "unknown-link-type", message, file: None }
         });
-        notices.chain(links).collect()
+        self.placed.iter().cloned().chain(links).collect()
     }
 
     /// What the file held, to follow "it holds": `12 frames: 2 TCP connections without TLS, 4 UDP datagrams`.

@@ -37,7 +37,11 @@ named_enum! {
         NoReply = "no-reply",
         /// The server stops inside its flight, with all of it acknowledged.
         ServerStall = "server-stall",
+        /// The server answers the ClientHello in another protocol.
+        NotTls = "not-tls",
         Alert = "alert",
+        /// A record is longer than the max_fragment_length of the connection.
+        RecordOverflow = "record-overflow",
         StackLimit = "stack-limit",
         // What it waits for.
         AmplificationLimit = "amplification-limit",
@@ -62,6 +66,8 @@ named_enum! {
         ClientTime = "client-time",
         /// The exchange before TLS, such as STARTTLS.
         Preamble = "preamble",
+        /// The server answers the SYN for an earlier connection on the same ports.
+        PortReuse = "port-reuse",
         Unknown = "unknown",
         // What it carries.
         SplitClientHello = "split-client-hello",
@@ -88,6 +94,8 @@ named_enum! {
         NoModel = "no-model",
         NotMigrated = "not-migrated",
         PartialCapture = "partial-capture",
+        /// Something near the client acknowledges in the server's place.
+        LocalAcks = "local-acks",
         Duplicates = "duplicates",
         Offload = "offload",
         SnapLength = "snap-length",
@@ -111,7 +119,7 @@ impl From<&Refusal> for Finding {
 }
 
 impl Code {
-    /// Those that a replay gives time to, in the order of its CSV columns: add to the end.
+    /// Those that a replay gives time to, in the order of its CSV columns. A new one gets a column after all others.
     pub(crate) const CAUSES: &[Self] = &[
         Self::InitialWindow,
         Self::ReceiveWindow,

@@ -13,22 +13,44 @@ pub struct Frame {
     pub bytes: Vec<u8>,
 }
 
-/// These read IPv4 only.
 impl Frame {
+    /// Where its TCP header starts.
+    fn tcp(&self) -> usize {
+        if self.bytes[0] >> 4 == 6 { 40 } else { 20 }
+    }
+
+    fn word(&self, at: usize) -> u32 {
+        u32::from_be_bytes(self.bytes[self.tcp() + at..][..4].try_into().unwrap())
+    }
+
     pub fn is_from_server(&self) -> bool {
-        self.bytes[20..22] == 4433u16.to_be_bytes()
+        self.word(0) >> 16 == 4433
+    }
+
+    pub fn sequence(&self) -> u32 {
+        self.word(4)
     }
 
     pub fn payload(&self) -> usize {
-        self.bytes.len() - 20 - usize::from(self.bytes[32] >> 4) * 4
+        self.bytes.len() - self.tcp() - (self.word(12) >> 28) as usize * 4
     }
 
     /// Moves it in time, with its sender's timestamp.
-    pub fn delay(&mut self, millis: u32) {
-        self.at += u64::from(millis) * MILLISECOND;
-        let value = u32::from_be_bytes(self.bytes[44..48].try_into().unwrap());
-        self.bytes[44..48].copy_from_slice(&value.wrapping_add(millis).to_be_bytes());
+    pub fn delay(&mut self, millis: i32) {
+        self.at = self.at.wrapping_add_signed(i64::from(millis) * MILLISECOND as i64);
+        let is_syn = self.word(12) >> 17 & 1 == 1;
+        let (tcp, at) = (self.tcp(), if is_syn { 28 } else { 24 });
+        let value = self.word(at).wrapping_add_signed(millis);
+        self.bytes[tcp + at..][..4].copy_from_slice(&value.to_be_bytes());
     }
+}
+
+/// Changes the server's frame `from`, and all that follows from it: the server's later frames, and the client's that
+/// acknowledge it.
+pub fn from_on(frames: &mut [Frame], from: usize, change: impl FnMut(&mut Frame)) {
+    let start = frames[from].sequence();
+    let follows = |frame: &&mut Frame| frame.is_from_server() || frame.word(8).wrapping_sub(start).cast_signed() > 0;
+    frames[from..].iter_mut().filter(follows).for_each(change);
 }
 
 pub fn frames(name: &str) -> Vec<Frame> {

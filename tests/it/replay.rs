@@ -155,6 +155,24 @@ fn standard_input_gives_the_same_report() {
     assert_eq!(String::from_utf8(output.stdout).unwrap(), common::text(&["replay", WINDOW]));
 }
 
+#[cfg(unix)]
+#[test]
+fn ctrl_c_reports_what_an_open_pipe_has_brought() {
+    use std::{
+        io::Write,
+        process::{Command, Stdio},
+    };
+    let mut command = common::command(&["replay", "-", "--json"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so the program is reading once this is written.
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(&fs::read("pcaps/field/haproxy-both-legs.pcap").unwrap()).unwrap();
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("Interrupted"), "{output:?}");
+    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["capture"]["handshakes"], 6);
+}
+
 #[test]
 fn bad_input_is_refused_with_the_file_and_the_cause() {
     for (words, expected) in [

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     common::{self, number},
-    frames::{Frame, MILLISECOND, frames, replay, write},
+    frames::{Frame, MILLISECOND, frames, from_on, replay, write},
 };
 
 const WINDOW: &str = "lossless-mldsa65";
@@ -50,23 +50,81 @@ fn a_capture_between_the_hosts_gives_the_clients_time() {
 
 #[test]
 fn a_slow_server_is_not_taken_for_a_loss_or_a_window() {
-    // Before the flight, and between its writes for longer than a probe timer.
-    for (name, ordinal, expected) in
-        [(SMALL, 1, vec![("server-time", 400)]), ("lossless-mldsa44", 4, vec![("server-time", 400)])]
-    {
+    // Before the flight, and between its writes for longer than a probe timer. The model copies both, and only the
+    // first leaves its rules anything to show.
+    for (name, ordinal, agrees) in [(SMALL, 1, json!(true)), ("lossless-mldsa44", 4, Value::Null)] {
         let mut frames = frames(name);
         let from = server_data(&frames, ordinal);
-        let start = frames[server_data(&frames, 1)].bytes[24..28].to_vec();
-        let offset = |bytes: &[u8]| {
-            u32::from_be_bytes(bytes.try_into().unwrap())
-                .wrapping_sub(u32::from_be_bytes(start[..].try_into().unwrap()))
-        };
-        let held = offset(&frames[from].bytes[24..28]);
-        let is_later = |frame: &Frame| frame.is_from_server() || offset(&frame.bytes[28..32]) > held;
-        frames[from..].iter_mut().filter(|frame| is_later(frame)).for_each(|frame| frame.delay(398));
+        from_on(&mut frames, from, |frame| frame.delay(398));
         let got = replay(frames);
-        assert_eq!((causes(&got), &got["losses"], &got["agrees"]), (expected, &json!([]), &json!(true)), "{name}");
+        assert_eq!((causes(&got), &got["losses"], &got["agrees"]), (vec![("server-time", 400)], &json!([]), &agrees));
+        assert_eq!(got["causes"][0]["fix"], Value::Null);
     }
+}
+
+#[test]
+fn a_late_flight_is_not_the_servers_if_its_clock_or_its_kernel_says_otherwise() {
+    let whole = frames(SMALL);
+    let first = server_data(&whole, 1);
+    let mut held_by_path = whole.clone();
+    from_on(&mut held_by_path, first, |frame| frame.at += 90 * MILLISECOND);
+    assert_eq!(causes(&replay(held_by_path)), [("jitter", 90)]);
+
+    let mut with_late_ack = whole.clone();
+    from_on(&mut with_late_ack, first - 1, |frame| frame.delay(398));
+    assert_eq!(causes(&replay(with_late_ack)), [("unknown", 400)]);
+
+    let mut without_ack = whole.clone();
+    from_on(&mut without_ack, first, |frame| frame.delay(398));
+    without_ack.remove(first - 1);
+    assert_eq!(causes(&replay(without_ack)), [("unknown", 400)]);
+}
+
+#[test]
+fn a_syn_that_an_old_connection_answers_is_no_loss() {
+    let mut frames = frames(SMALL);
+    let (syn, mut reset) = (frames[0].clone(), frames[2].clone());
+    reset.bytes[33] = 0x04;
+    frames.iter_mut().for_each(|frame| frame.delay(3_000));
+    let got = replay([vec![syn, reset], frames].concat());
+    assert_eq!(
+        (causes(&got), &got["losses"], &got["ending"]),
+        (vec![("port-reuse", 3_000)], &json!([]), &json!("completed"))
+    );
+}
+
+#[test]
+fn a_connection_on_both_sides_of_a_nat_counts_once() {
+    let translated = |frame: &Frame| {
+        let mut copy = frame.clone();
+        let (address, hop) = if frame.is_from_server() { (19, 1) } else { (15, -1) };
+        (copy.bytes[address], copy.bytes[8]) = (77, frame.bytes[8].wrapping_add_signed(hop));
+        Frame { at: frame.at.wrapping_add_signed(-20 * i64::from(hop)), ..copy }
+    };
+    let inside = frames(WINDOW);
+    let report = common::json(&["replay", write([inside.iter().map(translated).collect(), inside].concat()).path()]);
+    assert_eq!(
+        (&report["capture"]["handshakes"], &report["capture"]["warnings"][0]["code"]),
+        (&json!(1), &json!("nat-copy"))
+    );
+    assert_eq!(causes(&report["handshakes"][0]), [("initial-window", 100)]);
+}
+
+#[test]
+fn a_fatal_alert_after_the_finished_is_a_failure_unless_it_answers_a_close() {
+    let whole = frames(SMALL);
+    let finished = whole.iter().position(|frame| !frame.is_from_server() && frame.payload() == 80).unwrap();
+    let after = |earlier: &Frame, flags: u8, payload: &[u8]| {
+        let mut frame = Frame { at: whole[finished].at + MILLISECOND, bytes: [&earlier.bytes[..52], payload].concat() };
+        frame.bytes[2..4].copy_from_slice(&(52 + payload.len() as u16).to_be_bytes());
+        frame.bytes[24..28].copy_from_slice(&earlier.sequence().wrapping_add(earlier.payload() as u32).to_be_bytes());
+        (frame.bytes[5], frame.bytes[33]) = (frame.bytes[5].wrapping_add(1), flags);
+        frame
+    };
+    let alert = after(&whole[finished], 0x18, &[21, 3, 3, 0, 2, 2, 50]);
+    let fin = after(whole[..finished].iter().rfind(|frame| frame.is_from_server()).unwrap(), 0x11, &[]);
+    let ending = |more: &[Frame]| replay([&whole[..=finished], more].concat())["ending"].clone();
+    assert_eq!([ending(std::slice::from_ref(&alert)), ending(&[fin, alert])], ["refused", "completed"]);
 }
 
 #[test]
@@ -207,8 +265,12 @@ fn many_connections_open_with_a_summary_by_server() {
     );
 
     let text = common::text(&["replay", path]);
-    assert!(text.starts_with("200 handshakes with 1 server. The model agrees with 200 of the 200"), "{text}");
-    assert!(text.lines().count() < 40 && text.contains(" slowest\n"), "{text}");
+    assert!(text.starts_with("200 handshakes with 1 server.\nThe model agrees with 200 of the 200"), "{text}");
+    let tested = json!({"compared": 200, "agree": 200, "round_trips_only": 150, "tested": {"initial-window": 50}});
+    assert_eq!(report["summary"]["agreement"], tested);
+    let fix = &report["summary"]["fixes"][0];
+    assert_eq!((&fix["action"], &fix["handshakes"]), (&json!("raise the server's initcwnd to 13"), &json!(50)));
+    assert!(text.lines().count() <= 40 && text.contains(" slowest\n"), "{text}");
     assert!(common::text(&["replay", path, "--verbose"]).contains("The 20 slowest"));
     assert_eq!(common::text(&["replay", path, "--all"]).matches("Inputs of the model").count(), 200);
     assert_eq!(common::text(&["replay", path, "--packets"]).matches("Packets observed").count(), 20);

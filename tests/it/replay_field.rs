@@ -1,5 +1,7 @@
 //! What goes wrong in the field, one capture of `pcaps/field` for each, and what `replay` says of it.
 
+mod production;
+
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -67,8 +69,9 @@ fn a_staple_is_named_with_the_threshold_that_it_crosses() {
 #[test]
 fn a_dropped_hello_is_said_to_be_split_with_the_place_of_its_name() {
     let got = replay("split-hello-dropped.pcapng");
-    assert_eq!(got["ending"], "unfinished");
-    assert_says(main_cause(&got, "no-reply"), &["split over 2 packets", "server name in number"]);
+    // The file ends before the next repeat is due.
+    assert_eq!(got["ending"], "unknown");
+    assert_says(main_cause(&got, "no-reply"), &["split over 2 packets", "server name in packet"]);
 }
 
 #[test]
@@ -127,7 +130,7 @@ fn a_lost_server_hello_that_quic_never_repairs_is_one_loss_and_no_black_hole() {
     let got = replay("quic-lost-server-hello.pcapng");
     main_cause(&got, "loss");
     let lost: Vec<_> = got["losses"].as_array().unwrap().iter().map(|loss| &loss["packet"]).collect();
-    assert_eq!((&got["ending"], lost), (&json!("unfinished"), vec![&json!("s2")]));
+    assert_eq!((&got["ending"], lost), (&json!("unknown"), vec![&json!("s2")]));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What must hold of a replay however a capture's times were disturbed, and whichever packet it missed.
 
+mod controls;
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -113,6 +115,18 @@ fn a_clock_that_steps_back_gets_a_warning_and_no_time() {
         frames[start..].iter_mut().for_each(|frame| frame.at -= 2_000 * MILLISECOND);
         let got = report(&frames);
         assert_eq!(got["capture"]["warnings"][0]["code"], "clock-step", "{name} from {start}");
+        assert!(got["handshakes"][0]["observed"]["handshake_ms"].is_null() && codes(&got["handshakes"][0]).is_empty());
+    }
+}
+
+#[test]
+fn a_leap_that_tcps_timestamps_lack_gets_a_warning_and_blames_no_host() {
+    let mut draw = Draw(0x1ea9);
+    for (name, mut frames, clean) in lossless() {
+        let (start, leap) = (1 + draw.below(last_frame(&clean) as u64) as usize, 1 + draw.below(7_200));
+        frames[start..].iter_mut().for_each(|frame| frame.at += leap * 1_000 * MILLISECOND);
+        let got = report(&frames);
+        assert_eq!(got["capture"]["warnings"][0]["code"], "clock-step", "{name}: {leap} s from {start}");
         assert!(got["handshakes"][0]["observed"]["handshake_ms"].is_null() && codes(&got["handshakes"][0]).is_empty());
     }
 }

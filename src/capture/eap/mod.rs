@@ -44,8 +44,8 @@ pub(crate) struct EapFacts {
     pub(crate) is_over_radius: bool,
     /// The longest flight that each side announced.
     pub(crate) announced: BySide<Bytes>,
-    /// The frames of first IP fragments whose datagram never became whole, since the last request that did.
-    pub(crate) broken_requests: Vec<u64>,
+    /// The frames of first IP fragments whose datagram never became whole, since that side's last one that did.
+    pub(crate) broken: BySide<Vec<u64>>,
 }
 
 /// The access point, the server and the station.
@@ -60,7 +60,7 @@ pub(super) struct EapSessions {
     last_supplicant: Vec<u8>,
     ended: Vec<Authentication>,
     open_bytes: usize,
-    started: u64,
+    pub(super) started: u64,
 }
 
 struct Authentication {
@@ -92,8 +92,12 @@ impl EapSessions {
         };
         let Some(key) = key else { return false };
         if is_first_fragment {
-            let session = self.open.get_mut(&key).filter(|_| radius.code == Radius::REQUEST);
-            let frames = session.map(|it| &mut it.facts.broken_requests).filter(|frames| frames.len() < MAX_PACKETS);
+            let from = if radius.code == Radius::REQUEST { Side::Client } else { Side::Server };
+            let frames = self
+                .open
+                .get_mut(&key)
+                .map(|it| &mut it.facts.broken[from])
+                .filter(|frames| frames.len() < MAX_PACKETS);
             frames.into_iter().for_each(|frames| frames.push(envelope.frame));
             return true;
         }
@@ -233,9 +237,7 @@ impl Authentication {
             (None, Body::Failure) => (PacketKind::Reject, SmallVec::new(), None),
             (None, Body::Tls { .. } | Body::Other) => (PacketKind::Ack, SmallVec::new(), None),
         };
-        if from == Side::Client {
-            self.facts.broken_requests.clear();
-        }
+        self.facts.broken[from].clear();
         let (ip_bytes, frame) = (envelope.ip_bytes, Some(envelope.frame));
         let packet = Packet { ip_bytes, payload: length, spans, resend, frame, ..Packet::new(from, kind, Nanos::ZERO) };
         let novelty = if resend.is_some() { Novelty::Repeat } else { Novelty::New };
@@ -278,13 +280,14 @@ impl Authentication {
             let pieces = Vec::from_iter((!stream.is_empty()).then_some(Piece { offset: 0, stored: 0..stream.len() }));
             Sent { runs: Runs::new(stream, pieces), length: stream.len(), turns }
         });
-        let is_stopped_at_hello = || (!self.facts.broken_requests.is_empty()).then(Default::default);
+        let is_stopped_at_hello = || (!self.facts.broken[Side::Client].is_empty()).then(Default::default);
         let (handshake, tls) = dissect::read_streams(&sent, 1, keys).or_else(is_stopped_at_hello)?;
         let (first, clock_jumps) = (*self.envelopes.first()?, clock::jumps(&self.envelopes, |it| it));
         Some(Connection {
             transport: Transport::EapTls,
             client: self.addresses[Side::Client],
             server: self.addresses[Side::Server],
+            file: 0,
             stream: self.stream,
             first_frame: first.frame,
             started: first.at,

@@ -95,7 +95,7 @@ pub(super) struct QuicFlows {
     /// Ended by a limit, and not yet handed on.
     ended: Vec<QuicFlow>,
     open_bytes: Bytes,
-    started: u64,
+    pub(super) started: u64,
 }
 
 /// The frames of one connection, as captured.

@@ -72,6 +72,7 @@ impl QuicFlow {
             transport: Transport::Quic,
             client: self.addresses[Side::Client],
             server: self.addresses[Side::Server],
+            file: 0,
             stream: self.stream,
             first_frame: first.frame,
             started: first.at,

@@ -5,7 +5,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     capture::{
         Artifacts, Connection,
-        clock::jumps,
+        clock::{jumps, leaps},
         limits::{MAX_FLOW_BYTES, MAX_FLOW_PACKETS, MAX_PREAMBLE},
     },
     model::{
@@ -82,7 +82,9 @@ impl TcpFlow {
         let kept = if keeps_ciphertext { 0..payload.len() } else { readable };
         let payload = &payload[kept.clone()];
         self.finished[segment.end] |= segment.is_fin();
-        if segment.is_reset() {
+        // A client resets the ACK of an earlier connection on these ports, and goes on with its SYN.
+        let is_opening = || segment.end == self.client && self.identity.initial_sequence[1 - self.client].is_none();
+        if segment.is_reset() && (self.identity.has_data || !is_opening()) {
             self.finished = [true; 2];
         }
         self.full |= self.segments.len() >= MAX_FLOW_PACKETS || self.stored() + payload.len() > MAX_FLOW_BYTES;
@@ -142,7 +144,8 @@ impl TcpFlow {
             let is_hopeless = self.stores.iter().any(|store| store.len() > 2 * MAX_PREAMBLE);
             return (is_final || is_hopeless).then(|| self.without_handshake());
         };
-        match settled_at(&connection) {
+        let settled = settled_at(&connection);
+        match settled {
             Some(settled) => {
                 let last_frame = connection.packets.iter().skip(settled + AFTERMATH).find_map(|seen| seen.packet.frame);
                 if let Some(last_frame) = last_frame {
@@ -154,6 +157,7 @@ impl TcpFlow {
             None if is_final => connection.artifacts.limited |= self.full,
             None => return None,
         }
+        connection.artifacts.clock_jumps |= leaps(&connection.packets, settled.map_or(usize::MAX, |last| last + 1));
         Some(Verdict::Handshake(Box::new(connection)))
     }
 
@@ -185,6 +189,7 @@ impl TcpFlow {
             transport: Transport::Tcp,
             client: self.ends.address(end_of[Side::Client]),
             server: self.ends.address(end_of[Side::Server]),
+            file: 0,
             stream: self.stream,
             first_frame: self.first_frame(),
             started: timeline.started,

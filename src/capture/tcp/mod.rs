@@ -40,6 +40,9 @@ pub(super) struct TcpFlows {
     pruned_at: usize,
     held_bytes: usize,
     tally: FlowCounts,
+    /// The next stream number, and the first of the file that is being read.
+    numbered: u64,
+    first_of_file: u64,
 }
 
 /// The TCP connections of a capture, and why some show no handshake.
@@ -58,6 +61,8 @@ struct Fingerprint {
     initial_sequence: [Option<u32>; 2],
     has_data: bool,
     last_seen: Nanos,
+    /// The number that it was last given. Wireshark gives it another in each file that it reaches into.
+    number: u64,
 }
 
 impl TcpFlows {
@@ -67,16 +72,22 @@ impl TcpFlows {
         let (segment, payload) = CapturedSegment::parse(envelope, end, packet)?;
         if let Some(flow) = self.open.get_mut(&ends) {
             if flow.identity.admits(&segment) {
+                flow.identity.renumber(self.first_of_file, &mut self.numbered);
                 self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
                 return Some(());
             }
-        } else if self.past.get_mut(&ends).is_some_and(|identity| identity.admits(&segment)) {
+        } else if let Some(identity) = self.past.get_mut(&ends)
+            && identity.admits(&segment)
+        {
+            identity.renumber(self.first_of_file, &mut self.numbered);
             return Some(());
         }
-        let mut identity = Fingerprint { initial_sequence: [None; 2], has_data: false, last_seen: envelope.at };
+        let number = self.numbered;
+        let mut identity = Fingerprint { initial_sequence: [None; 2], has_data: false, last_seen: envelope.at, number };
         identity.admits(&segment);
-        let mut flow = Box::new(TcpFlow::new(ends, self.tally.connections, identity, &segment));
+        let mut flow = Box::new(TcpFlow::new(ends, number, identity, &segment));
         self.tally.connections += 1;
+        self.numbered += 1;
         self.held_bytes += flow.push(segment, payload, keeps_ciphertext);
         self.displaced.extend(self.open.insert(ends, flow).map(|flow| *flow));
         Some(())
@@ -140,6 +151,17 @@ impl TcpFlows {
         self.prune_past(now);
     }
 
+    /// Gives the first stream number of the file that starts here.
+    pub(super) fn begin_file(&mut self) -> u64 {
+        self.first_of_file = self.numbered;
+        self.numbered
+    }
+
+    /// Later packets start new connections, whatever their addresses.
+    pub(super) fn forget_past(&mut self) {
+        self.past.clear();
+    }
+
     pub(super) fn needs_sweep(&self) -> bool {
         self.open.len() > MAX_OPEN_FLOWS || self.held_bytes > MAX_OPEN_BYTES
     }
@@ -198,6 +220,12 @@ impl Fingerprint {
         }
         self.last_seen = segment.envelope.at;
         true
+    }
+
+    fn renumber(&mut self, first_of_file: u64, next: &mut u64) {
+        if self.number < first_of_file {
+            (self.number, *next) = (*next, *next + 1);
+        }
     }
 
     /// Time may also jump back, where files were appended to one another.

@@ -119,6 +119,7 @@ impl CapturedSegment {
 
     pub(super) fn syn_options(&self) -> SynOptions {
         SynOptions {
+            initial_sequence: self.sequence,
             mss: self.options.mss.map(|mss| Bytes(mss.into())),
             window: Bytes(self.window.into()),
             window_scale: self.options.window_scale,

@@ -6,13 +6,15 @@ use std::{
     fs::{self, File},
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{Status, emit, input, new_file::NewFile};
+use super::{Status, emit, input, interrupt::UntilInterrupted, new_file::NewFile};
 use crate::{
     base::error::{Error, Result},
+    capture,
     output::Medium,
     pki::chain::pem,
     scenario::{Files, InReplay, ScenarioFlags, Setting},
@@ -20,13 +22,14 @@ use crate::{
         replay,
         replay::{AddressFilter, ReplayOptions, Selection, report::Replay},
     },
-    tls::dissect::KeyLog,
 };
 
 const NOTES: &str = "\
 A network flag, --server or --stack replaces what would have been inferred from the capture.
 --to, --tls, --kex, --server-groups, --compress, --omit and --scts model the same connections after that change.
---sni and --transport pick connections.";
+--sni and --transport select connections.
+Files that follow one another in time, as those of a ring buffer do, are read as one capture.
+Ctrl-C ends the reading of a pipe, and reports what was read: tcpdump -w - | certflight replay -";
 
 /// A smaller file is read before a progress bar could be.
 const WORTH_A_BAR: u64 = 32 << 20;
@@ -53,7 +56,7 @@ pub(super) struct Arguments {
     /// Print CSV, a row for each handshake
     #[arg(long, help_heading = "Output")]
     csv: bool,
-    /// Add the real settings, the messages, each segment and what was ruled out
+    /// Add each fix's configuration, the messages, each segment and what was ruled out
     #[arg(short, long, help_heading = "Output")]
     verbose: bool,
     /// Explain every handshake, however many there are
@@ -62,7 +65,7 @@ pub(super) struct Arguments {
     /// Draw every packet of the 20 slowest handshakes, observed and modelled
     #[arg(long, help_heading = "Output", conflicts_with = "csv")]
     packets: bool,
-    /// Also write a self-contained page
+    /// Also write a self-contained HTML report
     #[arg(long, help_heading = "Output", value_name = "FILE")]
     html: Option<PathBuf>,
     /// Also write the server's chain as PEM, where the capture shows it
@@ -84,16 +87,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         emit::warning(format_args!("{}: this key log holds no TLS 1.3 secret", path.display()));
     }
 
-    let one = |path: &PathBuf, keys| read(path, keys, &options).map_err(|error| error.at(path.display()));
-    let mut replay = match &arguments.captures[..] {
-        [only] => one(only, keys)?,
-        several => replay::joined(
-            several
-                .iter()
-                .map(|path| Ok((path.display().to_string(), one(path, keys.clone())?)))
-                .collect::<Result<_>>()?,
-        ),
-    };
+    let paths = &arguments.captures;
+    let names: Vec<Arc<str>> = paths.iter().map(|path| path.display().to_string().into()).collect();
+    let files = by_time(paths).into_iter().map(|place| (place, open(&paths[place])));
+    let mut replay = replay::replay_files(&names, files, keys, &options)?;
     replay.capture.warnings.iter().for_each(|warning| emit::warning(&warning.message));
 
     let chain = chain_file.map(|file| file.stage(chain_as_pem(&replay)?.as_bytes(), 0o666)).transpose()?;
@@ -173,22 +170,36 @@ impl Arguments {
     }
 }
 
-fn read(path: &Path, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+/// The places of the files from the earliest on. Neither a ring's names nor a shell's order of them is that.
+/// A pipe can be read only once, and comes first.
+fn by_time(paths: &[PathBuf]) -> Vec<usize> {
+    let first_time = |path: &PathBuf| {
+        let is_file = path != Path::new("-") && fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+        capture::first_time(is_file.then(|| File::open(path))?.ok()?)
+    };
+    let mut places: Vec<usize> = (0..paths.len()).collect();
+    places.sort_by_cached_key(|&place| first_time(&paths[place]));
+    places
+}
+
+fn open(path: &Path) -> Result<impl Read + use<>> {
     let (input, length): (Box<dyn Read>, _) = if path == Path::new("-") {
-        (input::standard_input()?, None)
+        // Its lock cannot go to another thread.
+        drop(input::standard_input()?);
+        (Box::new(UntilInterrupted::new(io::stdin())), None)
     } else {
         let file = File::open(path)?;
-        let length = file.metadata().ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len());
-        (Box::new(file), length)
+        match file.metadata().ok().filter(fs::Metadata::is_file) {
+            Some(metadata) => (Box::new(file), Some(metadata.len())),
+            None => (Box::new(UntilInterrupted::new(file)), None),
+        }
     };
     let bar = match length {
         Some(length) if length < WORTH_A_BAR => ProgressBar::hidden(),
         Some(length) => emit::progress(length, "reading"),
         None => counter(),
     };
-    let replay = replay::replay(bar.wrap_read(input), keys, options);
-    bar.finish_and_clear();
-    replay
+    Ok(bar.with_finish(ProgressFinish::AndClear).wrap_read(input))
 }
 
 /// Progress through a stream of unknown length.

@@ -1,8 +1,8 @@
 //! The walk along a handshake that gives each wait to a cause. It rests on the packets alone, not on the model.
 
 use super::{
+    blame::Blame,
     departure::Departure,
-    rate::is_delayed_ack,
     thresholds::MIN_PAUSE,
     timeline::{Timeline, Transmission},
 };
@@ -27,12 +27,28 @@ pub(super) struct LostTime {
     pub(super) flight: Option<usize>,
     /// The part of it for which the receiver held back an ACK.
     pub(super) ack_delay: Option<Nanos>,
+    /// The part of it by which that ACK was late to reach the sender.
+    pub(super) ack_lateness: Nanos,
+    /// When it began, as the receiver felt it.
+    pub(super) since: Nanos,
 }
 
-/// All waits until the client held the server's flight, or until a flight failed to arrive.
+impl LostTime {
+    pub(super) fn new(code: Code, time: Nanos, frames: [Option<u64>; 2], flight: Option<usize>) -> Self {
+        Self { code, time, frames, flight, ack_delay: None, ack_lateness: Nanos::ZERO, since: Nanos::ZERO }
+    }
+}
+
+/// All waits until the client had received the server's flight, or until a flight failed to arrive.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Account {
     pub(super) waits: Vec<LostTime>,
+    /// Those of a client's certificate that follows that flight, as it does in TLS 1.3.
+    pub(super) client_flight: Option<Vec<LostTime>>,
+    /// All pauses of the server inside its flight that the model takes over.
+    pub(super) paused: Nanos,
+    /// Whether a packet left before the one whose timestamp it echoes can have arrived.
+    pub(super) is_contradicted: bool,
     /// For each flight, the time that its sender took over it.
     pub(super) delays: Vec<Nanos>,
     /// Long pauses of the server inside its flight, each with the TCP stream offset at which it went on.
@@ -56,7 +72,7 @@ impl Account {
     pub(super) fn of(timeline: &Timeline<'_>, trace: &Trace, known: Option<&Departure<'_, '_>>) -> Self {
         let flights = &timeline.connection.handshake.flights;
         let waits = Vec::with_capacity(timeline.sent[Side::Server].len() + 8);
-        let account = Self { waits, delays: vec![Nanos::ZERO; flights.len()], breaks: Vec::new() };
+        let account = Self { waits, delays: vec![Nanos::ZERO; flights.len()], ..Self::default() };
         let mut walk =
             Walk { timeline, trace, account, flight: None, now: Nanos::ZERO, frame: None, follows_missed: false };
         walk.open();
@@ -66,6 +82,7 @@ impl Account {
             walk.flight = Some(index);
             let is_on_the_way = index < end && flight.kind.is_handshake();
             match known.filter(|known| std::ptr::eq(known.flight, flight)) {
+                _ if index >= end && presents_certificate(timeline, flight) => walk.deliver_certificate(index, flight),
                 _ if !is_on_the_way => walk.account.delays[index] = walk.lead_time(flight).unwrap_or_default(),
                 Some(departure) => walk.deliver(index, departure),
                 None => walk.deliver(index, &Departure::of(timeline, flight)),
@@ -86,29 +103,41 @@ impl Account {
         let mut losses = Vec::new();
         for wait in self.waits.iter_mut().filter(|wait| is_pooled(wait)) {
             let kept = wait.time.min(left);
-            losses.push(LostTime { code: Code::Loss, time: wait.time - kept, ack_delay: None, ..*wait });
+            losses.push(LostTime {
+                code: Code::Loss,
+                time: wait.time - kept,
+                ack_delay: None,
+                ack_lateness: Nanos::ZERO,
+                ..*wait
+            });
             (wait.code, wait.time) = (limit, kept);
             left -= kept;
         }
         self.waits.extend(losses);
         self.waits.retain(|wait| wait.time > Nanos::ZERO);
     }
+}
 
-    /// Makes the waits add up to `excess`. They differ from it by the error in the estimate of the path.
-    pub(super) fn settle(&mut self, excess: Nanos) {
-        let counted: Nanos = self.waits.iter().map(|wait| wait.time).sum();
-        let mut over = counted.saturating_sub(excess);
-        if over > Nanos::ZERO {
-            self.waits.sort_by_key(|wait| wait.time);
-        }
-        for wait in &mut self.waits {
-            let cut = wait.time.min(over);
-            wait.time -= cut;
-            over -= cut;
-        }
-        let time = excess.saturating_sub(counted);
-        self.waits.push(LostTime { code: Code::Unknown, time, frames: [None; 2], flight: None, ack_delay: None });
+/// Makes the waits add up to `excess`. They differ from it by the error in the estimate of the path.
+pub(super) fn settle(waits: &mut Vec<LostTime>, excess: Nanos) {
+    let counted: Nanos = waits.iter().map(|wait| wait.time).sum();
+    let mut over = counted.saturating_sub(excess);
+    if over > Nanos::ZERO {
+        waits.sort_by_key(|wait| wait.time);
     }
+    for wait in waits.iter_mut() {
+        let cut = wait.time.min(over);
+        wait.time -= cut;
+        over -= cut;
+    }
+    waits.push(LostTime::new(Code::Unknown, excess.saturating_sub(counted), [None; 2], None));
+}
+
+/// Whether `flight` is a client's that holds a certificate. Where its messages cannot be named, its size tells.
+fn presents_certificate(timeline: &Timeline<'_>, flight: &Flight) -> bool {
+    // Twice what a Finished, an empty Certificate and their records take, with Java's padding.
+    const WITHOUT_CERTIFICATE: Bytes = Bytes(300);
+    flight.kind == FlightKind::Client && flight.bytes() > WITHOUT_CERTIFICATE && !timeline.connection.tls.resumed
 }
 
 impl Walk<'_, '_> {
@@ -117,6 +146,9 @@ impl Walk<'_, '_> {
         let timeline = self.timeline;
         let opens = |sent: &Transmission<'_>| matches!(sent.packet.kind, PacketKind::SynAck | PacketKind::Retry);
         self.frame = timeline.sent[Side::Client].first().and_then(|first| first.packet.frame);
+        if timeline.is_fast_open() {
+            return;
+        }
         let answer = timeline.arrivals_at(Side::Client).find(|(_, sent)| opens(sent));
         // Where the capture missed the SYN-ACK, the client's ACK of it shows when it came.
         let its_ack = || {
@@ -128,7 +160,10 @@ impl Walk<'_, '_> {
         if answer.packet.kind == PacketKind::Retry {
             self.add(Code::QuicRetry, at, frames);
         } else if let Some(syn) = timeline.syn() {
-            let late = at.saturating_sub(timeline.path.rtt());
+            let retry = timeline.sent[Side::Client].get(timeline.false_start().len()).unwrap_or(syn);
+            let retried = retry.packet.sent.saturating_sub(syn.packet.sent).min(at);
+            self.add(Code::PortReuse, retried, [self.frame, retry.packet.frame]);
+            let late = (at - retried).saturating_sub(timeline.path.rtt());
             let on_link = timeline.path.time_on_link(syn.packet.ip_bytes + answer.packet.ip_bytes).min(late);
             let was_lost =
                 timeline.losses().any(|lost| matches!(lost.packet.kind, PacketKind::Syn | PacketKind::SynAck));
@@ -148,31 +183,24 @@ impl Walk<'_, '_> {
         self.skip_to(flight, first);
         self.now += one_way;
         for (place, next) in departure.packets.iter().enumerate() {
-            let mut gap = departure.gap(place, self.now);
-            let code = match place {
-                0 if next.is_missed() || self.follows_missed => Code::Unknown,
-                0 => Code::host_time(flight.from),
-                _ => departure.reason(place, gap.pause),
+            let (gap, frames) = (departure.gap(place, self.now), [self.frame, next.packet.frame]);
+            let blame = match place == 0 && (next.is_missed() || self.follows_missed) {
+                true => Blame::all(Code::Unknown, gap.pause),
+                false => departure.blame(place, self.now, gap.pause),
             };
-            let frames = [self.frame, next.packet.frame];
-            let late_ack = (place == 0).then(|| self.lateness_of_ack(flight, next));
-            let jitter = match code {
-                _ if place == 0 => late_ack.flatten().unwrap_or_default(),
-                Code::InitialWindow | Code::Nagle | Code::ReceiveWindow => departure.overlong_wait(place, gap.pause),
-                _ => Nanos::ZERO,
-            };
-            self.add(Code::Jitter, jitter.min(gap.pause), frames);
-            gap.pause = gap.pause.saturating_sub(jitter);
+            self.account.is_contradicted |= blame.code == Code::Unknown && departure.echoes_too_early(next);
             self.follows_missed = next.is_missed();
+            self.add(Code::Jitter, blame.jitter, frames);
             self.add(Code::LinkRate, gap.on_link, frames);
-            // Without a bare ACK between them, a host's time cannot be told from a path that varies as much.
-            let may_be_path = late_ack == Some(None) && gap.pause <= self.timeline.path.spread[flight.from];
-            self.add(if may_be_path { Code::Unknown } else { code }, gap.pause, frames);
-            if let (Code::Nagle | Code::InitialWindow, Some(wait)) = (code, self.account.waits.last_mut()) {
-                wait.ack_delay = departure.ack_delay(place);
+            self.add(Code::Unknown, blame.unknown, frames);
+            if let Some(wait) = self.add(blame.code, blame.time, frames)
+                && matches!(blame.code, Code::Nagle | Code::InitialWindow)
+                && place > 0
+            {
+                (wait.ack_delay, wait.ack_lateness) = (departure.ack_delay(place), blame.ack_lateness);
             }
-            if code == Code::host_time(flight.from) {
-                self.note_host_time(index, departure, place, gap.pause);
+            if blame.code == Code::host_time(flight.from) {
+                self.note_host_time(index, departure, place, blame.time);
             }
             (self.now, self.frame) = (self.now.max(next.due), next.packet.frame.or(self.frame));
         }
@@ -183,14 +211,11 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// How late a bare ACK came that the sender's kernel sent before `first`. That part is not the sender's work.
-    fn lateness_of_ack(&self, flight: &Flight, first: &Transmission<'_>) -> Option<Nanos> {
-        let path = &self.timeline.path;
-        let awaited = flight.after.map_or(Bytes::ZERO, |after| after.offset);
-        let is_ack = |sent: &&Transmission<'_>| sent.packet.kind == PacketKind::Ack && sent.packet.ack >= Some(awaited);
-        let ack = self.timeline.sent[flight.from].iter().find(is_ack).filter(|ack| ack.due <= first.due);
-        let late = ack?.due.saturating_sub(self.now);
-        Some(if late <= path.spread[flight.from] && !is_delayed_ack(late) { late } else { Nanos::ZERO })
+    /// The same for the client's flight after the server's last. Its waits are kept apart: they follow `handshake_ms`.
+    fn deliver_certificate(&mut self, index: usize, flight: &Flight) {
+        let earlier = self.account.waits.len();
+        self.deliver(index, &Departure::of(self.timeline, flight));
+        self.account.client_flight.get_or_insert_default().extend(self.account.waits.drain(earlier..));
     }
 
     /// Keeps for the model the time that a sender took before packet `place` of flight `index`.
@@ -203,7 +228,10 @@ impl Walk<'_, '_> {
         match span {
             Some(span) if is_long => self.account.breaks.push((span.wire.start, pause)),
             _ if place == 0 || is_last_round => self.account.delays[index] += pause,
-            _ => {}
+            _ => return,
+        }
+        if place > 0 && departure.flight.kind == FlightKind::Server {
+            self.account.paused += pause;
         }
     }
 
@@ -250,9 +278,8 @@ impl Walk<'_, '_> {
         Some(first.packet.sent.saturating_sub(ready))
     }
 
-    fn add(&mut self, code: Code, time: Nanos, frames: [Option<u64>; 2]) {
-        if time > Nanos::ZERO {
-            self.account.waits.push(LostTime { code, time, frames, flight: self.flight, ack_delay: None });
-        }
+    fn add(&mut self, code: Code, time: Nanos, frames: [Option<u64>; 2]) -> Option<&mut LostTime> {
+        let wait = LostTime { since: self.now, ..LostTime::new(code, time, frames, self.flight) };
+        (time > Nanos::ZERO).then(|| self.account.waits.push_mut(wait))
     }
 }

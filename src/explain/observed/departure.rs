@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
+    sighting::is_newer,
     thresholds::{DOUBT, EARLY_ARRIVAL, JITTER, MIN_PAUSE, NEARLY_ALL, RATE_ERROR, REACTION, TIMER_LATENESS},
     timeline::{Timeline, Transmission},
 };
@@ -58,12 +59,6 @@ impl<'t, 'a> Departure<'t, 'a> {
         Gap { on_link, pause: whole - on_link }
     }
 
-    /// The part of a wait for an ACK beyond the least round trip, as far as the round trip was seen to vary.
-    pub(super) fn overlong_wait(&self, index: usize, pause: Nanos) -> Nanos {
-        let path = &self.timeline.path;
-        pause.saturating_sub(path.rtt() + self.ack_delay(index).unwrap_or_default()).min(path.jitter())
-    }
-
     /// The initial window, if the flight filled it.
     pub(super) fn window(&self) -> Option<RangeInclusive<usize>> {
         let index = *self.first_burst.end();
@@ -73,7 +68,7 @@ impl<'t, 'a> Departure<'t, 'a> {
         let is_limit = match self.reason(index, pause) {
             Code::InitialWindow => true,
             // A loss may hold the next packet further, but cannot have stopped the first burst.
-            Code::Loss => true,
+            Code::Loss => self.timeline.transport() != Transport::Quic || self.may_fill_window(index),
             // A queue hides the pause, but the sender's timestamps show it.
             _ => pause < MIN_PAUSE && self.timeline.path.rate.is_some() && self.paused_by_its_clock(before, next),
         };
@@ -98,14 +93,16 @@ impl<'t, 'a> Departure<'t, 'a> {
         let feedback = self.feedback();
         let own = &self.timeline.sent[self.flight.from];
         let first_resend = own.iter().find(|sent| sent.packet.resend.is_some() && sent.carries(self.flight));
+        let first_echo = self.packets.iter().find_map(|sent| sent.seen?.echo());
         let is_before_feedback = |sent: &Transmission<'_>| {
             feedback.is_none_or(|(at, reply)| {
                 let stamps = |sent: &Transmission<'_>| sent.seen?.timestamps();
                 // Behind a queue only the echo tells that the sender had not heard the reply (RFC 7323, 4.3).
-                let by_echo = stamps(sent)
-                    .zip(stamps(reply))
-                    .is_some_and(|(own, peer)| (own.echo.wrapping_sub(peer.value) as i32) < 0);
-                sent.packet.sent + JITTER.of(self.timeline.path.rtt()) < at || by_echo
+                match stamps(sent).zip(stamps(reply)) {
+                    Some((own, peer)) if is_newer(peer.value, own.echo) && own.echo != 0 => true,
+                    Some((own, peer)) if own.echo == peer.value && first_echo != Some(own.echo) => false,
+                    _ => sent.packet.sent + JITTER.of(self.timeline.path.rtt()) < at,
+                }
             })
         };
         let is_in_burst = |sent: &Transmission<'_>| {
@@ -142,9 +139,13 @@ impl<'t, 'a> Departure<'t, 'a> {
         (arrival.saturating_sub(early)..=arrival + slack).contains(&departure)
     }
 
+    /// The time between two packets by the sender's own timestamps, to within a tick.
+    pub(super) fn by_its_clock(&self, before: &Transmission<'_>, next: &Transmission<'_>) -> Option<Nanos> {
+        next.seen?.sender_time_since(before.seen?, self.timeline.path.ticks[self.flight.from])
+    }
+
     fn paused_by_its_clock(&self, before: usize, next: &Transmission<'_>) -> bool {
-        let elapsed =
-            next.seen.zip(self.packets[before].seen).and_then(|(next, before)| next.sender_time_since(before));
+        let elapsed = self.by_its_clock(self.packets[before], next);
         elapsed.is_some_and(|elapsed| elapsed >= NEARLY_ALL.of(self.timeline.path.rtt()).max(TIMER_LATENESS))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cause, Diagnosis, Ending, PathFacts, ending, model, path::LOCAL_ANSWER};
+use super::{
+    Cause, Diagnosis, Ending, PathFacts, ending::CAPTURE_ENDS, model, path::LOCAL_ANSWER, refusal::Refusal, stall,
+};
 use crate::{
     base::{
         text::counted,
@@ -64,20 +66,32 @@ pub(super) fn diagnose(connection: &Connection, facts: &EapFacts) -> Diagnosis {
         causes.push(Cause { code: Code::EapFragments, ms, frames: Vec::new(), message, fix: None });
     }
     let hang = hang(connection, facts);
-    let ending = match packets.last().map(|last| last.kind) {
-        Some(PacketKind::Accept) => Ending::Completed,
-        Some(PacketKind::Reject) => Ending::Refused,
-        _ if ending::is_refused(connection) => Ending::Refused,
-        _ if hang.is_some() => Ending::Unfinished,
-        _ => Ending::Unknown,
+    let is_accepted = packets.last().is_some_and(|last| last.kind == PacketKind::Accept);
+    let refusal = Refusal::find(connection, None).filter(|_| !is_accepted);
+    let (ending, reason) = match (refusal, &hang) {
+        _ if is_accepted => (Ending::Completed, None),
+        (Some(refusal), _) => (Ending::Refused, Some(refusal.reason(connection).into())),
+        (None, Some(hang)) if hang.code == Code::BlackHole => {
+            (Ending::Unfinished, Some("IP fragments are lost".into()))
+        }
+        (None, Some(hang)) if stall::is_given_up(connection, hang.ms, true) => {
+            (Ending::Unfinished, Some("a repeated packet got no answer".into()))
+        }
+        (None, _) => (Ending::Unknown, Some(CAPTURE_ENDS.into())),
     };
     causes.extend(hang);
     causes.sort_by_key(|cause| std::cmp::Reverse(cause.ms));
     Diagnosis {
         observed,
         outcome,
-        is_two_way: packets.iter().any(|packet| packet.from == Side::Server),
+        is_two_way: packets.iter().any(|packet| packet.from == Side::Server) || !facts.broken[Side::Server].is_empty(),
         ending,
+        reason,
+        refusal,
+        closed_by: None,
+        relay: None,
+        client_flight: None,
+        tested: Vec::new(),
         captured_time,
         held_response: None,
         is_too_long: false,
@@ -108,8 +122,8 @@ fn waits(packets: &[&Packet], legs: BySide<Nanos>) -> Vec<Cause> {
     let cause = |(code, waits): (Code, Vec<Interval>)| {
         let message = match code {
             Code::Loss => "a packet or its answer was lost, and it was sent again",
-            Code::ServerTime => "the server, or the path to it, was slower than at its best",
-            _ => "the supplicant, or the path to it, was slower than at its best",
+            Code::ServerTime => "the server, or the path to it, took longer than for its quickest answer",
+            _ => "the supplicant, or the path to it, took longer than for its quickest answer",
         };
         let frames = waits.iter().max()?.1.into_iter().flatten().collect();
         let ms = Some(waits.iter().map(|wait| wait.0).sum()).filter(|&ms| ms > Nanos::ZERO)?;
@@ -121,11 +135,16 @@ fn waits(packets: &[&Packet], legs: BySide<Nanos>) -> Vec<Cause> {
 /// The wait at the end, if a repeat shows that it was one.
 fn hang(connection: &Connection, facts: &EapFacts) -> Option<Cause> {
     let (last, packets) = (connection.packets.last()?, &connection.packets);
-    if facts.broken_requests.len() > 1 && !last.packet.kind.is_verdict() {
-        let message = "only the first IP fragment of a request arrives, each time that it is sent: something drops the \
-                       others. A smaller fragment_size at the supplicant avoids them";
-        let frames = facts.broken_requests.clone();
-        return Some(Cause { code: Code::BlackHole, ms: Nanos::ZERO, frames, message: message.into(), fix: None });
+    let broken = Side::BOTH.into_iter().find(|&side| facts.broken[side].len() > 1 && !last.packet.kind.is_verdict());
+    if let Some(side) = broken {
+        let (packet, sender) = if side == Side::Client { ("request", "supplicant") } else { ("reply", "server") };
+        let message = format!(
+            "only the first IP fragment of a {packet} arrives, each time that it is sent: something drops the others. \
+             A smaller fragment_size at the {sender} avoids them"
+        );
+        let ms =
+            packets.iter().rfind(|seen| seen.packet.resend.is_none()).map_or(Nanos::ZERO, |it| last.at() - it.at());
+        return Some(Cause { code: Code::BlackHole, ms, frames: facts.broken[side].clone(), message, fix: None });
     }
     let first = packets.iter().rfind(|seen| seen.packet.resend.is_none()).filter(|_| last.packet.resend.is_some())?;
     let answered = || packets.windows(2).filter(|pair| pair[0].packet.from != pair[1].packet.from).map(|pair| &pair[0]);

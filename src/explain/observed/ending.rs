@@ -1,12 +1,15 @@
 //! How a handshake ended. Each answer but `unknown` needs evidence, and none against it.
 
-use super::timeline::Timeline;
+use std::borrow::Cow;
+
+use super::{refusal::Refusal, timeline::Timeline};
 use crate::{
     base::{text::named_enum, units::Bytes},
-    capture::Connection,
+    explain::Code,
     model::{
         handshake::{FlightKind, MessageKind, Stream},
         network::{Side, Transport},
+        trace::PacketKind,
     },
     tls::dissect::{Evidence, Progress},
 };
@@ -21,26 +24,48 @@ named_enum! {
         Completed = "completed",
         /// A fatal alert or a QUIC error ended it.
         Refused = "refused",
-        /// It hung, or the connection was closed before it was over.
+        /// It hung, the answer was not TLS, or the connection was closed before it was over.
         Unfinished = "unfinished",
         /// The capture shows too little.
         Unknown = "unknown",
     }
 }
 
+/// Why a handshake did not complete, as a clause that handshakes of one kind share.
+pub(crate) type Reason = Cow<'static, str>;
+
+pub(super) const CAPTURE_ENDS: &str = "the capture ends before the handshake does";
+
 impl Ending {
-    /// `is_held`: the client got the server's last flight.
-    pub(super) fn of(timeline: &Timeline<'_>, is_held: bool, has_hung: bool) -> Self {
+    /// `is_held`: the client got the server's last flight. `hang`: the cause of a wait that never ended.
+    pub(super) fn of(
+        timeline: &Timeline<'_>,
+        refusal: Option<Refusal>,
+        is_held: bool,
+        hang: Option<Code>,
+    ) -> (Self, Option<Reason>) {
         let connection = timeline.connection;
-        if is_refused(connection) {
-            Self::Refused
-        } else if connection.tls.progress == Progress::Finished {
-            if is_held && !may_refuse_certificate(timeline) { Self::Completed } else { Self::Unknown }
-        } else if (has_hung || timeline.is_two_way() && timeline.close().is_some()) && is_all_seen(timeline) {
-            Self::Unfinished
+        let (ending, reason) = if let Some(refusal) = refusal {
+            (Self::Refused, refusal.reason(connection).into())
+        } else if let Some(reply) = &connection.tls.foreign_reply {
+            let protocol = reply.protocol.unwrap_or("another protocol");
+            (Self::Unfinished, format!("the server answered in {protocol}, not in TLS").into())
+        } else if connection.tls.progress == Progress::Finished && is_held {
+            if !may_refuse_certificate(timeline) {
+                return (Self::Completed, None);
+            }
+            (
+                Self::Unknown,
+                "the server's only answer to the client's Finished looks like an alert; --keylog would tell".into(),
+            )
+        } else if !timeline.is_watched() {
+            (Self::Unknown, "the capture holds one direction only".into())
+        } else if connection.tls.progress == Progress::Finished || !is_all_seen(timeline) {
+            (Self::Unknown, "the capture lacks packets, or its records cannot be named".into())
         } else {
-            Self::Unknown
-        }
+            failure(timeline, hang).map_or((Self::Unknown, CAPTURE_ENDS.into()), |it| (Self::Unfinished, it.into()))
+        };
+        (ending, Some(reason))
     }
 
     pub(crate) fn is_failure(self) -> bool {
@@ -48,25 +73,24 @@ impl Ending {
     }
 }
 
-pub(super) fn is_refused(connection: &Connection) -> bool {
-    let facts = &connection.tls;
-    let has_alert = |side| facts.alerts.iter().any(|alert| alert.fatal && alert.from == side);
-    // In TLS 1.3 a server turns down a certificate only after both have sent their Finished (RFC 8446, 4.4.2.4).
-    let is_of_certificate = facts.is_tls13() && facts.certificate_request.is_some() && has_alert(Side::Server);
-    facts.progress < Progress::Finished && Side::BOTH.into_iter().any(has_alert)
-        || is_of_certificate
-        || facts.quic_error.is_some()
-        || has_hidden_refusal(connection)
-}
-
-/// Whether the client answered the server's flight with an alert that only keys could read.
-pub(super) fn has_hidden_refusal(connection: &Connection) -> bool {
-    let facts = &connection.tls;
-    let mut sent = connection.handshake.messages_from(Side::Client);
-    facts.is_tls13()
-        && facts.progress < Progress::Finished
-        && facts.alerts.is_empty()
-        && sent.any(|message| message.kind == MessageKind::Alert)
+/// What ended a handshake that nobody refused, if anything did.
+fn failure(timeline: &Timeline<'_>, hang: Option<Code>) -> Option<&'static str> {
+    let close = timeline.close().filter(|_| timeline.is_two_way());
+    let close = close.map(|close| (close.packet.from, close.packet.kind == PacketKind::Reset));
+    let has_replied = timeline.connection.tls.progress > Progress::Hello;
+    Some(match (hang, close) {
+        (None, None) => return None,
+        (Some(Code::BlackHole), _) => "large packets vanish on the path",
+        (Some(Code::ServerStall), _) => "the server stopped inside its flight",
+        (_, Some((Side::Server, true))) if !has_replied => "the server reset the connection without a reply",
+        (_, Some((Side::Server, false))) if !has_replied => "the server closed the connection without a reply",
+        (_, Some((Side::Client, _))) if !has_replied => "the client closed the connection before any reply",
+        (_, Some((Side::Server, _))) => "the server closed the connection",
+        (_, Some((Side::Client, _))) => "the client closed the connection",
+        (Some(Code::Loss), None) => "lost packets were never repaired",
+        (Some(_), None) if has_replied => "one end stopped answering",
+        (Some(_), None) => "the server did not reply",
+    })
 }
 
 /// Whether the server's answer to the client's Finished cannot be read, and has the shape of a refusal.

@@ -4,7 +4,7 @@ use super::{
     Cause, Loss, PathFacts,
     account::{Account, LostTime},
     departure::Departure,
-    fixes,
+    fixes::{self, Fixer},
     model::{self, Model},
     stall::NarrowHop,
     thresholds::{DOUBT, NOISE},
@@ -18,7 +18,6 @@ use crate::{
         handshake::FlightKind,
         network::{DropList, Side, Transport},
     },
-    pki::algorithm::Group,
 };
 
 /// A cause below this, or below a twentieth of the round trip, is listed without asking the engine about it.
@@ -62,8 +61,8 @@ pub(super) fn path_facts(
     let chosen = model.map(|model| model.inferred.hosts[Side::Server].initcwnd.0);
     PathFacts {
         vantage: path.vantage,
-        rtt_ms: path.vantage.map(|_| path.rtt()),
-        rtt_spread_ms: path.vantage.map(|_| path.jitter()),
+        rtt_ms: path.has_rtt.then(|| path.rtt()),
+        rtt_spread_ms: path.has_rtt.then(|| path.jitter()),
         mss_bytes: path.full[Side::Server],
         initcwnd: window
             .and_then(|range| if range.start() == range.end() { Some(*range.start() as u32) } else { chosen }),
@@ -84,6 +83,10 @@ pub(super) fn losses(timeline: &Timeline<'_>) -> Vec<Loss> {
             own.iter().filter(|sent| sent.loss.is_none() && sent.packet.resend.is_some() && sent.overlaps(&lost.packet))
         };
         let repair = repairs().find(|sent| sent.packet.sent >= lost.packet.sent).or_else(|| repairs().next());
+        // The last copy of a QUIC packet is not known to be lost. It repaired nothing if the peer never heard any.
+        let mut replies = timeline.sent[lost.packet.from.peer()].iter().filter_map(|sent| sent.seen);
+        let repair =
+            repair.filter(|_| timeline.transport() != Transport::Quic || replies.any(|it| it.is_quic_answer()));
         Some(Loss {
             packet: name.to_string(),
             from: lost.packet.from,
@@ -97,7 +100,7 @@ pub(super) fn losses(timeline: &Timeline<'_>) -> Vec<Loss> {
     numbered.into_iter().filter_map(loss).collect()
 }
 
-pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model: Option<&Model>) -> Vec<Cause> {
+pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, fixer: Option<&Fixer<'_>>) -> Vec<Cause> {
     waits.sort_by_key(|wait| (wait.code, std::cmp::Reverse(wait.time)));
     let cause = |waits: &[LostTime]| {
         let (code, ms) = (waits[0].code, waits.iter().map(|wait| wait.time).sum::<Nanos>());
@@ -109,9 +112,8 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
         frames.sort_unstable();
         frames.dedup();
         let is_worth_fixing = ms >= WORTH_FIXING.max(NOISE.of(context.timeline.path.rtt()));
-        let group = context.timeline.connection.tls.group.and_then(Group::from_code_point);
-        let fix =
-            model.filter(|_| is_worth_fixing).and_then(|model| fixes::for_cause(code, model, context.narrow, group));
+        let sender = context.sender_of(&waits[0]).unwrap_or(Side::Server);
+        let fix = fixer.filter(|_| is_worth_fixing).and_then(|fixer| fixer.for_cause(code, sender, ms));
         (ms >= Nanos::micros(1) || matches!(code, Code::NoReply | Code::BlackHole)).then(|| Cause {
             code,
             ms,
@@ -125,6 +127,19 @@ pub(super) fn causes(mut waits: Vec<LostTime>, context: &Context<'_, '_>, model:
     causes
 }
 
+/// The rules of the model that an agreement has put to the test: without each, its time would be out of tolerance.
+/// A HelloRetryRequest is only one more round trip, and a link's rate is taken from the very gaps that it explains.
+pub(super) fn tested(causes: &[Cause], model: &Model) -> Vec<Code> {
+    use crate::explain::Code::*;
+    let tolerance = model.agreement.tolerance_ms.filter(|_| model.agrees() == Some(true)).unwrap_or(Nanos::NEVER);
+    let matters =
+        |cause: &&Cause| cause.fix.as_ref().is_some_and(|fix| fix.is_one_change && fix.saves_ms > Some(tolerance));
+    let is_rule = |code: &Code| {
+        matches!(code, InitialWindow | ReceiveWindow | AmplificationLimit | Nagle | Loss | PathMtu | Pacing)
+    };
+    causes.iter().filter(matters).map(|cause| cause.code).filter(is_rule).collect()
+}
+
 /// The usual suspects that the packets clear.
 pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Code> {
     use crate::explain::Code::*;
@@ -134,8 +149,7 @@ pub(super) fn ruled_out(causes: &[Cause], context: &Context<'_, '_>) -> Vec<Code
     let has_mystery = time(Unknown) >= WORTH_FIXING.max(DOUBT.of(context.timeline.path.rtt()));
     let is_clear = |&code: &Code| match code {
         HelloRetry => !context.timeline.connection.tls.hello_retry,
-        _ if has_mystery => false,
-
+        _ if has_mystery || context.timeline.path.relay.is_some() => false,
         _ if time(code) > Nanos::ZERO => false,
         Loss => context.losses.is_empty() && !context.timeline.hides_repairs() && !context.timeline.has_resends(),
         InitialWindow => context.window.is_none(),

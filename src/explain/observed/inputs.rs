@@ -27,7 +27,7 @@ pub(super) fn list(evidence: &Clues<'_, '_>, model: &Model, given: &[Setting]) -
     let (network, usual) = (&model.exchange.network, Network::default());
     let server = |network: &Network| network.hosts[Side::Server];
     let mut list = List { inputs: Vec::with_capacity(12), model, given };
-    list.add(Key::Rtt, path.vantage.is_some(), |network| network.rtt);
+    list.add(Key::Rtt, path.has_rtt, |network| network.rtt);
     list.add(Key::Rate, path.rate.is_some(), |network| {
         network.rate.map_or("unlimited".into(), |rate| rate.to_string())
     });
@@ -58,7 +58,7 @@ pub(super) fn list(evidence: &Clues<'_, '_>, model: &Model, given: &[Setting]) -
     list.add_if_set(Key::ReceiveWindow, |network| network.hosts[Side::Client].receive_window);
     list.add_if_set(Key::PathMtu, |network| network.path_mtu);
     list.add_if_set(Key::BlackHole, |network| network.black_hole.then_some("on"));
-    list.add_host_times(path.vantage.is_some());
+    list.add_host_times(path.has_rtt);
     list.add_other_flags();
     list.inputs
 }

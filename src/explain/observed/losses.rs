@@ -12,7 +12,6 @@ use crate::{
     base::units::Nanos,
     capture::{Novelty, Sighting},
     model::{
-        handshake::Stream,
         network::Side,
         trace::{Packet, PacketKind, Resend},
     },
@@ -28,6 +27,11 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
     let is_opening = matches!(sighting.packet.kind, PacketKind::Syn | PacketKind::SynAck);
     let asks_nothing = sighting.packet.spans.is_empty() && !is_opening;
     if path.is_at(side.peer()) || replies.is_empty() || asks_nothing || sighting.novelty == Novelty::Missed {
+        return None;
+    }
+    // Only an answer makes a client reset a connection that it is still opening.
+    let next = own.get(index + 1).map(|next| next.packet.kind);
+    if (sighting.packet.kind, next) == (PacketKind::Syn, Some(PacketKind::Reset)) {
         return None;
     }
     let leg = path.legs[side.peer()];
@@ -75,8 +79,7 @@ fn is_passed_over(sighting: &Sighting, copy: &Sighting, replies: &[&Sighting]) -
 
 /// Whether Initial bytes were still to be sent again, without which the peer could only discard packet `index`.
 fn came_before_keys(own: &[&Sighting], index: usize) -> bool {
-    let has_initial = |seen: &&Sighting| seen.packet.spans.iter().any(|span| span.stream == Stream::Initial);
-    !has_initial(&own[index]) && own[index..].iter().any(has_initial)
+    !own[index].has_initial_bytes() && own[index..].iter().any(|seen| seen.has_initial_bytes())
 }
 
 /// Adds the packets that were lost before the capture point.
@@ -88,7 +91,7 @@ pub(super) fn add_unseen(timeline: &mut Timeline<'_>) {
         let seen = std::mem::take(&mut timeline.sent[side]);
         timeline.sent[side] = FarSender::new(timeline, &seen).rebuild();
     }
-    if !timeline.path.is_at(Side::Server) {
+    if !timeline.path.is_at(Side::Server) && timeline.false_start().is_empty() {
         add_syn_acks(timeline);
     }
 }

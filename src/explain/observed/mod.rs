@@ -4,12 +4,15 @@
 //! hold for any stack. The engine is asked only whether it agrees, and what a fix would save.
 
 mod account;
+mod blame;
 mod departure;
 mod eap;
 mod ending;
 mod findings;
 mod fixes;
+mod hint;
 mod inputs;
+mod limit;
 mod losses;
 mod model;
 mod nagle;
@@ -28,15 +31,20 @@ mod verdict;
 mod wording;
 mod writes;
 
-pub(crate) use ending::Ending;
+pub(crate) use ending::{Ending, Reason};
 pub(crate) use model::Model;
+#[cfg(feature = "cli")]
+pub(crate) use model::PAUSE_IN_FLIGHT;
 pub(crate) use verdict::*;
 pub(crate) use wording::HelloSplit;
 
 use self::{
     account::Account,
     departure::Departure,
+    fixes::Fixer,
     model::Clues,
+    path::Relay,
+    refusal::Refusal,
     stall::NarrowHop,
     timeline::{MAX_PACKETS, Timeline},
     wording::Context,
@@ -47,9 +55,10 @@ use crate::{
     explain::Code,
     model::{
         handshake::FlightKind,
-        network::{Network, Transport},
+        network::{Network, Side, Transport},
         trace::{Exchange, Outcome},
     },
+    pki::algorithm::Group,
     scenario::Setting,
     tls::dissect::{Progress, Version},
 };
@@ -61,6 +70,12 @@ pub(crate) struct Diagnosis {
     pub(crate) outcome: Outcome,
     pub(crate) is_two_way: bool,
     pub(crate) ending: Ending,
+    /// `None` if it completed.
+    pub(crate) reason: Option<Reason>,
+    refusal: Option<Refusal>,
+    /// The end that closed first, where the handshake failed.
+    closed_by: Option<Side>,
+    relay: Option<Relay>,
     /// `outcome`'s time of the handshake without any correction for the way to the client.
     pub(crate) captured_time: Option<Nanos>,
     /// How long the first response waited for an ACK, and the frames around that.
@@ -74,6 +89,9 @@ pub(crate) struct Diagnosis {
     pub(crate) inputs: Vec<Input>,
     pub(crate) least_round_trips: u32,
     pub(crate) causes: Vec<Cause>,
+    pub(crate) client_flight: Option<ClientFlight>,
+    /// The rules of the model that its agreement rests on.
+    pub(crate) tested: Vec<Code>,
     pub(crate) ruled_out: Vec<Code>,
     pub(crate) losses: Vec<Loss>,
 }
@@ -126,14 +144,27 @@ impl Diagnosis {
         if let Some(model) = fitted {
             seen.exchange.network = model.inferred.clone();
         }
-        let has_hung = seen.close_account(fitted);
+        let refusal = Refusal::find(connection, Some(timeline));
+        let hang = seen.close_account(fitted, refusal.is_some());
 
         let (departure, narrow) = (seen.departure.as_ref(), seen.narrow);
         let path = findings::path_facts(timeline, departure, fitted);
         let losses = findings::losses(timeline);
         let context = Context { timeline, departure, narrow, losses: &losses, window: path.initcwnd };
-        let ending = Ending::of(timeline, seen.is_finished, has_hung);
-        let causes = findings::causes(seen.account.waits, &context, compared.filter(|model| !model.misses(ending)));
+        let (ending, reason) = Ending::of(timeline, refusal, seen.is_finished, hang);
+        let (compared, group) =
+            (compared.filter(|it| !it.misses(ending)), connection.tls.group.and_then(Group::from_code_point));
+        let fixer = |is_for_client_flight| compared.map(|model| Fixer { model, narrow, group, is_for_client_flight });
+        let causes = findings::causes(seen.account.waits, &context, fixer(false).as_ref());
+        let timing = seen.outcome.timing;
+        let client_flight = seen.account.client_flight.and_then(|mut waits| {
+            let (ms, least_ms) = (timing.complete?.saturating_sub(timing.handshake?), timeline.path.one_way());
+            account::settle(&mut waits, ms.saturating_sub(least_ms));
+            let causes = findings::causes(waits, &context, fixer(true).as_ref());
+            let agrees = compared.and_then(|model| model.complete_agrees);
+            Some(ClientFlight { segments: seen.outcome.client_flight.len(), ms, least_ms, agrees, causes })
+        });
+        let tested = compared.map(|model| findings::tested(&causes, model)).unwrap_or_default();
         let (model, inputs) = flagged.unwrap_or((unflagged, inputs));
         let can_tell = seen.is_finished && timeline.is_timed();
         let hello = connection.handshake.flights_of(FlightKind::Hello).next();
@@ -147,12 +178,18 @@ impl Diagnosis {
             outcome: seen.outcome,
             is_two_way: timeline.is_two_way(),
             ending,
+            reason,
+            refusal,
+            closed_by: ending.is_failure().then(|| timeline.close()).flatten().map(|close| close.packet.from),
+            relay: timeline.path.relay,
+            client_flight,
+            tested,
             is_too_long: timeline.is_cut_off && !seen.is_finished,
             path,
             hello: hello.map(|hello| HelloSplit::of(timeline, &timeline.first_transmissions(hello))),
             model,
             inputs,
-            least_round_trips: least_round_trips(connection),
+            least_round_trips: least_round_trips(timeline),
             causes,
             losses,
         }
@@ -202,20 +239,22 @@ impl<'t, 'a> Observation<'t, 'a> {
         (Some(model), inputs)
     }
 
-    /// Makes the account add up to the handshake's time, or ends it with a hang. Says whether it was a hang.
-    fn close_account(&mut self, model: Option<&Model>) -> bool {
+    /// Makes the account add up to the handshake's time, or ends it with a wait. Gives its cause if that was a hang.
+    fn close_account(&mut self, model: Option<&Model>, is_refused: bool) -> Option<Code> {
         let (timeline, connection) = (self.timeline, self.timeline.connection);
         findings::apportion(&mut self.account, timeline, model, self.narrow);
         if let Some(time) = self.outcome.timing.handshake {
-            self.account.settle(time.saturating_sub(timeline.path.rtt() * least_round_trips(connection).into()));
+            let least = timeline.path.rtt() * least_round_trips(timeline).into();
+            account::settle(&mut self.account.waits, time.saturating_sub(least));
         }
         let is_over = self.is_finished || connection.tls.progress == Progress::Finished;
-        let is_untimed = connection.artifacts.clock_jumps;
-        let may_hang =
-            !is_over && !is_untimed && !ending::is_refused(connection) && timeline.is_watched() && !timeline.is_cut_off;
-        let last = may_hang.then(|| stall::last_wait(timeline, self.narrow)).flatten();
-        self.account.waits.extend(last.map(|last| last.wait));
-        last.is_some_and(|last| last.is_hang)
+        let is_explained = is_refused || connection.tls.foreign_reply.is_some();
+        let is_followed = !connection.artifacts.clock_jumps && timeline.is_watched() && !timeline.is_cut_off;
+        let last = (!is_over && !is_explained && is_followed).then(|| stall::last_wait(timeline, self.narrow))??;
+        // It covers the waits that fell into it.
+        self.account.waits.retain(|wait| wait.since < last.wait.since || wait.code == Code::HelloRetry);
+        self.account.waits.push(last.wait);
+        last.is_hang.then_some(last.wait.code)
     }
 }
 
@@ -225,8 +264,9 @@ fn server_flights(connection: &Connection) -> u32 {
     1 + u32::from(is_older && !connection.tls.resumed)
 }
 
-fn least_round_trips(connection: &Connection) -> u32 {
-    connection.transport.opening_round_trips() + server_flights(connection)
+fn least_round_trips(timeline: &Timeline<'_>) -> u32 {
+    let opening = if timeline.is_fast_open() { 0 } else { timeline.transport().opening_round_trips() };
+    opening + server_flights(timeline.connection)
 }
 
 fn has_last_server_flight(connection: &Connection) -> bool {

@@ -21,7 +21,7 @@ use crate::{
     explain::Code,
     model::{
         handshake::{Flight, FlightKind, Handshake},
-        judge::{ModelComparison, Terms},
+        judge::{self, ModelComparison, Terms},
         network::{
             BySide, CongestionControl, DEFAULT_MSS, DropList, Host, Network, PacketClass, QUIC_MIN_DATAGRAM, QuicStack,
             Side, TcpStack, Transport, Trial,
@@ -41,12 +41,17 @@ const MIN_PACING: Nanos = Nanos::millis(2);
 /// Finds all but the rarest outcome of a race between timers.
 const MAX_PHASES: usize = 24;
 const TIMER_PHASE: &str = "timer phase";
+pub(crate) const PAUSE_IN_FLIGHT: &str = "a pause inside the flight";
 
 /// The engine's run on an observed handshake.
 pub(crate) struct Model {
     pub(crate) exchange: Exchange,
     pub(crate) outcome: Outcome,
     pub(crate) agreement: ModelComparison,
+    /// Whether it gives the time at which the server had the client's certificate, where there is one.
+    pub(super) complete_agrees: Option<bool>,
+    /// Whether the time fits only as it copied a pause inside the server's flight, where a rule of TCP may hide.
+    copies_a_pause: bool,
     /// The network before the flags replaced parts of it.
     pub(crate) inferred: Network,
     pub(super) cuts: Cuts,
@@ -66,6 +71,9 @@ pub(super) struct Clues<'e, 'a> {
 impl Model {
     /// Where the capture leaves a choice open, the likeliest one that fits is taken; if none fits, the likeliest.
     pub(super) fn fit(evidence: &Clues<'_, '_>, given: &[Setting]) -> Result<Box<Self>> {
+        if evidence.timeline.is_fast_open() {
+            return Err(crate::Error::input("TCP Fast Open is not modelled"));
+        }
         let server = |setting: &Setting| match setting {
             Setting::Stack(named) | Setting::Server(named) => Some(named.value.behaviour(None).stack.clone()),
             _ => None,
@@ -119,9 +127,27 @@ impl Model {
         let jitter = evidence.account.total(Code::Jitter);
         let terms =
             Terms { network: &network, observed_rtt: inferred.rtt, after_loss, copied_ends: cuts.copied(), jitter };
-        let agreement = ModelComparison::of(evidence.observed, &outcome, terms);
+        let mut agreement = ModelComparison::of(evidence.observed, &outcome, terms);
+        // Times that the capture's own timestamps contradict bear nothing out.
+        agreement.time_agrees.take_if(|agrees| *agrees && evidence.account.is_contradicted);
+        let complete = evidence.observed.timing.complete.zip(evidence.account.client_flight.as_ref());
+        let complete_agrees = complete.map(|(time, waits)| {
+            let later: Nanos = waits.iter().filter(|wait| wait.code == Code::Jitter).map(|wait| wait.time).sum();
+            let after_loss = evidence.timeline.losses().any(|lost| lost.packet.sent < time);
+            judge::same_time(Some(time.saturating_sub(jitter + later)), outcome.timing.complete, after_loss)
+        });
+        let copies_a_pause = agreement.tolerance_ms.is_some_and(|tolerance| evidence.account.paused > tolerance);
         let (inferred, cuts) = (inferred.clone(), cuts.clone());
-        Ok(Box::new(Self { exchange, outcome, agreement, inferred, cuts, fitted: Vec::new() }))
+        Ok(Box::new(Self {
+            exchange,
+            outcome,
+            agreement,
+            complete_agrees,
+            copies_a_pause,
+            inferred,
+            cuts,
+            fitted: Vec::new(),
+        }))
     }
 
     fn differences(&self, (network, cuts): &(Network, Cuts)) -> Vec<&'static str> {
@@ -136,6 +162,16 @@ impl Model {
         inputs.into_iter().filter(|&(_, differs)| differs).map(|(key, _)| key.name()).collect()
     }
 
+    /// A pause that was copied cannot bear the model out, though it can fail to.
+    pub(crate) fn agrees(&self) -> Option<bool> {
+        self.agreement.agrees().filter(|&agrees| !(agrees && self.copies_a_pause))
+    }
+
+    /// Whether it gives the observed packets and time, so that a figure from it holds for this handshake.
+    pub(crate) fn reproduces(&self) -> bool {
+        self.agreement.time_agrees.is_some() && self.misfit() == (false, false)
+    }
+
     /// What it takes over from the capture, and so cannot be said to predict.
     pub(crate) fn copied(&self) -> Vec<&'static str> {
         let has_delay =
@@ -148,6 +184,7 @@ impl Model {
                 TIMER_PHASE,
                 self.inferred.hosts[Side::Client].timer_phase.is_some() && !self.fitted.contains(&TIMER_PHASE),
             ),
+            (PAUSE_IN_FLIGHT, self.copies_a_pause),
             ("losses", self.inferred.drops != DropList::default()),
             ("writes", !self.cuts.copied().is_empty()),
         ];
@@ -281,7 +318,7 @@ impl Clues<'_, '_> {
             stack_of(syn).apply(&mut network.hosts[Side::Client]);
         }
         network.hosts[Side::Client].tcp.timestamps = has_timestamps(connection);
-        if timeline.path.vantage.is_some() {
+        if timeline.path.has_rtt {
             network.rtt = timeline.path.rtt().max(Nanos::micros(1));
         }
         match connection.transport {
@@ -310,7 +347,7 @@ impl Clues<'_, '_> {
         }
         network.hosts[Side::Client].receive_window = self.departure.receive_window();
         let is_clients_stall = |flight: usize| self.timeline.connection.handshake.flights[flight].from == Side::Client;
-        let mut waits = self.account.waits.iter();
+        let mut waits = self.account.waits.iter().chain(self.account.client_flight.iter().flatten());
         network.hosts[Side::Client].nagle =
             waits.any(|wait| wait.code == Code::Nagle && wait.flight.is_some_and(is_clients_stall));
     }

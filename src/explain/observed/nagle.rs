@@ -9,7 +9,7 @@ use crate::{
     base::units::Nanos,
     model::{
         handshake::FlightKind,
-        network::{Network, Side},
+        network::{Network, Side, Transport},
     },
 };
 
@@ -85,9 +85,29 @@ impl<'t, 'a> Departure<'t, 'a> {
         let pause = Some(self.gap(index, before.due).pause).filter(|&pause| pause >= MIN_PAUSE)?;
         // With more bytes behind it, the segment would have been full. A sender of short ones alone has none behind.
         let is_tail = self.is_short(next) && (index + 1 == self.packets.len() || !self.may_fill_window(index));
-        let short = self.packets[..index].iter().rfind(|sent| self.is_short(sent)).filter(|_| is_tail)?;
+        let own = self.packets[..index].iter().copied().rfind(|sent| self.is_short(sent));
+        let short = own.or_else(|| self.short_before_flight()).filter(|_| is_tail)?;
         let (acknowledged, _) = self.timeline.acknowledgment(short)?;
         self.coincide(acknowledged, next.packet.sent, pause).then_some(short)
+    }
+
+    /// Whether the whole flight, one short segment, waited for the ACK of an earlier one, such as a PROXY header.
+    pub(super) fn is_held_from_the_start(&self, pause: Nanos) -> bool {
+        let first = self.packets[0];
+        let acknowledged = || Some(self.timeline.acknowledgment(self.short_before_flight()?)?.0);
+        pause >= MIN_PAUSE
+            && self.timeline.transport() == Transport::Tcp
+            && self.is_short(first)
+            && acknowledged().is_some_and(|at| self.coincide(at, first.packet.sent, pause))
+    }
+
+    /// The sender's last segment before the flight, if it was short and the flight did not have to wait for its answer.
+    fn short_before_flight(&self) -> Option<&'t Transmission<'a>> {
+        let (timeline, start) = (self.timeline, self.flight.writes.first()?.wire.start);
+        let ends_there = |sent: &&Transmission<'_>| sent.packet.spans.last().is_some_and(|span| span.wire.end == start);
+        let short = (start.0 > 0).then(|| timeline.sent[self.flight.from].iter().find(ends_there))??;
+        let awaited = self.flight.after.map(|after| after.offset);
+        (self.is_short(short) && short.packet.ack >= awaited).then_some(short)
     }
 
     /// A long write fills the peer's window to the byte, whatever Nagle's rule says (tcp_push_one).

@@ -1,6 +1,6 @@
 //! What else a reader should know about one connection.
 
-use super::{Diagnosis, refusal};
+use super::{Diagnosis, hint};
 use crate::{
     base::text::counted,
     capture::{Artifacts, Connection, Sighting},
@@ -17,7 +17,9 @@ impl Diagnosis {
     pub(crate) fn notes(&self, connection: &Connection) -> Vec<Finding> {
         let no_model = self.model.as_ref().and_then(|model| model.as_ref().err());
         let notes = [
-            refusal::alert(connection),
+            self.refusal.map(|refusal| refusal.finding(connection)),
+            not_tls(connection),
+            self.record_overflow(connection),
             malformed(connection),
             self.stack_limit(connection),
             self.split_hello(connection),
@@ -28,8 +30,32 @@ impl Diagnosis {
             tickets(connection),
             no_model.map(|error| Code::NoModel.found(Severity::Info, format!("There is no model: {error}."))),
             self.partial(connection),
+            self.local_acks(),
         ];
         notes.into_iter().flatten().chain(chain(connection)).chain(artifacts(connection.artifacts)).collect()
+    }
+
+    /// Where an alert ended the handshake, its own note says this.
+    fn record_overflow(&self, connection: &Connection) -> Option<Finding> {
+        let receiver = self.closed_by.filter(|_| self.ending.is_failure() && self.refusal.is_none())?;
+        Some(Code::RecordOverflow.found(Severity::Error, hint::overlong_record(connection, receiver)?))
+    }
+
+    fn local_acks(&self) -> Option<Finding> {
+        let (relay, rtt) = self.relay.zip(self.path.rtt_ms)?;
+        let message = match relay.passes_syn {
+            true => format!(
+                "ACKs came after {}, but the SYN-ACK and the server's data only after {rtt} or more. A NAT or proxy \
+                 nearby seems to acknowledge in the server's place, so the RTT is taken from the slower two.",
+                relay.ack_time
+            ),
+            false => format!(
+                "A public address answered after {}, without SACK or timestamps. A VPN app or a NAT seems to answer \
+                 in the server's place: the RTT is only that to it, and the path behind it does not show.",
+                relay.ack_time
+            ),
+        };
+        Some(Code::LocalAcks.found(Severity::Warning, message))
     }
 
     fn response_stall(&self) -> Option<Finding> {
@@ -68,6 +94,8 @@ impl Diagnosis {
             "The capture holds one direction only, so it shows no round trip."
         } else if connection.transport == Transport::Tcp && connection.syn[Side::Client].is_none() {
             "The capture starts after the SYN, so the time of the whole handshake is unknown."
+        } else if connection.artifacts.clock_jumps {
+            "The capture's clock jumps during the handshake, so it has no times."
         } else if connection.artifacts.limited || self.is_too_long {
             "A limit ended the reading before the handshake ended."
         } else {
@@ -75,6 +103,15 @@ impl Diagnosis {
         };
         Some(Code::PartialCapture.found(Severity::Info, why))
     }
+}
+
+fn not_tls(connection: &Connection) -> Option<Finding> {
+    let reply = connection.tls.foreign_reply.as_ref()?;
+    let protocol = reply.protocol.map_or("with bytes that are not TLS".into(), |name| format!("in {name}, not in TLS"));
+    let line = reply.line.as_ref().map(|line| format!(": \"{line}\"")).unwrap_or_default();
+    let advice = if reply.has_starttls { "use STARTTLS on this one" } else { "enable TLS on this one" };
+    let message = format!("The server answered {protocol}{line}. Check the port, or {advice}.");
+    Some(Code::NotTls.found(Severity::Error, message))
 }
 
 fn malformed(connection: &Connection) -> Option<Finding> {

@@ -2,15 +2,16 @@
 
 use super::{
     departure::Departure,
-    thresholds::{DOUBT, LONGEST_WAIT, MIN_ACK_DELAY, MIN_PAUSE, MIN_TIMEOUT, STAMP_TICK, WAIT},
+    sighting::is_newer,
+    thresholds::{DOUBT, LONGEST_WAIT, MIN_ACK_DELAY, MIN_PAUSE, MIN_TIMEOUT, NEARLY_ALL, REACTION, WAIT},
     timeline::Transmission,
 };
 use crate::{
     base::units::{Bytes, Nanos},
     explain::Code,
     model::{
-        handshake::Stream,
-        network::{AMPLIFICATION_FACTOR, Side, Transport, UNPACED_SEGMENTS},
+        handshake::{FlightKind, Stream},
+        network::{AMPLIFICATION_FACTOR, Network, Side, Transport, UNPACED_SEGMENTS},
         trace::PacketKind,
     },
 };
@@ -24,11 +25,13 @@ impl Departure<'_, '_> {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
         if pause < MIN_PAUSE {
             Code::host_time(self.flight.from)
-        } else if self.is_at_amplification_limit(before) && pause >= DOUBT.of(self.timeline.path.rtt()) {
+        } else if self.is_at_amplification_limit(before) && self.went_on_at_first_datagram(index, pause) {
             Code::AmplificationLimit
         } else if self.nagle == Some(true) && self.nagle_held(index).is_some() {
             Code::Nagle
-        } else if self.may_fill_window(index) && self.waited_for_ack(index, pause) && !self.resent_between(before, next)
+        } else if self.may_fill_window(index)
+            && (self.waited_for_ack(index, pause) || self.stopped_at_usual_window(index, pause))
+            && !self.resent_between(before, next)
         {
             match self.fills_receive_window(before, next) {
                 Some(_) => Code::ReceiveWindow,
@@ -58,9 +61,33 @@ impl Departure<'_, '_> {
 
     /// A few short segments show a sender that has little to send, not a window. One is left after time-outs, though.
     pub(super) fn may_fill_window(&self, index: usize) -> bool {
+        if self.timeline.transport() == Transport::Quic {
+            return self.fills_quic_window(index);
+        }
         let has_bulk = self.is_usual_burst() || self.packets[..index].iter().any(|sent| !self.is_short(sent));
         index >= self.timeline.transport().least_window().0 as usize
             && (has_bulk || self.timeline.opened_with_timeouts())
+    }
+
+    /// Whether the bytes in flight come within a datagram or two of the least initial window of RFC 9002, 7.2.
+    fn fills_quic_window(&self, index: usize) -> bool {
+        let (path, from, now) = (&self.timeline.path, self.flight.from, self.packets[index - 1].packet.sent);
+        let own = self.timeline.sent[from].iter().map(|sent| &sent.packet);
+        let in_flight = own.filter(|packet| packet.sent <= now && now <= packet.sent + path.rtt().max(MIN_PAUSE));
+        in_flight.map(|packet| packet.payload).sum::<Bytes>() + path.full_payload(from) * 2
+            > Network::default().quic_window(from)
+    }
+
+    /// Whether a distant sender stopped with the usual window full, for a round trip or more. Only that round trip is
+    /// then sure to be the window's.
+    fn stopped_at_usual_window(&self, index: usize, pause: Nanos) -> bool {
+        let path = &self.timeline.path;
+        self.timeline.transport() == Transport::Tcp
+            && !path.is_near(self.flight.from)
+            && index == *self.first_burst.end()
+            && self.is_usual_burst()
+            && pause >= NEARLY_ALL.of(path.rtt())
+            && self.may_have_heard(index)
     }
 
     /// Whether only a short tail waited, after a burst that no usual window would end. RFC 896's form of Nagle's
@@ -72,16 +99,77 @@ impl Departure<'_, '_> {
         self.timeline.transport() == Transport::Tcp && self.nagle.is_none() && is_tail && is_unusual
     }
 
-    fn waited_for_ack(&self, index: usize, pause: Nanos) -> bool {
+    pub(super) fn waited_for_ack(&self, index: usize, pause: Nanos) -> bool {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
+        if self.was_held_by_path(index, pause) && !self.may_have_heard(index) {
+            return false;
+        }
         let rtt = self.timeline.path.rtt();
-        let during = before.packet.sent..next.packet.sent + DOUBT.of(rtt);
-        let heard = || self.timeline.arrivals_at(self.flight.from).map(|(at, _)| at).filter(|at| during.contains(at));
-        let is_prompt = heard().any(|at| self.coincide(at, next.packet.sent, pause));
+        let is_prompt = self.heard_before(index).any(|(at, _)| self.coincide(at, next.packet.sent, pause));
         // Jitter blurs the times of a distant sender. If it stopped inside a write, only an ACK let it go on.
         let stopped_inside =
             !before.is_pushed() || self.timeline.transport() == Transport::Quic && index >= UNPACED_SEGMENTS as usize;
-        is_prompt || stopped_inside && (WAIT.of(rtt)..LONGEST_WAIT.of(rtt)).contains(&pause) && heard().next().is_some()
+        let fits = (WAIT.of(rtt)..LONGEST_WAIT.of(rtt)).contains(&pause) && self.heard_before(index).next().is_some();
+        is_prompt || stopped_inside && fits || self.left_among_acks(index, pause)
+    }
+
+    /// The peer's packets that reached the sender in the pause before packet `index`.
+    fn heard_before(&self, index: usize) -> impl Iterator<Item = (Nanos, &Transmission<'_>)> {
+        let (before, next) = (&self.packets[index - 1].packet, &self.packets[index].packet);
+        let during = before.sent..next.sent + DOUBT.of(self.timeline.path.rtt());
+        self.timeline.arrivals_at(self.flight.from).filter(move |(at, _)| during.contains(at))
+    }
+
+    /// Whether a packet came in the pause, and the timestamp that packet `index` echoes does not deny that.
+    fn may_have_heard(&self, index: usize) -> bool {
+        let echo = self.packets[index].seen.and_then(|seen| seen.echo());
+        self.heard_before(index).any(|(_, sent)| {
+            let value = sent.seen.and_then(|seen| seen.timestamps()).map(|stamps| stamps.value);
+            value.zip(echo).is_none_or(|(value, echo)| !is_newer(value, echo))
+        })
+    }
+
+    /// Whether packet `index` echoes one ACK of a train and not the next. A sender echoes the latest that it has
+    /// (RFC 7323, 4.3), so it went on just as the train arrived, however late that was.
+    pub(super) fn left_among_acks(&self, index: usize, pause: Nanos) -> bool {
+        let echo = |index: usize| self.packets[index].seen?.echo();
+        let is_long = pause >= WAIT.of(self.timeline.path.rtt());
+        let Some(own) = echo(index).filter(|&own| is_long && echo(index - 1).is_some_and(|old| is_newer(own, old)))
+        else {
+            return false;
+        };
+        let acks = || self.heard_before(index).filter_map(|(at, ack)| Some((at, ack.seen?.timestamps()?.value)));
+        let echoed = acks().filter(|&(_, value)| value == own).map(|(at, _)| at).last();
+        let next = acks().find(|&(_, value)| is_newer(value, own)).map(|(at, _)| at);
+        echoed.zip(next).is_some_and(|(echoed, next)| next <= echoed + DOUBT.of(pause))
+    }
+
+    /// Whether `sent` echoes a packet that cannot have arrived yet, so that the two witnesses disagree.
+    pub(super) fn echoes_too_early(&self, sent: &Transmission<'_>) -> bool {
+        let Some(echo) = sent.seen.and_then(|seen| seen.echo()) else { return false };
+        let has_it =
+            |peer: &&Transmission<'_>| peer.seen.and_then(|it| it.timestamps()).is_some_and(|it| it.value == echo);
+        let echoed = self.timeline.sent[self.flight.from.peer()].iter().find(has_it);
+        echoed.is_some_and(|peer| sent.packet.sent + DOUBT.of(self.timeline.path.rtt()) + REACTION < peer.due)
+    }
+
+    /// Whether a distant sender's own clock shows less than half of the pause before packet `index`.
+    fn was_held_by_path(&self, index: usize, pause: Nanos) -> bool {
+        let (before, path) = (self.packets[index - 1], &self.timeline.path);
+        let tick = path.ticks[self.flight.from];
+        // From afar, a gap below a tick of the sender's clock may as well be the path's.
+        let is_short = |elapsed| elapsed + tick < pause / 2 || pause < tick && !self.ends_write(before);
+        !path.is_at(self.flight.from) && self.by_its_clock(before, self.packets[index]).is_some_and(is_short)
+    }
+
+    /// Whether the client's first datagram after the pause began can have ended it. Each one lifts the limit.
+    fn went_on_at_first_datagram(&self, index: usize, pause: Nanos) -> bool {
+        let (before, next) = (self.packets[index - 1], self.packets[index]);
+        let first = self.timeline.arrivals_at(Side::Server).find(|&(at, _)| at > before.packet.sent);
+        let came_first =
+            |sent: &Transmission<'_>| sent.seen.zip(next.seen).is_none_or(|(own, next)| own.at() <= next.at());
+        pause >= DOUBT.of(self.timeline.path.rtt())
+            && first.is_some_and(|(at, sent)| came_first(sent) && next.packet.sent <= at + WAIT.of(pause))
     }
 
     fn resent_between(&self, before: &Transmission<'_>, next: &Transmission<'_>) -> bool {
@@ -138,13 +226,7 @@ impl Departure<'_, '_> {
     /// No packet from the peer ended the pause: the sender chose it, or the path added it.
     fn unprompted_reason(&self, index: usize, pause: Nanos) -> Code {
         let (before, next) = (self.packets[index - 1], self.packets[index]);
-        let by_clock = next.seen.zip(before.seen).and_then(|(next, before)| next.sender_time_since(before));
-        let rtt = self.timeline.path.rtt();
-        // From afar, a gap below a tick of the sender's clock may as well be the path's.
-        let by_path = !self.timeline.path.is_at(self.flight.from)
-            && by_clock.is_some_and(|elapsed| {
-                elapsed + STAMP_TICK < pause / 2 || pause < STAMP_TICK && !self.ends_write(before)
-            });
+        let (path, rtt) = (&self.timeline.path, self.timeline.path.rtt());
         // Without its keys, a QUIC retransmission looks like the rest of the flight.
         let may_be_repair = self.timeline.hides_repairs() && pause >= rtt;
         // It went on as the peer spoke, though no limit held it.
@@ -152,19 +234,41 @@ impl Departure<'_, '_> {
         let is_spread = index >= UNPACED_SEGMENTS as usize || self.is_evenly_spaced(index, pause);
         let holds_tail = self.nagle == Some(true);
         let may_have_waited = self.follows_missed_ack(next) && pause >= WAIT.of(rtt);
-        if may_be_repair || is_prompted || may_have_waited || before.is_missed() || next.is_missed() {
+        // A QUIC client has its whole hello at once, so what comes later was lost or held back.
+        let is_in_hello = self.timeline.transport() == Transport::Quic && self.flight.kind == FlightKind::Hello;
+        if may_be_repair
+            || self.echoes_too_early(next)
+            || is_prompted
+            || may_have_waited
+            || is_in_hello
+            || before.is_missed()
+            || next.is_missed()
+        {
             Code::Unknown
-        } else if by_path {
+        } else if self.was_held_by_path(index, pause) {
             if pause < MIN_TIMEOUT { Code::Jitter } else { Code::Unknown }
         } else if is_spread && pause < rtt && !holds_tail && !self.ends_write(before) {
             Code::Pacing
         } else if before.is_pushed() || holds_tail {
-            Code::host_time(self.flight.from)
-        } else if pause <= self.timeline.path.spread[self.flight.from] {
+            if self.is_hosts_pause(index, pause) { Code::host_time(self.flight.from) } else { Code::Unknown }
+        } else if pause <= path.spread[self.flight.from] {
             Code::Jitter
         } else {
             Code::Unknown
         }
+    }
+
+    /// Whether the path is ruled out for a pause after a write: both as a late packet, and as a late ACK.
+    fn is_hosts_pause(&self, index: usize, pause: Nanos) -> bool {
+        let (before, next, path) = (self.packets[index - 1], self.packets[index], &self.timeline.path);
+        if path.is_near(self.flight.from) {
+            return true;
+        }
+        let may_be_held = self.timeline.transport() == Transport::Tcp
+            && (self.may_fill_window(index) || self.nagle != Some(false) && self.is_short(next));
+        let of_an_ack = WAIT.of(path.rtt())..LONGEST_WAIT.of(path.rtt()) + self.ack_delay(index).unwrap_or_default();
+        let may_be_late_ack = may_be_held && of_an_ack.contains(&pause) && self.may_have_heard(index);
+        !may_be_late_ack && self.shows_own_pause(before, next, pause)
     }
 
     fn ends_write(&self, sent: &Transmission<'_>) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{
     sighting::Sightings,
-    thresholds::{NOISE, RATE_ERROR, REACTION, STAMP_TICK, TIMER_LATENESS},
+    thresholds::{NOISE, RATE_ERROR, REACTION, TIMER_LATENESS},
 };
 use crate::{
     base::units::{BitRate, Bytes, Nanos},
@@ -42,8 +42,8 @@ struct Dispersion {
 }
 
 /// The model has one rate for both directions. The server's packets are the ones that matter, so they come first.
-pub(super) fn infer(seen: &Sightings<'_>, transport: Transport) -> Option<SlowLink> {
-    let data = BySide::from_fn(|side| spread_data(&seen[side], transport));
+pub(super) fn infer(seen: &Sightings<'_>, transport: Transport, ticks: BySide<Nanos>) -> Option<SlowLink> {
+    let data = BySide::from_fn(|side| spread_data(&seen[side], transport, ticks[side]));
     let acks = spread_acks(&seen[Side::Server], &seen[Side::Client]);
     // `others` are the gaps of the opposite direction, which may be as slow. `passed` is what came through this one.
     let rate = |samples: &[Dispersion], others: &[Dispersion], leg, passed: &dyn Fn() -> Vec<(Nanos, Bytes)>| {
@@ -118,7 +118,7 @@ fn is_outrun(passed: &[(Nanos, Bytes)], rate: BitRate) -> bool {
 }
 
 /// Gaps between one side's packets that the sender did not make.
-fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
+fn spread_data(own: &[&Sighting], transport: Transport, tick: Nanos) -> Vec<Dispersion> {
     let mut samples = Vec::with_capacity(own.len());
     let mut ordinal = 0;
     for (before, seen) in own.iter().zip(own.iter().skip(1)) {
@@ -127,9 +127,9 @@ fn spread_data(own: &[&Sighting], transport: Transport) -> Vec<Dispersion> {
         // A repair after an ICMP message keeps an old timestamp.
         let is_real = |seen: &Sighting| seen.packet.frame.is_some() && !seen.offloaded && seen.novelty == Novelty::New;
         let follows_data = !before.packet.spans.is_empty();
-        let sent_together = match seen.sender_time_since(before) {
+        let sent_together = match seen.sender_time_since(before, tick) {
             // Less than a tick proves little after a bare ACK: the sender was computing.
-            Some(elapsed) => elapsed + STAMP_TICK * u64::from(!follows_data) <= gap / 2,
+            Some(elapsed) => elapsed + tick * u64::from(!follows_data) <= gap / 2,
             // Without the sender's clock, only the first burst will do; over TCP, only inside a write.
             None => {
                 let inside_write = match transport {

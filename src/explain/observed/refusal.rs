@@ -1,137 +1,110 @@
-//! Why a handshake was refused, as far as the alert, the client's offer and the sizes of the messages show it.
+//! Who refused a handshake, and with what.
 
-use super::{Diagnosis, Ending, ending::has_hidden_refusal};
+use super::{hint::Hint, thresholds::DOUBT, timeline::Timeline};
 use crate::{
     base::units::Bytes,
-    capture::Connection,
+    capture::{Connection, Sighting},
     explain::{Code, Finding, Severity},
     model::{
-        handshake::MessageKind,
-        network::{QuicStack, Side},
-        trace::PacketKind,
+        handshake::{MessageKind, Stream},
+        network::{Side, Transport},
+        trace::{Packet, PacketKind},
     },
-    pki::{
-        algorithm::{Signature, group_name},
-        chain::Chain,
-    },
-    tls::{
-        Offer,
-        dissect::{Alert, Progress},
-        program::Limit,
-    },
+    tls::dissect::{Alert, Progress},
 };
 
-/// What a full record holds (RFC 8446, 5.1).
-const FULL_RECORD: Bytes = Bytes(1 << 14);
-
-pub(super) fn alert(connection: &Connection) -> Option<Finding> {
-    let facts = &connection.tls;
-    let message = match (facts.alerts.iter().find(|alert| alert.fatal), facts.quic_error) {
-        (Some(alert), _) => {
-            let why =
-                facts.hello.as_ref().filter(|hello| hello.whole).and_then(|hello| why(alert, &hello.offer, connection));
-            format!("The {} sent the fatal alert {}.{}", alert.from, alert.name(), why.unwrap_or_default())
-        }
-        (None, Some((from, error))) => format!("The {from} closed the connection with {error}."),
-        (None, None) if has_hidden_refusal(connection) => {
-            "By its length, the client sent an alert in place of its Finished; --keylog would name it.".into()
-        }
-        (None, None) if connection.packets.last()?.packet.kind == PacketKind::Reject => {
-            "The server rejected the supplicant.".into()
-        }
-        (None, None) => return None,
-    };
-    Some(Code::Alert.found(Severity::Error, message))
+/// What ended a handshake on purpose.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Refusal {
+    Alert(Alert),
+    /// An alert in place of the client's Finished, which only keys could read.
+    HiddenAlert,
+    QuicError(Side, &'static str),
+    AccessReject,
 }
 
-/// The part of the offer that the alert is about (RFC 8446, 6.2). What the server holds is seldom in the capture.
-fn why(alert: &Alert, offer: &Offer, connection: &Connection) -> Option<String> {
-    let list = |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
-    let is_offered = |scheme: Signature| scheme.code_point.is_none_or(|code| offer.signature_schemes.contains(&code));
-    let is_first_reply = connection.tls.progress <= Progress::Replied && connection.tls.cipher_suite.is_none();
-    Some(match (alert.from, &*alert.name()) {
-        (Side::Server, "protocol_version") => format!(" The client goes up to TLS {}.", offer.versions.iter().max()?),
-        (Side::Server, "no_application_protocol") => {
-            format!(" The client's protocols are {}.", list(offer.alpn.clone()))
-        }
-        (Side::Server, "handshake_failure" | "insufficient_security") if is_first_reply => {
-            let groups = list(offer.groups.iter().copied().map(group_name).collect());
-            let ml_dsa = match is_offered(Signature::ML_DSA_65) {
-                true => "",
-                false => " It offers no ML-DSA, which is the cause if the server has no other chain.",
-            };
-            format!(" They share no group, suite or signature scheme. The client's groups are {groups}.{ml_dsa}")
-        }
-        (Side::Client, _) => {
-            let chain = Chain::from_ders(connection.tls.server_chain()?.clone()).ok()?;
-            let mut signers = chain.certificates().iter().filter_map(|certificate| certificate.signer_algorithm());
-            let lacking = signers.find(|&signer| signer.is_post_quantum() && !is_offered(signer))?;
-            format!(" The chain is signed with {}, which the client does not offer.", lacking.name)
-        }
-        (Side::Server, _) => return None,
-    })
-}
-
-impl Diagnosis {
-    /// The largest limit that a message passes, where its receiver did not go on after it.
-    pub(super) fn stack_limit(&self, connection: &Connection) -> Option<Finding> {
+impl Refusal {
+    /// Whoever acts first is the cause: an alert that answers the peer's alert or its close is no refusal.
+    pub(super) fn find(connection: &Connection, timeline: Option<&Timeline<'_>>) -> Option<Self> {
         let facts = &connection.tls;
-        if let Some(eap) = &connection.eap {
-            let requests = self.observed.trace.eap_requests().filter(|_| self.ending != Ending::Completed)?;
-            return super::eap::limit(connection, eap, requests);
-        }
-        if let Some((receiver, "CRYPTO_BUFFER_EXCEEDED")) = facts.quic_error {
-            return crypto_limit(connection, receiver);
-        }
-        let is_by_server = facts.alerts.iter().any(|alert| alert.fatal && alert.from == Side::Server);
-        let from = if is_by_server { Side::Client } else { Side::Server };
-        let (kind, length, plain) = largest_message(connection, from).filter(|_| self.ending.is_failure())?;
-        let passed = Limit::of_libraries().iter().filter_map(|limits| {
-            limits.iter().find_map(|limit| {
-                Some((limit.most, limit.on_message(from, kind.unwrap_or(MessageKind::Certificate), plain, plain)?))
-            })
-        });
-        let (limit, refusal) = passed.max_by_key(|&(limit, _)| limit)?;
-        let message = match kind {
-            Some(kind) => format!(
-                "The {} stopped after a {kind} of {length}, as one with this limit would. {}",
-                from.peer(),
-                refusal.message
-            ),
-            None => format!(
-                "The {} stopped after a message that its records show to have at least {length}. Some stacks take no \
-                 more than {limit}. --keylog would give its length, and so the limit.",
-                from.peer()
-            ),
+        let answers_close = |from, at| timeline.is_some_and(|timeline| follows_close(timeline, from, at));
+        // A client may send its request and close before the server has checked its certificate (RFC 8446, 4.4.2.4).
+        let is_own_act = |alert: &&Alert| is_about_certificate(alert) || !answers_close(alert.from, alert.at);
+        let frame = |alert: &&Alert| {
+            let carries = |seen: &&Sighting| carries_alert(&seen.packet, connection.transport, alert.from, alert.at);
+            connection.packets.iter().find(carries).and_then(|seen| seen.packet.frame).unwrap_or(u64::MAX)
         };
-        Some(Code::StackLimit.found(Severity::Error, message))
+        let hidden = || {
+            let may_hide = facts.is_tls13() && facts.progress < Progress::Finished && facts.alerts.is_empty();
+            let mut sent = may_hide.then(|| connection.handshake.messages_from(Side::Client))?;
+            let alert = sent.find(|message| message.kind == MessageKind::Alert)?;
+            (!answers_close(Side::Client, alert.wire.start)).then_some(Self::HiddenAlert)
+        };
+        let is_rejected = connection.packets.last().is_some_and(|last| last.packet.kind == PacketKind::Reject);
+        let alert = facts.alerts.iter().filter(|alert| alert.fatal).filter(is_own_act).min_by_key(frame);
+        alert
+            .map(|&alert| Self::Alert(alert))
+            .or(facts.quic_error.map(|(from, error)| Self::QuicError(from, error)))
+            .or_else(hidden)
+            .or(is_rejected.then_some(Self::AccessReject))
+    }
+
+    pub(super) fn sender(self) -> Side {
+        match self {
+            Self::Alert(Alert { from, .. }) | Self::QuicError(from, _) => from,
+            Self::HiddenAlert => Side::Client,
+            Self::AccessReject => Side::Server,
+        }
+    }
+
+    pub(super) fn reason(self, connection: &Connection) -> String {
+        match self {
+            Self::Alert(alert) => {
+                let hint = Hint::of(&alert, connection).and_then(|hint| hint.clause);
+                format!("the {} sent {}{}", alert.from, alert.name(), hint.unwrap_or_default())
+            }
+            Self::HiddenAlert => "the client sent an encrypted alert in place of its Finished".into(),
+            Self::QuicError(from, error) => format!("the {from} sent {error}"),
+            Self::AccessReject => "the server rejected the supplicant".into(),
+        }
+    }
+
+    pub(super) fn finding(self, connection: &Connection) -> Finding {
+        let message = match self {
+            Self::Alert(alert) => {
+                let hint = Hint::of(&alert, connection).map(|hint| format!(" {}", hint.sentences));
+                format!("The {} sent the fatal alert {}.{}", alert.from, alert.name(), hint.unwrap_or_default())
+            }
+            Self::HiddenAlert => {
+                "By its length, the client sent an alert in place of its Finished; --keylog would name it.".into()
+            }
+            Self::QuicError(from, error) => format!("The {from} closed the connection with {error}."),
+            Self::AccessReject => "The server rejected the supplicant.".into(),
+        };
+        Code::Alert.found(Severity::Error, message)
     }
 }
 
-/// Its kind unless it is encrypted, its length, and its length once decompressed.
-fn largest_message(connection: &Connection, from: Side) -> Option<(Option<MessageKind>, Bytes, Bytes)> {
-    use MessageKind::{Certificate, CertificateRequest, CompressedCertificate, Encrypted};
-    let plain = connection.tls.certificates[from].as_ref().and_then(|certificate| certificate.compression);
-    let mut run = Bytes::ZERO;
-    let sized = connection.handshake.messages_from(from).filter_map(|message| {
-        run = if (message.kind, message.length) == (Encrypted, FULL_RECORD) { run + FULL_RECORD } else { Bytes::ZERO };
-        match message.kind {
-            Certificate | CertificateRequest => Some((Some(message.kind), message.length, message.length)),
-            CompressedCertificate => {
-                Some((Some(message.kind), message.length, plain.map_or(message.length, |it| it.1)))
-            }
-            _ => (run > Bytes::ZERO).then_some((None, run, run)),
-        }
-    });
-    sized.max_by_key(|&(_, length, _)| length)
+fn is_about_certificate(alert: &Alert) -> bool {
+    let name = alert.name();
+    name.contains("certificate") || name == "unknown_ca"
 }
 
-fn crypto_limit(connection: &Connection, receiver: Side) -> Option<Finding> {
-    let sent: Bytes = connection.handshake.messages_from(receiver.peer()).skip(1).map(|message| message.length).sum();
-    let limits = QuicStack::ALL.iter().filter_map(|stack| Some((stack.profile().crypto_limits[receiver][0]?, stack)));
-    let passed: Vec<String> =
-        limits.filter(|&(limit, _)| limit < sent).map(|(limit, stack)| format!("{limit} in {stack}")).collect();
-    let known = if passed.is_empty() { String::new() } else { format!(" The limit is {}.", passed.join(", ")) };
-    let message = format!("The {}'s flight of {sent} is more than the {receiver} buffers.{known}", receiver.peer());
-    Some(Code::StackLimit.found(Severity::Error, message))
+/// Whether `packet` holds the alert that starts `at` that place in the stream of `from`. QUIC has it in its close.
+fn carries_alert(packet: &Packet, transport: Transport, from: Side, at: Bytes) -> bool {
+    packet.from == from
+        && match transport {
+            Transport::Tcp | Transport::EapTls => {
+                packet.spans.iter().any(|span| span.stream == Stream::Tcp && span.wire.contains(&at))
+            }
+            Transport::Quic => packet.kind == PacketKind::Reset,
+        }
+}
+
+/// Whether the peer's FIN or reset had reached `from` when it sent its alert.
+fn follows_close(timeline: &Timeline<'_>, from: Side, at: Bytes) -> bool {
+    let alert = timeline.sent[from].iter().find(|sent| carries_alert(&sent.packet, timeline.transport(), from, at));
+    alert.zip(timeline.close_by(from.peer())).is_some_and(|(alert, close)| {
+        close.packet.frame < alert.packet.frame && close.due <= alert.packet.sent + DOUBT.of(timeline.path.rtt())
+    })
 }

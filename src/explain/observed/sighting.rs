@@ -2,9 +2,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use super::thresholds::STAMP_TICK;
 use crate::{
     base::units::{Bytes, Nanos},
-    capture::{Detail, QuicPacket, Sighting, Timestamps},
+    capture::{Detail, QuicPacket, Sighting},
     model::{
         handshake::Stream,
         network::BySide,
@@ -16,10 +17,6 @@ use crate::{
 pub(super) type Sightings<'a> = BySide<Vec<&'a Sighting>>;
 
 impl Sighting {
-    pub(super) fn timestamps(&self) -> Option<Timestamps> {
-        self.tcp()?.timestamps
-    }
-
     /// Whether its transport numbers packets, and never uses a number twice.
     pub(super) fn is_numbered(&self) -> bool {
         matches!(self.detail, Detail::Quic(_))
@@ -67,10 +64,26 @@ impl Sighting {
         block.zip(other.spans.first()).is_some_and(|(block, span)| span.overlaps(Stream::Tcp, block))
     }
 
-    /// The time by the sender's own clock since it sent `earlier`, if that clock ticks in milliseconds as most do.
-    pub(super) fn sender_time_since(&self, earlier: &Sighting) -> Option<Nanos> {
+    /// The time by the sender's own clock since it sent `earlier`. It may be up to a `tick` more.
+    pub(super) fn sender_time_since(&self, earlier: &Sighting, tick: Nanos) -> Option<Nanos> {
         let ticks = self.timestamps()?.value.wrapping_sub(earlier.timestamps()?.value);
-        Some(Nanos::millis(ticks.into()))
+        Some(tick * ticks.into())
+    }
+
+    /// The peer's timestamp that it echoes. Some middleboxes put a zero there.
+    pub(super) fn echo(&self) -> Option<u32> {
+        Some(self.timestamps()?.echo).filter(|&echo| echo != 0)
+    }
+
+    /// The number of its QUIC Initial packet.
+    pub(super) fn initial_number(&self) -> Option<u64> {
+        let Detail::Quic(detail) = &self.detail else { return None };
+        detail.packets.iter().rfind(|packet| packet.level == Stream::Initial)?.number
+    }
+
+    /// Whether it carries part of a hello over QUIC.
+    pub(super) fn has_initial_bytes(&self) -> bool {
+        self.packet.spans.iter().any(|span| span.stream == Stream::Initial)
     }
 
     fn has_range_for(&self, other: &Sighting, test: impl Fn(&RangeInclusive<u64>, u64) -> bool) -> bool {
@@ -81,6 +94,30 @@ impl Sighting {
             packet.number.is_some_and(|number| ranges.any(|range| test(range, number)))
         })
     }
+}
+
+/// The tick of one side's timestamps: the shortest of the usual ones that keeps up with the capture's clock.
+pub(super) fn tick_of(own: &[&Sighting]) -> Nanos {
+    // Linux's `tcp_usec_ts`, today's usual one, and Linux's HZ of 250 and of 100.
+    const USUAL: [Nanos; 4] = [Nanos::micros(1), STAMP_TICK, Nanos::millis(4), Nanos::millis(10)];
+    const LONGEST: Nanos = Nanos::secs(1);
+    let stamp = |seen: &&Sighting| Some((seen.at(), seen.timestamps()?.value));
+    let Some(last) = own.iter().rev().find_map(stamp) else { return STAMP_TICK };
+    // A SYN-ACK may have a zero, or the time of a SYN proxy. The next packet then starts the count.
+    let since = |(at, value): (Nanos, u32)| {
+        let (span, ticks) = (last.0.saturating_sub(at), u64::from(last.1.wrapping_sub(value)));
+        (value != 0 && USUAL[0] * ticks / 2 <= span + STAMP_TICK).then_some((span, ticks))
+    };
+    let Some((span, ticks)) = own.iter().take(2).filter_map(stamp).find_map(since) else { return LONGEST };
+    // The path may have added a half to the span.
+    let least = span / (ticks + 1) * 2 / 3;
+    let usual = USUAL.into_iter().skip(usize::from(span < STAMP_TICK)).find(|&tick| tick >= least);
+    usual.unwrap_or((least * 2).min(LONGEST))
+}
+
+/// Whether timestamp `a` is later than `b`.
+pub(super) fn is_newer(a: u32, b: u32) -> bool {
+    a.wrapping_sub(b).cast_signed() > 0
 }
 
 fn holds(outer: &Range<Bytes>, inner: &Range<Bytes>) -> bool {

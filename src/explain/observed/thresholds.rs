@@ -8,12 +8,16 @@ pub(super) const MIN_PAUSE: Nanos = Nanos::micros(400);
 pub(super) const MIN_ACK_DELAY: Nanos = Nanos(TcpProfile::LINUX.min_ack_delay.0 / 2);
 /// The least that Linux adds to the round trip for a time-out, and for a probe with one packet out.
 pub(super) const MIN_TIMEOUT: Nanos = TcpProfile::LINUX.min_rto;
-/// Of the clock in TCP timestamps.
+/// Of the clock in most TCP timestamps.
 pub(super) const STAMP_TICK: Nanos = Nanos::millis(1);
 /// A timer of a few of the kernel's ticks, such as RACK's, fires this much late at most.
 pub(super) const TIMER_LATENESS: Nanos = Nanos::millis(10);
 /// A busy host answers a packet within this time.
 pub(super) const REACTION: Nanos = Nanos::millis(2);
+/// Go's default HTTP client gives a handshake up after this (`TLSHandshakeTimeout`).
+pub(super) const GIVE_UP: Nanos = Nanos::secs(10);
+/// TCP's longest time-out on Linux. A handshake that goes on after a longer silence puts the capture's clock in doubt.
+pub(super) const MAX_SILENCE: Nanos = Nanos::secs(120);
 /// A larger step of the IPv4 ID comes from a counter that other connections share.
 pub(super) const LONGEST_ID_SKIP: u16 = 32;
 
@@ -37,6 +41,8 @@ pub(super) const JITTER: Share = Share(1, 10);
 pub(super) const NOISE: Share = Share(1, 20);
 /// Of the RTT. RACK waits a quarter at most (RFC 8985, 6.2), and the ACK's own time is inferred.
 pub(super) const RACK_WAIT: Share = Share(1, 3);
+/// Of the variation that was seen in the RTT: what TCP allows a path before it takes a packet for lost (RFC 6298, 2).
+pub(super) const WIDEST_SPREAD: Share = Share(4, 1);
 /// Of a rate, which is an average over the packets.
 pub(super) const RATE_ERROR: Share = Share(1, 4);
 /// Of a timer: the wheel fires it up to an eighth late (calc_wheel_index).

@@ -10,7 +10,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     capture::{Connection, Detail, Novelty, Sighting},
     model::{
-        handshake::Flight,
+        handshake::{Flight, FlightKind},
         network::{AMPLIFICATION_FACTOR, Bottleneck, BySide, Side, Transport},
         trace::{Packet, PacketKind, Resend, Trace, Vantage},
     },
@@ -82,7 +82,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether the round trip is known, without which no wait can be judged.
     pub(super) fn is_timed(&self) -> bool {
-        self.is_two_way() && self.path.vantage.is_some()
+        self.is_two_way() && self.path.has_rtt
     }
 
     /// Whether the capture would hold an answer, had one come.
@@ -110,6 +110,26 @@ impl<'a> Timeline<'a> {
     /// Whether the capture has the packet at which the handshake's clock starts.
     pub(super) fn has_start(&self) -> bool {
         self.transport().opening_round_trips() == 0 || self.syn().is_some()
+    }
+
+    /// Whether the SYN carried the whole ClientHello, and the server took it (RFC 7413).
+    pub(super) fn is_fast_open(&self) -> bool {
+        let accepted = || {
+            let answer = self.sent[Side::Server].first().filter(|first| first.packet.kind == PacketKind::SynAck)?;
+            Some(answer.packet.ack? >= self.connection.handshake.flights_of(FlightKind::Hello).next()?.end()?.offset)
+        };
+        self.syn().is_some_and(|syn| !syn.packet.spans.is_empty()) && accepted() == Some(true)
+    }
+
+    /// The client's packets up to a SYN that follows a reset of its own. A server that still has a connection on these
+    /// ports answers a SYN with an ACK (RFC 5961, 4.2), which the client resets before it tries again.
+    pub(super) fn false_start(&self) -> &[Transmission<'a>] {
+        let own = &self.sent[Side::Client];
+        let opening = own.iter().take_while(|sent| matches!(sent.packet.kind, PacketKind::Syn | PacketKind::Reset));
+        let is_retry = |pair: &[Transmission<'_>]| {
+            (pair[0].packet.kind, pair[1].packet.kind) == (PacketKind::Reset, PacketKind::Syn)
+        };
+        &own[..own[..opening.count()].windows(2).rposition(is_retry).map_or(0, |reset| reset + 1)]
     }
 
     /// Whether the server had to repeat its SYN-ACK so often that it starts with one segment (tcp_init_transfer).

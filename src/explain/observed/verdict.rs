@@ -39,15 +39,34 @@ pub(crate) struct Cause {
     pub(crate) fix: Option<Box<CauseFix>>,
 }
 
-/// The engine's result with one cause taken away.
+/// What takes one cause away. It has figures only where the model reproduces the handshake.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct CauseFix {
     #[serde(flatten)]
     pub(crate) proposal: Proposal,
     pub(crate) action: String,
-    pub(crate) handshake_ms: Nanos,
-    /// Against the model as it stands. `None` if that never finishes.
+    /// Whether its saving is owed to one rule of the model alone.
+    #[serde(skip)]
+    pub(super) is_one_change: bool,
+    pub(crate) handshake_ms: Option<Nanos>,
+    /// For a cause in the client's flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) complete_ms: Option<Nanos>,
+    /// Against the model as it stands, and never more than the cause took. `None` also if that never finishes.
     pub(crate) saves_ms: Option<Nanos>,
+}
+
+/// With mutual TLS 1.3, the time from `handshake_ms` until the server has received the client's Finished.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct ClientFlight {
+    pub(crate) segments: usize,
+    pub(crate) ms: Nanos,
+    /// One crossing of the path.
+    pub(crate) least_ms: Nanos,
+    /// Whether the model gives the observed `complete_ms`.
+    pub(crate) agrees: Option<bool>,
+    /// Largest first. With `least_ms` they add up to `ms`.
+    pub(crate) causes: Vec<Cause>,
 }
 
 /// A packet that did not arrive.

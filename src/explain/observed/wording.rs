@@ -5,6 +5,7 @@ use super::{
     account::LostTime,
     departure::Departure,
     stall::{NarrowHop, SAFE_MTU},
+    thresholds::MIN_ACK_DELAY,
     timeline::{Timeline, Transmission},
 };
 use crate::{
@@ -13,7 +14,11 @@ use crate::{
         units::{Bytes, Nanos},
     },
     explain::Code,
-    model::{handshake::FlightKind, network::Side, trace::PacketKind},
+    model::{
+        handshake::FlightKind,
+        network::{QUIC_MIN_DATAGRAM, Side, Transport},
+        trace::PacketKind,
+    },
 };
 
 /// What the sentences draw on.
@@ -34,17 +39,23 @@ pub(crate) struct HelloSplit {
 }
 
 impl Context<'_, '_> {
+    /// Whose flight the wait fell into.
+    pub(super) fn sender_of(&self, wait: &LostTime) -> Option<Side> {
+        Some(self.timeline.connection.handshake.flights.get(wait.flight?)?.from)
+    }
+
     pub(super) fn message(&self, code: Code, waits: &[LostTime]) -> String {
         let ack_delay: Nanos = waits.iter().filter_map(|wait| wait.ack_delay).sum();
-        let delayed = || {
-            if ack_delay > Nanos::ZERO { format!(", and the ACK was delayed by {ack_delay}") } else { String::new() }
+        let lateness: Nanos = waits.iter().map(|wait| wait.ack_lateness).sum();
+        let delayed = || match (ack_delay, lateness) {
+            (Nanos::ZERO, ..) if lateness < MIN_ACK_DELAY => String::new(),
+            (Nanos::ZERO, _) => format!("; its timestamps show that it went on at an ACK that arrived {lateness} late"),
+            _ => format!(", and the ACK was delayed by {ack_delay}"),
         };
         match code {
             Code::InitialWindow => self.window_message(waits) + &delayed(),
             Code::Nagle => {
-                let flights = &self.timeline.connection.handshake.flights;
-                let sends =
-                    |side: &Side| waits.iter().any(|wait| wait.flight.is_some_and(|it| flights[it].from == *side));
+                let sends = |side: &Side| waits.iter().any(|wait| self.sender_of(wait) == Some(*side));
                 let ends: Vec<&str> = Side::BOTH.into_iter().filter(sends).map(Side::name).collect();
                 let ends = ends.join(" and the ");
                 format!(
@@ -52,33 +63,44 @@ impl Context<'_, '_> {
                     delayed()
                 )
             }
+            Code::ReceiveWindow if self.sender_of(&waits[0]) == Some(Side::Client) => {
+                "the client's flight filled the server's receive window".into()
+            }
             Code::ReceiveWindow => match self.departure.and_then(Departure::receive_window) {
                 Some(window) => format!("the flight filled the client's receive window of {window}"),
                 None => "a flight filled the peer's receive window".into(),
             },
             Code::Loss => self.loss_message(),
             Code::LinkRate => match self.timeline.path.rate {
-                Some(rate) => format!("the packets took turns on a link of about {}", rate.bits),
-                None => "the packets took turns on a slow link".into(),
+                Some(rate) => format!("the packets queued for a link of about {}", rate.bits),
+                None => "the packets queued for a slow link".into(),
             },
-            Code::BlackHole | Code::PathMtu => self.narrow.map(narrow_message).unwrap_or_default(),
+            Code::BlackHole | Code::PathMtu => {
+                self.narrow.map(|narrow| narrow_message(narrow, self.timeline.transport())).unwrap_or_default()
+            }
+            Code::NoReply if self.sender_of(&waits[0]) == Some(Side::Server) => {
+                "the server repeated its handshake messages, and the client never answered".into()
+            }
             Code::NoReply => self.no_reply_message(),
             Code::ServerStall => {
                 let spans = self.timeline.sent[Side::Server].iter().flat_map(|sent| &sent.packet.spans);
                 let sent = spans.map(|span| span.wire.end).max().unwrap_or_default();
                 format!("the server stopped inside its flight after {sent}, all of them acknowledged")
             }
-            Code::Jitter => "the path was at times slower than at its best".into(),
+            Code::Jitter => "the round trip was at times longer than its minimum".into(),
             Code::AmplificationLimit => {
                 "the server had sent three times what it had received, and waited for the client".into()
             }
-            Code::HelloRetry => "the server asked for a second ClientHello".into(),
+            Code::HelloRetry => "the server sent a HelloRetryRequest".into(),
             Code::QuicRetry => "the server checked the client's address with a Retry".into(),
-            Code::Pacing => "the sender spread its packets out".into(),
+            Code::Pacing => "the sender paced its packets".into(),
             Code::ServerTime => "server processing time".into(),
             Code::ClientTime => "client processing time".into(),
             Code::Preamble => "the exchange before the ClientHello".into(),
-            _ => "the capture cannot tell".into(),
+            Code::PortReuse => {
+                "the server still had a connection on these ports, so the client reset that and repeated its SYN".into()
+            }
+            _ => "the packets do not show whether a host or the network took this time".into(),
         }
     }
 
@@ -89,7 +111,7 @@ impl Context<'_, '_> {
         let packets = self.timeline.connection.transport.packets(self.timeline.first_transmissions(flight).len());
         match self.window.filter(|_| flight.from == Side::Server) {
             Some(window) => format!("the flight takes {packets}, and the server's window is {window}"),
-            None => format!("the {}'s flight of {packets} waited for ACKs", flight.from),
+            None => format!("the {}'s flight of {packets} filled its congestion window", flight.from),
         }
     }
 
@@ -98,10 +120,12 @@ impl Context<'_, '_> {
         let names: Vec<&str> = self.losses.iter().take(MAX_NAMED).map(|loss| &*loss.packet).collect();
         match self.losses {
             [] => "the sender repeated packets that had arrived, as if their ACKs were lost or late".into(),
-            [Loss { packet, recovered_by: Some(by), .. }] => format!("{packet} was lost, and sent again by {by}"),
-            [Loss { packet, .. }] => format!("{packet} was lost"),
+            [Loss { packet, recovered_by: Some(by), .. }] => {
+                format!("packet {packet} was lost, and sent again by {by}")
+            }
+            [Loss { packet, .. }] => format!("packet {packet} was lost"),
             all if all.len() > MAX_NAMED => format!("{} were lost", counted(all.len() as u64, "packet")),
-            _ => format!("{} were lost", names.join(", ")),
+            _ => format!("packets {} were lost", names.join(", ")),
         }
     }
 
@@ -114,13 +138,13 @@ impl Context<'_, '_> {
         let split = HelloSplit::of(timeline, &packets);
         let shape = match (split.packets, split.name_in) {
             (1, _) => "was not split".into(),
-            (count, Some(place)) => format!("was split over {count} packets, with the server name in number {place}"),
+            (count, Some(place)) => format!("was split over {count} packets, with the server name in packet {place}"),
             (count, None) => format!("was split over {count} packets"),
         };
         let is_acknowledged = packets.iter().all(|sent| timeline.acknowledgment(sent).is_some());
         let answer = match timeline.close().filter(|close| close.packet.from == Side::Server) {
             Some(close) if close.packet.kind == PacketKind::Reset => "the connection was reset",
-            Some(_) => "the connection was closed",
+            Some(_) => "the server closed the connection",
             None if is_acknowledged => "it was acknowledged, and not answered",
             None if packets.iter().any(|sent| sent.packet.ip_bytes > SAFE_MTU) => {
                 "nothing came back, as from a filter or a path that drops packets this large"
@@ -150,12 +174,16 @@ impl HelloSplit {
     }
 }
 
-fn narrow_message(narrow: NarrowHop) -> String {
+fn narrow_message(narrow: NarrowHop, transport: Transport) -> String {
     let NarrowHop { from, vanishes, passes, .. } = narrow;
+    let or_more = if narrow.is_measured { "" } else { " or more" };
     let icmp = match narrow.icmp {
         Some((mtu, Some(frame))) => format!("ICMP in frame {frame} names an MTU of {}", mtu.0),
         _ if narrow.adapted => "it went on in smaller ones, as after an ICMP message".into(),
+        _ if transport == Transport::Quic => {
+            format!("have it send datagrams of {QUIC_MIN_DATAGRAM}, which is QUIC's least")
+        }
         _ => "the capture holds no ICMP message: clamp the MSS".into(),
     };
-    format!("the {from}'s packets of {vanishes} vanish, while those of {passes} pass; {icmp}")
+    format!("the {from}'s packets of {vanishes}{or_more} vanish, while those of {passes} pass; {icmp}")
 }

@@ -16,7 +16,7 @@ use crate::{
 pub(crate) struct Timing {
     /// The client sent the first byte of its ClientHello.
     pub(crate) hello_sent: Option<Nanos>,
-    /// The client holds the whole server flight; with EAP, the Access-Accept.
+    /// The client has received the server's handshake messages; with EAP, the Access-Accept.
     pub(crate) handshake: Option<Nanos>,
     /// The server holds the client's Finished.
     pub(crate) complete: Option<Nanos>,

@@ -41,7 +41,8 @@ impl Replayer<'_> {
         let tls = tls(connection, &diagnosis, offer, depth);
         let mut notes = diagnosis.notes(connection);
         notes.extend(unused_compression(&tls.compression));
-        let wants_fixes = depth == Depth::Full && self.migrator.is_none();
+        let is_reproduced = matches!(&diagnosis.model, Some(Ok(model)) if model.reproduces());
+        let wants_fixes = depth == Depth::Full && self.migrator.is_none() && is_reproduced;
         let chain_fixes =
             wants_fixes.then(|| chain_fixes::of(connection, &diagnosis, &self.path)).flatten().unwrap_or_default();
         let migration = self.migrator.as_ref().and_then(|migrator| {
@@ -55,6 +56,7 @@ impl Replayer<'_> {
         let modelled = model.as_ref().map(|model| figures(&model.exchange, &model.outcome, ladders));
         observed.captured_ms = diagnosis.captured_time;
         let (fitted, copied) = model.as_ref().map(|model| (model.fitted.clone(), model.copied())).unwrap_or_default();
+        let agrees = model.as_ref().and_then(|model| model.agrees()).filter(|_| !diagnosis.ending.is_failure());
         let comparison = model.map(|model| model.agreement).unwrap_or_default();
         CapturedHandshake {
             transport: connection.transport,
@@ -63,14 +65,17 @@ impl Replayer<'_> {
             started_ms: connection.started,
             client: connection.client,
             server: connection.server,
-            file: None,
+            file: self.names.get(connection.file).cloned(),
+            outgoing: false,
             ending: diagnosis.ending,
+            ending_reason: diagnosis.reason.take(),
             tls,
             amplification: amplification(&diagnosis),
             eap: eap(connection, &diagnosis).map(Box::new),
             observed: self.shared(observed),
             model: self.shared(modelled.unwrap_or_default()),
-            agrees: comparison.agrees().filter(|_| !diagnosis.ending.is_failure()),
+            agrees,
+            tested: diagnosis.tested.into(),
             fitted: fitted.into(),
             copied: copied.into(),
             comparison,
@@ -79,6 +84,7 @@ impl Replayer<'_> {
             path: diagnosis.path,
             inputs: diagnosis.inputs.into(),
             causes: diagnosis.causes.into(),
+            client_flight: diagnosis.client_flight.map(Box::new),
             ruled_out: diagnosis.ruled_out.into(),
             losses: diagnosis.losses.into(),
             chain_fixes: chain_fixes.into(),

@@ -4,10 +4,10 @@ mod chain_fixes;
 mod entry;
 mod migration;
 pub(crate) mod report;
-
 mod selection;
 mod servers;
 mod subject;
+mod summary;
 
 use std::{
     io::Read,
@@ -24,10 +24,10 @@ use rustc_hash::FxHashSet;
 pub(crate) use selection::{AddressFilter, Selection};
 pub(crate) use subject::subject_of;
 
-use self::{entry::Depth, migration::Migrator, servers::Servers};
+use self::{entry::Depth, migration::Migrator};
 use crate::{
     base::error::Result,
-    capture::{self, Connection},
+    capture::{CaptureSummary, Connection, Reading},
     explain::observed::Diagnosis,
     scenario::{InReplay, Key, Scenario, Setting},
     tasks::{
@@ -60,6 +60,8 @@ pub(crate) struct ReplayOptions {
 /// The work on each connection.
 struct Replayer<'a> {
     options: &'a ReplayOptions,
+    /// Empty for a single file.
+    names: &'a [Arc<str>],
     given: Vec<Setting>,
     /// Those of them that describe the path. The model of each connection holds the stack already.
     path: Scenario,
@@ -71,19 +73,29 @@ struct Replayer<'a> {
 
 #[derive(Default)]
 struct Results {
-    /// Each with its first frame. That and `servers` are taken while the entry is in the processor's cache.
-    entries: Vec<(u64, Box<CapturedHandshake>)>,
-    servers: Servers,
+    /// Each with its file and its first frame, which are taken while the entry is in the processor's cache.
+    entries: Vec<((usize, u64), Box<CapturedHandshake>)>,
     /// The slowest so far, by their place in `entries`, in the order of their rank.
     slowest: Vec<(usize, Connection)>,
 }
 
-/// Reads on this thread and studies on the others, and here too while they are behind.
 pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) -> Result<Replay> {
+    replay_files(&[], [(0, Ok(capture))], keys, options)
+}
+
+/// `files` come in the order of their times, each with its place among `names`. Those that follow one another are one
+/// capture. This thread reads and the others study, as does this one while they are behind.
+pub(crate) fn replay_files(
+    names: &[Arc<str>],
+    files: impl IntoIterator<Item = (usize, Result<impl Read>)>,
+    keys: KeyLog,
+    options: &ReplayOptions,
+) -> Result<Replay> {
     let given: Vec<Setting> = options.given.iter().filter(|it| it.in_replay() == InReplay::Model).cloned().collect();
     let path = Scenario::default().with(given.iter().filter(|it| !matches!(it.key(), Key::Stack | Key::Server)));
     let study = Replayer {
         options,
+        names: if names.len() > 1 { names } else { &[] },
         migrator: Migrator::new(&path, &options.change)?,
         given,
         path,
@@ -97,7 +109,7 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
     let study_waiting = || iter::from_fn(next_batch).for_each(|batch| study.take(batch));
     let summary = thread::scope(|scope| {
         let (study, mut helpers) = (&study, 1..rayon::current_num_threads());
-        let summary = read_batches(capture, keys, &options.selection, move |batch| {
+        let summary = read_batches(names, files, keys, &options.selection, move |batch| {
             // A new thread gets an idle core at once. One that is woken may first wait for this one's.
             helpers.by_ref().for_each(|_| drop(scope.spawn(study_waiting)));
             if let Err(TrySendError::Full(batch)) = sender.try_send(batch) {
@@ -107,54 +119,45 @@ pub(crate) fn replay(capture: impl Read, keys: KeyLog, options: &ReplayOptions) 
         study_waiting();
         summary
     })?;
-    let (handshakes, servers) = study.finish();
-    let warnings =
-        summary.warnings().into_iter().map(|warning| CaptureWarning { code: warning.code, message: warning.message });
+    let warnings = summary.warnings().into_iter().map(|warning| {
+        let file = warning.file.and_then(|file| study.names.get(file)).map(|name| format!("{name}: "));
+        CaptureWarning { code: warning.code, message: file.unwrap_or_default() + &warning.message }
+    });
     let capture = Capture {
         frames: summary.frames,
         handshakes: summary.handshakes,
         contents: summary.contents(),
         warnings: warnings.collect(),
     };
-    Ok(Replay { versions: Versions::CURRENT, capture, servers: servers.summaries(), handshakes })
-}
-
-/// The replays of several files as one. Each entry and warning names its file.
-pub(crate) fn joined(replays: Vec<(String, Replay)>) -> Replay {
-    let (mut handshakes, mut contents, mut whole) = (Vec::new(), Vec::new(), Capture::default());
-    let mut servers = Servers::default();
-    for (name, Replay { capture, handshakes: entries, .. }) in replays {
-        let named =
-            |warning: CaptureWarning| CaptureWarning { message: format!("{name}: {}", warning.message), ..warning };
-        whole.warnings.extend(capture.warnings.into_iter().map(named));
-        (whole.frames, whole.handshakes) = (whole.frames + capture.frames, whole.handshakes + capture.handshakes);
-        contents.push(format!("{} in {name}", capture.contents));
-
-        let file: Arc<str> = name.into();
-        entries.iter().for_each(|entry| servers.add(entry));
-        handshakes.extend(
-            entries.into_iter().map(|entry| Box::new(CapturedHandshake { file: Some(file.clone()), ..*entry })),
-        );
-    }
-    let capture = Capture { contents: contents.join("; "), ..whole };
-    Replay { versions: Versions::CURRENT, capture, servers: servers.summaries(), handshakes }
+    let mut handshakes = study.finish();
+    servers::mark_outgoing(&mut handshakes);
+    let (servers, summary) = (servers::summaries(&handshakes), summary::of(&handshakes));
+    Ok(Replay { versions: Versions::CURRENT, capture, summary, servers, handshakes })
 }
 
 fn read_batches(
-    capture: impl Read,
+    names: &[Arc<str>],
+    files: impl IntoIterator<Item = (usize, Result<impl Read>)>,
     keys: KeyLog,
     selection: &Selection,
     mut send: impl FnMut(Vec<Connection>),
-) -> Result<capture::CaptureSummary> {
+) -> Result<CaptureSummary> {
     let mut batch = Vec::with_capacity(BATCH);
-    let summary = capture::read(capture, keys, |connection| {
+    let mut reading = Reading::new(keys, |connection| {
         batch.extend(selection.includes(&connection).then_some(connection));
         if batch.len() == BATCH {
             send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)));
         }
     });
+    for (file, input) in files {
+        input.and_then(|input| reading.read(file, input)).map_err(|error| match names.get(file) {
+            Some(name) => error.at(name),
+            None => error,
+        })?;
+    }
+    let summary = reading.finish();
     send(batch);
-    summary
+    Ok(summary)
 }
 
 impl Replayer<'_> {
@@ -164,28 +167,27 @@ impl Replayer<'_> {
             .map(|(connection, diagnosis)| Box::new(self.entry(connection, diagnosis, Depth::Brief)))
             .collect();
         let mut results = self.results.lock().unwrap_or_else(PoisonError::into_inner);
-        let Results { entries, servers, slowest } = &mut *results;
+        let Results { entries, slowest } = &mut *results;
         for (entry, connection) in studied.into_iter().zip(&batch) {
             let place = slowest.partition_point(|&(other, _)| entries[other].1.rank() < entry.rank());
             if place < IN_FULL {
                 slowest.insert(place, (entries.len(), connection.clone()));
                 slowest.truncate(IN_FULL);
             }
-            servers.add(&entry);
-            entries.push((entry.first_frame, entry));
+            entries.push(((connection.file, connection.first_frame), entry));
         }
     }
 
-    fn finish(mut self) -> (Entries, Servers) {
+    fn finish(mut self) -> Entries {
         let results = self.results.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Results { mut entries, servers, slowest } = std::mem::take(results);
+        let Results { mut entries, slowest } = std::mem::take(results);
         let in_full = |(index, connection): (usize, Connection)| {
             (index, Box::new(self.entry(&connection, Diagnosis::of(&connection, &self.given), Depth::Full)))
         };
         for (index, entry) in slowest.into_par_iter().map(in_full).collect::<Vec<_>>() {
             entries[index].1 = entry;
         }
-        entries.sort_by_key(|&(first_frame, _)| first_frame);
-        (entries.into_iter().map(|(_, entry)| entry).collect(), servers)
+        entries.sort_by_key(|&(place, _)| place);
+        entries.into_iter().map(|(_, entry)| entry).collect()
     }
 }

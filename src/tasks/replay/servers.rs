@@ -1,11 +1,14 @@
 //! Many handshakes, summed up by server.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap, net::IpAddr};
 
+use rustc_hash::FxHashSet;
+
+use super::summary::CauseTotals;
 use crate::{
     base::units::Nanos,
-    explain::Code,
-    tasks::replay::report::{CapturedHandshake, CauseTotal, Percentiles, ServerSummary},
+    model::trace::Vantage,
+    tasks::replay::report::{CapturedHandshake, Ending, Entries, Percentiles, ServerSummary},
 };
 
 /// What one server's handshakes add up to.
@@ -13,52 +16,68 @@ use crate::{
 struct Totals {
     handshakes: u64,
     failed: u64,
+    unknown: u64,
     disagreements: u64,
     observed: Vec<Nanos>,
     migrated: Vec<Nanos>,
-    causes: BTreeMap<Code, CauseTotal>,
+    causes: CauseTotals,
 }
 
-/// By name. The order in which handshakes are added changes nothing.
-#[derive(Default)]
-pub(super) struct Servers(BTreeMap<String, Totals>);
-
-impl Servers {
-    pub(super) fn add(&mut self, entry: &CapturedHandshake) {
-        let name = entry.tls.sni.as_deref().map_or_else(|| entry.server.to_string(), str::to_ascii_lowercase);
-        self.0.entry(name).or_default().add(entry);
+/// Tells a proxy's own connections from those of its clients. Its address is one at which it accepts connections,
+/// or else one next to the capture point, in a capture that was also taken at a server.
+pub(super) fn mark_outgoing(entries: &mut Entries) {
+    let is_at = |entry: &CapturedHandshake, vantage| entry.path.vantage == Some(vantage);
+    let is_from_afar = |entry: &CapturedHandshake| entry.client.ip() != entry.server.ip();
+    let (mut own, mut accepting) = (FxHashSet::<IpAddr>::default(), FxHashSet::default());
+    for entry in entries.iter().filter(|entry| is_from_afar(entry)) {
+        own.insert(entry.server.ip());
+        accepting.extend(is_at(entry, Vantage::Server).then_some(entry.server));
     }
-
-    /// The busiest first.
-    pub(super) fn summaries(self) -> Vec<ServerSummary> {
-        let mut servers: Vec<ServerSummary> = self.0.into_iter().map(|(name, totals)| totals.summary(name)).collect();
-        servers.sort_by_key(|server| Reverse(server.handshakes));
-        servers
+    if !accepting.is_empty() {
+        let opened = entries.iter().filter(|entry| is_at(entry, Vantage::Client) && !accepting.contains(&entry.server));
+        own.extend(opened.map(|entry| entry.client.ip()));
     }
+    let is_outgoing =
+        |entry: &CapturedHandshake| own.contains(&entry.client.ip()) && !accepting.contains(&entry.server);
+    if !entries.iter().all(|entry| is_outgoing(entry)) {
+        entries.iter_mut().for_each(|entry| entry.outgoing = is_outgoing(entry));
+    }
+}
+
+/// By name. The busiest come first, and outgoing connections last.
+pub(super) fn summaries(entries: &Entries) -> Vec<ServerSummary> {
+    let mut totals = BTreeMap::<(Cow<'_, str>, bool), Totals>::new();
+    for entry in entries {
+        let name = match entry.tls.sni.as_deref() {
+            Some(name) if name.bytes().any(|byte| byte.is_ascii_uppercase()) => name.to_ascii_lowercase().into(),
+            Some(name) => name.into(),
+            None => entry.server.to_string().into(),
+        };
+        totals.entry((name, entry.outgoing)).or_default().add(entry);
+    }
+    let mut servers: Vec<_> =
+        totals.into_iter().map(|((name, outgoing), it)| it.summary(name.into(), outgoing)).collect();
+    servers.sort_by_key(|server| (server.outgoing, Reverse(server.handshakes)));
+    servers
 }
 
 impl Totals {
     fn add(&mut self, entry: &CapturedHandshake) {
         self.handshakes += 1;
         self.failed += u64::from(entry.ending.is_failure());
+        self.unknown += u64::from(entry.ending == Ending::Unknown);
         self.disagreements += u64::from(entry.agrees == Some(false));
         self.observed.extend(entry.observed.handshake_ms.filter(|_| !entry.ending.is_failure()));
         self.migrated.extend(entry.migration.as_ref().and_then(|migration| migration.handshake_ms));
-        for cause in &entry.causes {
-            let none = CauseTotal { code: cause.code, handshakes: 0, total_ms: Nanos::ZERO };
-            let total = self.causes.entry(cause.code).or_insert(none);
-            total.handshakes += 1;
-            total.total_ms = Nanos(total.total_ms.0.saturating_add(cause.ms.0));
-        }
+        self.causes.add(entry);
     }
 
-    fn summary(self, name: String) -> ServerSummary {
-        let Self { handshakes, failed, disagreements, observed, migrated, causes } = self;
-        let mut causes: Vec<CauseTotal> = causes.into_values().collect();
-        causes.sort_by_key(|total| Reverse(total.total_ms));
+    fn summary(self, name: String, outgoing: bool) -> ServerSummary {
+        let Self { handshakes, failed, unknown, disagreements, observed, migrated, causes } = self;
         let (handshake_ms, migrated_ms) =
             (percentiles(observed), (!migrated.is_empty()).then(|| percentiles(migrated)));
-        ServerSummary { name, handshakes, failed, disagreements, handshake_ms, migrated_ms, causes }
+        let causes = causes.largest_first();
+        ServerSummary { name, outgoing, handshakes, failed, unknown, disagreements, handshake_ms, migrated_ms, causes }
     }
 }
 

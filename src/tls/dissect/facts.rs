@@ -77,6 +77,10 @@ pub(crate) struct TlsFacts {
     pub(crate) signature_scheme: BySide<Option<u16>>,
     /// The server's OCSP response.
     pub(crate) staple: Option<Bytes>,
+    /// The max_fragment_length that the server agreed to.
+    pub(crate) max_fragment: Option<Bytes>,
+    /// What the server sent in place of TLS.
+    pub(crate) foreign_reply: Option<Box<super::ForeignReply>>,
     pub(crate) alerts: Vec<Alert>,
     /// Who ended a QUIC handshake with which error, other than an alert.
     pub(crate) quic_error: Option<(Side, &'static str)>,
@@ -103,6 +107,8 @@ pub(crate) struct ClientHello {
     pub(crate) offer: Offer,
     pub(crate) pre_shared_key: bool,
     pub(crate) early_data: bool,
+    /// The max_fragment_length that it asks for.
+    pub(crate) max_fragment: Option<Bytes>,
     /// Whether it has the extension of Encrypted Client Hello, which may be a decoy by design.
     pub(crate) ech: bool,
     /// The body of QUIC's extension.

@@ -33,8 +33,8 @@ fn flights_of(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &mut TlsFacts)
     let mut flights: Vec<Flight> = Vec::new();
     facts.evidence[own.side].reserve(own.entries.len());
     let finish = finish(own, peer, facts);
-    let preamble = preamble(own);
-    let kinds = (0..own.entries.len()).map(|index| flight_kind(own, peer, index, finish));
+    let (preamble, is_foreign) = (preamble(own), facts.foreign_reply.is_some());
+    let kinds = (0..own.entries.len()).map(|index| flight_kind(own, peer, index, finish, is_foreign));
     let entries = preamble.iter().map(|entry| (entry, FlightKind::Preamble)).chain(own.entries.iter().zip(kinds));
     let mut flight_ack = 0;
     for (entry, kind) in entries {
@@ -97,7 +97,13 @@ fn finish(own: &Transcript<'_>, peer: &Transcript<'_>, facts: &TlsFacts) -> Opti
     entries[last].is_blank().then_some(last)
 }
 
-fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish: Option<usize>) -> FlightKind {
+fn flight_kind(
+    own: &Transcript<'_>,
+    peer: &Transcript<'_>,
+    index: usize,
+    finish: Option<usize>,
+    is_foreign: bool,
+) -> FlightKind {
     let (entry, next) = (&own.entries[index], own.entries.get(index + 1).map(|next| next.kind));
     let is_over = finish.is_some_and(|finish| index > finish);
     match (own.side, entry.kind) {
@@ -115,12 +121,7 @@ fn flight_kind(own: &Transcript<'_>, peer: &Transcript<'_>, index: usize, finish
         (Side::Client, _) => FlightKind::Client,
 
         (Side::Server, _) if entry.wire.end <= awaited_by_hello(own) => FlightKind::HelloRetry,
-        // A reply that was captured and is not TLS, such as an HTTP error.
-        (Side::Server, _)
-            if own.records[0].content == ContentType::Unknown && !own.sent.runs.at(own.start).is_empty() =>
-        {
-            FlightKind::Response
-        }
+        (Side::Server, _) if is_foreign => FlightKind::Response,
         (Side::Server, _) => FlightKind::Server,
     }
 }

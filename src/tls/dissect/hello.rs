@@ -1,7 +1,7 @@
 //! The two hellos (RFC 8446, 4.1). Each is read as far as its bytes go, since a snap length may cut it anywhere.
 
 use super::{ClientHello, TlsFacts, Version, reader::Reader};
-use crate::{model::handshake::MessageKind, tls::compress::Compression};
+use crate::{base::units::Bytes, model::handshake::MessageKind, tls::compress::Compression};
 
 /// SHA-256 of "HelloRetryRequest", which stands in the place of the random (RFC 8446, 4.1.3).
 const RETRY_RANDOM: [u8; 32] = [
@@ -14,6 +14,7 @@ const TELLING_PREFIX: usize = 8;
 /// ExtensionType (RFC 8446, 4.2).
 pub(super) mod extension {
     pub(crate) const SERVER_NAME: u16 = 0;
+    pub(crate) const MAX_FRAGMENT_LENGTH: u16 = 1;
     pub(crate) const STATUS_REQUEST: u16 = 5;
     pub(crate) const SUPPORTED_GROUPS: u16 = 10;
     pub(crate) const SIGNATURE_ALGORITHMS: u16 = 13;
@@ -78,6 +79,7 @@ impl ClientHello {
             extension::SIGNATURE_ALGORITHMS_CERT => {
                 self.offer.certificate_signature_schemes = Some(listed(data.vector(2)?))
             }
+            extension::MAX_FRAGMENT_LENGTH => self.max_fragment = max_fragment(data),
             extension::STATUS_REQUEST => self.offer.status_request = true,
             extension::ALPN => self.offer.alpn = protocol_names(data)?,
             extension::COMPRESS_CERTIFICATE => {
@@ -123,6 +125,7 @@ impl TlsFacts {
             match kind {
                 extension::SUPPORTED_VERSIONS => self.version = data.u16().and_then(Version::from_code_point),
                 extension::KEY_SHARE | extension::DRAFT_KEY_SHARE => self.group = data.u16(),
+                extension::MAX_FRAGMENT_LENGTH => self.max_fragment = max_fragment(data),
                 extension::PRE_SHARED_KEY => has_pre_shared_key = true,
                 extension::ALPN => self.alpn = protocol_names(data).and_then(|mut names| names.pop()),
                 _ => {}
@@ -148,6 +151,11 @@ pub(super) fn server_hello_kind(body: &[u8]) -> MessageKind {
     } else {
         MessageKind::ServerHello
     }
+}
+
+/// RFC 6066, 4: the values 1 to 4 stand for 2^9 to 2^12.
+pub(super) fn max_fragment(mut data: Reader<'_>) -> Option<Bytes> {
+    data.u8().filter(|code| (1..=4).contains(code)).map(|code| Bytes(256 << code))
 }
 
 /// RFC 7301, 3.1.

@@ -81,6 +81,7 @@ impl TlsFacts {
         for (kind, data) in body.vector(2)?.extensions() {
             match kind {
                 extension::ALPN => self.alpn = hello::protocol_names(data)?.pop(),
+                extension::MAX_FRAGMENT_LENGTH => self.max_fragment = hello::max_fragment(data),
                 extension::EARLY_DATA => self.early_data_accepted = Some(true),
                 _ => {}
             }

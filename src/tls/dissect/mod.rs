@@ -3,6 +3,7 @@
 mod cipher;
 mod facts;
 mod flights;
+mod foreign;
 mod hello;
 mod infer;
 mod keylog;
@@ -15,6 +16,7 @@ mod transcript;
 
 pub(crate) use cipher::{Aead, Cipher, Suite};
 pub(crate) use facts::*;
+pub(crate) use foreign::ForeignReply;
 pub(crate) use keylog::{KeyLog, SecretKind};
 pub(crate) use message::{MESSAGE_HEADER, message_length};
 pub(crate) use record::{HELLO_SIGNATURE, is_record, record_extent};
@@ -69,6 +71,7 @@ fn read_from(sent: &BySide<Sent<'_>>, starts: BySide<usize>, keys: &KeyLog) -> (
     }
     infer::name_encrypted(&mut client, &mut server, &mut facts);
     facts.note_secrets(keys, random);
+    facts.foreign_reply = ForeignReply::of(&client, &server, &facts).map(Box::new);
     let handshake = flights::assemble(&client, &server, &mut facts);
     (handshake, facts)
 }

@@ -19,9 +19,12 @@ pub(crate) fn brief(replay: &Replay) -> Document {
 }
 
 fn many(replay: &Replay, rows: usize) -> Document {
-    let body = vec![overview::servers(&replay.servers, rows).block(), overview::slowest(replay, rows)];
+    let mut body = vec![overview::servers(&replay.servers, rows).block()];
+    // Failures are what an operator must see, so their list shrinks last.
+    body.extend(overview::what_to_do(replay, rows + 2, rows.min(MAX_ITEMS)));
+    body.push(overview::slowest(replay, rows));
     let body = if replay.handshakes.is_empty() { Vec::new() } else { body };
-    Document { verdict: sentences::headline(replay).into(), body, ..Document::default() }
+    Document { body, ..overview::opening(replay) }
 }
 
 /// Without any `room` it still has the verdict, the causes and the best fix.
@@ -32,14 +35,16 @@ fn one(entry: &CapturedHandshake, room: usize) -> Document {
     let offer = sentences::offer(entry).filter(|_| entry.ending.is_failure() && room > 0);
     let losses =
         entry.losses.iter().take(room).map(sentences::loss).chain(left_out(entry.losses.len(), room, "lost packet"));
-    let cause_fixes = detail::cause_fixes(entry, room.max(1), fixes::caveats).block();
+    let cause_fixes =
+        detail::cause_fixes(entry, room.max(1 + usize::from(entry.client_flight.is_some())), fixes::caveats).block();
     let chains =
         fixes::table("Smaller chains", &entry.chain_fixes[..entry.chain_fixes.len().min(room / 2)], fixes::caveats);
     let body = vec![
         Block::paragraphs(facts.chain(offer)),
         Block::section("Where the time went", [detail::causes(entry, room + 2, room > 0).block()]),
+        detail::client_flight(entry, room.min(3), room > 0),
         Block::section("Lost packets", [Block::paragraphs(losses)]),
-        Block::section("What would help, by the model", [cause_fixes, chains.block()]),
+        Block::section("What would help", [cause_fixes, chains.block()]),
         detail::migration(entry),
         Block::section("Notes", fixes::gravest(entry.notes.to_vec(), room)),
         closing(entry),
@@ -55,6 +60,6 @@ fn left_out(count: usize, shown: usize, noun: &str) -> Option<String> {
 fn closing(entry: &CapturedHandshake) -> Block {
     let unseen: Vec<_> = detail::inputs(entry).into_iter().filter(|(origin, _)| *origin != Origin::Inferred).collect();
     let copied = (!entry.copied.is_empty()).then(|| ("Copied".into(), entry.copied.join(", ")));
-    let more = ("More".into(), "--verbose has the real settings, the messages and each segment".into());
+    let more = ("More".into(), "--verbose shows each fix's configuration, the messages and each segment".into());
     Block::Terms(Block::origins(&unseen).into_iter().chain(copied).chain([more]).collect())
 }

@@ -59,6 +59,11 @@ const LATER_COLUMNS: &[CsvColumn] = &[
     ("captured_ms", |entry| millis(entry.observed.captured_ms)),
     ("rtt_spread_ms", |entry| millis(entry.path.rtt_spread_ms)),
     ("migrated_connects", |entry| known(entry.migration.as_ref().map(|migration| migration.connects))),
+    ("port_reuse_ms", |entry| millis(time_of(entry, Code::PortReuse))),
+    ("ending_reason", |entry| known(entry.ending_reason.as_ref())),
+    ("outgoing", |entry| entry.outgoing.to_string()),
+    ("tested", |entry| entry.tested.iter().map(|code| code.name()).collect::<Vec<_>>().join(" ")),
+    ("client_flight_ms", |entry| millis(entry.client_flight.as_ref().map(|flight| flight.ms))),
 ];
 
 /// The fixed columns, then one for each cause.

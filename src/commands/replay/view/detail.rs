@@ -7,6 +7,7 @@ use crate::{
         units::Nanos,
     },
     commands::fixes,
+    explain::observed::Cause,
     model::judge::Match,
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
@@ -32,9 +33,10 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
             "Where the time went",
             [medium.figure(|| time_figure(entry, suffix)), causes(entry, usize::MAX, true).block()],
         ),
+        client_flight(entry, usize::MAX, true),
         listed("Lost packets", entry.losses.iter().map(sentences::loss).collect()),
         Block::section(
-            "What would help, by the model",
+            "What would help",
             [
                 cause_fixes(entry, usize::MAX, fixes::how).block(),
                 fixes::table("Smaller chains", &entry.chain_fixes, fixes::how).block(),
@@ -56,11 +58,15 @@ pub(super) fn document(entry: &CapturedHandshake, medium: Medium, suffix: &str) 
 pub(super) fn opening(entry: &CapturedHandshake) -> (Text, Vec<Text>) {
     let tone = match entry.ending {
         Ending::Refused | Ending::Unfinished => Tone::Bad,
-        Ending::Completed if sentences::main_cause(entry).is_none() => Tone::Good,
+        Ending::Completed if sentences::main_cause(entry).or(sentences::client_cause(entry)).is_none() => Tone::Good,
         _ => Tone::Warning,
     };
+    let client = sentences::client_flight(entry).map(Text::from);
     let agreement = if entry.agrees == Some(false) { Tone::Warning } else { Tone::Plain };
-    (tone.on(sentences::verdict(entry)), vec![agreement.on(sentences::agreement(entry))])
+    (
+        tone.on(sentences::verdict(entry)),
+        client.into_iter().chain([agreement.on(sentences::agreement(entry))]).collect(),
+    )
 }
 
 pub(super) fn migration(entry: &CapturedHandshake) -> Block {
@@ -81,7 +87,7 @@ fn headline_figures(entry: &CapturedHandshake) -> Block {
         time("Observed", &entry.observed),
         time("Model", &entry.model),
         Stat {
-            label: "Least possible",
+            label: "Minimum",
             value: or_dash(entry.least_ms),
             note: counted(entry.least_round_trips.into(), "round trip"),
         },
@@ -109,12 +115,26 @@ fn facts(entry: &CapturedHandshake) -> impl Iterator<Item = String> {
 
 /// Causes past `most` are summed up. With `explains`, each has its sentence beside its frames.
 pub(super) fn causes(entry: &CapturedHandshake, most: usize, explains: bool) -> Table {
+    let least = entry.least_ms.filter(|_| entry.observed.handshake_ms.is_some());
+    let least = least.map(|least| (counted(entry.least_round_trips.into(), "round trip"), least));
+    cause_table(least, &entry.causes, most, explains)
+}
+
+/// The same for the client's certificate, where its time follows the handshake's.
+pub(super) fn client_flight(entry: &CapturedHandshake, most: usize, explains: bool) -> Block {
+    let table = entry.client_flight.as_ref().filter(|_| most > 0).map(|flight| {
+        cause_table(Some(("half a round trip".into(), flight.least_ms)), &flight.causes, most, explains).block()
+    });
+    Block::section("Then the client's certificate", table)
+}
+
+fn cause_table(least: Option<(String, Nanos)>, causes: &[Cause], most: usize, explains: bool) -> Table {
     let mut table = Table::default().words([""]).figures([""]).words([""]);
-    if let (Some(least), Some(_)) = (entry.least_ms, entry.observed.handshake_ms) {
-        table.row(cells![counted(entry.least_round_trips.into(), "round trip"), least, "the least for this protocol"]);
+    if let Some((label, least)) = least {
+        table.row(cells![label, least, "the minimum for this protocol"]);
     }
-    let large = entry.causes.partition_point(|cause| cause.ms >= WORTH_A_LINE);
-    let (shown, small) = entry.causes.split_at(large.min(most));
+    let large = causes.partition_point(|cause| cause.ms >= WORTH_A_LINE);
+    let (shown, small) = causes.split_at(large.min(most));
     for cause in shown {
         let frames = sentences::frames(&cause.frames);
         let evidence = match (explains, frames.is_empty()) {
@@ -146,13 +166,17 @@ fn time_figure(entry: &CapturedHandshake, suffix: &str) -> Markup {
 /// The fixes of the largest causes.
 pub(super) fn cause_fixes(entry: &CapturedHandshake, most: usize, details: fixes::Details) -> Table {
     let mut table = Table::default().words(["change"]).figures(["time"]).words(["who acts", "effect"]);
-    for fix in entry.causes.iter().flat_map(|cause| &cause.fix).take(most) {
-        let effect = match fix.saves_ms {
-            Some(saving) => format!("saves {saving}"),
-            None => "the handshake finishes".into(),
+    for (cause, fix) in entry.all_causes().filter_map(|cause| Some((cause, cause.fix.as_ref()?))).take(most) {
+        let effect = match (fix.saves_ms, fix.handshake_ms) {
+            (Some(saving), _) if fix.complete_ms.is_some() => {
+                format!("saves {saving} of the client's flight, by the model")
+            }
+            (Some(saving), _) => format!("saves {saving}, by the model"),
+            (None, Some(_)) => "the handshake finishes, by the model".into(),
+            (None, None) => sentences::unmodelled_effect(cause.code, cause.ms),
         };
-        table
-            .row_with(cells![&fix.action, fix.handshake_ms, fixes::who(&fix.proposal), effect], details(&fix.proposal));
+        let time = or_dash(fix.complete_ms.or(fix.handshake_ms));
+        table.row_with(cells![&fix.action, time, fixes::who(&fix.proposal), effect], details(&fix.proposal));
     }
     table
 }

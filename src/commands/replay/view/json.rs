@@ -16,9 +16,9 @@ const USUAL_ENTRY: usize = 6_000;
 
 /// The same bytes as `serde_json::to_writer`, and a line end.
 pub(crate) fn json(replay: &Replay, out: &mut dyn io::Write) -> io::Result<()> {
-    let Replay { versions, capture, servers, handshakes } = replay;
-    let empty =
-        Replay { versions: *versions, capture: capture.clone(), servers: servers.clone(), handshakes: Vec::new() };
+    let Replay { versions, capture, summary, servers, handshakes } = replay;
+    let (capture, summary, servers) = (capture.clone(), summary.clone(), servers.clone());
+    let empty = Replay { versions: *versions, capture, summary, servers, handshakes: Vec::new() };
     let frame = serde_json::to_vec(&empty)?;
     // The list of handshakes is the last key.
     let (opening, closing) = frame.split_at(frame.len() - "]}".len());

@@ -28,7 +28,7 @@ const RULE_WIDTH: usize = 80;
 pub(crate) fn document(replay: &Replay, source: &str, medium: Medium, all: bool) -> Document {
     let mut document = match &replay.handshakes[..] {
         [only] => detail::document(only, medium, ""),
-        _ => Document { verdict: headline(replay).into(), body: many(replay, medium, all), ..Document::default() },
+        _ => Document { body: many(replay, medium, all), ..overview::opening(replay) },
     };
     // A terminal has had them on standard error.
     let warnings = replay.capture.warnings.iter().filter(|_| medium == Medium::Page);
@@ -42,8 +42,11 @@ fn many(replay: &Replay, medium: Medium, all: bool) -> Vec<Block> {
     let (entries, is_page) = (&replay.handshakes, medium == Medium::Page);
     let shows_all = !is_page && (all || entries.len() <= FEW);
     let servers = overview::servers(&replay.servers, if all || is_page { usize::MAX } else { LISTED });
-    let mut blocks =
-        vec![Block::chapter("Servers", [medium.figure(|| overview::cause_totals(&replay.servers)), servers.block()])];
+    let mut blocks = vec![Block::chapter(
+        "Servers",
+        [medium.figure(|| overview::cause_totals(&replay.summary.causes)), servers.block()],
+    )];
+    blocks.extend(overview::what_to_do(replay, usize::MAX, usize::MAX));
     if !shows_all {
         blocks.push(overview::slowest(replay, LISTED));
     }

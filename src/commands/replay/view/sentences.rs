@@ -1,17 +1,19 @@
 //! A replay in sentences.
 
+use std::collections::BTreeSet;
+
 use crate::{
     base::{
-        text::{counted, or_dash},
+        text::{counted, or_dash, thousands},
         units::Nanos,
     },
     explain::{
         Code,
-        observed::{Cause, Loss, LossSign},
+        observed::{Cause, Loss, LossSign, PAUSE_IN_FLIGHT},
     },
     model::{judge::Match, network::Transport, trace::Vantage},
     pki::algorithm::{Signature, group_name, signature_scheme_name},
-    tasks::replay::report::{CapturedHandshake, Ending, Migration, Replay},
+    tasks::replay::report::{AgreementTotals, CapturedHandshake, Ending, Migration, Replay},
     tls::dissect::Version,
 };
 
@@ -31,72 +33,112 @@ pub(crate) fn headline(replay: &Replay) -> String {
         return format!("The selection matches none of the capture's {}.", counted(capture.handshakes, "handshake"));
     }
     let count = |counts: fn(&CapturedHandshake) -> bool| entries.iter().filter(|entry| counts(entry)).count() as u64;
-    let failed = count(|entry| entry.ending.is_failure());
-    let (compared, agreeing) = (count(|entry| entry.agrees.is_some()), count(|entry| entry.agrees == Some(true)));
-    let mut line = format!(
-        "{} with {}",
-        counted(entries.len() as u64, "handshake"),
-        counted(replay.servers.len() as u64, "server")
-    );
-    if failed > 0 {
-        line += &format!("; {failed} failed");
-    }
-    let broken = count(|entry| entry.migration.as_ref().is_some_and(|migration| !migration.connects));
-    if broken > 0 {
-        line += &format!("; {broken} could not connect after the change");
-    }
-    if compared > 0 {
-        line += &format!(". The model agrees with {agreeing} of the {compared} that can be compared");
+    let names = replay.servers.iter().map(|server| &server.name).collect::<BTreeSet<_>>().len();
+    let mut line = format!("{} with {}", counted(entries.len() as u64, "handshake"), counted(names as u64, "server"));
+    for (count, words) in [
+        (count(|entry| entry.ending.is_failure()), "failed"),
+        (count(|entry| entry.ending == Ending::Unknown), "with an unknown ending"),
+        (
+            count(|entry| entry.migration.as_ref().is_some_and(|migration| !migration.connects)),
+            "could not connect after the change",
+        ),
+    ] {
+        if count > 0 {
+            line += &format!("; {} {words}", thousands(count));
+        }
     }
     line + "."
 }
 
+/// How often the model agrees, and what that shows.
+pub(super) fn agreement_totals(totals: &AgreementTotals) -> Option<String> {
+    let [agree, compared] = [totals.agree, totals.compared].map(thousands);
+    let rules = totals.tested.iter().map(|(&code, &count)| format!("{} in {}", rule(code), thousands(count)));
+    let plain = Some(totals.round_trips_only).filter(|&count| count > 0);
+    let plain = plain.map(|count| format!("only sizes and the count of round trips in {}", thousands(count)));
+    let tested: Vec<String> = rules.chain(plain).collect();
+    let tested = if tested.is_empty() { String::new() } else { format!(" That tests {}.", tested.join(", ")) };
+    (totals.compared > 0)
+        .then(|| format!("The model agrees with {agree} of the {compared} that can be compared.{tested}"))
+}
+
+/// The rule of the model behind a cause.
+fn rule(code: Code) -> &'static str {
+    match code {
+        Code::InitialWindow => "the congestion window",
+        Code::ReceiveWindow => "the receive window",
+        Code::AmplificationLimit => "the amplification limit",
+        Code::Nagle => "Nagle's algorithm",
+        Code::Loss => "loss recovery",
+        Code::PathMtu => "path MTU discovery",
+        other => other.name(),
+    }
+}
+
+/// What can be said of a fix for which the model has no figure.
+pub(super) fn unmodelled_effect(code: Code, measured: Nanos) -> String {
+    format!("removes {code}, measured at {measured}; not modelled")
+}
+
 /// What became of one handshake, and why.
 pub(crate) fn verdict(entry: &CapturedHandshake) -> String {
-    let main = main_cause(entry);
+    let (main, reason) = (main_cause(entry), entry.ending_reason.as_deref().unwrap_or_default());
+    let notes = |codes: &[Code]| -> String {
+        entry.notes.iter().filter(|note| codes.contains(&note.code)).map(|note| format!(" {}", note.message)).collect()
+    };
+    let delay = |cause: &Cause| format!("{} went to {}: {}.", cause.ms, cause.code, cause.message);
+    let delay_before = || main.map(|cause| format!(" Until then, {}", delay(cause))).unwrap_or_default();
     match (entry.ending, entry.observed.handshake_ms, main) {
-        (Ending::Refused, ..) => {
-            let alert = entry.notes.iter().find(|note| note.code == Code::Alert);
-            let limit =
-                entry.notes.iter().find(|note| note.code == Code::StackLimit).map(|note| format!(" {}", note.message));
-            let alert = alert.map_or("An alert ended it.", |note| &note.message);
-            format!("The handshake was refused. {alert}{}", limit.unwrap_or_default())
+        (Ending::Refused, ..) => format!("The handshake was refused.{}", notes(&[Code::Alert, Code::StackLimit])),
+        (Ending::Unfinished, ..) if entry.notes.iter().any(|note| note.code == Code::NotTls) => {
+            format!("The handshake never began.{}", notes(&[Code::NotTls]))
         }
-        (Ending::Unfinished, _, Some(cause)) => {
+        (Ending::Unfinished, _, Some(cause)) if is_hang(cause) => {
             format!("The handshake never finished ({}): {}.", cause.code, cause.message)
         }
-        (Ending::Unfinished, ..) => "The handshake never finished.".into(),
-        (Ending::Unknown, None, Some(cause)) if is_hang(cause) => {
-            format!(
-                "The capture ends too soon to be sure, {} into a wait ({}): {}.",
-                cause.ms, cause.code, cause.message
-            )
+        (Ending::Unfinished, ..) => {
+            format!("The handshake never finished: {reason}.{}{}", notes(&[Code::RecordOverflow]), delay_before())
         }
-        (Ending::Unknown, Some(time), _) => {
-            format!(
-                "The client held the server's flight after {time}. The capture does not show that the handshake succeeded."
-            )
-        }
-        (_, Some(time), Some(cause)) => format!(
+        (Ending::Unknown, None, _) => format!("The ending is unknown: {reason}.{}", delay_before()),
+        (Ending::Unknown, Some(time), _) => format!(
+            "The client had received the server's handshake messages after {time}, but the ending is unknown: {reason}."
+        ),
+        (Ending::Completed, Some(time), Some(cause)) => format!(
             "The handshake took {time}, and {} of that is a delay ({}): {}.",
             cause.ms, cause.code, cause.message
         ),
-        (_, Some(time), None) => {
-            format!(
-                "The handshake took {time}, close to the least for its {}.",
-                counted(entry.least_round_trips.into(), "round trip")
-            )
+        (Ending::Completed, Some(time), None) => format!(
+            "The handshake took {time}, close to the minimum for its {}.",
+            counted(entry.least_round_trips.into(), "round trip")
+        ),
+        (Ending::Completed, None, Some(cause)) => delay(cause),
+        (Ending::Completed, None, None) => {
+            format!("The handshake completed, and cannot be timed.{}", notes(&[Code::PartialCapture]))
         }
-        (_, None, Some(cause)) => format!("{} went to {}: {}.", cause.ms, cause.code, cause.message),
-        (_, None, None) => "The capture shows too little to time this handshake.".into(),
     }
+}
+
+/// How long the client's certificate took, where that is more than its crossing.
+pub(super) fn client_flight(entry: &CapturedHandshake) -> Option<String> {
+    let (flight, cause) = entry.client_flight.as_ref().zip(client_cause(entry))?;
+    Some(format!(
+        "The client's certificate then took {} to reach the server, and {} of that is a delay ({}).",
+        flight.ms, cause.ms, cause.code
+    ))
+}
+
+pub(super) fn client_cause(entry: &CapturedHandshake) -> Option<&Cause> {
+    entry.client_flight.as_ref()?.causes.first().filter(|cause| cause.ms >= noise(entry))
+}
+
+fn noise(entry: &CapturedHandshake) -> Nanos {
+    (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(MIN_MAIN_CAUSE)
 }
 
 /// The largest cause, unless it is lost in the noise of a fast handshake.
 pub(crate) fn main_cause(entry: &CapturedHandshake) -> Option<&Cause> {
-    let noise = (entry.least_ms.unwrap_or_default() / NOISE_PARTS).max(MIN_MAIN_CAUSE);
     let hang = entry.causes.iter().find(|cause| is_hang(cause)).filter(|_| entry.ending != Ending::Completed);
-    hang.or(entry.causes.first().filter(|cause| cause.ms >= noise || entry.ending == Ending::Unfinished))
+    hang.or(entry.causes.first().filter(|cause| cause.ms >= noise(entry)))
 }
 
 fn is_hang(cause: &Cause) -> bool {
@@ -134,6 +176,8 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
         (None, Some(_)) => "it never finishes".into(),
         (_, None) => "the capture gives no time".into(),
     };
+    let rules: Vec<&str> = entry.tested.iter().copied().map(rule).collect();
+    let tested = if rules.is_empty() { "only sizes and the count of round trips".into() } else { rules.join(" and ") };
     match entry.agrees {
         _ if let Some(eap) = &entry.eap => {
             let (requests, largest) = (counted(eap.requests.into(), "request"), or_dash(eap.largest_request_bytes));
@@ -142,13 +186,20 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
                 eap.station, eap.carrier
             )
         }
-        _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
         _ if entry.ending.is_failure() => "The model is not compared with a handshake that failed.".into(),
+        _ if let Some(note) = entry.notes.iter().find(|note| note.code == Code::NoModel) => note.message.clone(),
+        _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
         Some(true) if !entry.fitted.is_empty() => {
-            format!("The model was fitted, by its {}: {segments}; {times}.", entry.fitted.join(" and "))
+            format!(
+                "The model was fitted, by its {}: {segments}; {times}. That tests {tested}.",
+                entry.fitted.join(" and ")
+            )
         }
-        Some(true) => format!("The model agrees: {segments}; {times}."),
+        Some(true) => format!("The model agrees: {segments}; {times}. That tests {tested}."),
         Some(false) => format!("The model disagrees: {segments}; {times}."),
+        None if entry.copied.contains(&PAUSE_IN_FLIGHT) => {
+            format!("The model cannot be judged, as it copied {PAUSE_IN_FLIGHT} from the capture: {segments}.")
+        }
         None => format!("The model cannot be judged: {segments}; {times}."),
     }
 }
@@ -205,7 +256,7 @@ pub(crate) fn correction(entry: &CapturedHandshake) -> Option<String> {
     let (captured, whole) = entry.observed.captured_ms.zip(entry.observed.handshake_ms)?;
     (whole > captured).then(|| {
         format!(
-            "Measured at the capture point: {captured}. Inferred for the way from and to the client: {}",
+            "Measured at the capture point: {captured}. Inferred for the path between it and the client: {}",
             whole - captured
         )
     })
@@ -246,7 +297,9 @@ pub(crate) fn path(entry: &CapturedHandshake) -> String {
     let parts = [
         Some(place.to_owned()),
         path.rtt_ms.map(|rtt| format!("RTT {rtt}")),
-        path.rtt_spread_ms.filter(|&spread| spread >= WORTH_A_LINE).map(|spread| format!("at times {spread} more")),
+        path.rtt_spread_ms
+            .filter(|&spread| spread >= WORTH_A_LINE)
+            .map(|spread| format!("with up to {spread} of jitter")),
         path.mss_bytes.map(|mss| format!("{full} {mss}")),
         window.map(|window| format!("initial window {window}")),
         path.rate_bps.map(|rate| format!("link of about {rate}")),
@@ -277,7 +330,7 @@ pub(crate) fn loss(loss: &Loss) -> String {
         (Some(by), None) => format!("recovered by {by}"),
         (None, _) => "never recovered".into(),
     };
-    format!("{} was lost ({sign}), and {recovery}", loss.packet)
+    format!("Packet {} was lost ({sign}), and {recovery}", loss.packet)
 }
 
 /// Why the packets clear a cause.
@@ -287,10 +340,9 @@ pub(crate) fn ruled_out(code: Code) -> String {
         Code::AmplificationLimit => "the server did not stop at it",
         Code::Nagle => "no short segment waited for an ACK",
         Code::Loss => "no gap and no retransmission",
-        Code::HelloRetry => "one ClientHello was enough",
-        Code::LinkRate => "the link did not spread the packets",
-        Code::Pacing => "the sender did not spread the packets",
-
+        Code::HelloRetry => "the server sent no HelloRetryRequest",
+        Code::LinkRate => "the packets did not queue for a slow link",
+        Code::Pacing => "the sender did not pace its packets",
         _ => "no sign of it",
     };
     format!("{code} ({reason})")
@@ -299,7 +351,7 @@ pub(crate) fn ruled_out(code: Code) -> String {
 pub(crate) fn migration(migration: &Migration) -> String {
     let time = |time: Option<Nanos>, trips: Option<u32>| match time.zip(trips) {
         Some((time, trips)) => format!("{time} in {}", counted(trips.into(), "round trip")),
-        None => "no end".into(),
+        None => "it never finishes".into(),
     };
     let assumed =
         if migration.chain_assumed { " The chain is hidden, so a leaf and one intermediate are assumed." } else { "" };

@@ -9,7 +9,7 @@ use crate::{
     base::units::{Bytes, Nanos},
     explain::{
         Code, Finding, Fix,
-        observed::{Cause, Input, Loss, PathFacts},
+        observed::{Cause, ClientFlight, Input, Loss, PathFacts, Reason},
     },
     model::{
         handshake::MessageKind,
@@ -28,7 +28,7 @@ use crate::{
 /// keep no room to grow.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct CapturedHandshake {
-    /// Where several captures were read.
+    /// The one in which it starts, where several were read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) file: Option<Arc<str>>,
     pub(crate) transport: Transport,
@@ -38,7 +38,11 @@ pub(crate) struct CapturedHandshake {
     pub(crate) started_ms: Nanos,
     pub(crate) client: SocketAddr,
     pub(crate) server: SocketAddr,
+    /// Whether a proxy or server in the capture opened it, beside those that it accepted.
+    pub(crate) outgoing: bool,
     pub(crate) ending: Ending,
+    /// `None` if it completed.
+    pub(crate) ending_reason: Option<Reason>,
     #[serde(flatten)]
     pub(crate) tls: Tls,
     pub(crate) path: PathFacts,
@@ -51,6 +55,8 @@ pub(crate) struct CapturedHandshake {
     pub(crate) comparison: ModelComparison,
     /// `None` also for a handshake that failed.
     pub(crate) agrees: Option<bool>,
+    /// The causes whose rules the agreement tested. With none, it tested sizes and the count of round trips.
+    pub(crate) tested: Box<[Code]>,
     /// The inputs that were searched for until the model fitted, and those that it takes from the capture.
     pub(crate) fitted: Box<[&'static str]>,
     pub(crate) copied: Box<[&'static str]>,
@@ -59,6 +65,7 @@ pub(crate) struct CapturedHandshake {
     pub(crate) least_ms: Option<Nanos>,
     /// Largest first. With `least_ms` they add up to the observed `handshake_ms`.
     pub(crate) causes: Box<[Cause]>,
+    pub(crate) client_flight: Option<Box<ClientFlight>>,
     pub(crate) ruled_out: Box<[Code]>,
     pub(crate) losses: Box<[Loss]>,
     /// For the slowest handshakes, where the capture shows the chain. Each cause has its own fix besides.
@@ -74,7 +81,17 @@ pub(crate) struct CapturedHandshake {
 impl CapturedHandshake {
     /// Sorts those that hung first, then the slowest.
     pub(crate) fn rank(&self) -> impl Ord + Copy + Send + use<> {
-        (self.ending != Ending::Unfinished, std::cmp::Reverse(self.observed.handshake_ms), self.first_frame)
+        (
+            self.ending != Ending::Unfinished,
+            std::cmp::Reverse(self.observed.handshake_ms),
+            self.started_ms,
+            self.first_frame,
+        )
+    }
+
+    /// Those of the handshake, and then those of the client's flight.
+    pub(crate) fn all_causes(&self) -> impl Iterator<Item = &Cause> {
+        self.causes.iter().chain(self.client_flight.iter().flat_map(|flight| &flight.causes))
     }
 }
 
