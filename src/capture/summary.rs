@@ -44,7 +44,7 @@ pub(crate) struct CaptureSummary {
     pub(super) unknown_links: BTreeMap<u16, u64>,
     /// Those that are not yet among `placed`.
     pub(super) notices: Notices,
-    placed: Vec<Warning>,
+    pub(super) placed: Vec<Warning>,
 }
 
 impl Notices {

@@ -55,7 +55,8 @@ fn plain() -> (Vec<Captured>, KeyLog) {
 }
 
 fn warnings(datagrams: &[Captured], keys: &KeyLog) -> Vec<&'static str> {
-    let summary = CaptureSummary { notices: read(datagrams, keys).1, ..CaptureSummary::default() };
+    let mut summary = CaptureSummary { notices: read(datagrams, keys).1, ..CaptureSummary::default() };
+    summary.place_notices(&Default::default());
     summary.warnings().iter().map(|warning| warning.code).collect()
 }
 

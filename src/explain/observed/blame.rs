@@ -96,13 +96,15 @@ impl<'t, 'a> Departure<'t, 'a> {
         if path.hides(from) {
             return blame.unless_shown(false);
         }
-        let ack = self.bare_ack().map(|ack| (ack, ack.due.saturating_sub(since).min(pause)));
+        let lateness = |ack: &Transmission<'_>| ack.due.saturating_sub(since).min(pause);
         if path.is_near(from) {
-            // No timer holds back the ACK of a SYN-ACK. If that is late, the capture point is not at this host.
-            let late = ack.filter(|&(_, late)| self.flight.after.is_none() && late > REACTION);
-            return blame.with_unknown(late.map_or(Nanos::ZERO, |(_, late)| late));
+            // If this is late, a hop lies between the capture point and the host after all, such as Wi-Fi.
+            let late = self.immediate_ack().map(lateness).filter(|&late| late > REACTION);
+            return blame.with_unknown(late.unwrap_or_default());
         }
-        let Some((ack, late)) = ack else { return self.blame_without_ack(blame) };
+        let Some((ack, late)) = self.bare_ack().map(|ack| (ack, lateness(ack))) else {
+            return self.blame_without_ack(blame);
+        };
         let after = pause - late;
         let is_own = self.shows_own_pause(ack, first, after);
         let blame = match self.timeline.transport() {
@@ -145,6 +147,21 @@ impl<'t, 'a> Departure<'t, 'a> {
         };
         let ack = timeline.sent[from].iter().find(|sent| sent.packet.kind == PacketKind::Ack && acknowledges(sent));
         ack.filter(|ack| ack.due <= self.packets[0].due)
+    }
+
+    /// The ACK before the flight that no timer may hold back: that of a SYN-ACK, or of two full segments
+    /// (RFC 9293, 3.8.6.3).
+    fn immediate_ack(&self) -> Option<&'t Transmission<'a>> {
+        let (timeline, from) = (self.timeline, self.flight.from);
+        let Some(after) = self.flight.after else { return self.bare_ack() };
+        let mut flights = timeline.connection.handshake.flights.iter();
+        let awaited = flights.find(|flight| flight.from != from && flight.end() == Some(after))?.bytes();
+        let start =
+            (awaited >= timeline.path.full_payload(from.peer()) * 2).then(|| after.offset.saturating_sub(awaited))?;
+        timeline.sent[from]
+            .iter()
+            .find(|sent| sent.packet.ack > Some(start))
+            .filter(|it| it.packet.kind == PacketKind::Ack)
     }
 
     /// How much further apart two packets came than their sender's clock sent them.
