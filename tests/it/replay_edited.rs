@@ -94,6 +94,21 @@ fn a_syn_that_an_old_connection_answers_is_no_loss() {
 }
 
 #[test]
+fn a_syn_ack_that_is_repeated_was_not_lost_if_each_copy_is_acknowledged() {
+    let mut frames = frames(SMALL);
+    for frame in &mut frames[1..] {
+        // As from between the hosts.
+        frame.delay(if frame.is_from_server() { -10 } else { 10 });
+    }
+    let [mut copy, mut ack] = [frames[1].clone(), frames[2].clone()];
+    frames[2..].iter_mut().for_each(|frame| frame.delay(1_000));
+    copy.delay(1_000);
+    ack.delay(1_005);
+    let lost = |more: &[Frame]| replay([&frames, more].concat())["losses"][0]["packet"].clone();
+    assert_eq!([lost(std::slice::from_ref(&copy)), lost(&[copy, ack])], [json!("synack1"), Value::Null]);
+}
+
+#[test]
 fn a_connection_on_both_sides_of_a_nat_counts_once() {
     let translated = |frame: &Frame| {
         let mut copy = frame.clone();

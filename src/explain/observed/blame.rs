@@ -54,7 +54,9 @@ impl<'t, 'a> Departure<'t, 'a> {
     pub(super) fn blame(&self, index: usize, since: Nanos, pause: Nanos) -> Blame {
         let blame = if index == 0 { self.blame_for_start(since, pause) } else { self.blame_inside(index, pause) };
         let is_clocked = self.packets[index].seen.is_some_and(|seen| seen.timestamps().is_some());
-        blame.unless_shown(pause <= MAX_SILENCE || is_clocked)
+        // All witnesses are then the proxy's, which waits for a path that the capture does not show.
+        let is_behind_proxy = blame.code == Code::ServerTime && self.timeline.connection.tls.is_tunnelled;
+        blame.unless_shown((pause <= MAX_SILENCE || is_clocked) && !is_behind_proxy)
     }
 
     /// Whether a distant sender itself paused between two of its packets.

@@ -60,7 +60,10 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
             // A SYN-ACK echoes the first SYN that arrived, however often it is sent.
             let echo = reply.timestamps().filter(|_| sighting.packet.kind == PacketKind::Syn).map(|stamps| stamps.echo);
             let is_echoed = echo.is_some() && own[..=index].iter().any(|syn| syn.timestamps().map(|s| s.value) == echo);
-            let arrived_twice = || replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet));
+            let arrived_twice = || match sighting.packet.kind {
+                PacketKind::SynAck => is_each_syn_ack_answered(own, replies),
+                _ => replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet)),
+            };
             reply.at() >= copy.at() + NEARLY_ALL.of(leg) && !is_echoed && !arrived_twice()
         }
         (None, _) => {
@@ -69,6 +72,13 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
         }
     };
     is_lost.then_some(LossSign::Unacknowledged)
+}
+
+/// A client acknowledges every copy that reaches it, so then the first was only late.
+fn is_each_syn_ack_answered(own: &[&Sighting], replies: &[&Sighting]) -> bool {
+    let data = own.iter().find(|seen| !seen.packet.spans.is_empty()).map_or(Nanos::NEVER, |seen| seen.at());
+    let acks = replies.iter().filter(|reply| reply.packet.kind == PacketKind::Ack && reply.at() < data).count();
+    acks >= own.iter().filter(|seen| seen.packet.kind == PacketKind::SynAck).count()
 }
 
 /// A QUIC peer that drops a level's keys stops acknowledging it (RFC 9001, 4.9), so silence alone is no loss.

@@ -216,7 +216,12 @@ fn is_stalled(timeline: &Timeline<'_>, flight: &Flight, last: &Transmission<'_>)
 impl<'a> Timeline<'a> {
     /// The first packet by which either side gave up.
     pub(super) fn close(&self) -> Option<&Transmission<'a>> {
-        Side::BOTH.into_iter().filter_map(|side| self.close_by(side)).min_by_key(|sent| sent.packet.sent)
+        let closes = Side::BOTH.into_iter().filter_map(|side| self.close_by(side));
+        match self.path.relay {
+            // It may have sent the server's, which then came from nearer than the round trip suggests.
+            Some(_) => closes.min_by_key(|sent| sent.packet.frame),
+            None => closes.min_by_key(|sent| sent.packet.sent),
+        }
     }
 
     pub(super) fn close_by(&self, side: Side) -> Option<&Transmission<'a>> {

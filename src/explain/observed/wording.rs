@@ -100,6 +100,11 @@ impl Context<'_, '_> {
             Code::PortReuse => {
                 "the server still had a connection on these ports, so the client reset that and repeated its SYN".into()
             }
+            _ if (self.timeline.path.relay.is_some() || self.timeline.connection.tls.is_tunnelled)
+                && self.sender_of(&waits[0]) == Some(Side::Server) =>
+            {
+                "the server or the path to it, which a proxy or NAT hides".into()
+            }
             _ => "the packets do not show whether a host or the network took this time".into(),
         }
     }

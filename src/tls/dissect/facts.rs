@@ -79,6 +79,8 @@ pub(crate) struct TlsFacts {
     pub(crate) staple: Option<Bytes>,
     /// The max_fragment_length that the server agreed to.
     pub(crate) max_fragment: Option<Bytes>,
+    /// Whether the client first asked a proxy, by HTTP's CONNECT or by SOCKS, to connect it to the server.
+    pub(crate) is_tunnelled: bool,
     /// What the server sent in place of TLS.
     pub(crate) foreign_reply: Option<Box<super::ForeignReply>>,
     pub(crate) alerts: Vec<Alert>,

@@ -71,7 +71,17 @@ fn read_from(sent: &BySide<Sent<'_>>, starts: BySide<usize>, keys: &KeyLog) -> (
     }
     infer::name_encrypted(&mut client, &mut server, &mut facts);
     facts.note_secrets(keys, random);
+    facts.is_tunnelled = asks_for_tunnel(client.sent.runs.within(0..client.start));
     facts.foreign_reply = ForeignReply::of(&client, &server, &facts).map(Box::new);
     let handshake = flights::assemble(&client, &server, &mut facts);
     (handshake, facts)
+}
+
+/// HTTP's CONNECT, a greeting of SOCKS 5 with its count of methods, or a request of SOCKS 4.
+fn asks_for_tunnel(preamble: &[u8]) -> bool {
+    match preamble {
+        [5, methods @ 1..=8, rest @ ..] => rest.len() > usize::from(*methods),
+        [4, 1, .., 0] => true,
+        _ => preamble.starts_with(b"CONNECT "),
+    }
 }

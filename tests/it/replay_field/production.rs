@@ -44,6 +44,21 @@ fn nagle_behind_a_proxy_header_is_not_the_clients_processing_time() {
 }
 
 #[test]
+fn the_time_behind_a_tunnelling_proxy_is_not_the_servers() {
+    let slow = |request: &'static [u8]| {
+        edited("proxy-header-nagle.pcap", |frames| {
+            let header = &mut frames[3].bytes;
+            let at = header.windows(6).position(|start| start == b"PROXY ").unwrap();
+            header[at..at + request.len()].copy_from_slice(request);
+            frames.truncate(19);
+            frames[7..].iter_mut().for_each(|frame| frame.delay(100));
+        })
+    };
+    assert_eq!(large_causes(&slow(b"PROXY ")), ["nagle", "server-time"]);
+    assert_eq!(large_causes(&slow(b"CONNECT ")), ["nagle", "unknown"]);
+}
+
+#[test]
 fn an_answer_in_another_protocol_is_named() {
     let got = replay("plain-http-port.pcap");
     assert_eq!((&got["ending"], large_causes(&got)), (&json!("unfinished"), vec![]));
