@@ -36,7 +36,7 @@ fn a_sender_that_resumes_at_the_wrong_time_does_not_agree() {
                 [&entry["path"]["rtt_ms"], &entry["comparison"]["tolerance_ms"]].map(|it| number(it) as u64);
             // The phase of a timer is not known, and moves a repair by about as much again as the tolerance.
             let least = if code == "loss" { tolerance * 5 / 2 } else { tolerance * 3 / 2 };
-            for round in 0..12 {
+            for round in 0..18 {
                 let shift = match round % 3 {
                     0 if least + 5 < rtt => -((least + draw.below(rtt - least - 5)) as i32),
                     1 => (least + draw.below(rtt)) as i32,
