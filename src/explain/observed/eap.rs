@@ -183,12 +183,12 @@ pub(super) fn limit(connection: &Connection, facts: &EapFacts, requests: u32) ->
                     if facts.announced[role].0 == limit.most && connection.tls.progress < Progress::Finished =>
                 {
                     Some(format!(
-                        "{} cuts its own flight at {}, which is just this one's length. It reports \"{}\".",
+                        "{} cuts its own flight at {}, exactly the length of this one. It reports \"{}\".",
                         limit.owner, facts.announced[role], limit.error
                     ))
                 }
                 _ => None,
             })
         });
-    Some(Code::StackLimit.found(Severity::Error, format!("It stopped where a known limit would stop it. {}", passed?)))
+    Some(Code::StackLimit.found(Severity::Error, format!("The sizes match a known limit. {}", passed?)))
 }

@@ -36,7 +36,7 @@ impl Diagnosis {
         let (limit, refusal) = passed.max_by_key(|&(limit, _)| limit)?;
         let message = match kind {
             Some(kind) => format!(
-                "The {} stopped after a {kind} of {length}, as one with this limit would. {}",
+                "The {} stopped after a {kind} of {length}, which matches a known limit. {}",
                 from.peer(),
                 refusal.message
             ),

@@ -49,7 +49,7 @@ impl Context<'_, '_> {
         let lateness: Nanos = waits.iter().map(|wait| wait.ack_lateness).sum();
         let delayed = || match (ack_delay, lateness) {
             (Nanos::ZERO, ..) if lateness < MIN_ACK_DELAY => String::new(),
-            (Nanos::ZERO, _) => format!("; its timestamps show that it went on at an ACK that arrived {lateness} late"),
+            (Nanos::ZERO, _) => format!("; its timestamps show that it resumed at an ACK that arrived {lateness} late"),
             _ => format!(", and the ACK was delayed by {ack_delay}"),
         };
         match code {
@@ -186,7 +186,7 @@ fn narrow_message(narrow: NarrowHop, transport: Transport) -> String {
         Some((mtu, Some(frame))) => format!("ICMP in frame {frame} names an MTU of {}", mtu.0),
         _ if narrow.adapted => "it went on in smaller ones, as after an ICMP message".into(),
         _ if transport == Transport::Quic => {
-            format!("have it send datagrams of {QUIC_MIN_DATAGRAM}, which is QUIC's least")
+            format!("have it send datagrams of {QUIC_MIN_DATAGRAM}, QUIC's minimum")
         }
         _ => "the capture holds no ICMP message: clamp the MSS".into(),
     };

@@ -191,7 +191,7 @@ pub(crate) fn agreement(entry: &CapturedHandshake) -> String {
         _ if comparison.segments.is_empty() => "The capture shows too little to run the model.".into(),
         Some(true) if !entry.fitted.is_empty() => {
             format!(
-                "The model was fitted, by its {}: {segments}; {times}. That tests {tested}.",
+                "The model was fitted by choosing its {}: {segments}; {times}. That tests {tested}.",
                 entry.fitted.join(" and ")
             )
         }
