@@ -12,7 +12,6 @@ use crate::{
     base::units::Nanos,
     capture::{Novelty, Sighting},
     model::{
-        handshake::Stream,
         network::Side,
         trace::{Packet, PacketKind, Resend},
     },
@@ -28,6 +27,11 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
     let is_opening = matches!(sighting.packet.kind, PacketKind::Syn | PacketKind::SynAck);
     let asks_nothing = sighting.packet.spans.is_empty() && !is_opening;
     if path.is_at(side.peer()) || replies.is_empty() || asks_nothing || sighting.novelty == Novelty::Missed {
+        return None;
+    }
+    // Only an answer makes a client reset a connection that it is still opening.
+    let next = own.get(index + 1).map(|next| next.packet.kind);
+    if (sighting.packet.kind, next) == (PacketKind::Syn, Some(PacketKind::Reset)) {
         return None;
     }
     let leg = path.legs[side.peer()];
@@ -56,7 +60,10 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
             // A SYN-ACK echoes the first SYN that arrived, however often it is sent.
             let echo = reply.timestamps().filter(|_| sighting.packet.kind == PacketKind::Syn).map(|stamps| stamps.echo);
             let is_echoed = echo.is_some() && own[..=index].iter().any(|syn| syn.timestamps().map(|s| s.value) == echo);
-            let arrived_twice = || replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet));
+            let arrived_twice = || match sighting.packet.kind {
+                PacketKind::SynAck => is_each_syn_ack_answered(own, replies),
+                _ => replies.iter().any(|reply| reply.reports_duplicate(&sighting.packet)),
+            };
             reply.at() >= copy.at() + NEARLY_ALL.of(leg) && !is_echoed && !arrived_twice()
         }
         (None, _) => {
@@ -67,6 +74,13 @@ pub(super) fn after_capture(seen: &Sightings<'_>, path: &PathEstimate, side: Sid
     is_lost.then_some(LossSign::Unacknowledged)
 }
 
+/// A client acknowledges every copy that reaches it, so then the first was only late.
+fn is_each_syn_ack_answered(own: &[&Sighting], replies: &[&Sighting]) -> bool {
+    let data = own.iter().find(|seen| !seen.packet.spans.is_empty()).map_or(Nanos::NEVER, |seen| seen.at());
+    let acks = replies.iter().filter(|reply| reply.packet.kind == PacketKind::Ack && reply.at() < data).count();
+    acks >= own.iter().filter(|seen| seen.packet.kind == PacketKind::SynAck).count()
+}
+
 /// A QUIC peer that drops a level's keys stops acknowledging it (RFC 9001, 4.9), so silence alone is no loss.
 fn is_passed_over(sighting: &Sighting, copy: &Sighting, replies: &[&Sighting]) -> bool {
     let mut since = replies.iter().filter(|reply| reply.at() > sighting.at());
@@ -75,8 +89,7 @@ fn is_passed_over(sighting: &Sighting, copy: &Sighting, replies: &[&Sighting]) -
 
 /// Whether Initial bytes were still to be sent again, without which the peer could only discard packet `index`.
 fn came_before_keys(own: &[&Sighting], index: usize) -> bool {
-    let has_initial = |seen: &&Sighting| seen.packet.spans.iter().any(|span| span.stream == Stream::Initial);
-    !has_initial(&own[index]) && own[index..].iter().any(has_initial)
+    !own[index].has_initial_bytes() && own[index..].iter().any(|seen| seen.has_initial_bytes())
 }
 
 /// Adds the packets that were lost before the capture point.
@@ -88,7 +101,7 @@ pub(super) fn add_unseen(timeline: &mut Timeline<'_>) {
         let seen = std::mem::take(&mut timeline.sent[side]);
         timeline.sent[side] = FarSender::new(timeline, &seen).rebuild();
     }
-    if !timeline.path.is_at(Side::Server) {
+    if !timeline.path.is_at(Side::Server) && timeline.false_start().is_empty() {
         add_syn_acks(timeline);
     }
 }
