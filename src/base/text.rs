@@ -41,7 +41,7 @@ pub(crate) fn near_names<'a>(name: &str, known: impl IntoIterator<Item = &'a str
 
 /// A clause as the start of a sentence. Only `the`, `a` and the like change, since a program's name may be in lower case.
 pub(crate) fn capitalized(clause: &str) -> String {
-    let is_plain = ["the ", "a ", "it ", "no ", "its "].iter().any(|word| clause.starts_with(word));
+    let is_plain = ["the ", "a ", "it ", "no ", "its ", "both "].iter().any(|word| clause.starts_with(word));
     if is_plain { clause[..1].to_uppercase() + &clause[1..] } else { clause.into() }
 }
 

@@ -45,6 +45,11 @@ impl Uninterrupted {
         HANDLERS.may_stop.store(false, SeqCst);
         Self(())
     }
+
+    /// Whether a signal is waiting, so that long work should stop and clean up.
+    pub(super) fn is_waiting(&self) -> bool {
+        HANDLERS.pending.load(SeqCst) != 0
+    }
 }
 
 impl Drop for Uninterrupted {

@@ -15,6 +15,7 @@ mod help;
 mod impact;
 mod input;
 mod interrupt;
+mod learn;
 pub(crate) mod lab;
 pub(crate) mod measure;
 mod new_file;
@@ -53,7 +54,7 @@ enum Command {
     Build(build::Arguments),
     /// Simulate a grid of scenarios, with many trials under loss
     Sweep(sweep::Arguments),
-    /// Read the handshakes of a capture, set them beside the model and explain their time
+    /// Read the handshakes of a capture, compare them with the model and explain their time
     Replay(replay::Arguments),
     /// Run a scenario through the real kernel, capture it and replay that
     Lab(lab::Arguments),
@@ -63,6 +64,8 @@ enum Command {
     Algorithms(algorithms::Arguments),
     /// List the clients and servers that are known, with the source of each value
     Programs(programs::Arguments),
+    /// Run a real client or server on loopback, and write its description for --programs
+    Learn(learn::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page of certflight or of one command
@@ -106,7 +109,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Measure(arguments) => measure::run(arguments),
         Command::Algorithms(arguments) => algorithms::run(arguments),
         Command::Programs(arguments) => programs::run(arguments),
-        Command::Completions { shell } => completions(shell),
+        Command::Learn(arguments) => learn::run(arguments),
+ Command::Completions { shell } => completions(shell),
         Command::Man { command } => manual(command.as_deref()),
     }
 }

@@ -1,11 +1,11 @@
 //! Where what is known of the programs does not settle whether they connect.
 
-use super::{Plan, Scenario, Setting, Setup};
+use super::{Plan, Scenario, Setting, Setup, probes::Failure};
 use crate::{
     base::error::Result,
     model::network::Side,
     pki::chain::Chain,
-    tls::{Doubt, program::Vintage},
+    tls::{Doubt, Refusal, program::{Problem, Vintage}},
 };
 
 const LEARN: &str = "`certflight learn` describes the version that you run.";
@@ -43,6 +43,23 @@ impl Plan {
             reason: format!("a probe cannot tell whether the server could load {}", new.name),
             remedy: "Name the program with --server, such as nginx@debian13.".into(),
         })
+    }
+
+    /// What the server did with the named client's own offer outranks what is predicted of it.
+    pub(super) fn weigh_probe(&mut self) {
+        let client = self.scenario.program(Side::Client).to_string();
+        let named = self.subject.probes.as_ref().and_then(|probed| probed.named.as_ref());
+        let Some((_, Err(failure))) = named.filter(|(probed, _)| *probed == client && self.refusals.is_empty()) else {
+            return;
+        };
+        let reason = format!("a probe with the offer of {client} got no chain, as {failure}");
+        let is_today = self.subject.today(&self.asked).given.len() == self.asked.given.len();
+        if is_today && !matches!(failure, Failure::Unreached(_)) {
+            let message = format!("The server refuses: {reason}. Its log may say why.");
+            self.refusals.push(Refusal::new(Side::Server, "the server".into(), Some(Problem::Alert), reason, message));
+        } else {
+            self.doubts.push(Doubt { reason, remedy: "Try that client itself against the server.".into() });
+        }
     }
 
     /// Runs every meaning of the two programs' spellings. Where they differ, it has the figures of one that connects.

@@ -66,6 +66,7 @@ impl Plan {
         }
         plan.refusals.extend(plan.past_eap());
         plan.weigh_versions();
+ plan.weigh_probe();
         plan.doubts.extend(plan.unprobed_key());
         plan.refusals.extend(plan.forwarding());
         Ok(plan)

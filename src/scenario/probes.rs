@@ -7,9 +7,9 @@ use crate::{
     base::{
         error::Error,
         text::{Origin, distinct, named_enum},
-        units::Bytes,
+        units::{Bytes, Nanos, Segments},
     },
-    model::network::QUIC_MIN_DATAGRAM,
+    model::network::{Network, QUIC_MIN_DATAGRAM, Side},
     pki::{algorithm::Group, chain::Chain},
     tls::{StartTls, compress::Compression, dissect::Version, program::GroupList},
 };
@@ -30,6 +30,8 @@ named_enum! {
 pub(crate) struct Probed {
     pub(crate) post_quantum: Visited,
     pub(crate) classical: Visited,
+ /// The client of `--client`, and what its own offer got.
+ pub(crate) named: Option<(String, Visited)>,
 
     pub(crate) starttls: Option<StartTls>,
     /// The name that was asked for: none for an IP address.
@@ -49,6 +51,10 @@ pub(crate) struct Visit {
     /// What the server chose when offered all three.
     pub(crate) compression: Option<Compression>,
     pub(crate) hello_retry: bool,
+ pub(crate) offered_groups: Vec<u16>,
+ /// Over TCP, unless the server is on loopback.
+ pub(crate) rtt: Option<Nanos>,
+ pub(crate) burst: Option<FirstBurst>,
     /// The length of each name in its CertificateRequest, if it sent one.
     pub(crate) ca_names: Option<Vec<Bytes>>,
     /// `None` unless the whole flight came.
@@ -56,6 +62,13 @@ pub(crate) struct Visit {
     pub(crate) quic: Option<QuicHabits>,
     /// What went wrong after the chain had come.
     pub(crate) ending: Option<Failure>,
+}
+
+/// The segments of a flight that came at once, and those that waited for an ACK.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FirstBurst {
+    pub(crate) segments: Segments,
+    pub(crate) held: Segments,
 }
 
 /// What a QUIC server did below TLS.
@@ -86,7 +99,7 @@ impl Probed {
     }
 
     pub(super) fn visits(&self) -> impl Iterator<Item = &Visit> {
-        [&self.post_quantum, &self.classical].into_iter().flatten()
+        self.named.iter().map(|(_, visited)| visited).chain([&self.post_quantum, &self.classical]).flatten()
     }
 
     /// What the post-quantum client got, or else the classical one.
@@ -96,17 +109,35 @@ impl Probed {
 
     /// The groups that the probes got, unless those are the ones that a server with default settings would pick.
     fn groups(&self) -> Option<GroupList> {
-        let seen = distinct(Persona::ALL.iter().filter_map(|&persona| self.visited(persona).as_ref().ok()?.group));
+        let mut seen = distinct(self.visits().filter_map(|visit| visit.group));
+        // A group ranks below each that was picked although it was offered too.
+        let loses = |group: &Group| {
+            let is_offered = |visit: &&Visit| group.code_point.is_some_and(|it| visit.offered_groups.contains(&it));
+            distinct(self.visits().filter(is_offered).filter_map(|visit| visit.group).filter(|won| won != group)).len()
+        };
+        seen.sort_by_key(loses);
         let tuples = seen.iter().filter_map(|group| Some(vec![group.code_point?])).collect();
         (!seen.is_empty() && seen != [Group::X25519_MLKEM768, Group::X25519])
             .then(|| GroupList { tuples, shares: Vec::new() })
+    }
+
+    /// What the first burst of its largest flight shows. One that fits the usual window shows nothing.
+    fn window(&self) -> Option<Setting> {
+        let bursts = self.visits().filter_map(|visit| visit.burst);
+        let FirstBurst { segments, held } = bursts.max_by_key(|it| it.segments.0 + it.held.0)?;
+        let usual = Network::default().hosts[Side::Server].initcwnd;
+        match held.0 {
+            0 => (segments > usual).then_some(Setting::Initcwnd(segments)),
+            1 if segments < usual => Some(Setting::Nagle(true)),
+            _ => Some(Setting::Initcwnd(segments)),
+        }
     }
 }
 
 impl From<Probed> for Subject {
     fn from(probed: Probed) -> Self {
         let (visit, quic) = (probed.best(), probed.best().quic);
-        let classical = probed.classical.as_ref().ok().map(|other| &other.chain).filter(|&other| *other != visit.chain);
+        let classical = probed.visits().map(|other| &other.chain).find(|&other| *other != visit.chain);
         let ca_names = visit.ca_names.clone().filter(|names| !names.is_empty());
         let settings = [
             (visit.version < Version::Tls13).then_some(Setting::Tls(Version::Tls12)),
@@ -119,10 +150,12 @@ impl From<Probed> for Subject {
             classical.map(|it| Setting::SecondChain(SecondChain::File(FromFile::named(it.algorithms(), it.clone())))),
             probed.server_name.clone().map(Setting::ServerName),
             probed.starttls.map(Setting::Starttls),
+ probed.visits().filter_map(|visit| visit.rtt).min().filter(|&rtt| rtt > Nanos::ZERO).map(Setting::Rtt),
             quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
             quic.filter(|quic| quic.datagram >= QUIC_MIN_DATAGRAM).map(|quic| Setting::ServerDatagram(quic.datagram)),
         ];
-        let observed = settings.into_iter().flatten().map(|setting| (setting, Origin::Measured)).collect();
+        let measured = settings.into_iter().flatten().map(|setting| (setting, Origin::Measured));
+ let observed = measured.chain(probed.window().map(|setting| (setting, Origin::Inferred))).collect();
         let chain = visit.chain.clone();
         Self { observed, probes: Some(Box::new(probed)), ..chain.into() }
     }

@@ -104,6 +104,8 @@ impl Scenario {
                 self.network.hosts[side].initcwnd = self.network.quic.profile(side).window;
             }
         }
+        let starttls = agreed.ends[Side::Server].starttls.filter(|_| self.network.transport == Transport::Tcp);
+        self.tls.starttls = self.tls.starttls.or(starttls);
         self.adopt_eap(agreed, chains);
     }
 

@@ -19,7 +19,7 @@ mod starttls;
 
 pub(crate) use certificate::*;
 pub(crate) use forward::{Forwarding, OTHER_HEADERS};
-pub(crate) use negotiate::{Agreement, Credentials, Doubt, Refusal, Trust, negotiate, replaces, unusable_key};
+pub(crate) use negotiate::{Agreement, Credentials, Doubt, Refusal, Trust, accepts_leaf, can_sign, can_verify, negotiate, replaces, schemes, unusable_key};
 pub(crate) use offer::Offer;
 pub(crate) use options::*;
 pub(crate) use plan::{ENCRYPTED_RECORD_OVERHEAD, Planner};

@@ -126,7 +126,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
         [source] if is_one && !question.is_varied() => {
-            show_one(job.on(source, &job.questions[0], analyze::analyze)?, &arguments, page)
+            let subject = source.subject(&job.files, &question.scenario, job.timeout)?;
+ show_one(Job::on(source, subject, &job.questions[0], analyze::analyze)?, &arguments, page)
         }
         [] if question.is_varied() => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
         [] => show_many(analyze::built_in(question)?, &arguments, page),
@@ -135,7 +136,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
             let is_table = !arguments.format.json && !arguments.format.csv;
             job.questions.iter_mut().for_each(|(_, question)| question.hides_compression = is_table);
             let folder = matches!(&arguments.chains[..], [only] if only.is_dir()).then(|| arguments.chains[0].clone());
-            show_many(Fleet { folder, ..job.on_all(&sources, skipped) }, &arguments, page)
+            show_many(Fleet { folder, ..job.on_all(&sources, skipped)? }, &arguments, page)
         }
     }
 }
@@ -187,31 +188,34 @@ impl Job {
     }
 
     fn on(
-        &self,
-        source: &Source,
-        (label, question): &(String, Question),
+        source: &Source, subject: Arc<Subject>, (label, question): &(String, Question),
         analyze: fn(&str, &Arc<Subject>, &Question) -> Result<Analysis>,
     ) -> Result<Analysis> {
         let name = format!("{source} {label}").trim_end().to_owned();
-        let subject = source.subject(&self.files, &question.scenario, self.timeout)?;
         analyze(&name, &subject, question).map_err(|error| error.at(&name))
     }
 
-    fn on_all(&self, sources: &[Source], skipped: usize) -> Fleet {
+    fn on_all(&self, sources: &[Source], skipped: usize) -> Result<Fleet> {
         let cases: Vec<_> =
             sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
         let progress = emit::progress(cases.len() as u64, "analyzing");
-        let one = |&(source, question): &(&Source, &(String, Question))| {
-            let result = self.on(source, question, analyze::analyze_briefly);
+        let subject = |&(source, (_, it)): &(&Source, &(String, Question))| source.subject(&self.files, &it.scenario, self.timeout);
+        let is_live = |source: &Source| matches!(source, Source::Server(_));
+        let probed: Vec<_> = probe::pool(cases.iter().filter(|(source, _)| is_live(source)).count())?
+            .install(|| cases.par_iter().with_max_len(1).map(|case| is_live(case.0).then(|| subject(case))).collect());
+        let one = |(case, probed): (&(&Source, &(String, Question)), Option<Result<Arc<Subject>>>)| {
+            let (source, question) = *case;
+            let result = probed.unwrap_or_else(|| subject(case));
+            let result = result.and_then(|subject| Self::on(source, subject, question, analyze::analyze_briefly));
             progress.inc(1);
             match result {
                 Ok(analysis) => Either::Left(analysis),
                 Err(error) => Either::Right(BadSource { source: source.to_string(), message: error.to_string() }),
             }
         };
-        let (chains, errors) = cases.par_iter().partition_map(one);
+        let (chains, errors) = cases.par_iter().zip(probed).partition_map(one);
         progress.finish_and_clear();
-        analyze::fleet(chains, errors, skipped, &self.questions[0].1)
+        Ok(analyze::fleet(chains, errors, skipped, &self.questions[0].1))
     }
 }
 

@@ -76,7 +76,7 @@ pub(crate) enum Change {
     Dictionary,
     MerkleTree(Signature),
     // Nobody can simply set these. They show what a captured handshake lost to each.
-    InstantHost(Side),
+    
     NoLoss,
     FastLink,
 }
@@ -130,7 +130,7 @@ impl Change {
         match self {
             Self::Window(Side::Client)
             | Self::NoDelay(Side::Client)
-            | Self::InstantHost(Side::Client)
+            
             | Self::FragmentSize(Side::Client, _)
             | Self::Upgrade(Side::Client, _)
             | Self::TrustRoot(Side::Client)
@@ -221,7 +221,7 @@ impl Change {
                 let leaf = scenario.target.and_then(|target| target.at(Level::Leaf));
                 Setting::To(leaf.iter().fold(Target::throughout(proof), |target, &leaf| target.with(Level::Leaf, leaf)))
             }
-            Self::InstantHost(_) | Self::TrustRoot(_) => return None,
+            Self::TrustRoot(_) => return None,
             Self::NoLoss => (!network.drops.is_empty()).then(|| Setting::Drop(DropList::default()))?,
             Self::FastLink => network.rate.map(|_| Setting::Rate(None))?,
         })

@@ -22,7 +22,7 @@ struct Values {
 }
 
 /// The files that a setting names, unless the caller knows them.
-const FILES: [(&str, &str); 3] = [("chain", "chain.pem"), ("key", "leaf.key"), ("roots", "both-roots.pem")];
+const FILES: [(&str, &str); 5] = [("second_chain", "classical.pem"), ("second_key", "classical.key"), ("chain", "chain.pem"), ("key", "leaf.key"), ("roots", "both-roots.pem")];
 
 /// One that is marked as run has a test in `tests/external`.
 fn run(software: &str, setting: impl Into<String>) -> Recipe {

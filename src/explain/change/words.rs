@@ -54,7 +54,7 @@ impl Change {
             Self::Abridge => "abridged certificates".into(),
             Self::Dictionary => "zstd dictionary".into(),
             Self::MerkleTree(proof) => proof.to_string(),
-            Self::InstantHost(side) => format!("a {side} that answers at once"),
+            
             Self::NoLoss => "the same path without the loss".into(),
             Self::FastLink => "a link too fast to matter".into(),
         }
@@ -112,7 +112,10 @@ impl Change {
                 "Serve it under a name of its own: visitors from the public fail, even beside today's chain."
             }
             Self::TrustRoot(_) => "Do this before the new chain is in use anywhere, and keep the old root.",
-            Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",
+            Self::AddGroup(group) if group.is_post_quantum() && after.named(Side::Server).is_none() => {
+"The server's TLS library must have it, as OpenSSL has from 3.5: name the server with --server."
+}
+ Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",
             Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
             Self::Tls13 if after.named(Side::Server).is_none() => {
                 "The server's TLS library must have the chain's algorithms too: name it with --server."

@@ -13,7 +13,7 @@ use crate::{base::units::Bytes, tls::compress::Compression};
 /// The library's default, which OpenSSL uses too.
 const ZSTD_LEVEL: u8 = 3;
 
-pub(super) fn compressor(algorithm: Compression) -> &'static dyn CertCompressor {
+pub(crate) fn compressor(algorithm: Compression) -> &'static dyn CertCompressor {
     match algorithm {
         Compression::Zlib => ZLIB_COMPRESSOR,
         Compression::Brotli => BROTLI_COMPRESSOR,

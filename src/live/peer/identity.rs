@@ -55,7 +55,11 @@ impl Identity {
         &self.0.cert
     }
 
-    pub(super) fn resolver(&self, staple: Option<Vec<u8>>) -> Arc<SingleCertAndKey> {
+    pub(super) fn certified_key(&self) -> Arc<CertifiedKey> {
+ Arc::new(self.0.clone())
+ }
+
+ pub(crate) fn resolver(&self, staple: Option<Vec<u8>>) -> Arc<SingleCertAndKey> {
         Arc::new(CertifiedKey { ocsp: staple, ..self.0.clone() }.into())
     }
 }

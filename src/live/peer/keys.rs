@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use crate::tls::dissect::KeyLog;
+
 /// Secrets in the SSLKEYLOGFILE format.
 #[derive(Debug, Default)]
 pub(crate) struct KeyRecorder(Mutex<String>);
@@ -10,6 +12,13 @@ impl KeyRecorder {
     /// The lines logged since the last call.
     pub(crate) fn take(&self) -> String {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The same, for the dissector.
+    pub(crate) fn take_log(&self) -> KeyLog {
+        let mut log = KeyLog::default();
+        log.add(self.take().as_bytes());
+        log
     }
 }
 

@@ -1,14 +1,17 @@
-//! Real TLS peers, set up from the same options as the model. The lab runs them, and tests hold the model to them.
+//! Real TLS peers, set up from the same options as the model. The lab, probes and `learn` run them.
 
 mod codec;
 mod identity;
 mod keys;
 mod quinn;
+mod socket;
+mod starttls;
 mod verifier;
+mod witness;
 
 use std::sync::Arc;
 
-pub(crate) use codec::decompressor;
+pub(crate) use codec::{compressor, decompressor};
 pub(crate) use identity::Identity;
 pub(crate) use keys::KeyRecorder;
 pub(crate) use quinn::{QuinnPeer, QuinnSetup};
@@ -19,7 +22,10 @@ use rustls::{
     pki_types::ServerName,
     version::{TLS12, TLS13},
 };
+pub(crate) use socket::{Arrival, MAX_RECEIVED, RecordingSocket, as_timeout, time_left, within_limit};
+pub(crate) use starttls::start_tls;
 pub(crate) use verifier::Verifier;
+pub(crate) use witness::{Witness, key_exchange};
 
 use crate::{
     base::error::{Error, Result},
@@ -112,7 +118,7 @@ fn client_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
         None => builder.with_no_client_auth(),
     };
     config.kx_selector = &FirstGroup;
-    config.cert_compressors = options.compression.map(codec::compressor).into_iter().collect();
+    config.cert_compressors = options.compression.map(compressor).into_iter().collect();
     config.cert_decompressors = options.compression.map(decompressor).into_iter().collect();
     Ok(config)
 }
@@ -126,7 +132,7 @@ fn server_config(server: &Identity, client: Option<&Identity>, options: &tls::Op
         _ => builder.with_client_cert_verifier(Arc::new(Verifier::of(client, &options.ca_names))),
     };
     let mut config = builder.with_cert_resolver(server.resolver(options.staple.clone()));
-    config.cert_compressors = options.compression.map(codec::compressor).into_iter().collect();
+    config.cert_compressors = options.compression.map(compressor).into_iter().collect();
     config.cert_decompressors = options.compression.map(decompressor).into_iter().collect();
     if let Some(tickets) = options.tickets {
         config.send_tls13_tickets = tickets.into();
@@ -140,14 +146,14 @@ fn version(options: &tls::Options) -> &'static SupportedProtocolVersion {
 
 /// rustls's cryptography with only these groups, in this order.
 pub(crate) fn provider(groups: impl IntoIterator<Item = Group>) -> Result<Arc<CryptoProvider>> {
-    let kx_groups = groups.into_iter().map(key_exchange).collect::<Result<_>>()?;
+    let kx_groups = groups.into_iter().map(known_group).collect::<Result<_>>()?;
     Ok(Arc::new(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() }))
 }
 
-fn key_exchange(group: Group) -> Result<&'static dyn SupportedKxGroup> {
-    let known = || aws_lc_rs::ALL_KX_GROUPS.iter().copied();
-    known().find(|known| Some(known.name().into()) == group.code_point).ok_or_else(|| {
-        let groups = known().filter_map(|known| Group::from_code_point(known.name().into()));
+fn known_group(group: Group) -> Result<&'static dyn SupportedKxGroup> {
+    
+    group.code_point.and_then(key_exchange).ok_or_else(|| {
+        let groups = aws_lc_rs::ALL_KX_GROUPS.iter().filter_map(|known| Group::from_code_point(known.name().into()));
         let names: Vec<&str> = groups.map(|group| group.name).collect();
         Error::usage(format!("rustls has no {group}: its groups are {}", names.join(", ")))
     })

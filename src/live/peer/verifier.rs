@@ -37,7 +37,11 @@ impl Verifier {
         }
     }
 
-    fn check(&self, message: &[u8], signed: &DigitallySignedStruct) -> Verified {
+    pub(crate) fn schemes(&self) -> Vec<u16> {
+ self.algorithms.supported_schemes().into_iter().map(u16::from).collect()
+ }
+
+ fn check(&self, message: &[u8], signed: &DigitallySignedStruct) -> Verified {
         match &self.key {
             Some(key) => verify_tls13_signature_with_raw_key(message, key, signed, &self.algorithms),
             None => Ok(HandshakeSignatureValid::assertion()),

@@ -1,15 +1,14 @@
-//! Asking a live server what it does, once as a post-quantum client and once as a classical one.
+//! Asking a live server what it does: as a post-quantum client, as a classical one, and as the client that is named.
 //!
-//! `client` sets rustls up as either. `tcp` (after `starttls`) or `quic` runs the handshake and keeps its bytes, which
-//! the dissector then reads as it would a capture. What comes out for each client is a [`Visit`].
+//! `tcp` or `quic` runs the handshake and keeps its bytes, which the dissector then reads as it would a capture. What
+//! comes out for each client is a [`Visit`].
 
 mod address;
-mod client;
+mod connect;
 mod failure;
 mod hosts;
+mod persona;
 mod quic;
-mod socket;
-mod starttls;
 mod tcp;
 #[cfg(test)]
 mod tests;
@@ -30,18 +29,19 @@ use crate::{
         error::{Error, Result},
         units::Nanos,
     },
-    model::network::Transport,
+    model::network::{Side, Transport},
     scenario::{
         Scenario, Subject,
         probes::{Failure, Persona, Probed, Visit, Visited},
     },
-    tls::StartTls,
+    tls::{StartTls, program::Condition},
 };
 
 /// How long a server gets to answer, unless a flag says otherwise.
 pub(crate) const TIMEOUT: Nanos = Nanos::secs(10);
 
 /// Where and how one client connects.
+#[derive(Clone)]
 struct Destination<'a> {
     address: &'a Address,
     name: ServerName<'static>,
@@ -51,10 +51,20 @@ struct Destination<'a> {
     deadline: Instant,
 }
 
-/// Runs both handshakes. `scenario` gives the transport, and the server name and STARTTLS unless the address has its
+/// Runs the handshakes. `scenario` gives the transport, and the server name and STARTTLS unless the address has its
 /// own. Errors name the server.
 pub(crate) fn fetch(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Subject> {
     probe(address, scenario, timeout).map(Subject::from).map_err(|error| error.at(address))
+}
+
+/// Threads for this many probes, which mostly wait: so silent hosts cost one time-out together.
+pub(crate) fn pool(probes: usize) -> Result<rayon::ThreadPool> {
+    const MAX_AT_ONCE: usize = 256;
+    const FILES_FOR_EACH: usize = 4;
+    let threads = probes.clamp(1, MAX_AT_ONCE);
+    // macOS starts a process with 256 files at most.
+    rlimit::increase_nofile_limit(((threads + MAX_AT_ONCE) * FILES_FOR_EACH) as u64)?;
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::environment)
 }
 
 fn probe(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probed> {
@@ -73,15 +83,22 @@ fn probe(address: &Address, scenario: &Scenario, timeout: Nanos) -> Result<Probe
         Transport::Quic => quic::visit,
         Transport::EapTls => return Err(Error::usage("a RADIUS server cannot be probed: give its chain as a file")),
     };
-    match in_turn(|persona| visit(&destination, persona), timeout.into()) {
-        [Err(failure), Err(_)] => Err(failure.into()),
-        [post_quantum, classical] => Ok(Probed {
-            post_quantum,
-            classical,
-            starttls: destination.starttls,
-            server_name: matches!(destination.name, ServerName::DnsName(_)).then(|| name.clone()),
-        }),
+    let [post_quantum, classical] = in_turn(|persona| visit(&destination, &persona.offer()), timeout.into());
+    if let (Err(failure), Err(_)) = (&post_quantum, &classical) {
+        return Err(failure.clone().into());
     }
+    let named = scenario.named(Side::Client).map(|client| {
+        let offer = client.end(Side::Client, (transport == Transport::Quic).then_some(Condition::Quic)).offer();
+        let deadline = Instant::now() + Duration::from(timeout);
+        (client.to_string(), visit(&Destination { deadline, ..destination.clone() }, &offer))
+    });
+    Ok(Probed {
+        post_quantum,
+        classical,
+        named,
+        starttls: destination.starttls,
+        server_name: matches!(destination.name, ServerName::DnsName(_)).then(|| name.clone()),
+    })
 }
 
 /// One client after the other, as some servers take one connection at a time. A middlebox that drops the larger hello

@@ -10,9 +10,7 @@ use std::{
 use quinn_proto::{ClientConfig, ConnectionError, TransportConfig, crypto::rustls::QuicClientConfig};
 
 use super::{
-    Destination, Failure, Persona, Visit, Visited,
-    client::Witness,
-    socket::{MAX_RECEIVED, as_timeout, first_to_answer, time_left, within_limit},
+    Destination, Failure, Visit, Visited, connect::first_to_answer,
 };
 use crate::{
     base::{
@@ -20,13 +18,14 @@ use crate::{
         units::Bytes,
     },
     capture::{self, Connection},
-    live::peer::{self, QuinnPeer},
+    live::peer::{self, MAX_RECEIVED, QuinnPeer, Witness, as_timeout, time_left, within_limit},
     model::{
         handshake::FlightKind,
         network::{BySide, Side},
         trace::{Packet, PacketKind},
     },
     scenario::probes::QuicHabits,
+ tls::Offer,
 };
 
 /// QUIC needs an agreed protocol (RFC 9001, 8.1): HTTP/3, DNS over QUIC or MQTT.
@@ -45,8 +44,8 @@ struct Dialogue {
     received: Bytes,
 }
 
-pub(super) fn visit(destination: &Destination, persona: Persona) -> Visited {
-    let (tls, witness) = Witness::client(persona)?;
+pub(super) fn visit(destination: &Destination, offer: &Offer) -> Visited {
+    let (tls, witness) = Witness::client(offer, None)?;
     let config = quinn_config(tls)?;
     let answered = first_to_answer(destination.address, destination.deadline, |server, share| {
         let mut dialogue = Dialogue::open(config.clone(), server, &destination.name.to_str())?;
@@ -54,7 +53,7 @@ pub(super) fn visit(destination: &Destination, persona: Persona) -> Visited {
     });
     let mut dialogue = answered.map_err(|error| unanswered(error, destination))?;
     // Only the server's confirmation shows that it did without a certificate.
-    let is_over = |it: &Dialogue| match witness.ca_names.get() {
+    let is_over = |it: &Dialogue| match witness.request.get() {
         Some(_) => it.client.is_confirmed(),
         None => it.client.is_connected(),
     };
@@ -64,8 +63,8 @@ pub(super) fn visit(destination: &Destination, persona: Persona) -> Visited {
     // Only a courtesy: the server need not wait for its idle time-out.
     let _ = dialogue.send();
 
-    let read = capture::read_datagrams(dialogue.ends, &dialogue.datagrams, &witness.keys());
-    let visit = Visit::of(&witness, read.as_ref().map(|read| (&read.handshake, &read.tls)), failure)?;
+    let read = capture::read_datagrams(dialogue.ends, &dialogue.datagrams, &witness.keys.take_log());
+    let visit = Visit::of(offer, &witness, read.as_ref().map(|read| (&read.handshake, &read.tls)), failure)?;
     Ok(Visit { quic: read.as_ref().map(habits), ..visit })
 }
 

@@ -42,6 +42,12 @@ pub(crate) struct KeyType {
     pub(crate) is_pss: bool,
 }
 
+impl From<Signature> for KeyType {
+    fn from(row: Signature) -> Self {
+        Self { name: row.name.into(), family: Some(row.family), row: Some(row), is_pss: false }
+    }
+}
+
 impl KeyType {
     fn of(algorithm: Algorithm, is_pss: bool) -> Self {
         let name = if is_pss { "RSASSA-PSS".into() } else { algorithm.name() };

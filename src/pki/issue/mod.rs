@@ -17,7 +17,7 @@ pub(crate) use authority::Authority;
 pub(crate) use filler::{filler, seeded};
 pub(crate) use key::{IssuingKey, has_signer};
 pub(crate) use reissue::{reissue, resize};
-pub(crate) use signers::verify;
+pub(crate) use signers::{expanded_ml_dsa_key, verify};
 pub(crate) use stand_in::stand_in;
 pub(crate) use target::Target;
 pub(crate) use template::{Order, Validity, build, build_under, is_uri};

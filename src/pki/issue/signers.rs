@@ -140,6 +140,21 @@ where
     (name, maker, check)
 }
 
+/// An ML-DSA key that holds its seed, written with the expanded key in place of that or beside it (RFC 9881, 6).
+pub(crate) fn expanded_ml_dsa_key(algorithm: Signature, seeded: &[u8], keeps_seed: bool) -> Option<Vec<u8>> {
+    #[expect(deprecated, reason = "some programs read only this form")]
+    fn parts<P>(pkcs8: &[u8]) -> Option<[Vec<u8>; 2]>
+    where
+        P: MlDsaParams + AssociatedAlgorithmIdentifier<Params = AnyRef<'static>>,
+    {
+        let key = ml_dsa::SigningKey::<P>::from_pkcs8_der(pkcs8).ok()?;
+        Some([key.to_seed().to_vec(), key.expanded_key().to_expanded().to_vec()])
+    }
+    let parts = parts::<MlDsa44>(seeded).or_else(|| parts::<MlDsa65>(seeded)).or_else(|| parts::<MlDsa87>(seeded))?;
+    let [seed, expanded] = parts.map(|part| ber::encode(ber::OCTET_STRING, &[&part]));
+    Some(pkcs8(algorithm, &if keeps_seed { ber::encode(ber::SEQUENCE, &[&seed, &expanded]) } else { expanded }))
+}
+
 const fn slh_dsa_set<P: slh_dsa::ParameterSet + 'static>() -> (&'static str, KeyMaker, Check)
 where
     slh_dsa::SigningKey<P>: Send + Sync,

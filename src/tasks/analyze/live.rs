@@ -5,8 +5,7 @@ use crate::{
     explain::{Code, Finding, Severity, rules},
     pki::algorithm::{Group, Signature},
     scenario::{
-        Scenario,
-        probes::{Persona, Probed, Visit},
+        Key, Scenario, probes::{Persona, Probed, Visit, Visited},
     },
     tasks::analyze::report::{Figures, LiveServer, Probe},
     tls::dissect::Version,
@@ -16,21 +15,22 @@ pub(super) fn report(probed: &Probed) -> LiveServer {
     let visit = probed.best();
     let is_post_quantum = |algorithm: Option<Signature>| algorithm.is_some_and(Signature::is_post_quantum);
     let mut signers = visit.chain.path().into_iter().map(|index| visit.chain.certificates()[index].signer_algorithm());
-    LiveServer {
-        version: visit.version.to_string(),
+    let personas = Persona::ALL.iter().map(|&persona| probe(persona.name(), probed.visited(persona)));
+ LiveServer { version: visit.version.to_string(),
         group: visit.group.map(|group| group.to_string()),
         compression: visit.compression,
         staple_bytes: visit.staple.as_deref().map(Bytes::of),
         post_quantum_key_exchange: visit.group.is_some_and(Group::is_post_quantum),
         post_quantum_authentication: is_post_quantum(visit.chain.leaf().key_algorithm())
             && signers.all(is_post_quantum),
-        probes: Persona::ALL.iter().map(|&persona| probe(probed, persona)).collect(),
+        rtt_ms: probed.best().rtt,
+        probes: personas.chain(probed.named.iter().map(|(client, visited)| probe(client, visited))).collect(),
     }
 }
 
-fn probe(probed: &Probed, persona: Persona) -> Probe {
-    let client = persona.name();
-    match probed.visited(persona) {
+fn probe(client: &str, visited: &Visited) -> Probe {
+ let client = client.into();
+ match visited {
         Err(failure) => Probe { client, failure: Some(failure.to_string()), ..Probe::default() },
         Ok(visit) => Probe {
             client,
@@ -43,6 +43,13 @@ fn probe(probed: &Probed, persona: Persona) -> Probe {
             server_flight_bytes: visit.flight,
         },
     }
+}
+
+/// For the headline, where the server turned a probe away.
+pub(super) fn refusal(probed: &Probed) -> Option<String> {
+    let refused = |&persona: &Persona| Some((persona, probed.visited(persona).as_ref().err()?));
+    let (persona, failure) = Persona::ALL.iter().find_map(refused)?;
+    Some(format!("A {persona} client cannot connect to this server: {failure}."))
 }
 
 pub(super) fn note(probed: &Probed) -> String {
@@ -70,7 +77,13 @@ pub(super) fn findings(probed: &Probed, given: &Scenario, figures: &Figures) -> 
         let message = "The server refuses a client without a certificate. These figures leave that chain out: give it with --client-chain.";
         Code::ClientCertificate.found(Severity::Warning, message)
     });
-    turned_away.chain(broken).chain(wanted).chain(unused_compression(visit, figures)).collect()
+    let is_classical = probed.post_quantum.as_ref().is_ok_and(|it| !it.group.is_some_and(Group::is_post_quantum));
+    let classical = (is_classical && !given.is_given(Key::Kex) && !given.is_given(Key::ServerGroups)).then(|| {
+        let message = "The server picks a classical key exchange even for a client that offers ML-KEM, so traffic that is \
+                       recorded today can be decrypted later. Enable X25519MLKEM768, which needs TLS 1.3 and no new certificate.";
+        Code::ClassicalKeyExchange.found(Severity::Warning, message)
+    });
+    turned_away.chain(classical).chain(broken).chain(wanted).chain(unused_compression(visit, figures)).collect()
 }
 
 fn unused_compression(visit: &Visit, figures: &Figures) -> Option<Finding> {

@@ -181,7 +181,8 @@ impl<'a> Analyzer<'a> {
         let baseline = old.as_ref().map(|old| old.figures.clone()).or(baseline);
         notes.splice(0..0, verdict::once_trusted(&case, &figures, baseline.as_ref()));
         let refusal = predicted::refusals(&self.prediction, case.limits).into_iter().next();
-        let keys = self.prediction.keys(Side::Server);
+        let turned_away = probes.and_then(live::refusal).filter(|_| scenario.named(Side::Client).is_none());
+ let keys = self.prediction.keys(Side::Server);
         let mut analysis = Analysis {
             conditions: self.prediction.conditions(),
             refused_by: refusal.as_ref().map(|refusal| refusal.by),
@@ -199,7 +200,7 @@ impl<'a> Analyzer<'a> {
             versions: Versions::CURRENT,
             source: source.into(),
             variant: self.question.variant.clone(),
-            verdict: verdict::of(&case, &figures, baseline.as_ref()),
+            verdict: Vec::from_iter(turned_away.into_iter().chain([verdict::of(&case, &figures, baseline.as_ref())])).join(" "),
             notes,
             random_trial: of_trial.filter(|_| scenario.network.has_random_loss()),
             connects,

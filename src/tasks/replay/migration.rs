@@ -83,6 +83,10 @@ impl Migrator {
             return Err(Error::input("it failed, and the capture cannot show whether the change fixes that"));
         }
 
+        if connects && !model.reproduces() {
+            return Err(Error::input("the model does not reproduce this handshake, so it gives no time for another"));
+        }
+
         let is_timed = connects || after.refusals.iter().all(Refusal::is_of_trust);
         let upgraded = (!is_timed).then(|| upgraded(&after, connection)).flatten();
         let Plan { mut handshake, setup, .. } = upgraded.clone().unwrap_or_else(|| after.clone());
@@ -98,7 +102,8 @@ impl Migrator {
             refusal,
             not_offered: not_offered(&after),
             upgraded_ms: upgraded.and(time),
-            change: self.words.clone(),
+            conditions: [after.below_policy(), after.root_conditions()].concat(),
+ change: self.words.clone(),
             chain_assumed,
             server_flight_bytes: handshake.bytes_of(FlightKind::Server),
             server_segments: outcome.server_flight.len(),

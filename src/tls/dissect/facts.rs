@@ -107,7 +107,9 @@ pub(crate) struct ClientHello {
     /// Where the name lies in the client's stream.
     pub(crate) server_name_at: Option<Range<Bytes>>,
     pub(crate) offer: Offer,
-    pub(crate) pre_shared_key: bool,
+    /// The body of its padding extension (RFC 7685).
+ pub(crate) padding: Option<Bytes>,
+ pub(crate) pre_shared_key: bool,
     pub(crate) early_data: bool,
     /// The max_fragment_length that it asks for.
     pub(crate) max_fragment: Option<Bytes>,

@@ -19,6 +19,7 @@ pub(super) mod extension {
     pub(crate) const SUPPORTED_GROUPS: u16 = 10;
     pub(crate) const SIGNATURE_ALGORITHMS: u16 = 13;
     pub(crate) const ALPN: u16 = 16;
+    pub(crate) const PADDING: u16 = 21;
     pub(crate) const COMPRESS_CERTIFICATE: u16 = 27;
     /// The key share's number until draft 22.
     pub(crate) const DRAFT_KEY_SHARE: u16 = 40;
@@ -91,7 +92,8 @@ impl ClientHello {
                 let groups = data.vector_start(2)?.extensions().map(|(group, _)| group);
                 self.offer.key_shares = groups.filter(|&group| !is_grease(group)).collect();
             }
-            extension::PRE_SHARED_KEY => self.pre_shared_key = true,
+            extension::PADDING => self.padding = Some(Bytes::of(data.rest())),
+ extension::PRE_SHARED_KEY => self.pre_shared_key = true,
             extension::EARLY_DATA => self.early_data = true,
             extension::ENCRYPTED_CLIENT_HELLO => self.ech = true,
             extension::QUIC_TRANSPORT_PARAMETERS => self.transport_parameters = Some(data.rest().to_vec()),

@@ -22,7 +22,7 @@ pub(crate) fn unusable_key(chain: &Chain) -> Option<String> {
 }
 
 /// The schemes under which the key can sign a handshake.
-pub(super) fn schemes(key: &KeyType, version: Version) -> Vec<u16> {
+pub(crate) fn schemes(key: &KeyType, version: Version) -> Vec<u16> {
     match (key.family, version == Version::Tls13) {
         _ if key.is_pss => PSS_SCHEMES.to_vec(),
         (Some(Family::Rsa), true) => RSA_SCHEMES[..3].to_vec(),
@@ -49,20 +49,27 @@ fn has_scheme(end: &Behaviour, key: &KeyType) -> bool {
 }
 
 /// `None` where that is not known. Not even a generic end is taken to have an algorithm that the catalogue lacks.
-pub(super) fn can_sign(end: &Behaviour, key: &KeyType) -> Option<bool> {
+pub(crate) fn can_sign(end: &Behaviour, key: &KeyType) -> Option<bool> {
     match &end.signs {
         _ if end.is_generic => key.family.map(|_| true),
-        _ if end.may_sign.holds(key) => None,
+        _ if end.cannot_sign.holds(key) => Some(false),
+ _ if end.may_sign.holds(key) => None,
         Some(algorithms) => Some(algorithms.holds(key) && (!key.is_pss || has_scheme(end, key))),
         None => Some(has_scheme(end, key)),
     }
 }
 
+/// Whether it offers a scheme for the peer's leaf, and then verifies that. `None` where that is not known.
+pub(crate) fn accepts_leaf(end: &Behaviour, key: &KeyType) -> Option<bool> {
+    (!end.may_verify.holds(key)).then(|| has_scheme(end, key) && !end.fails_to_verify.holds(key))
+}
+
 /// The same of a CA's key.
-pub(super) fn can_verify(end: &Behaviour, key: &KeyType) -> Option<bool> {
+pub(crate) fn can_verify(end: &Behaviour, key: &KeyType) -> Option<bool> {
     match end.is_generic {
         true => key.family.map(|_| true),
-        false if end.may_verify.holds(key) => None,
+        false if end.cannot_verify.holds(key) => Some(false),
+ false if end.may_verify.holds(key) => None,
         false => Some(end.verifies.holds(key) && (!key.is_pss || has_scheme(end, key))),
     }
 }

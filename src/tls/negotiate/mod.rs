@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use credentials::{MODELLED_SUITES, replaces};
 pub(crate) use hello::PlannedHello;
-pub(crate) use keys::unusable_key;
+pub(crate) use keys::{accepts_leaf, can_sign, can_verify, schemes, unusable_key};
 pub(crate) use refusal::{Doubt, Refusal};
 pub(crate) use verify::Trust;
 
@@ -123,6 +123,10 @@ pub(crate) fn negotiate(
     let mut hello = PlannedHello::new(client, options, transport, client_groups);
     let has_rsa = credentials.held.iter().any(|chain| chain.leaf().key_family() == Some(Family::Rsa));
     let group = negotiation.group(version, &hello.groups, &server_groups, has_rsa);
+    if group.code_point.is_some_and(|used| client.failing_groups.all().any(|it| it == used)) {
+        let reason = format!("{} offers {group} and cannot complete it", negotiation.title(Side::Client));
+        negotiation.refuse(Side::Client, Problem::Group, reason, "Disable that group at either end.");
+    }
     let is_retried = version == Version::Tls13 && hello.needs_retry(group, options.hello_retry);
     let protocol = negotiation.protocol();
     let (chain, cipher_suite) = negotiation.authenticate(version, credentials);

@@ -7,20 +7,20 @@ use std::{
 
 use super::{
     Description, Facts, Limit, Platform, Program,
-    description::ProgramsFile,
+    description::{FORMAT, ProgramsFile},
     resolve::{Entries, Lookup},
 };
 use crate::{
     base::{
         error::Result,
         text::{distinct, same_name},
-        toml::{Checked, Format, Spanned, fault},
+        toml::{Checked, Spanned, fault},
     },
     model::network::{Side, Transport},
     tls::{Stack, stack::FULL_FRAGMENT},
 };
 
-const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
+
 const BUILT_IN: [&str; 4] = [
     include_str!("../../../programs/libraries.toml"),
     include_str!("../../../programs/clients.toml"),
@@ -87,10 +87,7 @@ impl Catalogue {
     }
 
     pub(super) fn fault_of(&self, description: &Description) -> Lookup<()> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        if description.name.is_empty() || !description.name.chars().all(is_plain) {
-            return Err("a name has only letters, digits and hyphens".into());
-        }
+        Description::check_name(&description.name)?;
         // RFC 8446, 5.4.
         if description.stack.iter().any(|stack| stack.framing.fragment + stack.framing.padding > FULL_FRAGMENT) {
             return Err(format!("`fragment_bytes` and `padding_bytes` exceed {FULL_FRAGMENT} together"));
@@ -195,8 +192,9 @@ impl Limit {
     pub(crate) fn of_libraries() -> &'static [Vec<Self>] {
         static LIMITS: LazyLock<Vec<Vec<Limit>>> = LazyLock::new(|| {
             let entries = &Catalogue::built_in().entries;
-            let libraries =
-                distinct(entries.descriptions.iter().filter(|it| it.is_library).map(|it| (&it.name, it.title())));
+            let has_limits = |it: &&Description| it.is_library && it.facts.iter().any(|facts| !facts.is_learned && !facts.limits.is_empty());
+ let libraries =
+                distinct(entries.descriptions.iter().filter(has_limits).map(|it| (&it.name, it.title())));
             let limits = |(name, title): (&String, &str)| {
                 let program = Program::built_in(name)?;
                 let own = Side::BOTH.into_iter().flat_map(|side| program.end(side, None).limits.clone());

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Release};
-use crate::{base::toml::Spanned, model::network::Side, tls::Stack};
+use crate::{base::{error::{Error, Result}, toml::{Format, Spanned}}, model::network::Side, tls::Stack};
+
+pub(super) const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,6 +64,11 @@ pub(crate) struct Platform {
 }
 
 impl Description {
+    pub(crate) fn check_name(name: &str) -> std::result::Result<(), String> {
+        let is_plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        is_plain.then_some(()).ok_or_else(|| "a name has only letters, digits and hyphens".into())
+    }
+
     pub(crate) fn title(&self) -> &str {
         self.title.as_ref().unwrap_or(&self.name)
     }
@@ -73,6 +80,23 @@ impl Description {
     /// As a flag takes it.
     pub(crate) fn spelling(&self) -> String {
         format!("{}@{}", self.name, self.version)
+    }
+
+    /// As a file of programs with this one entry.
+    pub(crate) fn to_toml(&self) -> Result<String> {
+        #[derive(Serialize)]
+        struct File<'a> {
+            programs_version: i64,
+            program: [&'a Description; 1],
+        }
+        let text = toml::to_string(&File { programs_version: FORMAT.version, program: [self] }).map_err(Error::input)?;
+        // Code points are known by their hexadecimal form.
+        let in_hex = |line: &str| {
+            let (key, list) = line.split_once(" = [").filter(|(key, _)| key.ends_with("_schemes") || *key == "cipher_suites")?;
+            let numbers = list.split([',', ' ', ']']).filter_map(|number| number.parse::<u16>().ok());
+            Some(format!("{key} = [{}]", numbers.map(|it| format!("{it:#06x}")).collect::<Vec<_>>().join(", ")))
+        };
+        Ok(text.lines().map(|line| in_hex(line).unwrap_or_else(|| line.into()) + "\n").collect())
     }
 
     /// Gives its stack and its recipes its name, and makes that stack its own.

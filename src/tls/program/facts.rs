@@ -11,7 +11,7 @@ use super::{
 use crate::{
     base::text::named_enum,
     model::network::{EapProfile, QuicStack, Side},
-    tls::{Forwarding, Stack, compress::Compression, dissect::Version},
+    tls::{Forwarding, Stack, StartTls, compress::Compression, dissect::Version},
 };
 
 named_enum! {
@@ -74,13 +74,14 @@ macro_rules! facts {
             pub(crate) fn keep_differences(&mut self, base: &Behaviour) {
                 $(self.$key.take_if(|value| *value == base.$key);)+
                 self.stack.take_if(|name| *name == base.stack.name);
+                self.certificate_schemes.take_if(|own| own.as_ref().filter(|it| !it.is_empty()) == base.certificate_schemes.as_ref());
                 self.errors.retain(|problem, text| base.errors.get(problem).is_none_or(|known| !text.contains(known)));
             }
         }
 
         impl Behaviour {
             /// Before any facts apply.
-            pub(super) fn on(stack: Arc<Stack>) -> Self {
+            pub(crate) fn on(stack: Arc<Stack>) -> Self {
                 Self { stack, $($key: $default,)+ errors: BTreeMap::new(), limits: Vec::new(), recipes: BTreeMap::new() }
             }
 
@@ -102,6 +103,8 @@ facts! {
     quic_datagram_bytes: Option<u16> = None,
     /// `None` if it has no EAP-TLS. One that has runs no other TLS.
     eap: Option<EapProfile> = None,
+    /// What a server speaks before TLS.
+    starttls: Option<StartTls> = None,
     client_nagle: bool = false,
     server_nagle: bool = false,
     /// Whether `--kex`, `--compress` and `--staple` leave it as it is, like a browser.
@@ -120,6 +123,8 @@ facts! {
     groups: GroupList = GroupList::default(),
     /// Those that it can be set to as well.
     other_groups: GroupList = GroupList::default(),
+    /// Those that a client offers, and then cannot complete.
+    failing_groups: GroupList = GroupList::default(),
     signature_schemes: Vec<u16> = Vec::new(),
     /// Its signature_algorithms_cert, if it sends one.
     certificate_schemes: Option<Vec<u16>> = None,
@@ -127,6 +132,9 @@ facts! {
     signs: Option<Algorithms> = None,
     /// What it takes as the key of a peer's CA.
     verifies: Algorithms = Algorithms::default(),
+    /// What a program cannot do even where its library can.
+    cannot_sign: Algorithms = Algorithms::default(),
+    cannot_verify: Algorithms = Algorithms::default(),
     /// What it offers for the peer's leaf, and then cannot verify.
     fails_to_verify: Algorithms = Algorithms::default(),
     /// The algorithms of which it is not known whether it can sign with them, or verify them. These take precedence.
@@ -215,6 +223,14 @@ impl Facts {
 impl Behaviour {
     pub(crate) fn can_compress(&self, algorithm: Compression) -> bool {
         self.compression.contains(&algorithm) || self.other_compression.contains(&algorithm)
+    }
+
+    /// With the values of `facts` in place of its own.
+    pub(crate) fn with(&self, facts: &Facts) -> Self {
+        let mut behaviour = self.clone();
+        behaviour.take_values(facts);
+        behaviour.certificate_schemes.take_if(|schemes| schemes.is_empty());
+        behaviour
     }
 
     /// Whether it leaves to its application what a finished program has decided.

@@ -12,7 +12,7 @@ use crate::{
         algorithm::{Family, Group, Signature, group_name},
         chain::KeyType,
     },
-    tls::{Forwarding, Writes, compress::Compression, dissect::Version},
+    tls::{Forwarding, StartTls, Writes, compress::Compression, dissect::Version},
 };
 
 named_enum! {
@@ -118,6 +118,22 @@ pub(crate) struct CompressionCaveat {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Release(Vec<u32>);
 
+impl PicksChain {
+    /// Which chain it sends.
+    pub(crate) fn in_words(self) -> &'static str {
+        match self {
+            Self::FirstUsable => "the first that the client can use",
+            Self::ByKeyType => "that of the best shared signature scheme; a later chain replaces one with the same type of key",
+            Self::ClientOrder => "the one that the client prefers",
+            Self::ClassicalFirst => "ECDSA, then RSA, and any other only to a client that has neither",
+            Self::EcdsaElseLast => "ECDSA to a client that has it, and otherwise the last",
+            Self::First => "always the first",
+            Self::HoldsOne => "neither: it holds only one",
+            Self::Unknown => "one that cannot be predicted",
+        }
+    }
+}
+
 impl WriteStyle {
     pub(crate) fn or(self, of_stack: Writes) -> Writes {
         match self {
@@ -184,9 +200,11 @@ impl Algorithms {
             .any(|listed| same_name(listed, &key.name) || key.family.is_some_and(|it| same_name(listed, it.name())))
     }
 
+    /// A family whose algorithms are all there stands for them.
     pub(crate) fn of(algorithms: impl IntoIterator<Item = Signature>) -> Self {
-        let name = |it: Signature| if it.family == Family::Rsa { it.family.name() } else { it.name };
-        Self(distinct(algorithms.into_iter().map(|it| name(it).into())))
+        let all = Vec::from_iter(algorithms);
+        let is_whole = |family| family == Family::Rsa || Signature::all().all(|it| it.family != family || all.contains(&it));
+        Self(distinct(all.iter().map(|it| if is_whole(it.family) { it.family.name() } else { it.name }.into())))
     }
 }
 
@@ -236,7 +254,7 @@ macro_rules! from_text {
 }
 
 from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem);
-from_text!(Directive, KeyForm, QuicStack, Release, Side, Transport, Version, WriteStyle);
+from_text!(Directive, KeyForm, QuicStack, Release, Side, StartTls, Transport, Version, WriteStyle);
 
 impl Serialize for GroupList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

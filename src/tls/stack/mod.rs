@@ -35,7 +35,7 @@ pub(crate) struct Stack {
     /// The transports over which a test compares the plan with the real library.
     #[serde(default)]
     pub(crate) verified: Vec<Transport>,
-    pub(in crate::tls) framing: Framing,
+    pub(crate) framing: Framing,
     /// The cookie of a HelloRetryRequest, which the client sends back.
     pub(in crate::tls) cookie_bytes: Option<u16>,
     /// The length of the body of each extension of a CertificateRequest, apart from the CA list and compression.

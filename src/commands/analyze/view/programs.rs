@@ -60,7 +60,7 @@ pub(super) fn probes(analysis: &Analysis) -> Table {
         let remarks = Text::from(remarks.into_iter().flatten().collect::<Vec<_>>().join("; "));
         let (group, chain) = (or_dash(probe.group.as_ref()), or_dash(probe.chain.as_ref()));
         table.row(cells![
-            probe.client,
+            &probe.client,
             or_dash(probe.version),
             group,
             chain,

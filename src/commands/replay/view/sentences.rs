@@ -364,8 +364,9 @@ pub(crate) fn migration(migration: &Migration) -> String {
         let upgraded = migration.upgraded_ms.map(upgraded).unwrap_or_default();
         return format!("With {}, this client cannot connect: {reason}.{upgraded}", migration.change);
     }
-    format!(
-        "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{assumed}",
+    let conditions: String = migration.conditions.iter().map(|sentence| format!(" {sentence}")).collect();
+ format!(
+ "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{conditions}{assumed}",
         migration.change,
         time(migration.handshake_ms, migration.round_trips),
         time(migration.baseline_ms, migration.baseline_round_trips),

@@ -36,19 +36,24 @@ pub(super) fn prerequisite(prediction: &Prediction) -> Option<Change> {
 
 /// Where the version or the library decides, the least one that is certain.
 fn against_doubt(prediction: &Prediction) -> Option<Change> {
-    if prediction.connects().is_some() {
-        return None;
-    }
     let is_certain = |change: &Change| {
         let after = change.setting_for(prediction).and_then(|setting| prediction.plan.with([&setting]).ok());
         after.is_some_and(|it| it.refusals.is_empty() && it.doubts.len() < prediction.doubts.len())
     };
-    prediction.unprobed_key().map(|_| Change::CheckServer).or_else(|| upgrades(prediction).flatten().find(is_certain))
+    let upgrade = || upgrades(prediction).flatten().filter(|_| prediction.connects().is_none()).find(is_certain);
+ prediction.unprobed_key().map(|_| Change::CheckServer).or_else(upgrade)
 }
 
 /// Installing each new root that its verifier is only assumed to hold.
 pub(super) fn assumed_roots(prediction: &Prediction) -> impl Iterator<Item = Change> {
     Side::BOTH.into_iter().filter(|&side| prediction.assumed_new_root(side).is_some()).map(Change::TrustRoot)
+}
+
+/// For a live server that was seen without it.
+pub(super) fn post_quantum_group(prediction: &Prediction) -> Option<Vec<Change>> {
+    let is_due = prediction.subject.probes.is_some() && !prediction.agreed.group.is_post_quantum();
+    let version = prediction.agreed.is_tls12().then_some(Change::Tls13);
+    is_due.then(|| version.into_iter().chain([Change::AddGroup(Group::X25519_MLKEM768)]).collect())
 }
 
 /// Leaving out what no client needs.

@@ -146,6 +146,9 @@ impl Case<'_> {
             let list = if grade == Grade::NotEnough { &mut attempts.not_enough } else { &mut attempts.fixes };
             list.push(describe::attempt(self, &search.refusers, &search.absent, applied));
         }
+        let hybrid = levers::post_quantum_group(self.prediction).and_then(|it| Applied::of(self, &it).ok().flatten());
+        let hybrid = hybrid.filter(|it| it.works(self) && it.prediction.agreed.group.is_post_quantum());
+        attempts.fixes.extend(hybrid.map(|applied| describe::attempt(self, &[], &search.absent, applied)));
         let roots: Vec<Change> = levers::assumed_roots(self.prediction).collect();
         let installed = Applied::of(self, &roots).ok().flatten().filter(|it| !roots.is_empty() && it.works(self));
         attempts.fixes.splice(0..0, installed.map(|applied| describe::attempt(self, &[], &search.absent, applied)));

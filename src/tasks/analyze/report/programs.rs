@@ -63,14 +63,16 @@ pub(crate) struct LiveServer {
     pub(crate) post_quantum_key_exchange: bool,
     /// Whether the leaf's key and every signature in the chain are.
     pub(crate) post_quantum_authentication: bool,
-    pub(crate) probes: Vec<Probe>,
+    /// Over TCP, unless it is on loopback.
+ pub(crate) rtt_ms: Option<Nanos>,
+ pub(crate) probes: Vec<Probe>,
 }
 
 /// What the server did for one kind of client.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Probe {
-    /// `post-quantum` or `classical`.
-    pub(crate) client: &'static str,
+    /// `post-quantum`, `classical` or the client that is named.
+    pub(crate) client: String,
     /// Why it got no chain, or what went wrong after that. Foreign text.
     pub(crate) failure: Option<String>,
     pub(crate) version: Option<Version>,

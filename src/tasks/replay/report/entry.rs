@@ -217,7 +217,9 @@ pub(crate) struct Migration {
     pub(crate) chain_assumed: bool,
     /// False if the captured client and the changed server do not agree. It then has no round trips and no time.
     pub(crate) connects: bool,
-    /// Why not, as a clause.
+    /// Sentences on the roots that it needs, and on what is below the policy.
+ pub(crate) conditions: Vec<String>,
+ /// Why not, as a clause.
     pub(crate) refusal: Option<String>,
     /// What the ClientHello lacks.
     pub(crate) not_offered: Vec<String>,

@@ -15,7 +15,7 @@ use crate::{
 const QUOTED_CHARACTERS: usize = 120;
 
 /// Returns once the server waits for a ClientHello.
-pub(super) fn negotiate(protocol: StartTls, socket: impl Read + Write, timeout: Nanos) -> Result<()> {
+pub(crate) fn start_tls(protocol: StartTls, socket: impl Read + Write, timeout: Nanos) -> Result<()> {
     let mut reader = BufReader::new(socket);
     for step in protocol.steps() {
         let reply = reader.get_mut().write_all(step.command).and_then(|()| reply(protocol, step, &mut reader));
