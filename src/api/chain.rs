@@ -39,7 +39,8 @@ impl Chain {
     #[cfg(feature = "cli")]
     pub fn fetch(address: &str, scenario: &crate::Scenario) -> Result<Self, Error> {
         use crate::live::probe::{self, Address};
-        let address = Address::parse(address).ok_or_else(|| Error::usage("expected host:port or a URL").at(address))?;
+        let unread = || Error::usage("expected host:port or a URL").at(crate::scenario::shown(address.as_ref()));
+        let address = Address::parse(address).ok_or_else(unread)?;
         probe::fetch(&address, &scenario.flags, probe::TIMEOUT).map(Self::of)
     }
 

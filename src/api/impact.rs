@@ -5,13 +5,17 @@ use std::{io::Read, time::Duration};
 use super::{Chain, Client, Scenario};
 use crate::{
     Error,
+    model::network::Side,
     scenario::{Key, Setting},
     tasks::impact::{
         self, report,
-        visitors::{self, Population},
+        visitors::{Counts, Population, ReadOptions, VisitorReader},
     },
     tls::program::Catalogue,
 };
+
+/// What the report calls them.
+const SOURCE: &str = "visitors";
 
 /// Runs each visitor before and after the scenario's change of algorithms, as `certflight impact` does. Without
 /// `visitors` it takes the command's assumed mix.
@@ -20,9 +24,9 @@ pub fn impact(chain: &Chain, scenario: &Scenario, visitors: Option<&Visitors>) -
     let targets: Vec<Setting> = scenario.flags.given.iter().filter(|it| is_target(it)).cloned().collect();
     let asked = scenario.flags.without(is_target);
     let population = match visitors {
-        Some(Visitors(own)) if own.cohorts.is_empty() => return Err(Error::usage("there are no visitors")),
-        Some(Visitors(own)) => Population { source: Some("visitors".into()), ..own.clone() },
-        None => Population::assumed(Catalogue::built_in(), &asked)?,
+        Some(Visitors(own)) if own.is_empty() => return Err(Error::usage("there are no visitors")),
+        Some(Visitors(own)) => own.clone(),
+        None => Population::assumed(Catalogue::built_in(), &asked, asked.programs[Side::Client].as_slice())?,
     };
     impact::impact("chain".into(), &chain.0, &asked, &targets, population).map(|report| Impact(Box::new(report)))
 }
@@ -45,6 +49,8 @@ pub struct Effect {
     pub cannot_connect_percent: f64,
     /// Those that wait at least half a round trip longer, or 40 ms.
     pub slower_percent: f64,
+    /// Those that connect, and rely on post-quantum keys alone for authentication.
+    pub post_quantum_percent: f64,
     /// Of those that connect before and after.
     pub median_added_time: Option<Duration>,
     /// The same at the 95th percentile.
@@ -64,13 +70,18 @@ pub struct ClientImpact {
 }
 
 impl Visitors {
-    /// Reads a log or a capture in any form that `--visitors` takes.
+    /// Reads a log or a capture in any form that `--visitors` knows. Those without an RTT get the scenario's, or
+    /// else the command's built-in spread.
     pub fn read(input: impl Read) -> Result<Self, Error> {
-        visitors::read(input, Catalogue::built_in(), None).map(Self)
+        let options = ReadOptions::default();
+        let mut reader = VisitorReader::new(Catalogue::built_in(), &options);
+        reader.read(SOURCE.into(), input)?;
+        reader.finish().map(Self)
     }
 
     /// Adds `connections` of one client over one round-trip time.
     pub fn add(&mut self, client: &Client, rtt: Duration, connections: u32) -> Result<(), Error> {
+        self.0.sources = vec![SOURCE.into()];
         self.0.add_client(client.0.value.clone(), rtt.into(), connections)
     }
 }
@@ -81,6 +92,7 @@ impl Effect {
             connections: effect.connections,
             cannot_connect_percent: effect.cannot_connect_percent,
             slower_percent: effect.slower_percent,
+            post_quantum_percent: effect.post_quantum_percent,
             median_added_time: effect.added_ms.p50.map(Into::into),
             p95_added_time: effect.added_ms.p95.map(Into::into),
         }
@@ -101,6 +113,11 @@ impl Impact {
     /// The connections of clients that are not known. They count neither as failed nor as slower, and may be either.
     pub fn unknown_percent(&self) -> f64 {
         self.0.first.unknown_percent
+    }
+
+    /// Whether the log had a line for each request, so that the counts and shares are of those.
+    pub fn counts_requests(&self) -> bool {
+        self.0.counts == Counts::Requests
     }
 
     /// The commonest first.

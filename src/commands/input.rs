@@ -11,6 +11,7 @@ use std::{
     },
 };
 
+use super::new_file::note_input;
 use crate::{
     base::{
         error::{Error, Result},
@@ -19,12 +20,12 @@ use crate::{
     },
     capture,
     live::probe::{self, Address},
-    scenario::{Files, Scenario, Stored, Subject, Terminal},
+    scenario::{Files, Scenario, Skipped, Stored, Subject, Terminal},
     tasks::replay::subject_of,
 };
 
 /// The user of this process.
-pub(super) const TERMINAL: Option<Terminal> = Some(Terminal { standard_input, password });
+pub(super) const TERMINAL: Option<Terminal> = Some(Terminal { standard_input, password, note_input });
 
 pub(super) fn standard_input() -> Result<Box<dyn Read>> {
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -70,9 +71,9 @@ impl Source {
     }
 }
 
-/// What `CHAIN` arguments stand for, and how many files were skipped. A file that exists is never taken for a server.
-pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Source>, usize)> {
-    let (mut sources, mut skipped) = (Vec::new(), 0);
+/// What `CHAIN` arguments stand for, and what was skipped. A file that exists is never taken for a server.
+pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Source>, Vec<Skipped>)> {
+    let (mut sources, mut skipped) = (Vec::new(), Vec::new());
     for path in arguments {
         match path.to_str().and_then(Address::parse) {
             Some(address) if path.symlink_metadata().is_err() => sources.push(Source::Server(address)),
@@ -80,7 +81,7 @@ pub(super) fn sources(arguments: &[PathBuf], files: &Files) -> Result<(Vec<Sourc
             _ => {
                 let inventory = files.inventory(path)?;
                 sources.extend(inventory.served.into_iter().map(Source::Stored));
-                skipped += inventory.skipped;
+                skipped.extend(inventory.skipped);
             }
         }
     }
@@ -101,17 +102,4 @@ pub(super) fn one_source(argument: &Path, files: &Files) -> Result<Source> {
         [only] => Ok(only.clone()),
         all => Err(Error::usage(format!("it holds {} chains: name one", all.len())).at(argument.display())),
     }
-}
-
-/// Refuses an `output` that is among the `sources`, as a file in one of their folders may be.
-pub(super) fn refuse_overwriting(sources: &[Source], output: &Path) -> Result<()> {
-    let Ok(target) = output.canonicalize() else { return Ok(()) };
-    let is_target = |source: &Source| match source {
-        Source::Stored(Stored { path, .. }) | Source::Capture(path) => path.canonicalize().is_ok_and(|it| it == target),
-        Source::Server(_) => false,
-    };
-    if sources.iter().any(is_target) {
-        return Err(Error::usage("this file is also an input: name one outside the folder").at(output.display()));
-    }
-    Ok(())
 }

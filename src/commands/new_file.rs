@@ -1,10 +1,12 @@
 //! Files that are written whole or not at all.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     fs::{self, Metadata},
     io::{self, Write},
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 use tempfile::NamedTempFile;
@@ -12,7 +14,21 @@ use tempfile::NamedTempFile;
 use super::interrupt::Uninterrupted;
 use crate::base::error::{Error, Result};
 
-/// A file that is about to be written. Make it before the slow work, so that a bad path fails early.
+const ALSO_AN_INPUT: &str = "this file is also an input or another output";
+
+/// The files that were read, behind any symbolic links. A settings file or a folder leads to some that no argument names.
+static INPUTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+pub(super) fn note_input(path: &Path) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).extend(path.canonicalize());
+}
+
+fn was_read(path: &Path) -> bool {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).contains(path)
+}
+
+/// A file that is about to be written. Make it after reading the small inputs and before the slow work, so that a bad
+/// path fails early.
 pub(super) struct NewFile {
     /// As the user named it.
     name: PathBuf,
@@ -32,7 +48,7 @@ impl NewFile {
                 return Err(Error::usage("this output cannot go to standard output: name a file"));
             }
             Some(found) if found.is_dir() => "this is a folder: name a file",
-            _ if is_named_twice(name) => "this file is also an input or another output",
+            _ if is_named_twice(name) || was_read(&file.path) => ALSO_AN_INPUT,
             Some(_) if !force => "the file exists: add --force to replace it",
             Some(found) if found.is_symlink() => "this is a link that leads nowhere",
             Some(found) if !found.is_file() => "this is not a regular file",
@@ -51,6 +67,9 @@ impl NewFile {
     /// Writes `content` beside the path, with Unix permissions of at most `mode`.
     /// Stage all files of a set before committing any.
     pub(super) fn stage(self, content: &[u8], mode: u32) -> Result<StagedFile> {
+        if was_read(&self.path) {
+            return Err(Error::usage(ALSO_AN_INPUT).at(self.name.display()));
+        }
         let guard = Uninterrupted::begin();
         let staged = self.temporary(mode).and_then(|mut temporary| {
             temporary.write_all(content)?;

@@ -32,7 +32,7 @@ use crate::{
 const TYPICAL_CA_NAME: Bytes = Bytes(101);
 const CA_COUNT_LIMIT: u64 = 10_000;
 /// The most that a chain, staple, profile or password file may hold.
-const FILE_LIMIT: Bytes = Bytes(16 << 20);
+pub(super) const FILE_LIMIT: Bytes = Bytes(16 << 20);
 
 /// A value that was read from a file, with the argument that named it.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +55,8 @@ pub(crate) struct Terminal {
     pub(crate) standard_input: fn() -> Result<Box<dyn Read>>,
     /// The password of this file; `None` if nobody is there to type it.
     pub(crate) password: fn(&Path) -> Result<Option<String>>,
+    /// Told of each file that is read, so that no output replaces it.
+    pub(crate) note_input: fn(&Path),
 }
 
 /// Reads files, with the password for those that need one. It has no `Debug`, which would show that.
@@ -95,6 +97,18 @@ pub(crate) fn captured_client(capture: impl Read) -> Result<Program> {
     Program::of_hello(&hello.ok_or_else(|| Error::input("it holds no whole ClientHello"))?)
 }
 
+/// An argument as a message may show it. One that is no file may be a URL that could not be read, with a password
+/// before its `@` or among its parameters.
+pub(crate) fn shown(argument: &Path) -> String {
+    let text = argument.to_string_lossy();
+    let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + "://".len()));
+    let (user, host) = rest.rsplit_once('@').unwrap_or_default();
+    if scheme.is_empty() && !user.contains(':') || argument.symlink_metadata().is_ok() {
+        return text.into();
+    }
+    if host.is_empty() || rest.contains('=') { format!("{scheme}...") } else { format!("{scheme}...@{host}") }
+}
+
 impl Files {
     /// The password is the first line of its file.
     pub(crate) fn new(terminal: Option<Terminal>, password_file: Option<&Path>) -> Result<Self> {
@@ -128,8 +142,13 @@ impl Files {
         if self.catalogue().knows(&spelling) || !path.exists() && !spelling.contains(['/', '\\']) {
             return self.catalogue().find(&spelling).map_err(Error::usage);
         }
+        self.note_input(path);
         let read = || captured_client(BufReader::new(File::open(path)?));
-        read().map_err(|error| error.at(path.display()))
+        read().map_err(|error| error.at(shown(path)))
+    }
+
+    pub(crate) fn note_input(&self, path: &Path) {
+        self.terminal.inspect(|terminal| (terminal.note_input)(path));
     }
 
     /// The content of a small file; `-` is standard input.
@@ -138,7 +157,17 @@ impl Files {
     }
 
     fn read_up_to(&self, path: &Path, limit: Bytes) -> Result<Vec<u8>> {
-        let placed = |error: std::io::Error| Error::from(error).at(path.display());
+        self.note_input(path);
+        self.peek(path, limit)
+    }
+
+    /// The same for a file that may turn out to be no input.
+    pub(super) fn peek(&self, path: &Path, limit: Bytes) -> Result<Vec<u8>> {
+        const NO_URL: &str = "it is no file, nor a server's URL that can be read: leave out any user and password";
+        let placed = |error: std::io::Error| match shown(path) {
+            name if Path::new(&name) != path && path.to_str().is_some() => Error::usage(NO_URL).at(name),
+            name => Error::from(error).at(name),
+        };
         let source: Box<dyn Read> = match self.terminal {
             _ if path != Path::new("-") => Box::new(File::open(path).map_err(placed)?),
             Some(terminal) => (terminal.standard_input)()?,
@@ -182,7 +211,7 @@ impl Files {
         } else {
             DeviceProfile::parse(&self.read(path)?)
         };
-        profile.map_err(|error| error.at(path.display()))
+        profile.map_err(|error| error.at(shown(path)))
     }
 
     pub(super) fn ca_bundle(&self, path: &Path) -> Result<Listing> {

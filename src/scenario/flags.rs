@@ -12,6 +12,7 @@ use crate::{
     base::{
         error::{Error, Result},
         text::named_enum,
+        units::Nanos,
     },
     model::network::Transport,
     tls::dissect::Version,
@@ -174,11 +175,10 @@ impl ScenarioFlags {
         idle.map_or(Ok(()), |cause| Err(Error::usage(cause)))
     }
 
-    /// One value for each flag, and all that `key` was given.
-    pub(crate) fn with_several(&self, key: Key, files: &Files) -> Result<(Vec<Setting>, Vec<Setting>)> {
-        let all = self.values(true, files, &[key])?.concat();
-        self.check_effect(&all)?;
-        Ok(all.into_iter().partition(|setting| setting.key() != key))
+    /// One value for each flag, and all that `keys` were given.
+    pub(crate) fn with_several(&self, keys: &[Key], files: &Files) -> Result<Vec<Setting>> {
+        let all = self.values(true, files, keys)?.concat();
+        self.check_effect(&all).map(|()| all)
     }
 
     /// Only the flags in `varied` may have several values.
@@ -194,13 +194,34 @@ impl ScenarioFlags {
             Ok(values)
         };
         let config = self.config(files)?;
-        let values = |&key: &Key| match self.given.get(&key) {
-            Some(arguments) => Some(parse(key, arguments, add_up)),
-            None => {
-                config.scenario.get(&key).map(|it| parse(key, &it.arguments, true).map_err(|error| error.at(&it.place)))
+        let mut values = BTreeMap::new();
+        for (&key, arguments) in &self.given {
+            values.insert(key, parse(key, arguments, add_up)?);
+        }
+        let given: Vec<Setting> = values.values().flatten().cloned().collect();
+        for (&key, line) in config.scenario.iter().filter(|&(&key, _)| !given.iter().any(|it| it.decides(key))) {
+            values.insert(key, parse(key, &line.arguments, true).map_err(|error| error.at(&line.place))?);
+        }
+        Ok(values.into_values().collect())
+    }
+}
+
+impl Setting {
+    /// Whether it sets what `key` sets. On the command line it then overrides that key in a settings file.
+    fn decides(&self, key: Key) -> bool {
+        key == self.key()
+            || match self {
+                Self::Path(preset) => preset.meaning().split(' ').any(|word| word == key.to_string()),
+                Self::Stack(_) => matches!(key, Key::Client | Key::Server),
+                _ => false,
             }
-        };
-        Key::ALL.iter().filter_map(values).collect()
+    }
+}
+
+impl Scenario {
+    /// That of `--rtt`, or of a `--path` that has one.
+    pub(crate) fn given_rtt(&self) -> Option<Nanos> {
+        self.given.iter().any(|setting| setting.decides(Key::Rtt)).then_some(self.network.rtt)
     }
 }
 

@@ -3,17 +3,21 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     path::{Path, PathBuf},
 };
 
 use rayon::prelude::*;
+use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Files;
+use super::{Files, files::FILE_LIMIT, shown};
 use crate::{
-    base::error::{Error, Result},
-    pki::chain::{self, Chain},
+    base::{
+        error::{Error, Result},
+        text::named_enum,
+    },
+    pki::chain::{self, Certificate, Chain},
 };
 
 /// A file with one of these endings is damaged if nothing of a PKI is in it.
@@ -29,25 +33,50 @@ pub(crate) struct Stored {
     chain: Option<Result<Chain>>,
 }
 
+named_enum! {
+    /// Why something in a folder gets no row.
+    Skip {
+        Authority = "authority",
+        Part = "part-of-a-chain",
+        TooLarge = "too-large",
+        NoChain = "no-chain",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Skipped {
+    pub(crate) source: String,
+    pub(crate) reason: Skip,
+}
+
 /// What a path holds.
 #[derive(Default)]
 pub(crate) struct Inventory {
     pub(crate) served: Vec<Stored>,
-    /// Keys, other files, and parts of a chain that stands beside them.
-    pub(crate) skipped: usize,
+    pub(crate) skipped: Vec<Skipped>,
 }
 
-/// A stored chain with what tells whether it is served.
+/// A stored chain with what tells whether it is served. Certificates and names are kept as hashes.
 struct Candidate {
     stored: Stored,
-    /// Of each certificate. Empty if the file is damaged.
-    fingerprints: BTreeSet<u64>,
-    is_ca: bool,
+    /// Empty if the file is damaged.
+    certificates: BTreeSet<u64>,
+    leaf: Option<u64>,
+    /// The names of the other certificates that issued these.
+    issuers: Vec<u64>,
+    role: Role,
+}
+
+enum Role {
+    Server,
+    Authority,
+    /// It calls itself a CA and has no names, as `openssl req -x509` makes both roots and servers. With its name.
+    Either(u64),
 }
 
 impl fmt::Display for Stored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)?;
+        shown(&self.path).fmt(f)?;
         self.secret.iter().try_for_each(|name| write!(f, "#{name}"))
     }
 }
@@ -60,82 +89,131 @@ impl Files {
     /// A file that is named is never skipped. `-` is standard input.
     pub(crate) fn inventory(&self, path: &Path) -> Result<Inventory> {
         if !path.is_dir() || path == Path::new("-") {
-            return Ok(Inventory { served: self.chains_in(path, true), skipped: 0 });
+            return Ok(Inventory { served: self.chains_in(path, true), skipped: Vec::new() });
         }
         let paths = files_in(path)?;
-        let candidates: Vec<Vec<Candidate>> = paths.par_iter().map(|path| self.candidates(path)).collect();
-        let mut skipped = candidates.iter().filter(|found| found.is_empty()).count();
-        let candidates: Vec<Candidate> = candidates.into_iter().flatten().collect();
-
-        let mut holders: BTreeMap<(Option<&Path>, u64), Vec<&Candidate>> = BTreeMap::new();
-        let mut serving = BTreeSet::new();
-        for candidate in &candidates {
-            let folder = candidate.stored.path.parent();
-            candidate.fingerprints.iter().for_each(|&it| holders.entry((folder, it)).or_default().push(candidate));
-            serving.extend((!candidate.is_ca && !candidate.fingerprints.is_empty()).then_some(folder));
+        let found: Vec<_> = paths.par_iter().map(|path| self.candidates(path)).collect();
+        let (mut inventory, mut candidates) = (Inventory::default(), Vec::new());
+        for (path, found) in paths.iter().zip(found) {
+            match found {
+                Ok(found) => candidates.extend(found),
+                Err(reason) => inventory.skipped.push(Skipped { source: path.display().to_string(), reason }),
+            }
         }
-        let is_part = |it: &Candidate| {
-            let folder = it.stored.path.parent();
-            let rarest = it.fingerprints.iter().map(|&own| &holders[&(folder, own)]).min_by_key(|others| others.len());
-            let is_within = |other: &&Candidate| {
-                other.fingerprints.len() > it.fingerprints.len() && other.fingerprints.is_superset(&it.fingerprints)
-            };
-            it.stored.secret.is_none()
-                && (it.is_ca && serving.contains(&folder) || rarest.is_some_and(|others| others.iter().any(is_within)))
-        };
-        let served: Vec<Stored> = candidates.iter().filter(|it| !is_part(it)).map(|it| it.stored.clone()).collect();
-        skipped += candidates.len() - served.len();
-        if served.is_empty() {
+        for (candidate, reason) in candidates.iter().zip(reasons_to_skip(&candidates)) {
+            match reason {
+                Some(reason) => inventory.skipped.push(Skipped { source: candidate.stored.to_string(), reason }),
+                None => inventory.served.push(candidate.stored.clone()),
+            }
+        }
+        if inventory.served.is_empty() {
             return Err(Error::input("no file in the folder holds a certificate").at(path.display()));
         }
-        Ok(Inventory { served, skipped })
+        Ok(inventory)
     }
 
     fn chains_in(&self, path: &Path, is_named: bool) -> Vec<Stored> {
         let stored = |secret, chain| Stored { path: path.into(), secret, chain: Some(chain) };
-        let content = match self.read(path) {
-            Ok(content) => content,
-            Err(error) => return vec![stored(None, Err(error))],
+        let read = |content: Vec<u8>| {
+            if let Some(secrets) = chain::secrets(&content).map_err(|error| error.at(path.display()))? {
+                let read = |(name, value): (String, String)| {
+                    let chain = Chain::parse(value.as_bytes(), None)
+                        .map_err(|error| error.at(format_args!("{}#{name}", path.display())));
+                    stored(Some(name), chain)
+                };
+                return Ok(Some(secrets.into_iter().map(read).collect()));
+            }
+            match self.find_chain(path, &content)? {
+                Ok(chain) => Ok(Some(vec![stored(None, Ok(chain))])),
+                Err(none) if !is_named && none.is_recognized => Ok(Some(Vec::new())),
+                Err(_) if !is_named && !has_ending(path, &CHAIN_ENDINGS) => Ok(None),
+                Err(none) => Err(none.error.at(path.display())),
+            }
         };
-        if let Some(secrets) = chain::secrets(&content) {
-            let read = |(name, value): (String, String)| {
-                let chain = Chain::parse(value.as_bytes(), None)
-                    .map_err(|error| error.at(format_args!("{}#{name}", path.display())));
-                stored(Some(name), chain)
-            };
-            return secrets.into_iter().map(read).collect();
-        }
-        let should_be_chain =
-            path.extension().is_some_and(|own| CHAIN_ENDINGS.iter().any(|it| own.eq_ignore_ascii_case(it)));
-        match self.find_chain(path, &content) {
-            Ok(Err(none)) if !is_named && (none.is_recognized || !should_be_chain) => Vec::new(),
-            found => vec![stored(None, found.and_then(|found| found.map_err(|none| none.error.at(path.display()))))],
-        }
+        let found =
+            self.peek(path, FILE_LIMIT).and_then(read).unwrap_or_else(|error| Some(vec![stored(None, Err(error))]));
+        // A key counts too, and a page that an earlier run wrote into the folder does not.
+        found.inspect(|_| self.note_input(path)).unwrap_or_default()
     }
 
-    fn candidates(&self, path: &Path) -> Vec<Candidate> {
-        let candidate = |mut stored: Stored| {
-            let chain = stored.chain.as_ref().and_then(|chain| chain.as_ref().ok());
-            let fingerprint = |der: &[u8]| {
-                let mut hasher = DefaultHasher::new();
-                der.hash(&mut hasher);
-                hasher.finish()
-            };
-            let fingerprints =
-                chain.iter().flat_map(|chain| chain.certificates()).map(|it| fingerprint(it.der())).collect();
-            // A server may well have a self-signed certificate that calls itself a CA. It then has names.
-            let is_ca = chain.is_some_and(|chain| chain.leaf().is_ca() && chain.leaf().san_count() == 0);
-            let is_of_a_whole_file = stored.secret.is_none();
-            stored.chain.take_if(|chain| chain.is_ok() && is_of_a_whole_file);
-            Candidate { stored, fingerprints, is_ca }
-        };
-        self.chains_in(path, false).into_iter().map(candidate).collect()
+    fn candidates(&self, path: &Path) -> std::result::Result<Vec<Candidate>, Skip> {
+        let is_too_large = path.metadata().is_ok_and(|it| it.len() > FILE_LIMIT.0);
+        if is_log(path) {
+            return Err(Skip::NoChain);
+        } else if is_too_large && !has_ending(path, &CHAIN_ENDINGS) && !has_ending(path, &["yaml", "yml"]) {
+            return Err(Skip::TooLarge);
+        }
+        let found = Vec::from_iter(self.chains_in(path, false).into_iter().map(Candidate::of));
+        if found.is_empty() { Err(Skip::NoChain) } else { Ok(found) }
     }
+}
+
+impl Candidate {
+    fn of(mut stored: Stored) -> Self {
+        let hash = |bytes: &[u8]| BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes);
+        let chain = stored.chain.as_ref().and_then(|chain| chain.as_ref().ok());
+        let (all, leaf) = (chain.map_or(&[][..], Chain::certificates), chain.map(Chain::leaf));
+        let is_issued = |it: &&Certificate| !it.is_self_signed();
+        let role = match leaf.filter(|leaf| leaf.is_ca() && leaf.san_count() == 0) {
+            None => Role::Server,
+            Some(leaf) if all.len() == 1 && leaf.is_self_signed() && leaf.may_sign_handshakes() => {
+                Role::Either(hash(leaf.subject_der()))
+            }
+            Some(_) => Role::Authority,
+        };
+        let certificates = all.iter().map(|it| hash(it.der())).collect();
+        let issuers = all.iter().filter(is_issued).map(|it| hash(it.issuer_der())).collect();
+        let (leaf, is_of_a_whole_file) = (leaf.map(|it| hash(it.der())), stored.secret.is_none());
+        stored.chain.take_if(|chain| chain.is_ok() && is_of_a_whole_file);
+        Self { stored, certificates, leaf, issuers, role }
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.stored.path.parent()
+    }
+}
+
+/// For each one. Where a certificate may be a server's, it is kept, so that no gate passes without it.
+fn reasons_to_skip(candidates: &[Candidate]) -> Vec<Option<Skip>> {
+    let issuers = BTreeSet::from_iter(candidates.iter().flat_map(|it| &it.issuers));
+    let is_authority = |it: &Candidate| match it.role {
+        Role::Server => false,
+        Role::Authority => true,
+        Role::Either(name) => issuers.contains(&name),
+    };
+    let serving = candidates.iter().filter(|it| it.leaf.is_some() && !is_authority(it));
+    let serving = BTreeSet::from_iter(serving.map(Candidate::folder));
+    let mut by_leaf: BTreeMap<_, Vec<&Candidate>> = BTreeMap::new();
+    candidates.iter().for_each(|it| by_leaf.entry((it.folder(), it.leaf)).or_default().push(it));
+    let reason = |it: &Candidate| {
+        let is_within = |other: &&Candidate| {
+            other.certificates.len() > it.certificates.len()
+                && other.certificates.is_superset(&it.certificates)
+                && (is_authority(it) || !is_authority(other))
+        };
+        match it.stored.secret {
+            None if is_authority(it) && serving.contains(&it.folder()) => Some(Skip::Authority),
+            None if by_leaf[&(it.folder(), it.leaf)].iter().any(is_within) => Some(Skip::Part),
+            _ => None,
+        }
+    };
+    candidates.iter().map(reason).collect()
+}
+
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|own| endings.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+/// A log may quote a client's certificate, or a part of one. Rotation adds a number or a date to its name.
+fn is_log(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(".gz").trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+    name.ends_with(".log") || name.ends_with("_log")
 }
 
 /// The files under a folder, by name and each once. Hidden ones are left out: a mounted Secret repeats itself in
 /// `..data`. So is certbot's `archive`, whose current files `live` links to.
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_left_out = |entry: &DirEntry| {
         let is_archive = entry.file_name() == "archive" && entry.path().with_file_name("live").is_dir();
         entry.depth() > 0 && (is_archive || entry.file_name().as_encoded_bytes().starts_with(b"."))

@@ -8,6 +8,7 @@ mod common;
 mod browser;
 mod eap;
 mod lab;
+mod logs;
 mod lwip;
 mod mosquitto;
 mod namespace;
@@ -24,6 +25,7 @@ fn main() -> std::process::ExitCode {
         browser::tests(),
         eap::tests(),
         lab::tests(),
+        logs::tests(),
         lwip::tests(),
         mosquitto::tests(),
         openssl::tests(),

@@ -20,7 +20,6 @@ pub fn tests() -> Vec<Trial> {
         test("settings::the_reference_serves_each_client_its_best", &nginx, |()| the_reference()),
         test("settings::nginx_does_what_its_settings_say", &nginx, |()| nginx_settings()),
         test("settings::nginx_takes_a_forwarded_certificate_up_to_its_limit", &nginx, |()| forwarded()),
-        test("settings::nginx_logs_its_visitors_for_impact", &nginx, |()| visitors_log()),
         test("settings::openssl_does_what_its_settings_say", &openssl, |()| openssl_settings()),
         test("settings::mosquitto_sends_without_waiting", &mosquitto, |()| mosquitto_setting()),
         test("settings::every_route_gets_its_metrics_and_keeps_the_rest", &openssl, |()| route_commands()),
@@ -67,24 +66,6 @@ fn the_reference() {
             assert!(expected.iter().all(|word| seen.contains(word)), "{client}: {seen}");
         }
     }
-}
-
-fn visitors_log() {
-    let page = include_str!("../../docs/migration.md");
-    let lines = page.split("```nginx\n").nth(1).and_then(|rest| rest.split("```").next()).expect("the page has it");
-    let folder = Folder::with_chains(&[("p256", "p256")]);
-    // The prelude turns logs off for the http block.
-    let lines = lines.replace("access_log /var/log/nginx/", "server { access_log ");
-    std::fs::write(folder.path("lines"), lines).unwrap();
-    folder.run(
-        "nginx_with \"$(cat lines) listen 127.0.0.1:443 ssl; return 200 hello;
-            ssl_certificate p256/chain.pem; ssl_certificate_key p256/leaf.key; }\"
-        curl -sk https://127.0.0.1/a https://127.0.0.1/b; curl -sk -A 'Mozilla/5.0 Firefox/153.0' https://127.0.0.1/
-        await grep -q Firefox visitors.jsonl",
-    );
-    let report =
-        json(&["impact", "chains/p256.pem", "--to", "ml-dsa-65", "--visitors", &folder.path("visitors.jsonl")]);
-    assert_eq!([number(&report["connections"]), number(&report["unknown_percent"])], [2.0, 0.0]);
 }
 
 fn nginx_settings() {

@@ -62,8 +62,9 @@ fn visitors_are_read_as_programs_and_spreadsheets_save_them() {
 #[test]
 fn a_file_of_visitors_that_cannot_be_used_says_why() {
     for (content, cause) in [
-        ("user_agent\ncurl/8.23\n", "no column rtt_ms"),
-        ("rtt_ms\n20\n", "no column user_agent or client"),
+        ("a,b\n1,2\n", "no column user_agent, client or rtt_ms"),
+        ("rtt_ms\n20\n", "it names no client"),
+        ("rtt_ms,client,RTT ms\n20,chrome,30\n", "two columns `RTT ms`"),
         ("rtt_ms,user_agent\n20,toaster\n", "no program is known for `toaster`"),
         ("rtt,client\n20,chrome\n", "at line 2, the RTT has no unit"),
         ("[\n {\"rtt_ms\": 20}\n]", "one JSON array"),
@@ -160,7 +161,7 @@ fn a_dead_end_names_what_is_in_the_way() {
     for (flags, obstacle) in [
         (
             "--client curl,go@1.26",
-            "Even ML-DSA-44 does not connect: Go 1.26 offers no ML-DSA-44. With Go 1.27 it connects.",
+            "Even ML-DSA-44 does not connect: Go 1.26 offers no ML-DSA-44. It connects if you upgrade the client to Go 1.27.",
         ),
         ("--initcwnd 4,10", "Even ML-DSA-44 takes 3 round trips with --initcwnd 4, and the most is 2."),
     ] {

@@ -25,7 +25,7 @@ use crate::{
     live::probe,
     model::network::Trial,
     output::Medium,
-    scenario::{Files, Key, Scenario, ScenarioFlags, Subject},
+    scenario::{Files, Key, Scenario, ScenarioFlags, Skipped, Subject},
     tasks::{
         analyze,
         analyze::{
@@ -114,14 +114,13 @@ struct Job {
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let mut job = Job::new(&arguments)?;
-    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     let question = &job.questions[0].1;
     let (mut sources, skipped) = input::sources(&arguments.chains, &job.files)?;
     if let Some(path) = &arguments.hosts {
         let hosts = probe::hosts(&job.files.read(path)?, question.scenario.tls.starttls);
         sources.extend(hosts.map_err(|error| error.at(path.display()))?.into_iter().map(Source::Server));
     }
-    arguments.html.iter().try_for_each(|page| input::refuse_overwriting(&sources, page))?;
+    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
@@ -197,7 +196,7 @@ impl Job {
         analyze(&name, &subject, question).map_err(|error| error.at(&name))
     }
 
-    fn on_all(&self, sources: &[Source], skipped: usize) -> Fleet {
+    fn on_all(&self, sources: &[Source], skipped: Vec<Skipped>) -> Fleet {
         let cases: Vec<_> =
             sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
         let progress = emit::progress(cases.len() as u64, "analyzing");

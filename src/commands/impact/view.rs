@@ -1,7 +1,9 @@
 //! `impact` as a document: the answer first, then each change, then each client.
 
+use std::path::Path;
+
 use crate::{
-    base::text::{or_dash, thousands},
+    base::text::{counted, or_dash, thousands},
     output::{
         Block, Document, Markup, Medium, Stat, Table, Text, Tone, cells,
         figure::{
@@ -9,17 +11,20 @@ use crate::{
             bars::{self, Bar},
         },
     },
-    tasks::impact::report::{ChangeEffect, Effect, Impact, percent},
+    tasks::impact::{
+        report::{ChangeEffect, Effect, Impact, percent},
+        visitors::Counts,
+    },
 };
 
-const FIGURES: [&str; 5] = ["cannot connect", "slower", "added p50", "p95", "p99"];
+const FIGURES: [&str; 6] = ["cannot connect", "slower", "post-quantum", "added p50", "p95", "p99"];
 /// A bar's parts are whole numbers, in this many parts of a percent.
 const SCALE: f64 = 1e4;
 
 pub(super) fn document(report: &Impact, medium: Medium) -> Document {
     let asked = report.changes.iter().filter(|change| !change.is_remedy);
     let tone = match report.first {
-        Effect { cannot_connect_percent: 0.0, slower_percent: 0.0, .. } => Tone::Good,
+        Effect { cannot_connect_percent: 0.0, slower_percent: 0.0, unknown_percent: 0.0, .. } => Tone::Good,
         Effect { cannot_connect_percent: 0.0, .. } => Tone::Warning,
         _ => Tone::Bad,
     };
@@ -30,9 +35,14 @@ pub(super) fn document(report: &Impact, medium: Medium) -> Document {
         Block::chapter("What was left out", left_out(report).map(Table::block)),
         Block::chapter("Assumptions", [Block::Terms(report.inputs.terms("; "))]),
     ];
+    let visitors = match &report.visitor_files[..] {
+        [] => "assumed visitors".into(),
+        [only] => file_name(only),
+        [first, others @ ..] => format!("{} and {}", file_name(first), counted(others.len() as u64, "more file")),
+    };
     Document {
         command: "impact",
-        subject: format!("{}, for {}", report.source, report.visitors.as_deref().unwrap_or("assumed visitors")),
+        subject: format!("{}, for {visitors}", file_name(&report.source)),
         verdict: tone.on(&report.verdict),
         badges: Vec::from_iter(report.visitors.is_none().then(|| Tone::Warning.on("assumed visitors"))),
         lead: report.notes.iter().map(Text::from).collect(),
@@ -40,26 +50,30 @@ pub(super) fn document(report: &Impact, medium: Medium) -> Document {
     }
 }
 
-fn headline_figures(Impact { first, visitors, .. }: &Impact) -> Block {
+/// A page is handed on, so it names no folder.
+fn file_name(source: &str) -> String {
+    Path::new(source).file_name().map_or(source.into(), |name| name.to_string_lossy().into())
+}
+
+fn headline_figures(Impact { first, visitors, counts, .. }: &Impact) -> Block {
     let stat = |label, value: String, note: &str| Stat { label, value, note: note.into() };
+    let of_all = format!("of all {counts}");
     let stats = [
-        stat("Cannot connect", percent(first.cannot_connect_percent), "of all connections"),
-        stat("Get slower", percent(first.slower_percent), "of all connections"),
+        stat("Cannot connect", percent(first.cannot_connect_percent), &of_all),
+        stat("Get slower", percent(first.slower_percent), &of_all),
+        stat("Post-quantum authentication", percent(first.post_quantum_percent), &of_all),
         stat("Typical added wait", or_dash(first.added_ms.p50), "the median, for each new connection"),
     ];
-    let count = visitors.as_ref().map(|_| stat("Connections", thousands(first.connections), "in the file of visitors"));
+    let label = if *counts == Counts::Requests { "Requests" } else { "Connections" };
+    let count = visitors.as_ref().map(|_| stat(label, thousands(first.connections), "that were read"));
     Block::Stats(stats.into_iter().chain(count).collect())
 }
 
 fn figures(effect: &Effect) -> Vec<Text> {
-    let added = effect.added_ms;
-    cells![
-        percent(effect.cannot_connect_percent),
-        percent(effect.slower_percent),
-        or_dash(added.p50),
-        or_dash(added.p95),
-        or_dash(added.p99)
-    ]
+    let shares = [effect.cannot_connect_percent, effect.slower_percent, effect.post_quantum_percent];
+    let shares = shares.map(|share| or_dash((effect.unknown_percent < 100.0).then(|| percent(share))));
+    let times = [effect.added_ms.p50, effect.added_ms.p95, effect.added_ms.p99].map(or_dash);
+    shares.into_iter().chain(times).map(Text::from).collect()
 }
 
 fn options(report: &Impact) -> Markup {
@@ -80,7 +94,7 @@ fn options(report: &Impact) -> Markup {
             parts: parts.map(|part| (part * SCALE).round() as u64).into(),
         }
     };
-    let caption = Caption { id: "options", title: "What happens to each 100 connections", note: "" };
+    let caption = Caption { id: "options", title: &format!("What happens to each 100 {}", report.counts), note: "" };
     // The places choose the colours.
     let names = ["as fast as today", "slower", "", "", "cannot connect", "", "unknown"];
     bars::draw(&caption, &names, &report.changes.iter().map(bar).collect::<Vec<_>>(), |part| {
@@ -109,11 +123,14 @@ fn clients(change: &ChangeEffect, report: &Impact) -> Table {
 
 fn left_out(report: &Impact) -> [Table; 2] {
     const LONGEST_AGENT: usize = 90;
-    let mut unknown = Table::titled("Unknown clients").figures(["connections"]);
+    let mut unknown = Table::titled("Unknown clients").figures([report.counts.name()]);
     for it in &report.unknown_agents {
         unknown.row(cells![it.agent.chars().take(LONGEST_AGENT).collect::<String>(), thousands(it.connections)]);
     }
     let mut bad = Table::titled("Not used").figures(["count", "first at"]);
-    report.bad_rows.iter().for_each(|it| bad.row(cells![&it.fault, thousands(it.rows), thousands(it.first)]));
+    for it in &report.bad_rows {
+        let file = if report.visitor_files.len() > 1 { format!(" in {}", file_name(&it.file)) } else { String::new() };
+        bad.row(cells![&it.fault, thousands(it.rows), thousands(it.first) + &file]);
+    }
     [unknown, bad]
 }

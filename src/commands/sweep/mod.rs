@@ -64,8 +64,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let page = arguments.html.as_deref().map(|path| super::new_file::NewFile::at(path, arguments.force)).transpose()?;
     let request = arguments.request()?;
+    let page = arguments.html.as_deref().map(|path| super::new_file::NewFile::at(path, arguments.force)).transpose()?;
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(cores, usize::from)).build();
     let pool = pool.map_err(|cause| Error::environment(format!("cannot start the threads: {cause}")))?;
@@ -110,7 +110,6 @@ impl Arguments {
                 .collect());
         }
         let (sources, _) = input::sources(&self.chains, files)?;
-        self.html.iter().try_for_each(|page| input::refuse_overwriting(&sources, page))?;
         let named = |source: &Source| {
             let subject = source.subject(files, asked, probe::TIMEOUT)?;
             subject.version_note(asked).inspect(|note| emit::warning(format_args!("{source}: {note}")));

@@ -31,8 +31,16 @@ impl Address {
             scheme => Some(scheme.parse().ok()?),
         };
         // A database's URL often holds a password, which must not reach a report.
-        let authority = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
-        let address = Self::of_authority(authority, Some(starttls.map_or(HTTPS_PORT, StartTls::port)))?;
+        let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        // With one of those in the password, a part of it would be taken for the host or the port. An `@` has its own
+        // place only in a parameter's value, or at the start of a segment of a web server's path.
+        let before_values = if tail.contains('?') { tail.split('=').next()? } else { tail };
+        let own = if starttls.is_none() && !authority.contains('@') { tail.matches("/@").count() } else { 0 };
+        if authority.contains(':') && before_values.matches('@').count() > own {
+            return None;
+        }
+        let port = starttls.map_or(HTTPS_PORT, StartTls::port);
+        let address = Self::of_authority(authority.rsplit('@').next()?, Some(port))?;
         Some(Self { starttls, ..address })
     }
 
@@ -73,6 +81,11 @@ mod tests {
         assert_eq!(shown("https://[::1]").unwrap(), "[::1]:443");
         assert_eq!(shown("smtp://localhost").unwrap(), "smtp://localhost:25");
         assert_eq!(shown("postgresql://me:secret@localhost/shop").unwrap(), "postgres://localhost:5432");
+        assert_eq!(shown("postgres://localhost:1/shop?user=me@home").unwrap(), "postgres://localhost:1");
+        assert_eq!(shown("https://localhost:1/@me").unwrap(), "localhost:1");
+        for cut_by_its_password in ["postgres://me:12/x@localhost", "postgres://me:a@b#c@localhost"] {
+            assert_eq!(shown(cut_by_its_password), None);
+        }
         for path in ["chain.pem", "certs/a:1", "C:\\chain.pem", "a:99999", ":443", "::1:443", "ftp://localhost"] {
             assert_eq!(shown(path), None, "{path}");
         }

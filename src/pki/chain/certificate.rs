@@ -206,6 +206,12 @@ impl Certificate {
         flag.is_some_and(|flag| flag.tag == ber::BOOLEAN && flag.content() != [0])
     }
 
+    /// Whether its key usage, if it has one, begins with digitalSignature, as a handshake needs (RFC 8446, 4.4.2.2).
+    pub(crate) fn may_sign_handshakes(&self) -> bool {
+        self.extension(layout::KEY_USAGE)
+            .is_none_or(|bits| bits.content().get(1).is_some_and(|first| first & 0x80 != 0))
+    }
+
     /// Judged by names, key identifiers and algorithms: no signature is verified.
     pub(crate) fn is_self_signed(&self) -> bool {
         self.issuer_name().canonical() == self.subject_name().canonical() && self.key_may_have_signed(self)

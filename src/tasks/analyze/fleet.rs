@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    path::Path,
     sync::Arc,
 };
 
@@ -17,7 +18,7 @@ use crate::{
     explain::Code,
     model::network::Side,
     pki::chain::Chain,
-    scenario::Scenario,
+    scenario::{Scenario, Skip, Skipped},
     tasks::{
         Versions,
         analyze::report::{Analysis, BadSource, FindingCount, Fleet, FleetSummary, Gate},
@@ -36,11 +37,16 @@ pub(crate) fn built_in(question: &Question) -> Result<Fleet> {
     let is_plain = analyses.iter().all(|it| it.connects == Some(true) && it.baseline.is_none() && it.gate.is_none());
     let verdict = (is_plain && (1..analyses.len()).contains(&costly.len()))
         .then(|| format!("A chain of {} adds a round trip or more to the handshake.", listed(costly)));
-    let fleet = fleet(analyses, Vec::new(), 0, question);
+    let fleet = fleet(analyses, Vec::new(), Vec::new(), question);
     Ok(Fleet { built_in: true, verdict: verdict.unwrap_or(fleet.verdict.clone()), ..fleet })
 }
 
-pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files: usize, question: &Question) -> Fleet {
+pub(crate) fn fleet(
+    chains: Vec<Analysis>,
+    errors: Vec<BadSource>,
+    skipped: Vec<Skipped>,
+    question: &Question,
+) -> Fleet {
     let summary = summary(&chains);
     let variants = distinct([&question.variant].into_iter().chain(chains.iter().map(|analysis| &analysis.variant)));
     let scenarios: Vec<Scenario> = variants.into_iter().map(|variant| question.scenario.with(variant)).collect();
@@ -48,12 +54,13 @@ pub(crate) fn fleet(chains: Vec<Analysis>, errors: Vec<BadSource>, skipped_files
         versions: Versions::CURRENT,
         verdict: verdict(&summary, &chains, question),
         notes: (conditions(&chains).into_iter())
-            .chain(notes(&summary, &errors, skipped_files, question))
+            .chain(notes(&summary, &errors, &skipped, question))
             .chain(of_client_chains(&chains, question))
             .chain(shut_out(&chains, question))
             .chain(distinct(scenarios.iter().flat_map(programs::stand_ins)))
             .collect(),
-        skipped_files,
+        skipped_files: skipped.len(),
+        skipped,
         built_in: false,
         folder: None,
         gate: question.checks.any().then(|| gate(&chains, &errors)),
@@ -162,7 +169,25 @@ fn shut_out(chains: &[Analysis], question: &Question) -> Option<String> {
     Some(format!("{place} {}, some common clients cannot connect: {names}.", counted(count, question.noun())))
 }
 
-fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question: &Question) -> Vec<String> {
+/// Those that may hold a certificate come first.
+fn skipped_note(skipped: &[Skipped]) -> Option<String> {
+    const SHOWN: usize = 3;
+    let part = |&reason: &Skip| {
+        let own = Vec::from_iter(skipped.iter().filter(|it| it.reason == reason).map(|it| Path::new(&it.source)));
+        let names = own.iter().take(SHOWN).map(|it| it.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        let more = (own.len() > SHOWN).then(|| format!("{} more", own.len() - SHOWN));
+        let why = match reason {
+            Skip::Authority => "a CA's",
+            Skip::Part => "part of a chain beside it",
+            Skip::TooLarge => "too large for a chain",
+            Skip::NoChain => "no chain",
+        };
+        (!own.is_empty()).then(|| format!("{} ({why})", listed(names.chain(more))))
+    };
+    (!skipped.is_empty()).then(|| format!("Skipped: {}.", Vec::from_iter(Skip::ALL.iter().filter_map(part)).join("; ")))
+}
+
+fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: &[Skipped], question: &Question) -> Vec<String> {
     let network = &question.scenario.network;
     let present = network.hosts[Side::Server].initcwnd;
     let hanging = summary.findings.iter().filter(|count| matches!(count.code, Code::BlackHole | Code::TimeOut));
@@ -172,12 +197,7 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: usize, question:
             .then(|| format!("The handshake never finishes with {}.", counted(hanging as u64, question.noun()))),
         (!errors.is_empty())
             .then(|| format!("That leaves out {} with no result.", counted(errors.len() as u64, "input"))),
-        (skipped > 0).then(|| {
-            format!(
-                "Skipped: {} with no chain, or with a part of one that stands beside it.",
-                counted(skipped as u64, "file")
-            )
-        }),
+        skipped_note(skipped),
         summary
             .smallest_initcwnd
             .filter(|&it| it > present)

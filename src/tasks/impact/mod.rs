@@ -1,6 +1,6 @@
-//! `impact`: each kind of visitor, at each of its RTTs, before and after each change.
+//! `impact`: each kind of visitor, over each of its paths, before and after each change.
 //!
-//! `visitors` reads a log or a capture into a population. `group` runs one kind of visitor, and `tally` adds them up.
+//! `visitors` reads logs and captures into a population. `group` runs one kind of visitor, and `tally` adds them up.
 
 mod group;
 pub(crate) mod report;
@@ -10,11 +10,11 @@ mod words;
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use group::{Times, VisitorGroup};
+use group::{GroupOutcome, Times, VisitorGroup, network_of};
 use rayon::prelude::*;
 use report::{BadRows, ChangeEffect, ClientEffect, Impact, UnknownAgent};
-use tally::VisitorTally;
-use visitors::Population;
+use tally::{VisitorTally, share};
+use visitors::{LeftOut, Population, VisitorPath};
 
 use super::Versions;
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
         predicted::{self, Attempt},
     },
     model::network::Side,
-    scenario::{Key, Keys, Prediction, Reach, Scenario, SentChains, Setting, Subject},
+    scenario::{Keys, Plan, Prediction, Reach, Scenario, SentChains, Setting, Subject},
 };
 
 const UNKNOWN_AGENTS_SHOWN: usize = 10;
@@ -40,7 +40,7 @@ struct Study<'a> {
     subject: &'a Arc<Subject>,
     asked: &'a Scenario,
     population: &'a Population,
-    groups: Vec<VisitorGroup>,
+    groups: Vec<VisitorGroup<'a>>,
     today: Vec<Times>,
 }
 
@@ -49,8 +49,15 @@ struct Stage {
     settings: Vec<Setting>,
     chains: Arc<SentChains>,
     report: ChangeEffect,
-    /// For each group, with the connections that it loses or delays.
-    times: Vec<(Times, f64)>,
+    /// Of each group that has one.
+    plans: Vec<GroupPlan>,
+}
+
+struct GroupPlan {
+    plan: Plan,
+    /// The connections that it loses or delays.
+    harmed: f64,
+    worst_path: Option<VisitorPath>,
 }
 
 /// `asked` holds every flag but the `targets`.
@@ -59,9 +66,10 @@ pub(crate) fn impact(
     subject: &Arc<Subject>,
     asked: &Scenario,
     targets: &[Setting],
-    population: Population,
+    mut population: Population,
 ) -> Result<Impact> {
-    check(asked, targets, population.source.is_some())?;
+    check(asked, targets)?;
+    let without_rtt = population.assume_paths(asked);
     let (groups, today) = (group::groups(&population, &subject.scenario(asked)), subject.today(asked));
     let chains = subject.chains(&today, Keys::Real)?;
     let today = groups.par_iter().map(|group| group.run(subject, &today, &chains)).collect();
@@ -79,37 +87,36 @@ pub(crate) fn impact(
         .collect();
     unknown_agents.sort_by(|a, b| (b.connections, &a.agent).cmp(&(a.connections, &b.agent)));
     unknown_agents.truncate(UNKNOWN_AGENTS_SHOWN);
-    let bad_rows: Vec<_> = population
-        .bad_rows
-        .iter()
-        .map(|(fault, &(rows, first))| BadRows { fault: fault.clone(), rows, first })
-        .collect();
+    let bad = |(fault, it): (&String, &LeftOut)| BadRows {
+        fault: fault.clone(),
+        rows: it.rows,
+        first: it.first,
+        file: population.sources[it.source].clone(),
+    };
+    let assumed_rtt_percent = share(without_rtt, first.connections as f64);
+    let notes = [words::notes(&changes, &population), words::of_input(&population, asked, assumed_rtt_percent)];
     Ok(Impact {
         versions: Versions::CURRENT,
         source,
-        visitors: population.source.clone(),
-        verdict: words::verdict(&changes[0]),
-        notes: subject
-            .version_note(asked)
-            .into_iter()
-            .chain(words::notes(&changes, bad_rows.iter().map(|it| it.rows).sum(), &population))
-            .collect(),
+        visitors: (!population.sources.is_empty()).then(|| population.sources.join(", ")),
+        visitor_files: population.sources.clone(),
+        counts: population.counts(),
+        assumed_rtt_percent,
+        verdict: words::verdict(&changes[0], population.counts()),
+        notes: subject.version_note(asked).into_iter().chain(notes.concat()).collect(),
         first,
-        inputs: words::inputs(subject, asked, &population),
+        inputs: words::inputs(subject, asked, &population, without_rtt > 0.0),
         changes,
         unknown_agents,
-        bad_rows,
+        bad_rows: population.bad_rows.iter().map(bad).collect(),
     })
 }
 
 /// Refuses flags that no population could answer.
-pub(crate) fn check(asked: &Scenario, targets: &[Setting], has_visitors: bool) -> Result<()> {
+pub(crate) fn check(asked: &Scenario, targets: &[Setting]) -> Result<()> {
     asked.validate()?;
     if targets.is_empty() {
         return Err(Error::usage("--to is needed: the algorithms to change to, such as ml-dsa-65"));
-    }
-    if asked.is_given(Key::Rtt) && has_visitors {
-        return Err(Error::usage("--rtt and --visitors: each visitor has its own RTT"));
     }
     Ok(())
 }
@@ -126,10 +133,6 @@ fn is_at_the_server(fix: &Attempt) -> bool {
 }
 
 impl Study<'_> {
-    fn unknown(&self) -> f64 {
-        self.population.unknown.values().sum::<u64>() as f64
-    }
-
     /// The change, and then the same with one more fix at a time, for as long as one helps.
     fn with_fixes(&self, target: &Setting) -> Result<Vec<ChangeEffect>> {
         let chains = self.subject.chains(&self.asked.with([target]), Keys::Real)?;
@@ -149,7 +152,7 @@ impl Study<'_> {
 
     /// What it costs on the day that clients hold a root which they are known to lack. Until then no fix helps.
     fn with_root(&self, so_far: &Stage) -> Result<Option<Stage>> {
-        let mut plans = so_far.times.iter().flat_map(|(times, _)| &times.plan);
+        let mut plans = so_far.plans.iter().map(|it| &it.plan);
         let Some(plan) = plans.find(|plan| plan.untrusted_chain(Side::Client).is_some()) else { return Ok(None) };
         let settings = [&so_far.settings[..], &[Setting::ClientTrust(plan.with_root_installed(Side::Client))]].concat();
         let chains = self.subject.chains(&self.asked.with(&settings), Keys::Real)?;
@@ -159,11 +162,15 @@ impl Study<'_> {
 
     /// Of the fixes that `analyze` gives the harmed visitors, the mildest that leaves the fewest failed or slower.
     fn best_fix(&self, so_far: &Stage) -> Result<Option<Stage>> {
-        let mut harmed: Vec<&(Times, f64)> = so_far.times.iter().filter(|(_, harm)| *harm > 0.0).collect();
-        harmed.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let mut harmed: Vec<_> = so_far.plans.iter().filter_map(|it| Some((it, it.worst_path?))).collect();
+        harmed.sort_by(|a, b| b.0.harmed.total_cmp(&a.0.harmed));
         let mut fixes: Vec<Attempt> = Vec::new();
-        for plan in harmed.iter().take(MAX_SEARCHED_GROUPS).flat_map(|(times, _)| &times.plan) {
-            for fix in predicted::fixes(&Prediction::of(plan.clone())?, &[])? {
+        for (GroupPlan { plan, .. }, path) in harmed.iter().take(MAX_SEARCHED_GROUPS) {
+            let own = network_of(path, &plan.scenario.network);
+            let Ok(plan) = plan.with(&[Setting::Rtt(own.rtt), Setting::Mtu(own.mtu), Setting::Rate(own.rate)]) else {
+                continue;
+            };
+            for fix in predicted::fixes(&Prediction::of(plan)?, &[])? {
                 if is_at_the_server(&fix) && fixes.iter().all(|known| known.settings != fix.settings) {
                     fixes.push(fix);
                 }
@@ -174,7 +181,7 @@ impl Study<'_> {
         for fix in &fixes {
             let stage = self.with_fix(so_far, fix)?;
             // A second chain that every client gets would only undo the change.
-            let mut plans = stage.times.iter().flat_map(|(times, _)| &times.plan);
+            let mut plans = stage.plans.iter().map(|it| &it.plan);
             let is_kept = plans.any(|plan| !plan.chains.sends_second() && plan.is_accepted() == Some(true));
             if is_kept && shares(&stage) < shares(best.as_ref().unwrap_or(so_far)) {
                 best = Some(stage);
@@ -198,15 +205,16 @@ impl Study<'_> {
         let asked = self.asked.with(&settings);
         let runs: Vec<Times> = self.groups.par_iter().map(|group| group.run(self.subject, &asked, &chains)).collect();
         let mut by_client: BTreeMap<&str, VisitorTally> = BTreeMap::new();
-        let (mut all, mut times) = (
-            VisitorTally { connections: self.unknown(), unknown: self.unknown(), ..VisitorTally::default() },
-            Vec::new(),
-        );
+        for (&(title, reason), &count) in &self.population.undecided {
+            by_client.entry(title).or_default().merge(&VisitorTally::unknown(count as f64, reason));
+        }
+        let unknown = self.population.unknown.values().fold(0.0, |sum, &count| sum + count as f64);
+        let (mut all, mut plans) = (VisitorTally { connections: unknown, unknown, ..Default::default() }, Vec::new());
         for ((group, before), after) in self.groups.iter().zip(&self.today).zip(runs) {
-            let tally = group.tally(before, &after);
+            let GroupOutcome { tally, worst_path } = group.outcome(before, &after);
             by_client.entry(&self.population.programs[group.kind.client].title).or_default().merge(&tally);
             all.merge(&tally);
-            times.push((after, tally.harmed()));
+            plans.extend(after.plan.map(|plan| GroupPlan { plan, harmed: tally.harmed(), worst_path }));
         }
         let client = |(title, tally): (&str, VisitorTally)| ClientEffect {
             client: title.into(),
@@ -216,9 +224,9 @@ impl Study<'_> {
         let mut by_client: Vec<ClientEffect> = by_client.into_iter().map(client).collect();
         by_client.sort_by_key(|client| Reverse(client.effect.connections));
         let (flags, is_remedy) = (settings.iter().flat_map(Setting::words).collect(), !actions.is_empty());
-        let accepted = times.iter().flat_map(|(times, _)| &times.plan).filter(|plan| !plan.is_refused());
+        let accepted = plans.iter().map(|it| &it.plan).filter(|plan| !plan.is_refused());
         let conditions = distinct(accepted.flat_map(|plan| [plan.root_conditions(), plan.below_policy()].concat()));
         let report = ChangeEffect { title, flags, actions, conditions, is_remedy, effect: all.effect(), by_client };
-        Stage { settings, chains, report, times }
+        Stage { settings, chains, report, plans }
     }
 }

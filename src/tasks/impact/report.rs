@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::visitors::Counts;
 use crate::{
     base::units::Nanos,
     tasks::{Inputs, Versions},
@@ -12,8 +13,13 @@ pub(crate) struct Impact {
     #[serde(flatten)]
     pub(crate) versions: Versions,
     pub(crate) source: String,
-    /// `None` for the assumed mix.
+    /// The files, with commas between them. `None` for the assumed mix.
     pub(crate) visitors: Option<String>,
+    pub(crate) visitor_files: Vec<String>,
+    /// What `connections` counts, and what the shares are of.
+    pub(crate) counts: Counts,
+    /// Those of a known client whose RTT the files do not give.
+    pub(crate) assumed_rtt_percent: f64,
     pub(crate) verdict: String,
     pub(crate) notes: Vec<String>,
     /// Of the first `--to`.
@@ -39,6 +45,10 @@ pub(crate) struct Effect {
     pub(crate) unknown_percent: f64,
     /// Those that wait at least half a round trip longer, or 40 ms.
     pub(crate) slower_percent: f64,
+    /// Those that connect, and rely on post-quantum keys alone for authentication.
+    pub(crate) post_quantum_percent: f64,
+    /// Those of browsers that the change refuses over QUIC, and that connect over TCP.
+    pub(crate) falls_back_percent: f64,
     /// Of those that connect before and after.
     pub(crate) added_ms: Added,
 }
@@ -89,6 +99,8 @@ pub(crate) struct BadRows {
     pub(crate) rows: u64,
     /// Its line, or in a capture its frame.
     pub(crate) first: u64,
+    /// That of the first.
+    pub(crate) file: String,
 }
 
 /// `25%`, with a decimal where rounding would hide something.

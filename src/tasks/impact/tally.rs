@@ -12,6 +12,8 @@ pub(super) struct VisitorTally {
     pub(super) failed: f64,
     pub(super) failed_before: f64,
     pub(super) slower: f64,
+    pub(super) post_quantum: f64,
+    pub(super) falls_back: f64,
     /// Those of which it is unknown whether they connect.
     pub(super) unknown: f64,
     pub(super) added: Vec<(Nanos, f64)>,
@@ -19,6 +21,11 @@ pub(super) struct VisitorTally {
 }
 
 impl VisitorTally {
+    pub(super) fn unknown(connections: f64, reason: &str) -> Self {
+        let reasons = [(format!("unknown: {reason}"), connections)].into();
+        Self { connections, unknown: connections, reasons, ..Self::default() }
+    }
+
     /// The connections that the change makes fail or wait.
     pub(super) fn harmed(&self) -> f64 {
         self.failed - self.failed_before + self.slower
@@ -29,6 +36,8 @@ impl VisitorTally {
         self.failed += other.failed;
         self.failed_before += other.failed_before;
         self.slower += other.slower;
+        self.post_quantum += other.post_quantum;
+        self.falls_back += other.falls_back;
         self.unknown += other.unknown;
         self.added.extend(&other.added);
         other.reasons.iter().for_each(|(reason, count)| *self.reasons.entry(reason.clone()).or_default() += count);
@@ -46,11 +55,13 @@ impl VisitorTally {
             self.added.iter().find(reaches).map(|&(time, _)| time)
         };
         Effect {
-            connections: self.connections as u64,
+            connections: self.connections.round() as u64,
             cannot_connect_percent: share(self.failed, self.connections),
             cannot_connect_today_percent: share(self.failed_before, self.connections),
             unknown_percent: share(self.unknown, self.connections),
             slower_percent: share(self.slower, self.connections),
+            post_quantum_percent: share(self.post_quantum, self.connections),
+            falls_back_percent: share(self.falls_back, self.connections),
             added_ms: Added { p50: nearest_rank(50.0), p95: nearest_rank(95.0), p99: nearest_rank(99.0) },
         }
     }

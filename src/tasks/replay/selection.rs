@@ -37,7 +37,7 @@ impl Selection {
 }
 
 impl AddressFilter {
-    fn matches(&self, end: SocketAddr) -> bool {
+    pub(crate) fn matches(&self, end: SocketAddr) -> bool {
         self.host.is_none_or(|host| host == end.ip()) && self.port.is_none_or(|port| port == end.port())
     }
 }

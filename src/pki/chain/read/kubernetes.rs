@@ -1,8 +1,8 @@
 //! The chain of a Kubernetes TLS Secret, in YAML or JSON. Its `ca.crt` is not sent, so it is not read.
 
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::Yaml;
 
-use super::decode_text;
+use super::{decode_text, yaml};
 use crate::base::error::{Error, Result};
 
 pub(super) const KEY: &str = "tls.crt";
@@ -10,21 +10,17 @@ pub(super) const KEY: &str = "tls.crt";
 const MENTION_LIMIT: usize = 32;
 
 /// The name and the `tls.crt` of each Secret in a List or in several documents. `None` unless there are several.
-pub(crate) fn secrets(content: &[u8]) -> Option<Vec<(String, String)>> {
+pub(crate) fn secrets(content: &[u8]) -> Result<Option<Vec<(String, String)>>> {
     let text = decode_text(content);
-    // Aliases can make a small file a huge tree, and kubectl writes none.
-    if text.matches(KEY).nth(1).is_none() || text.contains(": *") || text.contains("- *") || text.contains("[*") {
-        return None;
-    }
-    let documents = YamlLoader::load_from_str(&text).ok()?;
+    let documents = if text.contains(KEY) { yaml::documents(&text)? } else { Vec::new() };
     let objects = documents.iter().flat_map(|it| it["items"].as_vec().map_or(std::slice::from_ref(it), Vec::as_slice));
     let secret = |(number, object): (usize, &Yaml)| {
-        let value = object["stringData"][KEY].as_str().or(object["data"][KEY].as_str())?;
-        let name: Vec<&str> =
-            ["namespace", "name"].iter().filter_map(|&key| object["metadata"][key].as_str()).collect();
+        let field = |part, key| yaml::value(yaml::value(object, part)?, key)?.as_str();
+        let value = field("stringData", KEY).or(field("data", KEY))?;
+        let name: Vec<&str> = ["namespace", "name"].into_iter().filter_map(|key| field("metadata", key)).collect();
         Some((if name.is_empty() { format!("item {}", number + 1) } else { name.join("/") }, value.into()))
     };
-    Some(objects.enumerate().filter_map(secret).collect::<Vec<_>>()).filter(|secrets| secrets.len() > 1)
+    Ok(Some(objects.enumerate().filter_map(secret).collect::<Vec<_>>()).filter(|secrets| secrets.len() > 1))
 }
 
 /// The value of `tls.crt`, if `text` has that key. `kubectl apply` repeats it in an annotation.

@@ -9,6 +9,7 @@ mod pem;
 mod pkcs12;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
 pub(crate) use escapes::decode_text;
 pub(crate) use kubernetes::secrets;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Analysis, Assumption, Gate};
-use crate::{base::units::Segments, explain::Code, tasks::Versions};
+use crate::{base::units::Segments, explain::Code, scenario::Skipped, tasks::Versions};
 
 /// The built-in chains, a folder or many files.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +24,7 @@ pub(crate) struct Fleet {
     pub(crate) errors: Vec<BadSource>,
     /// A folder's keys and other files, and parts of a chain that stands beside them.
     pub(crate) skipped_files: usize,
+    pub(crate) skipped: Vec<Skipped>,
     pub(crate) gate: Option<Gate>,
     pub(crate) assumptions: Vec<Assumption>,
 }

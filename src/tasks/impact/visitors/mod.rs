@@ -1,8 +1,13 @@
 //! Who connects, and over which paths. However long the input, only counts are kept.
+//!
+//! `log` reads text and `captured` reads packets. `agent` finds each visitor's program, `cohorts` puts like paths
+//! together, and `assumed` supplies what the input does not say.
 
 mod agent;
-mod cells;
-mod table;
+mod assumed;
+mod captured;
+mod cohorts;
+mod log;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,48 +15,41 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use assumed::{ASSUMED_BROWSERS, ASSUMED_PATHS};
+pub(crate) use cohorts::{Cohort, VisitorPath};
+use flate2::read::MultiGzDecoder;
+pub(crate) use log::{DecimalMark, NamedColumn};
 use rustc_hash::FxHashMap;
 
+use self::{agent::Agents, captured::Servers, cohorts::Cohorts};
 use crate::{
     base::{
         error::{Error, Result},
-        text::counted,
-        units::{BitRate, Bytes, Chance, Nanos},
+        text::{counted, named_enum},
+        units::Nanos,
     },
-    capture::{self, Connection},
-    explain::observed::Diagnosis,
-    model::network::{Side, TcpStack, Transport},
-    pki::algorithm::Signature,
-    scenario::{Key, ORDINARY_RATE, Scenario},
-    tls::{
-        Offer,
-        dissect::KeyLog,
-        program::{Catalogue, Program, Release},
-    },
+    capture,
+    model::network::{TcpStack, Transport},
+    tasks::replay::AddressFilter,
+    tls::program::{Catalogue, Program, Release},
 };
 
-/// RTTs that agree in this many leading bits are run once, at their mean: it is at most 1.6% from each.
-const SIGNIFICANT_BITS: u32 = 7;
 /// This many different unknown agents are counted by name, and the rest together.
 const MAX_UNKNOWN: usize = 10_000;
-/// A client, its RTT and its share in thousandths. Phones are 70%; those and the RTTs are from treo.sh/rtt. The
-/// browsers are StatCounter's three largest engines, for phones and for desktops.
-const ASSUMED_VISITORS: [(&str, Nanos, u64); 5] = [
-    ("chrome", PHONE_RTT, 548),
-    ("safari", PHONE_RTT, 152),
-    ("chrome", DESKTOP_RTT, 264),
-    ("safari", DESKTOP_RTT, 20),
-    ("firefox", DESKTOP_RTT, 16),
-];
-const PHONE_RTT: Nanos = Nanos::millis(151);
-/// Lighthouse's mobile profile, which its manual gives as the slowest quarter of 4G.
-const PHONE_RATE: BitRate = BitRate(1_600_000);
-const DESKTOP_RTT: Nanos = Nanos::millis(96);
-pub(crate) const ASSUMPTION: &str = "a built-in mix of phones (70%, RTT 151 ms) and desktops (96 ms), after the median \
-site's 75th percentile in the Chrome UX Report of December 2024, with Lighthouse's rates of 1.6 and 10 Mbit/s, StatCounter's browser shares of 2025 and each \
-browser at its newest version";
+/// The name of an unknown agent is cut to this many bytes.
+const MAX_AGENT_NAME: usize = 400;
+/// RFC 1952, 2.3.1.
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
-/// What a visitor is, but for its RTT. `None` is the scenario's.
+named_enum! {
+    /// What the shares are of.
+    Counts {
+        Connections = "connections",
+        Requests = "requests",
+    }
+}
+
+/// All that decides a visitor's handshake. `None` is the scenario's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Kind {
     /// Among the population's programs.
@@ -60,63 +58,76 @@ pub(crate) struct Kind {
     pub(crate) tcp: Option<TcpStack>,
     pub(crate) is_tls12: bool,
     pub(crate) is_resumed: bool,
-    /// The payload of a full TCP segment.
-    pub(crate) mss: Option<Bytes>,
-    pub(crate) loss: Option<Chance>,
-    pub(crate) rate: Option<BitRate>,
-}
-
-/// Visitors of one kind whose RTTs are all but equal.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Cohort {
-    pub(crate) count: u64,
-    total_rtt: u128,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Population {
-    /// `None` for the assumed mix.
-    pub(crate) source: Option<String>,
+    /// The files. The assumed mix has none.
+    pub(crate) sources: Vec<String>,
+    /// Whether any row was a request, of which a connection may have many.
+    has_requests: bool,
     pub(crate) programs: Vec<Arc<Program>>,
     /// By a program's title, the other versions that it stands for.
     pub(crate) stand_ins: BTreeMap<String, BTreeSet<Release>>,
-    pub(crate) cohorts: FxHashMap<(Kind, u64), Cohort>,
+    pub(crate) cohorts: Cohorts,
     /// Connections by the agent that no program stands for. Foreign text.
     pub(crate) unknown: FxHashMap<String, u64>,
-    /// By their fault: how many, and the first one's line or frame.
-    pub(crate) bad_rows: BTreeMap<String, (u64, u64)>,
+    /// The part of those whose agent names a client: by its title, and why that settles nothing.
+    pub(crate) undecided: BTreeMap<(&'static str, &'static str), u64>,
+    /// By their fault.
+    pub(crate) bad_rows: BTreeMap<String, LeftOut>,
+    /// What captures show of the other end.
+    pub(crate) servers: Servers,
 }
 
-impl Cohort {
-    pub(crate) fn rtt(&self) -> Nanos {
-        Nanos((self.total_rtt / u128::from(self.count)) as u64)
-    }
+/// The rows with one fault.
+#[derive(Clone, Debug)]
+pub(crate) struct LeftOut {
+    pub(crate) rows: u64,
+    /// The first one's file, among the sources.
+    pub(crate) source: usize,
+    /// The first one's line or frame.
+    pub(crate) first: u64,
+}
+
+/// What the user says of the files.
+#[derive(Default)]
+pub(crate) struct ReadOptions {
+    /// They share equally the visitors that name none.
+    pub(crate) clients: Vec<Arc<Program>>,
+    pub(crate) columns: Vec<NamedColumn>,
+    pub(crate) decimal_mark: Option<DecimalMark>,
+    /// The servers whose visitors are taken from a capture.
+    pub(crate) addresses: Vec<AddressFilter>,
+}
+
+/// Adds up files of any form.
+pub(crate) struct VisitorReader<'a> {
+    options: &'a ReadOptions,
+    agents: Agents<'a>,
+    population: Population,
+    has_capture: bool,
 }
 
 impl Population {
-    pub(crate) fn assumed(catalogue: &Catalogue, scenario: &Scenario) -> Result<Self> {
-        let mut population = Self::default();
-        for (name, rtt, share) in ASSUMED_VISITORS {
-            let named = scenario.programs[Side::Client].clone();
-            let client =
-                population.place(named.map_or_else(|| catalogue.find(name).map(Arc::new), Ok).map_err(Error::usage)?);
-            let rate = Some(if rtt == PHONE_RTT { PHONE_RATE } else { ORDINARY_RATE })
-                .filter(|_| !scenario.is_given(Key::Rate) && !scenario.is_given(Key::Path));
-            let rtt = if scenario.is_given(Key::Rtt) { scenario.network.rtt } else { rtt };
-            population.add(Kind { client, rate, ..Kind::default() }, rtt, share);
-        }
-        Ok(population)
+    pub(crate) fn counts(&self) -> Counts {
+        if self.has_requests { Counts::Requests } else { Counts::Connections }
+    }
+
+    /// Whether no visitor's client is so much as named.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.cohorts.is_empty() && self.undecided.is_empty()
     }
 
     pub(crate) fn add_client(&mut self, program: Arc<Program>, rtt: Nanos, connections: u32) -> Result<()> {
-        if !cells::is_rtt(rtt) || connections == 0 {
+        if !cohorts::is_rtt(rtt) || connections == 0 {
             return Err(Error::usage(format!(
                 "{} cannot be modelled at an RTT of {rtt}",
                 counted(connections.into(), "connection")
             )));
         }
-        let client = self.place(program);
-        self.add(Kind { client, ..Kind::default() }, rtt, connections.into());
+        let kind = Kind { client: self.place(program), ..Kind::default() };
+        self.cohorts.add(kind, VisitorPath { rtt: Some(rtt), ..VisitorPath::default() }, connections.into());
         Ok(())
     }
 
@@ -125,99 +136,65 @@ impl Population {
         if let Some(version) = program.stands_for.clone() {
             self.stand_ins.entry(program.title.clone()).or_default().insert(version);
         }
-        let known = self.programs.iter().position(|known| !program.is_captured && *known == program);
-        known.unwrap_or_else(|| {
+        let is_same = |known: &Arc<Program>| Arc::ptr_eq(known, &program) || !program.is_captured && *known == program;
+        self.programs.iter().position(is_same).unwrap_or_else(|| {
             self.programs.push(program);
             self.programs.len() - 1
         })
     }
 
-    fn add(&mut self, kind: Kind, rtt: Nanos, count: u64) {
-        let low_bits = (u64::BITS - rtt.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
-        let cohort = self.cohorts.entry((kind, rtt.0 >> low_bits << low_bits)).or_default();
-        cohort.count += count;
-        cohort.total_rtt += u128::from(rtt.0) * u128::from(count);
-    }
-
     fn add_unknown(&mut self, agent: &str, count: u64) {
-        let has_room = self.unknown.len() < MAX_UNKNOWN || self.unknown.contains_key(agent);
-        let name = if !has_room {
-            "(others)"
-        } else if agent.is_empty() {
-            "(no agent)"
-        } else {
-            agent
-        };
+        let name = if agent.is_empty() { "(no agent)" } else { &agent[..agent.floor_char_boundary(MAX_AGENT_NAME)] };
+        let name = if self.unknown.len() < MAX_UNKNOWN || self.unknown.contains_key(name) { name } else { "(others)" };
         match self.unknown.get_mut(name) {
-            Some(sum) => *sum += count,
+            Some(sum) => *sum = sum.saturating_add(count),
             None => drop(self.unknown.insert(name.into(), count)),
         }
     }
 
     fn add_bad(&mut self, fault: &str, place: u64) {
-        self.bad_rows.entry(fault.into()).or_insert((0, place)).0 += 1;
-    }
-
-    /// Hellos with one offer and about one length are one client.
-    fn add_captured(
-        &mut self,
-        connection: &Connection,
-        seen: &mut FxHashMap<(Offer, u64), usize>,
-    ) -> std::result::Result<(), String> {
-        const SAME_LENGTH: u64 = 128;
-        let (facts, path) = (&connection.tls, Diagnosis::of(connection, &[]).path);
-        let hello =
-            facts.hello.as_ref().filter(|hello| hello.whole).ok_or("the capture lacks part of its ClientHello")?;
-        let rtt = path.rtt_ms.filter(|&rtt| cells::is_rtt(rtt)).ok_or("the capture does not show its RTT")?;
-        let key = (hello.offer.clone(), hello.length.0 / SAME_LENGTH);
-        let client = match seen.get(&key) {
-            Some(&client) => client,
-            None => {
-                let mut program = Program::of_hello(hello).map_err(|error| error.to_string())?;
-                let has_ml_dsa =
-                    Signature::ML_DSA_65.code_point.is_some_and(|it| hello.offer.signature_schemes.contains(&it));
-                let highest = program.behaviour(None).highest_version;
-                program.title = format!("TLS {highest} clients {} ML-DSA", if has_ml_dsa { "with" } else { "without" });
-                *seen.entry(key).or_insert(self.place(Arc::new(program)))
-            }
-        };
-        let mss = match connection.transport {
-            Transport::Tcp | Transport::EapTls => path.mss_bytes.filter(|&mss| cells::is_mss(mss)),
-            Transport::Quic => None,
-        };
-        self.add(
-            Kind { client, transport: Some(connection.transport), is_resumed: facts.resumed, mss, ..Kind::default() },
-            rtt,
-            1,
-        );
-        Ok(())
+        let source = self.sources.len() - 1;
+        self.bad_rows.entry(fault.into()).or_insert(LeftOut { rows: 0, source, first: place }).rows += 1;
     }
 }
 
-/// Tells a capture from a table by its content. `client` stands for the visitors of a table that names none.
-pub(crate) fn read(mut input: impl Read, catalogue: &Catalogue, client: Option<Arc<Program>>) -> Result<Population> {
+impl<'a> VisitorReader<'a> {
+    pub(crate) fn new(catalogue: &'a Catalogue, options: &'a ReadOptions) -> Self {
+        Self { options, agents: Agents::new(catalogue), population: Population::default(), has_capture: false }
+    }
+
+    /// The content tells a capture from a log, and whether it is gzipped.
+    pub(crate) fn read(&mut self, name: String, input: impl Read) -> Result<()> {
+        self.population.sources.push(name);
+        let (start, input) = peek(input)?;
+        let input: Box<dyn Read> =
+            if start.starts_with(GZIP_MAGIC) { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
+        let (start, input) = peek(input)?;
+        self.has_capture |= capture::is_capture(&start);
+        if capture::is_capture(&start) { self.capture(input) } else { self.log(input) }
+    }
+
+    pub(crate) fn finish(self) -> Result<Population> {
+        let Self { population, options, has_capture, .. } = self;
+        if !options.addresses.is_empty() && !has_capture {
+            return Err(Error::usage("it is no capture, so --address changes nothing"));
+        }
+        if !population.is_empty() {
+            return Ok(population);
+        }
+        let place = if has_capture { "frame" } else { "line" };
+        let bad = population.bad_rows.iter().max_by_key(|(_, it)| it.rows);
+        let bad = bad.map(|(fault, it)| format!(": at {place} {}, {fault}", it.first));
+        let unknown = population.unknown.keys().min().map(|agent| format!(": no program is known for `{agent}`"));
+        let elsewhere = (!options.addresses.is_empty()).then(|| ": no handshake's server has that --address".into());
+        let cause = unknown.or(bad).or(elsewhere).unwrap_or_default();
+        Err(Error::input(format!("it holds no visitor that can be modelled{cause}")))
+    }
+}
+
+/// The first four bytes, and the whole.
+fn peek(mut input: impl Read) -> Result<(Vec<u8>, impl Read)> {
     let mut start = Vec::new();
     input.by_ref().take(4).read_to_end(&mut start)?;
-    let (is_capture, input) = (capture::is_capture(&start), Cursor::new(start).chain(input));
-    let mut population = Population::default();
-    if is_capture {
-        let mut seen = FxHashMap::default();
-        capture::read(input, KeyLog::default(), |connection| {
-            if let Err(fault) = population.add_captured(&connection, &mut seen) {
-                population.add_bad(&fault, connection.first_frame);
-            }
-        })?;
-    } else {
-        table::read(input, &mut agent::Agents::new(catalogue, client), &mut population)?;
-    }
-    if population.cohorts.is_empty() {
-        let place = if is_capture { "frame" } else { "line" };
-        let bad = population.bad_rows.iter().map(|(fault, (_, first))| format!(": at {place} {first}, {fault}"));
-        let unknown = population.unknown.keys().map(|agent| format!(": no program is known for `{agent}`"));
-        return Err(Error::input(format!(
-            "it holds no visitor that can be modelled{}",
-            bad.chain(unknown).min().unwrap_or_default()
-        )));
-    }
-    Ok(population)
+    Ok((start.clone(), Cursor::new(start).chain(input)))
 }
