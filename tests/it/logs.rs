@@ -100,6 +100,7 @@ fn several_files_add_up_and_a_cut_archive_is_refused() {
 fn the_user_names_the_columns_of_any_other_form() {
     for (log, columns) in [
         (format!("Browser;Ping\n{}", lines("\"AGENT\";20")), ["user_agent=browser", "rtt_ms=Ping"]),
+        (lines("20,\"AGENT\""), ["user_agent=2", "rtt_ms=1"]),
         (lines("20\tAGENT"), ["user_agent=2", "rtt_ms=1"]),
         (lines(r#"{"agent":"shipper","http":{"ua":"AGENT"},"srtt":20000}"#), ["user_agent=http.ua", "rtt_us=srtt"]),
         (lines(&format!("{COMBINED} 20000")), ["user_agent=9", "rtt_us=10"]),
@@ -108,6 +109,7 @@ fn the_user_names_the_columns_of_any_other_form() {
         assert_eq!(figures(&report, ["connections", "cannot_connect_percent"]), [4.0, 25.0], "{log}");
         assert_eq!(report["added_ms"]["p50"], 20.0, "{log}");
     }
+    assert_eq!(impact(lines("AGENT"), &["--column", "user_agent=1"])["cannot_connect_percent"], 25.0);
     assert!(refused(lines(COMBINED), &["--column", "rtt_ms=ping"]).contains("no row has `ping`"));
 }
 
@@ -137,14 +139,14 @@ fn a_client_that_cannot_finish_a_full_handshake_has_nothing_to_resume() {
 
 #[test]
 fn a_capture_shows_the_window_and_its_server_is_picked_by_address() {
-    let capture = "tests/data/capture/window-2-rsa.pcap";
+    let capture = "pcaps/field/window-2-rsa.pcap";
     let of = |flags: &[&str]| json(&words("impact chains/rsa2048.pem --to ml-dsa-44 --visitors", flags));
     let report = of(&[capture]);
     assert_eq!((&report["inferred"][0], number(&report["slower_percent"])), (&"--initcwnd 2 over tcp".into(), 100.0));
     assert_eq!(report["changes"].as_array().unwrap().last().unwrap()["slower_percent"], 0.0);
     assert_eq!(of(&[capture, "--initcwnd", "20"])["slower_percent"], 0.0);
 
-    let proxy = "tests/data/capture/with-upstream.pcap";
+    let proxy = "pcaps/field/with-upstream.pcap";
     assert!(says(&of(&[proxy]), "--address"));
     assert_eq!(of(&[proxy, "--address", "192.0.2.2"])["connections"], 1);
 }

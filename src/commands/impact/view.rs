@@ -110,13 +110,14 @@ fn changes(report: &Impact) -> Table {
 }
 
 fn clients(change: &ChangeEffect, report: &Impact) -> Table {
-    let mut table = Table::titled(format!("With {}", change.title)).figures(["share"]).figures(FIGURES).words([""]);
+    /// The tail's columns give way to the reasons.
+    const SHOWN: usize = 4;
+    let table = Table::titled(format!("With {}", change.title)).figures(["share"]);
+    let mut table = table.figures(FIGURES.into_iter().take(SHOWN)).words([""]);
     for client in &change.by_client {
         let share = percent(client.effect.connections as f64 * 100.0 / report.first.connections as f64);
-        table.row(
-            [cells![&client.client, share], figures(&client.effect), cells![client.reason.clone().unwrap_or_default()]]
-                .concat(),
-        );
+        let reason = cells![client.reason.clone().unwrap_or_default()];
+        table.row([&cells![&client.client, share], &figures(&client.effect)[..SHOWN], &reason].concat());
     }
     table
 }

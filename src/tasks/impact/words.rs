@@ -129,6 +129,9 @@ pub(super) fn inputs(subject: &Subject, asked: &Scenario, population: &Populatio
         (lacks_rtt && asked.given_rtt().is_none()).then(|| format!("where there is no RTT, {ASSUMED_PATHS}")),
         (population.counts() == Counts::Requests)
             .then(|| "a full TLS handshake for each request, unless the log says otherwise".into()),
+        (population.counts() == Counts::Connections && population.servers.addresses.is_empty())
+            .then(|| "that the rows count connections".into())
+            .filter(|_| !population.sources.is_empty()),
         Some(format!("{} with default settings", scenario.server_of_named_clients())),
         scenario.trust[Side::Client].is_none().then(|| {
             format!(

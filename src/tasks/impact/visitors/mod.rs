@@ -187,7 +187,7 @@ impl<'a> VisitorReader<'a> {
         let bad = bad.map(|(fault, it)| format!(": at {place} {}, {fault}", it.first));
         let unknown = population.unknown.keys().min().map(|agent| format!(": no program is known for `{agent}`"));
         let elsewhere = (!options.addresses.is_empty()).then(|| ": no handshake's server has that --address".into());
-        let cause = unknown.or(bad).or(elsewhere).unwrap_or_default();
+        let cause = unknown.or(bad).or(elsewhere).unwrap_or_else(|| ": it has no rows and no handshakes".into());
         Err(Error::input(format!("it holds no visitor that can be modelled{cause}")))
     }
 }

@@ -199,8 +199,13 @@ impl<'a> Cells<'a> {
         self.0[field as usize].as_ref().map(|(column, _)| column.form)
     }
 
+    /// `None` also for a word that stands for a missing value.
     pub(super) fn text(&self, field: Field) -> Option<&str> {
-        self.0[field as usize].as_ref().map(|(_, text)| text.trim()).filter(|text| !is_blank(text))
+        self.written(field).filter(|text| !is_blank(text))
+    }
+
+    pub(super) fn written(&self, field: Field) -> Option<&str> {
+        self.0[field as usize].as_ref().map(|(_, text)| text.trim()).filter(|text| !text.is_empty())
     }
 }
 

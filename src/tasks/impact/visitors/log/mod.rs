@@ -72,16 +72,23 @@ impl VisitorReader<'_> {
                  --column user_agent=NAME. It starts with `{start}`"
             )));
         }
-        let has = |field: Field| reader.seen[field as usize];
-        if let Some(column) = options.columns.iter().find(|it| !has(it.column.field)) {
-            return Err(Error::input(format!("--column: no row has `{}`", column.name)));
-        }
-        let is_unnamed = reader.seen.contains(&true) && !has(Field::Agent) && !has(Field::Client);
-        if is_unnamed && options.clients.is_empty() { Err(Error::input(NO_AGENT)) } else { Ok(()) }
+        reader.check_fields()
     }
 }
 
 impl LogReader<'_, '_> {
+    fn check_fields(&self) -> Result<()> {
+        let (options, has) = (self.visitors.options, |field: Field| self.seen[field as usize]);
+        match options.columns.iter().find(|it| !has(it.column.field)) {
+            _ if !self.seen.contains(&true) => Ok(()),
+            Some(column) => Err(Error::input(format!("--column: no row has `{}`", column.name))),
+            None if !has(Field::Agent) && !has(Field::Client) && options.clients.is_empty() => {
+                Err(Error::input(NO_AGENT))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn leave_out(&mut self, fault: &str, line: u64) {
         self.visitors.population.add_bad(fault, line);
     }

@@ -76,7 +76,7 @@ impl LogRow {
             loss_per_mille: cells.text(Field::Loss).map(|text| loss_per_mille(text, notation)).transpose()?,
             rate: None,
         };
-        Ok(Self { kind, path, count: cells.text(Field::Count).map_or(Ok(1), count)?, is_request })
+        Ok(Self { kind, path, count: cells.written(Field::Count).map_or(Ok(1), count)?, is_request })
     }
 }
 

@@ -99,8 +99,9 @@ impl Header {
             }
         }
         let fields = |it: &Self| distinct(it.columns.iter().map(|it| it.1.field)).len();
-        let all = if named.is_empty() { unnamed } else { named };
-        all.into_iter().min_by_key(|it| (Reverse(fields(it)), it.line, Reverse(it.names.len())))
+        let named = named.into_iter().min_by_key(|it| (Reverse(fields(it)), it.line, Reverse(it.names.len())));
+        unnamed.retain(|it| by_place.iter().all(|&(place, _)| place < it.names.len()));
+        named.or(unnamed.into_iter().min_by_key(|it| (it.separator != b'\t', Reverse(it.names.len()))))
     }
 
     fn repeated_name(&self) -> Option<&str> {
