@@ -116,15 +116,26 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     arguments.programs.iter().try_for_each(|path| files.add_programs(path))?;
     let (mut description, base) = (arguments.description()?, arguments.base(files.catalogue())?);
     let reached = match (arguments.listen, arguments.role, arguments.starttls) {
-        (Some(_), Side::Server, _) => return Err(Error::usage("--listen is for a client: `certflight analyze HOST` probes a server")),
-        (_, Side::Client, Some(StartTls::Smtp | StartTls::Imap)) => return Err(Error::usage("a client of SMTP or IMAP must be set to start with TLS")),
+        (Some(_), Side::Server, _) => {
+            return Err(Error::usage("--listen is for a client: `certflight analyze HOST` probes a server"));
+        }
+        (_, Side::Client, Some(StartTls::Smtp | StartTls::Imap)) => {
+            return Err(Error::usage("a client of SMTP or IMAP must be set to start with TLS"));
+        }
         (Some(address), ..) => Reached::Listening(address),
         (None, ..) => Reached::Command(arguments.command.clone()),
     };
     let out = NewFile::at(&arguments.out, arguments.force)?;
     let console = Console { spinner: ProgressBar::new_spinner(), guard: Uninterrupted::begin() };
     let timeout = arguments.timeout.unwrap_or(Nanos::secs(if arguments.listen.is_some() { 300 } else { 10 }));
-    let learned = learn::learn(&LearnRequest { role: arguments.role, reached, base: base.clone(), starttls: arguments.starttls, timeout, user: &console });
+    let learned = learn::learn(&LearnRequest {
+        role: arguments.role,
+        reached,
+        base: base.clone(),
+        starttls: arguments.starttls,
+        timeout,
+        user: &console,
+    });
     console.spinner.finish_and_clear();
     drop(console);
 
@@ -145,7 +156,11 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         base: base.map(|base| base.to_string()),
         facts,
     };
-    if arguments.json { emit::json(&report) } else { emit::document(&document(&report, &arguments), Medium::Terminal) }?;
+    if arguments.json {
+        emit::json(&report)
+    } else {
+        emit::document(&document(&report, &arguments), Medium::Terminal)
+    }?;
     Ok(Status::Done)
 }
 

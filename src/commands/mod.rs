@@ -15,8 +15,8 @@ mod help;
 mod impact;
 mod input;
 mod interrupt;
-mod learn;
 pub(crate) mod lab;
+mod learn;
 pub(crate) mod measure;
 mod new_file;
 mod programs;
@@ -110,7 +110,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Algorithms(arguments) => algorithms::run(arguments),
         Command::Programs(arguments) => programs::run(arguments),
         Command::Learn(arguments) => learn::run(arguments),
- Command::Completions { shell } => completions(shell),
+        Command::Completions { shell } => completions(shell),
         Command::Man { command } => manual(command.as_deref()),
     }
 }

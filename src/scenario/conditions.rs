@@ -93,14 +93,14 @@ impl Plan {
         if self.is_refused() {
             return Vec::new();
         }
-        let [client, server] = Side::BOTH.map(|side| {
-            listed(self.least_versions(side).iter().map(|title| format!("{title} or later")))
-        });
+        let [client, server] =
+            Side::BOTH.map(|side| listed(self.least_versions(side).iter().map(|title| format!("{title} or later"))));
         let needs = match client == server {
             true => vec![("both ends need", server)],
             false => vec![("the server needs", server), ("the client needs", client)],
         };
-        let needs = needs.into_iter().filter(|(_, least)| !least.is_empty()).map(|(who, least)| format!("{who} {least}"));
+        let needs =
+            needs.into_iter().filter(|(_, least)| !least.is_empty()).map(|(who, least)| format!("{who} {least}"));
         let needs = Some(listed(needs)).filter(|it| !it.is_empty()).map(|it| format!("{}.", capitalized(&it)));
         let forms = Side::BOTH.into_iter().filter_map(|side| self.key_form(side));
         self.root_conditions().into_iter().chain(needs).chain(forms).chain(self.other_library()).collect()

@@ -5,7 +5,10 @@ use crate::{
     base::error::Result,
     model::network::Side,
     pki::chain::Chain,
-    tls::{Doubt, Refusal, program::{Problem, Vintage}},
+    tls::{
+        Doubt, Refusal,
+        program::{Problem, Vintage},
+    },
 };
 
 const LEARN: &str = "`certflight learn` describes the version that you run.";

@@ -30,8 +30,8 @@ named_enum! {
 pub(crate) struct Probed {
     pub(crate) post_quantum: Visited,
     pub(crate) classical: Visited,
- /// The client of `--client`, and what its own offer got.
- pub(crate) named: Option<(String, Visited)>,
+    /// The client of `--client`, and what its own offer got.
+    pub(crate) named: Option<(String, Visited)>,
 
     pub(crate) starttls: Option<StartTls>,
     /// The name that was asked for: none for an IP address.
@@ -51,10 +51,10 @@ pub(crate) struct Visit {
     /// What the server chose when offered all three.
     pub(crate) compression: Option<Compression>,
     pub(crate) hello_retry: bool,
- pub(crate) offered_groups: Vec<u16>,
- /// Over TCP, unless the server is on loopback.
- pub(crate) rtt: Option<Nanos>,
- pub(crate) burst: Option<FirstBurst>,
+    pub(crate) offered_groups: Vec<u16>,
+    /// Over TCP, unless the server is on loopback.
+    pub(crate) rtt: Option<Nanos>,
+    pub(crate) burst: Option<FirstBurst>,
     /// The length of each name in its CertificateRequest, if it sent one.
     pub(crate) ca_names: Option<Vec<Bytes>>,
     /// `None` unless the whole flight came.
@@ -150,12 +150,12 @@ impl From<Probed> for Subject {
             classical.map(|it| Setting::SecondChain(SecondChain::File(FromFile::named(it.algorithms(), it.clone())))),
             probed.server_name.clone().map(Setting::ServerName),
             probed.starttls.map(Setting::Starttls),
- probed.visits().filter_map(|visit| visit.rtt).min().filter(|&rtt| rtt > Nanos::ZERO).map(Setting::Rtt),
+            probed.visits().filter_map(|visit| visit.rtt).min().filter(|&rtt| rtt > Nanos::ZERO).map(Setting::Rtt),
             quic.filter(|quic| quic.retry).map(|_| Setting::QuicRetry(true)),
             quic.filter(|quic| quic.datagram >= QUIC_MIN_DATAGRAM).map(|quic| Setting::ServerDatagram(quic.datagram)),
         ];
         let measured = settings.into_iter().flatten().map(|setting| (setting, Origin::Measured));
- let observed = measured.chain(probed.window().map(|setting| (setting, Origin::Inferred))).collect();
+        let observed = measured.chain(probed.window().map(|setting| (setting, Origin::Inferred))).collect();
         let chain = visit.chain.clone();
         Self { observed, probes: Some(Box::new(probed)), ..chain.into() }
     }

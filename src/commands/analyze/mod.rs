@@ -25,7 +25,7 @@ use crate::{
     live::probe,
     model::network::Trial,
     output::Medium,
-    scenario::{Files, Key, Scenario, ScenarioFlags, Subject},
+    scenario::{Files, Key, Scenario, ScenarioFlags, Skipped, Subject},
     tasks::{
         analyze,
         analyze::{
@@ -114,20 +114,19 @@ struct Job {
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let mut job = Job::new(&arguments)?;
-    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     let question = &job.questions[0].1;
     let (mut sources, skipped) = input::sources(&arguments.chains, &job.files)?;
     if let Some(path) = &arguments.hosts {
         let hosts = probe::hosts(&job.files.read(path)?, question.scenario.tls.starttls);
         sources.extend(hosts.map_err(|error| error.at(path.display()))?.into_iter().map(Source::Server));
     }
-    arguments.html.iter().try_for_each(|page| input::refuse_overwriting(&sources, page))?;
+    let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
     // A folder is a fleet however few files it has, so that a script meets one shape of output.
     let is_one = matches!(&arguments.chains[..], [only] if !only.is_dir()) && arguments.hosts.is_none();
     match &sources[..] {
         [source] if is_one && !question.is_varied() => {
             let subject = source.subject(&job.files, &question.scenario, job.timeout)?;
- show_one(Job::on(source, subject, &job.questions[0], analyze::analyze)?, &arguments, page)
+            show_one(Job::on(source, subject, &job.questions[0], analyze::analyze)?, &arguments, page)
         }
         [] if question.is_varied() => Err(Error::usage("a list of transports, clients or servers needs a CHAIN")),
         [] => show_many(analyze::built_in(question)?, &arguments, page),
@@ -188,18 +187,22 @@ impl Job {
     }
 
     fn on(
-        source: &Source, subject: Arc<Subject>, (label, question): &(String, Question),
+        source: &Source,
+        subject: Arc<Subject>,
+        (label, question): &(String, Question),
         analyze: fn(&str, &Arc<Subject>, &Question) -> Result<Analysis>,
     ) -> Result<Analysis> {
         let name = format!("{source} {label}").trim_end().to_owned();
         analyze(&name, &subject, question).map_err(|error| error.at(&name))
     }
 
-    fn on_all(&self, sources: &[Source], skipped: usize) -> Result<Fleet> {
+    fn on_all(&self, sources: &[Source], skipped: Vec<Skipped>) -> Result<Fleet> {
         let cases: Vec<_> =
             sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
         let progress = emit::progress(cases.len() as u64, "analyzing");
-        let subject = |&(source, (_, it)): &(&Source, &(String, Question))| source.subject(&self.files, &it.scenario, self.timeout);
+        let subject = |&(source, (_, it)): &(&Source, &(String, Question))| {
+            source.subject(&self.files, &it.scenario, self.timeout)
+        };
         let is_live = |source: &Source| matches!(source, Source::Server(_));
         let probed: Vec<_> = probe::pool(cases.iter().filter(|(source, _)| is_live(source)).count())?
             .install(|| cases.par_iter().with_max_len(1).map(|case| is_live(case.0).then(|| subject(case))).collect());

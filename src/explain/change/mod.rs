@@ -76,7 +76,6 @@ pub(crate) enum Change {
     Dictionary,
     MerkleTree(Signature),
     // Nobody can simply set these. They show what a captured handshake lost to each.
-    
     NoLoss,
     FastLink,
 }
@@ -130,7 +129,6 @@ impl Change {
         match self {
             Self::Window(Side::Client)
             | Self::NoDelay(Side::Client)
-            
             | Self::FragmentSize(Side::Client, _)
             | Self::Upgrade(Side::Client, _)
             | Self::TrustRoot(Side::Client)

@@ -22,7 +22,13 @@ struct Values {
 }
 
 /// The files that a setting names, unless the caller knows them.
-const FILES: [(&str, &str); 5] = [("second_chain", "classical.pem"), ("second_key", "classical.key"), ("chain", "chain.pem"), ("key", "leaf.key"), ("roots", "both-roots.pem")];
+const FILES: [(&str, &str); 5] = [
+    ("second_chain", "classical.pem"),
+    ("second_key", "classical.key"),
+    ("chain", "chain.pem"),
+    ("key", "leaf.key"),
+    ("roots", "both-roots.pem"),
+];
 
 /// One that is marked as run has a test in `tests/external`.
 fn run(software: &str, setting: impl Into<String>) -> Recipe {
@@ -39,13 +45,19 @@ impl Change {
         if let Some(recipe) = self.for_tcp(&after.network) {
             let lasting = if let Self::Window(side) = self { Some(after.network.hosts[side].initcwnd) } else { None };
             let lasting = lasting.map(|it| {
-                not_run("networkd", format!("InitialCongestionWindow={it}  # in [Route] or [DHCPv4]; outlasts a reboot"))
+                not_run(
+                    "networkd",
+                    format!("InitialCongestionWindow={it}  # in [Route] or [DHCPv4]; outlasts a reboot"),
+                )
             });
             return [recipe].into_iter().chain(lasting).collect();
         }
         let Some((directive, values)) = self.directive(after, setup) else { return Vec::new() };
         if self == Self::TrustRoot(Side::Client) && after.named(Side::Client).is_none() {
-            return vec![not_run("Debian", "cp root.pem /usr/local/share/ca-certificates/new.crt && update-ca-certificates")];
+            return vec![not_run(
+                "Debian",
+                "cp root.pem /usr/local/share/ca-certificates/new.crt && update-ca-certificates",
+            )];
         }
         let side = if self.who() == [Actor::Clients] { Side::Client } else { Side::Server };
         let named = match self {

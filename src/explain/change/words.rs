@@ -54,7 +54,7 @@ impl Change {
             Self::Abridge => "abridged certificates".into(),
             Self::Dictionary => "zstd dictionary".into(),
             Self::MerkleTree(proof) => proof.to_string(),
-            
+
             Self::NoLoss => "the same path without the loss".into(),
             Self::FastLink => "a link too fast to matter".into(),
         }
@@ -106,16 +106,18 @@ impl Change {
                 "A router advertisement puts the default route back as it was: set it in the network manager."
             }
             Self::Window(_) => "Every connection on the route starts with this burst, which a short queue may drop.",
-            Self::KeepChain => "Visitors then have no post-quantum authentication. Their key exchange can still have it.",
+            Self::KeepChain => {
+                "Visitors then have no post-quantum authentication. Their key exchange can still have it."
+            }
             Self::CheckServer => "Name it with --server, or describe it with `certflight learn server`.",
             Self::TrustRoot(Side::Client) if setup.is_some_and(Setup::was_public) => {
                 "Serve it under a name of its own: visitors from the public fail, even beside today's chain."
             }
             Self::TrustRoot(_) => "Do this before the new chain is in use anywhere, and keep the old root.",
             Self::AddGroup(group) if group.is_post_quantum() && after.named(Side::Server).is_none() => {
-"The server's TLS library must have it, as OpenSSL has from 3.5: name the server with --server."
-}
- Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",
+                "The server's TLS library must have it, as OpenSSL has from 3.5: name the server with --server."
+            }
+            Self::OnlyGroup(_) => "A peer without that group can then no longer connect.",
             Self::ClassicalGroup => "The key exchange is then not post-quantum: recorded traffic can be read later.",
             Self::Tls13 if after.named(Side::Server).is_none() => {
                 "The server's TLS library must have the chain's algorithms too: name it with --server."

@@ -33,12 +33,18 @@ pub(super) enum Difference {
 impl Abilities {
     /// One size of RSA stands for all, and one parameter set of SLH-DSA.
     pub(super) fn has(&self, row: Signature) -> Option<bool> {
-        let stands_for = |tried: Signature| tried == row || tried.family == row.family && [Family::Rsa, Family::SlhDsa].contains(&row.family);
+        let stands_for = |tried: Signature| {
+            tried == row || tried.family == row.family && [Family::Rsa, Family::SlhDsa].contains(&row.family)
+        };
         self.0.iter().find(|(tried, _)| stands_for(*tried)).map(|&(_, works)| works)
     }
 
     /// How it differs from `base`, as `able` reads that. `lacking` is what the base already cannot do with any library.
-    pub(super) fn against(&self, base: Option<(&Behaviour, &Algorithms)>, able: fn(&Behaviour, &KeyType) -> Option<bool>) -> Difference {
+    pub(super) fn against(
+        &self,
+        base: Option<(&Behaviour, &Algorithms)>,
+        able: fn(&Behaviour, &KeyType) -> Option<bool>,
+    ) -> Difference {
         let known = |row: Signature| base.and_then(|(base, _)| able(base, &row.into()));
         let rows = |is_in: &dyn Fn(Signature) -> bool| Algorithms::of(Signature::all().filter(|&row| is_in(row)));
         let others = Vec::from_iter(self.0.iter().filter(|&&(row, works)| known(row) != Some(works)));
@@ -49,14 +55,16 @@ impl Abilities {
                 lacking.holds(&row.into()) || self.has(row) == Some(false) && known(row) != Some(false)
             })),
             _ => {
-                let [working, unknown] = [Some(true), None].map(|answer| rows(&|row| self.has(row).or(known(row)) == answer));
+                let [working, unknown] =
+                    [Some(true), None].map(|answer| rows(&|row| self.has(row).or(known(row)) == answer));
                 Difference::Lists { working, unknown }
             }
         }
     }
 
     pub(super) fn in_words(&self) -> String {
-        let [working, failing] = [true, false].map(|answer| listed(self.0.iter().filter(|it| it.1 == answer).map(|it| it.0)));
+        let [working, failing] =
+            [true, false].map(|answer| listed(self.0.iter().filter(|it| it.1 == answer).map(|it| it.0)));
         match (working.is_empty(), failing.is_empty()) {
             (true, _) => "none of those tried".into(),
             (false, true) => working,

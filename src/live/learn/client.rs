@@ -10,11 +10,7 @@ use super::{
     pki::TestChain,
 };
 use crate::{
-    base::{
-        error::Result,
-        text::listed,
-        units::Bytes,
-    },
+    base::{error::Result, text::listed, units::Bytes},
     live::peer::key_exchange,
     pki::algorithm::{Group, Signature, group_name},
     scenario::probes::Persona,
@@ -41,7 +37,10 @@ impl Learner<'_> {
         let (hello, usual) = (good.facts.hello.clone().unwrap_or_default(), good.output.clone());
         self.hello(&hello);
         self.note_nagle(good.has_nagle);
-        let quick = OwnEnd { waits: [Duration::ZERO, if good.status.is_some() { FIRST_WAITS[1] } else { Duration::ZERO }], ..end.clone() };
+        let quick = OwnEnd {
+            waits: [Duration::ZERO, if good.status.is_some() { FIRST_WAITS[1] } else { Duration::ZERO }],
+            ..end.clone()
+        };
         self.offered_groups(&quick, &hello.offer, &usual)?;
         self.offered_compression(&quick, &hello.offer)?;
         self.verifying(&end, good, &own, &hello.offer.signature_schemes)?;
@@ -66,7 +65,9 @@ impl Learner<'_> {
         loop {
             let seen = self.harness.connect(&end)?;
             let offer = seen.facts.hello.as_ref().map(|hello| &hello.offer);
-            let has_only_rsa = offer.is_some_and(|it| !Signature::P256.code_point.is_some_and(|scheme| it.signature_schemes.contains(&scheme)));
+            let has_only_rsa = offer.is_some_and(|it| {
+                !Signature::P256.code_point.is_some_and(|scheme| it.signature_schemes.contains(&scheme))
+            });
             // A client that checks the chain only after the handshake shows that in its exit status and its silence.
             let is_refused = seen.reply.is_empty() && seen.status.is_some_and(|status| !status.success());
             let next = self.harness.pki.leaf(if has_only_rsa { Signature::RSA_2048 } else { Signature::P256 })?;
@@ -75,7 +76,9 @@ impl Learner<'_> {
                 return Ok((end, seen));
             } else if is_final && !is_listening || !seen.is_connected || Instant::now() > deadline {
                 let seen = failed.filter(|_| !seen.is_connected).unwrap_or(seen);
-                return Err(self.harness.failure(&seen, "refused a classical chain for localhost: have it trust {roots}"));
+                return Err(self
+                    .harness
+                    .failure(&seen, "refused a classical chain for localhost: have it trust {roots}"));
             }
             (end.chain, failed) = (next, Some(seen));
         }
@@ -85,7 +88,8 @@ impl Learner<'_> {
         let (offer, mut seen) = (&hello.offer, Facts::of_hello(hello));
         seen.enabled_version = seen.highest_version;
         seen.older_versions = Some(offer.versions.iter().filter(|&&it| it < Version::Tls12).count() as u8);
-        seen.pads_hello = (hello.padding.is_some() || PADDED.contains(&hello.length.0)).then_some(hello.padding.is_some());
+        seen.pads_hello =
+            (hello.padding.is_some() || PADDED.contains(&hello.length.0)).then_some(hello.padding.is_some());
         if let Some(base) = &self.base {
             // A library keeps the versions that a program leaves disabled, and a client has no use for the slashes.
             seen.highest_version = seen.highest_version.max(Some(base.highest_version));
@@ -102,14 +106,20 @@ impl Learner<'_> {
             }
         }
         let groups = GroupList { tuples: vec![offer.groups.clone()], shares: offer.key_shares.clone() };
-        self.measured("Offers", format!("TLS {} in a ClientHello of {}, with {groups}", listed(&offer.versions), hello.length));
+        self.measured(
+            "Offers",
+            format!("TLS {} in a ClientHello of {}, with {groups}", listed(&offer.versions), hello.length),
+        );
     }
 
     /// Each group alone, so that one without a share needs a HelloRetryRequest. Then none that it has.
     fn offered_groups(&mut self, end: &OwnEnd, offer: &Offer, usual: &str) -> Result<()> {
         let with = |group: u16| OwnEnd { offer: Offer { groups: vec![group], ..end.offer.clone() }, ..end.clone() };
         let has_tls13 = offer.versions.contains(&Version::Tls13);
-        let is_usable = |&group: &u16| key_exchange(group).is_some() && (has_tls13 || Group::from_code_point(group).is_some_and(Group::is_tls12_curve));
+        let is_usable = |&group: &u16| {
+            key_exchange(group).is_some()
+                && (has_tls13 || Group::from_code_point(group).is_some_and(Group::is_tls12_curve))
+        };
         let (mut working, mut failing) = (Vec::new(), Vec::new());
         for group in offer.groups.iter().copied().filter(is_usable) {
             self.begin(&format!("a server with only {}", group_name(group)));
@@ -118,9 +128,14 @@ impl Learner<'_> {
             working.extend(seen.is_complete.then(|| format!("{}{retry}", group_name(group))));
             failing.extend((seen.is_connected && !seen.is_complete).then_some(group));
         }
-        let not = if failing.is_empty() { String::new() } else { format!("; not {}", listed(failing.iter().copied().map(group_name))) };
+        let not = if failing.is_empty() {
+            String::new()
+        } else {
+            format!("; not {}", listed(failing.iter().copied().map(group_name)))
+        };
         self.measured("Completes", format!("{}{not}", listed(working)));
-        self.facts.failing_groups = (!failing.is_empty()).then(|| GroupList { tuples: vec![failing], shares: Vec::new() });
+        self.facts.failing_groups =
+            (!failing.is_empty()).then(|| GroupList { tuples: vec![failing], shares: Vec::new() });
         if let Some(&lacked) = end.offer.groups.iter().find(|group| !offer.groups.contains(group)) {
             let seen = self.harness.connect(&with(lacked))?;
             self.note_error(Problem::Alert, error_in(&seen.output, usual));
@@ -132,7 +147,10 @@ impl Learner<'_> {
         let mut working = Vec::new();
         for &algorithm in &offer.compression {
             self.begin(&format!("a chain compressed with {algorithm}"));
-            let seen = self.harness.connect(&OwnEnd { offer: Offer { compression: vec![algorithm], ..end.offer.clone() }, ..end.clone() })?;
+            let seen = self.harness.connect(&OwnEnd {
+                offer: Offer { compression: vec![algorithm], ..end.offer.clone() },
+                ..end.clone()
+            })?;
             working.extend(seen.is_complete.then_some(algorithm));
         }
         self.measured("Decompresses", if working.is_empty() { "nothing".into() } else { listed(&working) });

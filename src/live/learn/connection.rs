@@ -24,7 +24,7 @@ use crate::{
     live::peer::{self, Identity, KeyRecorder, RecordingSocket, Verifier, Witness},
     model::{handshake::Handshake, network::Side},
     pki::algorithm::Group,
- tls::{Offer, StartTls, dissect::TlsFacts},
+    tls::{Offer, StartTls, dissect::TlsFacts},
 };
 
 /// Whatever a program speaks, its reaction to these shows that it went on after the handshake.
@@ -51,7 +51,7 @@ pub(super) struct Observation {
     /// Whether the program sent anything.
     pub(super) has_spoken: bool,
     pub(super) is_timed_out: bool,
- pub(super) handshake: Handshake,
+    pub(super) handshake: Handshake,
     pub(super) facts: TlsFacts,
     /// Whether the handshake ended well at both ends, as far as TLS tells.
     pub(super) is_complete: bool,
@@ -80,8 +80,14 @@ impl Observation {
 
 impl OwnEnd {
     /// `inspect` is called while the server waits for the client's Finished.
-    pub(super) fn call(&self, stream: TcpStream, timeout: Nanos, inspect: impl FnOnce() -> Option<bool>) -> Result<Observation> {
-        let (mut config, witness) = Witness::client(&self.offer, Some(Identity::new(&self.chain.chain, &self.chain.key)?))?;
+    pub(super) fn call(
+        &self,
+        stream: TcpStream,
+        timeout: Nanos,
+        inspect: impl FnOnce() -> Option<bool>,
+    ) -> Result<Observation> {
+        let (mut config, witness) =
+            Witness::client(&self.offer, Some(Identity::new(&self.chain.chain, &self.chain.key)?))?;
         config.enable_sni = self.sends_name;
         let name = ServerName::try_from("localhost").map_err(peer::refused)?;
         let mut connection = Connection::from(ClientConnection::new(Arc::new(config), name).map_err(peer::refused)?);
@@ -92,8 +98,8 @@ impl OwnEnd {
         }
         socket.forget();
         seen.is_complete = shake_hands(&mut connection, &mut socket);
- seen.is_timed_out = Instant::now() >= socket.deadline;
- (seen.segments, seen.has_nagle) = (socket.last_turn().last().and_then(|read| read.segments), inspect());
+        seen.is_timed_out = Instant::now() >= socket.deadline;
+        (seen.segments, seen.has_nagle) = (socket.last_turn().last().and_then(|read| read.segments), inspect());
         seen.requested = witness.request.get().map(|(_, schemes)| schemes.clone());
         if seen.is_complete && connection.writer().write_all(REQUEST).is_ok() {
             seen.reply = self.reply(&mut connection, &mut socket);
@@ -102,16 +108,23 @@ impl OwnEnd {
     }
 
     /// `inspect` is called once the ClientHello has come.
-    pub(super) fn answer(&self, stream: TcpStream, timeout: Nanos, inspect: impl FnOnce() -> Option<bool>) -> Result<Observation> {
+    pub(super) fn answer(
+        &self,
+        stream: TcpStream,
+        timeout: Nanos,
+        inspect: impl FnOnce() -> Option<bool>,
+    ) -> Result<Observation> {
         let mut socket = RecordingSocket::new(stream, Side::Server, Instant::now() + Duration::from(timeout))?;
         let mut seen = Observation { is_connected: true, ..Observation::default() };
-        let Some(accepted) = read_hello(&mut socket) else { return Ok(Observation { has_spoken: socket.has_heard(), ..seen }) };
+        let Some(accepted) = read_hello(&mut socket) else {
+            return Ok(Observation { has_spoken: socket.has_heard(), ..seen });
+        };
         seen.has_nagle = inspect();
         let offered = Vec::from_iter(accepted.client_hello().alpn().into_iter().flatten().map(Vec::from));
         let protocol = offered.iter().find(|name| *name == b"http/1.1").or(offered.first());
         let keys = Arc::<KeyRecorder>::default();
         let mut config = self.server_config(protocol)?;
- config.key_log = keys.clone();
+        config.key_log = keys.clone();
         let mut connection = match accepted.into_connection(Arc::new(config)) {
             Ok(connection) => Connection::from(connection),
             Err((_, mut alert)) => {
@@ -132,9 +145,10 @@ impl OwnEnd {
 
     fn server_config(&self, protocol: Option<&Vec<u8>>) -> Result<ServerConfig> {
         let kx_groups = self.offer.groups.iter().copied().filter_map(peer::key_exchange).collect();
-        
+
         let has_curve = self.offer.groups.iter().copied().filter_map(Group::from_code_point).any(Group::is_tls12_curve);
-        let cipher_suites = aws_lc_rs::ALL_CIPHER_SUITES.iter().copied().filter(|it| has_curve || it.tls13().is_some()).collect();
+        let cipher_suites =
+            aws_lc_rs::ALL_CIPHER_SUITES.iter().copied().filter(|it| has_curve || it.tls13().is_some()).collect();
         let provider = CryptoProvider { kx_groups, cipher_suites, ..aws_lc_rs::default_provider() };
         let builder = ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
         let builder = builder.map_err(peer::refused)?.with_client_cert_verifier(Arc::new(Verifier::any()));

@@ -73,7 +73,9 @@ impl<'a> Harness<'a> {
         let needed = [Placeholder::Port, Placeholder::Chain, Placeholder::Key];
         let needed = &needed[..if request.role == Side::Server { 3 } else { usize::from(!harness.is_listening()) }];
         match needed.iter().find(|&&placeholder| !harness.has(placeholder)) {
-            Some(missing) => Err(Error::usage(format!("the command must hold {missing}: see `certflight learn --help`"))),
+            Some(missing) => {
+                Err(Error::usage(format!("the command must hold {missing}: see `certflight learn --help`")))
+            }
             None => Ok(harness),
         }
     }
@@ -104,7 +106,10 @@ impl<'a> Harness<'a> {
             // PostgreSQL refuses a key that others could read.
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            io::Write::write_all(&mut options.write(true).create(true).truncate(true).open(self.path(placeholder))?, content.as_bytes())?;
+            io::Write::write_all(
+                &mut options.write(true).create(true).truncate(true).open(self.path(placeholder))?,
+                content.as_bytes(),
+            )?;
         }
         Ok(())
     }
@@ -138,7 +143,9 @@ impl<'a> Harness<'a> {
         let verb = if role == Side::Client { "connect to" } else { "listen on" };
         let cause = match seen.status {
             None if self.is_listening() && !seen.is_connected => format!("no client connected within {timeout}"),
-            _ if seen.is_connected && role == Side::Client && seen.facts.hello.is_none() => format!("the {role} connected and did not speak TLS"),
+            _ if seen.is_connected && role == Side::Client && seen.facts.hello.is_none() => {
+                format!("the {role} connected and did not speak TLS")
+            }
             _ if seen.is_connected => format!("the {role} {if_connected}"),
             Some(status) => format!("the command ended ({status}) and did not {verb} {{port}}"),
             None => format!("the command did not {verb} {{port}} within {timeout}: --timeout allows it more"),
@@ -148,7 +155,11 @@ impl<'a> Harness<'a> {
         for line in last {
             self.request.user.tell(&format!("its output: {}", printable(line)));
         }
-        Error::input(if last.is_empty() && !self.is_listening() { format!("{cause}. It printed nothing") } else { cause })
+        Error::input(if last.is_empty() && !self.is_listening() {
+            format!("{cause}. It printed nothing")
+        } else {
+            cause
+        })
     }
 
     fn start(&mut self) -> Result<Option<Process>> {
@@ -162,12 +173,18 @@ impl<'a> Harness<'a> {
             Placeholder::Port => word.replace(placeholder.name(), &self.port.to_string()),
             _ => word.replace(placeholder.name(), &self.path(placeholder).to_string_lossy()),
         };
-        let filled = |word: &OsString| word.to_str().map_or(word.clone(), |it| Placeholder::ALL.iter().fold(it.into(), fill).into());
+        let filled = |word: &OsString| {
+            word.to_str().map_or(word.clone(), |it| Placeholder::ALL.iter().fold(it.into(), fill).into())
+        };
         Process::start(&Vec::from_iter(words.iter().map(filled)), self.request.role == Side::Server).map(Some)
     }
 
     /// Tries `attempt` until it gives a connection, the program ends or the time is up.
-    fn wait_for(&self, process: &mut Option<Process>, attempt: impl Fn() -> Option<TcpStream>) -> Result<Option<TcpStream>> {
+    fn wait_for(
+        &self,
+        process: &mut Option<Process>,
+        attempt: impl Fn() -> Option<TcpStream>,
+    ) -> Result<Option<TcpStream>> {
         let deadline = Instant::now() + Duration::from(self.request.timeout);
         loop {
             if self.request.user.has_interrupted() {
@@ -210,7 +227,8 @@ impl<'a> Harness<'a> {
         let was_running = self.process.is_some();
         let mut seen = self.call_once(end)?;
         // Some servers take one connection and exit.
-        if was_running && !seen.has_spoken && self.process.as_mut().is_none_or(|it| it.ended_within(EXITING).is_some()) {
+        if was_running && !seen.has_spoken && self.process.as_mut().is_none_or(|it| it.ended_within(EXITING).is_some())
+        {
             self.process = None;
             return self.call_once(end);
         }
@@ -229,7 +247,9 @@ impl<'a> Harness<'a> {
     fn call_once(&mut self, end: &OwnEnd) -> Result<Observation> {
         let mut process = self.process.take().map_or_else(|| self.start(), |running| Ok(Some(running)))?;
         // With nothing listening, a socket can be given that very port and so connect to itself.
-        let connect = |&ip: &IpAddr| TcpStream::connect((ip, self.port)).ok().filter(|it| it.local_addr().ok() != it.peer_addr().ok());
+        let connect = |&ip: &IpAddr| {
+            TcpStream::connect((ip, self.port)).ok().filter(|it| it.local_addr().ok() != it.peer_addr().ok())
+        };
         let mut seen = Observation::default();
         if let Some(stream) = self.wait_for(&mut process, || LOOPBACK.iter().find_map(connect))? {
             let own = stream.local_addr()?;

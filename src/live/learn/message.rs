@@ -1,7 +1,18 @@
 //! The line of a program's output that says why it failed.
 
-const SIGNS: [&str; 11] =
-    ["error", "fail", "exception", "unable", "cannot", "could not", "unsupported", "exceed", "invalid", "emerg", "fatal"];
+const SIGNS: [&str; 11] = [
+    "error",
+    "fail",
+    "exception",
+    "unable",
+    "cannot",
+    "could not",
+    "unsupported",
+    "exceed",
+    "invalid",
+    "emerg",
+    "fatal",
+];
 const MAX_CHARACTERS: usize = 160;
 
 /// Leaves out what the program also prints when all is well (`usual`), and what differs between runs or machines.
@@ -15,11 +26,13 @@ pub(super) fn error_in(output: &str, usual: &str) -> Option<String> {
 fn lasting(line: &str) -> String {
     let plain = anstream::adapter::strip_str(line).to_string();
     let varies = |word: &&str| {
-        let is_mostly_number = 2 * word.chars().filter(char::is_ascii_digit).count() >= word.chars().filter(char::is_ascii_alphanumeric).count();
+        let is_mostly_number = 2 * word.chars().filter(char::is_ascii_digit).count()
+            >= word.chars().filter(char::is_ascii_alphanumeric).count();
         let is_id = word.len() >= 8 && word.chars().all(|c| c.is_ascii_hexdigit());
         word.contains(['/', '\\']) || word.ends_with(".c") || is_mostly_number || is_id
     };
-    let parts = plain.split(':').map(|part| Vec::from_iter(part.split_whitespace().filter(|word| !varies(word))).join(" "));
+    let parts =
+        plain.split(':').map(|part| Vec::from_iter(part.split_whitespace().filter(|word| !varies(word))).join(" "));
     Vec::from_iter(parts.filter(|part| !part.is_empty())).join(": ")
 }
 

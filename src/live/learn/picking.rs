@@ -46,9 +46,15 @@ impl Pick {
         let agreed = || {
             let client = Arc::new(Program::of_hello(self.seen.facts.hello.as_ref()?).ok()?);
             let server = Arc::new(Program::generic().changed(|it| it.clone_from(server)));
-            let second = self.held.get(1).map(|it| Setting::SecondChain(SecondChain::File(FromFile::named("second", it.chain.clone()))));
+            let second = self
+                .held
+                .get(1)
+                .map(|it| Setting::SecondChain(SecondChain::File(FromFile::named("second", it.chain.clone()))));
             let settings = [Setting::program(Side::Client, &client), Setting::program(Side::Server, &server)];
-            let (asked, subject) = (Scenario::default().with(settings.iter().chain(&second)), Arc::new(Subject::from(self.held[0].chain.clone())));
+            let (asked, subject) = (
+                Scenario::default().with(settings.iter().chain(&second)),
+                Arc::new(Subject::from(self.held[0].chain.clone())),
+            );
             let chains = subject.chains(&asked, Keys::Real).ok()?;
             Some(Setup::new(&subject, asked, chains).agreed)
         };
@@ -69,7 +75,11 @@ impl Learner<'_> {
     pub(super) fn picking(&mut self, end: &OwnEnd, leaves: &Abilities) -> Result<()> {
         let signs = |key: Signature| leaves.has(key) == Some(true);
         if self.behaviour().signature_schemes.is_empty() {
-            let own = leaves.0.iter().filter(|(_, works)| *works).flat_map(|&(key, _)| tls::schemes(&key.into(), Version::Tls13));
+            let own = leaves
+                .0
+                .iter()
+                .filter(|(_, works)| *works)
+                .flat_map(|&(key, _)| tls::schemes(&key.into(), Version::Tls13));
             self.facts.signature_schemes = Some(own.collect());
         }
         self.begin("its suites and groups");
@@ -100,7 +110,9 @@ impl Learner<'_> {
 
     /// Its order, by taking out each that it picks. Then the two AES suites the other way round.
     fn suites(&mut self, end: &OwnEnd, held: &[TestChain], version: Version, all: [u16; 3]) -> Result<Vec<Pick>> {
-        let mut offer = |suites: &[u16]| self.pick(end, held, |offer| (offer.versions, offer.cipher_suites) = (vec![version], suites.into()));
+        let mut offer = |suites: &[u16]| {
+            self.pick(end, held, |offer| (offer.versions, offer.cipher_suites) = (vec![version], suites.into()))
+        };
         let (mut picks, mut left) = (Vec::new(), all.to_vec());
         while !left.is_empty() {
             picks.push(offer(&left)?);
@@ -132,7 +144,9 @@ impl Learner<'_> {
     /// Each group alone. Then its order, by taking out each that it picks of an offer without shares. Then each group
     /// with a share, before and after each other without.
     fn groups(&mut self, end: &OwnEnd, held: &[TestChain]) -> Result<Vec<Pick>> {
-        let mut offer = |groups: &[u16], shares: &[u16]| self.pick(end, held, |offer| (offer.groups, offer.key_shares) = (groups.into(), shares.into()));
+        let mut offer = |groups: &[u16], shares: &[u16]| {
+            self.pick(end, held, |offer| (offer.groups, offer.key_shares) = (groups.into(), shares.into()))
+        };
         let listed = Group::ALL.iter().filter_map(|group| group.code_point).filter(|&it| it < PRIVATE_GROUPS);
         let all = distinct(end.offer.groups.iter().copied().chain(listed));
         let alone = all.iter().filter(|_| !held.is_empty()).map(|&group| offer(&[group], &[group]));
@@ -153,7 +167,9 @@ impl Learner<'_> {
         }
         let is_retried = |groups: [u16; 2], shared: u16| {
             let is_it = |offer: &Offer| offer.groups == groups && offer.key_shares == [shared];
-            picks.iter().any(|pick| pick.seen.facts.hello_retry && pick.seen.facts.hello.as_ref().is_some_and(|it| is_it(&it.offer)))
+            picks.iter().any(|pick| {
+                pick.seen.facts.hello_retry && pick.seen.facts.hello.as_ref().is_some_and(|it| is_it(&it.offer))
+            })
         };
         let mut tuples: Vec<Vec<u16>> = Vec::new();
         for &group in &order {
@@ -162,7 +178,8 @@ impl Learner<'_> {
                 _ => tuples.push(vec![group]),
             }
         }
-        self.facts.ignores_key_shares = Some(tuples.iter().any(|tuple| tuple[1..].iter().any(|&it| is_retried([tuple[0], it], it))));
+        self.facts.ignores_key_shares =
+            Some(tuples.iter().any(|tuple| tuple[1..].iter().any(|&it| is_retried([tuple[0], it], it))));
         self.facts.groups = (!order.is_empty()).then_some(GroupList { tuples, shares: Vec::new() });
         self.measured("Groups", listed_or_none(&order));
         Ok(picks)
@@ -172,10 +189,14 @@ impl Learner<'_> {
     fn explain_groups(&mut self, picks: &[Pick]) {
         let Some(base) = &self.base else { return };
         let is_same = |agreed: &Agreement, pick: &Pick| match pick.seen.facts.group {
-            Some(group) => (agreed.group.code_point, agreed.is_retried) == (Some(group), pick.seen.facts.hello_retry) && !lacks(agreed, Problem::Group),
+            Some(group) => {
+                (agreed.group.code_point, agreed.is_retried) == (Some(group), pick.seen.facts.hello_retry)
+                    && !lacks(agreed, Problem::Group)
+            }
             None => !agreed.refusals.is_empty() || !agreed.doubts.is_empty(),
         };
-        let unchanged = Behaviour { groups: base.groups.clone(), ignores_key_shares: base.ignores_key_shares, ..self.behaviour() };
+        let unchanged =
+            Behaviour { groups: base.groups.clone(), ignores_key_shares: base.ignores_key_shares, ..self.behaviour() };
         if picks.iter().all(|pick| pick.is_explained(&unchanged, is_same)) {
             (self.facts.groups, self.facts.ignores_key_shares) = (None, None);
         }
@@ -184,11 +205,18 @@ impl Learner<'_> {
     fn two_chains(&mut self, end: &OwnEnd, leaves: &Abilities) -> Result<()> {
         use Signature as Key;
         let form = self.behaviour().key_forms.first().copied().unwrap_or(KeyForm::Both);
-        let pairs = [[Key::ML_DSA_65, Key::P256], [Key::P256, Key::ML_DSA_65], [Key::ML_DSA_65, Key::RSA_2048], [Key::RSA_2048, Key::P256], [Key::P256, Key::P384]];
+        let pairs = [
+            [Key::ML_DSA_65, Key::P256],
+            [Key::P256, Key::ML_DSA_65],
+            [Key::ML_DSA_65, Key::RSA_2048],
+            [Key::RSA_2048, Key::P256],
+            [Key::P256, Key::P384],
+        ];
         let (mut picks, mut starts) = (Vec::new(), Vec::new());
         for pair in pairs {
             self.begin(&format!("two chains: {} and {}", pair[0], pair[1]));
-            let held = pair.iter().map(|&key| Ok(self.harness.pki.leaf(key)?.in_form(form))).collect::<Result<Vec<_>>>()?;
+            let held =
+                pair.iter().map(|&key| Ok(self.harness.pki.leaf(key)?.in_form(form))).collect::<Result<Vec<_>>>()?;
             self.harness.load(&held)?;
             let [first, second] = pair.map(|key| tls::schemes(&key.into(), Version::Tls13));
             let before = picks.len();
@@ -221,8 +249,12 @@ impl Learner<'_> {
     /// The first rule that explains every pick, beginning with the base's.
     fn explain_chains(&mut self, picks: &[Pick]) {
         let known = Behaviour { skips_unusable_keys: true, refuses_twin_keys: false, ..self.behaviour() };
-        let is_same = |agreed: &Agreement, pick: &Pick| pick.served() == (!lacks(agreed, Problem::Scheme)).then_some(agreed.chain);
-        let explains = |&rule: &PicksChain| picks.iter().all(|pick| pick.is_explained(&Behaviour { picks_chain: rule, ..known.clone() }, is_same));
+        let is_same = |agreed: &Agreement, pick: &Pick| {
+            pick.served() == (!lacks(agreed, Problem::Scheme)).then_some(agreed.chain)
+        };
+        let explains = |&rule: &PicksChain| {
+            picks.iter().all(|pick| pick.is_explained(&Behaviour { picks_chain: rule, ..known.clone() }, is_same))
+        };
         let rules = [known.picks_chain].into_iter().chain(PicksChain::ALL.iter().copied());
         let rule = rules.filter(|rule| ![PicksChain::HoldsOne, PicksChain::Unknown].contains(rule)).find(explains);
         let rule = if picks.is_empty() { Some(PicksChain::HoldsOne) } else { rule };

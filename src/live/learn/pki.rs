@@ -34,7 +34,12 @@ pub(super) struct TestPki {
 impl TestPki {
     pub(super) fn new() -> Result<Self> {
         let (root, authority) = new_root(Signature::P256)?;
-        Ok(Self { root, authority, names: ["localhost", "127.0.0.1", "::1"].map(Into::into).into(), issued: HashMap::new() })
+        Ok(Self {
+            root,
+            authority,
+            names: ["localhost", "127.0.0.1", "::1"].map(Into::into).into(),
+            issued: HashMap::new(),
+        })
     }
 
     /// Later leaves are also for this name.
@@ -91,7 +96,8 @@ impl TestChain {
 
     /// With an ML-DSA key in this form.
     pub(super) fn in_form(self, form: KeyForm) -> Self {
-        let algorithm = self.chain.leaf().key_algorithm().filter(|it| it.family == Family::MlDsa && form != KeyForm::Seed);
+        let algorithm =
+            self.chain.leaf().key_algorithm().filter(|it| it.family == Family::MlDsa && form != KeyForm::Seed);
         let key = algorithm.and_then(|it| issue::expanded_ml_dsa_key(it, &self.key, form == KeyForm::Both));
         Self { key: key.unwrap_or(self.key), ..self }
     }
@@ -113,7 +119,8 @@ fn issue(target: Target, names: &[String], intermediates: u8) -> Result<Issued> 
     };
     let mut order = specification.order()?;
     // Clients cache CAs by name, so each has its own.
-    order.organization = format!("certflight learn {}", hex::encode(issue::filler(Bytes(4), &mut issue::seeded(&[&order.seed]))));
+    order.organization =
+        format!("certflight learn {}", hex::encode(issue::filler(Bytes(4), &mut issue::seeded(&[&order.seed]))));
     issue::build(&order)
 }
 

@@ -71,7 +71,8 @@ impl Process {
         while self.ended_within(Duration::ZERO).is_some() && !self.reader.is_finished() && Instant::now() < deadline {
             thread::sleep(POLL);
         }
-        String::from_utf8_lossy(&std::mem::take(&mut *self.output.lock().unwrap_or_else(PoisonError::into_inner))).into()
+        String::from_utf8_lossy(&std::mem::take(&mut *self.output.lock().unwrap_or_else(PoisonError::into_inner)))
+            .into()
     }
 
     /// Whether its end of the connection with `peer` lacks TCP_NODELAY. `None` if that socket cannot be inspected.
@@ -110,7 +111,9 @@ impl Process {
             lists.iter().flat_map(|list| list.split_whitespace().flat_map(str::parse)).collect()
         };
         let own = self.child.id() as i32;
-        let is_running = |pid| matches!(waitpid(nix::unistd::Pid::from_raw(pid), Some(WaitPidFlag::WNOHANG)), Ok(WaitStatus::StillAlive));
+        let is_running = |pid| {
+            matches!(waitpid(nix::unistd::Pid::from_raw(pid), Some(WaitPidFlag::WNOHANG)), Ok(WaitStatus::StillAlive))
+        };
         let mut all = Vec::from_iter(matches!(self.child.try_wait(), Ok(None)).then_some(own));
         all.extend(children(std::process::id() as i32).into_iter().filter(|&pid| pid != own && is_running(pid)));
         let mut next = 0;

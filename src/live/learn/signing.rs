@@ -33,7 +33,12 @@ impl Learner<'_> {
             let works = if algorithm == Signature::ML_DSA_65 {
                 let each = forms.iter().map(|&form| self.uses(end, chain.clone().in_form(form), usual, Problem::Key));
                 let each = each.collect::<Result<Vec<_>>>()?;
-                forms = forms.into_iter().zip(&each).filter(|(_, works)| **works == Some(true)).map(|(form, _)| form).collect();
+                forms = forms
+                    .into_iter()
+                    .zip(&each)
+                    .filter(|(_, works)| **works == Some(true))
+                    .map(|(form, _)| form)
+                    .collect();
                 each.into_iter().max().flatten()
             } else {
                 self.uses(end, chain.in_form(forms.first().copied().unwrap_or(KeyForm::Both)), usual, Problem::Key)?
@@ -81,7 +86,8 @@ impl Learner<'_> {
             self.facts.checks_own_issuers = Some(!loads);
         }
         if !loads && self.base.is_none() {
-            let unknown = Signature::all().filter(|&row| row.family != Family::MlDsa && known.may_verify.holds(&row.into()));
+            let unknown =
+                Signature::all().filter(|&row| row.family != Family::MlDsa && known.may_verify.holds(&row.into()));
             self.facts.may_verify = Some(Algorithms::of(unknown));
         }
         self.measured("Loads a chain under an ML-DSA CA", if loads { "yes" } else { "no" });

@@ -50,17 +50,32 @@ impl Control {
 
 impl Learner<'_> {
     /// `good` is what `end` got, and the program has `own`. `schemes` are those that it asks for.
-    pub(super) fn verifying(&mut self, end: &OwnEnd, good: Observation, own: &TestChain, schemes: &[u16]) -> Result<()> {
+    pub(super) fn verifying(
+        &mut self,
+        end: &OwnEnd,
+        good: Observation,
+        own: &TestChain,
+        schemes: &[u16],
+    ) -> Result<()> {
         self.begin("a chain that it must refuse");
-        let (leaf, timeout) = (end.chain.chain.leaf().key_algorithm().unwrap_or(Signature::P256), self.harness.request.timeout);
+        let (leaf, timeout) =
+            (end.chain.chain.leaf().key_algorithm().unwrap_or(Signature::P256), self.harness.request.timeout);
         let wait = |has_come: bool| if has_come { timeout.into() } else { LOG_DELAY };
         let end = OwnEnd { waits: [wait(!good.reply.is_empty()), wait(good.status.is_some())], ..end.clone() };
-        let untrusted = self.harness.connect(&OwnEnd { chain: self.harness.pki.untrusted(leaf, Signature::P256)?, ..end.clone() })?;
+        let untrusted = self
+            .harness
+            .connect(&OwnEnd { chain: self.harness.pki.untrusted(leaf, Signature::P256)?, ..end.clone() })?;
         let telling = Control::same_as_good(&good, &untrusted).iter().position(|is_same| !is_same);
-        let control = telling.filter(|_| untrusted.is_connected && good.is_complete).map(|telling| Control { end, good, telling });
+        let control = telling.filter(|_| untrusted.is_connected && good.is_complete).map(|telling| Control {
+            end,
+            good,
+            telling,
+        });
         let repeat = control.as_ref().map(|it| self.harness.connect(&it.end)).transpose()?;
         let Some(control) = control.filter(|it| repeat.is_some_and(|seen| it.accepts(&seen) == Some(true))) else {
-            self.verifies_unknown("it treats a chain under {roots} and an untrusted one alike, so its checks cannot be seen");
+            self.verifies_unknown(
+                "it treats a chain under {roots} and an untrusted one alike, so its checks cannot be seen",
+            );
             return Ok(());
         };
         self.note_error(Problem::Trust, error_in(&untrusted.output, &control.good.output));
@@ -124,7 +139,9 @@ impl Learner<'_> {
         self.begin("larger and larger chains");
         let (role, version) = (self.harness.request.role, control.version());
         let known = self.base.as_deref().map_or(Vec::new(), |base| base.limits.clone());
-        let binding = |length| known.iter().find(|it| it.on_message(role.peer(), MessageKind::Certificate, length, length).is_some());
+        let binding = |length| {
+            known.iter().find(|it| it.on_message(role.peer(), MessageKind::Certificate, length, length).is_some())
+        };
         let least = CertificateMessage::new(&control.end.chain.chain, None).bytes_under(version);
         let expected = largest(least, |length| Ok(Some(binding(length).is_none())))?.unwrap_or(LARGEST_TRIED);
         let limit = binding(expected + Bytes(1));
@@ -136,7 +153,8 @@ impl Learner<'_> {
             Ok(control.accepts(&seen))
         };
         let slack = if limit.is_some_and(|it| it.counts == Counts::Flight) { REST_OF_FLIGHT } else { Bytes::ZERO };
-        let is_as_expected = takes(expected.saturating_sub(slack))? == Some(true) && (limit.is_none() || takes(expected + Bytes(1))? == Some(false));
+        let is_as_expected = takes(expected.saturating_sub(slack))? == Some(true)
+            && (limit.is_none() || takes(expected + Bytes(1))? == Some(false));
         let Some(found) = (if is_as_expected { Some(expected) } else { largest(least, takes)? }) else {
             self.unknown("Largest chain", "it stopped connecting");
             return Ok(());
@@ -176,7 +194,10 @@ impl Learner<'_> {
             self.facts.trusts_intermediates = self.accepts(control, chain, None)?.map(Some);
             self.harness.load(own)?;
         }
-        let answers = [("Takes an ML-DSA cross-certificate", ignores), ("Trusts an intermediate alone", self.facts.trusts_intermediates.flatten())];
+        let answers = [
+            ("Takes an ML-DSA cross-certificate", ignores),
+            ("Trusts an intermediate alone", self.facts.trusts_intermediates.flatten()),
+        ];
         for (question, answer) in answers {
             match answer {
                 Some(does) => self.measured(question, if does { "yes" } else { "no" }),

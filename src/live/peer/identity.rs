@@ -56,10 +56,10 @@ impl Identity {
     }
 
     pub(super) fn certified_key(&self) -> Arc<CertifiedKey> {
- Arc::new(self.0.clone())
- }
+        Arc::new(self.0.clone())
+    }
 
- pub(crate) fn resolver(&self, staple: Option<Vec<u8>>) -> Arc<SingleCertAndKey> {
+    pub(crate) fn resolver(&self, staple: Option<Vec<u8>>) -> Arc<SingleCertAndKey> {
         Arc::new(CertifiedKey { ocsp: staple, ..self.0.clone() }.into())
     }
 }

@@ -151,7 +151,6 @@ pub(crate) fn provider(groups: impl IntoIterator<Item = Group>) -> Result<Arc<Cr
 }
 
 fn known_group(group: Group) -> Result<&'static dyn SupportedKxGroup> {
-    
     group.code_point.and_then(key_exchange).ok_or_else(|| {
         let groups = aws_lc_rs::ALL_KX_GROUPS.iter().filter_map(|known| Group::from_code_point(known.name().into()));
         let names: Vec<&str> = groups.map(|group| group.name).collect();

@@ -90,10 +90,21 @@ fn tcp_info(stream: &TcpStream) -> Option<(Duration, u32)> {
     use std::os::fd::AsRawFd;
     // SAFETY: the struct holds only integers, and the kernel writes no more than `length` bytes of it.
     let (status, info) = unsafe {
-        let (mut info, mut length) = (std::mem::zeroed::<libc::tcp_info>(), size_of::<libc::tcp_info>() as libc::socklen_t);
-        (libc::getsockopt(stream.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut length), info)
+        let (mut info, mut length) =
+            (std::mem::zeroed::<libc::tcp_info>(), size_of::<libc::tcp_info>() as libc::socklen_t);
+        (
+            libc::getsockopt(
+                stream.as_raw_fd(),
+                libc::IPPROTO_TCP,
+                libc::TCP_INFO,
+                (&raw mut info).cast(),
+                &mut length,
+            ),
+            info,
+        )
     };
-    (status == 0 && info.tcpi_min_rtt > 0).then(|| (Duration::from_micros(info.tcpi_min_rtt.into()), info.tcpi_data_segs_in))
+    (status == 0 && info.tcpi_min_rtt > 0)
+        .then(|| (Duration::from_micros(info.tcpi_min_rtt.into()), info.tcpi_data_segs_in))
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -18,7 +18,7 @@ use super::{Identity, KeyRecorder, decompressor, refused};
 use crate::{
     base::{error::Result, units::Bytes},
     pki::algorithm::Group,
- tls::{Offer, dissect::Version},
+    tls::{Offer, dissect::Version},
 };
 
 /// What the dissector does not keep of a handshake, and the keys that it needs.
@@ -51,18 +51,24 @@ impl Witness {
         let (keys, certificate, request) = Default::default();
         let witness = Arc::new(Self { schemes: offer.signature_schemes.clone(), identity, keys, certificate, request });
         // rustls wants these for the life of the process, and each is a few bytes.
-        let group = |&code_point: &u16| key_exchange(code_point).unwrap_or_else(|| Box::leak(Box::new(ListedOnly(code_point))));
-        let has_share = |(_, group): &(usize, &u16)| offer.key_shares.contains(group) && key_exchange(**group).is_some();
+        let group =
+            |&code_point: &u16| key_exchange(code_point).unwrap_or_else(|| Box::leak(Box::new(ListedOnly(code_point))));
+        let has_share =
+            |(_, group): &(usize, &u16)| offer.key_shares.contains(group) && key_exchange(**group).is_some();
         let shares = offer.groups.iter().enumerate().filter(has_share);
         let shares = shares.fold(KeyShareSelection::new(), |shares, (index, _)| shares.with(index));
-        let suite = |&code_point: &u16| aws_lc_rs::ALL_CIPHER_SUITES.iter().find(|it| u16::from(it.suite()) == code_point);
+        let suite =
+            |&code_point: &u16| aws_lc_rs::ALL_CIPHER_SUITES.iter().find(|it| u16::from(it.suite()) == code_point);
         let kx_groups: Vec<_> = offer.groups.iter().map(group).collect();
         // rustls refuses a suite that none of the groups can serve.
-        let is_usable = |suite: &SupportedCipherSuite| kx_groups.iter().any(|it| it.usable_for_version(suite.version().version));
+        let is_usable =
+            |suite: &SupportedCipherSuite| kx_groups.iter().any(|it| it.usable_for_version(suite.version().version));
         let cipher_suites = offer.cipher_suites.iter().filter_map(suite).copied().filter(is_usable).collect();
         let provider = CryptoProvider { kx_groups, cipher_suites, ..aws_lc_rs::default_provider() };
-        let versions = Vec::from_iter(offer.versions.iter().map(|&it| if it == Version::Tls13 { &TLS13 } else { &TLS12 }));
-        let builder = ClientConfig::builder_with_provider(provider.into()).with_protocol_versions(&versions).map_err(refused)?;
+        let versions =
+            Vec::from_iter(offer.versions.iter().map(|&it| if it == Version::Tls13 { &TLS13 } else { &TLS12 }));
+        let builder =
+            ClientConfig::builder_with_provider(provider.into()).with_protocol_versions(&versions).map_err(refused)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(witness.clone());
         let mut config = builder.with_client_cert_resolver(witness.clone());
         config.kx_selector = Box::leak(Box::new(Shares(shares)));

@@ -37,4 +37,3 @@ fn resolve(address: &Address, timeout: Duration) -> io::Result<Vec<SocketAddr>> 
     thread::Builder::new().spawn(move || sender.send(name.to_socket_addrs().map(Vec::from_iter)))?;
     receiver.recv_timeout(timeout).map_err(|_| io::ErrorKind::TimedOut)?
 }
-

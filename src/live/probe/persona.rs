@@ -18,7 +18,8 @@ impl Persona {
         let offers = |is_post_quantum: bool| self == Self::PostQuantum || !is_post_quantum;
         let known = aws_lc_rs::ALL_KX_GROUPS.iter().filter_map(|group| Group::from_code_point(group.name().into()));
         let mut groups: Vec<Group> = known.filter(|group| offers(group.is_post_quantum())).collect();
-        groups.sort_by_key(|&group| (group != Group::X25519_MLKEM768, !group.is_post_quantum(), group != Group::X25519));
+        groups
+            .sort_by_key(|&group| (group != Group::X25519_MLKEM768, !group.is_post_quantum(), group != Group::X25519));
         let shares = [Group::X25519_MLKEM768, Group::X25519].into_iter().filter(|share| groups.contains(share));
 
         // Since no signature is checked, a server with any algorithm of the catalogue can be asked for its chain.

@@ -9,9 +9,7 @@ use std::{
 
 use quinn_proto::{ClientConfig, ConnectionError, TransportConfig, crypto::rustls::QuicClientConfig};
 
-use super::{
-    Destination, Failure, Visit, Visited, connect::first_to_answer,
-};
+use super::{Destination, Failure, Visit, Visited, connect::first_to_answer};
 use crate::{
     base::{
         error::{Error, Result},
@@ -25,7 +23,7 @@ use crate::{
         trace::{Packet, PacketKind},
     },
     scenario::probes::QuicHabits,
- tls::Offer,
+    tls::Offer,
 };
 
 /// QUIC needs an agreed protocol (RFC 9001, 8.1): HTTP/3, DNS over QUIC or MQTT.

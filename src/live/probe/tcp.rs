@@ -28,7 +28,8 @@ pub(super) fn visit(destination: &Destination, offer: &Offer) -> Visited {
     let mut connection = ClientConnection::new(Arc::new(config), destination.name.clone()).map_err(peer::refused)?;
     let connect = |address, share| {
         let start = Instant::now();
-        let socket = RecordingSocket::new(TcpStream::connect_timeout(&address, share)?, Side::Client, destination.deadline)?;
+        let socket =
+            RecordingSocket::new(TcpStream::connect_timeout(&address, share)?, Side::Client, destination.deadline)?;
         // Loopback is no path that anybody asks about.
         let rtt = (!address.ip().is_loopback()).then(|| socket.least_rtt().unwrap_or(start.elapsed()));
         Ok((socket, rtt))
@@ -86,7 +87,8 @@ mod tests {
             at: start + Duration::from_millis(millis),
             segments: Some(Segments(segments)),
         };
-        first_burst(&Vec::from_iter(reads.iter().map(arrival)), Duration::from_millis(100)).map(|it| (it.segments.0, it.held.0))
+        first_burst(&Vec::from_iter(reads.iter().map(arrival)), Duration::from_millis(100))
+            .map(|it| (it.segments.0, it.held.0))
     }
 
     #[test]

@@ -1,18 +1,31 @@
 //! What a server did for one client.
 
 use super::{Failure, Visit, Visited};
-use crate::{ base::error::Error, live::peer::{Witness, key_exchange},
+use crate::{
+    base::error::Error,
+    live::peer::{Witness, key_exchange},
     model::{
         handshake::{FlightKind, Handshake},
         network::Side,
     },
-    pki::{algorithm::{Group, group_name}, chain::Chain},
-    tls::{Offer, dissect::{Progress, TlsFacts, Version}},
+    pki::{
+        algorithm::{Group, group_name},
+        chain::Chain,
+    },
+    tls::{
+        Offer,
+        dissect::{Progress, TlsFacts, Version},
+    },
 };
 
 impl Visit {
     /// `read` is what the dissector made of the bytes, and `failure` why rustls or quinn stopped.
-    pub(super) fn of(offer: &Offer, witness: &Witness, read: Option<(&Handshake, &TlsFacts)>, failure: Option<Failure>) -> Visited {
+    pub(super) fn of(
+        offer: &Offer,
+        witness: &Witness,
+        read: Option<(&Handshake, &TlsFacts)>,
+        failure: Option<Failure>,
+    ) -> Visited {
         if let Some(group) = read.and_then(|(_, facts)| facts.group).filter(|&group| key_exchange(group).is_none()) {
             return Err(Error::input(format!("it picks {}, which a probe cannot complete", group_name(group))).into());
         }
@@ -29,9 +42,9 @@ impl Visit {
             compression: message.and_then(|message| message.compression).map(|(algorithm, _)| algorithm),
             hello_retry: facts.hello_retry,
             ca_names: witness.request.get().map(|(names, _)| names.clone()),
- offered_groups: offer.groups.clone(),
- rtt: None,
- burst: None,
+            offered_groups: offer.groups.clone(),
+            rtt: None,
+            burst: None,
             flight: is_whole.then(|| handshake.bytes_of(FlightKind::Server)),
             quic: None,
             ending: failure,

@@ -4,7 +4,10 @@ use der::asn1::ObjectIdentifier;
 
 use super::{draft::Draft, filler, key::IssuingKey, seeded};
 use crate::{
-    base::{error::{Error, Result}, units::Bytes},
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
     pki::chain::{Certificate, ber, layout::AUTHORITY_KEY_ID},
 };
 

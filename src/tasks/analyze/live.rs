@@ -5,7 +5,8 @@ use crate::{
     explain::{Code, Finding, Severity, rules},
     pki::algorithm::{Group, Signature},
     scenario::{
-        Key, Scenario, probes::{Persona, Probed, Visit, Visited},
+        Key, Scenario,
+        probes::{Persona, Probed, Visit, Visited},
     },
     tasks::analyze::report::{Figures, LiveServer, Probe},
     tls::dissect::Version,
@@ -16,7 +17,8 @@ pub(super) fn report(probed: &Probed) -> LiveServer {
     let is_post_quantum = |algorithm: Option<Signature>| algorithm.is_some_and(Signature::is_post_quantum);
     let mut signers = visit.chain.path().into_iter().map(|index| visit.chain.certificates()[index].signer_algorithm());
     let personas = Persona::ALL.iter().map(|&persona| probe(persona.name(), probed.visited(persona)));
- LiveServer { version: visit.version.to_string(),
+    LiveServer {
+        version: visit.version.to_string(),
         group: visit.group.map(|group| group.to_string()),
         compression: visit.compression,
         staple_bytes: visit.staple.as_deref().map(Bytes::of),
@@ -29,8 +31,8 @@ pub(super) fn report(probed: &Probed) -> LiveServer {
 }
 
 fn probe(client: &str, visited: &Visited) -> Probe {
- let client = client.into();
- match visited {
+    let client = client.into();
+    match visited {
         Err(failure) => Probe { client, failure: Some(failure.to_string()), ..Probe::default() },
         Ok(visit) => Probe {
             client,

@@ -103,7 +103,7 @@ impl Migrator {
             not_offered: not_offered(&after),
             upgraded_ms: upgraded.and(time),
             conditions: [after.below_policy(), after.root_conditions()].concat(),
- change: self.words.clone(),
+            change: self.words.clone(),
             chain_assumed,
             server_flight_bytes: handshake.bytes_of(FlightKind::Server),
             server_segments: outcome.server_flight.len(),

@@ -108,8 +108,8 @@ pub(crate) struct ClientHello {
     pub(crate) server_name_at: Option<Range<Bytes>>,
     pub(crate) offer: Offer,
     /// The body of its padding extension (RFC 7685).
- pub(crate) padding: Option<Bytes>,
- pub(crate) pre_shared_key: bool,
+    pub(crate) padding: Option<Bytes>,
+    pub(crate) pre_shared_key: bool,
     pub(crate) early_data: bool,
     /// The max_fragment_length that it asks for.
     pub(crate) max_fragment: Option<Bytes>,

@@ -93,7 +93,7 @@ impl ClientHello {
                 self.offer.key_shares = groups.filter(|&group| !is_grease(group)).collect();
             }
             extension::PADDING => self.padding = Some(Bytes::of(data.rest())),
- extension::PRE_SHARED_KEY => self.pre_shared_key = true,
+            extension::PRE_SHARED_KEY => self.pre_shared_key = true,
             extension::EARLY_DATA => self.early_data = true,
             extension::ENCRYPTED_CLIENT_HELLO => self.ech = true,
             extension::QUIC_TRANSPORT_PARAMETERS => self.transport_parameters = Some(data.rest().to_vec()),

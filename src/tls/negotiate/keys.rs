@@ -53,7 +53,7 @@ pub(crate) fn can_sign(end: &Behaviour, key: &KeyType) -> Option<bool> {
     match &end.signs {
         _ if end.is_generic => key.family.map(|_| true),
         _ if end.cannot_sign.holds(key) => Some(false),
- _ if end.may_sign.holds(key) => None,
+        _ if end.may_sign.holds(key) => None,
         Some(algorithms) => Some(algorithms.holds(key) && (!key.is_pss || has_scheme(end, key))),
         None => Some(has_scheme(end, key)),
     }
@@ -69,7 +69,7 @@ pub(crate) fn can_verify(end: &Behaviour, key: &KeyType) -> Option<bool> {
     match end.is_generic {
         true => key.family.map(|_| true),
         false if end.cannot_verify.holds(key) => Some(false),
- false if end.may_verify.holds(key) => None,
+        false if end.may_verify.holds(key) => None,
         false => Some(end.verifies.holds(key) && (!key.is_pss || has_scheme(end, key))),
     }
 }

@@ -36,14 +36,16 @@ impl Program {
         let is_offered =
             |row: &Signature| row.family == Family::Rsa || row.code_point.is_some_and(|it| schemes.contains(&it));
         // Most captured clients are browsers, which write as BoringSSL does.
-        let offered = Behaviour::on(Catalogue::built_in().stack("boringssl").map_err(Error::input)?).with(&Facts::of_hello(hello));
+        let offered = Behaviour::on(Catalogue::built_in().stack("boringssl").map_err(Error::input)?)
+            .with(&Facts::of_hello(hello));
         let mut behaviour = Behaviour {
             quic: Some(QuicStack::Generic),
             is_fixed: true,
             verifies: Algorithms::of(Signature::all().filter(is_offered)),
             ..offered
         };
-        behaviour.grease_bytes = hello.length.saturating_sub(behaviour.planned_length(hello)).0.try_into().unwrap_or(u16::MAX);
+        behaviour.grease_bytes =
+            hello.length.saturating_sub(behaviour.planned_length(hello)).0.try_into().unwrap_or(u16::MAX);
         let behaviour = Arc::new(behaviour);
         Ok(Self {
             name: "captured".into(),
@@ -73,7 +75,11 @@ impl Facts {
         let is_modelled = |suite: &u16| MODELLED_SUITES.iter().any(|(modelled, _)| modelled == suite);
         let cipher_suites: Vec<u16> = offer.cipher_suites.iter().copied().filter(is_modelled).collect();
         Self {
-            lowest_version: Some(if offer.versions == [Version::Tls13] { highest } else { highest.min(Version::Tls12) }),
+            lowest_version: Some(if offer.versions == [Version::Tls13] {
+                highest
+            } else {
+                highest.min(Version::Tls12)
+            }),
             highest_version: Some(highest),
             other_suites: Some((offer.cipher_suites.len() - cipher_suites.len()) as u16),
             cipher_suites: Some(cipher_suites),

@@ -20,7 +20,6 @@ use crate::{
     tls::{Stack, stack::FULL_FRAGMENT},
 };
 
-
 const BUILT_IN: [&str; 4] = [
     include_str!("../../../programs/libraries.toml"),
     include_str!("../../../programs/clients.toml"),
@@ -192,9 +191,10 @@ impl Limit {
     pub(crate) fn of_libraries() -> &'static [Vec<Self>] {
         static LIMITS: LazyLock<Vec<Vec<Limit>>> = LazyLock::new(|| {
             let entries = &Catalogue::built_in().entries;
-            let has_limits = |it: &&Description| it.is_library && it.facts.iter().any(|facts| !facts.is_learned && !facts.limits.is_empty());
- let libraries =
-                distinct(entries.descriptions.iter().filter(has_limits).map(|it| (&it.name, it.title())));
+            let has_limits = |it: &&Description| {
+                it.is_library && it.facts.iter().any(|facts| !facts.is_learned && !facts.limits.is_empty())
+            };
+            let libraries = distinct(entries.descriptions.iter().filter(has_limits).map(|it| (&it.name, it.title())));
             let limits = |(name, title): (&String, &str)| {
                 let program = Program::built_in(name)?;
                 let own = Side::BOTH.into_iter().flat_map(|side| program.end(side, None).limits.clone());

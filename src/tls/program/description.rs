@@ -5,7 +5,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Release};
-use crate::{base::{error::{Error, Result}, toml::{Format, Spanned}}, model::network::Side, tls::Stack};
+use crate::{
+    base::{
+        error::{Error, Result},
+        toml::{Format, Spanned},
+    },
+    model::network::Side,
+    tls::Stack,
+};
 
 pub(super) const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
 
@@ -89,10 +96,12 @@ impl Description {
             programs_version: i64,
             program: [&'a Description; 1],
         }
-        let text = toml::to_string(&File { programs_version: FORMAT.version, program: [self] }).map_err(Error::input)?;
+        let text =
+            toml::to_string(&File { programs_version: FORMAT.version, program: [self] }).map_err(Error::input)?;
         // Code points are known by their hexadecimal form.
         let in_hex = |line: &str| {
-            let (key, list) = line.split_once(" = [").filter(|(key, _)| key.ends_with("_schemes") || *key == "cipher_suites")?;
+            let (key, list) =
+                line.split_once(" = [").filter(|(key, _)| key.ends_with("_schemes") || *key == "cipher_suites")?;
             let numbers = list.split([',', ' ', ']']).filter_map(|number| number.parse::<u16>().ok());
             Some(format!("{key} = [{}]", numbers.map(|it| format!("{it:#06x}")).collect::<Vec<_>>().join(", ")))
         };

@@ -123,7 +123,9 @@ impl PicksChain {
     pub(crate) fn in_words(self) -> &'static str {
         match self {
             Self::FirstUsable => "the first that the client can use",
-            Self::ByKeyType => "that of the best shared signature scheme; a later chain replaces one with the same type of key",
+            Self::ByKeyType => {
+                "that of the best shared signature scheme; a later chain replaces one with the same type of key"
+            }
             Self::ClientOrder => "the one that the client prefers",
             Self::ClassicalFirst => "ECDSA, then RSA, and any other only to a client that has neither",
             Self::EcdsaElseLast => "ECDSA to a client that has it, and otherwise the last",
@@ -203,7 +205,8 @@ impl Algorithms {
     /// A family whose algorithms are all there stands for them.
     pub(crate) fn of(algorithms: impl IntoIterator<Item = Signature>) -> Self {
         let all = Vec::from_iter(algorithms);
-        let is_whole = |family| family == Family::Rsa || Signature::all().all(|it| it.family != family || all.contains(&it));
+        let is_whole =
+            |family| family == Family::Rsa || Signature::all().all(|it| it.family != family || all.contains(&it));
         Self(distinct(all.iter().map(|it| if is_whole(it.family) { it.family.name() } else { it.name }.into())))
     }
 }

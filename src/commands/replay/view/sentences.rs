@@ -365,8 +365,8 @@ pub(crate) fn migration(migration: &Migration) -> String {
         return format!("With {}, this client cannot connect: {reason}.{upgraded}", migration.change);
     }
     let conditions: String = migration.conditions.iter().map(|sentence| format!(" {sentence}")).collect();
- format!(
- "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{conditions}{assumed}",
+    format!(
+        "With {}: {}, against {} now (both modelled, without loss). The flight has {} in {}.{conditions}{assumed}",
         migration.change,
         time(migration.handshake_ms, migration.round_trips),
         time(migration.baseline_ms, migration.baseline_round_trips),

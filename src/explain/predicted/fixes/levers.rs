@@ -41,7 +41,7 @@ fn against_doubt(prediction: &Prediction) -> Option<Change> {
         after.is_some_and(|it| it.refusals.is_empty() && it.doubts.len() < prediction.doubts.len())
     };
     let upgrade = || upgrades(prediction).flatten().filter(|_| prediction.connects().is_none()).find(is_certain);
- prediction.unprobed_key().map(|_| Change::CheckServer).or_else(upgrade)
+    prediction.unprobed_key().map(|_| Change::CheckServer).or_else(upgrade)
 }
 
 /// Installing each new root that its verifier is only assumed to hold.

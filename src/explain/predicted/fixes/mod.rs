@@ -195,7 +195,7 @@ impl FixSearch<'_> {
     }
 
     fn has_trouble(&self) -> bool {
-        self.is_slow || self.is_link_bound || !self.refusers.is_empty() 
+        self.is_slow || self.is_link_bound || !self.refusers.is_empty()
     }
 
     /// A smaller flight cannot undo a HelloRetryRequest or pass a black hole.
@@ -248,7 +248,7 @@ impl FixSearch<'_> {
         if !applied.works(self.case) {
             return Grade::NotEnough;
         }
-        
+
         let refusers = limit::refusers(after, self.case.limits).len();
         // On a limited link, a round trip that passes while the link is busy anyway is no gain.
         let is_gain = !gains_nothing(before, after);

@@ -64,8 +64,8 @@ pub(crate) struct LiveServer {
     /// Whether the leaf's key and every signature in the chain are.
     pub(crate) post_quantum_authentication: bool,
     /// Over TCP, unless it is on loopback.
- pub(crate) rtt_ms: Option<Nanos>,
- pub(crate) probes: Vec<Probe>,
+    pub(crate) rtt_ms: Option<Nanos>,
+    pub(crate) probes: Vec<Probe>,
 }
 
 /// What the server did for one kind of client.
