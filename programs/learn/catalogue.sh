@@ -78,7 +78,7 @@ for name in "$@"; do
     [ "$library" = - ] || base=(--library "$library")
     for role in ${roles//,/ }; do
         if [ "$action" = check ]; then
-            learn "$role" --like "$entry" "${base[@]}" --json --out "$cache/checked.toml"
+            learn "$role" --name checked --like "$entry" "${base[@]}" --json --out "$cache/checked-$entry.toml"
         elif [ "$like" != = ]; then
             learn "$role" $([ "$like" = - ] || echo --like "$like") "${base[@]}" --out "$cache/learned/$entry-$role.toml" \
                 --source "learn $role, on $([ "$packages" = debian ] && echo "Debian 12's package" || echo "conda-forge's ${packages// /, }")"

@@ -17,12 +17,12 @@ second() { [ "$chain" = "$second_chain" ] || echo "$@"; }
 # One request through a proxy that listens on a socket in this folder.
 through() {
     "$@" &
-    until [ -S in.sock ]; do kill -0 $! && sleep 0.01; done
+    until [ -S in.sock ]; do kill -0 $! 2>/dev/null || exit 1; sleep 0.01; done
     /usr/bin/curl -sf --unix-socket in.sock http://localhost/
 }
 
 nginx_with() {
-    echo "daemon off; master_process off; pid $work/pid; error_log stderr info; events {} http { access_log off;
+    echo "user root; daemon off; master_process off; pid $work/pid; error_log stderr info; events {} http { access_log off;
         $(for kind in client_body proxy fastcgi uwsgi scgi; do echo "${kind}_temp_path $work;"; done) $1 }" >nginx.conf
 }
 
@@ -54,7 +54,7 @@ nginx-client)
     nginx_with "server { listen unix:$work/in.sock; location / { proxy_pass https://127.0.0.1:$port; proxy_ssl_name localhost;
         proxy_ssl_verify on; proxy_ssl_verify_depth 9; proxy_ssl_trusted_certificate $roots;
         proxy_ssl_certificate $chain; proxy_ssl_certificate_key $key; } }"
-    trap 'kill $!' EXIT
+    trap 'kill $! 2>/dev/null' EXIT
     through nginx -e stderr -p "$work" -c nginx.conf ;;
 haproxy-*)
     cat "$chain" "$key" >first.pem
@@ -67,7 +67,7 @@ haproxy-*)
     fi
     echo " bind unix@$work/in.sock
         server up 127.0.0.1:$port ssl ca-file $roots crt first.pem" >>haproxy.cfg
-    trap 'kill $!' EXIT
+    trap 'kill $! 2>/dev/null' EXIT
     through haproxy -db -f haproxy.cfg ;;
 apache-server)
     for module in mpm_event authz_core ssl; do echo "LoadModule ${module}_module $DEBIAN/usr/lib/apache2/modules/mod_$module.so"; done >httpd.conf

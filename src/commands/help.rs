@@ -3,7 +3,7 @@
 use clap::Command;
 
 /// A command, the flags that `-h` shows of it, and its examples.
-const SHORT: [(&str, &str, &[&str]); 8] = [
+const SHORT: [(&str, &str, &[&str]); 9] = [
     (
         "analyze",
         "to client server rtt transport client-chain verbose json html",
@@ -27,6 +27,7 @@ const SHORT: [(&str, &str, &[&str]); 8] = [
         "client server mtu client-chain json",
         &["fullchain.pem --server nginx --client chrome,curl --mtu 1280,1500"],
     ),
+    ("rollout", "to policy check verbose json csv html", &["estate.toml --to ml-dsa-65 --html plan.html", "estate.toml --check"]),
     (
         "sweep",
         "to initcwnd mtu rtt loss transport pad trials csv html",

@@ -125,6 +125,9 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         (Some(address), ..) => Reached::Listening(address),
         (None, ..) => Reached::Command(arguments.command.clone()),
     };
+    if base.is_some() {
+        files.catalogue().clone().with(description.to_toml()?.as_bytes())?;
+    }
     let out = NewFile::at(&arguments.out, arguments.force)?;
     let console = Console { spinner: ProgressBar::new_spinner(), guard: Uninterrupted::begin() };
     let timeout = arguments.timeout.unwrap_or(Nanos::secs(if arguments.listen.is_some() { 300 } else { 10 }));

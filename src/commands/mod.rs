@@ -21,7 +21,7 @@ pub(crate) mod measure;
 mod new_file;
 mod programs;
 pub(crate) mod replay;
-
+mod rollout;
 pub(crate) mod sweep;
 
 use std::process::ExitCode;
@@ -50,6 +50,8 @@ enum Command {
     Impact(impact::Arguments),
     /// The strongest algorithms that connect and cost no round trip
     Choose(choose::Arguments),
+    /// A safe order in which to move an estate of services to new algorithms
+    Rollout(rollout::Arguments),
     /// Issue a real chain with its key
     Build(build::Arguments),
     /// Simulate a grid of scenarios, with many trials under loss
@@ -102,6 +104,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Impact(arguments) => impact::run(arguments),
         Command::Choose(arguments) => choose::run(arguments),
+        Command::Rollout(arguments) => rollout::run(arguments),
         Command::Build(arguments) => build::run(arguments),
         Command::Sweep(arguments) => sweep::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

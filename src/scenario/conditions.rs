@@ -10,7 +10,7 @@ use crate::{
         algorithm::Family,
         chain::{Chain, KeyType},
     },
-    tls::program::{KeyForm, Program},
+    tls::{StartTls, program::Program},
 };
 
 impl Setting {
@@ -54,6 +54,12 @@ impl Setup {
         let group = self.is_group_below_policy().then(|| format!("The key exchange is {}", self.agreed.group));
         let faults = [of_chain(Side::Server), of_chain(Side::Client), group].into_iter().flatten();
         faults.map(|fault| format!("{fault}, and {}.", policy.requirement())).collect()
+    }
+
+    /// tls-server-end-point hashes the leaf with the hash of its signature, and most have none (RFC 5929, 4.1).
+    pub(crate) fn breaks_channel_binding(&self) -> bool {
+        let binds = self.agreed.ends[Side::Server].binds_channel || self.scenario.tls.starttls == Some(StartTls::Postgres);
+        binds && !matches!(self.chains.server.leaf().signer_family(), Some(Family::Rsa | Family::Ecdsa))
     }
 
     /// Sentences on the roots that are needed, and not known to be there.
@@ -128,11 +134,7 @@ impl Plan {
     fn key_form(&self, side: Side) -> Option<String> {
         let held = if side == Side::Server { self.chains.held() } else { Vec::from_iter(&self.chains.client) };
         held.iter().find(|chain| chain.leaf().key_family() == Some(Family::MlDsa))?;
-        let forms = &self.agreed.ends[side].key_forms;
-        let form = forms.first().filter(|_| !forms.contains(&KeyForm::Both) && !self.agreed.ends[side].is_generic)?;
-        Some(format!(
-            "The {side} does not read an ML-DSA key as OpenSSL writes it by default: add -provparam ml-dsa.output_formats={form}."
-        ))
+        self.agreed.ends[side].key_form_note(side)
     }
 
     /// Where another library that a program may have connects on other terms.

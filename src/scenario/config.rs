@@ -12,13 +12,13 @@ use toml::Value;
 use super::{Files, Key, value::Syntax};
 use crate::base::{
     error::Result,
-    text::same_name,
+    text::{near_names, same_name},
     toml::{Checked, Format, Spanned, TomlText, fault},
 };
 
 const FORMAT: Format = Format { name: "settings file", version_key: "config_version", version: 1 };
 
-type ConfigTable = BTreeMap<Spanned<String>, Value>;
+pub(super) type ConfigTable = BTreeMap<Spanned<String>, Value>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -69,13 +69,8 @@ impl Config {
         let mut config = Self { folder: path.parent().unwrap_or(path).into(), ..Self::default() };
         config.gate = file.gate.iter().map(|(name, value)| line(name, value)).collect::<Checked<_>>()?;
         for (name, value) in &file.scenario {
-            let (key, mut line) = (key_of(name)?, line(name, value)?);
-            if key.declaration().syntax == Syntax::Single && line.arguments.len() > 1 {
-                return Err(fault(name, format_args!("{key} takes one value")));
-            }
-            line.arguments =
-                line.arguments.iter().flat_map(|argument| resolved(&config.folder, key, argument)).collect();
-            if config.scenario.insert(key, line).is_some() {
+            let (key, arguments) = flag(&config.folder, name, value)?;
+            if config.scenario.insert(key, ConfigLine { arguments, ..line(name, value)? }).is_some() {
                 return Err(fault(name, format_args!("{key} is given twice")));
             }
         }
@@ -83,8 +78,17 @@ impl Config {
     }
 }
 
+/// A key of a file in `folder` as a scenario flag, with an argument for each time that the flag would be given.
+pub(super) fn flag(folder: &Path, name: &Spanned<String>, value: &Value) -> Checked<(Key, Vec<OsString>)> {
+    let (key, given) = (key_of(name)?, arguments(value).map_err(|cause| fault(name, cause))?);
+    if key.declaration().syntax == Syntax::Single && given.len() > 1 {
+        return Err(fault(name, format_args!("{key} takes one value")));
+    }
+    Ok((key, given.iter().flat_map(|argument| resolved(folder, key, argument)).collect()))
+}
+
 /// A file's name is relative to the `folder` of the file that names it, so that the command runs from any other.
-pub(crate) fn resolved(folder: &Path, key: Key, argument: &OsStr) -> Vec<OsString> {
+pub(super) fn resolved(folder: &Path, key: Key, argument: &OsStr) -> Vec<OsString> {
     const PATHS: [&str; 3] = ["FILE", "FOLDER", "NAME[@VERSION]"];
     let (value_name, beside) = (key.declaration().value_name, folder.join(argument));
     if matches!(key, Key::ClientTrust | Key::ServerTrust) {
@@ -101,7 +105,8 @@ pub(crate) fn resolved(folder: &Path, key: Key, argument: &OsStr) -> Vec<OsStrin
 fn key_of(name: &Spanned<String>) -> Checked<Key> {
     let key = Key::ALL.iter().copied().find(|key| same_name(key.name(), name.get_ref()));
     key.ok_or_else(|| {
-        fault(name, format_args!("`{}` is no scenario flag: `certflight analyze --help` lists them", name.get_ref()))
+        let near = near_names(name.get_ref(), Key::ALL.iter().map(|key| key.name()));
+        fault(name, format_args!("`{}` is no scenario flag{near}: `certflight analyze --help` lists them", name.get_ref()))
     })
 }
 

@@ -94,6 +94,14 @@ impl ScenarioFlags {
         Ok(files)
     }
 
+    /// The flags that another command needs to read the same files.
+    pub(crate) fn file_words(&self) -> Vec<String> {
+        let programs = self.programs.iter().map(|path| (FileFlag::Programs, path));
+        let others = [(FileFlag::PasswordFile, &self.password_file), (FileFlag::KeyLog, &self.key_log)];
+        let all = programs.chain(others.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?))));
+        all.flat_map(|(flag, path)| [format!("--{flag}"), path.display().to_string()]).collect()
+    }
+
     /// What `--config` names; empty without it.
     pub(crate) fn config(&self, files: &Files) -> Result<&Config> {
         let read = || self.config_file.as_deref().map_or_else(|| Ok(Config::default()), |it| Config::read(it, files));
@@ -148,6 +156,10 @@ impl ScenarioFlags {
 
     /// Refuses a flag that belongs to a transport which none of the scenarios has. A settings file may serve others.
     fn check_effect(&self, all: &[Setting]) -> Result<()> {
+        Self::check_effect_of(self.given.keys().copied(), all)
+    }
+
+    pub(super) fn check_effect_of(mut given: impl Iterator<Item = Key>, all: &[Setting]) -> Result<()> {
         const OF_TCP: [Key; 7] = [
             Key::ClientTcp,
             Key::ClientMss,
@@ -168,10 +180,7 @@ impl ScenarioFlags {
             Heading::Quic => (!has_quic).then_some(Transport::Quic),
             _ => (OF_TCP.contains(key) && !has_tcp).then_some(Transport::Tcp),
         };
-        let idle = self
-            .given
-            .keys()
-            .find_map(|key| Some(format!("{key} changes nothing without --transport {}", lacks(key)?)));
+        let idle = given.find_map(|key| Some(format!("{key} changes nothing without --transport {}", lacks(&key)?)));
         idle.map_or(Ok(()), |cause| Err(Error::usage(cause)))
     }
 
@@ -208,7 +217,7 @@ impl ScenarioFlags {
 
 impl Setting {
     /// Whether it sets what `key` sets. On the command line it then overrides that key in a settings file.
-    fn decides(&self, key: Key) -> bool {
+    pub(super) fn decides(&self, key: Key) -> bool {
         key == self.key()
             || match self {
                 Self::Path(preset) => preset.meaning().split(' ').any(|word| word == key.to_string()),

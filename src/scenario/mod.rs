@@ -12,6 +12,7 @@ mod defaults;
 pub(crate) mod device;
 mod doubts;
 mod eap;
+mod estate;
 mod files;
 mod flags;
 mod grid;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 pub(crate) use config::{Config, ConfigLine};
 pub(crate) use declaration::{Declaration, Heading, InReplay, Reach};
 pub(crate) use eap::Margin;
+pub(crate) use estate::{Estate, Fixed, LinkKind, Service};
 pub(crate) use files::{Files, FromFile, SecondChain, Terminal, captured_client, shown};
 pub(crate) use flags::{FileFlag, ScenarioFlags, Variant};
 pub(crate) use grid::{Grid, NamedSubject};
@@ -74,6 +76,7 @@ pub(crate) struct Scenario {
     pub(crate) scts: Scts,
     pub(crate) omit: Omit,
     pub(crate) second_chain: Option<SecondChain>,
+    pub(crate) cross_signs: bool,
     /// The roots that each end holds, where a flag says.
     pub(crate) trust: BySide<Option<TrustList>>,
     pub(crate) policy: Option<Policy>,

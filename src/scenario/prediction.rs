@@ -30,7 +30,7 @@ pub(crate) const GIVES_UP: &str = "a side gives up before the handshake is over"
 #[derive(Clone, Debug)]
 pub(crate) struct Prediction {
     pub(crate) plan: Plan,
-    /// These and all times below hold if nobody refuses: see [`Self::connects`].
+    /// These and all times below hold if nobody refuses: see [`Plan::connects`].
     pub(crate) round_trips: Option<u32>,
     /// Those that the client's chain adds before the server has it.
     pub(crate) client_round_trips: u32,
@@ -44,6 +44,34 @@ impl Deref for Prediction {
 
     fn deref(&self) -> &Plan {
         &self.plan
+    }
+}
+
+impl Plan {
+    /// `None` if that is unknown.
+    pub(crate) fn connects(&self) -> Option<bool> {
+        if self.refusals.is_empty() && !self.finishes() { Some(false) } else { self.is_accepted() }
+    }
+
+    /// Why it does not connect, or may not, as a clause.
+    pub(crate) fn failure(&self) -> Option<String> {
+        let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());
+        let failure = refusal.or_else(|| (!self.finishes()).then(|| GIVES_UP.into()));
+        failure.or_else(|| self.doubts.first().map(|doubt| doubt.reason.clone()))
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        &self.scenario.network
+    }
+
+    /// The milestones if nothing is lost, at the link's rate and with compute time.
+    pub(crate) fn steady(&self) -> Timing {
+        sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing
+    }
+
+    /// Whether both sides finish if nothing is lost. A slow link or device can make a peer time out.
+    pub(crate) fn finishes(&self) -> bool {
+        self.steady().finished().is_some()
     }
 }
 
@@ -65,18 +93,6 @@ impl Prediction {
         let run = sim::ideal_run(&plan.handshake, &plan.scenario.network);
         let client_round_trips = if plan.chains.client.is_some() { run.client_round_trips } else { 0 };
         Ok(Self { plan, round_trips: run.round_trips, client_round_trips, ideal_outcome: ideal.outcome(), ideal })
-    }
-
-    /// `None` if that is unknown.
-    pub(crate) fn connects(&self) -> Option<bool> {
-        if self.refusals.is_empty() && !self.finishes() { Some(false) } else { self.is_accepted() }
-    }
-
-    /// Why it does not connect, or may not, as a clause.
-    pub(crate) fn failure(&self) -> Option<String> {
-        let refusal = self.refusals.first().map(|refusal| refusal.reason.clone());
-        let failure = refusal.or_else(|| (!self.finishes()).then(|| GIVES_UP.into()));
-        failure.or_else(|| self.doubts.first().map(|doubt| doubt.reason.clone()))
     }
 
     /// When both ends are done without loss, on a link of [`ORDINARY_RATE`]. `None` if the path has a rate of its own.
@@ -114,23 +130,9 @@ impl Prediction {
         Self::of(self.plan.with(settings)?)
     }
 
-    pub(crate) fn network(&self) -> &Network {
-        &self.scenario.network
-    }
-
     /// When the client has received the server flight if nothing is lost.
     pub(crate) fn lossless_time(&self) -> Option<Nanos> {
         self.steady().handshake
-    }
-
-    /// The milestones if nothing is lost, at the link's rate and with compute time.
-    pub(crate) fn steady(&self) -> Timing {
-        sim::summarize(&self.handshake, &self.network().lossless(), Trial::default()).timing
-    }
-
-    /// Whether both sides finish if nothing is lost. A slow link or device can make a peer time out.
-    pub(crate) fn finishes(&self) -> bool {
-        self.steady().finished().is_some()
     }
 
     /// One run on the scenario's own path, with its losses.

@@ -71,6 +71,8 @@ settings! {
     /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
     SecondChain(SecondChain) "second-chain" "FILE|SPEC", Certificates, Chain, Observed,
         |it, second| it.second_chain = Some(second);
+    /// With --to: also send the new root, signed by today's, for clients that hold only that
+    CrossSign(bool) "cross-sign" "on|off", Certificates, Chain, Change, needs To, |it, on| it.cross_signs = on;
     /// The roots that clients hold: files, public, current (CHAIN's root) and new (its root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]
     ClientTrust(TrustList) "client-trust" "LIST", Certificates, Chain, Model, |it, roots| it.trust[Client] = Some(roots);
     /// The roots that the server holds for --client-chain, likewise

@@ -16,8 +16,8 @@ use crate::{
 };
 
 /// The flags that change what is served. They never describe today.
-const WHAT_IFS: [Key; 8] =
-    [Key::To, Key::ClientTo, Key::Scts, Key::SecondChain, Key::Pad, Key::TrustAnchorIds, Key::Abridge, Key::Dictionary];
+const WHAT_IFS: [Key; 9] =
+    [Key::To, Key::CrossSign, Key::ClientTo, Key::Scts, Key::SecondChain, Key::Pad, Key::TrustAnchorIds, Key::Abridge, Key::Dictionary];
 /// These describe today's server where only its chain is known. Where the server was observed they are what-ifs too.
 const OF_THE_SERVER: [Key; 9] = [
     Key::Omit,
@@ -166,7 +166,7 @@ impl Subject {
         let client = scenario.client_chain.as_deref();
         let first = keys.reissue(&self.chain, scenario.target, scenario.scts)?;
         let client = client.map(|chain| keys.reissue(chain, scenario.client_target, Scts::Keep)).transpose()?;
-        Ok(Arc::new(self.assemble(&scenario, first, self.second_chain(&scenario)?, client)))
+        self.assemble(&scenario, first, self.second_chain(&scenario)?, client).map(Arc::new)
     }
 
     /// The chain of `--second-chain`, which may be made from today's.

@@ -5,7 +5,8 @@ use std::fmt;
 use super::{FromFile, Scenario, SecondChain, SentChains, Setup, Subject};
 use crate::{
     model::network::{BySide, Side},
-    pki::chain::{Chain, Roots, Validation},
+    pki::{chain::{Chain, Roots, Validation}, issue},
+ base::error::Result,
     tls::Trust,
 };
 
@@ -54,13 +55,13 @@ impl TrustList {
 
 impl Subject {
     /// Leaves out what `scenario` omits, and finds each chain's path to the roots of its peer.
-    pub(crate) fn assemble(
+    pub(super) fn assemble(
         &self,
         scenario: &Scenario,
         first: Chain,
         second: Option<Chain>,
         client: Option<Chain>,
-    ) -> SentChains {
+    ) -> Result<SentChains> {
         let second_file = match &scenario.second_chain {
             Some(SecondChain::File(file)) => Some(&*file.value),
             _ => None,
@@ -70,7 +71,9 @@ impl Subject {
         let public = TrustList(vec![TrustSource::Public]);
         let of_clients = scenario.trust[Side::Client].as_ref().or(is_public.then_some(&public));
 
-        let sent = [Some(&first), second.as_ref()].map(|chain| chain.map(|chain| chain.without(scenario.omit)));
+        let crossed = scenario.cross_signs.then(|| issue::cross_signed(&self.chain, &first)).transpose()?.flatten();
+        let served = crossed.as_ref().unwrap_or(&first);
+        let sent = [Some(served), second.as_ref()].map(|chain| chain.map(|chain| chain.without(scenario.omit)));
         let renewal = Renewal { given: &self.chain, renewed: &first };
         let held =
             of_clients.iter().flat_map(|roots| sent.iter().flatten().map(|chain| roots.validate(chain, &renewal)));
@@ -83,20 +86,20 @@ impl Subject {
             is_public,
         };
 
-        let made = [Some(&first), second.as_ref().filter(|_| second_file.is_none())].into_iter().flatten();
+        let made = [Some(served), second.as_ref().filter(|_| second_file.is_none())].into_iter().flatten();
         let before = self.replaces.as_ref().unwrap_or(&self.chain);
         let new_roots = BySide::new(
             made.into_iter().find_map(|chain| new_root(before, chain)),
             of_client.and_then(|it| new_root(it.given, it.renewed)),
         );
         let [server, second] = sent;
-        SentChains {
+        Ok(SentChains {
             server: server.unwrap_or(first),
             other: second.map(|chain| (chain, false)),
             client,
             trust,
             new_roots,
-        }
+        })
     }
 }
 

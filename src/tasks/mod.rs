@@ -8,6 +8,7 @@ pub(crate) mod choose;
 pub(crate) mod impact;
 mod inputs;
 pub(crate) mod replay;
+pub(crate) mod rollout;
 pub(crate) mod sweep;
 mod versions;
 

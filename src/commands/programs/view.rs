@@ -1,43 +1,77 @@
-//! `programs` as text.
+//! `programs` as text and as a page.
 
 use serde_json::Value;
 
-use super::report::{ProgramRow, Programs};
+use super::{abilities::{Ability, Since}, report::{ProgramRow, Programs}};
 use crate::{
     base::text::or_dash,
+    model::network::Side,
     output::{Block, Document, Table, Text, Tone, cells},
     tls::program::Facts,
 };
 
 pub(super) fn document(report: &Programs, in_full: bool) -> Document {
-    let mut table =
-        Table::default().words(["--client, --server", "role", "library", "ML-KEM", "ML-DSA", "QUIC", "backed by"]);
-    let yes = |has: bool| if has { "yes" } else { "no" };
+    if let ([only], []) = (&report.programs[..], &report.support[..]) {
+        let body = [versions(report).block()].into_iter().chain(details(only)).collect();
+        return Document { command: "programs", subject: only.name.clone(), body, ..Document::default() };
+    }
+    let mut body = vec![support(report).block()];
+    if in_full {
+        body.push(Block::section("Distributions", [platforms(report).block()]));
+        body.push(Block::section("Ranges of versions", [versions(report).block()]));
+    }
+    let verdict = "The version from which each program has each ability, over TCP and with default settings.".into();
+    Document { command: "programs", subject: "the catalogue".into(), verdict, body, ..Document::default() }
+}
+
+fn answer(has: Option<bool>) -> Text {
+    has.map_or(Tone::Warning.on("unknown"), |has| if has { Tone::Good.on("yes") } else { Tone::Bad.on("no") })
+}
+
+fn roles(roles: &[Side]) -> &'static str {
+    if let [only] = roles { only.name() } else { "both" }
+}
+
+fn support(report: &Programs) -> Table {
+    let mut table = Table::default().words(["program", "role", "known versions"]).words(Ability::ALL);
+    let cell = |since: &Since| {
+        let least = Vec::from_iter(since.version.iter().chain(&since.library).map(String::as_str)).join(", ");
+        if since.supported == Some(true) && !least.is_empty() { Tone::Good.on(least) } else { answer(since.supported) }
+    };
+    for row in &report.support {
+        table.row(cells![&row.name, roles(&row.roles), &row.known].into_iter().chain(row.abilities.iter().map(cell)));
+    }
+    table.note("\"yes\" is every known version. Name one as nginx@1.24, nginx@debian12 or nginx@1.24+openssl@3.0.");
+    table.note("--verbose lists each range and distribution. `certflight programs NAME` gives each value with its source.");
+    table
+}
+
+fn platforms(report: &Programs) -> Table {
+    let mut table = Table::default().words(["after the @", "with ML-DSA", "without", "unknown"]);
+    for row in &report.platforms {
+        let lists = [&row.with_ml_dsa, &row.without_ml_dsa, &row.unknown].map(|names| names.join(", "));
+        table.row([row.name.clone()].into_iter().chain(lists));
+    }
+    table
+}
+
+fn versions(report: &Programs) -> Table {
+    let mut table = Table::default().words(["--client, --server", "role", "library"]).words(Ability::ALL).words(["QUIC", "backed by"]);
     for row in &report.programs {
-        table.row(cells![
-            &row.name,
-            row.roles.iter().map(|role| role.name()).collect::<Vec<_>>().join(", "),
-            or_dash(row.library.as_ref()),
-            yes(row.post_quantum_key_exchange),
-            yes(row.ml_dsa),
-            or_dash(row.quic),
-            if row.verified { "a capture".into() } else { Tone::Faint.on("its source or manual") },
-        ]);
+        let backing = if row.verified { "a run".into() } else { Tone::Faint.on("its source or manual") };
+        let own = cells![&row.name, roles(&row.roles), or_dash(row.library.as_ref())].into_iter();
+        table.row(own.chain(row.abilities.iter().copied().map(answer)).chain(cells![or_dash(row.quic), backing]));
     }
-    if !in_full {
-        table.note("Link another library as in nginx@1.24+openssl@3.0. For each value and its source: certflight programs NAME");
-    }
-    let details = report.programs.iter().filter(|_| in_full).flat_map(details);
-    Document { command: "programs", body: [table.block()].into_iter().chain(details).collect(), ..Document::default() }
+    table
 }
 
 fn details(row: &ProgramRow) -> Vec<Block> {
     let block = |facts: &Facts| {
-        let backing = facts.capture.as_ref().map_or("no capture".into(), |name| format!("pcaps/programs/{name}.pcap"));
+        let backing = facts.capture.as_ref().map_or(if facts.is_learned { "learned" } else { "no capture" }.into(), |name| format!("pcaps/programs/{name}.pcap"));
         let Ok(Value::Object(values)) = serde_json::to_value(facts) else {
             return Block::paragraphs([Text::default()]);
         };
-        let values = values.iter().filter(|(key, _)| !["source", "capture"].contains(&key.as_str()));
+        let values = values.iter().filter(|(key, _)| !["source", "capture", "is_learned"].contains(&key.as_str()));
         let values =
             values.map(|(key, value)| (key.clone(), shown(value, key.ends_with("schemes") || key == "cipher_suites")));
         Block::section(format!("{} ({backing})", facts.source), [Block::Terms(values.collect())])

@@ -147,8 +147,7 @@ impl Change {
             Self::Reissue(levels, Signature::P256) => with(Directive::NewP256Key, "level", levels[0].to_string()),
             Self::Reissue(levels, algorithm) if algorithm.family == Family::MlDsa => {
                 // Not every server reads the form that OpenSSL writes by default.
-                let forms = &after.program(Side::Server).end(Side::Server, None).key_forms;
-                let form = forms.first().filter(|_| !forms.contains(&KeyForm::Both)).copied().unwrap_or(KeyForm::Seed);
+                let form = after.program(Side::Server).end(Side::Server, None).needed_key_form().unwrap_or(KeyForm::Seed);
                 let others = vec![
                     ("level", levels[0].to_string()),
                     ("algorithm", algorithm.to_string()),

@@ -75,11 +75,11 @@ fn is_expected(client: &Program, scenario: &Scenario) -> bool {
 
 impl ClientCase {
     pub(crate) fn connects(&self) -> Option<bool> {
-        self.prediction.as_ref().map_or(Some(false), Prediction::connects)
+        self.prediction.as_ref().map_or(Some(false), |it| it.connects())
     }
 
     /// Why it does not connect, or may not.
     pub(crate) fn failure(&self) -> Option<String> {
-        self.prediction.as_ref().map_or_else(|error| Some(error.to_string()), Prediction::failure)
+        self.prediction.as_ref().map_or_else(|error| Some(error.to_string()), |it| it.failure())
     }
 }

@@ -11,7 +11,7 @@ mod sensitivity;
 mod waits;
 
 pub(crate) use clients::{ClientCase, CommonClients};
-pub(crate) use fixes::{Attempt, fixes};
+pub(crate) use fixes::{Attempt, fixes, setting_fix};
 pub(crate) use limit::{UserLimit, connects, is_past, refusals};
 pub(crate) use sensitivity::Sensitivity;
 pub(crate) use waits::{Wait, Waits};

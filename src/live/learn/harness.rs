@@ -28,7 +28,7 @@ use crate::{
 };
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
-/// How long a server that has just started may still send a chain of its own, as Traefik does.
+/// How long a server that has just started may still be without the chain that it was given, as Traefik is.
 const SETTLING: Duration = Duration::from_millis(1_500);
 /// A server that ends within this time of a silent connection had already stopped serving.
 const EXITING: Duration = Duration::from_millis(200);
@@ -233,10 +233,8 @@ impl<'a> Harness<'a> {
             return self.call_once(end);
         }
         let settled = Instant::now() + SETTLING;
-        let is_foreign = |seen: &Observation, own: &[TestChain]| {
-            seen.leaf(Side::Server).is_some() && !own.iter().any(|chain| seen.shows(Side::Server, chain))
-        };
-        while !was_running && is_foreign(&seen, &self.own) && Instant::now() < settled {
+        let is_ready = |seen: &Observation, own: &[TestChain]| own.iter().any(|chain| seen.shows(Side::Server, chain));
+        while !was_running && self.process.is_some() && !is_ready(&seen, &self.own) && Instant::now() < settled {
             thread::sleep(SETTLING / 30);
             let later = self.call_once(end)?;
             seen = Observation { output: seen.output + &later.output, ..later };

@@ -13,18 +13,26 @@ const SIGNS: [&str; 11] = [
     "emerg",
     "fatal",
 ];
+/// What a program says when certflight hangs up.
+const NOISE: [&str; 2] = ["broken pipe", "connection reset"];
 const MAX_CHARACTERS: usize = 160;
 
 /// Leaves out what the program also prints when all is well (`usual`), and what differs between runs or machines.
 pub(super) fn error_in(output: &str, usual: &str) -> Option<String> {
     let usual = Vec::from_iter(usual.lines().map(lasting));
-    let is_error = |line: &String| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign)) && !usual.contains(line);
+    let has_any = |line: &str, words: &[&str]| words.iter().any(|word| line.to_lowercase().contains(word));
+    let is_error = |line: &String| has_any(line, &SIGNS) && !has_any(line, &NOISE) && !usual.contains(line);
     output.lines().map(lasting).find(is_error).map(|line| line.chars().take(MAX_CHARACTERS).collect())
 }
 
 /// Without paths, times, addresses, ids and terminal codes.
 fn lasting(line: &str) -> String {
     let plain = anstream::adapter::strip_str(line).to_string();
+    // Loggers put the time, the level and the process in brackets before the message.
+    let mut plain = plain.trim_start();
+    while let Some((_, rest)) = plain.strip_prefix('[').and_then(|rest| rest.split_once("] ")).filter(|(tag, _)| tag.contains([' ', ':'])) {
+        plain = rest;
+    }
     let varies = |word: &&str| {
         let is_mostly_number = 2 * word.chars().filter(char::is_ascii_digit).count()
             >= word.chars().filter(char::is_ascii_alphanumeric).count();
@@ -44,6 +52,7 @@ mod tests {
     fn an_error_is_the_first_new_line_that_looks_like_one_without_what_varies() {
         let output = "\x1b[31m12:01:07\x1b[0m error log opened\n80AB7F00:error:0A000086:SSL routines:verify failed:ssl/statem.c:1889:\n";
         assert_eq!(error_in(output, "09:00:00 error log opened").unwrap(), "error: SSL routines: verify failed");
-        assert_eq!(error_in("ready", ""), None);
+        assert_eq!(error_in("[Thu Dec 31] [ssl:emerg] Failed to load", "").unwrap(), "Failed to load");
+        assert_eq!(error_in("ready\nwrite failed: Broken pipe", ""), None);
     }
 }

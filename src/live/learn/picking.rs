@@ -23,7 +23,7 @@ use crate::{
     tls::{
         self, Agreement, Offer,
         dissect::Version,
-        program::{Behaviour, GroupList, KeyForm, PicksChain, Problem, Program},
+        program::{Behaviour, GroupList, KeyForm, PicksChain, Problem, Program, TwinKeys},
     },
 };
 
@@ -160,6 +160,9 @@ impl Learner<'_> {
             picks.push(pick);
         }
         order.extend(left);
+        let reversed = Vec::from_iter(order.iter().rev().copied());
+        picks.push(offer(&reversed, &[])?);
+        let follows_client = order.len() > 1 && picks.last().and_then(|pick| pick.seen.facts.group) == Some(reversed[0]);
         for (place, &shared) in order.iter().enumerate().filter(|(_, group)| key_exchange(**group).is_some()) {
             for &better in &order[..place] {
                 picks.extend([offer(&[shared, better], &[shared])?, offer(&[better, shared], &[shared])?]);
@@ -178,6 +181,7 @@ impl Learner<'_> {
                 _ => tuples.push(vec![group]),
             }
         }
+        self.facts.follows_client_groups = Some(follows_client);
         self.facts.ignores_key_shares =
             Some(tuples.iter().any(|tuple| tuple[1..].iter().any(|&it| is_retried([tuple[0], it], it))));
         self.facts.groups = (!order.is_empty()).then_some(GroupList { tuples, shares: Vec::new() });
@@ -187,7 +191,10 @@ impl Learner<'_> {
 
     /// Takes back what was derived, if the base's groups do as well.
     fn explain_groups(&mut self, picks: &[Pick]) {
+        let keeps_own_order = self.behaviour().keeps_own_order;
+        self.facts.follows_client_groups.take_if(|_| !keeps_own_order);
         let Some(base) = &self.base else { return };
+        self.facts.groups.take_if(|groups| groups.tuples == base.groups.tuples);
         let is_same = |agreed: &Agreement, pick: &Pick| match pick.seen.facts.group {
             Some(group) => {
                 (agreed.group.code_point, agreed.is_retried) == (Some(group), pick.seen.facts.hello_retry)
@@ -239,7 +246,7 @@ impl Learner<'_> {
             if pair.iter().any(|&key| leaves.has(key) == Some(false)) {
                 self.facts.skips_unusable_keys = Some(is_served && self.facts.skips_unusable_keys != Some(false));
             } else if pair.iter().all(|key| key.family == Family::Ecdsa) {
-                self.facts.refuses_twin_keys = Some(!is_served);
+                self.facts.twin_keys = (!is_served).then_some(TwinKeys::Refuses);
             }
         }
         self.explain_chains(&picks);
@@ -248,15 +255,26 @@ impl Learner<'_> {
 
     /// The first rule that explains every pick, beginning with the base's.
     fn explain_chains(&mut self, picks: &[Pick]) {
-        let known = Behaviour { skips_unusable_keys: true, refuses_twin_keys: false, ..self.behaviour() };
+        let known = Behaviour { skips_unusable_keys: true, twin_keys: TwinKeys::AsOthers, ..self.behaviour() };
         let is_same = |agreed: &Agreement, pick: &Pick| {
             pick.served() == (!lacks(agreed, Problem::Scheme)).then_some(agreed.chain)
         };
-        let explains = |&rule: &PicksChain| {
-            picks.iter().all(|pick| pick.is_explained(&Behaviour { picks_chain: rule, ..known.clone() }, is_same))
+        let (twins, others): (Vec<&Pick>, Vec<&Pick>) =
+            picks.iter().partition(|pick| pick.held.iter().all(|it| it.chain.leaf().key_family() == Some(Family::Ecdsa)));
+        let explains = |picks: &[&Pick], picks_chain: PicksChain, twin_keys: TwinKeys| {
+            picks.iter().all(|pick| pick.is_explained(&Behaviour { picks_chain, twin_keys, ..known.clone() }, is_same))
         };
         let rules = [known.picks_chain].into_iter().chain(PicksChain::ALL.iter().copied());
-        let rule = rules.filter(|rule| ![PicksChain::HoldsOne, PicksChain::Unknown].contains(rule)).find(explains);
+        let rules = rules.filter(|rule| ![PicksChain::HoldsOne, PicksChain::Unknown].contains(rule));
+        let rules = Vec::from_iter(rules.filter(|&rule| explains(&others, rule, TwinKeys::AsOthers)));
+        // A file of keys may have no order, so one run shows too little where the base leaves this unknown.
+        let ways = [TwinKeys::AsOthers, TwinKeys::KeepsFirst].into_iter().filter(|_| self.behaviour().twin_keys != TwinKeys::Unknown);
+        let mut pairs = ways.flat_map(|way| rules.iter().map(move |&rule| (rule, way)));
+        let found = pairs.find(|&(rule, way)| explains(&twins, rule, way));
+        let rule = found.map(|(rule, _)| rule).or(rules.first().copied());
+        if !twins.is_empty() {
+            self.facts.twin_keys = Some(found.map_or(TwinKeys::Unknown, |(_, way)| way));
+        }
         let rule = if picks.is_empty() { Some(PicksChain::HoldsOne) } else { rule };
         self.facts.picks_chain = rule.or(Some(PicksChain::Unknown));
         match rule {

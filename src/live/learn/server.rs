@@ -121,7 +121,7 @@ impl Learner<'_> {
         let is_known =
             |name: &&str| self.base.as_ref().is_some_and(|base| base.accepts_alpn.iter().any(|it| it == name));
         let is_explained = PROTOCOLS.into_iter().filter(is_known).eq(accepted.iter().map(String::as_str));
-        self.facts.accepts_alpn = (!is_explained).then_some(accepted);
+        self.facts.accepts_alpn = (!is_explained).then(|| distinct(accepted));
 
         let length = |seen: &Observation| {
             let message =

@@ -57,7 +57,7 @@ named_enum! {
 }
 
 /// One value for each end, indexed by [`Side`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct BySide<T>([T; 2]);
 
 /// Everything below TLS that decides how long a handshake takes.

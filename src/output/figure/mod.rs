@@ -7,6 +7,7 @@ pub(crate) mod heat;
 pub(crate) mod ladder;
 pub(crate) mod segments;
 pub(crate) mod stairs;
+pub(crate) mod timeline;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use canvas::Canvas;

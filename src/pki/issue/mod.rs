@@ -16,7 +16,7 @@ mod tests;
 pub(crate) use authority::Authority;
 pub(crate) use filler::{filler, seeded};
 pub(crate) use key::{IssuingKey, has_signer};
-pub(crate) use reissue::{reissue, resize};
+pub(crate) use reissue::{cross_signed, reissue, resize};
 pub(crate) use signers::{expanded_ml_dsa_key, verify};
 pub(crate) use stand_in::stand_in;
 pub(crate) use target::Target;

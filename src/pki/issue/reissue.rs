@@ -16,7 +16,7 @@ use crate::{
     },
     pki::{
         algorithm::{Family, Signature},
-        chain::{Certificate, Chain, Level, layout::SCT_LIST, sct::Sct},
+        chain::{Certificate, Chain, Level, ber, layout::{SCT_LIST, SUBJECT_KEY_ID}, sct::Sct},
     },
 };
 
@@ -34,6 +34,24 @@ pub(crate) fn reissue(chain: &Chain, target: Option<&Target>, scts: Scts) -> Res
 /// The lengths that `reissue` gives, in microseconds: every new key and signature is filler.
 pub(crate) fn resize(chain: &Chain, target: Option<&Target>, scts: Scts) -> Result<Chain> {
     Reissuer { chain, target: target.copied().unwrap_or_default(), scts, is_real: |_| false }.chain()
+}
+
+/// `renewed` with a cross-certificate on top: its new root under the signature of the root of `given`. Where the chain
+/// lacks the root, the extensions are those of the certificate below it. `None` if the root is the same.
+pub(crate) fn cross_signed(given: &Chain, renewed: &Chain) -> Result<Option<Chain>> {
+    let (old, new) = (given.top(), renewed.top());
+    let Some(algorithm) = new.signer_algorithm().filter(|it| new.has_new_signer() && it.family != Family::MerkleTree)
+    else {
+        return Ok(None);
+    };
+    let key = IssuingKey::numbered(algorithm, issuer_slot(given, given.path().pop().unwrap_or_default()), false)?;
+    let mut draft = Draft::of(old).with_key(Some(&key));
+    draft.subject = old.issuer_der();
+    if let Some(id) = old.authority_key_id() {
+        draft.set_extension(&SUBJECT_KEY_ID, &ber::encode(ber::OCTET_STRING, &[id]));
+    }
+    let below = renewed.certificates().iter().filter(|&it| !it.is_self_signed() || it == renewed.leaf()).cloned();
+    Chain::new(below.chain([draft.with_old_signature()?.renewed(true, false)]).collect()).map(Some)
 }
 
 struct Reissuer<'a> {

@@ -12,7 +12,7 @@ use crate::{
     },
     tls::{
         dissect::Version,
-        program::{Behaviour, PicksChain, Problem},
+        program::{Behaviour, PicksChain, Problem, TwinKeys},
     },
 };
 
@@ -60,10 +60,10 @@ impl Negotiation<'_> {
         if server.picks_chain == PicksChain::HoldsOne {
             let fix = "Serve the other on a port or under a name of its own.";
             self.refuse_to_start(Side::Server, Problem::Protocol, format!("{title} holds only one chain"), fix);
-        } else if server.refuses_twin_keys && are_twins(first, second) {
+        } else if server.twin_keys == TwinKeys::Refuses && are_twins(first, second) {
             let reason = format!("{title} does not load two leaves with one type of key");
             self.refuse_to_start(Side::Server, Problem::Protocol, reason, "Give the two leaves different algorithms.");
-        } else if server.picks_chain == PicksChain::Unknown {
+        } else if server.picks_chain == PicksChain::Unknown || server.twin_keys == TwinKeys::Unknown && are_twins(first, second) {
             self.doubt(format!("it is not known which of two chains {title} sends"), Self::LEARN);
         }
     }
@@ -126,6 +126,9 @@ impl Negotiation<'_> {
         let (client, server) = (&self.ends[Side::Client], &self.ends[Side::Server]);
         let mut loaded = self.usable(held);
         loaded.retain(|&index| !held[index + 1..].iter().any(|later| replaces(server, held[index], later)));
+        if server.twin_keys == TwinKeys::KeepsFirst && matches!(held, [first, second] if are_twins(first, second)) {
+            loaded.truncate(1);
+        }
         let (key, first) = (|index: usize| held[index].leaf().key_type(), loaded.first().copied().unwrap_or(0));
         let rank =
             |index: usize, order: &Behaviour| scheme_rank(client, &order.signature_schemes, &key(index), version);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Directive, Limit, RecipeTemplate,
-    values::{Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, WriteStyle},
+    values::{Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, TwinKeys, WriteStyle},
 };
 use crate::{
     base::text::named_enum,
@@ -180,6 +180,8 @@ facts! {
     accepts_alpn: Vec<String> = Vec::new(),
     /// Whether a server goes by its own order of suites, groups and schemes.
     keeps_own_order: bool = false,
+    /// Whether it goes by the client's order of groups all the same.
+    follows_client_groups: bool = false,
     /// Whether it takes the best group even where that needs a HelloRetryRequest and another would not.
     ignores_key_shares: bool = false,
     picks_chain: PicksChain = PicksChain::FirstUsable,
@@ -187,8 +189,7 @@ facts! {
     heeds_certificate_schemes: bool = false,
     /// Whether it starts with a key that it cannot use, and serves its other chain.
     skips_unusable_keys: bool = false,
-    /// Whether it refuses to start with two leaves of one type of key.
-    refuses_twin_keys: bool = false,
+    twin_keys: TwinKeys = TwinKeys::AsOthers,
     /// Whether its password logins hash the server's certificate as its signature does (RFC 5929, 4.1).
     binds_channel: bool = false,
     /// Whether a session ticket holds the server's whole chain.
@@ -231,6 +232,24 @@ impl Behaviour {
         behaviour.take_values(facts);
         behaviour.certificate_schemes.take_if(|schemes| schemes.is_empty());
         behaviour
+    }
+
+    /// The form in which it must be given an ML-DSA key, if it does not read OpenSSL's default.
+    pub(crate) fn needed_key_form(&self) -> Option<KeyForm> {
+        self.key_forms.first().copied().filter(|_| !self.key_forms.contains(&KeyForm::Both) && !self.is_generic)
+    }
+
+    /// The same as a sentence.
+    pub(crate) fn key_form_note(&self, role: Side) -> Option<String> {
+        let form = self.needed_key_form()?;
+        Some(format!(
+            "The {role} does not read an ML-DSA key as OpenSSL writes it by default: add -provparam ml-dsa.output_formats={form}."
+        ))
+    }
+
+    /// Whether it has the group, by default or by a setting.
+    pub(crate) fn has_group(&self, group: u16) -> bool {
+        self.is_generic || self.groups.all().chain(self.other_groups.all()).any(|own| own == group)
     }
 
     /// Whether it leaves to its application what a finished program has decided.

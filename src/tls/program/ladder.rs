@@ -93,6 +93,11 @@ impl Program {
         [&lists[0], &lists[1]]
     }
 
+    /// Orders the versions of one program: by the library's version, then by its own.
+    pub(crate) fn newness(&self) -> Option<(Option<&Release>, &Release)> {
+        self.rung.as_ref().map(|rung| (rung.library.as_ref().map(|(version, _)| version), &rung.version.0))
+    }
+
     /// With the version that was asked for, also where the title has the last of its range.
     pub(crate) fn rung_title(&self) -> String {
         let name = self.title.rsplit_once(' ').map_or(self.title.as_str(), |(name, _)| name);

@@ -22,6 +22,7 @@ named_enum! {
         HeaderLimit = "header_limit",
         /// `{bytes}`.
         FragmentSize = "fragment_size",
+        NoChannelBinding = "no_channel_binding",
         EnableTls13 = "enable_tls13",
         ClassicalGroup = "classical_group",
         TrustAnchorIds = "trust_anchor_ids",

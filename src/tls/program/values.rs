@@ -92,6 +92,18 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// What a server does with two leaves of one type of key, such as P-256 and P-384.
+    TwinKeys {
+        /// As `picks_chain` says.
+        AsOthers = "as-others",
+        KeepsFirst = "keeps-first",
+        /// It does not start.
+        Refuses = "refuses",
+        Unknown = "unknown",
+    }
+}
+
 /// Groups as OpenSSL 3.5 lists them: `*X25519MLKEM768 / *X25519:secp256r1`. A client sends a share for those with a
 /// star. A server sends a HelloRetryRequest rather than go past a slash.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -256,7 +268,7 @@ macro_rules! from_text {
     )+};
 }
 
-from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem);
+from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem, TwinKeys);
 from_text!(Directive, KeyForm, QuicStack, Release, Side, StartTls, Transport, Version, WriteStyle);
 
 impl Serialize for GroupList {

@@ -4,9 +4,7 @@ use crate::{
     base::text::listed,
     explain::{Code, Finding, Severity, predicted::Case},
     model::network::Side,
-    pki::algorithm::Family,
     scenario::Prediction,
-    tls::StartTls,
 };
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
@@ -56,12 +54,9 @@ fn root_of_others(case: &Case) -> Option<Finding> {
     Some(Code::NewRoot.found(severity, message))
 }
 
-/// tls-server-end-point hashes the certificate with the hash of its signature, and these have none (RFC 5929, 4.1).
 fn channel_binding(prediction: &Prediction) -> Option<Finding> {
     let leaf = prediction.unless_refused(Some(prediction.chains.server.leaf()))?;
-    let binds = prediction.agreed.ends[Side::Server].binds_channel
-        || prediction.scenario.tls.starttls == Some(StartTls::Postgres);
-    (binds && !matches!(leaf.signer_family(), Some(Family::Rsa | Family::Ecdsa))).then(|| {
+    prediction.breaks_channel_binding().then(|| {
         let message = format!(
             "TLS succeeds, and a password login then fails with \"could not find digest for NID UNDEF\": PostgreSQL's channel \
              binding needs the hash of the leaf's signature, and {} names none. Set channel_binding=disable at each \

@@ -76,6 +76,21 @@ pub(crate) fn fixes(prediction: &Prediction, limits: &[UserLimit]) -> Result<Vec
     Ok(Case { prediction, waits: &Waits::of(prediction)?, limits, clients: &CommonClients::default() }.attempts().fixes)
 }
 
+/// The mildest change of settings that saves the most round trips, and leaves the chains and programs as they are.
+pub(crate) fn setting_fix(prediction: &Prediction) -> Option<Attempt> {
+    let case = &Case { prediction, waits: &Waits::of(prediction).ok()?, limits: &[], clients: &CommonClients::default() };
+    let search = FixSearch { case, is_slow: true, is_link_bound: false, refusers: Vec::new(), absent: Vec::new() };
+    let levers = [levers::tidying(case), levers::no_delay(case), levers::remedies(case, false)].concat();
+    let levers = levers.iter().filter(|lever| !matches!(lever[0], Change::ReissueClient(_)));
+    let mut all = Vec::from_iter(levers.filter_map(|lever| Some(search.best_of(lever, &mut Vec::new())?.1)));
+    let together = Vec::from_iter(all.iter().map(|single| single.changes[0]));
+    all.extend(combination::smallest(case, &Vec::from_iter(&all)));
+    all.extend(Applied::of(case, &together).ok().flatten());
+    let gains = |it: &Applied| it.works(case) && it.prediction.all_round_trips() < prediction.all_round_trips();
+    let best = all.into_iter().filter(gains).min_by_key(|it| it.prediction.all_round_trips())?;
+    Some(describe::attempt(case, &[], &[], best))
+}
+
 impl Case<'_> {
     /// Each way to a smaller chain that is no standard yet, between ends that both have it.
     pub(crate) fn smaller_chains(&self) -> Vec<Attempt> {

@@ -1,0 +1,160 @@
+//! Each action in words, with the settings of its program.
+
+use super::{
+    link::{LinkState, Renewal},
+    planner::Planner,
+    report::{ActionKind, PlannedAction},
+    state::{Action, Beside, HeldRoots, Part, State},
+};
+use crate::{
+    base::text::{distinct, listed},
+    explain::{Change, Proposal, Recipe},
+    model::network::Side,
+    pki::{
+        algorithm::{Family, group_name},
+        chain::Level,
+    },
+    tls::program::Directive,
+};
+
+/// What the settings call the files that a team makes.
+const FILES: [(&str, &str); 4] =
+    [("chain", "new-chain.pem"), ("key", "new.key"), ("second_chain", "old-chain.pem"), ("second_key", "old.key")];
+
+/// One action, in the state after its step.
+struct Wording<'a, 'b> {
+    planner: &'b Planner<'a>,
+    action: &'b Action,
+    after: &'b State,
+    /// Where the plan ends.
+    end: &'b State,
+}
+
+impl Planner<'_> {
+    /// `until_step` is the first step after which it cannot be undone alone.
+    pub(super) fn describe(&self, action: &Action, [after, end]: [&State; 2], until_step: Option<usize>) -> PlannedAction {
+        let wording = Wording { planner: self, action, after, end };
+        let (kind, title, settings) = wording.what();
+        let ladder = &self.ladders[action.service];
+        let is_new_platform = action.part == Part::Program && ladder[action.to.program].platform.is_some();
+        let undo = match until_step {
+            _ if is_new_platform => "It cannot be undone: a distribution has no downgrade.".into(),
+            Some(step) => format!("It can be undone until step {step} begins."),
+            None => "It can be undone at any time.".into(),
+        };
+        PlannedAction {
+            service: self.estate.services[action.service].name.clone(),
+            action: kind,
+            title,
+            program: ladder[after.services[action.service].program].spelling.clone(),
+            settings,
+            caveats: wording.caveats(),
+            reversible: !is_new_platform,
+            reversible_until_step: until_step,
+            undo,
+        }
+    }
+}
+
+impl<'a> Wording<'a, '_> {
+    fn what(&self) -> (ActionKind, String, Vec<Recipe>) {
+        let (planner, Action { service, part, to, .. }) = (self.planner, *self.action);
+        let configure = |title, settings| (ActionKind::Configure, title, settings);
+        match part {
+            Part::Program => {
+                let title = format!("upgrade to {}", planner.ladders[service][to.program].least_title());
+                (ActionKind::Upgrade, title, Vec::new())
+            }
+            Part::Tls13(role) => {
+                configure(format!("enable TLS 1.3 as a {role}"), self.recipe(role, Directive::EnableTls13, &[]))
+            }
+            Part::Group(role) => {
+                let groups = |link| self.at_end(link).groups(role, planner.kind(link));
+                let groups = planner.links_as(service, role).find_map(groups).unwrap_or_default();
+                let names = Vec::from_iter(groups.all().map(group_name));
+                let directive = if role == Side::Server { Directive::ServerGroups } else { Directive::ClientGroups };
+                let settings = self.recipe(role, directive, &[("groups", &names.join(":"))]);
+                configure(format!("prefer {} as a {role}", names.first().map_or("", String::as_str)), settings)
+            }
+            Part::HeaderLimit => {
+                let plans = planner.links_of[service].iter().flat_map(|&link| planner.plan(&self.at_end(link)));
+                let scenario = plans.map(|plan| plan.setup.scenario).max_by_key(|it| it.header_limit).unwrap_or_default();
+                let change = Change::HeaderLimit(scenario.header_limit.unwrap_or_default());
+                let proposal = Proposal::of(&[change], &[], &scenario, None);
+                let backend = scenario.backend.map(|it| format!(" at {}", it.title)).unwrap_or_default();
+                configure(proposal.title + &backend, proposal.settings)
+            }
+            Part::ChannelBinding => {
+                configure("disable channel binding".into(), self.recipe(Side::Client, Directive::NoChannelBinding, &[]))
+            }
+            Part::Roots if to.roots == HeldRoots::New => {
+                (ActionKind::RemoveRoot, "remove today's root".into(), self.trust("new-root.pem"))
+            }
+            Part::Roots => (ActionKind::TrustRoot, "trust the new root too".into(), self.trust("both-roots.pem")),
+            Part::ServerChain => self.server_chain(),
+            Part::ClientChain => {
+                let mutual = planner.links_as(service, Side::Client).filter(|&link| planner.kind(link).is_mutual());
+                let kept = mutual.filter(|&link| !self.end.takes_client_chain[link]);
+                let kept = distinct(kept.map(|link| &planner.end(link, Side::Server).name));
+                let title = match kept.is_empty() {
+                    true => "present the new client chain".into(),
+                    false => format!("present the new client chain, except to {}", listed(kept)),
+                };
+                (ActionKind::ReplaceChain, title, self.recipe(Side::Client, Directive::ClientChain, &[]))
+            }
+        }
+    }
+
+    fn server_chain(&self) -> (ActionKind, String, Vec<Recipe>) {
+        let serves = self.action.to.serves;
+        let is_crossed = serves.is_some_and(|it| it.is_cross_signed);
+        let (new, content) = match is_crossed {
+            true => ("the new chain, cross-signed,", "the leaf, its intermediates, and the new root signed by today's"),
+            false => ("the new chain", "the leaf, then its intermediates"),
+        };
+        let first = self.recipe(Side::Server, Directive::ChainFile, &[("content", content)]);
+        let mut links = self.planner.links_as(self.action.service, Side::Server);
+        if links.all(|link| self.planner.renewals(link)[Side::Server] == Renewal::Done) {
+            (ActionKind::RemoveChain, "stop serving the second chain".into(), first)
+        } else if serves.is_some_and(|it| it.beside == Beside::Nothing) {
+            (ActionKind::ReplaceChain, format!("serve {new} in place of today's"), first)
+        } else {
+            let old = if serves.is_some_and(|it| it.beside == Beside::Second) { "today's second chain" } else { "today's" };
+            let both = [first, self.recipe(Side::Server, Directive::SecondChain, &[])].concat();
+            (ActionKind::AddChain, format!("serve {new} beside {old}"), both)
+        }
+    }
+
+    fn trust(&self, file: &str) -> Vec<Recipe> {
+        let verifies = |&(role, _): &(Side, Directive)| {
+            self.planner.links_as(self.action.service, role).any(|link| self.planner.needs_root(link, role))
+        };
+        let roles = [(Side::Client, Directive::TrustServers), (Side::Server, Directive::TrustClients)];
+        distinct(roles.into_iter().filter(verifies).flat_map(|(role, it)| self.recipe(role, it, &[("roots", file)])))
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        let Action { service, part, to, .. } = *self.action;
+        let has_ml_dsa = self.planner.target.at(Level::Leaf).is_some_and(|it| it.family == Family::MlDsa);
+        let program = self.planner.ladders[service][self.after.services[service].program];
+        let key_form = part.role().filter(|_| part.is_chain() && has_ml_dsa);
+        let caveat = match part {
+            Part::ChannelBinding => Some("PostgreSQL cannot bind a password login to the new chain. The client must then verify the server."),
+            Part::ServerChain | Part::ClientChain => Some("Keep today's key until the plan is done."),
+            Part::Roots if to.roots == HeldRoots::New => Some("Peers that the estate does not list may still need it."),
+            _ => None,
+        };
+        key_form.and_then(|role| program.end(role, None).key_form_note(role)).into_iter().chain(caveat.map(Into::into)).collect()
+    }
+
+    fn at_end(&self, link: usize) -> LinkState<'a> {
+        self.planner.link_state(self.end, link)
+    }
+
+    fn recipe(&self, role: Side, directive: Directive, values: &[(&'static str, &str)]) -> Vec<Recipe> {
+        let service = self.action.service;
+        let program = self.planner.ladders[service][self.after.services[service].program];
+        let values = Vec::from_iter(values.iter().chain(&FILES).map(|&(name, value)| (name, value.to_owned())));
+        Vec::from_iter(Recipe::filled(program.end(role, None), directive, &values))
+    }
+}
