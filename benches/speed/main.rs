@@ -6,6 +6,7 @@ mod fleet;
 mod impact;
 mod quic;
 mod replay;
+mod rollout;
 mod sweep;
 mod timing;
 
@@ -13,10 +14,11 @@ mod timing;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("chains", chains::run),
     ("fleet", fleet::run),
     ("impact", impact::run),
+    ("rollout", rollout::run),
     ("sweep", sweep::run),
     ("quic", quic::run),
     ("replay", replay::run),

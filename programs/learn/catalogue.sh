@@ -3,7 +3,7 @@
 #   catalogue.sh install [ENTRY...]   installs them under the user's cache, and changes nothing else
 #   catalogue.sh check [ENTRY...]     prints learn's JSON for each role, against the catalogue's own entry
 #   catalogue.sh write [ENTRY...]     learns them anew, and writes ../learned.toml
-#   catalogue.sh run ENTRY ROLE ...   runs one, with the further arguments of peer.sh
+#   catalogue.sh run ENTRY COMMAND    runs a command with that entry's programs and an empty configuration
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/certflight-programs
@@ -67,13 +67,13 @@ shift
 if [ "$action" = run ]; then
     row "$1"
     exec_or_run() { exec "$@"; }
-    in_prefix "$here/peer.sh" "$program" "${@:2}"
+    in_prefix "${@:2}"
 fi
 [ $# -gt 0 ] || set -- $(awk '!/^#/ && NF { print $1 }' "$here/entries.txt")
-mkdir -p "$cache/learned"
+mkdir -p "$cache/learned" "$cache/installed"
 for name in "$@"; do
     row "$name"
-    [ "$action" != install ] || { install; continue; }
+    [ "$action" != install ] || { install; touch "$cache/installed/$entry"; continue; }
     base=()
     [ "$library" = - ] || base=(--library "$library")
     for role in ${roles//,/ }; do

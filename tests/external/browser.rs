@@ -31,6 +31,7 @@ pub fn tests() -> Vec<Trial> {
         needs::test("an_analysis_reads_on_a_phone_and_a_desktop", &chromium, an_analysis_reads),
         needs::test("a_sweep_reads_on_a_phone_and_a_desktop", &chromium, a_sweep_reads),
         needs::test("a_replay_reads_on_a_phone_and_a_desktop", &chromium, a_replay_reads),
+        needs::test("a_plan_and_the_catalogue_read_on_a_phone_and_a_desktop", &chromium, a_plan_and_the_catalogue_read),
         needs::test("markup_in_a_name_is_shown_and_not_obeyed", &chromium, markup_is_shown),
         needs::test("a_page_and_its_figures_follow_a_dark_screen", &chromium, a_page_follows_a_dark_screen),
         needs::test("a_page_prints", &chromium, a_page_prints),
@@ -51,6 +52,12 @@ fn a_sweep_reads(chromium: PathBuf) {
 
 fn a_replay_reads(chromium: PathBuf) {
     Page::of(&chromium, "replay pcaps/stacks/openssl-large.pcap").assert_sound(&["causes", "time-1", "ladder-2"]);
+}
+
+fn a_plan_and_the_catalogue_read(chromium: PathBuf) {
+    let plan = Page::of(&chromium, "rollout examples/estate/estate.toml --to ml-dsa-65").assert_sound(&["links"]);
+    assert!(plan.contains("ledger") && plan.contains("Step 3"), "{plan}");
+    assert!(Page::of(&chromium, "programs").assert_sound(&[]).contains("debian13"));
 }
 
 fn markup_is_shown(chromium: PathBuf) {

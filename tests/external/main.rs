@@ -1,11 +1,12 @@
 //! Tests that need more than cargo: namespaces, OpenSSL 3.5, nginx, Caddy, Go, mosquitto, lwIP, RADIUS
-//! servers, tshark or Chromium.
+//! servers, tshark, Chromium or the programs of `programs/learn/catalogue.sh`.
 //! Each is reported as ignored where its need is not met, unless `CERTFLIGHT_REQUIRE_TOOLS` is set.
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod browser;
+mod catalogue;
 mod eap;
 mod lab;
 mod logs;
@@ -15,6 +16,7 @@ mod namespace;
 mod needs;
 mod openssl;
 mod programs;
+mod rollout;
 mod settings;
 
 fn main() -> std::process::ExitCode {
@@ -23,6 +25,7 @@ fn main() -> std::process::ExitCode {
     arguments.test_threads.get_or_insert(1);
     let tests = [
         browser::tests(),
+        catalogue::tests(),
         eap::tests(),
         lab::tests(),
         logs::tests(),
@@ -30,6 +33,7 @@ fn main() -> std::process::ExitCode {
         mosquitto::tests(),
         openssl::tests(),
         programs::tests(),
+        rollout::tests(),
         settings::tests(),
     ];
     libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()

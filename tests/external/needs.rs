@@ -36,3 +36,10 @@ pub fn openssl() -> Need<PathBuf> {
     let has_ml_dsa = listed.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("ML-DSA-65"));
     has_ml_dsa.then_some(openssl).ok_or_else(|| "needs OpenSSL 3.5 or later".into())
 }
+
+/// The folder in which `catalogue.sh` keeps its programs, if it has installed these entries.
+pub fn catalogue(entries: &[&str]) -> Need<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let has = |cache: &PathBuf| entries.iter().all(|it| cache.join("certflight-programs/installed").join(it).exists());
+    cache.filter(has).ok_or_else(|| format!("needs programs/learn/catalogue.sh install {}", entries.join(" ")))
+}

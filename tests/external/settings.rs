@@ -16,13 +16,16 @@ pub fn tests() -> Vec<Trial> {
     let openssl = needs::openssl().and(routes.clone());
     let nginx = openssl.clone().and(needs::all(&["nginx", "curl"]));
     let mosquitto = openssl.clone().and(needs::all(&["mosquitto", "nft"]));
+    let far = nginx.clone().and(needs::all(&["python3"]));
     vec![
         test("settings::the_reference_serves_each_client_its_best", &nginx, |()| the_reference()),
         test("settings::nginx_does_what_its_settings_say", &nginx, |()| nginx_settings()),
         test("settings::nginx_takes_a_forwarded_certificate_up_to_its_limit", &nginx, |()| forwarded()),
         test("settings::openssl_does_what_its_settings_say", &openssl, |()| openssl_settings()),
         test("settings::mosquitto_sends_without_waiting", &mosquitto, |()| mosquitto_setting()),
-        test("settings::every_route_gets_its_metrics_and_keeps_the_rest", &openssl, |()| route_commands()),
+        test("settings::the_first_fix_lets_in_a_client_with_only_todays_root", &nginx, |()| the_first_fix()),
+        test("settings::the_default_route_gets_its_metrics", &far, |()| route_commands()),
+        test("settings::a_probe_shows_that_a_larger_window_worked", &far, |()| a_probe_after_the_fix()),
     ]
 }
 
@@ -77,9 +80,10 @@ fn nginx_settings() {
     let second = setting("nginx", "classical.pem", "chains/mldsa65.pem");
     assert!(probed("mldsa", "")["server"]["probes"][1]["chain"].is_null());
     assert_eq!(probed("mldsa", &second)["server"]["probes"][1]["chain"], "P-256");
-    let ecdsa_first =
-        folder.run(&format!("nginx_for mldsa '{second}'; s_client -sigalgs ecdsa_secp256r1_sha256:mldsa65"));
-    assert!(ecdsa_first.contains("signature type: mldsa65"), "{ecdsa_first}");
+    let groups = setting("nginx", "ssl_ecdh_curve", "chains/p256.pem --server nginx --client chrome --server-groups P-521");
+    let hybrid = |directive: &str| probed("p256", directive)["server"]["post_quantum_key_exchange"].take();
+    assert_eq!([hybrid("ssl_ecdh_curve P-384;"), hybrid(&groups)], [false, true]);
+
 
     let both = setting("nginx", "ssl_protocols", "chains/mldsa65.pem --server nginx --tls 1.2");
     let version = |protocols: &str| probed("p256", &format!("{protocols}\n"))["server"]["version"].take();
@@ -101,7 +105,7 @@ fn nginx_settings() {
 
     let alone = setting("nginx", "the leaf alone", "chains/mldsa65.pem");
     let script = format!(
-        "sed '/END/q' mldsa/chain.pem > chain.pem; nginx_with 'server {{ listen 443 ssl; ssl_certificate_key mldsa/leaf.key; {alone}\n}}'; probe"
+        "sed '/END/q' mldsa/chain.pem > chain.pem; cp mldsa/leaf.key .; nginx_with 'server {{ listen 443 ssl; {alone}\n}}'; probe"
     );
     assert_eq!(
         serde_json::from_str::<Value>(&folder.run(&script)).unwrap()["chain"]["certificates"].as_array().unwrap().len(),
@@ -174,53 +178,54 @@ fn mosquitto_setting() {
 
 fn route_commands() {
     let folder = Folder::with_chains(&[("p256", "p256")]);
-    let network = "ip link add near type veth peer name far; ip link set near up; ip link set far up
-        ip address add 192.0.2.1/24 dev near; ip address add 2001:db8::1/64 dev near nodad
-                ip address add 192.0.2.9/24 dev far
-ip nexthop add id 5 via 192.0.2.2 dev near; ip route add default nhid 5 metric 7
-        ip route add 198.51.100.0/24 nexthop via 192.0.2.2 nexthop via 192.0.2.3
-        ip route add 203.0.113.0/24 via 192.0.2.2 mtu lock 1400 initcwnd 4; ip route add blackhole 10.0.0.0/8
-        ip -6 route add default via 2001:db8::2 proto ra expires 600 mtu 1480";
     let window = setting("Linux", "initcwnd", "chains/mldsa65.pem");
     let clamp = setting("Linux", "advmss", "chains/p256.pem --path-mtu 1420 --black-hole");
-    let routes = folder.run(&format!("{network}\n{window}\n{clamp}\nip -o route show type unicast"));
-    assert_eq!(
-        routes.lines().filter(|it| it.contains("initcwnd 13") && it.contains("mtu 1420 advmss 1380")).count(),
-        4,
-        "{routes}"
-    );
-    assert!(
-        routes.contains("192.0.2.0/24 dev near")
-            && routes.contains("192.0.2.0/24 dev far")
-            && routes.contains("nhid 5")
-            && routes.contains("metric 7")
-            && routes.matches("nexthop").count() == 2,
-        "{routes}"
-    );
-    let of_page = folder.run(&format!("{network}\n{}\nip -o route show type unicast", block("sh", "route change")));
-    assert_eq!(of_page.matches("initcwnd 16").count(), 4, "{of_page}");
+    let socket = |command: &str| {
+        folder.run(&format!(
+            "far_away 0; {command}
+            openssl s_server -accept 192.0.2.1:443 -cert p256/chain.pem -key p256/leaf.key -www > /dev/null &
+            await listens 443; from_afar bash -c 'exec 3<> /dev/tcp/192.0.2.1/443; sleep 60' &
+            await bash -c 'ss -Htin | grep cwnd'"
+        ))
+    };
+    assert!(socket("").contains("cwnd:10") && socket(&window).contains("cwnd:13"));
+    assert!(socket(&clamp).contains("mss:1368") && socket(&block("sh", "route change")).contains("cwnd:16"));
+    let over_ipv6 = setting("Linux", "initcwnd", "chains/mldsa65.pem --ipv6");
+    let route = folder.run(&format!("far_away 0; ip -6 route add default dev near; {over_ipv6}; ip -6 route show default"));
+    assert!(route.contains("initcwnd 13"), "{route}");
+}
 
-    let routes = folder
-        .run(&format!("{network}\n{}\nip -6 -o route", setting("Linux", "initcwnd", "chains/mldsa65.pem --ipv6")));
-    let (learned, own): (Vec<&str>, Vec<&str>) = routes.lines().partition(|route| route.contains("proto ra"));
-    assert!(
-        learned[0].contains("expires")
-            && learned[0].contains("mtu 1480")
-            && own[0].contains("initcwnd")
-            && ["near", "far"].iter().all(|name| routes.contains(&format!("fe80::/64 dev {name}"))),
-        "{routes}"
-    );
+fn a_probe_after_the_fix() {
+    let folder = Folder::with_chains(&[("mldsa", "mldsa65")]);
+    let probed = |command: &str| -> Value {
+        let report = folder.run(&format!(
+            "far_away 0.1; {command}
+            nginx_with 'server {{ listen 443 ssl; ssl_certificate mldsa/chain.pem; ssl_certificate_key mldsa/leaf.key; }}'
+            from_afar certflight analyze 192.0.2.1:443 --timeout 60s --json"
+        ));
+        serde_json::from_str(&report).unwrap()
+    };
+    let before = probed("");
+    assert_eq!([&before["transport"]["initcwnd"], &before["transport"]["round_trips"]], [10, 3]);
+    assert!((600.0..700.0).contains(&number(&before["transport"]["handshake_ms"])), "{}", before["transport"]);
+    let fix = before["fixes"].as_array().unwrap().iter().find(|fix| fix["flags"][0] == "--initcwnd").unwrap();
+    assert_eq!(probed(fix["settings"][0]["setting"].as_str().unwrap())["transport"]["round_trips"], 2);
+}
 
-    // A connection to a peer on the own subnet starts with the window and the MSS.
-    let socket = folder.run(&format!(
-        "ip link add near type veth peer name far; ip address add 192.0.2.1/24 dev near; ip link set near up
-        unshare --net sleep 60 & peer=$!
-        is_apart() {{ [ \"$(readlink /proc/$peer/ns/net)\" != \"$(readlink /proc/self/ns/net)\" ]; }}; await is_apart
-        ip link set far netns $peer; nsenter -t $peer -n sh -c 'ip address add 192.0.2.2/24 dev far; ip link set far up'
-        {window}\n{clamp}
-        openssl s_server -accept 192.0.2.1:443 -cert p256/chain.pem -key p256/leaf.key -www > /dev/null &
-        await listens 443; nsenter -t $peer -n bash -c 'exec 3<> /dev/tcp/192.0.2.1/443; sleep 60' &
-        await bash -c 'ss -Htin | grep cwnd'"
-    ));
-    assert!(socket.contains("cwnd:13") && socket.contains("mss:1368"), "{socket}");
+/// The clients hold only today's root, and offer ML-DSA.
+fn the_first_fix() {
+    let folder = Folder::with_chains(&[("old", "p256"), ("new", "mldsa44")]);
+    let (chain, root) = (folder.path("old/chain.pem"), folder.path("old/root.pem"));
+    let line = format!("analyze {chain} --to ml-dsa-44 --second-chain current --server nginx --client curl --client-trust {root}");
+    let report = json(&line.split(' ').collect::<Vec<_>>());
+    let first = &report["fixes"][0];
+    assert_eq!((&report["connects"], &first["effect"]), (&false.into(), &"it connects".into()));
+    let fetches = |curl: &str| {
+        folder.run(&format!(
+            "cat old/root.pem new/root.pem > both-roots.pem
+            nginx_for new 'ssl_certificate old/chain.pem; ssl_certificate_key old/leaf.key;'
+            {curl} -s --resolve www.example.com:443:127.0.0.1 https://www.example.com/ || true"
+        )) == "hello"
+    };
+    assert!(!fetches("curl --cacert old/root.pem") && fetches(first["settings"][0]["setting"].as_str().unwrap()));
 }

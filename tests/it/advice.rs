@@ -21,8 +21,10 @@ fn list<'a>(report: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> {
     report[key].as_array().unwrap().iter()
 }
 
+/// Apart from the one that every post-quantum chain has.
 fn codes(report: &Value) -> Vec<&str> {
-    list(report, "findings").map(|finding| finding["code"].as_str().unwrap()).collect()
+    let all = list(report, "findings").map(|finding| finding["code"].as_str().unwrap());
+    all.filter(|&code| code != "common-clients").collect()
 }
 
 /// Requires a finding of `code` whose message has all the `parts`, and gives its severity.

@@ -132,7 +132,8 @@ fn a_tcp_analysis_gives_the_verdict_of_quic_in_one_line() {
     assert_eq!(glance["round_trips"], full["transport"]["round_trips"]);
     assert_eq!(glance["amplification"], full["transport"]["amplification"]);
     assert!(text(&["analyze", ML_DSA]).lines().take(3).any(|line| line.starts_with("Over QUIC")));
-    assert!(full["quic"].is_null() && json(&["analyze", ML_DSA, "--mtu", "576"])["quic"].is_null());
+    assert!(full["quic"].is_null() && json(&["analyze", ML_DSA, "--server", "postgresql"])["quic"].is_null());
+    assert!(text(&["analyze", ML_DSA, "--mtu", "576"]).contains("Over QUIC it does not connect"));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn folder(samples: &[&str]) -> (TempDir, String) {
 fn a_fleet_has_a_row_for_each_chain_and_the_share_that_gains_a_round_trip() {
     let (_folder, path) = folder(&["mldsa65", "p256", "rsa2048"]);
     let words = ["analyze", &path, "--to", "ml-dsa-65"];
-    assert!(text(&words).starts_with("67% get slower by a round trip or more with ML-DSA-65: 2 of 3 chains.\n"));
+    assert!(text(&words).starts_with("2 of 3 chains take more round trips than today with ML-DSA-65.\n"));
     let (fleet, alone) = (json(&words), json(&["analyze", "chains/p256.pem", "--to", "ml-dsa-65"]));
     assert_eq!([&fleet["summary"]["slow"], &fleet["summary"]["gain_round_trips"]], [3, 2]);
     for part in ["verdict", "chain", "compression", "transport", "baseline", "findings"] {

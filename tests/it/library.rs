@@ -128,7 +128,7 @@ fn each_common_client_has_its_result_against_a_typed_server() {
     assert_eq!((refused.connects, refused.reason.as_deref()), (Some(false), Some("Firefox 153 offers no ML-DSA-65")));
     let served = firefox(&scenario.second_chain(&classical.chain));
     assert_eq!((served.connects, served.round_trips), (Some(true), Some(2)));
-    assert_eq!("nginx".parse::<Client>().unwrap_err().kind(), ErrorKind::Usage);
+    assert_eq!("caddy".parse::<Client>().unwrap_err().kind(), ErrorKind::Usage);
 }
 
 #[test]

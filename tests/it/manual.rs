@@ -53,7 +53,7 @@ fn shell(line: &str, folder: &Path) -> String {
 fn each_example_prints_what_its_page_shows() {
     pages().par_iter().for_each(|page| {
         let folder = tempfile::tempdir().unwrap();
-        for name in ["chains", "pcaps", "profiles"] {
+        for name in ["chains", "examples", "pcaps", "profiles"] {
             symlink(Path::new(ROOT).join(name), folder.path().join(name)).unwrap();
         }
         for (command, shown) in examples(page) {

@@ -14,14 +14,14 @@ fn command<'a>(name: &'a str, flags: &'a str) -> Vec<&'a str> {
 fn a_list_of_clients_counts_the_round_trip_of_their_chain() {
     let command = command("analyze", "--client curl,node");
     let report = text(&command);
-    assert!(report.starts_with("100% get slower by a round trip or more with ML-DSA-65: 2 of 2 cases."), "{report}");
+    assert!(report.starts_with("2 of 2 cases take more round trips than today with ML-DSA-65."), "{report}");
     assert!(report.contains("The client's chain costs a round trip of its own in 2 cases."), "{report}");
     assert!(row(&report, "Client").starts_with("Client round trips") && !report.contains("of the chains"));
     assert!(row(&report, "node").starts_with("node 2 -> 3 125 ms -> 175 ms"), "{report}");
     let summary = &json(&command)["summary"];
     assert_eq!([&summary["slow"], &summary["gain_round_trips"]], [2, 2]);
     let table = text(&[&command[..], &["--csv"]].concat());
-    assert!(table.lines().skip(1).all(|line| line.ends_with(",1,0")), "{table}");
+    assert!(table.lines().skip(1).all(|line| line.contains(",1,0,")), "{table}");
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn the_verdict_the_gate_the_table_and_the_fixes_give_one_count() {
     assert!(row(&report, "Failed:").starts_with("Failed: 3 round trips"));
     assert_eq!(row(&report, "round trips"), "round trips 2 3 the least is 2; the client's chain costs 1");
     assert_eq!(row(&report, "time"), "time 125 ms 175 ms until the server is done");
-    assert!(row(&report, "1.").contains("until the server is done; 1 round trip fewer"), "{report}");
+    assert!(row(&report, "2.").contains("until the server is done; 1 round trip fewer"), "{report}");
     assert_eq!(row(&text(&command("analyze", "--client curl --verbose")), "round trips"), "round trips 2 3");
 }
 

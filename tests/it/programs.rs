@@ -41,7 +41,7 @@ fn a_refusal_names_who_refuses_and_the_error_and_gives_no_time() {
         ("chains/p256.pem --client node --transport quic".into(), "has no QUIC"),
         ("chains/p256.pem --client mbedtls@4.1 --pad 16000".into(), "-0x0087"),
         ("chains/p256.pem --client go@1.26 --transport quic --pad 15000".into(), "CRYPTO_BUFFER_EXCEEDED"),
-        ("chains/mldsa65.pem --server tomcat --pad 2000".into(), "Tomcat 11 takes 17,408 B"),
+        ("chains/mldsa65.pem --server tomcat+openssl --pad 2000".into(), "Tomcat 11 takes 17,408 B"),
         (format!("{client_chain} --server jdk@25"), "Empty client certificate chain"),
         (format!("{client_chain} --server nginx --forward-to nginx"), "large_client_header_buffers"),
         (format!("{client_chain} --server nginx --forward-to node --forward-as url-pem-chain"), "431"),
@@ -65,7 +65,7 @@ fn a_refusal_names_who_refuses_and_the_error_and_gives_no_time() {
 fn the_terms_follow_from_both_ends() {
     for (programs, version, group, is_retried, round_trips) in [
         ("--client chrome --server nginx", "1.3", "X25519MLKEM768", false, 2),
-        ("--client chrome --server envoy", "1.3", "X25519", false, 2),
+        ("--client chrome --server envoy@1.39", "1.3", "X25519", false, 2),
         ("--client chrome --server nginx --kex P-384", "1.3", "secp384r1", true, 3),
         ("--client wolfssl --server caddy", "1.3", "secp256r1", false, 2),
         ("--client mbedtls@2.28 --server mosquitto", "1.2", "X25519", false, 3),
@@ -106,7 +106,10 @@ fn each_client_gets_its_chain_and_a_second_one_lets_everyone_in() {
     };
     let line = "chains/p256.pem --to ml-dsa-65 --server nginx";
     assert_eq!(gets(line), ["ML-DSA-65", "-", "-", "ML-DSA-65", "ML-DSA-65", "-", "-"]);
-    assert_eq!(analyze(line)["fixes"][0]["flags"], serde_json::json!(["--second-chain", "current"]));
+    let fixes = analyze(line)["fixes"].take();
+    assert_eq!(fixes[0]["flags"], serde_json::json!(["--client-trust", "current,new"]));
+    assert_eq!(fixes[1]["flags"], serde_json::json!(["--second-chain", "current"]));
+    assert!(fixes[1]["caveats"].to_string().contains("Until then it breaks Chrome 156, curl 8.23 and Node 26"), "{fixes}");
     let others = analyze("chains/mldsa65.pem --stack rustls");
     assert_eq!(others["for_other_clients"][0]["flags"][0], "--second-chain");
     assert_eq!(others["for_other_clients"][0]["settings"][0]["software"], "rustls");
@@ -203,8 +206,8 @@ fn programs_are_listed_and_a_wrong_name_or_role_is_refused() {
 #[test]
 fn a_refusal_is_offered_the_version_or_the_protocol_that_ends_it() {
     for (flags, title) in [
-        ("--client go@1.26", "Go 1.27"),
-        ("--server nginx@1.22+openssl@3.0", "nginx 1.31 on OpenSSL 3.6"),
+        ("--client go@1.26", "upgrade the client to Go 1.27"),
+        ("--server nginx@1.22+openssl@3.0", "upgrade the server to nginx 1.23.4 on OpenSSL 3.5"),
         ("--tls 1.2", "enable TLS 1.3"),
     ] {
         let fixes = analyze(&format!("chains/mldsa44.pem {flags}"))["fixes"].take();
@@ -231,9 +234,9 @@ fn browsers_lead_a_report_only_where_they_are_expected() {
 fn the_library_that_a_program_is_taken_to_have_is_in_the_default_report() {
     let eap = "--client-chain chains/p256.pem --transport eap-tls --server freeradius@3.2.1";
     for (flags, assumed) in [
-        ("--server nginx@1.22", "nginx 1.31 on OpenSSL 3.6"),
-        ("--server nginx@1.22 --client curl,node", "nginx 1.31 on OpenSSL 3.6"),
-        (eap, "FreeRADIUS 3.2.1 on OpenSSL 3.6"),
+        ("--server nginx", "nginx 1.31 on OpenSSL 3.6"),
+        ("--server nginx@1.22 --client curl,node", "nginx 1.22 on OpenSSL 3.0"),
+        (eap, "FreeRADIUS 3.2.1 on OpenSSL 3.0"),
     ] {
         let report = text(&words(&format!("chains/p256.pem {flags}"))).split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(report.split("Assumed:").nth(1).unwrap().contains(assumed), "{report}");
@@ -249,4 +252,40 @@ fn a_client_that_gets_the_classical_chain_is_named_over_either_transport() {
     assert_eq!(quic["verdict"], "Over QUIC Chrome 156 gets the classical chain (P-256), which fits in one round trip.");
     assert_eq!(quic["second_chain"], true);
     assert_eq!(report("firefox")["notes"][0], "Here Firefox 153 gets the classical chain (P-256).");
+}
+
+#[test]
+fn an_old_version_has_no_new_ability_and_an_open_library_no_verdict() {
+    let (yes, no, unknown) = (Value::Bool(true), Value::Bool(false), Value::Null);
+    for (flags, expected) in [
+        ("--server nginx@1.22", &no),
+        ("--server nginx@debian12", &no),
+        ("--server nginx@debian13", &yes),
+        ("--server nginx@1.26", &unknown),
+        ("--server tomcat@10", &no),
+        ("--client curl@ubuntu24.04", &no),
+        ("--client python@3.11", &unknown),
+        ("--client python@3.11+openssl@3.5", &yes),
+        ("--client go@1.22", &no),
+        ("--client firefox@999", &unknown),
+        ("--client gnutls@3.8.13 --second-chain chains/p256.pem", &no),
+    ] {
+        assert_eq!(&analyze(&format!("chains/mldsa65.pem {flags}"))["connects"], expected, "{flags}");
+    }
+    let haproxy = analyze("chains/mldsa65.pem --second-chain chains/p256.pem --server haproxy --client curl");
+    assert_eq!(haproxy["negotiated"]["second_chain"], true);
+}
+
+#[test]
+fn the_listing_says_from_which_version() {
+    let listing = json(&["programs"]);
+    let since = |name: &str, ability: &str| {
+        let row = listing["support"].as_array().unwrap().iter().find(|row| row["name"] == name).unwrap();
+        let cell = row["abilities"].as_array().unwrap().iter().find(|cell| cell["ability"] == ability).unwrap();
+        format!("{} {} {}", cell["supported"], cell["version"], cell["library"]).replace('"', "")
+    };
+    assert_eq!(since("go", "ML-KEM"), "true 1.24 null");
+    assert_eq!(since("nginx", "signs with ML-DSA"), "true null OpenSSL 3.5");
+    assert_eq!(since("jdk", "accepts ML-DSA"), "false null null");
+    assert_eq!(since("schannel", "accepts ML-DSA"), "null null null");
 }

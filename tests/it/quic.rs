@@ -50,16 +50,21 @@ fn a_sweep_sets_both_transports_side_by_side() {
 
 #[test]
 fn what_quic_cannot_do_is_refused_by_name() {
-    let cases: [(&[&str], &str); 4] = [
+    let cases: [(&[&str], &str); 2] = [
         (&["--drop", "syn1"], "--drop takes c and s"),
-        (&["--mtu", "1000"], "--mtu 1228"),
-        (&["--path-mtu", "1280", "--initial-datagram", "1350"], "--path-mtu 1378"),
         (&["--nagle"], "--nagle is a TCP setting"),
     ];
     for (flags, cause) in cases {
         let message = refusal(&[&["analyze", "chains/p256.pem", "--transport", "quic"], flags].concat());
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_datagram_over_the_mtu_is_a_failure_with_a_fix() {
+    let report = json(&["analyze", "chains/p256.pem", "--transport", "quic", "--server", "caddy", "--client", "chrome", "--mtu", "1300"]);
+    assert_eq!(report["connects"], false);
+    assert_eq!(report["fixes"][0]["flags"], serde_json::json!(["--server-datagram", "1200"]));
 }
 
 /// The values are those that tshark reads from the same file.

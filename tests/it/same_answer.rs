@@ -4,7 +4,7 @@ use std::{fs, time::Duration};
 
 use certflight::{Chain, Client, Scenario, Visitors};
 use rayon::prelude::*;
-use rustls::crypto::aws_lc_rs::kx_group::SECP384R1;
+use rustls::crypto::aws_lc_rs::kx_group::{SECP384R1, X25519MLKEM768};
 use serde_json::{Value, json};
 
 use crate::{
@@ -239,4 +239,19 @@ fn a_library_of_a_users_own_has_its_framing_and_its_settings() {
     assert_eq!(writes.iter().map(number).fold(0.0, f64::max), 512.0 + 22.0);
     let tried = [&report["fixes"], &report["not_enough"]].map(Value::to_string).concat();
     assert!(tried.contains(r#""setting":"tiny_chain: the leaf alone","software":"tiny""#), "{tried}");
+}
+
+#[test]
+fn a_probe_cannot_tell_whether_a_server_could_load_a_new_key() {
+    let server = Server::default().start();
+    let connects = |flags: &str| report(&format!("analyze {server} --to ml-dsa-44 {flags}"))["connects"].take();
+    assert_eq!([connects(""), connects("--server nginx@debian13"), connects("--server nginx@debian12")], [Value::Null, json!(true), json!(false)]);
+    assert!(report(&format!("choose {server}"))["verdict"].as_str().unwrap().starts_with("If the server can load its key"));
+}
+
+#[test]
+fn a_probe_makes_the_named_clients_own_offer() {
+    let server = Server { only_group: Some(X25519MLKEM768), ..Server::default() }.start();
+    let connects = |client: &str| report(&format!("analyze {server} --client {client}"))["connects"].take();
+    assert_eq!([connects("go@1.24"), connects("go@1.22")], [true, false]);
 }

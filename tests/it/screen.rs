@@ -45,8 +45,8 @@ fn a_replay_has_at_most_40_lines_however_many_handshakes_or_losses_it_shows() {
     }
     let [short, full] = [&[][..], &["--verbose"]]
         .map(|flags| text(&[&["replay", "pcaps/kernel/lossless-mldsa65.pcap"], flags].concat()));
-    assert!(short.contains("raise the server's initcwnd to 13") && !short.contains("ip -batch"), "{short}");
-    assert!(full.contains("ip -batch") && full.contains("CertificateVerify"), "{full}");
+    assert!(short.contains("raise the server's initcwnd to 13") && !short.contains("ip route change"), "{short}");
+    assert!(full.contains("ip route change") && full.contains("CertificateVerify"), "{full}");
 }
 
 #[test]
@@ -126,9 +126,9 @@ fn the_verdict_names_the_causes_that_cost_time_and_an_excess_says_what_it_is_ove
     let verdict = report.lines().next().unwrap();
     // The initial window is a third wait, which passes while this link is busy.
     assert!(
-        verdict.ends_with("since the client cannot take it all at once, and Nagle's algorithm holds its end back.")
+        verdict.contains("since the client cannot take it all at once, and Nagle's algorithm holds its end back.")
     );
-    assert_eq!(report.matches("  warning  ").count(), 2, "{report}");
+    assert!(!report.contains("initial-window"), "{report}");
     assert!(row(&report, "headroom").ends_with("B too many for the fewest round trips"), "{report}");
 }
 

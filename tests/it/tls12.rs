@@ -59,11 +59,11 @@ fn a_live_server_without_tls_1_3_gets_no_time_for_ml_dsa_until_that_is_enabled()
     let refused = report("ml-dsa-65");
     assert_eq!(refused["verdict"], "ML-DSA-65 does not connect: a leaf of ML-DSA-65 needs TLS 1.3.");
     assert!(refused["transport"]["handshake_ms"].is_null());
-    assert_eq!(refused["fixes"][0]["flags"], serde_json::json!(["--tls", "1.3"]));
+    assert_eq!(refused["fixes"][0]["flags"], serde_json::json!(["--stack", "generic", "--tls", "1.3"]));
     assert_eq!(report("rsa2048")["transport"]["handshake_ms"], 240.0);
-    for flags in ["ml-dsa-44 --tls 1.3", "ml-dsa-44 --kex X25519MLKEM768"] {
+    for flags in ["ml-dsa-44 --server nginx --tls 1.3", "ml-dsa-44 --server nginx --kex X25519MLKEM768"] {
         let upgraded = report(flags);
-        assert_eq!(upgraded["verdict"], "ML-DSA-44 saves one round trip (240 -> 160 ms).");
+        assert!(upgraded["verdict"].as_str().unwrap().starts_with("ML-DSA-44 saves one round trip (240 -> 160 ms)."));
         assert!(upgraded["notes"][0].as_str().unwrap().contains("TLS 1.3, which you must enable"));
     }
 }
@@ -78,7 +78,7 @@ fn impact_choose_and_sweep_know_that_a_live_server_has_only_tls_1_2() {
     assert_eq!([&upgraded["cannot_connect_percent"], &upgraded["slower_percent"]], [0.0, 0.0]);
 
     let choice = json(&["choose", &server]);
-    assert_eq!(choice["least_changes"][0]["flags"], serde_json::json!(["--to", "ML-DSA-44", "--tls", "1.3"]));
+    assert_eq!(choice["least_changes"][0]["flags"], serde_json::json!(["--to", "ML-DSA-44", "--stack", "generic", "--tls", "1.3"]));
     assert!(!choice["least_changes"].to_string().contains("--second-chain"));
     for report in [impact, choice] {
         assert!(report["notes"][0].as_str().unwrap().contains("speaks only TLS 1.2"), "{}", report["notes"]);

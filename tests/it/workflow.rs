@@ -41,9 +41,9 @@ fn only_a_change_for_the_worse_fails_against_a_baseline() {
     let against = |new: &str, old: &str| {
         status(&format!("analyze chains/{new}.pem --baseline chains/{old}.pem --fail-on-regression"), &[])
     };
-    // ML-DSA-44 costs no round trip, but some clients lack it.
-    let statuses = [("mldsa65", "mldsa44"), ("mldsa44", "p256"), ("p256", "mldsa65"), ("rsa2048", "p256")];
-    assert_eq!(statuses.map(|(new, old)| against(new, old)), [1, 1, 0, 0].map(Some));
+    // ML-DSA-44 costs no round trip, but some clients lack it. A lower security level is a regression too.
+    let statuses = [("mldsa65", "mldsa44"), ("mldsa44", "p256"), ("p256", "mldsa65"), ("rsa2048", "p256"), ("p256", "rsa2048")];
+    assert_eq!(statuses.map(|(new, old)| against(new, old)), [1, 1, 1, 1, 0].map(Some));
     assert!(refusal(&words("analyze chains/p256.pem --fail-on-regression", &[])).contains("--baseline"));
 }
 
@@ -59,12 +59,10 @@ fn one_gate_covers_each_transport_and_client() {
 #[test]
 fn a_gate_that_passes_says_what_it_lets_through() {
     for (flags, fault) in [
-        ("mldsa65.pem --initcwnd 16 --max-round-trips 2 --fail-on warning", "the common clients that cannot connect"),
+        ("mldsa65.pem --initcwnd 16 --max-round-trips 2", "the warning common-clients"),
         ("mldsa65.pem --client curl --fail-on error", "the warning initial-window (--fail-on warning)"),
-        ("mldsa65.pem --client firefox --max-flight-bytes 20kB", "a handshake that fails (--fail-on error)"),
-        ("mldsa44.pem --limit 4kB --max-round-trips 2", "a handshake that fails (--fail-on error)"),
         ("mldsa65.pem --baseline chains/p256.pem --max-round-trips 3", "what is worse than the baseline"),
-        ("mldsa44.pem chains/p256.pem --max-round-trips 2", "the common clients that cannot connect"),
+        ("mldsa44.pem chains/p256.pem --max-round-trips 2", "the warning common-clients"),
     ] {
         let line = format!("analyze chains/{flags}");
         let gate = json(&words(&line, &[]))["gate"].take();
@@ -73,4 +71,24 @@ fn a_gate_that_passes_says_what_it_lets_through() {
         assert!(report.contains("Gate passed. It lets through") && report.contains(fault), "{report}");
     }
     assert!(text(&words("analyze chains/p256.pem --fail-on warning", &[])).contains("Gate passed.\n"));
+}
+
+#[test]
+fn no_gate_passes_a_handshake_that_fails_or_is_unknown() {
+    for setup in ["--client firefox", "--limit 4kB", "--server nginx@1.22", "--server tomcat@10", "--client schannel"] {
+        for gate in ["--max-flight-bytes 99kB", "--max-round-trips 9", "--baseline chains/mldsa44.pem --fail-on-regression"] {
+            assert_eq!(status(&format!("analyze chains/mldsa44.pem {setup} {gate}"), &[]), Some(1), "{setup} {gate}");
+        }
+    }
+}
+
+#[test]
+fn a_waiver_lets_its_finding_through_and_is_shown() {
+    let line = "analyze chains/mldsa44.pem --fail-on warning";
+    let file = TempFile::with("config_version = 1\n[gate]\nwaive = ['common-clients']\n");
+    assert_eq!(status(line, &[]), Some(1));
+    for waiver in [["--waive", "common-clients"], ["--config", file.path()]] {
+        assert_eq!(json(&words(line, &waiver))["gate"]["waived"], serde_json::json!(["common-clients"]));
+    }
+    assert_eq!(status(line, &["--client", "firefox", "--waive", "refused"]), Some(1));
 }

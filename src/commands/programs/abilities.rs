@@ -8,7 +8,7 @@ use crate::{
     base::text::named_enum,
     model::network::Side,
     pki::{
-        algorithm::{Group, Signature},
+        algorithm::{Signature, group_name},
         chain::KeyType,
     },
     tls::{
@@ -63,7 +63,7 @@ impl Ability {
         let key = KeyType::from(Signature::ML_DSA_65);
         match self {
             Self::Tls13 => Some(end.enabled_version.min(end.highest_version) >= Version::Tls13),
-            Self::MlKem => Some(end.groups.all().filter_map(Group::from_code_point).any(Group::is_post_quantum)),
+            Self::MlKem => Some(end.groups.all().any(|group| group_name(group).contains("MLKEM"))),
             Self::AcceptsMlDsa => Some(accepts_leaf(end, &key)? && can_verify(end, &key)?),
             Self::SignsMlDsa => can_sign(end, &key),
         }

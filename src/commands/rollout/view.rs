@@ -48,21 +48,18 @@ pub(super) fn brief(report: &Rollout) -> Document {
 pub(super) fn full(report: &Rollout, medium: Medium) -> Document {
     let steps = report.steps.iter().enumerate().map(|(index, step)| {
         let alike = grouped(&step.actions, |it| (&it.title, &it.settings, &it.caveats, &it.undo));
-        Block::section(format!("Step {}", index + 1), alike.iter().flat_map(|(_, all)| action(all)))
+        let order = Tone::Faint.on("Any order is safe. Finish all of it before the next step.");
+        let actions = alike.iter().map(|(_, all)| action(all));
+        Block::section(format!("Step {}", index + 1), [Block::paragraphs([order])].into_iter().chain(actions))
     });
-    let order = Tone::Faint.on("Finish each step before the next. Within a step, any order is safe.");
-    let order = Block::paragraphs((!report.steps.is_empty()).then_some(order));
-    let body = vec![
-        stats(report),
-        medium.figure(|| picture(report)),
-        blockers(report, usize::MAX),
-        Block::chapter("Steps", [order].into_iter().chain(steps)),
+    let first = [stats(report), medium.figure(|| picture(report)), blockers(report, usize::MAX)];
+    let last = [
         costs(report, usize::MAX, true),
         Block::chapter("Services", [services(report).block()]),
         Block::chapter("Links", [links(report).block()]),
         Block::chapter("Inputs", [Block::Terms(report.inputs.terms("; "))]),
     ];
-    Document { body, ..opening(report) }
+    Document { body: first.into_iter().chain(steps).chain(last).collect(), ..opening(report) }
 }
 
 fn opening(report: &Rollout) -> Document {
@@ -121,16 +118,14 @@ fn blockers(report: &Rollout, most: usize) -> Block {
 }
 
 /// One thing to do at each of several services.
-fn action(alike: &[&PlannedAction]) -> [Block; 2] {
+fn action(alike: &[&PlannedAction]) -> Block {
     let first = alike[0];
     let what = format!("{}: {}", listed(alike.iter().map(|it| &it.service)), first.title);
     let lacks_setting = first.settings.is_empty() && first.action != ActionKind::Upgrade;
     let unknown = lacks_setting.then_some("No setting is known for this program: see its manual.");
     let remarks = first.caveats.iter().map(String::as_str).chain(unknown).chain([first.undo.as_str()]);
-    [
-        Block::Verdict(Tone::Strong.on(what), vec![Tone::Faint.on(remarks.collect::<Vec<_>>().join(" "))]),
-        Block::Settings(first.settings.iter().map(fixes::setting).collect()),
-    ]
+    let settings = Block::Settings(first.settings.iter().map(fixes::setting).collect());
+    Block::section(what, [settings, Block::paragraphs([Tone::Faint.on(remarks.collect::<Vec<_>>().join(" "))])])
 }
 
 fn costs(report: &Rollout, most: usize, in_full: bool) -> Block {

@@ -257,8 +257,8 @@ impl Proposal {
             who,
             standing: changes.iter().map(|change| change.standing()).max().unwrap_or(Standing::Shipping),
             lowers_security: false,
-            caveats: changes.iter().flat_map(|change| change.caveats(after, setup)).collect(),
-            settings: changes.iter().flat_map(|change| change.recipes(after, setup)).collect(),
+            caveats: distinct(changes.iter().flat_map(|change| change.caveats(after, setup))),
+            settings: distinct(changes.iter().flat_map(|change| change.recipes(after, setup))),
         }
     }
 

@@ -22,7 +22,15 @@ pub(super) fn error_in(output: &str, usual: &str) -> Option<String> {
     let usual = Vec::from_iter(usual.lines().map(lasting));
     let has_any = |line: &str, words: &[&str]| words.iter().any(|word| line.to_lowercase().contains(word));
     let is_error = |line: &String| has_any(line, &SIGNS) && !has_any(line, &NOISE) && !usual.contains(line);
-    output.lines().map(lasting).find(is_error).map(|line| line.chars().take(MAX_CHARACTERS).collect())
+    output.lines().map(lasting).find(is_error).map(|line| shortened(&line))
+}
+
+/// Wrapped errors have their cause at the end, and others at the start.
+fn shortened(line: &str) -> String {
+    let parts = Vec::from_iter(line.split(": "));
+    let without = |count: usize| [&parts[..1], &["..."][..count.min(1)], &parts[1 + count..]].concat().join(": ");
+    let fitting = (0..parts.len().saturating_sub(1)).map(without).find(|it| it.chars().count() <= MAX_CHARACTERS);
+    fitting.unwrap_or_else(|| line.chars().take(MAX_CHARACTERS).collect())
 }
 
 /// Without paths, times, addresses, ids and terminal codes.
@@ -37,7 +45,7 @@ fn lasting(line: &str) -> String {
         let is_mostly_number = 2 * word.chars().filter(char::is_ascii_digit).count()
             >= word.chars().filter(char::is_ascii_alphanumeric).count();
         let is_id = word.len() >= 8 && word.chars().all(|c| c.is_ascii_hexdigit());
-        word.contains(['/', '\\']) || word.ends_with(".c") || is_mostly_number || is_id
+        word.contains(['/', '\\']) || word.ends_with(".c") || is_mostly_number && !word.eq_ignore_ascii_case("x509") || is_id
     };
     let parts =
         plain.split(':').map(|part| Vec::from_iter(part.split_whitespace().filter(|word| !varies(word))).join(" "));

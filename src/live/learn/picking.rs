@@ -225,7 +225,9 @@ impl Learner<'_> {
             let held =
                 pair.iter().map(|&key| Ok(self.harness.pki.leaf(key)?.in_form(form))).collect::<Result<Vec<_>>>()?;
             self.harness.load(&held)?;
-            let [first, second] = pair.map(|key| tls::schemes(&key.into(), Version::Tls13));
+            // Real clients list rsa_pkcs1 too, and HAProxy 2.6 knows RSA only by that.
+            let version = |key: Signature| if key.family == Family::Rsa { Version::Tls12 } else { Version::Tls13 };
+            let [first, second] = pair.map(|key| tls::schemes(&key.into(), version(key)));
             let before = picks.len();
             for schemes in [[&first[..], &second].concat(), [&second[..], &first].concat(), first, second] {
                 // A server may check the CAs' signatures against the same list.

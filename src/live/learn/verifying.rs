@@ -162,13 +162,14 @@ impl Learner<'_> {
         let is_beyond = found == LARGEST_TRIED;
         self.measured("Largest chain", format!("{found}{}", if is_beyond { " or more" } else { "" }));
         if !is_as_expected && (limit.is_some() || !is_beyond) {
+            let known = limit.filter(|it| it.of == Limited::Certificate).map(|it| it.error.clone());
             self.facts.limits.push(Limit {
                 // Only a limit of the same kind replaces a lower one.
                 of: limit.filter(|_| found > expected).map_or(Limited::Certificate, |it| it.of),
                 role: None,
                 most: (found - MESSAGE_HEADER).0,
                 counts: Counts::Body,
-                error: error.filter(|_| !is_beyond).unwrap_or("nothing that was seen".into()),
+                error: known.or(error).filter(|_| !is_beyond).unwrap_or("nothing that was seen".into()),
                 setting: None,
                 varies: is_beyond,
                 owner: String::new(),

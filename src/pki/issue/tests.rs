@@ -165,7 +165,7 @@ fn a_merkle_tree_certificate_stands_alone_without_scts() {
     let read = Chain::parse(chain.to_pem().as_bytes(), None).unwrap();
     let [leaf] = read.certificates() else { panic!("one certificate") };
     assert_eq!(leaf.signer_algorithm(), Some(Signature::MTC_LANDMARK));
-    assert_eq!((leaf.field_sizes().signature, leaf.field_sizes().scts), (Bytes(736 + 18), Bytes::ZERO));
+    assert_eq!((leaf.field_sizes().signature, leaf.field_sizes().scts), (Bytes(736 + 19), Bytes::ZERO));
     assert_eq!(read.missing_intermediate(), None);
 }
 

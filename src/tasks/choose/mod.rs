@@ -15,7 +15,7 @@ use crate::{
         units::Bytes,
     },
     explain::{
-        Fix, Standing,
+        Change, Fix, Standing,
         predicted::{self, Attempt, CommonClients, UserLimit},
     },
     model::{
@@ -47,8 +47,8 @@ type Mix = [Signature; 3];
 struct MixSearch<'a> {
     request: &'a ChooseRequest<'a>,
     budgets: Vec<u32>,
-    /// What the policy needs beside the chains.
-    group: Option<Setting>,
+    /// What the policy needs beside the chains, and what a probe cannot show.
+    beside: Vec<Setting>,
     /// The algorithm of each end's root, if that is classical. A mix without a post-quantum root keeps it.
     roots: BySide<Option<Signature>>,
 }
@@ -64,14 +64,17 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
     };
 
     let (budgets, scenario) = (request.variants.iter().map(budget).collect::<Result<_>>()?, subject.scenario(asked));
-    let is_weak = Prediction::new(subject, asked.clone(), Keys::Filler)?.is_group_below_policy();
+    let present = Prediction::new(subject, asked.clone(), Keys::Filler)?;
+    let is_weak = present.is_group_below_policy();
+    let is_unprobed = subject.probes.is_some() && scenario.programs[Side::Server].is_none();
+    let able_server = Change::CheckServer.setting_for(&present).filter(|_| is_unprobed);
     let group =
         scenario.policy.filter(|_| is_weak && !asked.is_given(Key::Kex)).map(|policy| Setting::Kex(policy.group()));
     let root = |chain: &Chain| chain.top().signer_algorithm().filter(|root| !root.is_post_quantum());
     let search = MixSearch {
         request,
         budgets,
-        group,
+        beside: group.into_iter().chain(able_server).collect(),
         roots: BySide::new(scenario.client_chain.as_deref().and_then(root), root(&subject.chain)),
     };
     let mut candidates = candidates(request.has_all_algorithms);
@@ -87,7 +90,8 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
     let best = choices.first().filter(|choice| choice.security_level > 0);
     let verdict = match best {
         Some(best) => {
-            format!("The strongest chain that fits has NIST level {}: {}.", best.security_level, best.flags.join(" "))
+            let start = if is_unprobed { "If the server can load its key, the" } else { "The" };
+            format!("{start} strongest chain that fits has NIST level {}: {}.", best.security_level, best.flags.join(" "))
         }
         None if scenario.policy.is_some() => {
             "No chain that meets the policy connects without a further round trip.".into()
@@ -109,6 +113,7 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
         notes: subject
             .version_note(asked)
             .into_iter()
+            .chain(is_unprobed.then(|| "A probe cannot tell which keys the server could load: name it with --server.".into()))
             .chain(best.map_or_else(|| [obstacles, of_others].concat(), |best| best.notes.clone()))
             .chain(scts)
             .collect(),
@@ -163,7 +168,7 @@ impl MixSearch<'_> {
             levels.fold(Target::default(), |target, (&level, key)| target.with(level, key))
         };
         let of_client = client.map(|mix| Setting::ClientTo(target(Side::Client, mix)));
-        [Setting::To(target(Side::Server, server))].into_iter().chain(of_client).chain(self.group.clone()).collect()
+        [Setting::To(target(Side::Server, server))].into_iter().chain(of_client).chain(self.beside.clone()).collect()
     }
 
     fn fits(&self, prediction: &Prediction, budget: u32) -> bool {

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     base::text::{Origin, counted, listed, thousands},
     model::network::Side,
-    scenario::Estate,
+    scenario::{Estate, Service},
     tasks::Inputs,
 };
 
@@ -98,10 +98,13 @@ pub(super) fn inputs(estate: &Estate) -> Inputs {
         all
     };
     let lacks_roots = estate.kinds.iter().any(|kind| kind.scenario.trust[Side::Client].is_none());
+    let is_assumed = |it: &Service| !it.program.assumed_versions()[1].is_empty();
+    let has_newest = estate.services.iter().any(is_assumed);
     let assumed = [
         Some("the file lists every link"),
         Some("default settings, and a path of 50 ms, where it gives no others"),
         lacks_roots.then_some("a service without `roots` holds those of today's chains"),
+        has_newest.then_some("a program's newest version is on today's library"),
         Some("dates, host names and revocation are in order"),
     ];
     Inputs {

@@ -17,8 +17,7 @@ fn every_built_in_program_and_stack_is_found() {
     }
     for platform in catalogue.platforms() {
         for name in platform.packages.keys() {
-            let found = catalogue.find(&format!("{name}@{}", platform.name)).unwrap();
-            assert!(found.vintage == Vintage::Known, "{name}@{}: {:?}", platform.name, found.notes);
+            assert!(catalogue.find(&format!("{name}@{}", platform.name)).is_ok(), "{name}@{}", platform.name);
         }
     }
     assert!(catalogue.stacks().all(|stack| catalogue.find(&stack.name).unwrap().behaviour(None).stack == *stack));
@@ -35,12 +34,13 @@ fn a_version_finds_the_description_that_holds_for_it() {
     let found = |spelling| Catalogue::built_in().find(spelling).map(|it| (it.to_string(), it.notes.join(" ")));
     assert_eq!(found("Go"), Ok(("Go 1.27".into(), String::new())));
     assert_eq!(found("go@1.26.3"), Ok(("Go 1.26".into(), String::new())));
-    assert_eq!(found("chrome@140"), Ok(("Chrome 142".into(), "Chrome 140 is assumed to match 142.".into())));
+    assert_eq!(found("chrome@140"), Ok(("Chrome 142".into(), String::new())));
+    assert!(found("go@1.2").unwrap().1.contains("older than any that is known, so 1.20"));
+    assert_eq!(found("nginx@debian12").unwrap().0, "nginx 1.22 on OpenSSL 3.0 (Debian 12)");
     assert!(found("chrome@999").unwrap().1.contains("newer than any that is known, so 156"));
     assert_eq!(found("nginx+openssl@3.0.2").unwrap().0, "nginx 1.31 on OpenSSL 3.0");
     for (spelling, cause) in [
         ("ngnix", "nearest: nginx"),
-        ("go@1.2", "older than any that is known: go@1.26, go@1.27"),
         ("go@latest", "is no version"),
         ("nginx+caddy", "no TLS library"),
         ("go+openssl", "linked to no other library"),

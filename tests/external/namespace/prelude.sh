@@ -53,3 +53,17 @@ recorded() {
 
 probe() { certflight analyze 127.0.0.1:443 --sni www.example.com --timeout 60s --json "$@"; }
 s_client() { openssl s_client -connect 127.0.0.1:443 -servername www.example.com "$@" < /dev/null 2>&1; }
+
+# far_away SECONDS: this host is 192.0.2.1, and its default route leads to another, this many seconds away each way.
+far_away() {
+    unshare --net sleep 300 &
+    far=$!
+    is_apart() { [ "$(readlink /proc/$far/ns/net)" != "$(readlink /proc/self/ns/net)" ]; }
+    await is_apart
+    python3 "$TESTS/namespace/link.py" "$1" &
+    await ip link show far &> /dev/null
+    ip link set far netns $far
+    ip address add 192.0.2.1/32 dev near && ip link set near up && ip route add default dev near
+    from_afar sh -c 'ip address add 198.51.100.1/32 dev far && ip link set far up && ip route add default dev far'
+}
+from_afar() { nsenter -t $far -n "$@"; }
