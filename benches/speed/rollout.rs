@@ -32,11 +32,15 @@ fn plan(services: usize) -> (Duration, String) {
     for number in 0..services {
         fs::write(folder.path().join(format!("{number}.pem")), include_str!("../../chains/p256.pem")).expect("room");
         let (program, is_fixed) = (PROGRAMS[number % PROGRAMS.len()], number % 47 == 0);
-        let _ = writeln!(estate, "[[service]]\nname = 's{number}'\nprogram = '{program}'\nchain = '{number}.pem'\nfixed = {is_fixed}");
+        let _ = writeln!(
+            estate,
+            "[[service]]\nname = 's{number}'\nprogram = '{program}'\nchain = '{number}.pem'\nfixed = {is_fixed}"
+        );
     }
     for number in 0..services * 10 {
         let (from, to, rtt) = (number / 10, number * 7_919 % (services - 1), [1, 20, 80][number / 7 % 3]);
-        let _ = writeln!(estate, "[[link]]\nfrom = 's{from}'\nto = 's{to}'\nrtt = '{rtt}ms'\nmutual = {}", number % 3 == 0);
+        let _ =
+            writeln!(estate, "[[link]]\nfrom = 's{from}'\nto = 's{to}'\nrtt = '{rtt}ms'\nmutual = {}", number % 3 == 0);
     }
     let (path, mut memory) = (folder.path().join("estate.toml"), String::new());
     fs::write(&path, estate).expect("room for the estate");

@@ -56,7 +56,7 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
         pub(crate) enum $name {
             $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
         }

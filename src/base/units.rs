@@ -7,6 +7,7 @@ use std::{
     str::FromStr,
 };
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::base::text::Thousands;
@@ -83,11 +84,11 @@ quantity!(
 );
 
 /// IP bits each second.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 pub(crate) struct BitRate(pub(crate) u64);
 
 /// A number of packets, whatever their size: the unit of Linux's congestion window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 pub(crate) struct Segments(pub(crate) u32);
 
 /// A probability in parts per billion.
@@ -302,6 +303,8 @@ impl fmt::Display for Chance {
         f.pad(&format!("{}%", self.as_percent()))
     }
 }
+
+super::schema_as!(Bytes => u64, Nanos => f64, Chance => f64, Micros => f64);
 
 impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -27,7 +27,11 @@ const SHORT: [(&str, &str, &[&str]); 9] = [
         "client server mtu client-chain json",
         &["fullchain.pem --server nginx --client chrome,curl --mtu 1280,1500"],
     ),
-    ("rollout", "to policy check verbose json csv html", &["estate.toml --to ml-dsa-65 --html plan.html", "estate.toml --check"]),
+    (
+        "rollout",
+        "to policy check verbose json csv html",
+        &["estate.toml --to ml-dsa-65 --html plan.html", "estate.toml --check"],
+    ),
     (
         "sweep",
         "to initcwnd mtu rtt loss transport pad trials csv html",

@@ -3,6 +3,7 @@
 use std::{ffi::OsString, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use indicatif::ProgressBar;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -75,8 +76,8 @@ pub(super) struct Arguments {
     command: Vec<OsString>,
 }
 
-#[derive(Serialize)]
-struct LearnReport {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct LearnReport {
     #[serde(flatten)]
     versions: Versions,
     name: String,

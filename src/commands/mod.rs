@@ -22,6 +22,7 @@ mod new_file;
 mod programs;
 pub(crate) mod replay;
 mod rollout;
+mod schema;
 pub(crate) mod sweep;
 
 use std::process::ExitCode;
@@ -68,6 +69,8 @@ enum Command {
     Programs(programs::Arguments),
     /// Run a real client or server on loopback, and write its description for --programs
     Learn(learn::Arguments),
+    /// Print the JSON Schema of a report or of a file, for scripts and editors
+    Schema { kind: schema::Kind },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page of certflight or of one command
@@ -113,6 +116,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Algorithms(arguments) => algorithms::run(arguments),
         Command::Programs(arguments) => programs::run(arguments),
         Command::Learn(arguments) => learn::run(arguments),
+        Command::Schema { kind } => schema::run(kind),
         Command::Completions { shell } => completions(shell),
         Command::Man { command } => manual(command.as_deref()),
     }

@@ -1,5 +1,6 @@
 //! All that can be said of a handshake, predicted or captured, under codes that scripts may rely on.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{base::text::named_enum, model::network::Side, tls::Refusal};
@@ -104,7 +105,7 @@ named_enum! {
 }
 
 /// One thing that the user should know.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Finding {
     pub(crate) code: Code,
     pub(crate) severity: Severity,

@@ -1,5 +1,6 @@
 //! A proposal with the figures that the engine gives for it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Proposal;
@@ -10,7 +11,7 @@ use crate::{
 };
 
 /// A change, and the figures that the same command gives with its flags added.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Fix {
     #[serde(flatten)]
     pub(crate) proposal: Proposal,

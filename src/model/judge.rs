@@ -1,5 +1,6 @@
 //! The one judge of an observed handshake beside a modelled one. `replay` and `lab` both go by it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -33,7 +34,7 @@ named_enum! {
 }
 
 /// How far the model bears out what was observed. `None`: too little shows to tell.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct ModelComparison {
     /// One for each segment of the longer of the two lists.
     pub(crate) segments: Vec<Match>,

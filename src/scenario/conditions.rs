@@ -58,7 +58,8 @@ impl Setup {
 
     /// tls-server-end-point hashes the leaf with the hash of its signature, and most have none (RFC 5929, 4.1).
     pub(crate) fn breaks_channel_binding(&self) -> bool {
-        let binds = self.agreed.ends[Side::Server].binds_channel || self.scenario.tls.starttls == Some(StartTls::Postgres);
+        let binds =
+            self.agreed.ends[Side::Server].binds_channel || self.scenario.tls.starttls == Some(StartTls::Postgres);
         binds && !matches!(self.chains.server.leaf().signer_family(), Some(Family::Rsa | Family::Ecdsa))
     }
 

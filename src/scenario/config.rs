@@ -106,7 +106,10 @@ fn key_of(name: &Spanned<String>) -> Checked<Key> {
     let key = Key::ALL.iter().copied().find(|key| same_name(key.name(), name.get_ref()));
     key.ok_or_else(|| {
         let near = near_names(name.get_ref(), Key::ALL.iter().map(|key| key.name()));
-        fault(name, format_args!("`{}` is no scenario flag{near}: `certflight analyze --help` lists them", name.get_ref()))
+        fault(
+            name,
+            format_args!("`{}` is no scenario flag{near}: `certflight analyze --help` lists them", name.get_ref()),
+        )
     })
 }
 

@@ -1,5 +1,6 @@
 //! EAP-TLS in a scenario: what its programs ask of the client, and their limits.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Key, Plan, Prediction, Scenario, SentChains};
@@ -19,7 +20,7 @@ use crate::{
 };
 
 /// How near a handshake comes to one limit.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Margin {
     pub(crate) program: String,
     pub(crate) of: String,

@@ -27,9 +27,9 @@ use crate::{
 };
 
 const FORMAT: Format = Format { name: "file of an estate", version_key: "estate_version", version: 1 };
-/// The services or the plan decide these.
-const RESERVED: [Key; 6] = [Key::Client, Key::Server, Key::Stack, Key::To, Key::ClientTo, Key::CrossSign];
-const LINK_KEYS: [&str; 3] = ["from", "to", "mutual"];
+
+/// A key of the file, with its types and its meaning for the JSON Schema.
+type FileKey = (&'static str, &'static [&'static str], &'static str);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -103,9 +103,32 @@ struct EstateReader<'a> {
 }
 
 impl Estate {
+    /// The services or the plan decide these.
+    pub(crate) const RESERVED: [Key; 6] =
+        [Key::Client, Key::Server, Key::Stack, Key::To, Key::ClientTo, Key::CrossSign];
+    pub(crate) const SERVICE_KEYS: [FileKey; 7] = [
+        ("name", &["string"], "What links call it"),
+        ("program", &["string"], "As --client and --server take it, such as nginx@debian12"),
+        ("chain", &["string"], "A file, or host:port of the live server"),
+        ("client_chain", &["string"], "The file that it presents on a mutual link, if that is not `chain`"),
+        ("second_chain", &["string"], "A file that it serves beside `chain`"),
+        ("roots", &["string", "array"], "The files of the roots that it holds, or public"),
+        (
+            "fixed",
+            &["boolean", "string"],
+            "true if nothing of it can change, or \"version\" if only its program cannot",
+        ),
+    ];
+    /// A link also takes scenario flags.
+    pub(crate) const LINK_KEYS: [FileKey; 3] = [
+        ("from", &["string"], "The client's name"),
+        ("to", &["string"], "The server's name"),
+        ("mutual", &["boolean"], "Whether the client presents its chain"),
+    ];
+
     /// `defaults` hold for every link that does not say otherwise.
     pub(crate) fn read(path: &Path, defaults: &[Setting], files: &Files, open: OpenSubject<'_>) -> Result<Self> {
-        if let Some(key) = defaults.iter().map(Setting::key).find(|key| RESERVED.contains(key)) {
+        if let Some(key) = defaults.iter().map(Setting::key).find(|key| Self::RESERVED.contains(key)) {
             return Err(Error::usage(format!("{key} is not for an estate: its services and the plan decide that")));
         }
         let reader = EstateReader {
@@ -165,14 +188,14 @@ impl EstateReader<'_> {
     }
 
     fn service(&mut self, table: &Spanned<ConfigTable>) -> Checked<Service> {
-        const KEYS: [&str; 7] = ["name", "program", "chain", "client_chain", "second_chain", "roots", "fixed"];
+        let keys = Estate::SERVICE_KEYS.map(|(key, ..)| key);
         let (mut chain, mut fixed, mut settings) = (None, Fixed::Nothing, BySide::<Vec<Setting>>::default());
         for (name, value) in table.get_ref() {
             let mut setting = |key: Key| {
                 let (_, arguments) = flag(self.folder, &Spanned::new(name.span(), key.name().into()), value)?;
                 self.setting(key, arguments, name)
             };
-            match (KEYS.into_iter().find(|key| same_name(key, name.get_ref())), value) {
+            match (keys.into_iter().find(|key| same_name(key, name.get_ref())), value) {
                 (Some("name" | "program"), _) => {}
                 (Some("chain"), _) => chain = Some(Spanned::new(name.span(), text(name, value)?.into())),
                 (Some("client_chain"), _) => settings[Side::Client].push(setting(Key::ClientChain)?),
@@ -181,12 +204,17 @@ impl EstateReader<'_> {
                     settings[Side::Client].push(setting(Key::ClientTrust)?);
                     settings[Side::Server].push(setting(Key::ServerTrust)?);
                 }
-                (Some(_), Value::Boolean(is_fixed)) => fixed = if *is_fixed { Fixed::Everything } else { Fixed::Nothing },
+                (Some(_), Value::Boolean(is_fixed)) => {
+                    fixed = if *is_fixed { Fixed::Everything } else { Fixed::Nothing }
+                }
                 (Some(_), Value::String(what)) if what == "version" => fixed = Fixed::Version,
                 (Some(_), _) => return Err(fault(name, "`fixed` is true, false or \"version\"")),
                 (None, _) => {
-                    let (key, near) = (name.get_ref(), near_names(name.get_ref(), KEYS));
-                    return Err(fault(name, format_args!("a service has no key `{key}`{near}, only {}", KEYS.join(", "))));
+                    let (key, near) = (name.get_ref(), near_names(name.get_ref(), keys));
+                    return Err(fault(
+                        name,
+                        format_args!("a service has no key `{key}`{near}, only {}", keys.join(", ")),
+                    ));
                 }
             }
         }
@@ -202,7 +230,8 @@ impl EstateReader<'_> {
         let ends = BySide::new(self.end(table, "from", Side::Client)?, self.end(table, "to", Side::Server)?);
         let (mut own, mut backend, mut is_mutual) = (Vec::new(), None, false);
         for (name, value) in table.get_ref() {
-            match (LINK_KEYS.into_iter().find(|key| same_name(key, name.get_ref())), value) {
+            match (Estate::LINK_KEYS.map(|(key, ..)| key).into_iter().find(|key| same_name(key, name.get_ref())), value)
+            {
                 (Some("mutual"), Value::Boolean(on)) => is_mutual = *on,
                 (Some("mutual"), _) => return Err(fault(name, "`mutual` is true or false")),
                 (Some(_), _) => {}
@@ -236,11 +265,14 @@ impl EstateReader<'_> {
     /// `forward-to` may name a service, which is then the `backend`.
     fn link_setting(&mut self, name: &Spanned<String>, value: &Value, backend: &mut Option<usize>) -> Checked<Setting> {
         let (key, arguments) = flag(self.folder, name, value).map_err(|mut unknown| {
-            unknown.1 += &near_names(name.get_ref(), LINK_KEYS);
+            unknown.1 += &near_names(name.get_ref(), Estate::LINK_KEYS.map(|(key, ..)| key));
             unknown
         })?;
-        if RESERVED.contains(&key) {
-            return Err(fault(name, format_args!("a link takes no `{}`: its services and the plan decide that", key.name())));
+        if Estate::RESERVED.contains(&key) {
+            return Err(fault(
+                name,
+                format_args!("a link takes no `{}`: its services and the plan decide that", key.name()),
+            ));
         }
         match value.as_str().and_then(|name| self.names.get(name)).filter(|_| key == Key::ForwardTo) {
             Some(&service) => {
@@ -273,9 +305,15 @@ impl EstateReader<'_> {
     }
 
     /// The chain of a `service`, as a link with these `settings` finds it.
-    fn subject(&mut self, service: usize, settings: &[Setting], link: &Spanned<ConfigTable>) -> Checked<FromFile<Subject>> {
+    fn subject(
+        &mut self,
+        service: usize,
+        settings: &[Setting],
+        link: &Spanned<ConfigTable>,
+    ) -> Checked<FromFile<Subject>> {
         let Service { name, chain, .. } = &self.estate.services[service];
-        let chain = chain.as_ref().ok_or_else(|| fault(link, format_args!("`{name}` needs a `chain` for this link")))?;
+        let chain =
+            chain.as_ref().ok_or_else(|| fault(link, format_args!("`{name}` needs a `chain` for this link")))?;
         let beside = self.folder.join(chain.get_ref());
         let is_address = chain.get_ref().to_string_lossy().contains(':') && !beside.exists();
         let path = if is_address { chain.get_ref().clone() } else { beside };
@@ -297,7 +335,10 @@ impl EstateReader<'_> {
         let FromFile { argument, value } = self.subject(service, &[], link)?;
         if !value.observed.is_empty() {
             let name = &self.estate.services[service].name;
-            return Err(fault(link, format_args!("`{name}` needs a `client_chain`, as its `chain` is no file of certificates")));
+            return Err(fault(
+                link,
+                format_args!("`{name}` needs a `client_chain`, as its `chain` is no file of certificates"),
+            ));
         }
         self.setting(Key::ClientChain, vec![argument.into()], &Spanned::new(link.span(), "chain".into()))
     }

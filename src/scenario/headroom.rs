@@ -2,6 +2,7 @@
 //!
 //! The window less the flight would be wrong: a write's last segment is short, and still takes a place in the window.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Plan, Prediction, Setup};
@@ -32,7 +33,7 @@ pub(crate) struct Headroom {
 }
 
 /// Server flights that take the same round trips.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Stair {
     /// The least and the most.
     pub(crate) server_flight_bytes: [Bytes; 2],

@@ -8,6 +8,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
@@ -43,7 +44,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Skipped {
     pub(crate) source: String,
     pub(crate) reason: Skip,

@@ -16,8 +16,17 @@ use crate::{
 };
 
 /// The flags that change what is served. They never describe today.
-const WHAT_IFS: [Key; 9] =
-    [Key::To, Key::CrossSign, Key::ClientTo, Key::Scts, Key::SecondChain, Key::Pad, Key::TrustAnchorIds, Key::Abridge, Key::Dictionary];
+const WHAT_IFS: [Key; 9] = [
+    Key::To,
+    Key::CrossSign,
+    Key::ClientTo,
+    Key::Scts,
+    Key::SecondChain,
+    Key::Pad,
+    Key::TrustAnchorIds,
+    Key::Abridge,
+    Key::Dictionary,
+];
 /// These describe today's server where only its chain is known. Where the server was observed they are what-ifs too.
 const OF_THE_SERVER: [Key; 9] = [
     Key::Omit,

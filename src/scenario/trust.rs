@@ -4,9 +4,12 @@ use std::fmt;
 
 use super::{FromFile, Scenario, SecondChain, SentChains, Setup, Subject};
 use crate::{
+    base::error::Result,
     model::network::{BySide, Side},
-    pki::{chain::{Chain, Roots, Validation}, issue},
- base::error::Result,
+    pki::{
+        chain::{Chain, Roots, Validation},
+        issue,
+    },
     tls::Trust,
 };
 

@@ -1,5 +1,6 @@
 //! The inputs of a report that no flag gave, by where they came from.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
 };
 
 /// Flatten it into a report. All three may hold foreign text.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Inputs {
     /// What a live server or a capture showed, as flags.
     pub(crate) measured: Vec<String>,

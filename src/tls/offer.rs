@@ -1,11 +1,12 @@
 //! What a client is willing to agree to. It comes from a program's description or from a captured ClientHello.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{compress::Compression, dissect::Version};
 
 /// The lists of a ClientHello in the client's order, as code points and without GREASE.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub(crate) struct Offer {
     /// Without supported_versions, only the highest: the client does not say how low it would go.
     pub(crate) versions: Vec<Version>,

@@ -64,7 +64,8 @@ fn a_plan(cache: PathBuf) {
     let actions = |step: &Value| step["actions"].as_array().unwrap().iter().map(carried_out).collect::<String>();
     let steps = Vec::from_iter(plan["steps"].as_array().unwrap().iter().map(actions));
     let run = |steps: &[String]| {
-        let start = format!("export XDG_CACHE_HOME={cache:?}; catalogue={SCRIPT:?}; source \"$TESTS/rollout/estate.sh\"");
+        let start =
+            format!("export XDG_CACHE_HOME={cache:?}; catalogue={SCRIPT:?}; source \"$TESTS/rollout/estate.sh\"");
         folder.run(&format!("{start}\ntry_links\n{}", steps.concat()))
     };
 

@@ -80,10 +80,10 @@ fn nginx_settings() {
     let second = setting("nginx", "classical.pem", "chains/mldsa65.pem");
     assert!(probed("mldsa", "")["server"]["probes"][1]["chain"].is_null());
     assert_eq!(probed("mldsa", &second)["server"]["probes"][1]["chain"], "P-256");
-    let groups = setting("nginx", "ssl_ecdh_curve", "chains/p256.pem --server nginx --client chrome --server-groups P-521");
+    let groups =
+        setting("nginx", "ssl_ecdh_curve", "chains/p256.pem --server nginx --client chrome --server-groups P-521");
     let hybrid = |directive: &str| probed("p256", directive)["server"]["post_quantum_key_exchange"].take();
     assert_eq!([hybrid("ssl_ecdh_curve P-384;"), hybrid(&groups)], [false, true]);
-
 
     let both = setting("nginx", "ssl_protocols", "chains/mldsa65.pem --server nginx --tls 1.2");
     let version = |protocols: &str| probed("p256", &format!("{protocols}\n"))["server"]["version"].take();
@@ -191,7 +191,8 @@ fn route_commands() {
     assert!(socket("").contains("cwnd:10") && socket(&window).contains("cwnd:13"));
     assert!(socket(&clamp).contains("mss:1368") && socket(&block("sh", "route change")).contains("cwnd:16"));
     let over_ipv6 = setting("Linux", "initcwnd", "chains/mldsa65.pem --ipv6");
-    let route = folder.run(&format!("far_away 0; ip -6 route add default dev near; {over_ipv6}; ip -6 route show default"));
+    let route =
+        folder.run(&format!("far_away 0; ip -6 route add default dev near; {over_ipv6}; ip -6 route show default"));
     assert!(route.contains("initcwnd 13"), "{route}");
 }
 
@@ -216,7 +217,9 @@ fn a_probe_after_the_fix() {
 fn the_first_fix() {
     let folder = Folder::with_chains(&[("old", "p256"), ("new", "mldsa44")]);
     let (chain, root) = (folder.path("old/chain.pem"), folder.path("old/root.pem"));
-    let line = format!("analyze {chain} --to ml-dsa-44 --second-chain current --server nginx --client curl --client-trust {root}");
+    let line = format!(
+        "analyze {chain} --to ml-dsa-44 --second-chain current --server nginx --client curl --client-trust {root}"
+    );
     let report = json(&line.split(' ').collect::<Vec<_>>());
     let first = &report["fixes"][0];
     assert_eq!((&report["connects"], &first["effect"]), (&false.into(), &"it connects".into()));

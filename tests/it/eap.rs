@@ -52,7 +52,8 @@ fn ml_dsa_65_fails_on_the_older_freeradius_and_each_fix_authenticates() {
     assert!(report["findings"][0]["message"].as_str().unwrap().contains("the peer is misbehaving"));
     for fix in report["fixes"].as_array().unwrap() {
         let flags: Vec<_> = fix["flags"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap()).collect();
-        let mended = analysis("chains/mldsa65.pem", &format!("--server freeradius@3.2.1+openssl@3.6 {}", flags.join(" ")));
+        let mended =
+            analysis("chains/mldsa65.pem", &format!("--server freeradius@3.2.1+openssl@3.6 {}", flags.join(" ")));
         assert_eq!(mended["connects"], true, "{flags:?}");
     }
 }

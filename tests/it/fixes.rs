@@ -8,11 +8,29 @@ use crate::common::{Dice, json, run};
 /// Of each list, at most one is drawn.
 const FLAGS: [&[&str]; 12] = [
     &["--to ml-dsa-44", "--to ml-dsa-65", "--to leaf=p256,ca=ml-dsa-65,root=ml-dsa-65", "--to ml-dsa-87 --cross-sign"],
-    &["--client chrome", "--client jdk@17", "--client python@3.11", "--client go@1.24", "--client mbedtls", "--client curl"],
-    &["--server nginx@debian12", "--server haproxy", "--server postgresql", "--server nginx@1.26", "--server envoy", "--server go"],
+    &[
+        "--client chrome",
+        "--client jdk@17",
+        "--client python@3.11",
+        "--client go@1.24",
+        "--client mbedtls",
+        "--client curl",
+    ],
+    &[
+        "--server nginx@debian12",
+        "--server haproxy",
+        "--server postgresql",
+        "--server nginx@1.26",
+        "--server envoy",
+        "--server go",
+    ],
     &["--client-trust current", "--client-trust new", "--client-trust public"],
     &["--second-chain current", "--trust-anchor-ids", "--omit intermediates", "--staple 900", "--pad 3000"],
-    &["--client-chain chains/p256.pem --client-to ml-dsa-65", "--client-chain chains/mldsa65.pem --forward-to nginx", "--ca-list 200"],
+    &[
+        "--client-chain chains/p256.pem --client-to ml-dsa-65",
+        "--client-chain chains/mldsa65.pem --forward-to nginx",
+        "--ca-list 200",
+    ],
     &["--transport quic", "--transport quic --quic-retry", "--tls 1.2", "--nagle", "--client-tcp esp-idf", "--resume"],
     &["--path-mtu 1400 --black-hole", "--mtu 1280", "--path lte-m", "--rate 1Mbit --queue 6", "--loss 3%"],
     &["--initcwnd 4", "--receive-window 4096", "--client-nagle"],
@@ -20,7 +38,8 @@ const FLAGS: [&[&str]; 12] = [
     &["--policy level-3", "--policy cnsa-2.0", "--limit 9kB"],
     &["--app https", "--starttls smtp"],
 ];
-const EAP: &str = "--transport eap-tls --client-chain chains/p256.pem --drop-fragments --to ml-dsa-44 --client-to ml-dsa-44";
+const EAP: &str =
+    "--transport eap-tls --client-chain chains/p256.pem --drop-fragments --to ml-dsa-44 --client-to ml-dsa-44";
 
 /// Returns how many fixes were run again.
 fn assert_fixes_hold(flags: &str, dice: &mut Dice) -> usize {

@@ -16,7 +16,8 @@ fn a_command_that_hangs_crashes_or_never_connects_gets_its_output_and_leaves_not
     ] {
         let (folder, temporary) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let script = format!("setsid sleep 600 & echo $! > pid; echo said so; : {{port}} {{chain}} {{key}}; {ending}");
-        let mut learn = command(&words("learn --name x --out x.toml --timeout 300ms", &[role, "--", "sh", "-c", &script]));
+        let mut learn =
+            command(&words("learn --name x --out x.toml --timeout 300ms", &[role, "--", "sh", "-c", &script]));
         let output = learn.current_dir(&folder).env("TMPDIR", temporary.path()).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
         assert_eq!(output.status.code(), Some(2), "{message}");

@@ -109,7 +109,10 @@ fn each_client_gets_its_chain_and_a_second_one_lets_everyone_in() {
     let fixes = analyze(line)["fixes"].take();
     assert_eq!(fixes[0]["flags"], serde_json::json!(["--client-trust", "current,new"]));
     assert_eq!(fixes[1]["flags"], serde_json::json!(["--second-chain", "current"]));
-    assert!(fixes[1]["caveats"].to_string().contains("Until then it breaks Chrome 156, curl 8.23 and Node 26"), "{fixes}");
+    assert!(
+        fixes[1]["caveats"].to_string().contains("Until then it breaks Chrome 156, curl 8.23 and Node 26"),
+        "{fixes}"
+    );
     let others = analyze("chains/mldsa65.pem --stack rustls");
     assert_eq!(others["for_other_clients"][0]["flags"][0], "--second-chain");
     assert_eq!(others["for_other_clients"][0]["settings"][0]["software"], "rustls");

@@ -50,10 +50,8 @@ fn a_sweep_sets_both_transports_side_by_side() {
 
 #[test]
 fn what_quic_cannot_do_is_refused_by_name() {
-    let cases: [(&[&str], &str); 2] = [
-        (&["--drop", "syn1"], "--drop takes c and s"),
-        (&["--nagle"], "--nagle is a TCP setting"),
-    ];
+    let cases: [(&[&str], &str); 2] =
+        [(&["--drop", "syn1"], "--drop takes c and s"), (&["--nagle"], "--nagle is a TCP setting")];
     for (flags, cause) in cases {
         let message = refusal(&[&["analyze", "chains/p256.pem", "--transport", "quic"], flags].concat());
         assert!(message.contains(cause), "{message}");
@@ -62,7 +60,18 @@ fn what_quic_cannot_do_is_refused_by_name() {
 
 #[test]
 fn a_datagram_over_the_mtu_is_a_failure_with_a_fix() {
-    let report = json(&["analyze", "chains/p256.pem", "--transport", "quic", "--server", "caddy", "--client", "chrome", "--mtu", "1300"]);
+    let report = json(&[
+        "analyze",
+        "chains/p256.pem",
+        "--transport",
+        "quic",
+        "--server",
+        "caddy",
+        "--client",
+        "chrome",
+        "--mtu",
+        "1300",
+    ]);
     assert_eq!(report["connects"], false);
     assert_eq!(report["fixes"][0]["flags"], serde_json::json!(["--server-datagram", "1200"]));
 }

@@ -17,7 +17,9 @@ fn estate(services: &[&str], links: &[&str]) -> TempFile {
     };
     let services = services.iter().map(|line| table("service", ["name", "program"], line));
     let tables: String = services.chain(links.iter().map(|line| table("link", ["from", "to"], line))).collect();
-    TempFile::with(format!("estate_version = 1\n{tables}").replace("ROOT", concat!(env!("CARGO_MANIFEST_DIR"), "/chains")))
+    TempFile::with(
+        format!("estate_version = 1\n{tables}").replace("ROOT", concat!(env!("CARGO_MANIFEST_DIR"), "/chains")),
+    )
 }
 
 fn plan(estate: &TempFile) -> Value {
@@ -54,7 +56,12 @@ fn assert_reproduced(link: &Value) {
     let flags = list(link, "flags").iter().map(|flag| flag.as_str().unwrap());
     let alone = json(&Vec::from_iter(["analyze"].into_iter().chain(flags)));
     assert_eq!(
-        [&alone["connects"], &alone["transport"]["round_trips"], &alone["transport"]["handshake_ms"], &alone["handshake"]["server_flight_bytes"]],
+        [
+            &alone["connects"],
+            &alone["transport"]["round_trips"],
+            &alone["transport"]["handshake_ms"],
+            &alone["handshake"]["server_flight_bytes"]
+        ],
         ["connects", "round_trips", "handshake_ms", "server_flight_bytes"].map(|key| &link[key]),
         "{link}"
     );
@@ -86,7 +93,9 @@ fn a_client_that_cannot_move_keeps_its_chain_or_holds_its_server_back() {
     let nginx = with("nginx");
     assert_eq!(steps(&nginx), ["trust-root new", "add-chain server", "remove-root new"]);
     assert_eq!((blockers(&nginx), post_quantum(&nginx)), (vec!["old"], vec![true, false]));
-    for (server, cause) in [("haproxy", "sends the classical chain when it holds both"), ("kestrel", "holds only one chain")] {
+    for (server, cause) in
+        [("haproxy", "sends the classical chain when it holds both"), ("kestrel", "holds only one chain")]
+    {
         let plan = with(server);
         assert_eq!((steps(&plan).len(), blockers(&plan)), (0, vec!["old", "server"]), "{server}");
         assert!(word(&plan["blockers"][1], "message").contains(cause), "{}", plan["blockers"]);
@@ -111,7 +120,10 @@ fn an_upgrade_that_would_ask_for_an_untrusted_chain_waits_for_the_root() {
         format!("app go@1.24 roots='{old}/root.pem'"),
         format!("web nginx chain='ROOT/mldsa65.pem' second_chain='{old}/chain.pem'"),
     );
-    assert_eq!(steps(&plan(&estate(&[&client, &server], &["app web"]))), ["trust-root app", "upgrade app", "remove-chain web"]);
+    assert_eq!(
+        steps(&plan(&estate(&[&client, &server], &["app web"]))),
+        ["trust-root app", "upgrade app", "remove-chain web"]
+    );
 }
 
 #[test]
@@ -145,8 +157,10 @@ fn a_plan_under_a_policy_ends_within_it() {
 
 #[test]
 fn no_link_of_a_random_estate_ever_stops_connecting_and_each_classical_one_has_a_blocker() {
-    const CLIENTS: [&str; 9] = ["curl", "curl@debian12", "jdk@17", "go@1.22", "python@3.11", "gnutls@3.8.13", "chrome", "dotnet@8", "rustls"];
-    const SERVERS: [&str; 8] = ["nginx@1.22", "nginx", "haproxy@2.6", "envoy@1.38", "go@1.26", "node@20", "kestrel", "apache@debian12"];
+    const CLIENTS: [&str; 9] =
+        ["curl", "curl@debian12", "jdk@17", "go@1.22", "python@3.11", "gnutls@3.8.13", "chrome", "dotnet@8", "rustls"];
+    const SERVERS: [&str; 8] =
+        ["nginx@1.22", "nginx", "haproxy@2.6", "envoy@1.38", "go@1.26", "node@20", "kestrel", "apache@debian12"];
     (0..8).into_par_iter().for_each(|seed| {
         let mut dice = Dice::new(seed);
         let mut service = |name: &str, programs: &[&str]| {
@@ -154,12 +168,20 @@ fn no_link_of_a_random_estate_ever_stops_connecting_and_each_classical_one_has_a
         };
         let clients = ["c0", "c1", "c2"].map(|name| service(name, &CLIENTS));
         let services = [&clients[..], &["s0", "s1"].map(|name| service(name, &SERVERS))].concat();
-        let link = |_| format!("c{} s{} {}", dice.between(0, 2), dice.between(0, 1), dice.pick(&["", "mutual=true", "mtu=1280"]));
+        let link = |_| {
+            format!("c{} s{} {}", dice.between(0, 2), dice.between(0, 1), dice.pick(&["", "mutual=true", "mtu=1280"]))
+        };
         let links = Vec::from_iter((0..4).map(link));
-        let plan = plan(&estate(&Vec::from_iter(services.iter().map(String::as_str)), &Vec::from_iter(links.iter().map(String::as_str))));
+        let plan = plan(&estate(
+            &Vec::from_iter(services.iter().map(String::as_str)),
+            &Vec::from_iter(links.iter().map(String::as_str)),
+        ));
         for (index, today) in list(&plan, "today").iter().enumerate() {
             let states = list(&plan, "steps").iter().map(|step| &step["links"][index]);
-            assert!(today["connects"] != true || states.clone().all(|it| it["connects"] == true), "{services:?} {links:?}");
+            assert!(
+                today["connects"] != true || states.clone().all(|it| it["connects"] == true),
+                "{services:?} {links:?}"
+            );
             let is_blocked = list(&plan, "blockers").iter().any(|it| list(it, "links").contains(&index.into()));
             assert_ne!(is_blocked, post_quantum(&plan)[index], "{services:?} {links:?} {index}");
         }
@@ -169,9 +191,12 @@ fn no_link_of_a_random_estate_ever_stops_connecting_and_each_classical_one_has_a
 
 #[test]
 fn the_report_fits_one_screen_and_the_table_has_every_link() {
-    let services = Vec::from_iter((0..60).map(|number| format!("s{number} {}", ["nginx@1.22", "jdk@17", "go@1.24", "haproxy"][number % 4])));
+    let services = Vec::from_iter(
+        (0..60).map(|number| format!("s{number} {}", ["nginx@1.22", "jdk@17", "go@1.24", "haproxy"][number % 4])),
+    );
     let links = Vec::from_iter((0..120).map(|number| format!("s{} s{}", number % 60, number * 7 % 59)));
-    let file = estate(&Vec::from_iter(services.iter().map(String::as_str)), &Vec::from_iter(links.iter().map(String::as_str)));
+    let file =
+        estate(&Vec::from_iter(services.iter().map(String::as_str)), &Vec::from_iter(links.iter().map(String::as_str)));
     let line = words("rollout --to ml-dsa-65", &[file.path()]);
     assert!(text(&line).lines().count() <= 40);
     assert_eq!(text(&[&line[..], &["--csv"]].concat()).lines().count(), 121);

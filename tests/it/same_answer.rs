@@ -245,8 +245,13 @@ fn a_library_of_a_users_own_has_its_framing_and_its_settings() {
 fn a_probe_cannot_tell_whether_a_server_could_load_a_new_key() {
     let server = Server::default().start();
     let connects = |flags: &str| report(&format!("analyze {server} --to ml-dsa-44 {flags}"))["connects"].take();
-    assert_eq!([connects(""), connects("--server nginx@debian13"), connects("--server nginx@debian12")], [Value::Null, json!(true), json!(false)]);
-    assert!(report(&format!("choose {server}"))["verdict"].as_str().unwrap().starts_with("If the server can load its key"));
+    assert_eq!(
+        [connects(""), connects("--server nginx@debian13"), connects("--server nginx@debian12")],
+        [Value::Null, json!(true), json!(false)]
+    );
+    assert!(
+        report(&format!("choose {server}"))["verdict"].as_str().unwrap().starts_with("If the server can load its key")
+    );
 }
 
 #[test]

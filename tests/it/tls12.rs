@@ -78,7 +78,10 @@ fn impact_choose_and_sweep_know_that_a_live_server_has_only_tls_1_2() {
     assert_eq!([&upgraded["cannot_connect_percent"], &upgraded["slower_percent"]], [0.0, 0.0]);
 
     let choice = json(&["choose", &server]);
-    assert_eq!(choice["least_changes"][0]["flags"], serde_json::json!(["--to", "ML-DSA-44", "--stack", "generic", "--tls", "1.3"]));
+    assert_eq!(
+        choice["least_changes"][0]["flags"],
+        serde_json::json!(["--to", "ML-DSA-44", "--stack", "generic", "--tls", "1.3"])
+    );
     assert!(!choice["least_changes"].to_string().contains("--second-chain"));
     for report in [impact, choice] {
         assert!(report["notes"][0].as_str().unwrap().contains("speaks only TLS 1.2"), "{}", report["notes"]);

@@ -83,7 +83,9 @@ fn a_further_leaf_is_issued_under_a_kept_key() {
     assert_eq!(report["chain"]["certificates"].as_array().unwrap().len(), 3);
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(pkis.path("old/ca.key")).unwrap()) & 0o777, 0o600);
-    assert!(refusal(&words("build --issuer", &[&pkis.path("new"), "--out", &pkis.path("no")])).contains("--keep-ca-keys"));
+    assert!(
+        refusal(&words("build --issuer", &[&pkis.path("new"), "--out", &pkis.path("no")])).contains("--keep-ca-keys")
+    );
 }
 
 #[test]
@@ -102,11 +104,13 @@ fn a_new_root_is_a_warning_and_the_first_fix_unless_it_is_cross_signed() {
 fn a_public_chain_fails_under_a_new_root_even_beside_todays() {
     // No signature is checked, so an issuer's name and algorithm are enough.
     let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
-    let (country, organization) = ((DnType::CountryName, "US"), (DnType::OrganizationName, "Internet Security Research Group"));
+    let (country, organization) =
+        ((DnType::CountryName, "US"), (DnType::OrganizationName, "Internet Security Research Group"));
     let root = authority(&[country, organization, (DnType::CommonName, "ISRG Root X2")]);
     let ca = authority(&[(DnType::CommonName, "Test CA")]);
     let leaf = CertificateParams::new(["www.example.com".into()]).unwrap();
-    let signed = |subject: &CertificateParams, by| subject.signed_by(&key, &Issuer::from_params(by, &key)).unwrap().pem();
+    let signed =
+        |subject: &CertificateParams, by| subject.signed_by(&key, &Issuer::from_params(by, &key)).unwrap().pem();
     let chain = TempFile::with(signed(&leaf, &ca) + &signed(&ca, &root));
 
     let line = format!("analyze {} --to ml-dsa-44 --second-chain current --server nginx --client", chain.path());

@@ -42,7 +42,8 @@ fn only_a_change_for_the_worse_fails_against_a_baseline() {
         status(&format!("analyze chains/{new}.pem --baseline chains/{old}.pem --fail-on-regression"), &[])
     };
     // ML-DSA-44 costs no round trip, but some clients lack it. A lower security level is a regression too.
-    let statuses = [("mldsa65", "mldsa44"), ("mldsa44", "p256"), ("p256", "mldsa65"), ("rsa2048", "p256"), ("p256", "rsa2048")];
+    let statuses =
+        [("mldsa65", "mldsa44"), ("mldsa44", "p256"), ("p256", "mldsa65"), ("rsa2048", "p256"), ("p256", "rsa2048")];
     assert_eq!(statuses.map(|(new, old)| against(new, old)), [1, 1, 1, 1, 0].map(Some));
     assert!(refusal(&words("analyze chains/p256.pem --fail-on-regression", &[])).contains("--baseline"));
 }
@@ -76,7 +77,9 @@ fn a_gate_that_passes_says_what_it_lets_through() {
 #[test]
 fn no_gate_passes_a_handshake_that_fails_or_is_unknown() {
     for setup in ["--client firefox", "--limit 4kB", "--server nginx@1.22", "--server tomcat@10", "--client schannel"] {
-        for gate in ["--max-flight-bytes 99kB", "--max-round-trips 9", "--baseline chains/mldsa44.pem --fail-on-regression"] {
+        for gate in
+            ["--max-flight-bytes 99kB", "--max-round-trips 9", "--baseline chains/mldsa44.pem --fail-on-regression"]
+        {
             assert_eq!(status(&format!("analyze chains/mldsa44.pem {setup} {gate}"), &[]), Some(1), "{setup} {gate}");
         }
     }

@@ -1,5 +1,6 @@
 //! What `algorithms` reports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     tasks::Versions,
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct AlgorithmsReport {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -16,7 +17,7 @@ pub(crate) struct AlgorithmsReport {
     pub(crate) groups: Vec<GroupRow>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct SignatureRow {
     pub(crate) name: &'static str,
     pub(crate) family: Family,
@@ -33,7 +34,7 @@ pub(crate) struct SignatureRow {
     pub(crate) source: &'static str,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct GroupRow {
     pub(crate) name: &'static str,
     pub(crate) client_share_bytes: Bytes,
@@ -45,7 +46,7 @@ pub(crate) struct GroupRow {
 }
 
 /// One of the two is set.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Security {
     pub(crate) nist_level: Option<u8>,
     pub(crate) classical_security_bits: Option<u16>,

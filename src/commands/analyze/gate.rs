@@ -14,7 +14,7 @@ use crate::{
 
 #[derive(Clone, Args)]
 #[command(next_help_heading = "Gate")]
-pub(super) struct GateFlags {
+pub(in crate::commands) struct GateFlags {
     /// Exit with 1 if the handshake takes more round trips, those of the client's chain included. Every gate fails unless it connects
     #[arg(long, value_name = "N")]
     max_round_trips: Option<u32>,

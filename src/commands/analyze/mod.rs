@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+pub(super) use gate::GateFlags;
 use rayon::{iter::Either, prelude::*};
 
 use super::{
@@ -79,7 +80,7 @@ pub(super) struct Arguments {
     #[arg(long, help_heading = "Gate", value_name = "CHAIN")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    checks: gate::GateFlags,
+    checks: GateFlags,
     #[command(flatten)]
     scenario: Box<ScenarioFlags>,
 }

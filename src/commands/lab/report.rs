@@ -1,5 +1,6 @@
 //! A lab run: the replay of its capture, how it was made, and what the model had predicted.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
 };
 
 /// The result of `lab`. It has every key of `replay`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Lab {
     #[serde(flatten)]
     pub(crate) replay: Replay,
@@ -24,7 +25,7 @@ pub(crate) struct Lab {
 }
 
 /// How the capture was made.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LabSetup {
     pub(crate) kernel: String,
     /// The version whose rules the prediction has.
@@ -44,7 +45,7 @@ pub(crate) struct LabSetup {
 }
 
 /// One handshake, beside the prediction from the chain and the flags alone.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct TrialResult {
     pub(crate) trial: u64,
     /// Its place in `handshakes`; `None` if no ClientHello passed the capture point.
@@ -71,7 +72,7 @@ pub(crate) struct TrialResult {
 }
 
 /// A handshake's main figures. `None`: not within the time-out.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct TrialFigures {
     pub(crate) server_segment_sizes: Vec<Bytes>,
     pub(crate) round_trips: Option<u32>,
@@ -91,7 +92,7 @@ impl From<&Outcome> for TrialFigures {
 }
 
 /// Many trials' `handshake_ms`, measured and modelled.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Distribution {
     /// Those whose `handshake_ms` is within the tolerance of their own prediction.
     pub(crate) agreeing_trials: u64,
@@ -102,7 +103,7 @@ pub(crate) struct Distribution {
 }
 
 /// One percentile. A time is `None` if the trials are too few, or if it falls among those that timed out.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct PercentileRow {
     pub(crate) percentile: f64,
     pub(crate) least_trials: u64,

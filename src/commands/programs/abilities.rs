@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -29,7 +30,7 @@ named_enum! {
 }
 
 /// One program over all its known versions.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Support {
     pub(super) name: String,
     pub(super) roles: Vec<Side>,
@@ -38,7 +39,7 @@ pub(super) struct Support {
     pub(super) abilities: Vec<Since>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Since {
     pub(super) ability: Ability,
     /// Whether the newest version has it. `null` if that is unknown.

@@ -1,7 +1,7 @@
 //! The `programs` command.
 
 mod abilities;
-mod report;
+pub(super) mod report;
 mod view;
 
 use std::path::PathBuf;

@@ -1,5 +1,6 @@
 //! What `programs` reports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::abilities::{Ability, Support};
@@ -13,8 +14,8 @@ use crate::{
     },
 };
 
-#[derive(Serialize)]
-pub(super) struct Programs {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Programs {
     #[serde(flatten)]
     versions: Versions,
     pub(super) programs: Vec<ProgramRow>,
@@ -24,7 +25,7 @@ pub(super) struct Programs {
 }
 
 /// What one release of a distribution packages.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct PlatformRow {
     /// As it stands after the `@`.
     pub(super) name: String,
@@ -36,7 +37,7 @@ pub(super) struct PlatformRow {
     pub(super) unknown: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct ProgramRow {
     /// As `--client` and `--server` take it.
     pub(super) name: String,

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{abilities::{Ability, Since}, report::{ProgramRow, Programs}};
+use super::{
+    abilities::{Ability, Since},
+    report::{ProgramRow, Programs},
+};
 use crate::{
     base::text::or_dash,
     model::network::Side,
@@ -42,7 +45,9 @@ fn support(report: &Programs) -> Table {
         table.row(cells![&row.name, roles(&row.roles), &row.known].into_iter().chain(row.abilities.iter().map(cell)));
     }
     table.note("\"yes\" is every known version. Name one as nginx@1.24, nginx@debian12 or nginx@1.24+openssl@3.0.");
-    table.note("--verbose lists each range and distribution. `certflight programs NAME` gives each value with its source.");
+    table.note(
+        "--verbose lists each range and distribution. `certflight programs NAME` gives each value with its source.",
+    );
     table
 }
 
@@ -56,7 +61,10 @@ fn platforms(report: &Programs) -> Table {
 }
 
 fn versions(report: &Programs) -> Table {
-    let mut table = Table::default().words(["--client, --server", "role", "library"]).words(Ability::ALL).words(["QUIC", "backed by"]);
+    let mut table = Table::default()
+        .words(["--client, --server", "role", "library"])
+        .words(Ability::ALL)
+        .words(["QUIC", "backed by"]);
     for row in &report.programs {
         let backing = if row.verified { "a run".into() } else { Tone::Faint.on("its source or manual") };
         let own = cells![&row.name, roles(&row.roles), or_dash(row.library.as_ref())].into_iter();
@@ -67,7 +75,10 @@ fn versions(report: &Programs) -> Table {
 
 fn details(row: &ProgramRow) -> Vec<Block> {
     let block = |facts: &Facts| {
-        let backing = facts.capture.as_ref().map_or(if facts.is_learned { "learned" } else { "no capture" }.into(), |name| format!("pcaps/programs/{name}.pcap"));
+        let backing =
+            facts.capture.as_ref().map_or(if facts.is_learned { "learned" } else { "no capture" }.into(), |name| {
+                format!("pcaps/programs/{name}.pcap")
+            });
         let Ok(Value::Object(values)) = serde_json::to_value(facts) else {
             return Block::paragraphs([Text::default()]);
         };

@@ -58,7 +58,8 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if target.is_none() && !arguments.check {
         return Err(Error::usage("give --to, as in --to ml-dsa-65, or --check to judge the estate as it stands"));
     }
-    let open = |path: &Path, asked: &Scenario| input::one_source(path, &files)?.subject(&files, asked, arguments.timeout);
+    let open =
+        |path: &Path, asked: &Scenario| input::one_source(path, &files)?.subject(&files, asked, arguments.timeout);
     let estate = Estate::read(&arguments.estate, &defaults, &files, &open)?;
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
 

@@ -26,10 +26,14 @@ pub(super) fn brief(report: &Rollout) -> Document {
         let room = room.max(1);
         let step = |(index, step): (usize, &Step)| {
             let alike = grouped(&step.actions, |action| action.title.as_str());
-            let lines = alike.iter().map(|(title, all)| format!("{title}: {}", names(all.iter().map(|it| &it.service))));
+            let lines =
+                alike.iter().map(|(title, all)| format!("{title}: {}", names(all.iter().map(|it| &it.service))));
             let rest = (alike.len() > room).then(|| format!("and {} more", alike.len() - room));
             let labels = [format!("{}.", index + 1)].into_iter().chain(std::iter::repeat(String::new()));
-            labels.zip(lines.take(room).chain(rest)).map(|(label, line)| (label.into(), line.into())).collect::<Vec<_>>()
+            labels
+                .zip(lines.take(room).chain(rest))
+                .map(|(label, line)| (label.into(), line.into()))
+                .collect::<Vec<_>>()
         };
         let steps = Block::Remarks(report.steps.iter().enumerate().flat_map(step).collect());
         let mut terms = report.inputs.terms("; ");
@@ -78,7 +82,10 @@ fn opening(report: &Rollout) -> Document {
 }
 
 /// Those with equal keys together, in the order in which the keys first come.
-fn grouped<'a, T, K: PartialEq>(all: impl IntoIterator<Item = &'a T>, key: impl Fn(&'a T) -> K) -> Vec<(K, Vec<&'a T>)> {
+fn grouped<'a, T, K: PartialEq>(
+    all: impl IntoIterator<Item = &'a T>,
+    key: impl Fn(&'a T) -> K,
+) -> Vec<(K, Vec<&'a T>)> {
     let mut groups: Vec<(K, Vec<&T>)> = Vec::new();
     for item in all {
         let own = key(item);
@@ -155,7 +162,11 @@ fn services(report: &Rollout) -> Table {
         let marks = [(service.fixed, "it is fixed"), (blocked.contains(service.name.as_str()), "see the blockers")];
         let marks = marks.into_iter().filter_map(|(has, mark)| has.then_some(mark));
         let needs = Vec::from_iter(service.needs.iter().map(String::as_str).chain(marks)).join("; ");
-        table.row(cells![&service.name, &service.program, if needs.is_empty() { "no upgrade or setting" } else { &needs }]);
+        table.row(cells![
+            &service.name,
+            &service.program,
+            if needs.is_empty() { "no upgrade or setting" } else { &needs }
+        ]);
     }
     table
 }
@@ -170,7 +181,10 @@ pub(super) fn blockers_by_link(report: &Rollout) -> Vec<Vec<&str>> {
 }
 
 fn links(report: &Rollout) -> Table {
-    let mut table = Table::default().words(["link", "today", "at the end"]).figures(["round trips", "time"]).words(["held back by"]);
+    let mut table = Table::default()
+        .words(["link", "today", "at the end"])
+        .figures(["round trips", "time"])
+        .words(["held back by"]);
     for ((today, last), blockers) in report.today.iter().zip(report.end()).zip(blockers_by_link(report)) {
         let both = |figure: fn(&LinkFigures) -> String| match [&today.figures, &last.figures].map(|it| figure(it)) {
             [before, after] if before == after => after,
@@ -209,10 +223,20 @@ fn stats(report: &Rollout) -> Block {
     let actions = report.steps.iter().flat_map(|step| &step.actions);
     let (links, services) = (report.today.len(), report.services.len());
     Block::Stats(vec![
-        stat("Post-quantum at the end", report.end().iter().filter(|it| it.figures.post_quantum).count(), links, "link"),
+        stat(
+            "Post-quantum at the end",
+            report.end().iter().filter(|it| it.figures.post_quantum).count(),
+            links,
+            "link",
+        ),
         stat("Upgrades", actions.filter(|it| it.action == ActionKind::Upgrade).count(), services, "service"),
         stat("Blockers", report.blockers.len(), services, "service"),
-        stat("Slower by a round trip", report.costs.iter().filter(|it| it.added_round_trips > Some(0)).count(), links, "link"),
+        stat(
+            "Slower by a round trip",
+            report.costs.iter().filter(|it| it.added_round_trips > Some(0)).count(),
+            links,
+            "link",
+        ),
     ])
 }
 
@@ -226,7 +250,8 @@ fn picture(report: &Rollout) -> Markup {
     if rows.len() > MAX_DRAWN {
         let mut alike = grouped(&rows, |row| row.stages.clone());
         alike.sort_by_key(|(_, all)| Reverse(all.len()));
-        rows = alike.into_iter().map(|(stages, all)| Row { label: counted(all.len() as u64, "link"), stages }).collect();
+        rows =
+            alike.into_iter().map(|(stages, all)| Row { label: counted(all.len() as u64, "link"), stages }).collect();
     }
     let columns = ["today".into()].into_iter().chain((1..states.len()).map(|step| format!("step {step}")));
     let note = "Each row is a link from client to server, or the links that take one course. Each column is the estate after a step.";

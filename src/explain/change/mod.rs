@@ -4,6 +4,7 @@
 mod recipes;
 mod words;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::stall::{no_delay, smallest_window};
@@ -102,7 +103,7 @@ named_enum! {
 }
 
 /// A change as one piece of software takes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Recipe {
     pub(crate) software: String,
     pub(crate) setting: String,
@@ -111,7 +112,7 @@ pub(crate) struct Recipe {
 }
 
 /// One or more changes as a report gives them.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Proposal {
     pub(crate) title: String,
     /// What models it, when added to the same command.

@@ -147,7 +147,8 @@ impl Change {
             Self::Reissue(levels, Signature::P256) => with(Directive::NewP256Key, "level", levels[0].to_string()),
             Self::Reissue(levels, algorithm) if algorithm.family == Family::MlDsa => {
                 // Not every server reads the form that OpenSSL writes by default.
-                let form = after.program(Side::Server).end(Side::Server, None).needed_key_form().unwrap_or(KeyForm::Seed);
+                let form =
+                    after.program(Side::Server).end(Side::Server, None).needed_key_form().unwrap_or(KeyForm::Seed);
                 let others = vec![
                     ("level", levels[0].to_string()),
                     ("algorithm", algorithm.to_string()),

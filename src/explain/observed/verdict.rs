@@ -1,5 +1,6 @@
 //! What a diagnosis concludes, as plain data.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -29,7 +30,7 @@ named_enum! {
 }
 
 /// One cause with the time that it took.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Cause {
     pub(crate) code: Code,
     pub(crate) ms: Nanos,
@@ -40,7 +41,7 @@ pub(crate) struct Cause {
 }
 
 /// What takes one cause away. It has figures only where the model reproduces the handshake.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct CauseFix {
     #[serde(flatten)]
     pub(crate) proposal: Proposal,
@@ -57,7 +58,7 @@ pub(crate) struct CauseFix {
 }
 
 /// With mutual TLS 1.3, the time from `handshake_ms` until the server has received the client's Finished.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct ClientFlight {
     pub(crate) segments: usize,
     pub(crate) ms: Nanos,
@@ -70,7 +71,7 @@ pub(crate) struct ClientFlight {
 }
 
 /// A packet that did not arrive.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Loss {
     /// Its name as `--drop` takes it.
     pub(crate) packet: String,
@@ -84,7 +85,7 @@ pub(crate) struct Loss {
 }
 
 /// One input of the model.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Input {
     /// The flag that sets it, without its dashes, where there is one.
     pub(crate) name: &'static str,
@@ -93,7 +94,7 @@ pub(crate) struct Input {
 }
 
 /// What the capture shows of the path and the server's transport. No flag changes it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct PathFacts {
     /// `None` without packets in both directions.
     pub(crate) vantage: Option<Vantage>,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Case;
@@ -22,7 +23,7 @@ const NARROWER_MTUS: [Bytes; 3] = [Bytes(1_492), Bytes(1_420), Bytes(1_280)];
 const UNSIGNED_RESPONSE: Bytes = Bytes(250);
 
 /// Another value of one assumption, and what it leads to.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Sensitivity {
     /// The assumption's flag, without its dashes.
     pub(crate) assumption: &'static str,

@@ -38,14 +38,19 @@ fn lasting(line: &str) -> String {
     let plain = anstream::adapter::strip_str(line).to_string();
     // Loggers put the time, the level and the process in brackets before the message.
     let mut plain = plain.trim_start();
-    while let Some((_, rest)) = plain.strip_prefix('[').and_then(|rest| rest.split_once("] ")).filter(|(tag, _)| tag.contains([' ', ':'])) {
+    while let Some((_, rest)) =
+        plain.strip_prefix('[').and_then(|rest| rest.split_once("] ")).filter(|(tag, _)| tag.contains([' ', ':']))
+    {
         plain = rest;
     }
     let varies = |word: &&str| {
         let is_mostly_number = 2 * word.chars().filter(char::is_ascii_digit).count()
             >= word.chars().filter(char::is_ascii_alphanumeric).count();
         let is_id = word.len() >= 8 && word.chars().all(|c| c.is_ascii_hexdigit());
-        word.contains(['/', '\\']) || word.ends_with(".c") || is_mostly_number && !word.eq_ignore_ascii_case("x509") || is_id
+        word.contains(['/', '\\'])
+            || word.ends_with(".c")
+            || is_mostly_number && !word.eq_ignore_ascii_case("x509")
+            || is_id
     };
     let parts =
         plain.split(':').map(|part| Vec::from_iter(part.split_whitespace().filter(|word| !varies(word))).join(" "));

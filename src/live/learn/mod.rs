@@ -19,6 +19,7 @@ mod verifying;
 use std::{ffi::OsString, net::SocketAddr, sync::Arc};
 
 use harness::Harness;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -64,7 +65,7 @@ pub(crate) struct Learned {
     pub(crate) answers: Vec<Answer>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Answer {
     pub(crate) question: &'static str,
     /// False if the trials did not settle it. The text then says why.

@@ -162,7 +162,8 @@ impl Learner<'_> {
         order.extend(left);
         let reversed = Vec::from_iter(order.iter().rev().copied());
         picks.push(offer(&reversed, &[])?);
-        let follows_client = order.len() > 1 && picks.last().and_then(|pick| pick.seen.facts.group) == Some(reversed[0]);
+        let follows_client =
+            order.len() > 1 && picks.last().and_then(|pick| pick.seen.facts.group) == Some(reversed[0]);
         for (place, &shared) in order.iter().enumerate().filter(|(_, group)| key_exchange(**group).is_some()) {
             for &better in &order[..place] {
                 picks.extend([offer(&[shared, better], &[shared])?, offer(&[better, shared], &[shared])?]);
@@ -261,8 +262,9 @@ impl Learner<'_> {
         let is_same = |agreed: &Agreement, pick: &Pick| {
             pick.served() == (!lacks(agreed, Problem::Scheme)).then_some(agreed.chain)
         };
-        let (twins, others): (Vec<&Pick>, Vec<&Pick>) =
-            picks.iter().partition(|pick| pick.held.iter().all(|it| it.chain.leaf().key_family() == Some(Family::Ecdsa)));
+        let (twins, others): (Vec<&Pick>, Vec<&Pick>) = picks
+            .iter()
+            .partition(|pick| pick.held.iter().all(|it| it.chain.leaf().key_family() == Some(Family::Ecdsa)));
         let explains = |picks: &[&Pick], picks_chain: PicksChain, twin_keys: TwinKeys| {
             picks.iter().all(|pick| pick.is_explained(&Behaviour { picks_chain, twin_keys, ..known.clone() }, is_same))
         };
@@ -270,7 +272,9 @@ impl Learner<'_> {
         let rules = rules.filter(|rule| ![PicksChain::HoldsOne, PicksChain::Unknown].contains(rule));
         let rules = Vec::from_iter(rules.filter(|&rule| explains(&others, rule, TwinKeys::AsOthers)));
         // A file of keys may have no order, so one run shows too little where the base leaves this unknown.
-        let ways = [TwinKeys::AsOthers, TwinKeys::KeepsFirst].into_iter().filter(|_| self.behaviour().twin_keys != TwinKeys::Unknown);
+        let ways = [TwinKeys::AsOthers, TwinKeys::KeepsFirst]
+            .into_iter()
+            .filter(|_| self.behaviour().twin_keys != TwinKeys::Unknown);
         let mut pairs = ways.flat_map(|way| rules.iter().map(move |&rule| (rule, way)));
         let found = pairs.find(|&(rule, way)| explains(&twins, rule, way));
         let rule = found.map(|(rule, _)| rule).or(rules.first().copied());

@@ -1,5 +1,6 @@
 //! EAP-TLS over RADIUS: what each end puts into a fragment, and the datagram that carries it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BySide, Network, Side, UDP_HEADER, within};
@@ -25,7 +26,7 @@ pub(crate) const RADIUS_FIRST_WAIT: Nanos = Nanos::secs(3);
 pub(crate) const RADIUS_PATIENCE: Nanos = Nanos::secs(30);
 
 /// One program's EAP-TLS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EapProfile {
     /// Its setting with default settings.

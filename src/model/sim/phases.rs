@@ -1,5 +1,6 @@
 //! What one trial comes to over the phases of the hosts' timers.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Losses, RunSummary, Simulator, summarize};
@@ -19,7 +20,7 @@ const MAX_PACKETS: u64 = 1_000_000;
 const LWIP_STEP: Nanos = Nanos::millis(1);
 
 /// One way that a race between timers can go.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Branch {
     pub(crate) chance_percent: f64,
     /// `None` if the flight never arrives.

@@ -1,5 +1,6 @@
 //! The packets of an exchange, each with the messages that it carries.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -12,14 +13,14 @@ use crate::{
 };
 
 /// Every packet, in the order sent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Ladder {
     pub(crate) vantage: Vantage,
     pub(crate) packets: Vec<LadderPacket>,
 }
 
 /// One packet.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LadderPacket {
     pub(crate) from: Side,
     pub(crate) kind: PacketKind,
@@ -38,7 +39,7 @@ pub(crate) struct LadderPacket {
 }
 
 /// The share of one message in a packet.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Part {
     pub(crate) message: MessageKind,
     pub(crate) stream: Stream,

@@ -1,11 +1,12 @@
 //! How much of the variance of a grid's times each axis accounts for.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Spread;
 
 /// Shares of the variance over all trials, in percent. They add up to 100.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct VarianceShares {
     /// For each axis, the variance of the means of its values: its main effect.
     pub(crate) axes_percent: Vec<f64>,

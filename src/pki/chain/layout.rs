@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use der::asn1::ObjectIdentifier;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::ber::{self, Element};
@@ -20,7 +21,7 @@ pub(crate) const AUTHORITY_KEY_ID: ObjectIdentifier = ObjectIdentifier::new_unwr
 pub(crate) const SCT_LIST: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.4.1.11129.2.4.2");
 
 /// Where the bytes of a certificate go. The parts add up to its DER.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct FieldSizes {
     /// The key itself, without its identifier.
     #[serde(rename = "public_key_bytes")]

@@ -16,7 +16,11 @@ use crate::{
     },
     pki::{
         algorithm::{Family, Signature},
-        chain::{Certificate, Chain, Level, ber, layout::{SCT_LIST, SUBJECT_KEY_ID}, sct::Sct},
+        chain::{
+            Certificate, Chain, Level, ber,
+            layout::{SCT_LIST, SUBJECT_KEY_ID},
+            sct::Sct,
+        },
     },
 };
 

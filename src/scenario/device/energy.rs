@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::base::{
@@ -18,7 +19,7 @@ pub(crate) struct Power {
     pub(crate) receive_nj_per_byte: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, JsonSchema)]
 pub(crate) struct Millijoules(pub(crate) f64);
 
 /// The parts of an estimate. One whose figure the profile lacks is `None`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Power;
@@ -28,7 +29,7 @@ named_enum! {
 }
 
 /// What a profile's cycles count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum CycleCounter {
     /// The cycles that the core really ran.
@@ -51,7 +52,7 @@ pub(crate) struct DeviceProfile {
 }
 
 /// What the times were taken on. It informs readers, and changes no result.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Machine {
     pub(crate) cpu: Option<String>,

@@ -1,10 +1,11 @@
 //! What `build` reports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{base::units::Bytes, pki::chain::Level, tasks::Versions};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct BuildReport {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -18,7 +19,7 @@ pub(crate) struct BuildReport {
     pub(crate) files: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct BuiltCertificate {
     pub(crate) level: Level,
     pub(crate) name: String,

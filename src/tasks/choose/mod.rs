@@ -91,7 +91,11 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
     let verdict = match best {
         Some(best) => {
             let start = if is_unprobed { "If the server can load its key, the" } else { "The" };
-            format!("{start} strongest chain that fits has NIST level {}: {}.", best.security_level, best.flags.join(" "))
+            format!(
+                "{start} strongest chain that fits has NIST level {}: {}.",
+                best.security_level,
+                best.flags.join(" ")
+            )
         }
         None if scenario.policy.is_some() => {
             "No chain that meets the policy connects without a further round trip.".into()
@@ -113,7 +117,10 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
         notes: subject
             .version_note(asked)
             .into_iter()
-            .chain(is_unprobed.then(|| "A probe cannot tell which keys the server could load: name it with --server.".into()))
+            .chain(
+                is_unprobed
+                    .then(|| "A probe cannot tell which keys the server could load: name it with --server.".into()),
+            )
             .chain(best.map_or_else(|| [obstacles, of_others].concat(), |best| best.notes.clone()))
             .chain(scts)
             .collect(),

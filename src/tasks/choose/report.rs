@@ -1,5 +1,6 @@
 //! What `choose` reports.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
     tasks::{Inputs, Versions},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Choices {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -25,7 +26,7 @@ pub(crate) struct Choices {
 }
 
 /// A mix that connects and costs no round trip. Its figures are the worst of all scenarios.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Choice {
     pub(crate) flags: Vec<String>,
     /// The NIST level of its weakest key, the client's included. 0 if one is classical.

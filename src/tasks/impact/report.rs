@@ -1,5 +1,6 @@
 //! What `impact` reports. Percentages are of all connections, those of unknown clients included.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::visitors::Counts;
@@ -8,7 +9,7 @@ use crate::{
     tasks::{Inputs, Versions},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Impact {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -35,7 +36,7 @@ pub(crate) struct Impact {
 }
 
 /// What a change does to some connections.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Effect {
     pub(crate) connections: u64,
     pub(crate) cannot_connect_percent: f64,
@@ -53,14 +54,14 @@ pub(crate) struct Effect {
     pub(crate) added_ms: Added,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct Added {
     pub(crate) p50: Option<Nanos>,
     pub(crate) p95: Option<Nanos>,
     pub(crate) p99: Option<Nanos>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ChangeEffect {
     pub(crate) title: String,
     pub(crate) flags: Vec<String>,
@@ -77,7 +78,7 @@ pub(crate) struct ChangeEffect {
     pub(crate) by_client: Vec<ClientEffect>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ClientEffect {
     pub(crate) client: String,
     #[serde(flatten)]
@@ -86,14 +87,14 @@ pub(crate) struct ClientEffect {
     pub(crate) reason: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct UnknownAgent {
     /// Foreign text.
     pub(crate) agent: String,
     pub(crate) connections: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct BadRows {
     pub(crate) fault: String,
     pub(crate) rows: u64,

@@ -32,7 +32,12 @@ struct Wording<'a, 'b> {
 
 impl Planner<'_> {
     /// `until_step` is the first step after which it cannot be undone alone.
-    pub(super) fn describe(&self, action: &Action, [after, end]: [&State; 2], until_step: Option<usize>) -> PlannedAction {
+    pub(super) fn describe(
+        &self,
+        action: &Action,
+        [after, end]: [&State; 2],
+        until_step: Option<usize>,
+    ) -> PlannedAction {
         let wording = Wording { planner: self, action, after, end };
         let (kind, title, settings) = wording.what();
         let ladder = &self.ladders[action.service];
@@ -78,7 +83,8 @@ impl<'a> Wording<'a, '_> {
             }
             Part::HeaderLimit => {
                 let plans = planner.links_of[service].iter().flat_map(|&link| planner.plan(&self.at_end(link)));
-                let scenario = plans.map(|plan| plan.setup.scenario).max_by_key(|it| it.header_limit).unwrap_or_default();
+                let scenario =
+                    plans.map(|plan| plan.setup.scenario).max_by_key(|it| it.header_limit).unwrap_or_default();
                 let change = Change::HeaderLimit(scenario.header_limit.unwrap_or_default());
                 let proposal = Proposal::of(&[change], &[], &scenario, None);
                 let backend = scenario.backend.map(|it| format!(" at {}", it.title)).unwrap_or_default();
@@ -119,7 +125,8 @@ impl<'a> Wording<'a, '_> {
         } else if serves.is_some_and(|it| it.beside == Beside::Nothing) {
             (ActionKind::ReplaceChain, format!("serve {new} in place of today's"), first)
         } else {
-            let old = if serves.is_some_and(|it| it.beside == Beside::Second) { "today's second chain" } else { "today's" };
+            let old =
+                if serves.is_some_and(|it| it.beside == Beside::Second) { "today's second chain" } else { "today's" };
             let both = [first, self.recipe(Side::Server, Directive::SecondChain, &[])].concat();
             (ActionKind::AddChain, format!("serve {new} beside {old}"), both)
         }
@@ -139,12 +146,18 @@ impl<'a> Wording<'a, '_> {
         let program = self.planner.ladders[service][self.after.services[service].program];
         let key_form = part.role().filter(|_| part.is_chain() && has_ml_dsa);
         let caveat = match part {
-            Part::ChannelBinding => Some("PostgreSQL cannot bind a password login to the new chain. The client must then verify the server."),
+            Part::ChannelBinding => Some(
+                "PostgreSQL cannot bind a password login to the new chain. The client must then verify the server.",
+            ),
             Part::ServerChain | Part::ClientChain => Some("Keep today's key until the plan is done."),
             Part::Roots if to.roots == HeldRoots::New => Some("Peers that the estate does not list may still need it."),
             _ => None,
         };
-        key_form.and_then(|role| program.end(role, None).key_form_note(role)).into_iter().chain(caveat.map(Into::into)).collect()
+        key_form
+            .and_then(|role| program.end(role, None).key_form_note(role))
+            .into_iter()
+            .chain(caveat.map(Into::into))
+            .collect()
     }
 
     fn at_end(&self, link: usize) -> LinkState<'a> {

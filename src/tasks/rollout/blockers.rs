@@ -41,8 +41,12 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             return self.culprits(link, own, |_, obstacle| message(obstacle));
         }
         let owners = Side::BOTH.into_iter().rev().filter(|&it| it == Side::Server || planner.kind(link).is_mutual());
-        let mut causes = Vec::from_iter(owners.filter(|&it| !outcome.is_new[it]).flat_map(|it| self.of_chain(link, it)));
-        if outcome.is_new[Side::Server] && own.serves.is_some_and(|it| it.is_cross_signed) && own.roots[Side::Client] == HeldRoots::Today {
+        let mut causes =
+            Vec::from_iter(owners.filter(|&it| !outcome.is_new[it]).flat_map(|it| self.of_chain(link, it)));
+        if outcome.is_new[Side::Server]
+            && own.serves.is_some_and(|it| it.is_cross_signed)
+            && own.roots[Side::Client] == HeldRoots::Today
+        {
             let message = "It is fixed, so it does not get the new root, and goes on relying on today's through a cross-certificate.";
             causes.push((planner.estate.links[link].ends[Side::Client], message.into()));
         }
@@ -67,7 +71,9 @@ impl<'a, 'b> Inquiry<'a, 'b> {
         match holdout {
             Some(other) if !planner.outcome_of(beside).is_new[owner] => {
                 let fault = planner.outcome_of(beside).obstacle.map(|it| it.reason.clone());
-                let fault = fault.unwrap_or_else(|| format!("{} sends the classical chain when it holds both", server.program.title));
+                let fault = fault.unwrap_or_else(|| {
+                    format!("{} sends the classical chain when it holds both", server.program.title)
+                });
                 let message = format!(
                     "{} needs today's chain, and {fault}. Serve the new chain on a second port or name, and list that as a service of its own.",
                     planner.end(other, Side::Client).name
@@ -75,7 +81,8 @@ impl<'a, 'b> Inquiry<'a, 'b> {
                 vec![(ends[owner], message)]
             }
             Some(other) => {
-                let message = format!("{} keeps today's chain, since it would not be safe for this service.", server.name);
+                let message =
+                    format!("{} keeps today's chain, since it would not be safe for this service.", server.name);
                 vec![(planner.estate.links[other].ends[Side::Client], message)]
             }
             None => vec![(ends[owner], "No order was found in which all of its links stay safe.".into())],
@@ -86,14 +93,18 @@ impl<'a, 'b> Inquiry<'a, 'b> {
     fn holdout(&mut self, server: usize) -> Option<usize> {
         let (planner, state) = (self.planner, &mut self.newest);
         let mut unsafe_with = |beside| {
-            let moved = ServiceState { serves: Some(NewChain { beside, is_cross_signed: true }), ..state.services[server] };
+            let moved =
+                ServiceState { serves: Some(NewChain { beside, is_cross_signed: true }), ..state.services[server] };
             state.trying(server, moved, |state| {
                 let (at_risk, fine): (Vec<usize>, Vec<usize>) =
                     planner.links_as(server, Side::Server).partition(|&link| !planner.is_safe(state, link));
                 at_risk.first().copied().filter(|_| !fine.is_empty())
             })
         };
-        *self.holdouts.entry(server).or_insert_with(|| unsafe_with(Beside::First).or_else(|| unsafe_with(Beside::Nothing)))
+        *self
+            .holdouts
+            .entry(server)
+            .or_insert_with(|| unsafe_with(Beside::First).or_else(|| unsafe_with(Beside::Nothing)))
     }
 
     /// The ends that fail even with a peer that has every algorithm, or else the one that refuses.
@@ -138,7 +149,8 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             } else {
                 "It is fixed, and does not use"
             };
-            (!has_it || !planner.can_change(service)).then(|| (service, format!("{why} {group}, which the policy asks for.")))
+            (!has_it || !planner.can_change(service))
+                .then(|| (service, format!("{why} {group}, which the policy asks for.")))
         };
         let causes = Vec::from_iter(Side::BOTH.into_iter().filter_map(cause));
         let unsafe_to_enable = || (ends[Side::Server], format!("No safe way was found to enable {group}."));

@@ -88,7 +88,8 @@ impl Planner<'_> {
             state.trying(service, self.prepared(service, program), |state| {
                 let (at_risk, mut gains) = self.score(state, &self.links_of[service]);
                 for case in self.links_of[service].iter().flat_map(|&link| Side::BOTH.map(|owner| (link, owner))) {
-                    gains += usize::from(self.with_new_chain(state, case, |it| self.outcome(it, case.0).is_new[case.1]));
+                    gains +=
+                        usize::from(self.with_new_chain(state, case, |it| self.outcome(it, case.0).is_new[case.1]));
                 }
                 (at_risk, gains)
             })

@@ -14,9 +14,7 @@ use crate::{
         chain::{Chain, Level},
         issue::Target,
     },
-    scenario::{
-        Key, Keys, LinkKind, Plan, SecondChain, Setting, Setup, TrustList, TrustSource, reaches_public_root,
-    },
+    scenario::{Key, Keys, LinkKind, Plan, SecondChain, Setting, Setup, TrustList, TrustSource, reaches_public_root},
     tls::{
         Refusal,
         dissect::Version,
@@ -97,7 +95,8 @@ impl LinkState<'_> {
                 asked = asked.without(|it| it.key() == Key::SecondChain);
             }
             added.extend(self.reissues(Side::Server, renewals).then_some(Setting::To(target)));
-            added.extend((beside == Beside::First).then(|| Setting::SecondChain(SecondChain::Reissued(Box::default()))));
+            added
+                .extend((beside == Beside::First).then(|| Setting::SecondChain(SecondChain::Reissued(Box::default()))));
             added.extend(is_cross_signed.then_some(Setting::CrossSign(true)));
         }
         added.extend(self.reissues(Side::Client, renewals).then_some(Setting::ClientTo(target)));
@@ -139,7 +138,8 @@ impl LinkState<'_> {
                 works && sends_first && is_renewed(Side::Server),
             ),
             is_post_quantum: works && plan.is_post_quantum(),
-            is_group_allowed: works && ![&plan.setup].into_iter().chain(&plan.alternatives).any(Setup::is_group_below_policy),
+            is_group_allowed: works
+                && ![&plan.setup].into_iter().chain(&plan.alternatives).any(Setup::is_group_below_policy),
             obstacle: obstacle.map(Arc::new),
         }
     }

@@ -35,7 +35,12 @@ use crate::{
 };
 
 /// Without a `target`, it checks only today. `file_words` are the flags that every `analyze` of a link needs.
-pub(crate) fn rollout(source: String, estate: &Estate, target: Option<Target>, file_words: &[String]) -> Result<Rollout> {
+pub(crate) fn rollout(
+    source: String,
+    estate: &Estate,
+    target: Option<Target>,
+    file_words: &[String],
+) -> Result<Rollout> {
     target.map(|target| check_policy(estate, target)).transpose()?;
     let planner = Planner::new(estate, target.unwrap_or_default()).map_err(|error| error.at(&source))?;
     let (steps, end) = if target.is_some() { planner.steps() } else { (Vec::new(), planner.start()) };
@@ -64,7 +69,9 @@ pub(crate) fn rollout(source: String, estate: &Estate, target: Option<Target>, f
 fn check_policy(estate: &Estate, target: Target) -> Result<()> {
     let mut policies = estate.kinds.iter().filter_map(|kind| kind.scenario.policy);
     match policies.find(|policy| !Level::ALL.iter().all(|&level| policy.allows_key(target.at(level)))) {
-        Some(policy) => Err(Error::usage(format!("--to {target} would end below the policy: {}", policy.requirement()))),
+        Some(policy) => {
+            Err(Error::usage(format!("--to {target} would end below the policy: {}", policy.requirement())))
+        }
         None => Ok(()),
     }
 }
@@ -124,7 +131,10 @@ impl<'a> Reporter<'a, '_> {
             new_server_chain: outcome.is_new[Side::Server] && self.planner.target != Target::default(),
             new_client_chain: outcome.is_new[Side::Client] && self.planner.target != Target::default(),
             post_quantum: outcome.is_post_quantum,
-            meets_policy: prediction.scenario.policy.map(|_| outcome.is_group_allowed && prediction.below_policy().is_empty()),
+            meets_policy: prediction
+                .scenario
+                .policy
+                .map(|_| outcome.is_group_allowed && prediction.below_policy().is_empty()),
             group: prediction.agreed.group.to_string(),
             server_flight_bytes: prediction.flight_bytes(),
             round_trips: prediction.unless_refused(prediction.round_trips),
@@ -158,14 +168,16 @@ impl<'a> Reporter<'a, '_> {
 /// In the order of the file, each with its first cause.
 fn blockers(planner: &Planner<'_>, end: &State) -> Vec<Blocker> {
     let (mut inquiry, mut found) = (Inquiry::new(planner, end), BTreeMap::new());
-    let is_asked = |&link: &usize| planner.target != Target::default() || planner.outcome(end, link).connects != Some(true);
+    let is_asked =
+        |&link: &usize| planner.target != Target::default() || planner.outcome(end, link).connects != Some(true);
     for link in (0..planner.estate.links.len()).filter(is_asked) {
         for (service, message) in inquiry.causes(link) {
             // What it lacks on a link of its own says more than what follows from that elsewhere.
             let is_own = planner.estate.links[link].services().contains(&service);
             let name = planner.estate.services[service].name.clone();
-            let (blocker, has_own) =
-                found.entry(service).or_insert((Blocker { service: name, message: String::new(), links: Vec::new() }, false));
+            let (blocker, has_own) = found
+                .entry(service)
+                .or_insert((Blocker { service: name, message: String::new(), links: Vec::new() }, false));
             if blocker.links.is_empty() || is_own && !*has_own {
                 (blocker.message, *has_own) = (message, is_own);
             }

@@ -1,9 +1,6 @@
 //! An estate with its target: how any link fares in any state. Each distinct case is worked out once.
 
-use std::{
-    cell::RefCell,
-    sync::Arc,
-};
+use std::{cell::RefCell, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
@@ -107,7 +104,8 @@ impl<'a> Planner<'a> {
         match part {
             Part::Tls13(side) => end(side).highest_version >= Version::Tls13,
             Part::Group(side) => {
-                let mut wanted = self.links_as(service, side).filter_map(|link| self.kind(link).scenario.policy).peekable();
+                let mut wanted =
+                    self.links_as(service, side).filter_map(|link| self.kind(link).scenario.policy).peekable();
                 wanted.peek().is_some()
                     && wanted.flat_map(|it| Policy::group(it).code_point).all(|group| end(side).has_group(group))
                     && !end(side).is_fixed

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     tasks::{Inputs, Versions},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Rollout {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -35,7 +36,7 @@ pub(crate) struct Rollout {
 }
 
 /// Its actions are safe in any order. All of them must be done before the next step begins.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Step {
     pub(crate) actions: Vec<PlannedAction>,
     /// Every link after it.
@@ -54,7 +55,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct PlannedAction {
     pub(crate) service: String,
     pub(crate) action: ActionKind,
@@ -70,7 +71,7 @@ pub(crate) struct PlannedAction {
     pub(crate) undo: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LinkReport {
     pub(crate) from: Arc<str>,
     pub(crate) to: Arc<str>,
@@ -78,7 +79,7 @@ pub(crate) struct LinkReport {
     pub(crate) figures: Arc<LinkFigures>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LinkFigures {
     pub(crate) connects: Option<bool>,
     /// Why it does not connect, or may not.
@@ -103,7 +104,7 @@ pub(crate) struct LinkFigures {
 }
 
 /// A service that keeps links from getting all the way.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Blocker {
     pub(crate) service: String,
     pub(crate) message: String,
@@ -111,7 +112,7 @@ pub(crate) struct Blocker {
     pub(crate) links: Vec<usize>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ServiceReport {
     pub(crate) name: String,
     /// Today's.
@@ -121,7 +122,7 @@ pub(crate) struct ServiceReport {
     pub(crate) needs: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LinkCost {
     pub(crate) from: Arc<str>,
     pub(crate) to: Arc<str>,

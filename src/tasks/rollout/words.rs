@@ -31,7 +31,8 @@ fn verb(count: u64, plural: &str) -> String {
 
 fn today(links: &[LinkReport]) -> String {
     let (works, fails) = (count(links, |it| it.connects == Some(true)), count(links, |it| it.connects == Some(false)));
-    let (unknown, below) = (count(links, |it| it.connects.is_none()), count(links, |it| it.meets_policy == Some(false)));
+    let (unknown, below) =
+        (count(links, |it| it.connects.is_none()), count(links, |it| it.meets_policy == Some(false)));
     let is = |count: u64| format!("{} {}", thousands(count), if count == 1 { "is" } else { "are" });
     let parts = [
         Some(format!("{} {} today", share(works, links), verb(works, "connect"))),
@@ -47,12 +48,15 @@ pub(super) fn verdict(report: &Rollout) -> String {
         return today(&report.today);
     }
     let (end, actions) = (report.end(), report.steps.iter().flat_map(|step| &step.actions));
-    let (moved, upgrades) = (count(end, |it| it.post_quantum), actions.filter(|it| it.action == ActionKind::Upgrade).count());
+    let (moved, upgrades) =
+        (count(end, |it| it.post_quantum), actions.filter(|it| it.action == ActionKind::Upgrade).count());
     let way = match (report.steps.len(), upgrades) {
         (0, _) if report.blockers.is_empty() => "and there is nothing to do".into(),
         (0, _) => "and no step can be taken".into(),
         (steps, 0) => format!("in {} with no upgrade", counted(steps as u64, "step")),
-        (steps, upgrades) => format!("in {} with {}", counted(steps as u64, "step"), counted(upgrades as u64, "upgrade")),
+        (steps, upgrades) => {
+            format!("in {} with {}", counted(steps as u64, "step"), counted(upgrades as u64, "upgrade"))
+        }
     };
     format!("{} {} up with post-quantum authentication, {way}.", share(moved, end), verb(moved, "end"))
 }
@@ -69,13 +73,16 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
     };
     let ways = [
         servers(|it| it.beside == Beside::Nothing).map(|names| format!("replaces the chain of {names}")),
-        servers(|it| it.beside != Beside::Nothing).map(|names| format!("keeps a second chain at {names} for older clients")),
+        servers(|it| it.beside != Beside::Nothing)
+            .map(|names| format!("keeps a second chain at {names} for older clients")),
         servers(|it| it.is_cross_signed).map(|names| format!("cross-signs the new root at {names} for fixed clients")),
     ];
     let ways = Some(listed(ways.into_iter().flatten())).filter(|it| !it.is_empty()).map(|it| format!("The plan {it}."));
     let last = report.end();
     let partly = count(last, |it| !it.post_quantum && (it.new_server_chain || it.new_client_chain));
-    let partly = (partly > 0).then(|| format!("On {}, a new chain is in use, and a classical key is still checked.", counted(partly, "link")));
+    let partly = (partly > 0).then(|| {
+        format!("On {}, a new chain is in use, and a classical key is still checked.", counted(partly, "link"))
+    });
     let below = count(last, |it| it.meets_policy == Some(false));
     let below = (below > 0).then(|| format!("{} {} below the policy.", share(below, last), verb(below, "end")));
     let trusts_old = |&link: &usize| {
@@ -84,15 +91,21 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
     };
     let exposed = (0..last.len()).filter(trusts_old).count() as u64;
     let exposed = (exposed > 0).then(|| {
-        format!("On {} of the post-quantum links, an end still trusts today's root, so a chain forged under it would pass.", thousands(exposed))
+        format!(
+            "On {} of the post-quantum links, an end still trusts today's root, so a chain forged under it would pass.",
+            thousands(exposed)
+        )
     });
     [Some(today(&report.today)), exposed, ways, partly, below].into_iter().flatten().collect()
 }
 
 pub(super) fn inputs(estate: &Estate) -> Inputs {
     let observed = |origin| {
-        let of = estate.kinds.iter().map(|kind| (&kind.subject.argument, kind.subject.value.words(&kind.scenario, origin)));
-        let mut all = Vec::from_iter(of.filter(|(_, words)| !words.is_empty()).map(|(name, words)| format!("{name}: {}", words.join(" "))));
+        let of =
+            estate.kinds.iter().map(|kind| (&kind.subject.argument, kind.subject.value.words(&kind.scenario, origin)));
+        let mut all = Vec::from_iter(
+            of.filter(|(_, words)| !words.is_empty()).map(|(name, words)| format!("{name}: {}", words.join(" "))),
+        );
         all.sort();
         all.dedup();
         all

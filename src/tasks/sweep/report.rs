@@ -1,6 +1,8 @@
 //! The result of `sweep`.
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
 
 use crate::{
     base::units::{BitRate, Bytes, Chance, Nanos, Segments},
@@ -15,7 +17,7 @@ use crate::{
 /// The name of the axis that lists the chains.
 pub(crate) const CHAIN_AXIS: &str = "chain";
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Sweep {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -42,7 +44,7 @@ pub(crate) struct Sweep {
 }
 
 /// Time against size for one combination of the other flags.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Staircase {
     /// Empty if nothing else varies.
     pub(crate) label: String,
@@ -51,7 +53,7 @@ pub(crate) struct Staircase {
 }
 
 /// The chain under one algorithm, planned as such: its CertificateVerify differs too.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Mark {
     pub(crate) name: String,
     pub(crate) server_flight_bytes: Bytes,
@@ -59,7 +61,7 @@ pub(crate) struct Mark {
     pub(crate) handshake_ms: Nanos,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Axis {
     /// `None` for the chains.
     #[serde(skip)]
@@ -69,13 +71,13 @@ pub(crate) struct Axis {
     pub(crate) values: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct PresetMeaning {
     pub(crate) name: &'static str,
     pub(crate) flags: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Cell {
     /// Its index into the values of each axis.
     pub(crate) position: Vec<usize>,
@@ -127,7 +129,7 @@ pub(crate) struct Latency {
 /// One value for each percentile: `{"p50": 150.0}`.
 pub(crate) struct ByPercentile<'a, T>(pub(crate) &'a [Estimate], pub(crate) fn(&Estimate) -> T);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CellDetails<'a> {
     mean_ms: Option<Nanos>,
     standard_deviation_ms: Option<Nanos>,
@@ -165,24 +167,46 @@ impl Sweep {
     }
 }
 
+/// A [`Latency`] as JSON has it.
+#[derive(Serialize, JsonSchema)]
+struct LatencyKeys<'a> {
+    trials: u64,
+    failed: u64,
+    trials_with_timeouts: u64,
+    mean_ip_bytes: Bytes,
+    handshake_ms: ByPercentile<'a, Option<Nanos>>,
+    handshake_spread: CellDetails<'a>,
+    complete_ms: ByPercentile<'a, Option<Nanos>>,
+    complete_spread: CellDetails<'a>,
+    response_ms: Option<ByPercentile<'a, Option<Nanos>>>,
+    response_spread: Option<CellDetails<'a>>,
+}
+
+crate::base::schema_as!(
+    Latency => LatencyKeys<'_>,
+    ByPercentile<'_, Option<Nanos>> => BTreeMap<String, Option<Nanos>>,
+    ByPercentile<'_, [Option<Nanos>; 2]> => BTreeMap<String, [Option<Nanos>; 2]>,
+    ByPercentile<'_, Option<u64>> => BTreeMap<String, Option<u64>>,
+);
+
 impl Serialize for Latency {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeMap;
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("trials", &self.trials)?;
-        map.serialize_entry("failed", &self.failed)?;
-        map.serialize_entry("trials_with_timeouts", &self.with_timeouts)?;
-        map.serialize_entry("mean_ip_bytes", &self.mean_ip_bytes)?;
-        let milestones = [
-            ("handshake_ms", "handshake_spread", Some(&self.handshake)),
-            ("complete_ms", "complete_spread", Some(&self.complete)),
-            ("response_ms", "response_spread", self.response.as_ref()),
-        ];
-        for (times, details, spread) in milestones {
-            map.serialize_entry(times, &spread.map(|spread| ByPercentile(&spread.estimates, |each| each.time)))?;
-            map.serialize_entry(details, &spread.map(CellDetails::of))?;
+        fn times(spread: &Spread) -> ByPercentile<'_, Option<Nanos>> {
+            ByPercentile(&spread.estimates, |each| each.time)
         }
-        map.end()
+        let keys = LatencyKeys {
+            trials: self.trials,
+            failed: self.failed,
+            trials_with_timeouts: self.with_timeouts,
+            mean_ip_bytes: self.mean_ip_bytes,
+            handshake_ms: times(&self.handshake),
+            handshake_spread: CellDetails::of(&self.handshake),
+            complete_ms: times(&self.complete),
+            complete_spread: CellDetails::of(&self.complete),
+            response_ms: self.response.as_ref().map(times),
+            response_spread: self.response.as_ref().map(CellDetails::of),
+        };
+        keys.serialize(serializer)
     }
 }
 

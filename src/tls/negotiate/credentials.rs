@@ -63,7 +63,9 @@ impl Negotiation<'_> {
         } else if server.twin_keys == TwinKeys::Refuses && are_twins(first, second) {
             let reason = format!("{title} does not load two leaves with one type of key");
             self.refuse_to_start(Side::Server, Problem::Protocol, reason, "Give the two leaves different algorithms.");
-        } else if server.picks_chain == PicksChain::Unknown || server.twin_keys == TwinKeys::Unknown && are_twins(first, second) {
+        } else if server.picks_chain == PicksChain::Unknown
+            || server.twin_keys == TwinKeys::Unknown && are_twins(first, second)
+        {
             self.doubt(format!("it is not known which of two chains {title} sends"), Self::LEARN);
         }
     }

@@ -196,7 +196,7 @@ impl Negotiation<'_> {
         // Custom sizes stand for a group that no program has yet.
         let of_both = self.options.group.filter(|_| !end.is_fixed).and_then(|it| it.code_point).map(GroupList::only);
         let Some(mut groups) = self.options.groups[side].clone().or(of_both) else { return end.groups.clone() };
-        
+
         if let Some(unknown) = groups.all().find(|&group| !end.has_group(group)) {
             let reason = format!("{} has no {}", self.title(side), group_name(unknown));
             self.refuse_to_start(side, Problem::Group, reason, "Leave the groups unset to see what the two agree on.");
@@ -216,7 +216,8 @@ impl Negotiation<'_> {
         let end = &self.ends[Side::Server];
         let is_usable = |group: &Group| version == Version::Tls13 || group.is_tls12_curve();
         let best = |own: &[u16], offered: &[u16]| {
-            let (first, second) = if end.keeps_own_order && !end.follows_client_groups { (own, offered) } else { (offered, own) };
+            let (first, second) =
+                if end.keeps_own_order && !end.follows_client_groups { (own, offered) } else { (offered, own) };
             first.iter().filter(|it| second.contains(it)).filter_map(|&it| Group::from_code_point(it)).find(is_usable)
         };
         let offered: Vec<u16> = client.all().collect();

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Release};
@@ -16,19 +17,20 @@ use crate::{
 
 pub(super) const FORMAT: Format = Format { name: "file of programs", version_key: "programs_version", version: 1 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ProgramsFile {
+pub(crate) struct ProgramsFile {
     #[serde(rename = "programs_version")]
     _version: i64,
     #[serde(default)]
+    #[schemars(with = "Vec<Description>")]
     pub(super) program: Vec<Spanned<Description>>,
     #[serde(default)]
     pub(super) platform: Vec<Platform>,
 }
 
 /// One `[[program]]`: a range of versions that behave alike.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Description {
     pub(crate) name: String,
@@ -59,7 +61,7 @@ pub(crate) struct Description {
 }
 
 /// One `[[platform]]`: a release of a distribution. Later releases stand after earlier ones.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Platform {
     /// Letters, then the release's number: `debian12`.

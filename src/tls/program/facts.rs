@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Directive, Limit, RecipeTemplate,
-    values::{Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, TwinKeys, WriteStyle},
+    values::{
+        Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, TwinKeys, WriteStyle,
+    },
 };
 use crate::{
     base::text::named_enum,
@@ -28,7 +31,7 @@ named_enum! {
 macro_rules! facts {
     ($($(#[doc = $doc:literal])* $key:ident: $type:ty = $default:expr,)+) => {
         /// Some values of one program, and where they come from.
-        #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+        #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub(crate) struct Facts {
             pub(crate) source: String,

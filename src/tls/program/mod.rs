@@ -19,11 +19,13 @@ mod values;
 use std::{fmt, sync::Arc};
 
 pub(crate) use catalogue::Catalogue;
-pub(crate) use description::{Description, Platform};
+pub(crate) use description::{Description, Platform, ProgramsFile};
 pub(crate) use facts::{Behaviour, Condition, Facts};
 pub(crate) use limit::{CA_LIST_LIMIT, Counts, Limit, Limited, ca_list_bytes};
 pub(crate) use recipe::{Directive, RecipeTemplate};
-pub(crate) use values::{Algorithms, GroupList, KeyForm, ListsGroups, PicksChain, Problem, Release, TwinKeys, WriteStyle};
+pub(crate) use values::{
+    Algorithms, GroupList, KeyForm, ListsGroups, PicksChain, Problem, Release, TwinKeys, WriteStyle,
+};
 
 use crate::{
     base::error::{Error, Result},

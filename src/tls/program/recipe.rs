@@ -1,5 +1,6 @@
 //! A program's own settings, as fixes print them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::named_enum;
@@ -48,7 +49,7 @@ named_enum! {
 }
 
 /// One setting of one program.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RecipeTemplate {
     pub(crate) setting: String,

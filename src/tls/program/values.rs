@@ -2,6 +2,7 @@
 
 use std::{cmp::Ordering, fmt, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Condition, Counts, Directive, Limited};
@@ -113,12 +114,12 @@ pub(crate) struct GroupList {
 }
 
 /// Names of signature algorithms, or of whole families.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Algorithms(Vec<String>);
 
 /// What a program needs before it compresses.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CompressionCaveat {
     pub(crate) text: String,
@@ -270,6 +271,8 @@ macro_rules! from_text {
 
 from_text!(Compression, Condition, Counts, Forwarding, GroupList, Limited, ListsGroups, PicksChain, Problem, TwinKeys);
 from_text!(Directive, KeyForm, QuicStack, Release, Side, StartTls, Transport, Version, WriteStyle);
+
+crate::base::schema_as!(GroupList => String, Release => String);
 
 impl Serialize for GroupList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

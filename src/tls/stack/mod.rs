@@ -7,6 +7,7 @@ mod ticket;
 mod writes;
 
 pub(crate) use obstacle::{can_precompress, compression_is_blocked, compression_obstacles};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 pub(super) use ticket::Session;
 pub(crate) use ticket::{TicketFormat, TicketTiming, Tickets};
@@ -23,7 +24,7 @@ pub(crate) const SHA256: Bytes = Bytes(32);
 pub(crate) const SHA384: Bytes = Bytes(48);
 
 /// One library's layout, in either role.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Stack {
     /// The library's name and title, without a version.
@@ -50,7 +51,7 @@ pub(crate) struct Stack {
 }
 
 /// How messages become records, and records become writes.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Framing {
     /// Whether encrypted handshake messages share records.
@@ -74,7 +75,7 @@ pub(crate) struct Framing {
 }
 
 /// When the ChangeCipherSpec records of RFC 8446, D.4 are sent. A server's follows its first hello.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum CipherSpec {
     /// The client's opens its second flight: the second ClientHello, or else its answer to the server flight.
@@ -88,7 +89,7 @@ pub(crate) enum CipherSpec {
 }
 
 /// Records of application data that start small: the nth holds n steps, until the side has sent `until`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ramp {
     #[serde(rename = "step_bytes", deserialize_with = "fragment")]
@@ -98,7 +99,7 @@ pub(crate) struct Ramp {
 }
 
 /// What a library puts into the messages of TLS 1.2.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Tls12Layout {
     /// If not, only a ClientHello that resumes has one.
@@ -118,7 +119,7 @@ pub(crate) struct Tls12Layout {
 }
 
 /// Which ServerHellos hold ec_point_formats.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum PointFormats {
     Always,

@@ -1,5 +1,6 @@
 //! Session tickets: when they are sent, and how long each way of encoding a session makes them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{SHA256, SHA384};
@@ -13,7 +14,7 @@ use crate::{
 const MASTER_SECRET: Bytes = SHA384;
 
 /// The NewSessionTicket messages of TLS 1.3.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Tickets {
     pub(crate) format: TicketFormat,
@@ -30,7 +31,7 @@ pub(crate) struct Tickets {
 }
 
 /// When tickets are sent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum TicketTiming {
     #[default]
@@ -42,7 +43,7 @@ pub(crate) enum TicketTiming {
 }
 
 /// What a ticket holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum TicketFormat {
     /// Only the ID of a session that the server keeps.

@@ -1,5 +1,6 @@
 //! What `measure` reports. Its times are microseconds, since milliseconds would round them away.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
 };
 
 /// `measure`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Measurement {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -22,7 +23,7 @@ pub(crate) struct Measurement {
     pub(crate) skipped: Vec<&'static str>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct TimedOperation {
     pub(crate) algorithm: String,
     pub(crate) implementation: Option<String>,
@@ -36,7 +37,7 @@ pub(crate) struct TimedOperation {
 }
 
 /// The portable code's time divided by the tuned code's.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Speedup {
     pub(crate) algorithm: String,
     pub(crate) operation: Operation,
@@ -44,7 +45,7 @@ pub(crate) struct Speedup {
 }
 
 /// A TLS group's operations, summed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct KeyExchange {
     pub(crate) group: &'static str,
     pub(crate) client_us: Micros,
@@ -53,7 +54,7 @@ pub(crate) struct KeyExchange {
 }
 
 /// `measure --compare A B`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Comparison {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -64,7 +65,7 @@ pub(crate) struct Comparison {
     pub(crate) operations: Vec<Ratio>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Compared {
     pub(crate) name: String,
     pub(crate) source: Option<String>,
@@ -73,7 +74,7 @@ pub(crate) struct Compared {
     pub(crate) unmatched: Vec<TimedOperation>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Ratio {
     pub(crate) algorithm: String,
     pub(crate) operation: Operation,
@@ -88,7 +89,7 @@ pub(crate) struct Ratio {
 }
 
 /// `measure --leakage`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Leakage {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -110,7 +111,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LeakageTest {
     pub(crate) algorithm: &'static str,
     pub(crate) implementation: &'static str,

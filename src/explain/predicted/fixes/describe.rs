@@ -52,7 +52,8 @@ pub(super) fn attempt(case: &Case, refusers: &[String], absent: &[String], appli
     let given = if is_second_chain { case.clients.given_new_root(&prediction) } else { Vec::new() };
     let broken = listed(given.iter().filter(|name| !absent.contains(name)));
     if !broken.is_empty() {
-        let caveat = format!("Install the new root first. Until then it breaks {broken}, which would be given the new chain.");
+        let caveat =
+            format!("Install the new root first. Until then it breaks {broken}, which would be given the new chain.");
         proposal.caveats.push(caveat);
     } else if Side::BOTH.iter().any(|&side| is_new_root(side) && case.prediction.assumed_new_root(side).is_none()) {
         proposal.caveats.push("It needs a new root, which must be installed first.".into());

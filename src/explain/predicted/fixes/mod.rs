@@ -78,7 +78,8 @@ pub(crate) fn fixes(prediction: &Prediction, limits: &[UserLimit]) -> Result<Vec
 
 /// The mildest change of settings that saves the most round trips, and leaves the chains and programs as they are.
 pub(crate) fn setting_fix(prediction: &Prediction) -> Option<Attempt> {
-    let case = &Case { prediction, waits: &Waits::of(prediction).ok()?, limits: &[], clients: &CommonClients::default() };
+    let case =
+        &Case { prediction, waits: &Waits::of(prediction).ok()?, limits: &[], clients: &CommonClients::default() };
     let search = FixSearch { case, is_slow: true, is_link_bound: false, refusers: Vec::new(), absent: Vec::new() };
     let levers = [levers::tidying(case), levers::no_delay(case), levers::remedies(case, false)].concat();
     let levers = levers.iter().filter(|lever| !matches!(lever[0], Change::ReissueClient(_)));

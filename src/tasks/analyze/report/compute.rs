@@ -1,5 +1,6 @@
 //! What device profiles add to an analysis.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
 };
 
 /// The time to each milestone split into network and compute, and each device's work.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Compute {
     pub(crate) handshake: Option<Split>,
     pub(crate) complete: Option<Split>,
@@ -18,7 +19,7 @@ pub(crate) struct Compute {
     pub(crate) devices: Vec<DeviceCost>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct Split {
     pub(crate) total_ms: Nanos,
     /// What the same connection takes with no compute time.
@@ -27,7 +28,7 @@ pub(crate) struct Split {
     pub(crate) compute_ms: Nanos,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct DeviceCost {
     pub(crate) side: Side,
     pub(crate) profile: String,
@@ -38,7 +39,7 @@ pub(crate) struct DeviceCost {
     pub(crate) energy_estimate: EnergyEstimate,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct OperationCost {
     pub(crate) algorithm: String,
     pub(crate) implementation: Option<String>,
@@ -49,7 +50,7 @@ pub(crate) struct OperationCost {
     pub(crate) scale: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct EnergyEstimate {
     pub(crate) total_mj: Option<Millijoules>,
     pub(crate) compute_mj: Option<Millijoules>,

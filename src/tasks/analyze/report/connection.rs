@@ -1,5 +1,6 @@
 //! What one connection costs, from its first packet to its last. `docs/connections.md` describes the keys.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
 };
 
 /// An application's connection, with a full handshake and with a resumed one.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ConnectionCosts {
     pub(crate) app: App,
     pub(crate) request_bytes: Bytes,
@@ -27,7 +28,7 @@ pub(crate) struct ConnectionCosts {
 }
 
 /// One simulated connection.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Cost {
     /// In both directions, with ACKs and lost packets.
     pub(crate) ip_bytes: Bytes,

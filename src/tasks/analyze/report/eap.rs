@@ -1,5 +1,6 @@
 //! What EAP-TLS takes.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     scenario::{Margin, Prediction},
 };
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Eap {
     /// Access-Requests until the Accept, the identity included, if no limit ends it sooner.
     pub(crate) requests: u32,
@@ -21,7 +22,7 @@ pub(crate) struct Eap {
 }
 
 /// What one end sends, as far as it gets without loss.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct EapSender {
     pub(crate) fragment_size: Bytes,
     /// Its packets that hold TLS.

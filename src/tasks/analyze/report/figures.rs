@@ -1,5 +1,6 @@
 //! The figures of one chain in one scenario, from its bytes to its round trips.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use crate::pki::chain::FieldSizes;
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// One column of a comparison.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Figures {
     pub(crate) chain: ChainSizes,
     /// Always all three algorithms.
@@ -24,7 +25,7 @@ pub(crate) struct Figures {
 }
 
 /// The chain as it is sent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ChainSizes {
     /// Such as `ML-DSA-65`, or `P-256 under ML-DSA-65`.
     pub(crate) algorithms: String,
@@ -45,7 +46,7 @@ impl ChainSizes {
 }
 
 /// One certificate. Its names are foreign text.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct CertificateSizes {
     pub(crate) subject: String,
     pub(crate) issuer: String,
@@ -57,7 +58,7 @@ pub(crate) struct CertificateSizes {
 }
 
 /// The Certificate message under one algorithm of RFC 8879. Savings are against no compression, and may be negative.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Compressed {
     pub(crate) algorithm: Compression,
     pub(crate) message_bytes: Bytes,
@@ -70,7 +71,7 @@ pub(crate) struct Compressed {
 }
 
 /// What the two sides send.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Flights {
     /// The last ClientHello.
     pub(crate) client_hello_bytes: Bytes,
@@ -83,7 +84,7 @@ pub(crate) struct Flights {
 }
 
 /// One flight as messages, records and writes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct FlightSizes {
     pub(crate) from: Side,
     pub(crate) kind: FlightKind,
@@ -94,14 +95,14 @@ pub(crate) struct FlightSizes {
 }
 
 /// One message, with its 4-byte header.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct MessageSize {
     pub(crate) name: MessageKind,
     pub(crate) bytes: Bytes,
 }
 
 /// What the network makes of the flights. A time of `None` was never reached.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Delivery {
     pub(crate) protocol: Transport,
     pub(crate) server_segment_sizes: Vec<Bytes>,
@@ -165,7 +166,7 @@ impl Delivery {
 }
 
 /// What a QUIC server may send before the client's address is validated, in UDP payload bytes.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct AmplificationBudget {
     pub(crate) budget_bytes: Bytes,
     pub(crate) flight_bytes: Bytes,
@@ -174,7 +175,7 @@ pub(crate) struct AmplificationBudget {
 }
 
 /// One draw of the random losses.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct Draw {
     pub(crate) seed: u64,
     pub(crate) number: u64,

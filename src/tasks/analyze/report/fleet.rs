@@ -1,12 +1,13 @@
 //! Many chains under one scenario.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Analysis, Assumption, Gate};
 use crate::{base::units::Segments, explain::Code, scenario::Skipped, tasks::Versions};
 
 /// The built-in chains, a folder or many files.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Fleet {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -30,7 +31,7 @@ pub(crate) struct Fleet {
 }
 
 /// Counts over the chains that could be read.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct FleetSummary {
     pub(crate) chains: usize,
     pub(crate) cannot_connect: usize,
@@ -49,14 +50,14 @@ pub(crate) struct FleetSummary {
 }
 
 /// How many chains have a finding.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct FindingCount {
     pub(crate) code: Code,
     pub(crate) chains: usize,
 }
 
 /// An input that gave no result. Both parts are foreign text.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct BadSource {
     pub(crate) source: String,
     pub(crate) message: String,

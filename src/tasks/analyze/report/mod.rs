@@ -10,6 +10,7 @@ mod programs;
 pub(crate) use figures::*;
 pub(crate) use fleet::*;
 pub(crate) use programs::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::report::connection::ConnectionCosts;
@@ -29,7 +30,7 @@ use crate::{
 };
 
 /// Everything about one chain.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Analysis {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -132,7 +133,7 @@ impl Analysis {
 }
 
 /// The changes that were simulated, least disruptive first.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Remedies {
     pub(crate) fixes: Vec<Fix>,
     pub(crate) not_enough: Vec<Fix>,
@@ -152,7 +153,7 @@ impl Remedies {
 }
 
 /// The verdict for QUIC, with every other setting unchanged.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct QuicGlance {
     pub(crate) verdict: String,
     pub(crate) round_trips: Option<u32>,
@@ -162,7 +163,7 @@ pub(crate) struct QuicGlance {
 }
 
 /// One thing that differs from the baseline.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Difference {
     pub(crate) what: String,
     pub(crate) before: String,
@@ -174,7 +175,7 @@ pub(crate) struct Difference {
 }
 
 /// A server with three certificates, and the clients that get each.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct MerkleTree {
     pub(crate) shares: Vec<MerkleShare>,
     /// The clients that take more round trips than with today's chain.
@@ -182,7 +183,7 @@ pub(crate) struct MerkleTree {
     pub(crate) mean_handshake_ms: Option<Nanos>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct MerkleShare {
     pub(crate) certificate: &'static str,
     pub(crate) clients_percent: Chance,
@@ -192,7 +193,7 @@ pub(crate) struct MerkleShare {
 }
 
 /// The result of the checks that were asked for.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Gate {
     pub(crate) passed: bool,
     pub(crate) failures: Vec<String>,
@@ -230,7 +231,7 @@ impl Gate {
 }
 
 /// One input of the model.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Assumption {
     /// Such as `MTU 1500`. May hold a file's name.
     pub(crate) text: String,

@@ -1,5 +1,6 @@
 //! Who connects, and on which terms.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -8,7 +9,7 @@ use crate::{
 };
 
 /// What the named programs agree on.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Negotiated {
     pub(crate) client: String,
     pub(crate) server: String,
@@ -24,7 +25,7 @@ pub(crate) struct Negotiated {
 }
 
 /// One common client against the same server. It has no figures unless it connects.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct ClientRow {
     /// As `--client` takes it.
     pub(crate) name: String,
@@ -53,7 +54,7 @@ impl ClientRow {
 }
 
 /// What was measured of a live server. The first four are what the best of the two probes got.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct LiveServer {
     pub(crate) version: String,
     pub(crate) group: Option<String>,
@@ -69,7 +70,7 @@ pub(crate) struct LiveServer {
 }
 
 /// What the server did for one kind of client.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Probe {
     /// `post-quantum`, `classical` or the client that is named.
     pub(crate) client: String,

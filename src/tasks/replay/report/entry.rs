@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) use crate::explain::observed::Ending;
@@ -26,7 +27,7 @@ use crate::{
 
 /// One connection. `None` is unknown. A flood has many, so what they have in common is shared, and lists
 /// keep no room to grow.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct CapturedHandshake {
     /// The one in which it starts, where several were read.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,7 +97,7 @@ impl CapturedHandshake {
 }
 
 /// What the messages say.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Tls {
     pub(crate) version: Option<Version>,
     /// Whether the order of the records gives it, for want of a ServerHello.
@@ -132,7 +133,7 @@ pub(crate) struct Tls {
 }
 
 /// Certificate compression (RFC 8879) on one connection.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct CompressionUse {
     pub(crate) offered: Option<Vec<Compression>>,
     pub(crate) used: Option<bool>,
@@ -142,7 +143,7 @@ pub(crate) struct CompressionUse {
 }
 
 /// One message, in the order of the conversation.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct MessageRow {
     pub(crate) from: Side,
     pub(crate) kind: MessageKind,
@@ -151,7 +152,7 @@ pub(crate) struct MessageRow {
 }
 
 /// One EAP-TLS authentication.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct EapUse {
     /// `RADIUS` or `EAPOL`.
     pub(crate) carrier: &'static str,
@@ -164,7 +165,7 @@ pub(crate) struct EapUse {
 }
 
 /// What a QUIC server sent before the client's address was validated.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct AmplificationFactor {
     pub(crate) received_bytes: Bytes,
     pub(crate) sent_bytes: Bytes,
@@ -174,7 +175,7 @@ pub(crate) struct AmplificationFactor {
 }
 
 /// The same figures for the capture and for the model.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct ExchangeFigures {
     pub(crate) server_segment_sizes: Vec<Bytes>,
     /// When each reached the client. `None`: lost.
@@ -209,7 +210,7 @@ impl ExchangeFigures {
 }
 
 /// The model of the same connection with another chain or key exchange.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Migration {
     /// The flags that describe it.
     pub(crate) change: String,

@@ -5,6 +5,7 @@ mod entry;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use entry::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 };
 
 /// The result of `replay`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Replay {
     #[serde(flatten)]
     pub(crate) versions: Versions,
@@ -27,7 +28,7 @@ pub(crate) struct Replay {
 }
 
 /// The file as a whole.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Capture {
     pub(crate) frames: u64,
     /// Selected or not.
@@ -38,14 +39,14 @@ pub(crate) struct Capture {
 }
 
 /// A remark with a stable code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct CaptureWarning {
     pub(crate) code: &'static str,
     pub(crate) message: String,
 }
 
 /// All selected handshakes together.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Summary {
     /// Of those that did not complete. Failures come first, and the commonest of them first.
     pub(crate) endings: Vec<EndingTotal>,
@@ -57,7 +58,7 @@ pub(crate) struct Summary {
 }
 
 /// The handshakes that ended in one way for one reason.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct EndingTotal {
     pub(crate) ending: Ending,
     pub(crate) reason: Reason,
@@ -67,7 +68,7 @@ pub(crate) struct EndingTotal {
 }
 
 /// One kind of fix over many handshakes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct FixTotal {
     pub(crate) code: Code,
     /// As the handshake with the largest flights needs it.
@@ -82,7 +83,7 @@ pub(crate) struct FixTotal {
 }
 
 /// How often the model was borne out, and by what.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct AgreementTotals {
     pub(crate) compared: u64,
     pub(crate) agree: u64,
@@ -93,7 +94,7 @@ pub(crate) struct AgreementTotals {
 }
 
 /// The handshakes with one server name, or without a name to one address.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct ServerSummary {
     /// Raw from the wire.
     pub(crate) name: String,
@@ -113,7 +114,7 @@ pub(crate) struct ServerSummary {
 }
 
 /// A percentile is withheld unless at least one handshake could lie above it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct Percentiles {
     pub(crate) p50: Option<Nanos>,
     pub(crate) p95: Option<Nanos>,
@@ -122,7 +123,7 @@ pub(crate) struct Percentiles {
 }
 
 /// One cause over many handshakes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub(crate) struct CauseTotal {
     pub(crate) code: Code,
     pub(crate) handshakes: u64,
