@@ -25,8 +25,8 @@ public class Peer {
         listener.setNeedClientAuth(true);
         while (true) {
             try (java.net.Socket socket = listener.accept()) {
-                socket.getInputStream().read(new byte[100]);
-                socket.getOutputStream().write("HTTP/1.0 200 OK\r\n\r\n".getBytes());
+                socket.getInputStream().read(new byte[999]);
+                socket.getOutputStream().write("HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n".getBytes());
             } catch (IOException | RuntimeException error) {
                 System.out.println(error);
             }

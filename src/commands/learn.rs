@@ -51,7 +51,7 @@ pub(super) struct Arguments {
     /// A known program that it resembles: only the differences are written, and what is not tried is assumed to match
     #[arg(long, value_name = "NAME[@VERSION]")]
     like: Option<String>,
-    /// The same of its TLS library, such as openssl@3.5
+    /// Its TLS library, which is used in the same way, such as openssl@3.5
     #[arg(long, value_name = "NAME[@VERSION]")]
     library: Option<String>,
     /// What was run, to be shown beside the values

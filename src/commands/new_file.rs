@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsString,
-    fs::{self, Metadata},
+    fs::Metadata,
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -83,7 +83,7 @@ impl NewFile {
     #[cfg(unix)]
     fn temporary(&self, mode: u32) -> io::Result<NamedTempFile> {
         use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-        let permissions = fs::Permissions::from_mode(self.replaced.as_ref().map_or(mode, |old| old.mode() & mode));
+        let permissions = std::fs::Permissions::from_mode(self.replaced.as_ref().map_or(mode, |old| old.mode() & mode));
         let temporary = tempfile::Builder::new().permissions(permissions.clone()).tempfile_in(folder_of(&self.path))?;
         if let Some(old) = &self.replaced {
             // Only root may give a file away.
@@ -128,7 +128,7 @@ fn is_named_twice(path: &Path) -> bool {
 fn is_a_stream(file: &Metadata) -> bool {
     use std::os::{fd::AsFd, unix::fs::MetadataExt};
     let streams = [io::stdin().as_fd().try_clone_to_owned(), io::stdout().as_fd().try_clone_to_owned()];
-    let mut found = streams.into_iter().flatten().flat_map(|stream| fs::File::from(stream).metadata());
+    let mut found = streams.into_iter().flatten().flat_map(|stream| std::fs::File::from(stream).metadata());
     found.any(|stream| (stream.dev(), stream.ino()) == (file.dev(), file.ino()))
 }
 

@@ -108,7 +108,9 @@ impl Plan {
         };
         let needs =
             needs.into_iter().filter(|(_, least)| !least.is_empty()).map(|(who, least)| format!("{who} {least}"));
-        let needs = Some(listed(needs)).filter(|it| !it.is_empty()).map(|it| format!("{}.", capitalized(&it)));
+        let needs = Some(needs.collect::<Vec<_>>().join("; "))
+            .filter(|it| !it.is_empty())
+            .map(|it| format!("{}.", capitalized(&it)));
         let forms = Side::BOTH.into_iter().filter_map(|side| self.key_form(side));
         self.root_conditions().into_iter().chain(needs).chain(forms).chain(self.other_library()).collect()
     }

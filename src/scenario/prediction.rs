@@ -111,7 +111,7 @@ impl Prediction {
         value.filter(|_| !self.is_refused())
     }
 
-    /// The round trips until each side holds the other's flight.
+    /// The round trips until each side has received the other's flight.
     pub(crate) fn all_round_trips(&self) -> Option<u32> {
         self.unless_refused(self.round_trips).filter(|_| self.finishes()).map(|trips| trips + self.client_round_trips)
     }
@@ -174,7 +174,7 @@ impl Prediction {
         self.ideal_outcome.timing.handshake.unwrap_or(Nanos::NEVER)
     }
 
-    /// When each side holds the other's Finished on the ideal path.
+    /// When each side has received the other's Finished on the ideal path.
     pub(crate) fn ideal_complete(&self) -> Nanos {
         self.ideal_outcome.timing.finished().unwrap_or(Nanos::NEVER)
     }

@@ -65,7 +65,7 @@ settings! {
     /// A program with default settings, such as chrome@156, or a capture of its ClientHello [default: openssl]
     Client(FromFile<Program>) "client" "NAME[@VERSION]", Tls, Handshake, Observed,
         |it, named| it.programs[Client] = Some(named.value);
-    /// The same of the server, such as nginx, nginx@debian12 or nginx@1.24+openssl@3.0 [default: openssl]
+    /// The server's program, such as nginx, nginx@debian12 or nginx@1.24+openssl@3.0 [default: openssl]
     Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Model,
         |it, named| it.programs[Server] = Some(named.value);
     /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
@@ -75,7 +75,7 @@ settings! {
     CrossSign(bool) "cross-sign" "on|off", Certificates, Chain, Change, needs To, |it, on| it.cross_signs = on;
     /// The roots that clients hold: files, public, current (CHAIN's root) and new (its root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]
     ClientTrust(TrustList) "client-trust" "LIST", Certificates, Chain, Model, |it, roots| it.trust[Client] = Some(roots);
-    /// The roots that the server holds for --client-chain, likewise
+    /// The roots that the server holds for --client-chain: files, current and new
     ServerTrust(TrustList) "server-trust" "LIST", Certificates, Chain, Observed, needs ClientChain,
         |it, roots| it.trust[Server] = Some(roots);
     /// A weaker chain or group is an error, and is never advised: cnsa-2.0, or level-N for a least NIST level
@@ -126,7 +126,7 @@ settings! {
     /// The server's fragment_size [default: the program's]
     FragmentSize(Bytes) "fragment-size" "BYTES", Eap, Handshake, Observed,
         |it, size| it.network.eap.fragment_sizes[Server] = Some(size);
-    /// The supplicant's
+    /// The supplicant's fragment_size [default: the program's]
     ClientFragmentSize(Bytes) "client-fragment-size" "BYTES", Eap, Handshake, Observed,
         |it, size| it.network.eap.fragment_sizes[Client] = Some(size);
     /// The access point gives up after this many Access-Requests
@@ -164,7 +164,7 @@ settings! {
         |it, timeout| it.network.hosts[Client].tcp.first_timeout = timeout;
     /// The server has not set TCP_NODELAY (--nagle=off: it has) [default: off, or the server's]
     Nagle(bool) "nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Server].nagle = on;
-    /// The same of the client
+    /// The client has not set TCP_NODELAY
     ClientNagle(bool) "client-nagle" "on|off", Hosts, Network, Model, |it, on| it.network.hosts[Client].nagle = on;
     /// The client's initial congestion window, in segments [default: 10]
     ClientInitcwnd(Segments) "client-initcwnd" "N", Hosts, Network, Model,
@@ -177,17 +177,17 @@ settings! {
         |it, window| it.network.hosts[Client].receive_window = Some(window);
     /// A narrower hop in the middle of the path, which answers with ICMP
     PathMtu(Bytes) "path-mtu" "BYTES", Network, Network, Model, |it, mtu| it.network.path_mtu = Some(mtu);
-    /// That hop sends no ICMP
+    /// The hop of --path-mtu sends no ICMP
     BlackHole(bool) "black-hole" "on|off", Network, Network, Model, |it, on| it.network.black_hole = on;
     /// Each direction's rate in IP bits, such as 256kbit [default: unlimited]
     Rate(Option<BitRate>) "rate" "RATE", Network, Network, Model,
         |it, rate| (it.network.rate, it.network.uplink.rate) = (rate, None);
-    /// Another rate from the client to the server
+    /// The rate from the client to the server [default: --rate]
     UpRate(Option<BitRate>) "up-rate" "RATE", Network, Network, Model,
         |it, rate| it.network.uplink.rate = rate.or(Some(BitRate(10_000_000_000_000)));
-    /// Another queue for that direction
+    /// The queue from the client to the server [default: --queue]
     UpQueue(Segments) "up-queue" "PACKETS", Network, Network, Model, |it, limit| it.network.uplink.queue = Some(limit);
-    /// Another chance of loss for that direction
+    /// The chance of loss from the client to the server [default: --loss]
     UpLoss(Chance) "up-loss" "PERCENT", Network, Network, Model, |it, loss| it.network.uplink.loss = Some(loss);
     /// The packets that may wait for the limited link [default: unbounded]
     Queue(Segments) "queue" "PACKETS", Network, Network, Model, |it, limit| it.network.queue = Some(limit);
@@ -236,7 +236,7 @@ settings! {
     /// The client's compute time, from a profile that `measure` wrote, or cortex-m4 or xeon-skylake
     ClientDevice(FromFile<DeviceProfile>) "client-device" "FILE|NAME", Hosts, Handshake, Observed,
         |it, file| it.devices[Client] = Some(file.value);
-    /// The server's
+    /// The server's compute time, from such a profile
     ServerDevice(FromFile<DeviceProfile>) "server-device" "FILE|NAME", Hosts, Handshake, Observed,
         |it, file| it.devices[Server] = Some(file.value);
 }

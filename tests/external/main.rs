@@ -17,6 +17,7 @@ mod needs;
 mod openssl;
 mod programs;
 mod rollout;
+mod schemas;
 mod settings;
 
 fn main() -> std::process::ExitCode {
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         openssl::tests(),
         programs::tests(),
         rollout::tests(),
+        schemas::tests(),
         settings::tests(),
     ];
     libtest_mimic::run(&arguments, tests.into_iter().flatten().collect()).exit_code()

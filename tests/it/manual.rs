@@ -17,7 +17,9 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn pages() -> Vec<PathBuf> {
     let found = walkdir::WalkDir::new(Path::new(ROOT).join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let docs = found.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    docs.map(|path| path.strip_prefix(ROOT).unwrap().into()).chain(["README.md".into()]).collect()
+    docs.map(|path| path.strip_prefix(ROOT).unwrap().into())
+        .chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(Into::into))
+        .collect()
 }
 
 fn read(page: impl AsRef<Path>) -> String {

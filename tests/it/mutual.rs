@@ -34,7 +34,8 @@ fn the_verdict_the_gate_the_table_and_the_fixes_give_one_count() {
     assert!(row(&report, "Failed:").starts_with("Failed: 3 round trips"));
     assert_eq!(row(&report, "round trips"), "round trips 2 3 the least is 2; the client's chain costs 1");
     assert_eq!(row(&report, "time"), "time 125 ms 175 ms until the server is done");
-    assert!(row(&report, "2.").contains("until the server is done; 1 round trip fewer"), "{report}");
+    let with_roots = text(&command("analyze", "--client curl --client-trust new --server-trust new"));
+    assert!(row(&with_roots, "1.").contains("until the server is done; 1 round trip fewer"), "{with_roots}");
     assert_eq!(row(&text(&command("analyze", "--client curl --verbose")), "round trips"), "round trips 2 3");
 }
 

@@ -275,6 +275,10 @@ fn an_old_version_has_no_new_ability_and_an_open_library_no_verdict() {
     ] {
         assert_eq!(&analyze(&format!("chains/mldsa65.pem {flags}"))["connects"], expected, "{flags}");
     }
+    assert!(
+        analyze("chains/pqca.pem --second-chain chains/p256.pem --server jdk@21 --client go@1.24")["connects"]
+            .is_null()
+    );
     let haproxy = analyze("chains/mldsa65.pem --second-chain chains/p256.pem --server haproxy --client curl");
     assert_eq!(haproxy["negotiated"]["second_chain"], true);
 }

@@ -72,9 +72,10 @@ fn assert_same_answer(subject: &Subject, dice: &mut Dice) -> bool {
 
     let visitors = TempFile::with(format!("rtt_ms,client\n{rtt},{client}\n"));
     let impact = report(&format!("impact {shared} --visitors {}", visitors.path()));
-    assert_eq!(impact["cannot_connect_percent"], if connects { 0.0 } else { 100.0 }, "impact {asked}");
+    let shares = [analysis["connects"] == false, analysis["connects"].is_null()].map(|it| if it { 100.0 } else { 0.0 });
+    assert_eq!([&impact["cannot_connect_percent"], &impact["unknown_percent"]], shares, "impact {asked}");
     let before = analysis["baseline"]["transport"]["handshake_ms"].as_f64();
-    let added = time.zip(before).map(|(after, before)| (after - before).max(0.0));
+    let added = time.filter(|_| connects).zip(before).map(|(after, before)| (after - before).max(0.0));
     let micros = |millis: Option<f64>| millis.map(|it| (it * 1e3).round());
     assert_eq!(micros(impact["added_ms"]["p50"].as_f64()), micros(added), "impact {asked}");
 

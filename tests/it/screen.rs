@@ -125,7 +125,10 @@ fn the_verdict_names_the_causes_that_cost_time_and_an_excess_says_what_it_is_ove
     let report = text(&words("analyze chains/mldsa65.pem --client-tcp esp-idf --server mosquitto --path lte-m", &[]));
     let verdict = report.lines().next().unwrap();
     // The initial window is a third wait, which passes while this link is busy.
-    assert!(verdict.contains("since the client cannot take it all at once, and Nagle's algorithm holds its end back."));
+    assert!(
+        verdict
+            .contains("since the client's receive window is too small, Nagle's algorithm delays its last segment, and")
+    );
     assert!(!report.contains("initial-window"), "{report}");
     assert!(row(&report, "headroom").ends_with("B too many for the fewest round trips"), "{report}");
 }

@@ -39,7 +39,10 @@ fn a_bad_settings_file_gets_its_line() {
 #[test]
 fn only_a_change_for_the_worse_fails_against_a_baseline() {
     let against = |new: &str, old: &str| {
-        status(&format!("analyze chains/{new}.pem --baseline chains/{old}.pem --fail-on-regression"), &[])
+        status(
+            &format!("analyze chains/{new}.pem --baseline chains/{old}.pem --fail-on-regression --waive new-root"),
+            &[],
+        )
     };
     // ML-DSA-44 costs no round trip, but some clients lack it. A lower security level is a regression too.
     let statuses =
@@ -71,7 +74,7 @@ fn a_gate_that_passes_says_what_it_lets_through() {
         let report = text(&words(&line, &[])).replace('\n', " ");
         assert!(report.contains("Gate passed. It lets through") && report.contains(fault), "{report}");
     }
-    assert!(text(&words("analyze chains/p256.pem --fail-on warning", &[])).contains("Gate passed.\n"));
+    assert!(text(&words("analyze chains/p256.pem --fail-on warning", &[])).contains("Gate passed. Not checked: dates"));
 }
 
 #[test]

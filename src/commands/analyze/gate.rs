@@ -18,7 +18,7 @@ pub(in crate::commands) struct GateFlags {
     /// Exit with 1 if the handshake takes more round trips, those of the client's chain included. Every gate fails unless it connects
     #[arg(long, value_name = "N")]
     max_round_trips: Option<u32>,
-    /// The same, counted from the least that each transport allows: 0 suits both TCP and QUIC
+    /// Exit with 1 if it takes more round trips than this beyond its transport's least: 0 suits both TCP and QUIC
     #[arg(long, value_name = "N")]
     max_extra_round_trips: Option<u32>,
     /// Exit with 1 if the server flight is larger

@@ -129,9 +129,9 @@ impl Lab {
     pub(crate) fn check(&self) -> Result<(), String> {
         match self.distribution.as_ref().and_then(Distribution::agrees) {
             Some(true) => Ok(()),
-            Some(false) => Err("the measured percentiles do not bear out the model's".into()),
+            Some(false) => Err("the measured percentiles disagree with the model's".into()),
             None if self.trials.iter().any(|trial| !trial.agrees) => {
-                Err("the kernel does not bear out the prediction".into())
+                Err("the kernel disagrees with the prediction".into())
             }
             None => match self.trials.iter().find_map(|trial| trial.failure.as_ref()) {
                 Some(failure) => Err(format!("the handshake did not complete: {failure}")),

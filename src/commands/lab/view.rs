@@ -29,7 +29,7 @@ fn single(trial: &TrialResult, lab: &Lab) -> Document {
     let verdict = match trial.observed.handshake_ms {
         _ if trial.agrees => Tone::Good.on("The kernel bears out the prediction:"),
         None if trial.time_agrees => Tone::Warning.on("The flight never arrived, as predicted:"),
-        _ => Tone::Bad.on("The kernel does not bear out the prediction:"),
+        _ => Tone::Bad.on("The kernel disagrees with the prediction:"),
     };
     let failure = trial
         .failure
@@ -58,8 +58,8 @@ fn result(figures: &TrialFigures) -> String {
 
 fn percentiles(distribution: &Distribution, trials: &[TrialResult]) -> Document {
     let verdict = match distribution.agrees() {
-        Some(true) => Tone::Good.on("The kernel bears out the model's percentiles."),
-        Some(false) => Tone::Bad.on("The kernel does not bear out the model's percentiles."),
+        Some(true) => Tone::Good.on("The kernel confirms the model's percentiles."),
+        Some(false) => Tone::Bad.on("The kernel disagrees with the model's percentiles."),
         None => "The trials are too few for a percentile.".into(),
     };
     let (agreeing, count) = (thousands(distribution.agreeing_trials), counted(trials.len() as u64, "trial"));

@@ -28,7 +28,9 @@ pub(super) fn brief(report: &Rollout) -> Document {
             let alike = grouped(&step.actions, |action| action.title.as_str());
             let lines =
                 alike.iter().map(|(title, all)| format!("{title}: {}", names(all.iter().map(|it| &it.service))));
-            let rest = (alike.len() > room).then(|| format!("and {} more", alike.len() - room));
+            let rest = (alike.len() > room).then(|| {
+                format!("and {}", counted(alike[room..].iter().map(|(_, all)| all.len() as u64).sum(), "more action"))
+            });
             let labels = [format!("{}.", index + 1)].into_iter().chain(std::iter::repeat(String::new()));
             labels
                 .zip(lines.take(room).chain(rest))

@@ -112,7 +112,7 @@ impl<'t, 'a> Departure<'t, 'a> {
         let blame = match self.timeline.transport() {
             // A late ACK may answer a probe, long after the first packets were lost.
             Transport::Quic if late > WAIT.of(path.rtt()) => return blame.unless_shown(false),
-            // The kernel's timer sent it while the application was at work. That both end at once is no such case.
+            // The kernel's timer sent it during the application's processing time. That both end at once is no such case.
             Transport::Tcp if is_own && is_delayed_ack(late) && after > DOUBT.of(late) => blame,
             _ if late <= path.spread[from] && !is_delayed_ack(late) => blame.with_jitter(late),
             _ => blame.with_unknown(late),

@@ -29,7 +29,7 @@ pub(crate) fn split_hello(
              it{way_out}.",
             transport.packets(packets)
         );
-        // Where every hello with a post-quantum share is cut into frames, there is nothing to mend.
+        // Where every hello with a post-quantum share is cut into frames, there is nothing to fix.
         let severity = match transport {
             Transport::Tcp | Transport::EapTls => Severity::Warning,
             Transport::Quic => Severity::Info,

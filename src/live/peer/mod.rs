@@ -1,5 +1,10 @@
 //! Real TLS peers, set up from the same options as the model. The lab, probes and `learn` run them.
 
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, unused_imports, reason = "the lab, which only Linux runs, needs most")
+)]
+
 mod codec;
 mod identity;
 mod keys;

@@ -141,7 +141,7 @@ impl ServerCertVerifier for Witness {
 
 impl ResolvesClientCert for Witness {
     fn resolve(&self, names: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        let schemes = schemes.iter().map(|&scheme| scheme.into());
+        let schemes = schemes.iter().map(|&scheme| u16::from(scheme));
         self.request.get_or_init(|| (names.iter().copied().map(Bytes::of).collect(), schemes.collect()));
         self.identity.as_ref().map(Identity::certified_key)
     }

@@ -30,7 +30,7 @@ impl Persona {
         schemes.sort_by_key(|&scheme| !is_post_quantum(scheme));
         Offer {
             versions: vec![Version::Tls13, Version::Tls12],
-            cipher_suites: aws_lc_rs::DEFAULT_CIPHER_SUITES.iter().map(|it| it.suite().into()).collect(),
+            cipher_suites: aws_lc_rs::DEFAULT_CIPHER_SUITES.iter().map(|it| u16::from(it.suite())).collect(),
             key_shares: shares.filter_map(|group| group.code_point).collect(),
             groups: groups.iter().filter_map(|group| group.code_point).collect(),
             signature_schemes: schemes,

@@ -25,7 +25,7 @@ pub(crate) struct Timing {
 }
 
 impl Timing {
-    /// When each side holds the other's Finished. In a full handshake of TLS 1.2 the server's comes last.
+    /// When each side has received the other's Finished. In a full handshake of TLS 1.2 the server's comes last.
     pub(crate) fn finished(&self) -> Option<Nanos> {
         Some(self.handshake?.max(self.complete?))
     }

@@ -126,7 +126,7 @@ fn implementations(scenario: &Scenario) -> impl Iterator<Item = Assumption> {
     layouts.map(assumed).chain(programs).chain(rest.map(assumed))
 }
 
-/// What clients are taken to hold, where no flag says.
+/// What clients are assumed to hold, where no flag says.
 fn roots(prediction: &Prediction) -> Option<String> {
     let held = if prediction.chains.trust.is_public { "Mozilla's roots" } else { "the chain's root" };
     prediction.scenario.trust[Side::Client].is_none().then(|| format!("{HOLDS} {held}"))

@@ -160,7 +160,7 @@ fn of_client_chains(chains: &[Analysis], question: &Question) -> Option<String> 
         .then(|| format!("The client's chain costs a round trip of its own in {}.", counted(count, question.noun())))
 }
 
-/// The common clients that some chain shuts out.
+/// The common clients that cannot connect with some chain.
 fn shut_out(chains: &[Analysis], question: &Question) -> Option<String> {
     let names: BTreeSet<&str> = chains.iter().flat_map(Analysis::shut_out).map(|row| row.title.as_str()).collect();
     let count = chains.iter().filter(|analysis| analysis.shut_out().next().is_some()).count();
@@ -201,7 +201,7 @@ fn notes(summary: &FleetSummary, errors: &[BadSource], skipped: &[Skipped], ques
         summary
             .smallest_initcwnd
             .filter(|&it| it > present)
-            .map(|it| format!("Every server could send its reply at once with an initial window (initcwnd) of {it}.")),
+            .map(|it| format!("Every server's flight would fit an initial window (initcwnd) of {it}.")),
         (summary.slow > 0).then(|| match summary.helped_by_compression {
             0 => "Compressing the server's chain saves no round trip.".into(),
             helped => format!(

@@ -44,7 +44,15 @@ impl Checks {
         });
         let worse = analysis.changes.iter().flatten().filter(|change| change.is_regression && self.fail_on_regression);
         let worse = worse.map(|Difference { what, before, after, code, .. }| {
-            (*code, format!("a regression in {what}: {before} -> {after}"))
+            let is_new = code.is_some() && before == "-";
+            (
+                *code,
+                if is_new {
+                    format!("a new {after}: {what}")
+                } else {
+                    format!("a regression in {what}: {before} -> {after}")
+                },
+            )
         });
         let (waived, faults): (Vec<_>, Vec<_>) = severe.chain(worse).partition(|(code, _)| self.is_waived(*code));
         let failures =

@@ -126,7 +126,7 @@ pub(super) fn notes(case: &Case, figures: &Figures) -> Vec<String> {
     let phases = race(&figures.transport.outcomes).or_else(|| {
         let [least, most] = figures.transport.handshake_ms_range?;
         is_stall(most - least, case.prediction.network())
-            .then(|| format!("By the phase of the hosts' timers, which nobody knows, it takes from {least} to {most}."))
+            .then(|| format!("Depending on when the hosts' timers fire, it takes from {least} to {most}."))
     });
     refusal.into_iter().chain(phases).chain(resumed).collect()
 }
@@ -156,15 +156,15 @@ fn never(prediction: &Prediction) -> String {
 
 fn cause(wait: &Wait, prediction: &Prediction) -> Option<String> {
     Some(match wait.code {
-        Code::Nagle if wait.is_of_client => "Nagle's algorithm holds the client's last write back".into(),
-        Code::InitialWindow => format!("its {} packets cannot all leave at once", prediction.segments()),
-        Code::AmplificationLimit => "the server must wait to hear from the client again".into(),
-        Code::ReceiveWindow => "the client cannot take it all at once".into(),
-        Code::ClientWindow => "the client cannot send its part at once".into(),
-        Code::Nagle => "Nagle's algorithm holds its end back".into(),
+        Code::Nagle if wait.is_of_client => "Nagle's algorithm delays the client's last write".into(),
+        Code::InitialWindow => format!("its {} packets exceed the initial window", prediction.segments()),
+        Code::AmplificationLimit => "the server must wait at QUIC's amplification limit".into(),
+        Code::ReceiveWindow => "the client's receive window is too small".into(),
+        Code::ClientWindow => "the client's flight exceeds its initial window".into(),
+        Code::Nagle => "Nagle's algorithm delays its last segment".into(),
         Code::PathMtu => "its packets are too large for the path".into(),
         Code::HelloRetry => "the server sends a HelloRetryRequest".into(),
-        Code::QuicRetry => "the server first checks the client's address".into(),
+        Code::QuicRetry => "the server sends a Retry".into(),
         _ => return None,
     })
 }
@@ -176,7 +176,7 @@ fn race(outcomes: &[Branch]) -> Option<String> {
         None => format!("for ever ({:.0}%)", branch.chance_percent),
     };
     let ways: Vec<String> = outcomes.iter().map(way).collect();
-    (ways.len() > 1).then(|| format!("Timers race here, so it takes {}.", ways.join(", or ")))
+    (ways.len() > 1).then(|| format!("Either of two timers may fire first, so it takes {}.", ways.join(", or ")))
 }
 
 pub(super) fn losses(prediction: &Prediction, figures: &Figures) -> Option<String> {

@@ -260,7 +260,7 @@ impl MixSearch<'_> {
         })
     }
 
-    /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they mend all, and
+    /// The fixes of each scenario that the smallest post-quantum chain does not fit, as far as they fix all, and
     /// a sentence on what is in its way in each.
     fn least_changes(&self, has_client_chain: bool) -> Result<(Vec<Fix>, Vec<String>)> {
         let smallest = [self.request.variants[0].scenario.policy.map_or(Signature::ML_DSA_44, Policy::signature); 3];

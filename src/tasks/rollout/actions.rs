@@ -99,13 +99,8 @@ impl<'a> Wording<'a, '_> {
             Part::Roots => (ActionKind::TrustRoot, "trust the new root too".into(), self.trust("both-roots.pem")),
             Part::ServerChain => self.server_chain(),
             Part::ClientChain => {
-                let mutual = planner.links_as(service, Side::Client).filter(|&link| planner.kind(link).is_mutual());
-                let kept = mutual.filter(|&link| !self.end.takes_client_chain[link]);
-                let kept = distinct(kept.map(|link| &planner.end(link, Side::Server).name));
-                let title = match kept.is_empty() {
-                    true => "present the new client chain".into(),
-                    false => format!("present the new client chain, except to {}", listed(kept)),
-                };
+                let some = if self.keeps_client_chain_for().is_empty() { "" } else { " to some servers" };
+                let title = format!("present the new client chain{some}");
                 (ActionKind::ReplaceChain, title, self.recipe(Side::Client, Directive::ClientChain, &[]))
             }
         }
@@ -132,6 +127,13 @@ impl<'a> Wording<'a, '_> {
         }
     }
 
+    /// The servers that cannot take this client's new chain.
+    fn keeps_client_chain_for(&self) -> Vec<&str> {
+        let links = self.planner.links_as(self.action.service, Side::Client);
+        let kept = links.filter(|&link| self.planner.kind(link).is_mutual() && !self.end.takes_client_chain[link]);
+        distinct(kept.map(|link| self.planner.end(link, Side::Server).name.as_str()))
+    }
+
     fn trust(&self, file: &str) -> Vec<Recipe> {
         let verifies = |&(role, _): &(Side, Directive)| {
             self.planner.links_as(self.action.service, role).any(|link| self.planner.needs_root(link, role))
@@ -153,11 +155,10 @@ impl<'a> Wording<'a, '_> {
             Part::Roots if to.roots == HeldRoots::New => Some("Peers that the estate does not list may still need it."),
             _ => None,
         };
-        key_form
-            .and_then(|role| program.end(role, None).key_form_note(role))
-            .into_iter()
-            .chain(caveat.map(Into::into))
-            .collect()
+        let kept = Some(self.keeps_client_chain_for()).filter(|names| part == Part::ClientChain && !names.is_empty());
+        let kept = kept.map(|names| format!("Go on presenting today's chain to {}.", listed(names)));
+        let key_form = key_form.and_then(|role| program.end(role, None).key_form_note(role));
+        [kept, key_form, caveat.map(Into::into)].into_iter().flatten().collect()
     }
 
     fn at_end(&self, link: usize) -> LinkState<'a> {

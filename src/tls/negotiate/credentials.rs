@@ -49,6 +49,11 @@ pub(crate) fn replaces(server: &Behaviour, earlier: &Chain, later: &Chain) -> bo
     server.picks_chain == PicksChain::ByKeyType && are_twins(earlier, later)
 }
 
+fn is_pick_unknown(server: &Behaviour, held: &[&Chain]) -> bool {
+    let [first, second] = *held else { return false };
+    server.picks_chain == PicksChain::Unknown || server.twin_keys == TwinKeys::Unknown && are_twins(first, second)
+}
+
 impl Negotiation<'_> {
     pub(super) fn check_loading(&mut self, credentials: Credentials<'_>) {
         let (server, title) = (self.ends[Side::Server].clone(), self.title(Side::Server));
@@ -63,9 +68,7 @@ impl Negotiation<'_> {
         } else if server.twin_keys == TwinKeys::Refuses && are_twins(first, second) {
             let reason = format!("{title} does not load two leaves with one type of key");
             self.refuse_to_start(Side::Server, Problem::Protocol, reason, "Give the two leaves different algorithms.");
-        } else if server.picks_chain == PicksChain::Unknown
-            || server.twin_keys == TwinKeys::Unknown && are_twins(first, second)
-        {
+        } else if is_pick_unknown(&server, credentials.held) {
             self.doubt(format!("it is not known which of two chains {title} sends"), Self::LEARN);
         }
     }
@@ -104,15 +107,27 @@ impl Negotiation<'_> {
 
     /// Which chain the server sends, and the suite.
     pub(super) fn authenticate(&mut self, version: Version, credentials: Credentials<'_>) -> (usize, u16) {
-        let (index, suite) = self.choose(version, credentials.held);
-        let chain = credentials.held[index];
-        if suite.is_some() || self.refuse_chain(version, chain) {
-            self.verify(Side::Client, chain, credentials.trust.held.get(index), credentials.held.len());
+        let (mut index, mut suite) = self.choose(version, credentials.held);
+        let earlier = self.refusals.len();
+        self.serve(version, credentials, index, suite);
+        // It is a refusal only if the other chain would be refused too.
+        if self.refusals.len() > earlier && is_pick_unknown(&self.ends[Side::Server], credentials.held) {
+            self.refusals.truncate(earlier);
+            index = 1 - index;
+            suite = self.choose(version, &credentials.held[index..=index]).1;
+            self.serve(version, credentials, index, suite);
         }
         if let Some(chain) = credentials.client.filter(|chain| self.is_client_chain_sent(version, chain)) {
             self.verify(Side::Server, chain, credentials.trust.client.as_ref(), 1);
         }
         (index, suite.unwrap_or(if version == Version::Tls13 { 0x1302 } else { 0xc02c }))
+    }
+
+    fn serve(&mut self, version: Version, credentials: Credentials<'_>, index: usize, suite: Option<u16>) {
+        let chain = credentials.held[index];
+        if suite.is_some() || self.refuse_chain(version, chain) {
+            self.verify(Side::Client, chain, credentials.trust.held.get(index), credentials.held.len());
+        }
     }
 
     /// The chains that the server does not pass over. Never empty.

@@ -48,7 +48,7 @@ fn has_scheme(end: &Behaviour, key: &KeyType) -> bool {
     schemes(key, Version::Tls13).iter().any(|scheme| end.signature_schemes.contains(scheme))
 }
 
-/// `None` where that is not known. Not even a generic end is taken to have an algorithm that the catalogue lacks.
+/// `None` where that is not known. Not even a generic end is assumed to have an algorithm that the catalogue lacks.
 pub(crate) fn can_sign(end: &Behaviour, key: &KeyType) -> Option<bool> {
     match &end.signs {
         _ if end.is_generic => key.family.map(|_| true),

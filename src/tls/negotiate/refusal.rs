@@ -59,7 +59,7 @@ impl Refusal {
 
 impl Negotiation<'_> {
     pub(super) const LEARN: &'static str = "Run `certflight learn` on it, and give the result with --programs.";
-    pub(super) const TRY_SUITES: &'static str = "Under TLS 1.2 only ECDHE with an AEAD is, and the figures assume that. \
+    pub(super) const TRY_SUITES: &'static str = "Under TLS 1.2 only ECDHE with an AEAD is modelled, and the figures assume that. \
         Both ends have other suites: a capture of the two shows whether they share one.";
 
     pub(super) fn doubt(&mut self, reason: String, remedy: &str) {

@@ -139,7 +139,7 @@ fn extras(analysis: &Analysis) -> Vec<(&'static str, String, String)> {
         rows.push(("a connection", "fails".into(), format!("after {}", costs.asked.ip_bytes)));
     } else if let Some(costs) = &analysis.connection {
         let range = costs.asked.response_ms_range.filter(|[least, most]| least < most);
-        let range = range.map(|[least, most]| format!("{least} to {most}, by the timers' phase"));
+        let range = range.map(|[least, most]| format!("{least} to {most}, depending on the timers"));
         rows.push(("to the response", or_never(costs.asked.response_ms), range.unwrap_or_default()));
         let resumed = costs.resumed.as_ref().map(|resumed| format!("{} resumed", resumed.ip_bytes));
         rows.push(("a connection", costs.full.ip_bytes.to_string(), resumed.unwrap_or_default()));

@@ -28,7 +28,7 @@ pub(crate) fn measurement(report: &Measurement) -> Document {
     let method = [
         "Times are medians. The spread is the range of the middle half of the samples.",
         counter,
-        "Both libraries use vector instructions where they can. docs/devices.md shows how to measure without them.",
+        "Both libraries use vector instructions where they can. docs/claims.md shows how to measure without them.",
     ];
     Document {
         command: "measure",

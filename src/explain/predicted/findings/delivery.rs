@@ -144,7 +144,7 @@ fn black_hole(prediction: &Prediction) -> Finding {
     let network = prediction.network();
     let passes = network.path_mtu.unwrap_or(network.mtu);
     let message = format!(
-        "Packets over {passes} vanish without an ICMP message, so small hellos work and full segments hang. Clamp \
+        "Packets over {passes} vanish without an ICMP message, so small packets pass and full segments are lost. Clamp \
          the MSS, or lower the MTU to {}.",
         passes.0
     );
@@ -202,7 +202,7 @@ fn split_hello(prediction: &Prediction) -> Option<Finding> {
     let retried = prediction.with([&Setting::HelloRetry(true)]).ok();
     let way_out = match retried.as_ref().and_then(first_hello) {
         Some((_, starts)) if starts.len() == 1 => {
-            "; a small first hello avoids that, for one round trip (--hello-retry)"
+            "; a first ClientHello with only an X25519 share avoids that, for one round trip (--hello-retry)"
         }
         _ => "",
     };

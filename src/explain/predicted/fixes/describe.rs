@@ -88,7 +88,7 @@ fn effect(case: &Case, refusers: &[String], after: &Prediction) -> String {
             return "it connects".into();
         }
         _ if before.untrusted_chain(Side::Client).is_some() && after.untrusted_chain(Side::Client).is_none() => {
-            return "other clients no longer fail for want of the root".into();
+            return "other clients no longer fail for lack of the root".into();
         }
         _ if after.agreed.group.is_post_quantum() && !before.agreed.group.is_post_quantum() => {
             return format!("the key exchange becomes post-quantum; {}", times(before, after));

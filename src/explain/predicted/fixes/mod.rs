@@ -71,7 +71,7 @@ struct FixSearch<'a> {
     absent: Vec<String>,
 }
 
-/// What mends one handshake, without regard to other clients.
+/// What fixes one handshake, without regard to other clients.
 pub(crate) fn fixes(prediction: &Prediction, limits: &[UserLimit]) -> Result<Vec<Attempt>> {
     Ok(Case { prediction, waits: &Waits::of(prediction)?, limits, clients: &CommonClients::default() }.attempts().fixes)
 }
@@ -109,7 +109,7 @@ impl Case<'_> {
         levers::beyond_the_standards(&case).into_iter().filter_map(attempt).collect()
     }
 
-    /// What mends it. A change that all others need, such as installing a root, comes first and is part of each.
+    /// What fixes it. A change that all others need, such as installing a root, comes first and is part of each.
     pub(crate) fn attempts(&self) -> Attempts {
         let Some(change) = levers::prerequisite(self.prediction) else { return self.search() };
         let applied = Applied::with_keys(self, &[change], Keys::Real).ok().flatten();

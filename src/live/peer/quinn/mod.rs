@@ -163,7 +163,7 @@ impl QuinnPeer {
         self.connection.as_mut()?.1.poll_timeout()
     }
 
-    /// Whether this end holds the other's Finished.
+    /// Whether this end has received the other's Finished.
     pub(crate) fn is_connected(&self) -> bool {
         self.connected
     }
