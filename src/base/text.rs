@@ -27,7 +27,7 @@ pub(crate) fn near_names<'a>(name: &str, known: impl IntoIterator<Item = &'a str
     const LETTERS_PER_SLIP: usize = 3;
     let name = name.to_lowercase();
     let distance = |other: &str| {
-        let (other, allowed) = (other.to_lowercase(), (name.len() / LETTERS_PER_SLIP).max(1));
+        let (other, allowed) = (other.to_lowercase(), (name.chars().count() / LETTERS_PER_SLIP).max(1));
         let shares_start =
             name.len().min(other.len()) > LETTERS_PER_SLIP && (other.starts_with(&name) || name.starts_with(&other));
         Some(strsim::damerau_levenshtein(&name, &other)).filter(|&slips| slips <= allowed || shares_start)

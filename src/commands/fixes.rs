@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::{
-    base::text::or_dash,
+    base::text::{distinct, or_dash},
     explain::{Finding, Fix, Proposal, Recipe, Severity, Standing},
     output::{Block, Table, Text, Tone, cells, or_never},
 };
@@ -24,7 +24,7 @@ pub(crate) fn findings(findings: &[Finding]) -> Block {
 pub(crate) fn gravest(mut all: Vec<Finding>, most: usize) -> [Block; 2] {
     all.sort_by_key(|it| Reverse(it.severity));
     let (shown, rest) = all.split_at(most.min(all.len()));
-    let rest: Vec<String> = rest.iter().map(|it| format!("{} ({})", it.code, it.severity)).collect();
+    let rest = distinct(rest.iter().map(|it| format!("{} ({})", it.code, it.severity)));
     let also = if shown.is_empty() { "" } else { "Also: " };
     [findings(shown), Block::paragraphs((!rest.is_empty()).then(|| format!("{also}{}", rest.join(", "))))]
 }

@@ -9,6 +9,8 @@ use crate::base::text::{counted, thousands};
 
 /// The page has no script, and this has the browser refuse any request that it might make all the same.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+/// More are folded away.
+const MAX_OPEN_SETTINGS: usize = 2;
 /// A longer table is cut, and says so.
 pub(crate) const ROW_LIMIT: usize = 500;
 
@@ -66,10 +68,10 @@ fn block(block: &Block, is_nested: bool) -> Markup {
         Block::Paragraphs(texts) => paragraphs(texts),
         Block::Remarks(items) => remarks(items.iter().map(|(label, text)| (badge(label), inline(text)))),
         Block::Terms(terms) => remarks(terms.iter().map(|(name, list)| (badge(&name.into()), Markup::text(list)))),
-        Block::Settings(settings) => folded(
-            "Settings",
-            settings.iter().flat_map(|(program, setting)| [note(&program.into()), tag("pre").text(setting)]).collect(),
-        ),
+        Block::Settings(settings) => {
+            let each = settings.iter().flat_map(|(program, setting)| [note(&program.into()), tag("pre").text(setting)]);
+            if settings.len() > MAX_OPEN_SETTINGS { folded("Settings", each.collect()) } else { each.collect() }
+        }
         Block::Table(rows) if rows.rows.iter().any(|row| !row.details.is_empty()) => cards(rows),
         Block::Table(rows) => table(rows),
         Block::Section(title, content) | Block::Chapter(title, content) => {

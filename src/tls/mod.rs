@@ -20,8 +20,8 @@ mod starttls;
 pub(crate) use certificate::*;
 pub(crate) use forward::{Forwarding, OTHER_HEADERS};
 pub(crate) use negotiate::{
-    Agreement, Credentials, Doubt, Refusal, Trust, accepts_leaf, can_sign, can_verify, negotiate, replaces, schemes,
-    unusable_key,
+    Agreement, Credentials, Doubt, MODELLED_SUITES, Refusal, Trust, accepts_leaf, can_sign, can_verify, negotiate,
+    replaces, schemes, unusable_key,
 };
 pub(crate) use offer::Offer;
 pub(crate) use options::*;

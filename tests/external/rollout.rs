@@ -40,7 +40,7 @@ fn carried_out(action: &Value) -> String {
     let settings = action["settings"].as_array().unwrap().iter().map(|it| it["setting"].as_str().unwrap());
     let (title, settings) = (action["title"].as_str().unwrap(), settings.collect::<Vec<_>>().join("\n"));
     let part = match action["action"].as_str().unwrap() {
-        "upgrade" if title.ends_with("on OpenSSL 3.5") => "upgraded",
+        "upgrade" if ESTATE.contains(&action["program"].as_str().unwrap().replace("@3.5", "@3.0")) => "upgraded",
         "configure" if title.ends_with("as a client") => "client-settings",
         "configure" => "server-settings",
         "trust-root" | "remove-root" => "roots",

@@ -126,8 +126,7 @@ fn the_verdict_names_the_causes_that_cost_time_and_an_excess_says_what_it_is_ove
     let verdict = report.lines().next().unwrap();
     // The initial window is a third wait, which passes while this link is busy.
     assert!(
-        verdict
-            .contains("since the client's receive window is too small, Nagle's algorithm delays its last segment, and")
+        verdict.contains("since the client's receive window is too small, the server has not set TCP_NODELAY, and")
     );
     assert!(!report.contains("initial-window"), "{report}");
     assert!(row(&report, "headroom").ends_with("B too many for the fewest round trips"), "{report}");

@@ -15,7 +15,7 @@ use crate::{
     pki::algorithm::{Group, Signature, group_name},
     scenario::probes::Persona,
     tls::{
-        Offer,
+        self, Offer,
         dissect::{ClientHello, Version},
         program::{Facts, GroupList, Problem},
     },
@@ -94,6 +94,15 @@ impl Learner<'_> {
             // A library keeps the versions that a program leaves disabled, and a client has no use for the slashes.
             seen.highest_version = seen.highest_version.max(Some(base.highest_version));
             seen.groups.take_if(|it| it.all().eq(base.groups.all()) && it.shares == base.groups.shares);
+            if seen.enabled_version < seen.highest_version {
+                // What it would offer with TLS 1.3 enabled cannot be seen, so the base's values stand for that.
+                let of_tls13 =
+                    base.cipher_suites.iter().filter(|&&suite| tls::MODELLED_SUITES.contains(&(suite, None)));
+                seen.cipher_suites.iter_mut().for_each(|own| drop(own.splice(0..0, of_tls13.clone().copied())));
+                let is_curve = |&group: &u16| Group::from_code_point(group).is_some_and(Group::is_tls12_curve);
+                seen.groups.take_if(|it| it.all().eq(base.groups.all().filter(is_curve)));
+                seen.has_session_id = None;
+            }
         }
         self.facts = Facts { role: self.facts.role, is_learned: true, ..seen };
         let unpadded = hello.length - hello.padding.map_or(Bytes::ZERO, |body| EXTENSION_HEADER + body);

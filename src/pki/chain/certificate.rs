@@ -25,6 +25,8 @@ const URI: u8 = 0x86;
 pub(crate) struct Certificate {
     der: Arc<[u8]>,
     layout: Layout,
+    /// The subject and the issuer, in the form in which names are compared.
+    canonical_names: Arc<[Vec<u8>; 2]>,
     key: Algorithm,
     signer: Algorithm,
     is_size_only: bool,
@@ -69,7 +71,9 @@ impl Certificate {
         let layout = Layout::of(der)?;
         let key = Algorithm::of_key(&der[layout.key_algorithm.clone()], &der[layout.key.clone()]);
         let signer = Algorithm::of_signer(&der[layout.signature_algorithm.clone()], &der[layout.signature.clone()]);
-        Ok(Self { der: der.into(), layout, key, signer, is_size_only: false, is_renewed: [false; 2] })
+        let canonical_names =
+            Arc::new([&layout.subject, &layout.issuer].map(|name| Name(&der[name.clone()]).canonical()));
+        Ok(Self { canonical_names, der: der.into(), layout, key, signer, is_size_only: false, is_renewed: [false; 2] })
     }
 
     /// Records what the issuer knows and the bytes cannot tell: custom sizes, and whether filler was used.
@@ -220,7 +224,7 @@ impl Certificate {
 
     /// Judged by names, key identifiers and algorithms: no signature is verified.
     pub(crate) fn is_self_signed(&self) -> bool {
-        self.issuer_name().canonical() == self.subject_name().canonical() && self.key_may_have_signed(self)
+        self.canonical_issuer() == self.canonical_subject() && self.key_may_have_signed(self)
     }
 
     /// Whether nothing but the names speaks against this certificate's key having signed `other`.
@@ -238,6 +242,14 @@ impl Certificate {
 
     pub(crate) fn key_id(&self) -> Option<&[u8]> {
         self.extension(layout::SUBJECT_KEY_ID).map(Element::content)
+    }
+
+    pub(super) fn canonical_subject(&self) -> &[u8] {
+        &self.canonical_names[0]
+    }
+
+    pub(super) fn canonical_issuer(&self) -> &[u8] {
+        &self.canonical_names[1]
     }
 
     pub(super) fn subject_name(&self) -> Name<'_> {

@@ -127,7 +127,8 @@ impl Algorithm {
 
 /// id-RSASSA-PSS (RFC 4055, 3.1).
 pub(super) fn is_pss(identifier: &[u8]) -> bool {
-    oid_in(identifier, 0) == Some(ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.10"))
+    const RSASSA_PSS: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.10");
+    oid_in(identifier, 0) == Some(RSASSA_PSS)
 }
 
 fn oid_in(sequence: &[u8], index: usize) -> Option<ObjectIdentifier> {

@@ -24,17 +24,17 @@ pub(super) struct Parentage {
 }
 
 pub(super) fn links(certificates: &[Certificate]) -> Vec<Parentage> {
-    let mut by_subject: FxHashMap<Vec<u8>, Vec<usize>> = FxHashMap::default();
+    let mut by_subject: FxHashMap<&[u8], Vec<usize>> = FxHashMap::default();
     let mut originals = Vec::with_capacity(certificates.len());
     for (index, certificate) in certificates.iter().enumerate() {
-        let namesakes = by_subject.entry(certificate.subject_name().canonical()).or_default();
+        let namesakes = by_subject.entry(certificate.canonical_subject()).or_default();
         let earlier = namesakes.iter().copied().find(|&other| certificates[other].der() == certificate.der());
         namesakes.extend(earlier.is_none().then_some(index));
         originals.push(earlier.unwrap_or(index));
     }
     let link = |original: usize| {
         let certificate = &certificates[original];
-        let named = by_subject.get(&certificate.issuer_name().canonical()).into_iter().flatten().copied();
+        let named = by_subject.get(certificate.canonical_issuer()).into_iter().flatten().copied();
         let possible = named.filter(|&other| certificates[other].key_may_have_signed(certificate));
         // Itself if it can be, else the nearest that follows, else one that stands before.
         Parentage { original, issuer: possible.min_by_key(|&other| (other < original, other)) }

@@ -56,7 +56,7 @@ pub(crate) enum Validation {
 impl Identity {
     fn subject_of(certificate: &Certificate) -> Self {
         Self {
-            name: certificate.subject_name().canonical(),
+            name: certificate.canonical_subject().into(),
             key_id: certificate.key_id().map(Vec::from),
             key: Some(certificate.key_type()),
             is_new: certificate.has_new_key(),
@@ -65,7 +65,7 @@ impl Identity {
 
     fn issuer_of(certificate: &Certificate) -> Self {
         Self {
-            name: certificate.issuer_name().canonical(),
+            name: certificate.canonical_issuer().into(),
             key_id: certificate.authority_key_id().map(Vec::from),
             key: Some(certificate.signer_type()),
             is_new: certificate.has_new_signer(),

@@ -156,12 +156,12 @@ fn never(prediction: &Prediction) -> String {
 
 fn cause(wait: &Wait, prediction: &Prediction) -> Option<String> {
     Some(match wait.code {
-        Code::Nagle if wait.is_of_client => "Nagle's algorithm delays the client's last write".into(),
+        Code::Nagle if wait.is_of_client => "the client has not set TCP_NODELAY".into(),
         Code::InitialWindow => format!("its {} packets exceed the initial window", prediction.segments()),
         Code::AmplificationLimit => "the server must wait at QUIC's amplification limit".into(),
         Code::ReceiveWindow => "the client's receive window is too small".into(),
         Code::ClientWindow => "the client's flight exceeds its initial window".into(),
-        Code::Nagle => "Nagle's algorithm delays its last segment".into(),
+        Code::Nagle => "the server has not set TCP_NODELAY".into(),
         Code::PathMtu => "its packets are too large for the path".into(),
         Code::HelloRetry => "the server sends a HelloRetryRequest".into(),
         Code::QuicRetry => "the server sends a Retry".into(),

@@ -134,7 +134,7 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             (Fixed::Nothing, _) if obstacle.remedy.is_some() => capitalized(&why),
             (Fixed::Nothing, _) => format!("No known release will do: {why}"),
             (_, Some(program)) => format!("It is fixed, and {why} {} would do.", program.least_title()),
-            (_, None) => format!("It is fixed, and {why} No known release would fix that."),
+            (_, None) => format!("It is fixed, and {why} No known release would change that."),
         }
     }
 

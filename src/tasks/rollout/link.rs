@@ -7,14 +7,15 @@ use std::{
 
 use super::state::{Beside, HeldRoots, NewChain};
 use crate::{
-    base::{error::Result, units::Bytes},
     model::network::{BySide, Side},
     pki::{
         algorithm::Policy,
         chain::{Chain, Level},
         issue::Target,
     },
-    scenario::{Key, Keys, LinkKind, Plan, SecondChain, Setting, Setup, TrustList, TrustSource, reaches_public_root},
+    scenario::{
+        Key, LinkKind, Plan, Scenario, SecondChain, Setting, Setup, TrustList, TrustSource, reaches_public_root,
+    },
     tls::{
         Refusal,
         dissect::Version,
@@ -39,6 +40,8 @@ pub(super) struct ProgramRef<'a>(pub(super) &'a Arc<Program>);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct LinkState<'a> {
     pub(super) kind: usize,
+    /// Whether that end relies on the public roots, which no plan removes.
+    pub(super) is_public: BySide<bool>,
     pub(super) programs: BySide<ProgramRef<'a>>,
     pub(super) enables_tls13: bool,
     pub(super) enables_group: BySide<bool>,
@@ -86,8 +89,8 @@ impl Renewal {
 }
 
 impl LinkState<'_> {
-    /// `renewals` are those of the kind's chains.
-    pub(super) fn plan(&self, kind: &LinkKind, target: Target, renewals: BySide<Renewal>) -> Result<Plan> {
+    /// Its flags, before any header limit. `renewals` are those of the kind's chains.
+    pub(super) fn asked(&self, kind: &LinkKind, target: Target, renewals: BySide<Renewal>) -> Scenario {
         let mut asked = kind.scenario.clone();
         let mut added = Vec::from_iter(Side::BOTH.map(|side| Setting::program(side, self.programs[side].0)));
         if let Some(NewChain { beside, is_cross_signed }) = self.serves {
@@ -106,13 +109,7 @@ impl LinkState<'_> {
         added.extend(self.groups(Side::Server, kind).map(Setting::ServerGroups));
         added.extend(self.groups(Side::Client, kind).map(Setting::ClientGroups));
 
-        let (subject, asked) = (&kind.subject.value, asked.with(&added));
-        let compresses = subject.scenario(&asked).tls.compression.is_some() || asked.abridges || asked.has_dictionary;
-        let plan = Plan::new(subject, asked, if compresses { Keys::Real } else { Keys::Filler })?;
-        match plan.needed_header_limit().filter(|_| self.raises_header_limit) {
-            Some(needed) => plan.with([&Setting::HeaderLimit(Bytes(needed.0.next_power_of_two()))]),
-            None => Ok(plan),
-        }
+        asked.with(&added)
     }
 
     pub(super) fn outcome(&self, plan: &Plan, renewals: BySide<Renewal>) -> Outcome {
@@ -156,7 +153,7 @@ impl LinkState<'_> {
             let adds_root = self.roots[verifier] != HeldRoots::Today && renewals[owner] == Renewal::Done;
             return given.filter(|_| adds_root).map(|roots| roots.and(TrustList(vec![TrustSource::Current])));
         }
-        let assumed = if is_public(kind, verifier) { TrustSource::Public } else { TrustSource::Current };
+        let assumed = if self.is_public[verifier] { TrustSource::Public } else { TrustSource::Current };
         let (today, new) = (given.unwrap_or(TrustList(vec![assumed])), TrustList(vec![TrustSource::New]));
         Some(match self.roots[verifier] {
             HeldRoots::Today => today,
@@ -177,7 +174,6 @@ impl LinkState<'_> {
     }
 }
 
-/// Whether `verifier` relies on the public roots, which no plan removes.
 pub(super) fn is_public(kind: &LinkKind, verifier: Side) -> bool {
     match &kind.scenario.trust[verifier] {
         Some(roots) => roots.0.contains(&TrustSource::Public),

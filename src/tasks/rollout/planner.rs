@@ -1,20 +1,29 @@
 //! An estate with its target: how any link fares in any state. Each distinct case is worked out once.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, collections::hash_map::Entry, sync::Arc};
 
 use rustc_hash::FxHashMap;
 
 use super::{
     link::{LinkState, Outcome, ProgramRef, Renewal, is_public},
-    state::{HeldRoots, Part, ServiceState, State},
+    state::{HeldRoots, NewChain, Part, ServiceState, State},
 };
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        units::Bytes,
+    },
     model::network::{BySide, Side, Transport},
     pki::{algorithm::Policy, issue::Target},
-    scenario::{Estate, Fixed, LinkKind, Plan, Service},
+    scenario::{Estate, Fixed, Keys, LinkKind, Plan, SentChains, Service, Setting, Setup},
     tls::{dissect::Version, program::Program},
 };
+
+/// Each takes about 25 kB.
+const MAX_CHAINS: usize = 512;
+
+/// The parts of a [`LinkState`] that its chains depend on.
+type ChainsKey = (usize, BySide<HeldRoots>, Option<NewChain>, bool);
 
 pub(super) struct Planner<'a> {
     pub(super) estate: &'a Estate,
@@ -29,6 +38,8 @@ pub(super) struct Planner<'a> {
     /// For each link.
     today: Vec<(LinkState<'a>, Outcome)>,
     outcomes: RefCell<FxHashMap<LinkState<'a>, Outcome>>,
+    /// Those that were made last, since the same ones are tried with one program after another.
+    chains: RefCell<FxHashMap<ChainsKey, Arc<SentChains>>>,
 }
 
 impl<'a> Planner<'a> {
@@ -48,6 +59,7 @@ impl<'a> Planner<'a> {
             is_public: estate.kinds.iter().map(|kind| BySide::from_fn(|side| is_public(kind, side))).collect(),
             today: Vec::new(),
             outcomes: RefCell::default(),
+            chains: RefCell::default(),
         };
         let start = planner.start();
         for link in 0..estate.links.len() {
@@ -130,6 +142,7 @@ impl<'a> Planner<'a> {
         let renewals = self.renewals[index];
         let mut found = LinkState {
             kind: index,
+            is_public: self.is_public[index],
             programs,
             enables_tls13: lacking.contains(&Some(true)) && !lacking.contains(&Some(false)),
             enables_group: BySide::from_fn(|side| own[side].enables_group[side] && kind.scenario.policy.is_some()),
@@ -154,7 +167,25 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn plan(&self, link: &LinkState<'a>) -> Result<Plan> {
-        link.plan(&self.estate.kinds[link.kind], self.target, self.renewals[link.kind])
+        let kind = &self.estate.kinds[link.kind];
+        let (subject, asked) = (&kind.subject.value, link.asked(kind, self.target, self.renewals[link.kind]));
+        let mut recent = self.chains.borrow_mut();
+        if recent.len() >= MAX_CHAINS {
+            recent.clear();
+        }
+        let chains = match recent.entry((link.kind, link.roots, link.serves, link.presents_new_chain)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(vacant) => {
+                let compresses =
+                    subject.scenario(&asked).tls.compression.is_some() || asked.abridges || asked.has_dictionary;
+                vacant.insert(subject.chains(&asked, if compresses { Keys::Real } else { Keys::Filler })?).clone()
+            }
+        };
+        let plan = Plan::of(Setup::new(subject, asked, chains))?;
+        match plan.needed_header_limit().filter(|_| link.raises_header_limit) {
+            Some(needed) => plan.with([&Setting::HeaderLimit(Bytes(needed.0.next_power_of_two()))]),
+            None => Ok(plan),
+        }
     }
 
     pub(super) fn outcome_of(&self, link: LinkState<'a>) -> Outcome {

@@ -77,7 +77,9 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
             .map(|names| format!("keeps a second chain at {names} for older clients")),
         servers(|it| it.is_cross_signed).map(|names| format!("cross-signs the new root at {names} for fixed clients")),
     ];
-    let ways = Some(listed(ways.into_iter().flatten())).filter(|it| !it.is_empty()).map(|it| format!("The plan {it}."));
+    let ways = Some(Vec::from_iter(ways.into_iter().flatten()).join(", and "))
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("The plan {it}."));
     let last = report.end();
     let partly = count(last, |it| !it.post_quantum && (it.new_server_chain || it.new_client_chain));
     let partly = (partly > 0).then(|| {

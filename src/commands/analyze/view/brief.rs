@@ -199,9 +199,13 @@ fn advice(analysis: &Analysis, most: usize) -> Block {
     let mut steps: Vec<(Text, Text)> = fixes.iter().take(most).enumerate().map(step).collect();
     let others = steps.split_off(steps.len().min(1));
     let setting = fixes.first().and_then(|fix| fix.proposal.settings.first()).map(crate::commands::fixes::setting);
+    let is_plain = |fix: &&&Fix| fix.proposal.standing == Standing::Shipping && !fix.proposal.lowers_security;
+    let further =
+        Vec::from_iter(fixes.iter().skip(most).filter(is_plain).take(2).map(|fix| fix.proposal.title.as_str()));
+    let further = Block::paragraphs((!further.is_empty()).then(|| format!("Also: {}", further.join("; "))));
     Block::section(
         "What to do",
-        [Block::Remarks(steps), Block::Settings(Vec::from_iter(setting)), Block::Remarks(others), none],
+        [Block::Remarks(steps), Block::Settings(Vec::from_iter(setting)), Block::Remarks(others), further, none],
     )
 }
 
