@@ -105,6 +105,9 @@ impl OutputFormat {
     }
 }
 
+/// A source, and a question with its label.
+type Case<'a> = (&'a Source, &'a (String, Question));
+
 /// The work on each source.
 struct Job {
     files: Files,
@@ -201,13 +204,11 @@ impl Job {
         let cases: Vec<_> =
             sources.iter().flat_map(|source| self.questions.iter().map(move |it| (source, it))).collect();
         let progress = emit::progress(cases.len() as u64, "analyzing");
-        let subject = |&(source, (_, it)): &(&Source, &(String, Question))| {
-            source.subject(&self.files, &it.scenario, self.timeout)
-        };
+        let subject = |&(source, (_, it)): &Case<'_>| source.subject(&self.files, &it.scenario, self.timeout);
         let is_live = |source: &Source| matches!(source, Source::Server(_));
         let probed: Vec<_> = probe::pool(cases.iter().filter(|(source, _)| is_live(source)).count())?
             .install(|| cases.par_iter().with_max_len(1).map(|case| is_live(case.0).then(|| subject(case))).collect());
-        let one = |(case, probed): (&(&Source, &(String, Question)), Option<Result<Arc<Subject>>>)| {
+        let one = |(case, probed): (&Case<'_>, Option<Result<Arc<Subject>>>)| {
             let (source, question) = *case;
             let result = probed.unwrap_or_else(|| subject(case));
             let result = result.and_then(|subject| Self::on(source, subject, question, analyze::analyze_briefly));

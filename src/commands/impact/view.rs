@@ -117,7 +117,8 @@ fn clients(change: &ChangeEffect, report: &Impact) -> Table {
     for client in &change.by_client {
         let share = percent(client.effect.connections as f64 * 100.0 / report.first.connections as f64);
         let reason = cells![client.reason.clone().unwrap_or_default()];
-        table.row([&cells![&client.client, share], &figures(&client.effect)[..SHOWN], &reason].concat());
+        let name = cells![&client.client, share];
+        table.row([&name, &figures(&client.effect)[..SHOWN], &reason].concat());
     }
     table
 }

@@ -91,7 +91,8 @@ impl<'a> Harness<'a> {
 
     /// From now on the program has these chains of its own, and trusts the root.
     pub(super) fn load(&mut self, own: &[TestChain]) -> Result<()> {
-        self.load_trusting(own, &[self.pki.root.clone()])
+        let root = self.pki.root.clone();
+        self.load_trusting(own, &[root])
     }
 
     pub(super) fn load_trusting(&mut self, own: &[TestChain], roots: &[Certificate]) -> Result<()> {

@@ -147,6 +147,7 @@ impl<'a> Reporter<'a, '_> {
         Ok(figures)
     }
 
+    #[expect(clippy::mutable_key_type, reason = "a program is hashed by its address")]
     fn costs(&self, today: &[LinkReport], last: &[LinkReport], end: &State) -> Vec<LinkCost> {
         let mut fixes: FxHashMap<LinkState<'a>, Option<Arc<Fix>>> = FxHashMap::default();
         let find = |link: &LinkState<'a>| {
