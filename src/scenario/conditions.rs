@@ -146,6 +146,6 @@ impl Plan {
         let other = self.alternatives.iter().find(|other| terms(other) != terms(self))?;
         let side = Side::BOTH.into_iter().rfind(|&side| other.scenario.program(side) != self.scenario.program(side))?;
         let (own, another) = (self.scenario.program(side), other.scenario.program(side));
-        Some(format!("That is for {own}. With {another} it is {}.", terms(other)))
+        Some(format!("This holds for {own}. With {another}, the handshake uses {}.", terms(other)))
     }
 }

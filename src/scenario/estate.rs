@@ -165,6 +165,12 @@ impl LinkKind {
         self.scenario.client_chain.is_some()
     }
 
+    /// Whether the server holds two chains today, by the file or as it was probed.
+    pub(crate) fn has_second_chain(&self) -> bool {
+        self.scenario.second_chain.is_some()
+            || self.subject.value.observed_under(&self.scenario).any(|(it, _)| it.key() == Key::SecondChain)
+    }
+
     /// Today's chain of that end.
     pub(crate) fn chain(&self, owner: Side) -> Option<&Chain> {
         if owner == Side::Server { Some(&self.subject.value.chain) } else { self.scenario.client_chain.as_deref() }

@@ -47,6 +47,8 @@ pub(crate) enum SecondChain {
     File(FromFile<Chain>),
     /// The first one as it was given, under these algorithms.
     Reissued(Box<Target>),
+    /// Takes away the one that a live server holds.
+    Removed,
 }
 
 /// What a command may ask of its user. The library has none, so it never prompts or reads standard input.

@@ -68,9 +68,9 @@ settings! {
     /// The server's program, such as nginx, nginx@debian12 or nginx@1.24+openssl@3.0 [default: openssl]
     Server(FromFile<Program>) "server" "NAME[@VERSION]", Tls, Handshake, Model,
         |it, named| it.programs[Server] = Some(named.value);
-    /// The server holds this chain too: a file, or CHAIN as `current` or under an algorithm
+    /// The server holds this chain too: a file, CHAIN as `current` or under an algorithm, or `none`
     SecondChain(SecondChain) "second-chain" "FILE|SPEC", Certificates, Chain, Observed,
-        |it, second| it.second_chain = Some(second);
+        |it, second| it.second_chain = Some(second).filter(|it| *it != SecondChain::Removed);
     /// With --to: also send the new root, signed by today's, for clients that hold only that
     CrossSign(bool) "cross-sign" "on|off", Certificates, Chain, Change, needs To, |it, on| it.cross_signs = on;
     /// The roots that clients hold: files, public, current (CHAIN's root) and new (its root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]

@@ -180,11 +180,13 @@ impl Subject {
 
     /// The chain of `--second-chain`, which may be made from today's.
     fn second_chain(&self, scenario: &Scenario) -> Result<Option<Chain>> {
-        let made = |second: &SecondChain| match second {
-            SecondChain::File(file) => Ok(Chain::clone(&file.value)),
-            SecondChain::Reissued(target) => Keys::Real.reissue(&self.chain, target.unless_current(), Scts::Keep),
-        };
-        scenario.second_chain.as_ref().map(made).transpose()
+        match &scenario.second_chain {
+            Some(SecondChain::File(file)) => Ok(Some(Chain::clone(&file.value))),
+            Some(SecondChain::Reissued(target)) => {
+                Keys::Real.reissue(&self.chain, target.unless_current(), Scts::Keep).map(Some)
+            }
+            Some(SecondChain::Removed) | None => Ok(None),
+        }
     }
 }
 

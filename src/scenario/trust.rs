@@ -112,7 +112,9 @@ pub(crate) fn reaches_public_root(chain: &Chain) -> bool {
 
 /// The algorithm of the root of `after`, unless whoever holds the root of `before` accepts it.
 fn new_root(before: &Chain, after: &Chain) -> Option<String> {
-    (before != after && !Validation::of(after, &[&Roots::above(before)]).is_trusted())
+    // A leaf alone shows only its issuer, which may be one of today's intermediates.
+    let issuers = Roots::of(before.certificates().iter().filter(|_| after.path().len() == 1));
+    (before != after && !Validation::of(after, &[&Roots::above(before), &issuers]).is_trusted())
         .then(|| after.top().signer_algorithm_name())
 }
 

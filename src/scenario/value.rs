@@ -214,6 +214,7 @@ impl Value for SecondChain {
     /// A file that exists is never taken for an algorithm.
     fn parse(argument: &OsStr, files: &Files) -> Result<Vec<Self>> {
         match argument.to_str().filter(|_| !Path::new(argument).is_file()).map(str::parse) {
+            Some(_) if argument == "none" => Ok(vec![Self::Removed]),
             Some(Ok(target)) => Ok(vec![Self::Reissued(Box::new(target))]),
             _ => Ok(FromFile::parse(argument, files)?.into_iter().map(Self::File).collect()),
         }
@@ -223,6 +224,7 @@ impl Value for SecondChain {
         match self {
             Self::File(file) => file.word(),
             Self::Reissued(target) => target.to_string(),
+            Self::Removed => "none".into(),
         }
     }
 }

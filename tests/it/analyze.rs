@@ -50,7 +50,7 @@ fn compression_saves_a_segment_of_ml_dsa_65_and_no_round_trip() {
 fn a_migration_opens_with_its_verdict_and_ends_with_the_assumptions() {
     let words = ["analyze", RSA, "--to", "ml-dsa-65", "--rtt", "80ms"];
     let page = text(&[&words[..], &["--verbose"]].concat());
-    assert!(page.starts_with("ML-DSA-65 adds one round trip (160 -> 240 ms), since its 13 packets cannot"), "{page}");
+    assert!(page.starts_with("ML-DSA-65 adds one round trip (160 -> 240 ms), since its 13 packets exceed"), "{page}");
     let last = page.rsplit("\n\n").next().unwrap();
     assert!(last.starts_with("Given: --to ML-DSA-65, --rtt 80ms\nAssumed: TLS 1.3") && last.contains("MTU 1500"));
     assert!(!page.contains('\x1b'));

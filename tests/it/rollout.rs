@@ -127,6 +127,53 @@ fn an_upgrade_that_would_ask_for_an_untrusted_chain_waits_for_the_root() {
 }
 
 #[test]
+fn a_root_stays_while_a_link_needs_it_and_each_file_of_roots_says_what_it_holds() {
+    let half = "half haproxy chain='ROOT/mldsa65.pem' second_chain='ROOT/p256.pem' fixed=true";
+    let sent_the_old = plan(&estate(&["desk curl", half, "web nginx"], &["desk half", "desk web"]));
+    assert_eq!(steps(&sent_the_old), ["trust-root desk", "replace-chain web"]);
+    assert_eq!(blockers(&sent_the_old), ["half"]);
+
+    let done = "done nginx chain='ROOT/mldsa65.pem' fixed=true";
+    let plan = plan(&estate(&["desk curl", done, "web nginx"], &["desk done", "desk web"]));
+    let removal = &plan["steps"][2]["actions"][0];
+    let expected = "kept-roots.pem must hold the new root and the root of the ML-DSA-65 chain of done.";
+    assert_eq!([&removal["action"], &removal["caveats"][0]], ["remove-root", expected]);
+}
+
+#[test]
+fn a_second_chain_that_has_the_target_is_kept_and_no_link_goes_back() {
+    let web = "web nginx second_chain='ROOT/mldsa65.pem'";
+    let alone = plan(&estate(&["desk curl", web], &["desk web"]));
+    assert_eq!((steps(&alone), blockers(&alone)), (vec!["remove-chain web".into()], vec![]));
+    assert_reproduced(&end(&alone)[0]);
+
+    let services = ["kiosk curl fixed=true", "desk curl", "old jdk@17", web];
+    let mixed = plan(&estate(&services, &["kiosk web", "desk web", "old web"]));
+    assert_eq!((steps(&mixed).len(), post_quantum(&mixed)), (0, vec![true, true, false]));
+}
+
+#[test]
+fn a_certificate_that_is_no_ca_signs_no_cross_certificate() {
+    let own = TempFile::with(rcgen::generate_simple_self_signed(["web".into()]).unwrap().cert.pem());
+    let plan = plan(&estate(&["kiosk curl fixed=true", &format!("web nginx chain='{}'", own.path())], &["kiosk web"]));
+    assert_eq!((steps(&plan).len(), blockers(&plan)), (0, vec!["kiosk"]));
+    assert!(refusal(&words("analyze --to ml-dsa-65 --cross-sign", &[own.path()])).contains("no CA"));
+}
+
+#[test]
+fn each_service_that_holds_a_link_back_is_named() {
+    let cases: [(&[&str], &str, &[&str]); 3] = [
+        (&["a jdk@17", "b nginx fixed=true"], "a b", &["a", "b"]),
+        (&["a psql fixed=true", "b postgresql"], "a b", &["a"]),
+        (&["a curl", "b nginx", "c tomcat fixed=true"], "a b mutual=true forward-to='c'", &["c"]),
+    ];
+    for (services, link, expected) in cases {
+        let plan = json(&["rollout", estate(services, &[link]).path(), "--to", "ml-dsa-87"]);
+        assert_eq!(blockers(&plan), expected, "{services:?}");
+    }
+}
+
+#[test]
 fn nothing_changes_on_a_link_that_is_unknown() {
     let file = estate(&["relic go@1.10 fixed=true", "desk curl", "web nginx"], &["relic web", "desk web"]);
     let plan = plan(&file);
@@ -144,6 +191,9 @@ fn a_header_limit_and_channel_binding_are_settled_before_the_chains() {
     let settings = plan["steps"][0]["actions"].to_string();
     assert!(settings.contains("channel_binding=disable") && settings.contains(r#"maxHttpHeaderSize=\"16384\""#));
     assert_eq!(post_quantum(&plan), [true, true]);
+
+    let moved = estate(&["app psql@debian12", "db postgresql chain='ROOT/mldsa65.pem'"], &["app db"]);
+    assert_eq!(steps(&self::plan(&moved)), ["upgrade app, configure app"]);
 }
 
 #[test]
@@ -153,6 +203,11 @@ fn a_plan_under_a_policy_ends_within_it() {
     assert_eq!([&plan["to"], &end(&plan)[0]["group"]], ["ML-DSA-87", "MLKEM1024"]);
     assert_eq!(end(&plan)[0]["meets_policy"], true);
     assert!(refusal(&words("rollout --policy cnsa-2.0 --to ml-dsa-65", &[file.path()])).contains("below the policy"));
+
+    let file = estate(&["desk curl", "old curl@debian12 fixed=true", "web nginx"], &["desk web", "old web"]);
+    let plan = json(&words("rollout --policy level-3 --to ml-dsa-65", &[file.path()]));
+    assert_eq!((blockers(&plan), list(&plan["blockers"][0], "links").len()), (vec!["old"], 2));
+    assert!(word(&plan["costs"][0]["fix"], "title").contains("initcwnd"));
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, IsCa, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -132,4 +134,28 @@ fn a_store_of_ten_thousand_roots_is_read_and_an_empty_one_refused() {
     assert_eq!([connects("many"), connects("many old/root.pem")], [false, true]);
     let empty = TempFile::with("# none yet\n");
     assert!(refusal(&words("analyze chains/p256.pem --client-trust", &[empty.path()])).contains(empty.path()));
+}
+
+#[test]
+fn a_constraint_that_verifiers_may_enforce_makes_the_verdict_unknown() {
+    let connects = |purpose: ExtendedKeyUsagePurpose, path_length: u8| {
+        let (root_key, ca_key) = (KeyPair::generate().unwrap(), KeyPair::generate().unwrap());
+        let (mut root, ca) = (authority(&[(DnType::CommonName, "root")]), authority(&[(DnType::CommonName, "ca")]));
+        root.is_ca = IsCa::Ca(BasicConstraints::Constrained(path_length));
+        let mut leaf = CertificateParams::new(["web".into()]).unwrap();
+        leaf.extended_key_usages = vec![purpose];
+        let leaf = leaf.signed_by(&KeyPair::generate().unwrap(), &Issuer::from_params(&ca, &ca_key)).unwrap();
+        let chain = leaf.pem() + &ca.signed_by(&ca_key, &Issuer::from_params(&root, &root_key)).unwrap().pem();
+        let (chain, root) = (TempFile::with(chain), TempFile::with(root.self_signed(&root_key).unwrap().pem()));
+        json(&words("analyze --client curl --client-trust", &[root.path(), chain.path()]))["connects"].as_bool()
+    };
+    assert_eq!(connects(ExtendedKeyUsagePurpose::ServerAuth, 1), Some(true));
+    assert_eq!(connects(ExtendedKeyUsagePurpose::ClientAuth, 1), None);
+    assert_eq!(connects(ExtendedKeyUsagePurpose::ServerAuth, 0), None);
+}
+
+#[test]
+fn a_server_starts_with_a_key_that_tls_12_cannot_use() {
+    let line = "analyze chains/mldsa65.pem --second-chain chains/p256.pem --server nginx --client curl --tls 1.2";
+    assert_eq!(json(&words(line, &[]))["connects"], true);
 }

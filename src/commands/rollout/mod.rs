@@ -64,7 +64,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let page = arguments.html.as_deref().map(|path| NewFile::at(path, arguments.force)).transpose()?;
 
     let source = arguments.estate.display().to_string();
-    let report = rollout::rollout(source, &estate, target, &arguments.scenario.file_words())?;
+    let report = rollout::rollout(source, estate, target, &arguments.scenario.file_words())?;
     let written = page.map(|page| page.write(view::full(&report, Medium::Page).write(Medium::Page).as_bytes()));
     match arguments {
         Arguments { json: true, .. } => emit::json(&report),

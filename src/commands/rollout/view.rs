@@ -150,7 +150,7 @@ fn costs(report: &Rollout, most: usize, in_full: bool) -> Block {
     alike.sort_by_key(|(_, all)| Reverse(all.len()));
     let fix = alike.iter().take(most).flat_map(|(proposal, all)| {
         let links = all.iter().map(|cost| link_name(&cost.from, &cost.to));
-        let title = proposal.map_or("No setting helps", |it| &it.title);
+        let title = proposal.map_or("No setting wins it back".into(), |it| format!("To win it back, {}", it.title));
         let line = Block::paragraphs([Tone::Strong.on(title).then(format!(": {}", names(links)))]);
         [line].into_iter().chain(proposal.filter(|_| in_full).into_iter().flat_map(fixes::how))
     });

@@ -196,7 +196,7 @@ impl Learner<'_> {
             self.harness.load(own)?;
         }
         let answers = [
-            ("Takes an ML-DSA cross-certificate", ignores),
+            ("Ignores an unused ML-DSA certificate", ignores),
             ("Trusts an intermediate alone", self.facts.trusts_intermediates.flatten()),
         ];
         for (question, answer) in answers {

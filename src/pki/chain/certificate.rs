@@ -42,18 +42,21 @@ pub(crate) struct KeyType {
     pub(crate) row: Option<Signature>,
     /// An RSA key for PSS alone, which has schemes of its own (RFC 8446, 4.2.3).
     pub(crate) is_pss: bool,
+    /// RSA of fewer than 2,048 bits (RFC 9325, 4.5).
+    pub(crate) is_short: bool,
 }
 
 impl From<Signature> for KeyType {
     fn from(row: Signature) -> Self {
-        Self { name: row.name.into(), family: Some(row.family), row: Some(row), is_pss: false }
+        Self { name: row.name.into(), family: Some(row.family), row: Some(row), is_pss: false, is_short: false }
     }
 }
 
 impl KeyType {
     fn of(algorithm: Algorithm, is_pss: bool) -> Self {
         let name = if is_pss { "RSASSA-PSS".into() } else { algorithm.name() };
-        Self { name, family: algorithm.family(), row: algorithm.row(), is_pss }
+        let is_short = matches!(algorithm, Algorithm::Rsa { modulus } if modulus < Bytes(256));
+        Self { name, family: algorithm.family(), row: algorithm.row(), is_pss, is_short }
     }
 
     pub(crate) fn is_post_quantum(&self) -> bool {
@@ -214,6 +217,20 @@ impl Certificate {
     pub(crate) fn is_ca(&self) -> bool {
         let flag = self.extension(layout::BASIC_CONSTRAINTS).and_then(|constraints| constraints.child(0));
         flag.is_some_and(|flag| flag.tag == ber::BOOLEAN && flag.content() != [0])
+    }
+
+    /// How many CAs may stand between it and a leaf (RFC 5280, 4.2.1.9).
+    pub(super) fn path_length(&self) -> Option<usize> {
+        match self.extension(layout::BASIC_CONSTRAINTS)?.child(1)?.content() {
+            &[length] => Some(length.into()),
+            _ => None,
+        }
+    }
+
+    /// Whether its extended key usage, if it has one, names this purpose (RFC 5280, 4.2.1.12).
+    pub(crate) fn has_purpose(&self, wanted: ObjectIdentifier) -> bool {
+        self.extension(layout::EXTENDED_KEY_USAGE)
+            .is_none_or(|purposes| purposes.children().flatten().any(|it| it.content() == wanted.as_bytes()))
     }
 
     /// Whether its key usage, if it has one, begins with digitalSignature, as a handshake needs (RFC 8446, 4.4.2.2).

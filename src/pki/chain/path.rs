@@ -82,6 +82,11 @@ impl Chain {
         &self.certificates[self.path().pop().unwrap_or(self.leaf)]
     }
 
+    /// False for a self-signed certificate that is no CA.
+    pub(crate) fn has_root_ca(&self) -> bool {
+        !self.top().is_self_signed() || self.top().is_ca()
+    }
+
     /// The level of the certificate at `index`. A certificate that stands alone is a leaf, even if self-signed.
     pub(crate) fn level(&self, index: usize) -> Level {
         match self.links[index] {

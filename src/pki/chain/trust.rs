@@ -28,6 +28,7 @@ struct Link {
     subject: Identity,
     /// `None` for a root.
     issuer: Option<Identity>,
+    path_length: Option<usize>,
 }
 
 /// One way to a trusted certificate.
@@ -37,6 +38,8 @@ pub(crate) struct CertificationPath {
     pub(crate) issuers: Vec<KeyType>,
     /// Whether the trusted certificate is not self-signed, which some verifiers refuse.
     pub(crate) is_partial: bool,
+    /// Whether a CA on it allows fewer CAs below itself.
+    pub(crate) is_too_long: bool,
 }
 
 /// What a verifier makes of a chain, before its algorithms count.
@@ -84,7 +87,7 @@ impl Identity {
 impl Link {
     fn of(certificate: &Certificate) -> Self {
         let issuer = (!certificate.is_self_signed()).then(|| Identity::issuer_of(certificate));
-        Self { subject: Identity::subject_of(certificate), issuer }
+        Self { subject: Identity::subject_of(certificate), issuer, path_length: certificate.path_length() }
     }
 }
 
@@ -110,16 +113,17 @@ impl Roots {
 
     /// The issuer of the last certificate on the chain's path.
     pub(crate) fn above(chain: &Chain) -> Self {
-        Self::only(Identity::issuer_of(chain.top()))
+        let top = chain.top();
+        Self::only(Identity::issuer_of(top), top.path_length().filter(|_| top.is_self_signed()))
     }
 
     /// The same root under any key that `--to` gives it.
     pub(crate) fn renewed_above(chain: &Chain) -> Self {
-        Self::only(Identity { key: None, is_new: true, ..Identity::issuer_of(chain.top()) })
+        Self::only(Identity { key: None, is_new: true, ..Identity::issuer_of(chain.top()) }, None)
     }
 
-    fn only(subject: Identity) -> Self {
-        Self([(subject.name.clone(), vec![Link { subject, issuer: None }])].into_iter().collect())
+    fn only(subject: Identity, path_length: Option<usize>) -> Self {
+        Self([(subject.name.clone(), vec![Link { subject, issuer: None, path_length }])].into_iter().collect())
     }
 
     fn holding<'a>(&'a self, wanted: &'a Identity) -> impl Iterator<Item = &'a Link> {
@@ -165,11 +169,11 @@ impl PathSearch<'_> {
     fn shortest(&self, is_partial: bool, only_classical: bool) -> Option<CertificationPath> {
         let (own, first) = (Identity::subject_of(self.leaf), Identity::issuer_of(self.leaf));
         if is_partial && self.stores.iter().any(|store| store.holding(&own).any(|link| link.subject == own)) {
-            return Some(CertificationPath { issuers: Vec::new(), is_partial });
+            return Some(CertificationPath { issuers: Vec::new(), is_partial, is_too_long: false });
         }
         let mut seen = rustc_hash::FxHashSet::default();
-        let mut wanted = VecDeque::from([(&first, Vec::new())]);
-        while let Some((issuer, below)) = wanted.pop_front() {
+        let mut wanted = VecDeque::from([(&first, Vec::new(), 0, false)]);
+        while let Some((issuer, below, depth, is_too_long)) = wanted.pop_front() {
             let trusted = self.stores.iter().flat_map(|store| store.holding(issuer)).map(|link| (link, true));
             for (link, is_trusted) in trusted.chain(self.sent.holding(issuer).map(|link| (link, false))) {
                 let key = link.subject.key.as_ref().or(issuer.key.as_ref())?;
@@ -177,11 +181,20 @@ impl PathSearch<'_> {
                     continue;
                 }
                 let issuers = [&below[..], std::slice::from_ref(key)].concat();
+                let is_too_long = is_too_long || link.path_length.is_some_and(|most| depth > most);
                 match &link.issuer {
                     next if is_trusted && (next.is_none() || is_partial) => {
-                        return Some(CertificationPath { issuers, is_partial });
+                        return Some(CertificationPath { issuers, is_partial, is_too_long });
                     }
-                    Some(next) if issuers.len() < MAX_DEPTH => wanted.push_back((next, issuers)),
+                    Some(next) if issuers.len() < MAX_DEPTH => {
+                        // A self-issued certificate does not count (RFC 5280, 6.1.4).
+                        wanted.push_back((
+                            next,
+                            issuers,
+                            depth + usize::from(next.name != link.subject.name),
+                            is_too_long,
+                        ));
+                    }
                     _ => {}
                 }
             }

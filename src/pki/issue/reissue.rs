@@ -18,7 +18,7 @@ use crate::{
         algorithm::{Family, Signature},
         chain::{
             Certificate, Chain, Level, ber,
-            layout::{SCT_LIST, SUBJECT_KEY_ID},
+            layout::{BASIC_CONSTRAINTS, SCT_LIST, SUBJECT_KEY_ID},
             sct::Sct,
         },
     },
@@ -48,9 +48,19 @@ pub(crate) fn cross_signed(given: &Chain, renewed: &Chain) -> Result<Option<Chai
     else {
         return Ok(None);
     };
+    if !given.has_root_ca() {
+        return Err(Error::input(
+            "today's certificate is self-signed and no CA, so it cannot sign a cross-certificate",
+        ));
+    }
     let key = IssuingKey::numbered(algorithm, issuer_slot(given, given.path().pop().unwrap_or_default()), false)?;
     let mut draft = Draft::of(old).with_key(Some(&key));
     draft.subject = old.issuer_der();
+    if !old.is_self_signed() {
+        // The path length of the certificate below the root is not the root's.
+        let is_ca = ber::encode(ber::BOOLEAN, &[&[0xff]]);
+        draft.set_extension(&BASIC_CONSTRAINTS, &ber::encode(ber::SEQUENCE, &[&is_ca]));
+    }
     if let Some(id) = old.authority_key_id() {
         draft.set_extension(&SUBJECT_KEY_ID, &ber::encode(ber::OCTET_STRING, &[id]));
     }

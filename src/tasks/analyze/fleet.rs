@@ -127,7 +127,7 @@ fn verdict(summary: &FleetSummary, chains: &[Analysis], question: &Question) -> 
         _ if summary.unknown > 0 => {
             format!("For {} it is unknown whether the handshake succeeds{with}.", of_all(summary.unknown))
         }
-        0 => format!("Of {all}, none fails or takes more round trips than {than}{with}."),
+        0 => format!("Of {all}, all connect, and none takes more round trips than {than}{with}."),
         1 => format!("{} takes more round trips than {than}{with}.", of_all(slow)),
         _ => format!("{} take more round trips than {than}{with}.", of_all(slow)),
     };

@@ -75,8 +75,12 @@ pub(super) fn findings(probed: &Probed, given: &Scenario, figures: &Figures) -> 
     let broken = visit.ending.as_ref().filter(|_| visit.ca_names.is_none());
     let broken =
         broken.map(|failure| Code::Refused.found(Severity::Error, format!("After the server's chain, {failure}.")));
-    let wanted = (visit.demands_certificate() && given.client_chain.is_none()).then(|| {
-        let message = "The server refuses a client without a certificate. These figures leave that chain out: give it with --client-chain.";
+    let wanted = (visit.ca_names.is_some() && given.client_chain.is_none()).then(|| {
+        let does =
+            if visit.demands_certificate() { "refuses a client without" } else { "asks for, and may insist on," };
+        let message = format!(
+            "The server {does} a certificate. These figures leave that chain out: give it with --client-chain."
+        );
         Code::ClientCertificate.found(Severity::Warning, message)
     });
     let is_classical = probed.post_quantum.as_ref().is_ok_and(|it| !it.group.is_some_and(Group::is_post_quantum));

@@ -90,10 +90,11 @@ fn cost(name: &str, case: &Case, figures: &Figures, baseline: Option<&Figures>) 
     let are_all_free = case.waits.all.iter().all(Wait::is_free);
     let waits = case.waits.all.iter().filter(|wait| are_all_free || !wait.is_free());
     let causes: Vec<String> = waits.filter_map(|wait| cause(wait, case.prediction)).collect();
+    let word = if extra == 0 && before.is_none_or(|(earlier, _)| earlier >= trips) { "though" } else { "since" };
     let since = match &causes[..] {
         [] => String::new(),
-        [only] => format!(", since {only}"),
-        [earlier @ .., last] => format!(", since {}, and {last}", earlier.join(", ")),
+        [only] => format!(", {word} {only}"),
+        [earlier @ .., last] => format!(", {word} {}, and {last}", earlier.join(", ")),
     };
     format!("{name} {outcome}{since}.{}", baseline.and_then(|today| link_time(today, figures)).unwrap_or_default())
 }

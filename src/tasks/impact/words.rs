@@ -29,7 +29,9 @@ pub(super) fn verdict(change: &ChangeEffect, counts: Counts) -> String {
         (false, true) => format!("no known client fails, and {} of {counts} get slower", percent(slower)),
         (false, false) => "no known client fails or gets slower".into(),
     };
-    format!("With {}, {outcome}.", change.title)
+    let unknown = Some(change.effect.unknown_percent).filter(|&share| share > 0.0 && share < 100.0);
+    let unknown = unknown.map(|share| format!("; for {} it is unknown", percent(share))).unwrap_or_default();
+    format!("With {}, {outcome}{unknown}.", change.title)
 }
 
 /// On the result.
@@ -102,8 +104,9 @@ fn stand_ins(population: &Population) -> Option<String> {
         (first, last) => Some(format!("{title} for versions {first} to {last}")),
     };
     let all: Vec<String> = population.stand_ins.iter().filter_map(one).collect();
-    (!all.is_empty())
-        .then(|| format!("A known version stands for those that are assumed to match it: {}.", all.join(", ")))
+    (!all.is_empty()).then(|| {
+        format!("Versions that are not in the catalogue are judged by the nearest that is: {}.", all.join(", "))
+    })
 }
 
 pub(super) fn inputs(subject: &Subject, asked: &Scenario, population: &Population, lacks_rtt: bool) -> Inputs {

@@ -67,19 +67,22 @@ impl<'a> Wording<'a, '_> {
         let configure = |title, settings| (ActionKind::Configure, title, settings);
         match part {
             Part::Program => {
-                let title = format!("upgrade to {}", planner.ladders[service][to.program].least_title());
+                let program = planner.ladders[service][to.program];
+                let assumes_library = !program.assumed_versions()[1].is_empty();
+                let title =
+                    format!("upgrade to {}", if assumes_library { program.to_string() } else { program.least_title() });
                 (ActionKind::Upgrade, title, Vec::new())
             }
             Part::Tls13(role) => {
                 configure(format!("enable TLS 1.3 as a {role}"), self.recipe(role, Directive::EnableTls13, &[]))
             }
             Part::Group(role) => {
-                let groups = |link| self.at_end(link).groups(role, planner.kind(link));
-                let groups = planner.links_as(service, role).find_map(groups).unwrap_or_default();
-                let names = Vec::from_iter(groups.all().map(group_name));
+                let lists = self.group_lists(role);
                 let directive = if role == Side::Server { Directive::ServerGroups } else { Directive::ClientGroups };
-                let settings = self.recipe(role, directive, &[("groups", &names.join(":"))]);
-                configure(format!("prefer {} as a {role}", names.first().map_or("", String::as_str)), settings)
+                let settings =
+                    lists.iter().flat_map(|names| self.recipe(role, directive, &[("groups", &names.join(":"))]));
+                let first = lists.iter().flatten().next().map_or("", String::as_str);
+                configure(format!("prefer {first} as a {role}"), settings.collect())
             }
             Part::HeaderLimit => {
                 let plans = planner.links_of[service].iter().flat_map(|&link| planner.plan(&self.at_end(link)));
@@ -94,9 +97,9 @@ impl<'a> Wording<'a, '_> {
                 configure("disable channel binding".into(), self.recipe(Side::Client, Directive::NoChannelBinding, &[]))
             }
             Part::Roots if to.roots == HeldRoots::New => {
-                (ActionKind::RemoveRoot, "remove today's root".into(), self.trust("new-root.pem"))
+                (ActionKind::RemoveRoot, "remove today's root".into(), self.trust())
             }
-            Part::Roots => (ActionKind::TrustRoot, "trust the new root too".into(), self.trust("both-roots.pem")),
+            Part::Roots => (ActionKind::TrustRoot, "trust the new root too".into(), self.trust()),
             Part::ServerChain => self.server_chain(),
             Part::ClientChain => {
                 let some = if self.keeps_client_chain_for().is_empty() { "" } else { " to some servers" };
@@ -114,9 +117,8 @@ impl<'a> Wording<'a, '_> {
             false => ("the new chain", "the leaf, then its intermediates"),
         };
         let first = self.recipe(Side::Server, Directive::ChainFile, &[("content", content)]);
-        let mut links = self.planner.links_as(self.action.service, Side::Server);
-        if links.all(|link| self.planner.renewals(link)[Side::Server] == Renewal::Done) {
-            (ActionKind::RemoveChain, "stop serving the second chain".into(), first)
+        if !self.planner.is_due(self.action.service) {
+            (ActionKind::RemoveChain, format!("serve only its {} chain", self.planner.target), first)
         } else if serves.is_some_and(|it| it.beside == Beside::Nothing) {
             (ActionKind::ReplaceChain, format!("serve {new} in place of today's"), first)
         } else {
@@ -134,7 +136,50 @@ impl<'a> Wording<'a, '_> {
         distinct(kept.map(|link| self.planner.end(link, Side::Server).name.as_str()))
     }
 
-    fn trust(&self, file: &str) -> Vec<Recipe> {
+    /// Its links may list different groups, and each list keeps its own.
+    fn group_lists(&self, role: Side) -> Vec<Vec<String>> {
+        let groups = |link| self.at_end(link).groups(role, self.planner.kind(link));
+        let lists = self.planner.links_as(self.action.service, role).filter_map(groups);
+        distinct(lists.map(|it| Vec::from_iter(it.all().map(group_name))))
+    }
+
+    /// The name of its file of roots, and what that holds.
+    fn roots_file(&self) -> (&'static str, Vec<String>) {
+        let (planner, is_final) = (self.planner, self.action.to.roots == HeldRoots::New);
+        let verified = Side::BOTH.into_iter().flat_map(|role| {
+            let links = planner.links_as(self.action.service, role);
+            links.filter(move |&link| planner.kind(link).chain(role.peer()).is_some()).map(move |link| (link, role))
+        });
+        let (mut has_new, mut has_public, mut peers) = (false, false, Vec::new());
+        for (link, role) in verified {
+            let (own, renewals) = (self.at_end(link), planner.renewals(link));
+            has_public |= own.is_public[role];
+            match renewals[role.peer()] {
+                Renewal::UnderNewRoot => has_new |= own.reissues(role.peer(), renewals),
+                _ if is_final && !own.is_public[role] || planner.needs_root(link, role) => {
+                    peers.push(&planner.end(link, role.peer()).name);
+                }
+                _ => {}
+            }
+        }
+        let held = [
+            (!is_final).then(|| "every root that it trusts today".into()),
+            has_public.then(|| "the public roots".into()),
+            has_new.then(|| "the new root".into()),
+            (!peers.is_empty())
+                .then(|| format!("the root of the {} chain of {}", planner.target, listed(distinct(peers)))),
+        ];
+        let held = Vec::from_iter(held.into_iter().flatten());
+        let name = match is_final {
+            false => "both-roots.pem",
+            true if held.len() == usize::from(has_new) => "new-root.pem",
+            true => "kept-roots.pem",
+        };
+        (name, held)
+    }
+
+    fn trust(&self) -> Vec<Recipe> {
+        let (file, _) = self.roots_file();
         let verifies = |&(role, _): &(Side, Directive)| {
             self.planner.links_as(self.action.service, role).any(|link| self.planner.needs_root(link, role))
         };
@@ -158,7 +203,17 @@ impl<'a> Wording<'a, '_> {
         let kept = Some(self.keeps_client_chain_for()).filter(|names| part == Part::ClientChain && !names.is_empty());
         let kept = kept.map(|names| format!("Go on presenting today's chain to {}.", listed(names)));
         let key_form = key_form.and_then(|role| program.end(role, None).key_form_note(role));
-        [kept, key_form, caveat.map(Into::into)].into_iter().flatten().collect()
+        let content = match part {
+            Part::Roots => Some(self.roots_file()).map(|(name, held)| format!("{name} must hold {}.", listed(held))),
+            Part::ServerChain if to.serves.is_some_and(|it| it.is_cross_signed) => {
+                Some("Today's root must allow one more CA below it, which a pathLenConstraint can forbid.".into())
+            }
+            Part::Group(role) if self.group_lists(role).len() > 1 => {
+                Some("Its links list different groups, so there is a setting for each.".into())
+            }
+            _ => None,
+        };
+        [content, kept, key_form, caveat.map(Into::into)].into_iter().flatten().collect()
     }
 
     fn at_end(&self, link: usize) -> LinkState<'a> {

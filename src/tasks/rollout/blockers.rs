@@ -50,6 +50,16 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             let message = "It is fixed, so it does not get the new root, and goes on relying on today's through a cross-certificate.";
             causes.push((planner.estate.links[link].ends[Side::Client], message.into()));
         }
+        if outcome.is_new[Side::Server] && outcome.holds_weak_chain && causes.is_empty() {
+            let (server, name) = (planner.estate.links[link].ends[Side::Server], &planner.end(link, Side::Server).name);
+            causes.push(match self.holdout(server).filter(|_| planner.can_change(server)) {
+                Some(other) => (
+                    planner.estate.links[other].ends[Side::Client],
+                    format!("{name} keeps a chain below the policy for this service."),
+                ),
+                None => (server, "It keeps a certificate that is below the policy.".into()),
+            });
+        }
         causes.extend((!outcome.is_group_allowed).then(|| self.of_group(link)).into_iter().flatten());
         causes.dedup_by_key(|(service, _)| *service);
         distinct(causes)
@@ -58,15 +68,27 @@ impl<'a, 'b> Inquiry<'a, 'b> {
     /// Why `owner` keeps today's chain on this link.
     fn of_chain(&mut self, link: usize, owner: Side) -> Vec<Cause> {
         let (planner, ends) = (self.planner, self.planner.estate.links[link].ends);
-        if !planner.can_change(ends[owner]) && planner.renewals(link)[owner] != Renewal::Done {
-            return vec![(ends[owner], "It is fixed, so it keeps today's chain.".into())];
+        let (newest, is_done) = (&mut self.newest, planner.renewals(link)[owner] == Renewal::Done);
+        let best = newest.trying(ends[owner], planner.moved(newest, link, owner), |it| planner.link_state(it, link));
+        let lacks = match planner.outcome_of(best).is_new[owner] {
+            true => Vec::new(),
+            false => self
+                .of_settings(link, owner, best)
+                .unwrap_or_else(|| self.culprits(link, best, |side, obstacle| self.lack(link, side, best, obstacle))),
+        };
+        if !planner.can_change(ends[owner]) {
+            let what = if is_done { "goes on sending its other chain" } else { "keeps today's chain" };
+            let of_others = lacks.into_iter().filter(|&(service, _)| service != ends[owner]);
+            return [(ends[owner], format!("It is fixed, so it {what}."))].into_iter().chain(of_others).collect();
         }
-        let best = planner.with_new_chain(&mut self.newest, (link, owner), |state| planner.link_state(state, link));
-        if !planner.outcome_of(best).is_new[owner] {
-            return self.culprits(link, best, |side, obstacle| self.lack(link, side, best, obstacle));
+        if !lacks.is_empty() {
+            return lacks;
         }
-        let server = planner.end(link, Side::Server);
-        let beside = LinkState { serves: best.serves.map(|it| NewChain { beside: Beside::First, ..it }), ..best };
+        if planner.outcome(self.end, link).is_post_quantum && !planner.outcome_of(best).is_post_quantum {
+            return vec![(ends[owner], "Its link is post-quantum, and the new chain would undo that.".into())];
+        }
+        let (server, kept) = (planner.end(link, Side::Server), self.kept_chain(link));
+        let beside = LinkState { serves: best.serves.map(|it| NewChain { beside: kept, ..it }), ..best };
         let holdout = if owner == Side::Server { self.holdout(ends[owner]) } else { None };
         match holdout {
             Some(other) if !planner.outcome_of(beside).is_new[owner] => {
@@ -89,22 +111,37 @@ impl<'a, 'b> Inquiry<'a, 'b> {
         }
     }
 
+    /// Which chain the server of this link would keep for older clients.
+    fn kept_chain(&self, link: usize) -> Beside {
+        if self.planner.renewals(link)[Side::Server] == Renewal::Done { Beside::Second } else { Beside::First }
+    }
+
+    /// A fixed service that lacks only a setting. `best` is the link with both ends at their newest.
+    fn of_settings(&self, link: usize, owner: Side, best: LinkState<'a>) -> Option<Vec<Cause>> {
+        let (planner, link) = (self.planner, &self.planner.estate.links[link]);
+        let options = [
+            (link.backend.unwrap_or(link.ends[Side::Server]), LinkState { raises_header_limit: true, ..best }),
+            (link.ends[Side::Client], LinkState { binds_channel: false, ..best }),
+        ];
+        let (service, _) = options.into_iter().find(|&(_, set)| planner.outcome_of(set).is_new[owner])?;
+        Some(vec![(service, format!("It is fixed, and {}.", planner.outcome_of(best).obstacle?.reason))])
+    }
+
     /// A link to `server` that would not be safe with its new chain: beside today's if there is one, or else alone.
     fn holdout(&mut self, server: usize) -> Option<usize> {
-        let (planner, state) = (self.planner, &mut self.newest);
+        let (planner, links) = (self.planner, Vec::from_iter(self.planner.links_as(server, Side::Server)));
+        let (kept, is_cross_signed) =
+            (self.kept_chain(*links.first()?), links.iter().all(|&it| planner.can_cross_sign(it)));
+        let state = &mut self.newest;
         let mut unsafe_with = |beside| {
-            let moved =
-                ServiceState { serves: Some(NewChain { beside, is_cross_signed: true }), ..state.services[server] };
+            let moved = ServiceState { serves: Some(NewChain { beside, is_cross_signed }), ..state.services[server] };
             state.trying(server, moved, |state| {
                 let (at_risk, fine): (Vec<usize>, Vec<usize>) =
-                    planner.links_as(server, Side::Server).partition(|&link| !planner.is_safe(state, link));
+                    links.iter().partition(|&&link| !planner.is_safe(state, link));
                 at_risk.first().copied().filter(|_| !fine.is_empty())
             })
         };
-        *self
-            .holdouts
-            .entry(server)
-            .or_insert_with(|| unsafe_with(Beside::First).or_else(|| unsafe_with(Beside::Nothing)))
+        *self.holdouts.entry(server).or_insert_with(|| unsafe_with(kept).or_else(|| unsafe_with(Beside::Nothing)))
     }
 
     /// The ends that fail even with a peer that has every algorithm, or else the one that refuses.
@@ -130,8 +167,11 @@ impl<'a, 'b> Inquiry<'a, 'b> {
             other.programs[side] = ProgramRef(program);
             self.planner.outcome_of(other).connects == Some(true)
         });
+        let generic = LinkState { programs: BySide::from_fn(|_| ProgramRef(Program::generic())), ..best };
+        let is_of_any_program = self.planner.outcome_of(generic).obstacle.is_some();
         match (service.fixed, would_do) {
-            (Fixed::Nothing, _) if obstacle.remedy.is_some() => capitalized(&why),
+            (Fixed::Nothing, _) if obstacle.remedy.is_some() || is_of_any_program => capitalized(&why),
+            _ if is_of_any_program => format!("It is fixed, and {why}"),
             (Fixed::Nothing, _) => format!("No known release will do: {why}"),
             (_, Some(program)) => format!("It is fixed, and {why} {} would do.", program.least_title()),
             (_, None) => format!("It is fixed, and {why} No known release would change that."),

@@ -68,18 +68,20 @@ impl Planner<'_> {
         (link, owner): (usize, Side),
         look: impl FnOnce(&mut State) -> T,
     ) -> T {
+        let service = self.estate.links[link].ends[owner];
+        let moved = if self.can_change(service) { self.moved(state, link, owner) } else { state.services[service] };
+        state.trying(service, moved, look)
+    }
+
+    /// `owner` with the new chain that suits this link.
+    pub(super) fn moved(&self, state: &State, link: usize, owner: Side) -> ServiceState {
         let ends = self.estate.links[link].ends;
-        let mut moved = state.services[ends[owner]];
+        let is_cross_signed = !self.can_change(ends[Side::Client]) && self.can_cross_sign(link);
+        let own = state.services[ends[owner]];
         match owner {
-            _ if !self.can_change(ends[owner]) => {}
-            Side::Client => moved.presents_new_chain = true,
-            Side::Server => {
-                let is_cross_signed =
-                    !self.can_change(ends[Side::Client]) && self.renewals(link)[owner] == Renewal::UnderNewRoot;
-                moved.serves = Some(NewChain { beside: Beside::Nothing, is_cross_signed });
-            }
+            Side::Client => ServiceState { presents_new_chain: true, ..own },
+            Side::Server => ServiceState { serves: Some(NewChain { is_cross_signed, ..NewChain::ALONE }), ..own },
         }
-        state.trying(ends[owner], moved, look)
     }
 
     /// The least program that lets as many of its links move as the newest does, and breaks none.
@@ -103,11 +105,13 @@ impl Planner<'_> {
 
     fn choose_chains(&self, state: &mut State, service: usize) {
         let links = Vec::from_iter(self.links_as(service, Side::Server));
-        let has_second = links.iter().any(|&link| self.kind(link).scenario.second_chain.is_some());
-        let is_due = links.iter().any(|&link| self.renewals(link)[Side::Server] != Renewal::Done);
-        let has_fixed_client = links.iter().any(|&link| self.end(link, Side::Client).fixed == Fixed::Everything);
-        let applies = |it: &NewChain| {
-            is_due && (it.beside != Beside::Second || has_second) && (!it.is_cross_signed || has_fixed_client)
+        let has_second = links.iter().any(|&link| self.kind(link).has_second_chain());
+
+        let wants_cross = links.iter().any(|&link| self.end(link, Side::Client).fixed == Fixed::Everything)
+            && links.iter().all(|&link| self.can_cross_sign(link));
+        let applies = |it: &NewChain| match self.is_due(service) {
+            true => (it.beside != Beside::Second || has_second) && (!it.is_cross_signed || wants_cross),
+            false => has_second && *it == NewChain::ALONE,
         };
         let own = state.services[service];
         let options = [None].into_iter().chain(NewChain::all().filter(applies).map(Some));
@@ -160,9 +164,8 @@ impl Planner<'_> {
     /// Without the second chains and the old roots that nothing needs any more.
     pub(super) fn retired(&self, mut state: State) -> State {
         for service in (0..state.services.len()).filter(|&it| self.can_change(it)) {
-            let is_spare = |link| {
-                self.renewals(link)[Side::Server] == Renewal::Done && self.kind(link).scenario.second_chain.is_some()
-            };
+            let is_spare =
+                |link| self.renewals(link)[Side::Server] == Renewal::Done && self.kind(link).has_second_chain();
             let own = state.services[service];
             if own.serves.is_none() && self.links_as(service, Side::Server).any(is_spare) {
                 self.try_instead(&mut state, service, ServiceState { serves: Some(NewChain::ALONE), ..own });
@@ -172,7 +175,9 @@ impl Planner<'_> {
             let without = ServiceState { roots: HeldRoots::New, ..state.services[service] };
             let holds_both = state.services[service].roots == HeldRoots::Both;
             let differs = |&link: &usize| {
-                self.link_state(&state, link) != state.trying(service, without, |state| self.link_state(state, link))
+                let is_renewed = Side::BOTH.iter().any(|&owner| self.renewals(link)[owner] != Renewal::Done);
+                is_renewed
+                    && self.link_state(&state, link) != state.trying(service, without, |it| self.link_state(it, link))
             };
             if holds_both && self.links_of[service].iter().any(differs) {
                 self.try_instead(&mut state, service, without);

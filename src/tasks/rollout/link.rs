@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use rustc_hash::FxHashMap;
+
 use super::state::{Beside, HeldRoots, NewChain};
 use crate::{
     model::network::{BySide, Side},
@@ -14,12 +16,13 @@ use crate::{
         issue::Target,
     },
     scenario::{
-        Key, LinkKind, Plan, Scenario, SecondChain, Setting, Setup, TrustList, TrustSource, reaches_public_root,
+        Estate, FromFile, Key, LinkKind, Plan, Scenario, SecondChain, Setting, Setup, Subject, TrustList, TrustSource,
+        reaches_public_root,
     },
     tls::{
         Refusal,
         dissect::Version,
-        program::{GroupList, Problem, Program},
+        program::{GroupList, PicksChain, Problem, Program},
     },
 };
 
@@ -46,7 +49,8 @@ pub(super) struct LinkState<'a> {
     pub(super) enables_tls13: bool,
     pub(super) enables_group: BySide<bool>,
     pub(super) raises_header_limit: bool,
-    pub(super) disables_channel_binding: bool,
+    /// Whether its client may bind a password login to a chain that it is not given today.
+    pub(super) binds_channel: bool,
     pub(super) roots: BySide<HeldRoots>,
     pub(super) serves: Option<NewChain>,
     pub(super) presents_new_chain: bool,
@@ -60,6 +64,8 @@ pub(super) struct Outcome {
     pub(super) is_new: BySide<bool>,
     pub(super) is_post_quantum: bool,
     pub(super) is_group_allowed: bool,
+    /// Whether either chain of the server is below the policy.
+    pub(super) holds_weak_chain: bool,
     /// Why it does not connect, or may not.
     pub(super) obstacle: Option<Arc<Obstacle>>,
 }
@@ -94,9 +100,12 @@ impl LinkState<'_> {
         let mut asked = kind.scenario.clone();
         let mut added = Vec::from_iter(Side::BOTH.map(|side| Setting::program(side, self.programs[side].0)));
         if let Some(NewChain { beside, is_cross_signed }) = self.serves {
-            if beside != Beside::Second && asked.second_chain.is_some() {
+            if beside != Beside::Second {
                 asked = asked.without(|it| it.key() == Key::SecondChain);
             }
+            let is_probed = kind.scenario.second_chain.is_none() && kind.has_second_chain();
+            added
+                .extend((beside == Beside::Nothing && is_probed).then_some(Setting::SecondChain(SecondChain::Removed)));
             added.extend(self.reissues(Side::Server, renewals).then_some(Setting::To(target)));
             added
                 .extend((beside == Beside::First).then(|| Setting::SecondChain(SecondChain::Reissued(Box::default()))));
@@ -112,31 +121,32 @@ impl LinkState<'_> {
         asked.with(&added)
     }
 
-    pub(super) fn outcome(&self, plan: &Plan, renewals: BySide<Renewal>) -> Outcome {
+    pub(super) fn outcome(&self, plan: &Plan, target: Target, renewals: BySide<Renewal>) -> Outcome {
         let is_renewed = |owner| renewals[owner] == Renewal::Done || self.reissues(owner, renewals);
         let lacks_old_root = |&side: &Side| self.roots[side] == HeldRoots::New && !is_renewed(side.peer());
-        let loses_logins =
-            self.reissues(Side::Server, renewals) && plan.breaks_channel_binding() && !self.disables_channel_binding;
+        let loses_logins = self.binds_channel && plan.breaks_channel_binding();
         let obstacle = |side, reason: &str| Some(Obstacle { side, reason: reason.into(), remedy: None });
         let (connects, obstacle) = match (Side::BOTH.into_iter().find(lacks_old_root), plan.connects()) {
             (Some(side), _) => (Some(false), obstacle(side, "today's root has been removed")),
             (None, Some(true)) if loses_logins => {
                 (None, obstacle(Side::Client, "a password login with channel binding fails with the new chain"))
             }
+            (None, Some(true)) => (Some(true), None),
             (None, connects) => (connects, Obstacle::of(plan)),
         };
         let works = connects == Some(true);
-        let sends_first = [&plan.setup].into_iter().chain(&plan.alternatives).all(|it| !it.chains.sends_second());
+        let setups = || [&plan.setup].into_iter().chain(&plan.alternatives);
+        let sends_new = |it: &Setup| match it.chains.sends_second() {
+            true => Renewal::of(&it.chains.server, target) == Renewal::Done,
+            false => is_renewed(Side::Server),
+        };
         let is_mutual = plan.chains.client.is_some();
         Outcome {
             connects,
-            is_new: BySide::new(
-                works && is_mutual && is_renewed(Side::Client),
-                works && sends_first && is_renewed(Side::Server),
-            ),
+            is_new: BySide::new(works && is_mutual && is_renewed(Side::Client), works && setups().all(sends_new)),
             is_post_quantum: works && plan.is_post_quantum(),
-            is_group_allowed: works
-                && ![&plan.setup].into_iter().chain(&plan.alternatives).any(Setup::is_group_below_policy),
+            is_group_allowed: works && !setups().any(Setup::is_group_below_policy),
+            holds_weak_chain: !plan.keys_below_policy(Side::Server).is_empty(),
             obstacle: obstacle.map(Arc::new),
         }
     }
@@ -150,8 +160,13 @@ impl LinkState<'_> {
     fn trust(&self, verifier: Side, kind: &LinkKind, renewals: BySide<Renewal>) -> Option<TrustList> {
         let (owner, given) = (verifier.peer(), kind.scenario.trust[verifier].clone());
         if !self.reissues(owner, renewals) {
-            let adds_root = self.roots[verifier] != HeldRoots::Today && renewals[owner] == Renewal::Done;
-            return given.filter(|_| adds_root).map(|roots| roots.and(TrustList(vec![TrustSource::Current])));
+            let current = TrustList(vec![TrustSource::Current]);
+            return match self.roots[verifier] {
+                HeldRoots::Both if renewals[owner] == Renewal::Done => given.map(|roots| roots.and(current)),
+                // The root of a second chain goes with today's.
+                HeldRoots::New if renewals[owner] == Renewal::Done => Some(current),
+                _ => None,
+            };
         }
         let assumed = if self.is_public[verifier] { TrustSource::Public } else { TrustSource::Current };
         let (today, new) = (given.unwrap_or(TrustList(vec![assumed])), TrustList(vec![TrustSource::New]));
@@ -171,6 +186,37 @@ impl LinkState<'_> {
         let own = own.unwrap_or_else(|| self.programs[side].0.end(side, None).groups.clone());
         let shares = if side == Side::Client { vec![wanted] } else { Vec::new() };
         Some(GroupList { shares, ..own.behind(wanted) })
+    }
+}
+
+/// Where only a server's second chain has the target's algorithms and the order has no effect, makes that the first.
+pub(super) fn put_target_first(estate: &mut Estate, target: Target) {
+    let Estate { services, links, kinds } = estate;
+    let mut swapped: FxHashMap<usize, Option<usize>> = FxHashMap::default();
+    let swap = |LinkKind { subject, scenario }: &LinkKind| {
+        let Some(SecondChain::File(second)) = &scenario.second_chain else { return None };
+        let chains = [&subject.value.chain, &*second.value];
+        let is_due = subject.value.observed.is_empty()
+            && chains.map(|it| Renewal::of(it, target) == Renewal::Done) == [false, true]
+            && chains[0].leaf().key_family() != chains[1].leaf().key_family();
+        is_due.then(|| {
+            let first = SecondChain::File(FromFile::named(&subject.argument, chains[0].clone()));
+            LinkKind {
+                subject: FromFile::named(&second.argument, Subject::from(chains[1].clone())),
+                scenario: scenario.with([&Setting::SecondChain(first)]),
+            }
+        })
+    };
+    let ignores_order = |it: &Arc<Program>| {
+        use PicksChain::{ByKeyType, ClassicalFirst, ClientOrder};
+        matches!(it.end(Side::Server, None).picks_chain, ByKeyType | ClientOrder | ClassicalFirst)
+    };
+    for link in links.iter_mut().filter(|link| ignores_order(&services[link.ends[Side::Server]].program)) {
+        let other = swapped.entry(link.kind).or_insert_with(|| {
+            kinds.push(swap(&kinds[link.kind])?);
+            Some(kinds.len() - 1)
+        });
+        link.kind = other.unwrap_or(link.kind);
     }
 }
 

@@ -31,17 +31,21 @@ use crate::{
         sim,
     },
     pki::{chain::Level, issue::Target},
-    scenario::{Estate, Fixed, Prediction, Service},
+    scenario::{Estate, Fixed, Key, Plan, Prediction, Service, Setup},
 };
 
 /// Without a `target`, it checks only today. `file_words` are the flags that every `analyze` of a link needs.
 pub(crate) fn rollout(
     source: String,
-    estate: &Estate,
+    mut estate: Estate,
     target: Option<Target>,
     file_words: &[String],
 ) -> Result<Rollout> {
-    target.map(|target| check_policy(estate, target)).transpose()?;
+    if let Some(target) = target {
+        check_policy(&estate, target)?;
+        link::put_target_first(&mut estate, target);
+    }
+    let estate = &estate;
     let planner = Planner::new(estate, target.unwrap_or_default()).map_err(|error| error.at(&source))?;
     let (steps, end) = if target.is_some() { planner.steps() } else { (Vec::new(), planner.start()) };
     let names = estate.services.iter().map(|service| service.name.as_str().into()).collect();
@@ -60,7 +64,7 @@ pub(crate) fn rollout(
         services: services(estate, &steps),
         today,
         steps,
-        inputs: words::inputs(estate),
+        inputs: words::inputs(&planner, &end),
     };
     (report.verdict, report.notes) = (words::verdict(&report), words::notes(&report, &planner, &end));
     Ok(report)
@@ -151,7 +155,17 @@ impl<'a> Reporter<'a, '_> {
     fn costs(&self, today: &[LinkReport], last: &[LinkReport], end: &State) -> Vec<LinkCost> {
         let mut fixes: FxHashMap<LinkState<'a>, Option<Arc<Fix>>> = FxHashMap::default();
         let find = |link: &LinkState<'a>| {
-            let attempt = setting_fix(&Prediction::of(self.planner.plan(link).ok()?).ok()?)?;
+            let mut plan = self.planner.plan(link).ok()?;
+            // No setting mends a chain that is below the policy, and that is no reason to give no fix.
+            if !plan.below_policy().is_empty() {
+                let asked = plan.asked.without(|it| it.key() == Key::Policy);
+                plan = Plan::of(Setup::new(&plan.subject, asked, plan.chains.clone())).ok()?;
+            }
+            let group = plan.agreed.group;
+            let is_bound = self.planner.estate.kinds[link.kind].scenario.policy.is_some();
+            let attempt = setting_fix(&Prediction::of(plan).ok()?).filter(|it| {
+                !is_bound || it.prediction.scenario.policy.is_some() || it.prediction.agreed.group == group
+            })?;
             let timing = attempt.prediction.trial(Trial::default()).outcome().timing;
             Some(Arc::new(attempt.timed(timing)))
         };

@@ -78,7 +78,7 @@ impl Planner<'_> {
     }
 
     fn holds(&self, state: &State, link: usize, before: Option<bool>) -> bool {
-        if before == Some(true) { self.outcome(state, link).connects == before } else { self.is_safe(state, link) }
+        self.is_safe(state, link) && (before != Some(true) || self.outcome(state, link).connects == before)
     }
 
     /// Whether every link holds if `action` alone is taken back in `state`.

@@ -15,8 +15,8 @@ use crate::{
     },
     model::network::{BySide, Side, Transport},
     pki::{algorithm::Policy, issue::Target},
-    scenario::{Estate, Fixed, Keys, LinkKind, Plan, SentChains, Service, Setting, Setup},
-    tls::{dissect::Version, program::Program},
+    scenario::{Estate, Fixed, Keys, LinkKind, Plan, SentChains, Service, Setting, Setup, reaches_public_root},
+    tls::{StartTls, dissect::Version, program::Program},
 };
 
 /// Each takes about 25 kB.
@@ -35,6 +35,7 @@ pub(super) struct Planner<'a> {
     /// For each kind of link, of each end's chain.
     renewals: Vec<BySide<Renewal>>,
     is_public: Vec<BySide<bool>>,
+    can_cross_sign: Vec<bool>,
     /// For each link.
     today: Vec<(LinkState<'a>, Outcome)>,
     outcomes: RefCell<FxHashMap<LinkState<'a>, Outcome>>,
@@ -57,6 +58,12 @@ impl<'a> Planner<'a> {
             links_of,
             renewals: estate.kinds.iter().map(|kind| BySide::from_fn(|side| renewal(kind, side))).collect(),
             is_public: estate.kinds.iter().map(|kind| BySide::from_fn(|side| is_public(kind, side))).collect(),
+            can_cross_sign: estate
+                .kinds
+                .iter()
+                .map(|kind| &kind.subject.value.chain)
+                .map(|it| it.has_root_ca() && !reaches_public_root(it))
+                .collect(),
             today: Vec::new(),
             outcomes: RefCell::default(),
             chains: RefCell::default(),
@@ -66,7 +73,7 @@ impl<'a> Planner<'a> {
             let own = planner.link_state(&start, link);
             if !planner.outcomes.get_mut().contains_key(&own) {
                 let named = |error: Error| error.at(format_args!("the link {}", planner.link_name(link)));
-                let outcome = own.outcome(&planner.plan(&own).map_err(named)?, planner.renewals[own.kind]);
+                let outcome = own.outcome(&planner.plan(&own).map_err(named)?, target, planner.renewals[own.kind]);
                 planner.outcomes.get_mut().insert(own, outcome);
             }
             planner.today.push((own, planner.outcome_of(own)));
@@ -99,6 +106,11 @@ impl<'a> Planner<'a> {
     /// The links on which `service` has that role.
     pub(super) fn links_as(&self, service: usize, role: Side) -> impl Iterator<Item = usize> {
         self.links_of[service].iter().copied().filter(move |&link| self.estate.links[link].ends[role] == service)
+    }
+
+    /// Whether `service` serves a chain that the target changes.
+    pub(super) fn is_due(&self, service: usize) -> bool {
+        self.links_as(service, Side::Server).any(|link| self.renewals(link)[Side::Server] != Renewal::Done)
     }
 
     /// Whether `verifier` would need another root for its peer's new chain.
@@ -147,23 +159,43 @@ impl<'a> Planner<'a> {
             enables_tls13: lacking.contains(&Some(true)) && !lacking.contains(&Some(false)),
             enables_group: BySide::from_fn(|side| own[side].enables_group[side] && kind.scenario.policy.is_some()),
             raises_header_limit: kind.scenario.backend.is_some() && state.services[behind].raises_header_limit,
-            disables_channel_binding: own[Side::Client].disables_channel_binding && own[Side::Server].serves.is_some(),
+            binds_channel: false,
             roots: BySide::default(),
             serves: own[Side::Server].serves,
             presents_new_chain: own[Side::Client].presents_new_chain
                 && state.takes_client_chain[link]
                 && renewals[Side::Client] != Renewal::Done,
         };
-        for side in Side::BOTH.into_iter().filter(|&side| self.needs_root(link, side)) {
+        for side in Side::BOTH {
             let is_done = renewals[side.peer()] == Renewal::Done;
+            let has_second = side == Side::Client && kind.has_second_chain() && found.serves != Some(NewChain::ALONE);
+            let needs_root = self.needs_root(link, side);
             found.roots[side] = match own[side].roots {
-                HeldRoots::New if !is_done && !self.is_public[index][side] => HeldRoots::New,
+                HeldRoots::New if !found.is_public[side] && if is_done { has_second } else { needs_root } => {
+                    HeldRoots::New
+                }
                 // A root that nothing leads to yet has no effect.
-                HeldRoots::Both | HeldRoots::New if is_done || found.reissues(side.peer(), renewals) => HeldRoots::Both,
+                HeldRoots::Both | HeldRoots::New
+                    if needs_root && (is_done || found.reissues(side.peer(), renewals)) =>
+                {
+                    HeldRoots::Both
+                }
                 _ => HeldRoots::Today,
             };
         }
+        // Logins on a link as it runs today are taken to work.
+        let is_postgres = programs[Side::Server].0.end(Side::Server, None).binds_channel
+            || kind.subject.value.probes.as_ref().map_or(kind.scenario.tls.starttls, |it| it.starttls)
+                == Some(StartTls::Postgres);
+        found.binds_channel = is_postgres
+            && !own[Side::Client].disables_channel_binding
+            && self.today.get(link).is_some_and(|(today, _)| *today != found);
         found
+    }
+
+    /// A public CA signs no root of the estate's.
+    pub(super) fn can_cross_sign(&self, link: usize) -> bool {
+        self.renewals(link)[Side::Server] == Renewal::UnderNewRoot && self.can_cross_sign[self.estate.links[link].kind]
     }
 
     pub(super) fn plan(&self, link: &LinkState<'a>) -> Result<Plan> {
@@ -190,7 +222,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn outcome_of(&self, link: LinkState<'a>) -> Outcome {
         let work_out = || match self.plan(&link) {
-            Ok(plan) => link.outcome(&plan, self.renewals[link.kind]),
+            Ok(plan) => link.outcome(&plan, self.target, self.renewals[link.kind]),
             Err(error) => Outcome::impossible(error.to_string()),
         };
         self.outcomes.borrow_mut().entry(link).or_insert_with(work_out).clone()
@@ -201,9 +233,15 @@ impl<'a> Planner<'a> {
     }
 
     /// A link that is unknown is safe only while nothing about it changes. One that fails today cannot get worse.
+    /// One that is post-quantum, or has the policy's group, must keep that.
     pub(super) fn is_safe(&self, state: &State, link: usize) -> bool {
         let (own, (today, outcome)) = (self.link_state(state, link), &self.today[link]);
-        own == *today || outcome.connects == Some(false) || self.outcome_of(own).connects == Some(true)
+        let keeps = |now: Outcome| {
+            now.connects == Some(true)
+                && now.is_post_quantum >= outcome.is_post_quantum
+                && now.is_group_allowed >= outcome.is_group_allowed
+        };
+        own == *today || outcome.connects == Some(false) || keeps(self.outcome_of(own))
     }
 }
 

@@ -8,7 +8,6 @@ use super::{
 use crate::{
     base::text::{Origin, counted, listed, thousands},
     model::network::Side,
-    scenario::{Estate, Service},
     tasks::Inputs,
 };
 
@@ -66,8 +65,9 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
         return Vec::new();
     }
     let servers = |is_named: fn(NewChain) -> bool| {
-        let all = planner.estate.services.iter().zip(&end.services);
-        let names = Vec::from_iter(all.filter(|(_, state)| state.serves.is_some_and(is_named)).map(|(it, _)| &it.name));
+        let is_moved = |&service: &usize| end.services[service].serves.is_some_and(is_named) && planner.is_due(service);
+        let names =
+            Vec::from_iter((0..end.services.len()).filter(is_moved).map(|it| &planner.estate.services[it].name));
         let words = if names.len() > MAX_NAMES { counted(names.len() as u64, "server") } else { listed(&names) };
         (!names.is_empty()).then_some(words)
     };
@@ -85,6 +85,12 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
     let partly = (partly > 0).then(|| {
         format!("On {}, a new chain is in use, and a classical key is still checked.", counted(partly, "link"))
     });
+    let has_only_group = |(before, after): &(&LinkReport, &LinkReport)| {
+        let (before, after) = (&before.figures, &after.figures);
+        after.meets_policy == Some(false) && !after.new_server_chain && after.group != before.group
+    };
+    let grouped = report.today.iter().zip(last).filter(has_only_group).count() as u64;
+    let grouped = (grouped > 0).then(|| format!("On {}, only the key exchange moves.", counted(grouped, "link")));
     let below = count(last, |it| it.meets_policy == Some(false));
     let below = (below > 0).then(|| format!("{} {} below the policy.", share(below, last), verb(below, "end")));
     let trusts_old = |&link: &usize| {
@@ -98,10 +104,11 @@ pub(super) fn notes(report: &Rollout, planner: &Planner<'_>, end: &State) -> Vec
             thousands(exposed)
         )
     });
-    [Some(today(&report.today)), exposed, ways, partly, below].into_iter().flatten().collect()
+    [Some(today(&report.today)), exposed, ways, partly, grouped, below].into_iter().flatten().collect()
 }
 
-pub(super) fn inputs(estate: &Estate) -> Inputs {
+pub(super) fn inputs(planner: &Planner<'_>, end: &State) -> Inputs {
+    let estate = planner.estate;
     let observed = |origin| {
         let of =
             estate.kinds.iter().map(|kind| (&kind.subject.argument, kind.subject.value.words(&kind.scenario, origin)));
@@ -113,8 +120,9 @@ pub(super) fn inputs(estate: &Estate) -> Inputs {
         all
     };
     let lacks_roots = estate.kinds.iter().any(|kind| kind.scenario.trust[Side::Client].is_none());
-    let is_assumed = |it: &Service| !it.program.assumed_versions()[1].is_empty();
-    let has_newest = estate.services.iter().any(is_assumed);
+    let mut programs =
+        planner.ladders.iter().zip(&end.services).flat_map(|(ladder, it)| [ladder[0], ladder[it.program]]);
+    let has_newest = programs.any(|it| !it.assumed_versions()[1].is_empty());
     let assumed = [
         Some("the file lists every link"),
         Some("default settings, and a path of 50 ms, where it gives no others"),

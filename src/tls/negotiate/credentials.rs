@@ -83,10 +83,8 @@ impl Negotiation<'_> {
                 let reason = format!("{title} cannot use a key of {} over QUIC", key.name);
                 self.refuse_to_start(side, Problem::Protocol, reason, "Use TCP, or give the leaf another key.");
             }
-            Some(false) if is_signed_otherwise => {
-                let reason = format!("TLS 1.2 has no {}", key.name);
-                self.refuse_to_start(side, Problem::Version, reason, "Enable TLS 1.3 at both ends.");
-            }
+            // It loads the key, and only a handshake that needs it fails.
+            Some(false) if is_signed_otherwise => {}
             Some(false) => {
                 let fix =
                     "Give the leaf another key, or use a program that has this one: `certflight programs` lists them.";

@@ -1,11 +1,16 @@
 //! Whether an end accepts the chain that it is sent: by the path to a root that it holds, and the algorithms on that path.
 
+use der::asn1::ObjectIdentifier;
+
 use super::{Negotiation, credentials::SECOND_CHAIN, keys::can_verify};
 use crate::{
     model::network::Side,
     pki::chain::{CertificationPath, Chain, KeyType, Validation},
     tls::program::Problem,
 };
+
+const SERVER_AUTH: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.1");
+const CLIENT_AUTH: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.2");
 
 pub(super) const OTHER_CLIENT_CHAIN: &str =
     "Give the client a chain of another algorithm (--client-to), or use a server that has this one.";
@@ -25,7 +30,7 @@ impl Negotiation<'_> {
     pub(super) fn verify(&mut self, by: Side, chain: &Chain, validation: Option<&Validation>, choices: usize) {
         let (end, title, leaf) = (self.ends[by].clone(), self.title(by), chain.leaf().key_type());
         let validation = validation.unwrap_or(&Validation::Assumed);
-        let whole = CertificationPath { issuers: chain.issuers(), is_partial: false };
+        let whole = CertificationPath { issuers: chain.issuers(), is_partial: false, is_too_long: false };
         let lacking = |keys: &[KeyType]| keys.iter().position(|key| can_verify(&end, key) == Some(false));
         let path = match validation {
             Validation::Trusted(paths) => paths.iter().find(|it| lacking(&it.issuers).is_none()).unwrap_or(&paths[0]),
@@ -51,6 +56,28 @@ impl Negotiation<'_> {
         let leaf = Some(&leaf).filter(|key| end.may_verify.holds(key) && !end.is_generic);
         path.issuers.iter().filter(unknown).chain(leaf).take(1).for_each(|key| self.doubt_algorithm(by, "verify", key));
         self.check_roots(by, chain, validation);
+        self.check_constraints(by, chain, path);
+    }
+
+    /// Libraries and their settings differ on these, and no entry of the catalogue says how.
+    fn check_constraints(&mut self, by: Side, chain: &Chain, path: &CertificationPath) {
+        let (title, owner) = (self.title(by), by.peer());
+        if self.ends[by].is_generic {
+            return;
+        }
+        if !chain.leaf().has_purpose(if owner == Side::Server { SERVER_AUTH } else { CLIENT_AUTH }) {
+            let reason =
+                format!("the {owner}'s leaf lacks the extended key usage {owner}Auth, which {title} may demand");
+            self.doubt(reason, "Most verifiers refuse it. Issue the leaf with that purpose.");
+        }
+        if path.is_too_long {
+            let reason = format!("the path is longer than a CA's pathLenConstraint allows, which {title} may enforce");
+            self.doubt(reason, "Most verifiers refuse it. Use fewer CAs, or issue that one anew.");
+        }
+        if let Some(key) = self.checked[owner].iter().find(|key| key.is_short) {
+            let reason = format!("the {owner}'s chain has a key of {}, which {title} may find too short", key.name);
+            self.doubt(reason, "Use RSA-2048 or longer.");
+        }
     }
 
     fn refuse_issuer(&mut self, by: Side, issuer: &KeyType, choices: usize) {

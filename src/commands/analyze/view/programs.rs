@@ -1,7 +1,7 @@
 //! Who connects: the named programs, the common clients, and what a live server did.
 
 use crate::{
-    base::text::or_dash,
+    base::text::{counted, or_dash},
     output::{Block, Table, Text, Tone, cells, or_never},
     pki::algorithm::cipher_suite_name,
     tasks::analyze::report::{Analysis, ClientRow},
@@ -54,7 +54,7 @@ pub(super) fn probes(analysis: &Analysis) -> Table {
     for probe in analysis.server.iter().flat_map(|server| &server.probes) {
         let remarks = [
             probe.hello_retry.filter(|&is_retried| is_retried).map(|_| "after a HelloRetryRequest".into()),
-            probe.requested_cas.map(|count| format!("asks for a certificate, naming {count} CAs")),
+            probe.requested_cas.map(|count| format!("asks for a certificate, naming {}", counted(count as u64, "CA"))),
             probe.failure.clone(),
         ];
         let remarks = Text::from(remarks.into_iter().flatten().collect::<Vec<_>>().join("; "));

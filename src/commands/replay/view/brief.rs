@@ -59,7 +59,8 @@ fn left_out(count: usize, shown: usize, noun: &str) -> Option<String> {
 
 fn closing(entry: &CapturedHandshake) -> Block {
     let unseen: Vec<_> = detail::inputs(entry).into_iter().filter(|(origin, _)| *origin != Origin::Inferred).collect();
-    let copied = (!entry.copied.is_empty()).then(|| ("Copied".into(), entry.copied.join(", ")));
+    let copied = (!entry.copied.is_empty())
+        .then(|| ("Taken".into(), format!("from the capture, not predicted: {}", entry.copied.join(", "))));
     let more = ("More".into(), "--verbose shows each fix's configuration, the messages and each segment".into());
     Block::Terms(Block::origins(&unseen).into_iter().chain(copied).chain([more]).collect())
 }

@@ -215,7 +215,7 @@ impl Gate {
             failures,
             lets_through,
             waived: Vec::new(),
-            not_checked: vec!["dates", "host names", "revocation"],
+            not_checked: vec!["dates", "host names", "revocation", "signatures"],
         }
     }
 

@@ -125,7 +125,7 @@ impl LogReader<'_, '_> {
             let entry = Entry::of(&line);
             let Some((mut cells, further)) = entry.cells() else {
                 if !line.trim().is_empty() {
-                    self.leave_out("it is no whole entry of an access log", number);
+                    self.leave_out("it is not a complete entry of an access log", number);
                 }
                 continue;
             };
