@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -128,7 +127,10 @@ impl Page {
     fn open(&self, file: &str, flags: &[&str]) -> String {
         let folder = self.folder.path();
         // Chromium refuses to start its sandbox as root.
-        let is_root = folder.metadata().unwrap().uid() == 0;
+        #[cfg(unix)]
+        let is_root = std::os::unix::fs::MetadataExt::uid(&folder.metadata().unwrap()) == 0;
+        #[cfg(not(unix))]
+        let is_root = false;
         let output = Command::new(&self.chromium)
             .current_dir(folder)
             .args(OFFLINE)

@@ -174,6 +174,12 @@ fn each_service_that_holds_a_link_back_is_named() {
 }
 
 #[test]
+fn an_upgrade_names_the_library_that_decides() {
+    let plan = plan(&estate(&["job python@3.11", "web nginx"], &["job web"]));
+    assert_eq!(plan["steps"][0]["actions"][0]["title"], "upgrade to Python 3.14 on OpenSSL 3.5 or later");
+}
+
+#[test]
 fn nothing_changes_on_a_link_that_is_unknown() {
     let file = estate(&["relic go@1.10 fixed=true", "desk curl", "web nginx"], &["relic web", "desk web"]);
     let plan = plan(&file);

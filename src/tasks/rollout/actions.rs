@@ -1,7 +1,9 @@
 //! Each action in words, with the settings of its program.
 
+use std::sync::Arc;
+
 use super::{
-    link::{LinkState, Renewal},
+    link::{LinkState, ProgramRef, Renewal},
     planner::Planner,
     report::{ActionKind, PlannedAction},
     state::{Action, Beside, HeldRoots, Part, State},
@@ -9,12 +11,12 @@ use super::{
 use crate::{
     base::text::{distinct, listed},
     explain::{Change, Proposal, Recipe},
-    model::network::Side,
+    model::network::{BySide, Side},
     pki::{
         algorithm::{Family, group_name},
         chain::Level,
     },
-    tls::program::Directive,
+    tls::program::{Directive, Program},
 };
 
 /// What the settings call the files that a team makes.
@@ -66,13 +68,7 @@ impl<'a> Wording<'a, '_> {
         let (planner, Action { service, part, to, .. }) = (self.planner, *self.action);
         let configure = |title, settings| (ActionKind::Configure, title, settings);
         match part {
-            Part::Program => {
-                let program = planner.ladders[service][to.program];
-                let assumes_library = !program.assumed_versions()[1].is_empty();
-                let title =
-                    format!("upgrade to {}", if assumes_library { program.to_string() } else { program.least_title() });
-                (ActionKind::Upgrade, title, Vec::new())
-            }
+            Part::Program => (ActionKind::Upgrade, format!("upgrade to {}", self.least_program()), Vec::new()),
             Part::Tls13(role) => {
                 configure(format!("enable TLS 1.3 as a {role}"), self.recipe(role, Directive::EnableTls13, &[]))
             }
@@ -106,6 +102,26 @@ impl<'a> Wording<'a, '_> {
                 let title = format!("present the new client chain{some}");
                 (ActionKind::ReplaceChain, title, self.recipe(Side::Client, Directive::ClientChain, &[]))
             }
+        }
+    }
+
+    /// With the least library that its links need, where today's is only assumed.
+    fn least_program(&self) -> String {
+        let (planner, service) = (self.planner, self.action.service);
+        let program = planner.ladders[service][self.action.to.program];
+        let will_do = |older: &&'a Arc<Program>| {
+            planner.links_of[service].iter().all(|&link| {
+                let (own, ends) = (self.at_end(link), planner.estate.links[link].ends);
+                let programs =
+                    BySide::from_fn(|it| if ends[it] == service { ProgramRef(older) } else { own.programs[it] });
+                planner.outcome_of(LinkState { programs, ..own }).gains() == planner.outcome_of(own).gains()
+            })
+        };
+        let older = program.assumed_versions()[1];
+        let enough = Vec::from_iter(older.iter().take_while(will_do));
+        match enough.last().unwrap_or(&program).deciding_library().filter(|_| enough.len() < older.len()) {
+            Some(library) => format!("{} on {library} or later", program.rung_title()),
+            None => program.least_title(),
         }
     }
 

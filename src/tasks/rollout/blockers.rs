@@ -36,7 +36,7 @@ impl<'a, 'b> Inquiry<'a, 'b> {
         let (planner, own) = (self.planner, self.planner.link_state(self.end, link));
         let outcome = planner.outcome_of(own);
         if outcome.connects != Some(true) {
-            let verb = if outcome.connects.is_none() { "is unknown, so nothing on it is changed" } else { "fails" };
+            let verb = if outcome.connects.is_none() { "is unknown, so it does not count as safe" } else { "fails" };
             let message = |it: &Obstacle| format!("The link {} {verb}: {}", planner.link_name(link), it.in_words());
             return self.culprits(link, own, |_, obstacle| message(obstacle));
         }

@@ -175,11 +175,14 @@ impl Planner<'_> {
             let without = ServiceState { roots: HeldRoots::New, ..state.services[service] };
             let holds_both = state.services[service].roots == HeldRoots::Both;
             let differs = |&link: &usize| {
-                let is_renewed = Side::BOTH.iter().any(|&owner| self.renewals(link)[owner] != Renewal::Done);
-                is_renewed
-                    && self.link_state(&state, link) != state.trying(service, without, |it| self.link_state(it, link))
+                self.link_state(&state, link) != state.trying(service, without, |it| self.link_state(it, link))
             };
-            if holds_both && self.links_of[service].iter().any(differs) {
+            let changed = Vec::from_iter(self.links_of[service].iter().copied().filter(|_| holds_both).filter(differs));
+            let is_renewed = |&link: &usize| Side::BOTH.iter().any(|&it| self.renewals(link)[it] != Renewal::Done);
+            // A link that fails for another reason must not lose its root as well.
+            if changed.iter().any(is_renewed)
+                && changed.iter().all(|&it| self.outcome(&state, it).connects == Some(true))
+            {
                 self.try_instead(&mut state, service, without);
             }
         }
