@@ -3,7 +3,10 @@
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::common::{Dice, TempFile, json, refusal, run, text, words};
+use crate::{
+    common::{Dice, TempFile, json, refusal, run, text, words},
+    server::Server,
+};
 
 const EXAMPLE: &str = "examples/estate/estate.toml";
 
@@ -177,6 +180,27 @@ fn each_service_that_holds_a_link_back_is_named() {
 fn an_upgrade_names_the_library_that_decides() {
     let plan = plan(&estate(&["job python@3.11", "web nginx"], &["job web"]));
     assert_eq!(plan["steps"][0]["actions"][0]["title"], "upgrade to Python 3.14 on OpenSSL 3.5 or later");
+}
+
+#[test]
+fn older_clients_keep_a_second_chain_under_a_root_of_its_own() {
+    let web = "web nginx chain='ROOT/mldsa44.pem' second_chain='ROOT/p256.pem'";
+    let plan = plan(&estate(&["desk curl", "old jdk@17", web], &["desk web", "old web"]));
+    assert_eq!(steps(&plan), ["trust-root desk", "add-chain web", "remove-root desk"]);
+    end(&plan).iter().for_each(assert_reproduced);
+}
+
+#[test]
+fn a_live_servers_classical_chain_is_not_counted_on_once_it_is_replaced() {
+    let web = format!("web nginx chain='{}'", Server { has_ml_dsa: true, ..Server::default() }.start());
+    let with = |other: &str| {
+        let file = estate(&["desk curl", other, &web], &["desk web", "other web"]);
+        json(&["rollout", file.path(), "--to", "ml-dsa-87"])
+    };
+    assert_eq!(steps(&with("other jdk@17"))[1], "add-chain web");
+    let replaced = with("other curl");
+    assert_eq!(steps(&replaced)[1], "replace-chain web");
+    assert!(end(&replaced)[0]["flags"].to_string().contains(r#""--second-chain","none""#));
 }
 
 #[test]

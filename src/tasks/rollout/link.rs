@@ -124,10 +124,17 @@ impl LinkState<'_> {
     pub(super) fn outcome(&self, plan: &Plan, target: Target, renewals: BySide<Renewal>) -> Outcome {
         let is_renewed = |owner| renewals[owner] == Renewal::Done || self.reissues(owner, renewals);
         let lacks_old_root = |&side: &Side| self.roots[side] == HeldRoots::New && !is_renewed(side.peer());
+        let setups = || [&plan.setup].into_iter().chain(&plan.alternatives);
+        let lacks_new_root = self.keeps_second_root()
+            && self.roots[Side::Client] == HeldRoots::Today
+            && setups().any(|it| it.assumed_new_root(Side::Client).is_some() && !it.chains.sends_second());
         let loses_logins = self.binds_channel && plan.breaks_channel_binding();
         let obstacle = |side, reason: &str| Some(Obstacle { side, reason: reason.into(), remedy: None });
         let (connects, obstacle) = match (Side::BOTH.into_iter().find(lacks_old_root), plan.connects()) {
             (Some(side), _) => (Some(false), obstacle(side, "today's root has been removed")),
+            (None, _) if lacks_new_root => {
+                (Some(false), obstacle(Side::Client, "the client does not hold the new root"))
+            }
             (None, Some(true)) if loses_logins => {
                 (None, obstacle(Side::Client, "a password login with channel binding fails with the new chain"))
             }
@@ -135,7 +142,6 @@ impl LinkState<'_> {
             (None, connects) => (connects, Obstacle::of(plan)),
         };
         let works = connects == Some(true);
-        let setups = || [&plan.setup].into_iter().chain(&plan.alternatives);
         let sends_new = |it: &Setup| match it.chains.sends_second() {
             true => Renewal::of(&it.chains.server, target) == Renewal::Done,
             false => is_renewed(Side::Server),
@@ -156,6 +162,13 @@ impl LinkState<'_> {
         is_replaced && renewals[owner] != Renewal::Done
     }
 
+    /// Whether a client without `roots` still holds that of the server's second chain, which no flag can name.
+    fn keeps_second_root(&self) -> bool {
+        self.serves == Some(NewChain { beside: Beside::Second, is_cross_signed: false })
+            && self.roots[Side::Client] != HeldRoots::New
+            && !self.is_public[Side::Client]
+    }
+
     /// `None` where no flag is needed: the verifier is then assumed to hold the roots of today's chains.
     fn trust(&self, verifier: Side, kind: &LinkKind, renewals: BySide<Renewal>) -> Option<TrustList> {
         let (owner, given) = (verifier.peer(), kind.scenario.trust[verifier].clone());
@@ -167,6 +180,9 @@ impl LinkState<'_> {
                 HeldRoots::New if renewals[owner] == Renewal::Done => Some(current),
                 _ => None,
             };
+        }
+        if given.is_none() && verifier == Side::Client && self.keeps_second_root() {
+            return None;
         }
         let assumed = if self.is_public[verifier] { TrustSource::Public } else { TrustSource::Current };
         let (today, new) = (given.unwrap_or(TrustList(vec![assumed])), TrustList(vec![TrustSource::New]));
