@@ -9,12 +9,15 @@ use crate::{
     needs::{self, test},
 };
 
+/// Debian 12's, which the script loads with a newer OpenSSL.
+const FREERADIUS: &str = "freeradius@3.2.1+openssl@3.5";
+
 pub fn tests() -> Vec<Trial> {
     let tools = needs::openssl().and(needs::all(&["eapol_test", "dumpcap"])).and(namespace::need());
     let [hostapd, freeradius] = ["hostapd", "freeradius"].map(|name| tools.clone().and(needs::all(&[name])));
     vec![
         test("eap::hostapd_takes_the_requests_that_the_model_says", &hostapd, |()| each_size("hostapd@2.10", "=")),
-        test("eap::freeradius_does_too", &freeradius, |()| each_size("freeradius@3.2.1", " = ")),
+        test("eap::freeradius_does_too", &freeradius, |()| each_size(FREERADIUS, " = ")),
         test("eap::freeradius_fails_on_a_long_flight_with_the_predicted_words", &freeradius, |()| cut_flight()),
     ]
 }
@@ -46,7 +49,7 @@ fn each_size(server: &str, equals: &str) {
 
 fn cut_flight() {
     let folder = Folder::with_chains(&[("server", "ML-DSA-87"), ("device", "P-256")]);
-    let (real, model) = both(&folder, "freeradius@3.2.1", " = ", ["1024", "1398"]);
+    let (real, model) = both(&folder, FREERADIUS, " = ", ["1024", "1398"]);
     assert_eq!((&real["ending"], &model["connects"]), (&"refused".into(), &false.into()));
     let words = "Cannot continue, as the peer is misbehaving";
     assert!(model["findings"].to_string().contains(words));
