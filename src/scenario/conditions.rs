@@ -10,7 +10,10 @@ use crate::{
         algorithm::Family,
         chain::{Chain, KeyType},
     },
-    tls::{StartTls, program::Program},
+    tls::{
+        StartTls,
+        program::{Program, VerifyDepth},
+    },
 };
 
 impl Setting {
@@ -63,6 +66,13 @@ impl Setup {
         binds && !matches!(self.chains.server.leaf().signer_family(), Some(Family::Rsa | Family::Ecdsa))
     }
 
+    /// The setting that `verifier` needs for a path this long. Whoever turns verification on may have set it.
+    pub(crate) fn verify_depth(&self, verifier: Side) -> Option<String> {
+        let VerifyDepth { setting, default, counts_root } = self.agreed.ends[verifier].verify_depth.as_ref()?;
+        let needed = self.keys(verifier.peer()).len().checked_sub(2)? + usize::from(*counts_root);
+        (needed > *default).then(|| format!("{setting} {needed}"))
+    }
+
     /// Sentences on the roots that are needed, and not known to be there.
     pub(crate) fn root_conditions(&self) -> Vec<String> {
         let of_new = |verifier: Side| {
@@ -80,6 +90,12 @@ impl Setup {
         if self.untrusted_chain(Side::Client).is_some() && self.agreed.refusals.is_empty() {
             conditions.push("Clients that are given the other chain do not hold its root, and fail.".into());
         }
+        let is_omitted = self.scenario.omit.intermediates && !self.knows_roots(Side::Client);
+        conditions.extend(is_omitted.then(|| "Every client must hold the intermediates that are left out.".into()));
+        let depth = |verifier| {
+            Some(format!("The {verifier} needs `{}`, which is above its default.", self.verify_depth(verifier)?))
+        };
+        conditions.extend(Side::BOTH.into_iter().filter_map(depth));
         let is_unissued = self.chains.trust.is_public && self.keys(Side::Server).iter().any(KeyType::is_post_quantum);
         let unissued =
             "A public CA would have to issue it, and the Baseline Requirements allow only RSA and ECDSA keys.";

@@ -48,6 +48,15 @@ impl Plan {
         })
     }
 
+    /// The probes had no certificate either.
+    pub(super) fn lacking_certificate(&self) -> Option<Doubt> {
+        let is_demanded = self.subject.probes.as_ref()?.best().demands_certificate();
+        (is_demanded && self.chains.client.is_none()).then(|| Doubt {
+            reason: "the server refuses a client without a certificate, and none is given".into(),
+            remedy: "Give the client's with --client-chain.".into(),
+        })
+    }
+
     /// What the server did with the named client's own offer outranks what is predicted of it.
     pub(super) fn weigh_probe(&mut self) {
         let client = self.scenario.program(Side::Client).to_string();

@@ -67,7 +67,7 @@ impl Plan {
         plan.refusals.extend(plan.past_eap());
         plan.weigh_versions();
         plan.weigh_probe();
-        plan.doubts.extend(plan.unprobed_key());
+        plan.doubts.extend(plan.unprobed_key().into_iter().chain(plan.lacking_certificate()));
         plan.refusals.extend(plan.forwarding());
         Ok(plan)
     }

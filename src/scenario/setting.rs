@@ -73,7 +73,7 @@ settings! {
         |it, second| it.second_chain = Some(second).filter(|it| *it != SecondChain::Removed);
     /// With --to: also send the new root, signed by today's, for clients that hold only that
     CrossSign(bool) "cross-sign" "on|off", Certificates, Chain, Change, needs To, |it, on| it.cross_signs = on;
-    /// The roots that clients hold: files, public, current (CHAIN's root) and new (its root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]
+    /// The roots that clients hold: files, public, current (today's root) and new (CHAIN's root after --to) [default: public if CHAIN reaches one; else CHAIN's is assumed]
     ClientTrust(TrustList) "client-trust" "LIST", Certificates, Chain, Model, |it, roots| it.trust[Client] = Some(roots);
     /// The roots that the server holds for --client-chain: files, current and new
     ServerTrust(TrustList) "server-trust" "LIST", Certificates, Chain, Observed, needs ClientChain,

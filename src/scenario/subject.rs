@@ -65,8 +65,8 @@ pub(crate) struct Subject {
     pub(crate) unexplained: Bytes,
     /// What a live server did for each probe.
     pub(crate) probes: Option<Box<Probed>>,
-    /// The chain of `--baseline`, whose root clients hold today.
-    pub(crate) replaces: Option<Chain>,
+    /// The chains of `--baseline`, whose roots clients hold today.
+    pub(crate) replaces: Vec<Chain>,
 }
 
 /// How the keys and signatures of a re-issued chain are made.
@@ -91,7 +91,7 @@ pub(crate) struct SentChains {
 
 impl From<Chain> for Subject {
     fn from(chain: Chain) -> Self {
-        Self { chain, observed: Vec::new(), unexplained: Bytes::ZERO, probes: None, replaces: None }
+        Self { chain, observed: Vec::new(), unexplained: Bytes::ZERO, probes: None, replaces: Vec::new() }
     }
 }
 
@@ -148,6 +148,20 @@ impl Subject {
                 // A server that was seen without TLS 1.3 was not seen over QUIC either, so that stays as asked.
                 || self.lacks_tls13() && needs_tls13(setting) && key != Key::Transport
         })
+    }
+
+    /// Its chain, and a second one that a probe was sent.
+    pub(crate) fn served(&self) -> Vec<Chain> {
+        let second = self.observed.iter().find_map(|(setting, _)| match setting {
+            Setting::SecondChain(SecondChain::File(file)) => Some(&*file.value),
+            _ => None,
+        });
+        [&self.chain].into_iter().chain(second).cloned().collect()
+    }
+
+    /// The chains whose roots clients hold today.
+    pub(super) fn predecessors(&self) -> &[Chain] {
+        if self.replaces.is_empty() { std::slice::from_ref(&self.chain) } else { &self.replaces }
     }
 
     pub(crate) fn lacks_tls13(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Which roots each end holds, and what those make of the other's chains.
 
-use std::fmt;
+use std::{fmt, slice};
 
 use super::{FromFile, Scenario, SecondChain, SentChains, Setup, Subject};
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum TrustSource {
     Public,
-    /// The root of the peer's chain as it was given.
+    /// The root of the peer's chain as it was given, or of the baseline.
     Current,
     /// Its root after `--to` or `--client-to`.
     New,
@@ -30,6 +30,8 @@ pub(crate) struct TrustList(pub(crate) Vec<TrustSource>);
 
 /// A chain as it was given, and under the flags before any certificate is left out.
 struct Renewal<'a> {
+    /// What is served today: the baseline, or else `given`.
+    today: &'a [Chain],
     given: &'a Chain,
     renewed: &'a Chain,
 }
@@ -42,10 +44,12 @@ impl TrustList {
         self
     }
 
-    fn validate(&self, sent: &Chain, Renewal { given, renewed }: &Renewal<'_>) -> Validation {
+    fn validate(&self, sent: &Chain, Renewal { today, given, renewed }: &Renewal<'_>) -> Validation {
         let keeps_root = !renewed.top().has_new_signer();
         let has = |source| self.0.contains(&source);
-        let current = (has(TrustSource::Current) || has(TrustSource::New) && keeps_root).then(|| Roots::above(given));
+        let current = today.iter().filter(|_| has(TrustSource::Current));
+        let kept = Some(*given).filter(|_| has(TrustSource::New) && keeps_root);
+        let current = Vec::from_iter(current.chain(kept).map(Roots::above));
         let new = has(TrustSource::New).then(|| Roots::renewed_above(renewed));
         let stored = self.0.iter().filter_map(|source| match source {
             TrustSource::Public => Some(Roots::public()),
@@ -69,7 +73,7 @@ impl Subject {
             Some(SecondChain::File(file)) => Some(&*file.value),
             _ => None,
         };
-        let today = [Some(&self.chain), self.replaces.as_ref(), second_file].into_iter().flatten();
+        let today = [&self.chain].into_iter().chain(&self.replaces).chain(second_file);
         let is_public = scenario.trust[Side::Client].is_none() && today.into_iter().any(reaches_public_root);
         let public = TrustList(vec![TrustSource::Public]);
         let of_clients = scenario.trust[Side::Client].as_ref().or(is_public.then_some(&public));
@@ -77,11 +81,14 @@ impl Subject {
         let crossed = scenario.cross_signs.then(|| issue::cross_signed(&self.chain, &first)).transpose()?.flatten();
         let served = crossed.as_ref().unwrap_or(&first);
         let sent = [Some(served), second.as_ref()].map(|chain| chain.map(|chain| chain.without(scenario.omit)));
-        let renewal = Renewal { given: &self.chain, renewed: &first };
+        let renewal = Renewal { today: self.predecessors(), given: &self.chain, renewed: &first };
         let held =
             of_clients.iter().flat_map(|roots| sent.iter().flatten().map(|chain| roots.validate(chain, &renewal)));
-        let of_client =
-            scenario.client_chain.as_deref().zip(client.as_ref()).map(|(given, renewed)| Renewal { given, renewed });
+        let of_client = scenario.client_chain.as_deref().zip(client.as_ref()).map(|(given, renewed)| Renewal {
+            today: slice::from_ref(given),
+            given,
+            renewed,
+        });
         let by_server = scenario.trust[Side::Server].as_ref().zip(of_client.as_ref());
         let trust = Trust {
             held: held.collect(),
@@ -89,11 +96,17 @@ impl Subject {
             is_public,
         };
 
-        let made = [Some(served), second.as_ref().filter(|_| second_file.is_none())].into_iter().flatten();
-        let before = self.replaces.as_ref().unwrap_or(&self.chain);
+        // Without a baseline, a file beside the chain is today's, unless it is the one that is post-quantum.
+        let is_post_quantum = |chain: &Chain| chain.top().signer_type().is_post_quantum();
+        let is_added = |second: &&Chain| {
+            second_file.is_none()
+                || !self.replaces.is_empty()
+                || is_post_quantum(second) && !is_post_quantum(&self.chain)
+        };
+        let made = [Some(served), second.as_ref().filter(is_added)];
         let new_roots = BySide::new(
-            made.into_iter().find_map(|chain| new_root(before, chain)),
-            of_client.and_then(|it| new_root(it.given, it.renewed)),
+            made.into_iter().flatten().find_map(|chain| new_root(self.predecessors(), chain)),
+            of_client.and_then(|it| new_root(it.today, it.renewed)),
         );
         let [server, second] = sent;
         Ok(SentChains {
@@ -110,23 +123,31 @@ pub(crate) fn reaches_public_root(chain: &Chain) -> bool {
     Validation::of(chain, &[Roots::public()]).is_trusted()
 }
 
-/// The algorithm of the root of `after`, unless whoever holds the root of `before` accepts it.
-fn new_root(before: &Chain, after: &Chain) -> Option<String> {
-    // A leaf alone shows only its issuer, which may be one of today's intermediates.
-    let issuers = Roots::of(before.certificates().iter().filter(|_| after.path().len() == 1));
-    (before != after && !Validation::of(after, &[&Roots::above(before), &issuers]).is_trusted())
-        .then(|| after.top().signer_algorithm_name())
+/// The algorithm of the root of `after`, unless whoever holds the roots of `today` accepts it.
+fn new_root(today: &[Chain], after: &Chain) -> Option<String> {
+    let vouches = |before: &Chain| {
+        // A leaf alone shows only its issuer, which may be one of today's intermediates.
+        let issuers = Roots::of(before.certificates().iter().filter(|_| after.path().len() == 1));
+        before == after || Validation::of(after, &[&Roots::above(before), &issuers]).is_trusted()
+    };
+    (!today.iter().any(vouches)).then(|| after.top().signer_algorithm_name())
 }
 
 impl Setup {
     /// Whether the chain that is served today reaches a public root.
     pub(crate) fn was_public(&self) -> bool {
-        reaches_public_root(self.subject.replaces.as_ref().unwrap_or(&self.subject.chain))
+        self.subject.predecessors().iter().any(reaches_public_root)
     }
 
     /// Whether it is known which roots `verifier` holds.
     pub(crate) fn knows_roots(&self, verifier: Side) -> bool {
         self.scenario.trust[verifier].is_some() || verifier == Side::Client && self.chains.trust.is_public
+    }
+
+    /// Whether those roots are known apart from its peer's chain, so that a gap in that chain would show.
+    pub(crate) fn knows_store(&self, verifier: Side) -> bool {
+        let is_derived = |it: &TrustSource| matches!(it, TrustSource::Current | TrustSource::New);
+        self.knows_roots(verifier) && !self.scenario.trust[verifier].iter().flat_map(|it| &it.0).any(is_derived)
     }
 
     /// The algorithm of a new root that `verifier` is only assumed to hold.
@@ -136,7 +157,7 @@ impl Setup {
 
     /// Whether the chain that this client is sent needs another root than today's.
     pub(crate) fn sends_new_root(&self) -> bool {
-        new_root(self.subject.replaces.as_ref().unwrap_or(&self.subject.chain), &self.chains.server).is_some()
+        new_root(self.subject.predecessors(), &self.chains.server).is_some()
     }
 
     /// A chain of its peer whose root `verifier` is known to lack, whether or not it is sent that one.
@@ -153,7 +174,7 @@ impl Setup {
     pub(crate) fn with_root_installed(&self, verifier: Side) -> TrustList {
         let is_renewed = |chain: &Chain| chain.top().has_new_signer();
         let is_renewed = match verifier {
-            Side::Client => self.chains.held().into_iter().any(is_renewed),
+            Side::Client => !self.subject.replaces.is_empty() || self.chains.held().into_iter().any(is_renewed),
             Side::Server => self.chains.client.as_ref().is_some_and(is_renewed),
         };
         let assumed =

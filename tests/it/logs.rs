@@ -64,6 +64,27 @@ fn each_servers_default_log_gives_the_same_shares_of_requests() {
 }
 
 #[test]
+fn the_tls_version_is_read_wherever_the_server_put_it() {
+    let failing = |template: &str| number(&impact(lines(template), &[])["cannot_connect_percent"]);
+    for template in [
+        COMBINED.replacen("] ", "] TLSv1.2/ECDHE-RSA-AES128-GCM-SHA256 ", 1),
+        format!("{COMBINED} ssl=TLSv1.2/ECDHE-RSA-AES128-GCM-SHA256"),
+        format!("{COMBINED} tls=TLSv1.2/ECDHE-RSA-AES128-GCM-SHA256"),
+    ] {
+        assert_eq!(failing(&template), 100.0, "{template}");
+    }
+    assert_eq!(failing(&COMBINED.replace("GET /", "GET /?v=TLSv1.2")), 25.0);
+}
+
+#[test]
+fn a_column_that_may_be_a_count_is_named_and_a_stray_line_of_json_costs_only_itself() {
+    let table = |name: &str| impact(format!("user_agent,{name}\n\"{CHROME}\",1\n\"{FIREFOX}\",99\n"), &[]);
+    assert_eq!(table("hits")["cannot_connect_percent"], 99.0);
+    assert!(says(&table("visits"), "`visits` are not read") && !says(&table("hits"), "not read"));
+    assert_eq!(impact(format!("{{\"started\":true}}\n{}", lines(COMBINED)), &[])["connections"], 4);
+}
+
+#[test]
 fn a_log_without_agents_needs_a_client() {
     let network =
         "tls 2.0 2026-03-02T10:00:00 net/lb/1 id 192.0.2.7:4000 10.0.0.2:443 9 4 5 9 - arn - suite tlsv13 -\n";

@@ -3,7 +3,8 @@
 use std::fs;
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    BasicConstraints, CertificateParams, CustomExtension, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose,
 };
 use serde_json::Value;
 use tempfile::TempDir;
@@ -137,21 +138,77 @@ fn a_store_of_ten_thousand_roots_is_read_and_an_empty_one_refused() {
 }
 
 #[test]
-fn a_constraint_that_verifiers_may_enforce_makes_the_verdict_unknown() {
-    let connects = |purpose: ExtendedKeyUsagePurpose, path_length: u8| {
-        let (root_key, ca_key) = (KeyPair::generate().unwrap(), KeyPair::generate().unwrap());
-        let (mut root, ca) = (authority(&[(DnType::CommonName, "root")]), authority(&[(DnType::CommonName, "ca")]));
-        root.is_ca = IsCa::Ca(BasicConstraints::Constrained(path_length));
-        let mut leaf = CertificateParams::new(["web".into()]).unwrap();
-        leaf.extended_key_usages = vec![purpose];
-        let leaf = leaf.signed_by(&KeyPair::generate().unwrap(), &Issuer::from_params(&ca, &ca_key)).unwrap();
-        let chain = leaf.pem() + &ca.signed_by(&ca_key, &Issuer::from_params(&root, &root_key)).unwrap().pem();
-        let (chain, root) = (TempFile::with(chain), TempFile::with(root.self_signed(&root_key).unwrap().pem()));
+fn a_flaw_that_verifiers_refuse_makes_the_verdict_unknown() {
+    type Edit = fn(&mut [CertificateParams; 3]);
+    let connects = |edit: Edit| {
+        let leaf = CertificateParams::new(["web".into()]).unwrap();
+        let mut all = [leaf, authority(&[(DnType::CommonName, "ca")]), authority(&[(DnType::CommonName, "root")])];
+        edit(&mut all);
+        let keys = [(); 3].map(|()| KeyPair::generate().unwrap());
+        let signed = |at: usize| all[at].signed_by(&keys[at], &Issuer::from_params(&all[at + 1], &keys[at + 1]));
+        let chain = TempFile::with(signed(0).unwrap().pem() + &signed(1).unwrap().pem());
+        let root = TempFile::with(all[2].self_signed(&keys[2]).unwrap().pem());
         json(&words("analyze --client curl --client-trust", &[root.path(), chain.path()]))["connects"].as_bool()
     };
-    assert_eq!(connects(ExtendedKeyUsagePurpose::ServerAuth, 1), Some(true));
-    assert_eq!(connects(ExtendedKeyUsagePurpose::ClientAuth, 1), None);
-    assert_eq!(connects(ExtendedKeyUsagePurpose::ServerAuth, 0), None);
+    assert_eq!(connects(|it| it[0].extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth]), Some(true));
+    assert_eq!(connects(|it| it[2].is_ca = IsCa::Ca(BasicConstraints::Constrained(1))), Some(true));
+    let flaws: [Edit; 6] = [
+        |it| it[0].extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
+        |it| it[1].extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth],
+        |it| it[1].key_usages = vec![KeyUsagePurpose::CrlSign],
+        |it| it[1].is_ca = IsCa::ExplicitNoCa,
+        |it| it[2].is_ca = IsCa::Ca(BasicConstraints::Constrained(0)),
+        |it| it[0].custom_extensions = vec![CustomExtension::new_acme_identifier(&[0; 32])],
+    ];
+    assert_eq!(flaws.map(connects), [None; 6]);
+}
+
+#[test]
+fn an_order_that_programs_stumble_over_makes_the_verdict_unknown() {
+    let pkis = Pkis::new();
+    let connects = |sent, roots| pkis.analyze(sent, roots, "curl")["connects"].as_bool();
+    assert_eq!(connects("new/root.pem new/chain.pem", "new/root.pem"), None);
+    assert_eq!(connects("new/chain.pem new/root.pem new/cross.pem", "old/root.pem"), None);
+    assert_eq!(connects("new/chain.pem new/cross.pem new/root.pem", "old/root.pem"), Some(true));
+}
+
+#[test]
+fn a_self_signed_certificate_is_told_from_another_of_its_name() {
+    let [own, other] =
+        [(); 2].map(|()| TempFile::with(rcgen::generate_simple_self_signed(["web".into()]).unwrap().cert.pem()));
+    let report = |flag, file: &TempFile| json(&["analyze", own.path(), "--client", "curl", flag, file.path()]);
+    assert_eq!([&own, &other].map(|it| report("--client-trust", it)["connects"].take()), [true, false]);
+    assert_eq!([&own, &other].map(|it| has(&report("--baseline", it), "new-root", "warning")), [false, true]);
+}
+
+#[test]
+fn a_new_root_shows_however_the_chain_is_given() {
+    let pkis = Pkis::new();
+    let [old, new] = ["old/chain.pem", "new/chain.pem"].map(|name| pkis.path(name));
+    let report = |flags: &[&str]| json(&words("analyze --server nginx --client curl", flags));
+    let warns = |flags: &[&str]| has(&report(flags), "new-root", "warning");
+    assert!(warns(&[&old, "--second-chain", &new]) && !warns(&[&new, "--second-chain", &old]));
+    let connects = |roots| report(&[&new, "--baseline", &old, "--client-trust", roots])["connects"].take();
+    assert_eq!(["current", "current,new"].map(connects), [false, true]);
+
+    let choice = json(&words("choose --client curl --client-trust", &[&pkis.path("new/root.pem"), &new]));
+    assert!(choice["verdict"].as_str().unwrap().ends_with("--to leaf=ML-DSA-44,ca=ML-DSA-44."), "{choice}");
+}
+
+#[test]
+fn what_a_verifier_must_hold_or_be_set_to_is_said() {
+    let pkis = Pkis::new();
+    let chain = fs::read_to_string(pkis.path("old/chain.pem")).unwrap();
+    let leaf = TempFile::with(chain.split_inclusive("END CERTIFICATE-----\n").next().unwrap());
+    for flags in [
+        ["chains/p256.pem", "--client-chain", leaf.path()],
+        ["chains/rsa2048.pem", "--second-chain", leaf.path()],
+        [leaf.path(), "--client-trust", "current"],
+    ] {
+        assert!(has(&json(&words("analyze", &flags)), "missing-intermediate", "warning"), "{flags:?}");
+    }
+    let mutual = text(&words("analyze chains/p256.pem --server nginx --client-chain", &[&pkis.path("old/chain.pem")]));
+    assert!(mutual.contains("The server needs `ssl_verify_depth 2`"), "{mutual}");
 }
 
 #[test]

@@ -227,12 +227,6 @@ impl Certificate {
         }
     }
 
-    /// Whether its extended key usage, if it has one, names this purpose (RFC 5280, 4.2.1.12).
-    pub(crate) fn has_purpose(&self, wanted: ObjectIdentifier) -> bool {
-        self.extension(layout::EXTENDED_KEY_USAGE)
-            .is_none_or(|purposes| purposes.children().flatten().any(|it| it.content() == wanted.as_bytes()))
-    }
-
     /// Whether its key usage, if it has one, begins with digitalSignature, as a handshake needs (RFC 8446, 4.4.2.2).
     pub(crate) fn may_sign_handshakes(&self) -> bool {
         self.extension(layout::KEY_USAGE)
@@ -281,7 +275,7 @@ impl Certificate {
         self.extension(layout::SUBJECT_ALT_NAME).into_iter().flat_map(|names| names.children().flatten())
     }
 
-    fn extension(&self, oid: ObjectIdentifier) -> Option<Element<'_>> {
+    pub(super) fn extension(&self, oid: ObjectIdentifier) -> Option<Element<'_>> {
         Element::first(self.extension_value(oid)?).ok()
     }
 

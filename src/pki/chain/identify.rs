@@ -131,7 +131,7 @@ pub(super) fn is_pss(identifier: &[u8]) -> bool {
     oid_in(identifier, 0) == Some(RSASSA_PSS)
 }
 
-fn oid_in(sequence: &[u8], index: usize) -> Option<ObjectIdentifier> {
+pub(super) fn oid_in(sequence: &[u8], index: usize) -> Option<ObjectIdentifier> {
     let element = Element::first(sequence).ok()?.child(index).filter(|element| element.tag == super::ber::OID)?;
     ObjectIdentifier::from_bytes(element.content()).ok()
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod ber;
 mod certificate;
+mod flaws;
 mod identify;
 pub(crate) mod layout;
 mod name;
@@ -14,6 +15,7 @@ mod trust;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub(crate) use certificate::{Certificate, KeyType};
+pub(crate) use flaws::Purpose;
 pub(crate) use identify::EC_PUBLIC_KEY;
 pub(crate) use layout::FieldSizes;
 pub(crate) use path::Level;

@@ -1,8 +1,8 @@
 //! From a leaf to a root that the verifier holds, by names and key identifiers (RFC 4158, 3.5). No signature is checked.
 
-use std::{collections::VecDeque, sync::LazyLock};
+use std::{collections::VecDeque, hash::BuildHasher, sync::LazyLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Certificate, Chain, KeyType};
 use crate::pki::algorithm::Family;
@@ -18,6 +18,8 @@ struct Identity {
     key_id: Option<Vec<u8>>,
     /// `None` fits any.
     key: Option<KeyType>,
+    /// Of the key's bits, where they are known.
+    key_hash: Option<u64>,
     /// A key that `--to` made keeps the name and the identifier of the one that it replaces.
     is_new: bool,
 }
@@ -62,12 +64,19 @@ impl Identity {
             name: certificate.canonical_subject().into(),
             key_id: certificate.key_id().map(Vec::from),
             key: Some(certificate.key_type()),
+            key_hash: (!certificate.has_new_key())
+                .then(|| FxBuildHasher.hash_one(certificate.part(&certificate.layout().key))),
             is_new: certificate.has_new_key(),
         }
     }
 
     fn issuer_of(certificate: &Certificate) -> Self {
+        // A root often has no authority key identifier.
+        if certificate.is_self_signed() {
+            return Self::subject_of(certificate);
+        }
         Self {
+            key_hash: None,
             name: certificate.canonical_issuer().into(),
             key_id: certificate.authority_key_id().map(Vec::from),
             key: Some(certificate.signer_type()),
@@ -80,6 +89,7 @@ impl Identity {
         let rows = [self, other].map(|it| it.key.as_ref().and_then(|key| key.row));
         self.is_new == other.is_new
             && self.key_id.as_ref().zip(other.key_id.as_ref()).is_none_or(|(own, other)| own == other)
+            && self.key_hash.zip(other.key_hash).is_none_or(|(own, other)| own == other)
             && rows[0].zip(rows[1]).is_none_or(|(own, other)| own == other)
     }
 }
@@ -119,7 +129,7 @@ impl Roots {
 
     /// The same root under any key that `--to` gives it.
     pub(crate) fn renewed_above(chain: &Chain) -> Self {
-        Self::only(Identity { key: None, is_new: true, ..Identity::issuer_of(chain.top()) }, None)
+        Self::only(Identity { key: None, key_hash: None, is_new: true, ..Identity::issuer_of(chain.top()) }, None)
     }
 
     fn only(subject: Identity, path_length: Option<usize>) -> Self {

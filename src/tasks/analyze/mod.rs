@@ -126,8 +126,8 @@ struct Analyzer<'a> {
 
 impl<'a> Analyzer<'a> {
     fn new(subject: &Arc<Subject>, question: &'a Question) -> Result<Self> {
-        let replaces = question.baseline.as_ref().map(|old| old.chain.clone());
-        let successor = replaces.map(|chain| Arc::new(Subject { replaces: Some(chain), ..Subject::clone(subject) }));
+        let replaces = question.baseline.as_ref().map(|old| old.served());
+        let successor = replaces.map(|replaces| Arc::new(Subject { replaces, ..Subject::clone(subject) }));
         let prediction = Prediction::new(successor.as_ref().unwrap_or(subject), question.scenario.clone(), Keys::Real)?;
         Ok(Self { question, waits: Waits::of(&prediction)?, prediction })
     }

@@ -49,7 +49,7 @@ struct MixSearch<'a> {
     budgets: Vec<u32>,
     /// What the policy needs beside the chains, and what a probe cannot show.
     beside: Vec<Setting>,
-    /// The algorithm of each end's root, if that is classical. A mix without a post-quantum root keeps it.
+    /// The algorithm of each end's root. A mix keeps that root if its own is alike, or both are classical.
     roots: BySide<Option<Signature>>,
 }
 
@@ -70,7 +70,7 @@ pub(crate) fn choose(request: &ChooseRequest) -> Result<Choices> {
     let able_server = Change::CheckServer.setting_for(&present).filter(|_| is_unprobed);
     let group =
         scenario.policy.filter(|_| is_weak && !asked.is_given(Key::Kex)).map(|policy| Setting::Kex(policy.group()));
-    let root = |chain: &Chain| chain.top().signer_algorithm().filter(|root| !root.is_post_quantum());
+    let root = |chain: &Chain| chain.top().signer_algorithm();
     let search = MixSearch {
         request,
         budgets,
@@ -166,7 +166,7 @@ fn mixes(candidates: &[Signature]) -> Vec<Mix> {
 
 impl MixSearch<'_> {
     fn kept_root(&self, owner: Side, mix: Mix) -> Option<Signature> {
-        self.roots[owner].filter(|_| !mix[2].is_post_quantum())
+        self.roots[owner].filter(|&root| root == mix[2] || !root.is_post_quantum() && !mix[2].is_post_quantum())
     }
 
     fn settings(&self, server: Mix, client: Option<Mix>) -> Vec<Setting> {

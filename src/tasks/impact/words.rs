@@ -80,6 +80,10 @@ pub(super) fn of_input(population: &Population, asked: &Scenario, assumed_rtt_pe
     let row = if servers.addresses.is_empty() { "row" } else { "captured connection" };
     let notes = [
         rtt,
+        (!population.unread.is_empty()).then(|| {
+            let names = listed(population.unread.iter().take(5).map(|it| format!("`{}`", it.chars().take(40).collect::<String>())));
+            format!("Each row counts once, and the numbers in {names} are not read. If one is a count, give --column count=NAME.")
+        }),
         several_servers(population),
         population.cohorts.coarseness_percent().map(|width| format!("There are too many paths to run each. RTTs, segment sizes and losses within {} of each other are run at their mean.", percent(width))),
         (bad_rows > 0).then(|| format!("{} could not be used.", counted(bad_rows, row))),

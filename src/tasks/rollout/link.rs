@@ -128,12 +128,17 @@ impl LinkState<'_> {
         let lacks_new_root = self.keeps_second_root()
             && self.roots[Side::Client] == HeldRoots::Today
             && setups().any(|it| it.assumed_new_root(Side::Client).is_some() && !it.chains.sends_second());
+        let is_lengthened =
+            self.serves.is_some_and(|it| it.is_cross_signed) && self.roots[Side::Client] == HeldRoots::Today;
         let loses_logins = self.binds_channel && plan.breaks_channel_binding();
         let obstacle = |side, reason: &str| Some(Obstacle { side, reason: reason.into(), remedy: None });
         let (connects, obstacle) = match (Side::BOTH.into_iter().find(lacks_old_root), plan.connects()) {
             (Some(side), _) => (Some(false), obstacle(side, "today's root has been removed")),
             (None, _) if lacks_new_root => {
                 (Some(false), obstacle(Side::Client, "the client does not hold the new root"))
+            }
+            (None, Some(true)) if let Some(setting) = plan.verify_depth(Side::Client).filter(|_| is_lengthened) => {
+                (None, obstacle(Side::Client, &format!("the cross-certificate needs `{setting}`")))
             }
             (None, Some(true)) if loses_logins => {
                 (None, obstacle(Side::Client, "a password login with channel binding fails with the new chain"))

@@ -77,6 +77,10 @@ impl Negotiation<'_> {
         let (end, title, key) = (self.ends[side].clone(), self.title(side), chain.leaf().key_type());
         let is_signed_otherwise = can_sign(self.programs[side].end(side, None), &key) == Some(true);
         let weak_issuer = || chain.issuers().into_iter().find(|issuer| can_verify(&end, issuer) == Some(false));
+        // The sender's certificate must come first (RFC 8446, 4.4.2), and few programs sort their file.
+        if chain.leaf_index() != 0 {
+            self.doubt(format!("the {side}'s leaf is not the first certificate, so it may not load"), "Put it first.");
+        }
         match can_sign(&end, &key) {
             None => self.doubt_algorithm(side, "sign with", &key),
             Some(false) if is_signed_otherwise && self.transport == Transport::Quic => {

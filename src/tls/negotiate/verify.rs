@@ -1,16 +1,11 @@
 //! Whether an end accepts the chain that it is sent: by the path to a root that it holds, and the algorithms on that path.
 
-use der::asn1::ObjectIdentifier;
-
 use super::{Negotiation, credentials::SECOND_CHAIN, keys::can_verify};
 use crate::{
     model::network::Side,
-    pki::chain::{CertificationPath, Chain, KeyType, Validation},
+    pki::chain::{CertificationPath, Chain, KeyType, Purpose, Validation},
     tls::program::Problem,
 };
-
-const SERVER_AUTH: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.1");
-const CLIENT_AUTH: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.3.2");
 
 pub(super) const OTHER_CLIENT_CHAIN: &str =
     "Give the client a chain of another algorithm (--client-to), or use a server that has this one.";
@@ -65,10 +60,15 @@ impl Negotiation<'_> {
         if self.ends[by].is_generic {
             return;
         }
-        if !chain.leaf().has_purpose(if owner == Side::Server { SERVER_AUTH } else { CLIENT_AUTH }) {
-            let reason =
-                format!("the {owner}'s leaf lacks the extended key usage {owner}Auth, which {title} may demand");
-            self.doubt(reason, "Most verifiers refuse it. Issue the leaf with that purpose.");
+        let purpose = if owner == Side::Server { Purpose::Server } else { Purpose::Client };
+        if let Some(flaw) = chain.flaw(purpose, path.issuers.len()) {
+            let reason = format!("in the {owner}'s chain, {flaw}, which {title} may refuse");
+            self.doubt(reason, "Most verifiers do. Issue that certificate anew.");
+        }
+        // OpenSSL takes the first issuer that it is sent, and does not go back.
+        if chain.top().is_self_signed() && path.issuers.len() > chain.issuers().len().max(1) {
+            let reason = format!("a root that {title} does not hold is sent before its cross-certificate");
+            self.doubt(reason, "Leave the self-signed root out.");
         }
         if path.is_too_long {
             let reason = format!("the path is longer than a CA's pathLenConstraint allows, which {title} may enforce");

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     Directive, Limit, RecipeTemplate,
     values::{
-        Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, TwinKeys, WriteStyle,
+        Algorithms, CompressionCaveat, GroupList, KeyForm, ListsGroups, PicksChain, Problem, TwinKeys, VerifyDepth,
+        WriteStyle,
     },
 };
 use crate::{
@@ -149,6 +150,8 @@ facts! {
     trusts_intermediates: Option<bool> = None,
     /// Whether it passes over certificates beyond the trusted one that it could not verify. `None` if that is not known.
     ignores_unused_certificates: Option<bool> = None,
+    /// Its limit on the length of a path, where the default is short.
+    verify_depth: Option<VerifyDepth> = None,
     /// What a client offers.
     compression: Vec<Compression> = Vec::new(),
     /// What it can be set to as well.

@@ -24,7 +24,7 @@ pub(crate) use facts::{Behaviour, Condition, Facts};
 pub(crate) use limit::{CA_LIST_LIMIT, Counts, Limit, Limited, ca_list_bytes};
 pub(crate) use recipe::{Directive, RecipeTemplate};
 pub(crate) use values::{
-    Algorithms, GroupList, KeyForm, ListsGroups, PicksChain, Problem, Release, TwinKeys, WriteStyle,
+    Algorithms, GroupList, KeyForm, ListsGroups, PicksChain, Problem, Release, TwinKeys, VerifyDepth, WriteStyle,
 };
 
 use crate::{

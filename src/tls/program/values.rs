@@ -285,3 +285,13 @@ impl Serialize for Release {
         serializer.collect_str(self)
     }
 }
+
+/// How many CAs a verifier allows above a leaf.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct VerifyDepth {
+    pub(crate) setting: String,
+    pub(crate) default: usize,
+    /// Whether the root is one of them.
+    pub(crate) counts_root: bool,
+}

@@ -8,13 +8,13 @@ use crate::{
         chain::Chain,
         issue::{self, Target},
     },
-    scenario::{Plan, Prediction, Setting},
+    scenario::{Plan, Prediction, SecondChain, Setting},
     tls::{self, program::Program},
 };
 
 pub(super) fn findings(case: &Case) -> Vec<Finding> {
     let mut findings = rules::chain_findings(&case.prediction.chains.server, &|_, indices| wasted(case, indices));
-    findings.extend(missing_intermediate(case).into_iter().chain(replaced(case)));
+    findings.extend(missing_intermediate(case).into_iter().chain(missing_elsewhere(case)).chain(replaced(case)));
     findings
 }
 
@@ -62,7 +62,7 @@ fn missing_intermediate(case: &Case) -> Option<Finding> {
     // Only a public CA's certificates have SCTs.
     let is_cut_short =
         || (!chain.leaf().scts().is_empty() && !chain.top().is_self_signed()).then(|| chain.top().issuer_label());
-    if prediction.knows_roots(Side::Client) || prediction.scenario.omit.intermediates {
+    if prediction.knows_store(Side::Client) || prediction.scenario.omit.intermediates {
         return None;
     }
     let Some(issuer) = chain.missing_intermediate() else {
@@ -78,6 +78,24 @@ fn missing_intermediate(case: &Case) -> Option<Finding> {
          verify the leaf, and the real flight is larger than this one."
     );
     Some(Code::MissingIntermediate.found(Severity::Warning, message))
+}
+
+/// The same of a second chain and of the client's.
+fn missing_elsewhere(case: &Case) -> impl Iterator<Item = Finding> {
+    let (prediction, scenario) = (case.prediction, &case.prediction.scenario);
+    let second = match &scenario.second_chain {
+        Some(SecondChain::File(file)) if !scenario.omit.intermediates => Some(&*file.value),
+        _ => None,
+    };
+    let chains =
+        [(second, Side::Client, "the second"), (scenario.client_chain.as_deref(), Side::Server, "the client's")];
+    chains.into_iter().filter_map(|(chain, verifier, name)| {
+        let issuer = chain.filter(|_| !prediction.knows_store(verifier))?.missing_intermediate()?;
+        let message = format!(
+            "The certificate of {issuer} is not in {name} chain. Unless the {verifier} already holds it, it cannot verify the leaf."
+        );
+        Some(Code::MissingIntermediate.found(Severity::Warning, message))
+    })
 }
 
 /// The bytes of these certificates, now and after migration.

@@ -66,6 +66,8 @@ pub(crate) struct Population {
     pub(crate) sources: Vec<String>,
     /// Whether any row was a request, of which a connection may have many.
     has_requests: bool,
+    /// The columns of numbers that were not read, in tables without a count. Foreign text.
+    pub(crate) unread: BTreeSet<String>,
     pub(crate) programs: Vec<Arc<Program>>,
     /// By a program's title, the other versions that it stands for.
     pub(crate) stand_ins: BTreeMap<String, BTreeSet<Release>>,

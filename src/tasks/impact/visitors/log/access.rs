@@ -135,10 +135,13 @@ impl LogReader<'_, '_> {
                     let is_read = |it: &Column| (it.field, it.form) != (Field::Rtt, Form::Plain);
                     let columns = self.naming.columns(name).iter().copied().filter(is_read);
                     columns.for_each(|column| cells.put(column, value.trim_matches('"')));
-                } else if text.starts_with("TLSv1") {
-                    cells.put(TLS, text.split('/').next().unwrap_or(text));
                 }
             }
+            // A visitor chooses what stands in quotes up to the agent.
+            let own =
+                entry.fields.iter().enumerate().filter(|&(place, it)| place >= further || it.0 == Enclosure::None);
+            let mut values = own.map(|(_, &(_, text))| text.rsplit('=').next().unwrap_or(text).trim_matches('"'));
+            values.find(|text| text.starts_with("TLSv1")).into_iter().for_each(|text| cells.put(TLS, text));
             by_place.iter().for_each(|&(place, it)| entry.text(place).into_iter().for_each(|text| cells.put(it, text)));
             self.row(&cells, number)?;
         }

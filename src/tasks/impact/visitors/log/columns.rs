@@ -58,14 +58,14 @@ pub(super) const MICROS: Form = Form::Unit(Nanos::micros(1));
 /// Names without case and punctuation, ours first. The others are nginx's variables, the fields of Cloudflare's dataset
 /// `http_requests` and of CloudFront's standard logs, and the keys that Caddy's `LoggableHTTPRequest` writes.
 const NAMES: [(&str, Field, Form); 17] = [
-    ("useragent httpuseragent clientrequestuseragent requestheadersuseragent agent", Field::Agent, Form::Plain),
+    ("useragent httpuseragent clientrequestuseragent requestheadersuseragent agent ua", Field::Agent, Form::Plain),
     ("csuseragent", Field::Agent, Form::PercentEncoded),
     ("client", Field::Client, Form::Plain),
     ("rttms clienttcprttms", Field::Rtt, MILLIS),
     ("rttus rttµs rttμs tcpinfortt", Field::Rtt, MICROS),
     ("rtt", Field::Rtt, Form::Plain),
     ("count connections", Field::Count, Form::Plain),
-    ("requests", Field::Count, Form::Requests),
+    ("requests hits", Field::Count, Form::Requests),
     ("mss mssbytes", Field::Mss, Form::Plain),
     ("loss losspercent", Field::Loss, Form::Plain),
     ("transport", Field::Transport, Form::Plain),

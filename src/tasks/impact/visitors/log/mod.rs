@@ -53,7 +53,7 @@ impl VisitorReader<'_> {
         let entries = filled().filter(|line| access::is_entry(line)).count();
         if json::is_array(filled().copied()) {
             return Err(Error::input("it is one JSON array: `jq -c '.[]'` gives a line for each visitor"));
-        } else if filled().any(|line| line.starts_with('{') && json::is_object(line)) {
+        } else if filled().filter(|line| line.starts_with('{') && json::is_object(line)).count() > entries {
             reader.json_lines(&head, lines)?;
         } else if filled().any(|line| line.starts_with(access::W3C_FIELDS)) {
             reader.w3c(lines)?;

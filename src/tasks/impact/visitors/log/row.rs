@@ -125,12 +125,14 @@ fn transport(text: &str) -> Parsed<Transport> {
 
 /// Caddy writes the version's code point in decimal, and Cloudflare `none` for plain HTTP.
 fn is_below_tls13(text: &str) -> Parsed<bool> {
+    // The cipher suite may follow.
+    let text = text.split('/').next().unwrap_or(text);
     match text.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == ' ') {
         "1.3" | "1,3" | "13" | "772" => Ok(false),
         "1.2" | "1,2" | "12" | "771" | "1.1" | "1,1" | "11" | "770" | "1.0" | "1,0" | "10" | "769" => Ok(true),
         _ if is_one_of(text, &["tlsv1"]) => Ok(true),
         _ if is_one_of(text, &["none"]) => Err(WITHOUT_TLS.into()),
-        _ => Err("the TLS version is none from 1.0 to 1.3".into()),
+        _ => Err("the TLS version is not one from 1.0 to 1.3".into()),
     }
 }
 

@@ -111,6 +111,19 @@ impl Header {
         self.names.get(place).map(String::as_str)
     }
 
+    /// Where no column gives a count, the names of those that are not read and hold only numbers.
+    fn possible_counts(&self, head: &[String]) -> Vec<String> {
+        let mut splitter = Splitter::new(self.separator);
+        let mut places = Vec::from_iter(0..self.names.len());
+        places.retain(|&place| self.columns.iter().all(|it| it.0 != place && it.1.field != Field::Count));
+        for line in head.iter().skip(self.line) {
+            let record = splitter.split(line).unwrap_or_default();
+            let is_number = |text: &&str| text.chars().all(|c| c.is_ascii_digit() || ",. ".contains(c));
+            places.retain(|&place| record.get(place).is_none_or(is_number));
+        }
+        places.into_iter().filter(|_| self.line > 0).map(|place| self.names[place].trim().into()).collect()
+    }
+
     /// The decimal mark that the numbers of these lines show, or else the separator's.
     fn notation(&self, head: &[String]) -> Notation {
         let (mut splitter, mut marks) = (Splitter::new(self.separator), Vec::new());
@@ -174,6 +187,7 @@ impl LogReader<'_, '_> {
         if self.visitors.options.decimal_mark.is_none() {
             self.notation = header.notation(&lines.head()?);
         }
+        self.visitors.population.unread.extend(header.possible_counts(&lines.head()?));
         let mut splitter = Splitter::new(header.separator);
         while let Some((number, mut line)) = lines.next()? {
             if number <= header.line as u64 || line.is_empty() {
