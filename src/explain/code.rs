@@ -90,6 +90,8 @@ named_enum! {
         ClassicalKeyExchange = "classical-key-exchange",
         /// A live server wants a certificate, and none is modelled.
         ClientCertificate = "client-certificate",
+        /// The client finishes the handshake, and closes the connection without sending data.
+        ClosedUnused = "closed-unused",
         // What a capture did to it, and what could not be done with that.
         Malformed = "malformed",
         NoModel = "no-model",

@@ -34,6 +34,7 @@ pub fn tests() -> Vec<Trial> {
     let curl = needs::openssl().and(needs::all(&["curl"])).and(namespace::need());
     let others = [
         test("catalogue::a_program_that_differs_is_found_out", &curl, |()| a_difference()),
+        test("catalogue::a_short_verification_depth_is_found", &curl, |()| a_short_depth()),
         test("catalogue::a_device_is_told_its_root_and_described", &curl, |()| a_device()),
     ];
     ENTRIES.into_iter().map(of_entry).chain(others).collect()
@@ -62,6 +63,16 @@ fn a_difference() {
     );
     assert!(serde_json::from_str::<Value>(&report).unwrap()["differences"].to_string().contains("signature_schemes"));
     assert_eq!([connects(&folder, "chains/p256.pem"), connects(&folder, "chains/mldsa65.pem")], [true, false]);
+}
+
+fn a_short_depth() {
+    let folder = Folder::with_chains(&[]);
+    folder.run(
+        "certflight build --alg p256 --depth 4 --out deep
+        certflight learn client --name own --out own.toml -- \
+            openssl s_client -connect localhost:{port} -CAfile {roots} -verify_return_error -verify_depth 1",
+    );
+    assert_eq!(["chains/p256.pem", &folder.path("deep/chain.pem")].map(|it| connects(&folder, it)), [true, false]);
 }
 
 fn a_device() {

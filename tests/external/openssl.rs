@@ -122,6 +122,7 @@ fn a_live_server_gives_its_chain_and_group(openssl: PathBuf) {
         let report = json(&["analyze", &server.address, "--timeout", "60s"]);
         assert_eq!(report["chain"]["certificates"], pki.certificates("chain.pem"), "{flags}");
         assert_eq!([&report["server"]["version"], &report["server"]["group"]], [version, group]);
+        assert_eq!(report["connects"].as_bool(), (!flags.contains("-Verify")).then_some(true), "{flags}");
         // TLS 1.2 has no certificate compression to leave unused.
         assert_eq!(report["findings"].to_string().contains("compression-unused"), version == "1.3", "{flags}");
     }

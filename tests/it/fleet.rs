@@ -137,6 +137,10 @@ fn a_kubernetes_export_gives_a_row_for_each_secret() {
         assert_eq!(sources(&fleet, &path), ["/all#shop/a", "/all#shop/b"]);
         assert_eq!(fleet["summary"]["slow"], 1);
     }
+    for empty in ["data:\n  tls.crt:\n", "type: kubernetes.io/tls\n"] {
+        fs::write(folder.path().join("all"), format!("{a}\n---\n{empty}")).unwrap();
+        assert_eq!(run(&["analyze", &format!("{path}/all"), "--max-round-trips", "2"]).status.code(), Some(2));
+    }
 }
 
 #[test]

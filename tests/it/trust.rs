@@ -212,6 +212,13 @@ fn what_a_verifier_must_hold_or_be_set_to_is_said() {
 }
 
 #[test]
+fn no_fix_works_by_taking_the_new_chain_out_of_service() {
+    let line = "analyze chains/p256.pem --to ml-dsa-65 --second-chain current --client-trust current --client chrome --server nginx";
+    let fixes = json(&words(line, &[]))["fixes"].to_string();
+    assert!(fixes.contains("current,new") && !fixes.contains("leaf=P-256"), "{fixes}");
+}
+
+#[test]
 fn a_server_starts_with_a_key_that_tls_12_cannot_use() {
     let line = "analyze chains/mldsa65.pem --second-chain chains/p256.pem --server nginx --client curl --tls 1.2";
     assert_eq!(json(&words(line, &[]))["connects"], true);

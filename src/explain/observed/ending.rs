@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// An alert with the 16 bytes by which Java pads each record.
-const LONGEST_ALERT: Bytes = Bytes(2 + 16);
+pub(super) const LONGEST_ALERT: Bytes = Bytes(2 + 16);
 
 named_enum! {
     /// How the handshake ended in the capture.

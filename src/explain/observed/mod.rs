@@ -73,7 +73,7 @@ pub(crate) struct Diagnosis {
     /// `None` if it completed.
     pub(crate) reason: Option<Reason>,
     refusal: Option<Refusal>,
-    /// The end that closed first, where the handshake failed.
+    /// The end that closed first.
     closed_by: Option<Side>,
     relay: Option<Relay>,
     /// `outcome`'s time of the handshake without any correction for the way to the client.
@@ -180,7 +180,7 @@ impl Diagnosis {
             ending,
             reason,
             refusal,
-            closed_by: ending.is_failure().then(|| timeline.close()).flatten().map(|close| close.packet.from),
+            closed_by: timeline.close().map(|close| close.packet.from),
             relay: timeline.path.relay,
             client_flight,
             tested,

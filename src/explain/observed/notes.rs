@@ -1,6 +1,10 @@
 //! What else a reader should know about one connection.
 
-use super::{Diagnosis, hint};
+use super::{
+    Diagnosis,
+    ending::{Ending, LONGEST_ALERT},
+    hint,
+};
 use crate::{
     base::text::counted,
     capture::{Artifacts, Connection, Sighting},
@@ -31,6 +35,7 @@ impl Diagnosis {
             no_model.map(|error| Code::NoModel.found(Severity::Info, format!("There is no model: {error}."))),
             self.partial(connection),
             self.local_acks(),
+            self.closed_unused(connection),
         ];
         notes.into_iter().flatten().chain(chain(connection)).chain(artifacts(connection.artifacts)).collect()
     }
@@ -39,6 +44,19 @@ impl Diagnosis {
     fn record_overflow(&self, connection: &Connection) -> Option<Finding> {
         let receiver = self.closed_by.filter(|_| self.ending.is_failure() && self.refusal.is_none())?;
         Some(Code::RecordOverflow.found(Severity::Error, hint::overlong_record(connection, receiver)?))
+    }
+
+    /// A client may verify the chain only after its Finished, as curl does.
+    fn closed_unused(&self, connection: &Connection) -> Option<Finding> {
+        let has_data = connection.handshake.messages_from(Side::Client).any(|it| {
+            it.kind == MessageKind::ApplicationData || it.kind == MessageKind::Encrypted && it.length > LONGEST_ALERT
+        });
+        let is_closed = self.ending == Ending::Completed && self.closed_by == Some(Side::Client);
+        (is_closed && !has_data && connection.transport == Transport::Tcp).then(|| {
+            let message = "The client closed the connection without sending data. A health check does that, and so \
+                           does a client that rejects the certificate after the handshake.";
+            Code::ClosedUnused.found(Severity::Info, message)
+        })
     }
 
     fn local_acks(&self) -> Option<Finding> {

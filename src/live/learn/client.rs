@@ -12,6 +12,7 @@ use super::{
 use crate::{
     base::{error::Result, text::listed, units::Bytes},
     live::peer::key_exchange,
+    model::network::Side,
     pki::algorithm::{Group, Signature, group_name},
     scenario::probes::Persona,
     tls::{
@@ -76,9 +77,11 @@ impl Learner<'_> {
                 return Ok((end, seen));
             } else if is_final && !is_listening || !seen.is_connected || Instant::now() > deadline {
                 let seen = failed.filter(|_| !seen.is_connected).unwrap_or(seen);
-                return Err(self
-                    .harness
-                    .failure(&seen, "refused a classical chain for localhost: have it trust {roots}"));
+                let cause = match seen.leaf(Side::Server) {
+                    Some(_) => "refused a classical chain for localhost: have it trust {roots}",
+                    None => "offers no usual group or suite, or neither P-256 nor RSA, which the first trial needs",
+                };
+                return Err(self.harness.failure(&seen, cause));
             }
             (end.chain, failed) = (next, Some(seen));
         }

@@ -63,6 +63,14 @@ impl TestPki {
         self.chain(algorithm, Signature::P256)
     }
 
+    pub(super) fn deep(&self, leaf: Signature, intermediates: u8) -> Result<TestChain> {
+        let target = Target::throughout(Signature::P256).with(Level::Leaf, leaf);
+        let Issued { chain, leaf_key, .. } = issue(target, &self.names, intermediates)?;
+        let below = &chain.certificates()[..usize::from(intermediates)];
+        let chain = Chain::new([below, &[self.authority.certify(chain.top())?]].concat())?;
+        Ok(TestChain { chain, key: leaf_key.unwrap_or_default() })
+    }
+
     /// Under a root of its own.
     pub(super) fn untrusted(&self, leaf: Signature, ca: Signature) -> Result<TestChain> {
         let target = Target::throughout(Signature::P256).with(Level::Leaf, leaf).with(Level::Ca, ca);

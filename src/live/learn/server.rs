@@ -48,7 +48,11 @@ impl Learner<'_> {
         self.compression(&quick)?;
         let tickets = good.handshake.tickets();
         match &requested {
-            Some(schemes) => self.verifying(&end, good, &own, schemes)?,
+            Some(schemes) => {
+                self.verifying(&end, good, &own, schemes)?;
+                let why = "it asked for one, which a program file does not record: analyze it with --client-chain";
+                self.unknown("Serves a client without a certificate", why);
+            }
             None => self.verifies_unknown("it asks for no client certificate"),
         }
         self.note_schemes(requested);
@@ -90,7 +94,10 @@ impl Learner<'_> {
                 }
             }
         }
-        Err(self.harness.failure(&first.unwrap_or_default(), "did not send {chain} in a TLS handshake"))
+        Err(self.harness.failure(
+            &first.unwrap_or_default(),
+            "did not send {chain} in a TLS handshake, or has none of the usual groups and suites",
+        ))
     }
 
     pub(super) fn offering(&mut self, end: &OwnEnd, change: impl FnOnce(&mut Offer)) -> Result<Observation> {

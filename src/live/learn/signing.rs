@@ -13,6 +13,7 @@ use crate::{
     pki::algorithm::{Family, Signature},
     tls::{
         self,
+        dissect::Version,
         program::{Algorithms, KeyForm, Problem},
     },
 };
@@ -27,7 +28,11 @@ impl Learner<'_> {
             return Ok(leaves);
         }
         let mut forms = KeyForm::ALL.to_vec();
-        for algorithm in LEAVES {
+        // Without TLS 1.3 no handshake can show whether it has ML-DSA.
+        let version = self.facts.enabled_version.unwrap_or(Version::Tls13);
+        let leaves_tried = LEAVES.into_iter().filter(|&it| !tls::schemes(&it.into(), version).is_empty());
+        forms.retain(|_| version == Version::Tls13);
+        for algorithm in leaves_tried {
             self.begin(&format!("a key of {algorithm}"));
             let chain = self.harness.pki.leaf(algorithm)?;
             let works = if algorithm == Signature::ML_DSA_65 {

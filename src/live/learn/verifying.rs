@@ -25,6 +25,8 @@ use crate::{
 const LARGEST_TRIED: Bytes = Bytes(300_000);
 /// A limit on a whole flight also counts the other messages, which with a classical leaf are shorter than this.
 const REST_OF_FLIGHT: Bytes = Bytes(1_024);
+/// Two levels of CAs under a cross-certificate.
+const MOST_INTERMEDIATES: u8 = 3;
 /// How long a log gets to show an error.
 const LOG_DELAY: Duration = Duration::from_millis(30);
 
@@ -82,6 +84,7 @@ impl Learner<'_> {
         self.peer_leaves(&control, schemes)?;
         self.peer_cas(&control, leaf)?;
         self.size_limit(&control)?;
+        self.depth(&control, leaf)?;
         self.paths(&control, own)
     }
 
@@ -175,6 +178,36 @@ impl Learner<'_> {
                 owner: String::new(),
             });
         }
+        Ok(())
+    }
+
+    /// A cross-certificate makes a path longer.
+    fn depth(&mut self, control: &Control, leaf: Signature) -> Result<()> {
+        self.begin("longer paths");
+        for intermediates in 2..=MOST_INTERMEDIATES {
+            let chain = self.harness.pki.deep(leaf, intermediates)?;
+            let seen = self.harness.connect(&OwnEnd { chain, ..control.end.clone() })?;
+            match control.accepts(&seen) {
+                Some(true) => continue,
+                None => self.unknown("Most intermediates", "it stopped connecting"),
+                Some(false) => {
+                    self.measured("Most intermediates", (intermediates - 1).to_string());
+                    self.facts.limits.push(Limit {
+                        of: Limited::ChainLength,
+                        role: None,
+                        // With the leaf.
+                        most: intermediates.into(),
+                        counts: Counts::Body,
+                        error: error_in(&seen.output, &control.good.output).unwrap_or("nothing that was seen".into()),
+                        setting: Some("its verification depth".into()),
+                        varies: false,
+                        owner: String::new(),
+                    });
+                }
+            }
+            return Ok(());
+        }
+        self.measured("Most intermediates", format!("{MOST_INTERMEDIATES} or more"));
         Ok(())
     }
 

@@ -26,6 +26,12 @@ fn a_nat_that_acknowledges_at_once_hides_no_path() {
 }
 
 #[test]
+fn a_client_that_leaves_without_a_request_is_noted() {
+    let is_noted = |file| common::json(&["replay", file]).to_string().contains("closed-unused");
+    assert_eq!(["pcaps/field/duplicates.pcap", "pcaps/programs/chrome-nginx.pcap"].map(is_noted), [true, false]);
+}
+
+#[test]
 fn a_wait_at_the_window_is_the_windows_though_its_acks_are_late() {
     let got = replay("window-wait-late-acks.pcap");
     assert_eq!((large_causes(&got), &got["path"]["initcwnd"]), (vec!["initial-window"], &json!(10)));

@@ -256,7 +256,11 @@ impl FixSearch<'_> {
         };
         let is_accepted = after.is_accepted() == Some(true)
             || !after.is_refused() && after.refusals.iter().any(|it| it.problem.is_none());
-        is_accepted && after.below_policy().is_empty() && applied.settings.iter().all(has_effect)
+        let is_unused = super::findings::is_first_chain_unused;
+        is_accepted
+            && (!is_unused(after) || is_unused(before))
+            && after.below_policy().is_empty()
+            && applied.settings.iter().all(has_effect)
     }
 
     fn grade(&self, applied: &Applied) -> Grade {

@@ -15,8 +15,12 @@ pub(crate) fn secrets(content: &[u8]) -> Result<Option<Vec<(String, String)>>> {
     let documents = if text.contains(KEY) { yaml::documents(&text)? } else { Vec::new() };
     let objects = documents.iter().flat_map(|it| it["items"].as_vec().map_or(std::slice::from_ref(it), Vec::as_slice));
     let secret = |(number, object): (usize, &Yaml)| {
-        let field = |part, key| yaml::value(yaml::value(object, part)?, key)?.as_str();
-        let value = field("stringData", KEY).or(field("data", KEY))?;
+        let node = |part, key| yaml::value(yaml::value(object, part)?, key);
+        let field = |part, key| node(part, key)?.as_str();
+        // A template whose value is unset leaves a Secret without a chain, which is a fault of its own.
+        let is_due = ["stringData", "data"].into_iter().any(|part| node(part, KEY).is_some())
+            || yaml::value(object, "type").and_then(Yaml::as_str) == Some("kubernetes.io/tls");
+        let value = field("stringData", KEY).or(field("data", KEY)).or(is_due.then_some(""))?;
         let name: Vec<&str> = ["namespace", "name"].into_iter().filter_map(|key| field("metadata", key)).collect();
         Some((if name.is_empty() { format!("item {}", number + 1) } else { name.join("/") }, value.into()))
     };
